@@ -1,0 +1,78 @@
+# The built-in catalog. An operator's own file has the same form; see docs/operating.md.
+machineTypes:
+  - {name: a4x-maxgpu-4g-metal, cpus: 144, memoryGb: 960, gpu: nvidia-gb300, gpus: 4, localSsds: 4, localSsdGb: 3000, arm: true, keepsFailedHosts: true}
+  - {name: a4x-highgpu-4g, cpus: 140, memoryGb: 884, gpu: nvidia-gb200, gpus: 4, localSsds: 4, localSsdGb: 3000, arm: true, keepsFailedHosts: true}
+  - {name: a4-highgpu-8g, cpus: 224, memoryGb: 3968, gpu: nvidia-b200, gpus: 8, localSsds: 32, localSsdGb: 375}
+  - {name: a3-ultragpu-8g, cpus: 224, memoryGb: 2952, gpu: nvidia-h200-141gb, gpus: 8, localSsds: 32, localSsdGb: 375}
+  - {name: a3-megagpu-8g, cpus: 208, memoryGb: 1872, gpu: nvidia-h100-mega-80gb, gpus: 8, localSsds: 16, localSsdGb: 375}
+  - {name: a3-highgpu-1g, cpus: 26, memoryGb: 234, gpu: nvidia-h100-80gb, gpus: 1, localSsds: 2, localSsdGb: 375}
+  - {name: a3-highgpu-2g, cpus: 52, memoryGb: 468, gpu: nvidia-h100-80gb, gpus: 2, localSsds: 4, localSsdGb: 375}
+  - {name: a3-highgpu-4g, cpus: 104, memoryGb: 936, gpu: nvidia-h100-80gb, gpus: 4, localSsds: 8, localSsdGb: 375}
+  - {name: a3-highgpu-8g, cpus: 208, memoryGb: 1872, gpu: nvidia-h100-80gb, gpus: 8, localSsds: 16, localSsdGb: 375}
+  - {name: a2-ultragpu-1g, cpus: 12, memoryGb: 170, gpu: nvidia-a100-80gb, gpus: 1, localSsds: 1, localSsdGb: 375}
+  - {name: a2-ultragpu-2g, cpus: 24, memoryGb: 340, gpu: nvidia-a100-80gb, gpus: 2, localSsds: 2, localSsdGb: 375}
+  - {name: a2-ultragpu-4g, cpus: 48, memoryGb: 680, gpu: nvidia-a100-80gb, gpus: 4, localSsds: 4, localSsdGb: 375}
+  - {name: a2-ultragpu-8g, cpus: 96, memoryGb: 1360, gpu: nvidia-a100-80gb, gpus: 8, localSsds: 8, localSsdGb: 375}
+  - {name: a2-highgpu-1g, cpus: 12, memoryGb: 85, gpu: nvidia-tesla-a100, gpus: 1, attachableSsds: 8}
+  - {name: a2-highgpu-2g, cpus: 24, memoryGb: 170, gpu: nvidia-tesla-a100, gpus: 2, attachableSsds: 8}
+  - {name: a2-highgpu-4g, cpus: 48, memoryGb: 340, gpu: nvidia-tesla-a100, gpus: 4, attachableSsds: 8}
+  - {name: a2-highgpu-8g, cpus: 96, memoryGb: 680, gpu: nvidia-tesla-a100, gpus: 8, attachableSsds: 8}
+  - {name: a2-megagpu-16g, cpus: 96, memoryGb: 1360, gpu: nvidia-tesla-a100, gpus: 16, attachableSsds: 8}
+  - {name: g2-standard-4, cpus: 4, memoryGb: 16, gpu: nvidia-l4, gpus: 1, attachableSsds: 1}
+  - {name: g2-standard-8, cpus: 8, memoryGb: 32, gpu: nvidia-l4, gpus: 1, attachableSsds: 1}
+  - {name: g2-standard-12, cpus: 12, memoryGb: 48, gpu: nvidia-l4, gpus: 1, attachableSsds: 1}
+  - {name: g2-standard-16, cpus: 16, memoryGb: 64, gpu: nvidia-l4, gpus: 1, attachableSsds: 1}
+  - {name: g2-standard-24, cpus: 24, memoryGb: 96, gpu: nvidia-l4, gpus: 2, attachableSsds: 2}
+  - {name: g2-standard-32, cpus: 32, memoryGb: 128, gpu: nvidia-l4, gpus: 1, attachableSsds: 1}
+  - {name: g2-standard-48, cpus: 48, memoryGb: 192, gpu: nvidia-l4, gpus: 4, attachableSsds: 4}
+  - {name: g2-standard-96, cpus: 96, memoryGb: 384, gpu: nvidia-l4, gpus: 8, attachableSsds: 8}
+  - {name: n1-standard-1, cpus: 1, memoryGb: 3.75, attachableSsds: 24, attachableGpus: &n1 {nvidia-tesla-t4: [1, 2, 4], nvidia-tesla-v100: [1, 2, 4, 8], nvidia-tesla-p100: [1, 2, 4], nvidia-tesla-p4: [1, 2, 4]}}
+  - {name: n1-standard-2, cpus: 2, memoryGb: 7.5, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-4, cpus: 4, memoryGb: 15, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-8, cpus: 8, memoryGb: 30, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-16, cpus: 16, memoryGb: 60, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-32, cpus: 32, memoryGb: 120, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-64, cpus: 64, memoryGb: 240, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-standard-96, cpus: 96, memoryGb: 360, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-2, cpus: 2, memoryGb: 13, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-4, cpus: 4, memoryGb: 26, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-8, cpus: 8, memoryGb: 52, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-16, cpus: 16, memoryGb: 104, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-32, cpus: 32, memoryGb: 208, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-64, cpus: 64, memoryGb: 416, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highmem-96, cpus: 96, memoryGb: 624, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-2, cpus: 2, memoryGb: 1.8, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-4, cpus: 4, memoryGb: 3.6, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-8, cpus: 8, memoryGb: 7.2, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-16, cpus: 16, memoryGb: 14.4, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-32, cpus: 32, memoryGb: 28.8, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-64, cpus: 64, memoryGb: 57.6, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n1-highcpu-96, cpus: 96, memoryGb: 86.4, attachableSsds: 24, attachableGpus: *n1}
+  - {name: n2-standard-2, cpus: 2, memoryGb: 8, attachableSsds: 24}
+  - {name: n2-standard-4, cpus: 4, memoryGb: 16, attachableSsds: 24}
+  - {name: n2-standard-8, cpus: 8, memoryGb: 32, attachableSsds: 24}
+  - {name: n2-standard-16, cpus: 16, memoryGb: 64, attachableSsds: 24}
+  - {name: n2-standard-32, cpus: 32, memoryGb: 128, attachableSsds: 24}
+  - {name: n2-standard-48, cpus: 48, memoryGb: 192, attachableSsds: 24}
+  - {name: n2-standard-64, cpus: 64, memoryGb: 256, attachableSsds: 24}
+  - {name: n2-standard-80, cpus: 80, memoryGb: 320, attachableSsds: 24}
+  - {name: n2-standard-96, cpus: 96, memoryGb: 384, attachableSsds: 24}
+  - {name: n2-standard-128, cpus: 128, memoryGb: 512, attachableSsds: 24}
+  - {name: n2-highmem-2, cpus: 2, memoryGb: 16, attachableSsds: 24}
+  - {name: n2-highmem-4, cpus: 4, memoryGb: 32, attachableSsds: 24}
+  - {name: n2-highmem-8, cpus: 8, memoryGb: 64, attachableSsds: 24}
+  - {name: n2-highmem-16, cpus: 16, memoryGb: 128, attachableSsds: 24}
+  - {name: n2-highmem-32, cpus: 32, memoryGb: 256, attachableSsds: 24}
+  - {name: n2-highmem-48, cpus: 48, memoryGb: 384, attachableSsds: 24}
+  - {name: n2-highmem-64, cpus: 64, memoryGb: 512, attachableSsds: 24}
+  - {name: n2-highmem-80, cpus: 80, memoryGb: 640, attachableSsds: 24}
+  - {name: n2-highmem-96, cpus: 96, memoryGb: 768, attachableSsds: 24}
+  - {name: n2-highcpu-2, cpus: 2, memoryGb: 2, attachableSsds: 24}
+  - {name: n2-highcpu-4, cpus: 4, memoryGb: 4, attachableSsds: 24}
+  - {name: n2-highcpu-8, cpus: 8, memoryGb: 8, attachableSsds: 24}
+  - {name: n2-highcpu-16, cpus: 16, memoryGb: 16, attachableSsds: 24}
+  - {name: n2-highcpu-32, cpus: 32, memoryGb: 32, attachableSsds: 24}
+  - {name: n2-highcpu-48, cpus: 48, memoryGb: 48, attachableSsds: 24}
+  - {name: n2-highcpu-64, cpus: 64, memoryGb: 64, attachableSsds: 24}
+  - {name: n2-highcpu-80, cpus: 80, memoryGb: 80, attachableSsds: 24}
+  - {name: n2-highcpu-96, cpus: 96, memoryGb: 96, attachableSsds: 24}

@@ -1,0 +1,156 @@
+package global
+
+import (
+	"cmp"
+	"iter"
+	"regexp"
+	"strconv"
+
+	"github.com/berth/berth/internal/iam"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
+)
+
+const (
+	kindOrganization = "organization"
+	kindProject      = "project"
+	// DefaultOrganization holds the projects for which none was named.
+	DefaultOrganization = "default"
+)
+
+// Organization is a group of projects that may share capacity.
+type Organization struct {
+	Name    string        `json:"name"`
+	Number  uint64        `json:"number,string"`
+	Created timeline.Time `json:"created"`
+	Policy  iam.Policy    `json:"policy,omitzero"`
+}
+
+// Identity implements record.Record.
+func (o *Organization) Identity() (kind, key string) { return kindOrganization, o.Name }
+
+// Project owns reservations, requests and instances.
+type Project struct {
+	ID           string        `json:"id"`
+	Number       uint64        `json:"number,string"`
+	Organization string        `json:"organization"`
+	Created      timeline.Time `json:"created"`
+	Policy       iam.Policy    `json:"policy,omitzero"`
+	Limits       zone.Limits   `json:"limits,omitzero"`
+}
+
+// Identity implements record.Record.
+func (p *Project) Identity() (kind, key string) { return kindProject, p.ID }
+
+// Project finds a project by id or number, or returns nil.
+func (s *State) Project(ref string) *Project {
+	if _, numeric := record.ParseID(ref); numeric {
+		return s.byNumber.Get(ref)
+	}
+	return s.projects.Get(ref)
+}
+
+// Projects yields every project, in id order.
+func (s *State) Projects() iter.Seq[*Project] { return s.projects.Under("") }
+
+// Organization returns the named organization, or nil.
+func (s *State) Organization(name string) *Organization { return s.organizations.Get(name) }
+
+// Organizations yields every organization, in name order.
+func (s *State) Organizations() iter.Seq[*Organization] { return s.organizations.Under("") }
+
+var (
+	projectID        = regexp.MustCompile(`^[a-z][-a-z0-9]{0,28}[a-z0-9]$`)
+	organizationName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,61}[a-z0-9])?$`)
+)
+
+// CheckProjectID refuses an id that no project could have.
+func CheckProjectID(id string) error {
+	if !projectID.MatchString(id) {
+		return problem.Invalid("project", id, "A project id is 2 to 30 lower-case letters, digits and hyphens. It starts with a letter and does not end with a hyphen.")
+	}
+	return nil
+}
+
+// CreateProject adds a project. Its organization appears on first use.
+func (tx *Tx) CreateProject(id, organization string) (*Project, error) {
+	organization = cmp.Or(organization, DefaultOrganization)
+	if err := CheckProjectID(id); err != nil {
+		return nil, err
+	}
+	if tx.projects.Get(id) != nil {
+		return nil, problem.Exists("projects/" + id)
+	}
+	if tx.Organization(organization) == nil {
+		if _, err := tx.CreateOrganization(organization); err != nil {
+			return nil, err
+		}
+	}
+	p := &Project{ID: id, Number: numberFor("projects/" + id), Organization: organization, Created: tx.now}
+	for tx.byNumber.Get(strconv.FormatUint(p.Number, 10)) != nil {
+		p.Number++
+	}
+	tx.put(p)
+	return p, nil
+}
+
+// CreateOrganization adds an organization with no projects.
+func (tx *Tx) CreateOrganization(name string) (*Organization, error) {
+	if !organizationName.MatchString(name) {
+		return nil, problem.Invalid("organization", name, "An organization's name is 1 to 63 lower-case letters, digits, dots and hyphens.")
+	}
+	if tx.Organization(name) != nil {
+		return nil, problem.Exists("organizations/" + name)
+	}
+	o := &Organization{Name: name, Number: numberFor("organizations/" + name), Created: tx.now}
+	tx.put(o)
+	return o, nil
+}
+
+// numberFor returns twelve digits. They follow from the name, so they tell nothing of other tenants.
+func numberFor(path string) uint64 { return 1e11 + record.DerivedID(0, path)%8e11 }
+
+// DeleteProject removes a project with its templates. No zone may hold anything of it.
+func (tx *Tx) DeleteProject(p *Project, zones []*zone.Tx) error {
+	for _, z := range zones {
+		if path := z.Mention(p.ID); path != "" {
+			return &problem.Error{Kind: problem.KindInUse, Subject: "projects/" + p.ID, Value: path}
+		}
+	}
+	for t := range tx.templates.Clone().Under(p.ID + "/") {
+		tx.delete(t)
+	}
+	tx.delete(p)
+	return nil
+}
+
+// SetLimits replaces a project's quota and policy. Bookings that it already has stay.
+func (tx *Tx) SetLimits(id string, limits zone.Limits) (*Project, error) {
+	if err := limits.Check(tx.Catalog); err != nil {
+		return nil, err
+	}
+	p := *tx.projects.Get(id)
+	p.Limits = limits
+	tx.put(&p)
+	return &p, nil
+}
+
+// Limits returns a project's quota and policy.
+func (s *State) Limits(id string) zone.Limits {
+	if p := s.projects.Get(id); p != nil {
+		return p.Limits
+	}
+	return zone.Limits{}
+}
+
+// Consumer returns the id of a project that owner may share with. A project in
+// another organization gets the same answer as one that does not exist.
+func (s *State) Consumer(owner *Project, ref string) (string, error) {
+	p := s.Project(ref)
+	if p == nil || p.Organization != owner.Organization {
+		return "", problem.Invalid("resource.shareSettings.projectMap", ref, "There is no such project in the owner project's organization.")
+	}
+	return p.ID, nil
+}

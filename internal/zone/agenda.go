@@ -1,0 +1,65 @@
+package zone
+
+import (
+	"encoding/binary"
+
+	"github.com/berth/berth/internal/timeline"
+)
+
+// action is something that happens on the clock. At one instant, actions run in
+// this order, so that hosts are given up before they are handed out.
+type action byte
+
+const (
+	endInstance action = iota
+	endBooking
+	tendSubBlock
+	advanceRequest
+	nameBooking
+	startBooking
+)
+
+// event is the next thing due for one record. The zero value is nothing.
+type event struct {
+	at     timeline.Time
+	action action
+	key    string
+}
+
+func (s *State) schedule(e event, present bool) {
+	if e.at == 0 || e.at == timeline.Forever {
+		return
+	}
+	key := append(binary.BigEndian.AppendUint64(make([]byte, 0, 9+len(e.key)), uint64(e.at)), byte(e.action))
+	s.agenda.Keep(string(append(key, e.key...)), e, present)
+}
+
+func (s *State) firstEvent() event {
+	for e := range s.agenda.Under("") {
+		return e
+	}
+	return event{at: timeline.Forever}
+}
+
+// NextDue returns when the next event is due, or Forever. A Tx begun at that time
+// runs the event when it finishes.
+func (s *State) NextDue() timeline.Time { return s.firstEvent().at }
+
+func (tx *Tx) runDue() {
+	for e := tx.firstEvent(); e.at <= tx.Now; e = tx.firstEvent() {
+		switch e.action {
+		case endInstance:
+			tx.terminate(tx.instances.Get(e.key))
+		case endBooking:
+			tx.expire(tx.bookings.Get(e.key))
+		case tendSubBlock:
+			tx.tend(tx.subBlocks.Get(e.key))
+		case advanceRequest:
+			tx.advance(tx.requests.Get(e.key))
+		case nameBooking:
+			tx.put(tx.named(tx.bookings.Get(e.key), nil))
+		case startBooking:
+			tx.start(tx.bookings.Get(e.key))
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package zone
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
+)
+
+// Env is all that a decision may know of the world outside its zone.
+type Env struct {
+	Now timeline.Time
+	// Seed starts the stream of ids for new resources.
+	Seed    uint64
+	Catalog catalog.Catalog
+	// Limits returns a project's quota and policy. Nil limits nothing.
+	Limits func(project string) Limits
+	// InventPools makes a pool appear when it is first used.
+	InventPools bool
+}
+
+// Tx is a zone in the middle of a decision. It reads as the state so far.
+type Tx struct {
+	*State
+	env Env
+	ids record.IDs
+	log record.Log
+	// unsettled holds the pools where capacity failed or came back.
+	unsettled map[string]bool
+	// placements counts the work of re-packing, which one decision may not do without end.
+	placements int
+}
+
+// Begin starts a decision. Events that are due by env.Now must have been run.
+func (s *State) Begin(env Env) *Tx {
+	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[string]bool{}}
+	tx.Now = max(s.Now, env.Now)
+	return tx
+}
+
+// Finish runs what the decision has set off, and returns the new state with the
+// changes that lead to it. The Tx must not be used for further decisions.
+func (tx *Tx) Finish() (*State, []record.Change) {
+	tx.settle()
+	return tx.State, tx.log.Changes()
+}
+
+func (tx *Tx) settle() {
+	for tx.runDue(); len(tx.unsettled) > 0; tx.runDue() {
+		for _, pool := range slices.Sorted(maps.Keys(tx.unsettled)) {
+			tx.mend(pool)
+			delete(tx.unsettled, pool)
+		}
+	}
+}
+
+func (tx *Tx) put(r record.Record)    { tx.change(record.Put(r)) }
+func (tx *Tx) delete(r record.Record) { tx.change(record.Delete(r)) }
+
+func (tx *Tx) change(changes ...record.Change) {
+	tx.apply(changes)
+	for _, c := range changes {
+		tx.log.Add(c)
+	}
+}
+
+func (tx *Tx) newMeta(project, name, description string) record.Meta {
+	return record.Meta{Project: project, Name: name, ID: tx.ids.Next(), Created: tx.Now, Description: description}
+}
