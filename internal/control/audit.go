@@ -1,0 +1,77 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
+)
+
+// maxAuditChanges bounds an event, however large the change.
+const maxAuditChanges = 64
+
+// differ gathers a change for the audit log.
+type differ struct {
+	store.Diff
+}
+
+func (d *differ) empty() bool { return len(d.Changes) == 0 }
+
+// add puts bookings last, so that a re-pack does not crowd out what the caller asked for.
+func (d *differ) add(scope string, changes []record.Change) {
+	for _, bookings := range []bool{false, true} {
+		for _, c := range changes {
+			switch {
+			case (c.Kind == zone.BookingKind) != bookings:
+			case len(d.Changes) == maxAuditChanges:
+				d.Omitted++
+			default:
+				d.Changes = append(d.Changes, store.AuditChange{Scope: scope, Kind: c.Kind, Key: c.Key, Before: show(c.Old), After: show(c.New)})
+			}
+		}
+	}
+}
+
+func show(r record.Record) json.RawMessage {
+	if r == nil {
+		return nil
+	}
+	if secret, ok := r.(record.Redactor); ok {
+		r = secret.Redacted()
+	}
+	doc, _ := json.Marshal(r) // the store reports a record that cannot be encoded
+	return doc
+}
+
+func (a *Access) event(now timeline.Time) store.AuditEvent {
+	return store.AuditEvent{At: now, Actor: a.Caller.Member, Method: a.Method, Project: problem.Clip(a.Target.Project), Target: problem.Clip(a.Path)}
+}
+
+// Refused records an attempt that was turned down before it changed anything.
+func (a *Access) Refused(ctx context.Context, refusal error) {
+	if problem.As(refusal) == nil {
+		return
+	}
+	ctx = context.WithoutCancel(ctx)
+	event := a.event(a.Now)
+	event.Refusal = refusal.Error()
+	db, err := a.control.store.Begin(ctx)
+	if err == nil {
+		defer db.Rollback()
+		if err = db.PutAudit(ctx, event); err == nil {
+			err = db.Commit()
+		}
+	}
+	if err != nil {
+		a.control.cfg.Log.Error("a refusal could not be audited", "method", a.Method, "error", err)
+	}
+}
+
+// Audit returns audit events, newest first.
+func (a *Access) Audit(ctx context.Context, q store.AuditQuery) ([]store.AuditEvent, error) {
+	return a.control.store.Audit(ctx, q)
+}

@@ -1,0 +1,243 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
+)
+
+// Command is a change to some scopes, made whole or not at all.
+type Command struct {
+	Global bool
+	Zones  []string
+	// Operation, if set, is recorded with the change. The caller gives its scope, type,
+	// target and request id. A refusal for capacity or quota then goes into it.
+	Operation *store.Operation
+	// Decide must be pure. It may be called more than once.
+	Decide func(*Tx) error
+}
+
+// Tx is what a command decides on.
+type Tx struct {
+	Now timeline.Time
+	// Global is nil unless the command asked for it.
+	Global *global.Tx
+	// Zones is in name order.
+	Zones []*zone.Tx
+	// Operation is the command's, to be filled in. Children are further ones in its group.
+	Operation *store.Operation
+	Children  []*store.Operation
+}
+
+// errAgain means that overdue events were committed in place of the command.
+var errAgain = errors.New("control: start again")
+
+// Write is the one way to change anything. It returns once the change is durable and visible.
+func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, error) {
+	scopes := slices.Compact(slices.Sorted(slices.Values(cmd.Zones)))
+	if cmd.Global {
+		scopes = slices.Insert(scopes, 0, globalScope)
+	}
+	for _, name := range scopes {
+		entry, _ := a.control.writers.LoadOrStore(name, new(sync.Mutex))
+		mu, _ := entry.(*sync.Mutex)
+		mu.Lock()
+		defer mu.Unlock()
+	}
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
+		op, err := a.attempt(context.WithoutCancel(ctx), scopes, cmd)
+		if !errors.Is(err, errAgain) {
+			return op, err
+		}
+	}
+}
+
+// Change is Write for a command in the call's own zone.
+func (a *Access) Change(ctx context.Context, decide func(*zone.Tx) error) error {
+	_, err := a.Write(ctx, Command{Zones: []string{a.Zone}, Decide: func(tx *Tx) error { return decide(tx.Zones[0]) }})
+	return err
+}
+
+// ChangeGlobal is Write for a command in the global scope.
+func (a *Access) ChangeGlobal(ctx context.Context, decide func(*global.Tx) error) error {
+	_, err := a.Write(ctx, Command{Global: true, Decide: func(tx *Tx) error { return decide(tx.Global) }})
+	return err
+}
+
+// write is one transaction on its way to the database.
+type write struct {
+	db     *store.Tx
+	world  *World
+	scopes []string
+}
+
+func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*store.Operation, error) {
+	c := a.control
+	db, err := c.store.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Rollback()
+	w := &write{db: db, scopes: scopes}
+	if err := c.lock(ctx, w); err != nil {
+		return nil, err
+	}
+	now := w.world.Global.Now(Wall())
+	if a.Project != nil && w.world.Global.Project(a.Project.ID) == nil {
+		return nil, problem.NotFound("projects/" + a.Project.ID)
+	}
+	op := a.newOperation(cmd.Operation, now)
+	if op != nil && op.RequestID != "" {
+		if first, err := db.Repeated(ctx, op); first != nil || err != nil {
+			return first, err
+		}
+	}
+	switch ran, err := w.runOverdue(ctx, now); {
+	case err != nil:
+		return nil, err
+	case ran:
+		return nil, cmp.Or(c.commit(w), errAgain)
+	}
+
+	tx := w.begin(now, op)
+	var diff differ
+	switch err := cmd.Decide(tx); {
+	case err == nil:
+		if err := w.finish(ctx, tx, &diff, a.DryRun); err != nil {
+			return nil, err
+		}
+	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
+		op.Failure, tx.Children = problem.As(err), nil
+	default:
+		return nil, err
+	}
+	if a.DryRun || op == nil && diff.empty() {
+		return op, nil
+	}
+	if err := a.record(ctx, db, tx, diff.Diff); err != nil {
+		return nil, err
+	}
+	return op, c.commit(w)
+}
+
+// lock raises each scope's revision, and catches up with what another server wrote.
+func (c *Control) lock(ctx context.Context, w *write) error {
+	w.world = c.world.Load().clone()
+	for _, name := range w.scopes {
+		scope, err := w.db.Raise(ctx, name)
+		if err != nil {
+			return err
+		}
+		if scope.Revision--; scope.Revision != w.world.revisions[name] {
+			if err := w.world.catchUp(ctx, w.db, scope); err != nil {
+				return err
+			}
+			c.publish(w.world, []string{name})
+		}
+		w.world.revisions[name]++
+	}
+	return nil
+}
+
+func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
+	tx := &Tx{Now: now, Operation: op}
+	for _, name := range w.scopes {
+		if name == globalScope {
+			tx.Global = w.world.Global.Begin(now, rand.Uint64())
+		} else {
+			tx.Zones = append(tx.Zones, w.world.zone(name).Begin(w.world.env(now, rand.Uint64())))
+		}
+	}
+	return tx
+}
+
+// finish writes what the decision changed.
+func (w *write) finish(ctx context.Context, tx *Tx, diff *differ, dryRun bool) error {
+	save := func(name string, now timeline.Time, changes []record.Change) error {
+		if dryRun {
+			return nil
+		}
+		diff.add(name, changes)
+		return w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
+	}
+	var changes []record.Change
+	if tx.Global != nil {
+		w.world.Global, changes = tx.Global.Finish()
+		if err := errors.Join(save(globalScope, tx.Now, changes), w.forgetProjects(ctx, changes)); err != nil {
+			return err
+		}
+	}
+	for _, z := range tx.Zones {
+		w.world.zones[z.Name], changes = z.Finish()
+		if err := save(z.Name, z.Now, changes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *write) forgetProjects(ctx context.Context, changes []record.Change) error {
+	for _, c := range changes {
+		if p, ok := c.Old.(*global.Project); ok && c.New == nil {
+			if err := w.db.DeleteOperations(ctx, p.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Control) commit(w *write) error {
+	if err := w.db.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	c.publish(w.world, w.scopes)
+	return nil
+}
+
+// record stores the operations and the audit event.
+func (a *Access) record(ctx context.Context, db *store.Tx, tx *Tx, diff store.Diff) error {
+	event := a.event(tx.Now)
+	event.Diff = diff
+	if op := tx.Operation; op != nil {
+		if event.Target = op.Target; op.Failure != nil {
+			event.Refusal = op.Failure.Error()
+		}
+		for _, child := range tx.Children {
+			child.Group = op.Group
+			if err := db.PutOperation(ctx, a.newOperation(child, tx.Now)); err != nil {
+				return err
+			}
+		}
+		if err := db.PutOperation(ctx, op); err != nil {
+			return err
+		}
+	}
+	return db.PutAudit(ctx, event)
+}
+
+func (a *Access) newOperation(spec *store.Operation, now timeline.Time) *store.Operation {
+	if spec == nil {
+		return nil
+	}
+	op := *spec
+	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, record.DerivedID(rand.Uint64(), "")
+	// The second part is the real time, so that names rise even while a sandbox's clock stands still.
+	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), Wall().Std().UnixMicro(), rand.Uint32(), rand.Uint32())
+	return &op
+}
