@@ -1,0 +1,1820 @@
+# Generated from the route table by 'go generate ./...'. Do not edit.
+openapi: 3.1.0
+info:
+  description: Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018].
+  title: Berth operator API
+  version: v1
+security:
+  - token: []
+paths:
+  /berth/v1/alerts:
+    get:
+      operationId: alerts.list
+      summary: List what has failed, is settling, is flapping or is held by the failure cap.
+      x-permission: berth.fleet.get
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/AlertList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/audit:
+    get:
+      operationId: audit.list
+      summary: List audit events, newest first.
+      x-permission: berth.audit.list
+      parameters:
+        - name: actor
+          in: query
+          schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
+        - name: method
+          in: query
+          schema: {type: string}
+        - name: target
+          in: query
+          schema: {type: string}
+        - name: from
+          in: query
+          schema: {type: string}
+        - name: to
+          in: query
+          schema: {type: string}
+        - name: refused
+          in: query
+          schema: {type: boolean}
+        - name: limit
+          in: query
+          schema: {type: integer}
+        - name: pageToken
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/AuditEventList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/bookings:
+    get:
+      operationId: bookings.list
+      summary: List bookings with their plans.
+      x-permission: berth.bookings.list
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
+        - name: atRisk
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/BookingList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/check:
+    get:
+      operationId: check
+      summary: Audit the guarantees, in memory and in the database.
+      x-permission: berth.system.check
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/CheckResult'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/clock:
+    get:
+      operationId: clock.get
+      summary: Read the time that the rules see.
+      x-permission: signedIn
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Clock'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: clock.move
+      summary: Move a sandbox's clock, and run all that falls due.
+      x-permission: berth.system.setClock
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/ClockMove'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Clock'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/hosts:
+    get:
+      operationId: hosts.list
+      summary: List hosts.
+      x-permission: berth.fleet.get
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HostList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: hosts.import
+      summary: Add hosts to the fleet, whole or not at all.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Import'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Imported'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/machineTypes:
+    post:
+      operationId: machineTypes.add
+      summary: Extend the catalog of machine types.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/MachineTypes'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Imported'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/maintenance:
+    get:
+      operationId: maintenance.list
+      summary: List pending and ongoing maintenance.
+      x-permission: berth.maintenance.list
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/MaintenanceList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/organizations:
+    get:
+      operationId: organizations.list
+      summary: List organizations.
+      x-permission: berth.tenants.get
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/OrganizationList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: organizations.create
+      summary: Create an organization.
+      x-permission: berth.tenants.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Organization'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Organization'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/organizations/{organization}/policy:
+    get:
+      operationId: organizations.getIamPolicy
+      summary: Read an organization's role bindings.
+      x-permission: berth.access.get
+      parameters:
+        - name: organization
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: organizations.setIamPolicy
+      summary: Replace an organization's role bindings.
+      x-permission: berth.access.update
+      parameters:
+        - name: organization
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/outlook:
+    get:
+      operationId: capacity.outlook
+      summary: Show each pool's free hosts, day by day.
+      x-permission: compute.advice.calendarMode
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: machineType
+          in: query
+          schema: {type: string}
+        - name: days
+          in: query
+          schema: {type: integer}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/OutlookList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/policy:
+    get:
+      operationId: iam.getIamPolicy
+      summary: Read the installation's role bindings.
+      x-permission: berth.access.get
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: iam.setIamPolicy
+      summary: Replace the installation's role bindings.
+      x-permission: berth.access.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/pools:
+    get:
+      operationId: pools.list
+      summary: List pools with their settings.
+      x-permission: berth.fleet.get
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/PoolList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects:
+    get:
+      operationId: projects.list
+      summary: List the projects in which the caller holds a role.
+      x-permission: signedIn
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ProjectList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: projects.create
+      summary: Create a project.
+      x-permission: berth.tenants.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewProject'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Project'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}:
+    delete:
+      operationId: projects.delete
+      summary: Delete a project that holds nothing.
+      x-permission: berth.tenants.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: projects.get
+      summary: Read a project, with its quota and policy.
+      x-permission: resourcemanager.projects.get
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Project'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/limits:
+    patch:
+      operationId: projects.setLimits
+      summary: Change a project's quota and policy.
+      x-permission: berth.tenants.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Limits'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Project'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/policy:
+    get:
+      operationId: projects.getIamPolicy
+      summary: Read a project's role bindings.
+      x-permission: resourcemanager.projects.getIamPolicy
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: projects.setIamPolicy
+      summary: Replace a project's role bindings.
+      x-permission: resourcemanager.projects.setIamPolicy
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/requests:
+    get:
+      operationId: requests.listOwn
+      summary: List a project's requests, with their history and reasons.
+      x-permission: compute.futureReservations.list
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RequestList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/end:
+    post:
+      operationId: bookings.end
+      summary: End a running reservation now.
+      x-permission: berth.bookings.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/extend:
+    post:
+      operationId: bookings.extend
+      summary: Extend a running reservation, named by itself or by its request.
+      x-permission: berth.bookings.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Extension'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/hosts:
+    get:
+      operationId: bookings.hosts
+      summary: List a reservation's hosts, by the names and ids that its holder knows.
+      x-permission: compute.reservationSubBlocks.list
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HostList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/pick:
+    get:
+      operationId: bookings.pick
+      summary: Choose a reservation's best healthy, free sub-blocks for a job.
+      x-permission: compute.reservationSubBlocks.list
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: count
+          in: query
+          required: true
+          schema: {type: integer}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/PickList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/requests/{name}/approve:
+    post:
+      operationId: requests.approve
+      summary: Approve a request or its amendment.
+      x-permission: berth.requests.decide
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/requests/{name}/decline:
+    post:
+      operationId: requests.decline
+      summary: Decline a request or its amendment.
+      x-permission: berth.requests.decide
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Declination'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/requests:
+    get:
+      operationId: requests.list
+      summary: List every project's requests, with what approving each would do.
+      x-permission: berth.requests.list
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
+        - name: waiting
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RequestList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/roles:
+    get:
+      operationId: roles.list
+      summary: List predefined and custom roles.
+      x-permission: berth.access.get
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RoleList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/roles/{name}:
+    delete:
+      operationId: roles.delete
+      summary: Delete a custom role that nobody holds.
+      x-permission: berth.access.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: roles.put
+      summary: Create or replace a custom role.
+      x-permission: berth.access.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Role'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Role'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/services:
+    delete:
+      operationId: services.unregister
+      summary: Make a managed service an ordinary principal.
+      x-permission: berth.access.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: member
+          in: query
+          required: true
+          schema: {type: string}
+        - name: name
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: services.list
+      summary: List managed services.
+      x-permission: berth.access.get
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ServiceList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: services.register
+      summary: Register a principal as a managed service.
+      x-permission: berth.access.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Service'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Service'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/tokens:
+    get:
+      operationId: tokens.list
+      summary: List tokens, without their secrets.
+      x-permission: berth.access.get
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/TokenList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: tokens.create
+      summary: Issue a token.
+      x-permission: berth.access.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewToken'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/tokens/{name}:
+    delete:
+      operationId: tokens.revoke
+      summary: Revoke a token.
+      x-permission: berth.access.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/whoami:
+    get:
+      operationId: whoami
+      summary: Show whom the token stands for.
+      x-permission: signedIn
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Identity'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/fail:
+    post:
+      operationId: health.fail
+      summary: Mark hosts or interconnects as failed, at once.
+      x-permission: berth.health.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/HealthChange'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HealthOutcome'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/health:
+    post:
+      operationId: health.report
+      summary: Take a batch of reports from monitoring. It writes only on change.
+      x-permission: berth.health.report
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/HealthFeed'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/FeedOutcome'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/maintenance:
+    post:
+      operationId: maintenance.schedule
+      summary: Schedule maintenance, and show the bookings it touches.
+      x-permission: berth.maintenance.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/MaintenancePlan'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Maintenance'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/maintenance/{name}:
+    delete:
+      operationId: maintenance.cancel
+      summary: Cancel maintenance, or end it early.
+      x-permission: berth.maintenance.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/pools/{name}:
+    patch:
+      operationId: pools.update
+      summary: Change a pool's settings.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/PoolSettings'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Pool'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/repair:
+    post:
+      operationId: health.repair
+      summary: Mark hosts or interconnects as healthy.
+      x-permission: berth.health.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/HealthChange'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HealthOutcome'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/windows:
+    get:
+      operationId: capacity.find
+      summary: Find the earliest windows that can be booked.
+      x-permission: compute.advice.calendarMode
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: machineType
+          in: query
+          required: true
+          schema: {type: string}
+        - name: count
+          in: query
+          required: true
+          schema: {type: integer}
+        - name: duration
+          in: query
+          required: true
+          schema: {type: string}
+        - name: dense
+          in: query
+          schema: {type: boolean}
+        - name: notBefore
+          in: query
+          schema: {type: string}
+        - name: limit
+          in: query
+          schema: {type: integer}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/WindowList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+components:
+  securitySchemes:
+    token:
+      scheme: bearer
+      type: http
+  schemas:
+    Alert:
+      type: object
+      required: [zone, subBlock, state, since, source]
+      properties:
+        host:
+          type: string
+        reason:
+          type: string
+        since:
+          type: string
+        source:
+          type: string
+          enum: [operator, feed, tenant]
+        state:
+          type: string
+          enum: [HELD, FLAPPING, SETTLING, RECOVERING, FAILED]
+        subBlock:
+          type: string
+        zone:
+          type: string
+    AlertList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Alert'
+        nextPageToken:
+          type: string
+    Approval:
+      type: object
+      properties:
+        loosenDense:
+          type: boolean
+    AuditChange:
+      type: object
+      required: [scope, kind, key]
+      properties:
+        after:
+          type: object
+        before:
+          type: object
+        key:
+          type: string
+        kind:
+          type: string
+        scope:
+          type: string
+    AuditEvent:
+      type: object
+      required: [id, time, actor, method, outcome]
+      properties:
+        actor:
+          type: string
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditChange'
+        id:
+          type: string
+        method:
+          type: string
+        omittedChanges:
+          type: integer
+        outcome:
+          type: string
+          enum: [DONE, REFUSED]
+        project:
+          type: string
+        refusal:
+          type: string
+        target:
+          type: string
+        time:
+          type: string
+    AuditEventList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditEvent'
+        nextPageToken:
+          type: string
+    Binding:
+      type: object
+      required: [role, members]
+      properties:
+        members:
+          type: array
+          items:
+            type: string
+        role:
+          type: string
+    Booking:
+      type: object
+      required: [project, zone, name, kind, machineType, count, stage, dense, startTime, plan]
+      properties:
+        count:
+          type: integer
+        dense:
+          type: boolean
+        endTime:
+          type: string
+        kind:
+          type: string
+          enum: [reservation, instance]
+        machineType:
+          type: string
+        name:
+          type: string
+        plan:
+          type: array
+          items:
+            $ref: '#/components/schemas/Share'
+        project:
+          type: string
+        short:
+          type: integer
+        stage:
+          type: string
+          enum: [planned, named, started]
+        startTime:
+          type: string
+        touched:
+          type: integer
+        zone:
+          type: string
+    BookingList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        nextPageToken:
+          type: string
+    CheckResult:
+      type: object
+      required: [breaches]
+      properties:
+        breaches:
+          type: array
+          items:
+            type: string
+    Clock:
+      type: object
+      required: [time, sandbox, stopped]
+      properties:
+        sandbox:
+          type: boolean
+        stopped:
+          type: boolean
+        time:
+          type: string
+    ClockMove:
+      type: object
+      properties:
+        advance:
+          type: string
+        time:
+          type: string
+    Declination:
+      type: object
+      properties:
+        reason:
+          type: string
+    Effect:
+      type: object
+      required: [booking, moves]
+      properties:
+        booking:
+          $ref: '#/components/schemas/Booking'
+        moves:
+          type: array
+          items:
+            $ref: '#/components/schemas/Move'
+    Empty:
+      type: object
+    ErrorBody:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message, errors]
+          properties:
+            code:
+              type: integer
+            errors:
+              type: array
+              items:
+                $ref: '#/components/schemas/ErrorItem'
+            message:
+              type: string
+    ErrorItem:
+      type: object
+      required: [message, domain, reason]
+      properties:
+        domain:
+          type: string
+        message:
+          type: string
+        reason:
+          type: string
+    Extension:
+      type: object
+      required: [endTime]
+      properties:
+        endTime:
+          type: string
+    FeedOutcome:
+      type: object
+      required: [changed, held, flapping]
+      properties:
+        changed:
+          type: integer
+        flapping:
+          type: integer
+        held:
+          type: integer
+    Group:
+      type: object
+      required: [hosts, zone, block, subBlock, machineType]
+      properties:
+        block:
+          type: string
+        cluster:
+          type: string
+        hosts:
+          type: string
+        line:
+          type: integer
+        machineType:
+          type: string
+        subBlock:
+          type: string
+        zone:
+          type: string
+    HealthChange:
+      type: object
+      properties:
+        hosts:
+          type: array
+          items:
+            type: string
+        reason:
+          type: string
+        subBlocks:
+          type: array
+          items:
+            type: string
+    HealthFeed:
+      type: object
+      required: [reports]
+      properties:
+        reports:
+          type: array
+          items:
+            $ref: '#/components/schemas/HealthReport'
+    HealthOutcome:
+      type: object
+      required: [mended, atRisk]
+      properties:
+        atRisk:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        mended:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+    HealthReport:
+      type: object
+      required: [health]
+      properties:
+        health:
+          type: string
+          enum: [HEALTHY, DEGRADED]
+        host:
+          type: string
+        reason:
+          type: string
+        subBlock:
+          type: string
+    Host:
+      type: object
+      required: [name, zone, cluster, block, subBlock, machineType, health, interconnect]
+      properties:
+        block:
+          type: string
+        cluster:
+          type: string
+        health:
+          type: string
+          enum: [HEALTHY, DEGRADED]
+        instance:
+          type: string
+        interconnect:
+          type: string
+          enum: [HEALTHY, DEGRADED]
+        machineType:
+          type: string
+        maintenance:
+          type: string
+          enum: [PENDING, ONGOING]
+        name:
+          type: string
+        project:
+          type: string
+        reservation:
+          type: string
+        subBlock:
+          type: string
+        turnaround:
+          type: boolean
+        zone:
+          type: string
+    HostList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Host'
+        nextPageToken:
+          type: string
+    Identity:
+      type: object
+      required: [member]
+      properties:
+        groups:
+          type: array
+          items:
+            type: string
+        member:
+          type: string
+    Import:
+      type: object
+      required: [groups]
+      properties:
+        groups:
+          type: array
+          items:
+            $ref: '#/components/schemas/Group'
+    Imported:
+      type: object
+      required: [added, unchanged]
+      properties:
+        added:
+          type: integer
+        unchanged:
+          type: integer
+    Limits:
+      type: object
+      properties:
+        autoApproveHosts:
+          type: integer
+        hosts:
+          type: object
+          additionalProperties:
+            type: integer
+        longestBooking:
+          type: string
+    MachineType:
+      type: object
+      required: [name, cpus, memoryGb]
+      properties:
+        arm:
+          type: boolean
+        attachableGpus:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: integer
+        attachableSsds:
+          type: integer
+        cpus:
+          type: integer
+        gpu:
+          type: string
+        gpus:
+          type: integer
+        keepsFailedHosts:
+          type: boolean
+        localSsdGb:
+          type: integer
+        localSsds:
+          type: integer
+        memoryGb:
+          type: number
+        name:
+          type: string
+    MachineTypes:
+      type: object
+      required: [machineTypes]
+      properties:
+        machineTypes:
+          type: array
+          items:
+            $ref: '#/components/schemas/MachineType'
+    Maintenance:
+      type: object
+      required: [id, zone, status, type, startTime, endTime, hosts, pendingHosts, ongoingHosts, touches]
+      properties:
+        endTime:
+          type: string
+        hosts:
+          type: string
+        id:
+          type: string
+        interconnects:
+          type: array
+          items:
+            type: string
+        ongoingHosts:
+          type: integer
+        pendingHosts:
+          type: integer
+        reasons:
+          type: array
+          items:
+            type: string
+        startTime:
+          type: string
+        status:
+          type: string
+          enum: [PENDING, ONGOING]
+        touches:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        type:
+          type: string
+        zone:
+          type: string
+    MaintenanceList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Maintenance'
+        nextPageToken:
+          type: string
+    MaintenancePlan:
+      type: object
+      required: [startTime, endTime]
+      properties:
+        block:
+          type: string
+        endTime:
+          type: string
+        hosts:
+          type: array
+          items:
+            type: string
+        reasons:
+          type: array
+          items:
+            type: string
+        startTime:
+          type: string
+        subBlock:
+          type: string
+        type:
+          type: string
+          enum: [SCHEDULED, UNSCHEDULED]
+    Move:
+      type: object
+      required: [project, name, from, to]
+      properties:
+        from:
+          type: array
+          items:
+            $ref: '#/components/schemas/Share'
+        name:
+          type: string
+        project:
+          type: string
+        to:
+          type: array
+          items:
+            $ref: '#/components/schemas/Share'
+    NewProject:
+      type: object
+      required: [projectId]
+      properties:
+        organization:
+          type: string
+        projectId:
+          type: string
+    NewToken:
+      type: object
+      required: [member]
+      properties:
+        description:
+          type: string
+        lifetime:
+          type: string
+        member:
+          type: string
+    Organization:
+      type: object
+      required: [name]
+      properties:
+        name:
+          type: string
+        number:
+          type: string
+    OrganizationList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Organization'
+        nextPageToken:
+          type: string
+    Outlook:
+      type: object
+      required: [zone, machineType, hosts, firstDay, free]
+      properties:
+        firstDay:
+          type: string
+        free:
+          type: array
+          items:
+            type: integer
+        hosts:
+          type: integer
+        machineType:
+          type: string
+        zone:
+          type: string
+    OutlookList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Outlook'
+        nextPageToken:
+          type: string
+    Pick:
+      type: object
+      required: [subBlock, count, free, reservation]
+      properties:
+        count:
+          type: integer
+        free:
+          type: integer
+        reservation:
+          type: string
+        subBlock:
+          type: string
+    PickList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pick'
+        nextPageToken:
+          type: string
+    Policy:
+      type: object
+      properties:
+        bindings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Binding'
+        etag:
+          type: string
+    Pool:
+      type: object
+      required: [zone, machineType, hosts, failed, forSale, settings]
+      properties:
+        failed:
+          type: integer
+        forSale:
+          type: integer
+        hosts:
+          type: integer
+        machineType:
+          type: string
+        settings:
+          $ref: '#/components/schemas/PoolSettings'
+        zone:
+          type: string
+    PoolList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pool'
+        nextPageToken:
+          type: string
+    PoolSettings:
+      type: object
+      properties:
+        failureCapPercent:
+          type: integer
+        leadTime:
+          type: string
+        settleTime:
+          type: string
+        sparesPerPool:
+          type: integer
+        sparesPerSubBlock:
+          type: integer
+        turnaround:
+          type: string
+    Project:
+      type: object
+      required: [projectId, projectNumber, organization, createTime, limits]
+      properties:
+        createTime:
+          type: string
+        limits:
+          $ref: '#/components/schemas/Limits'
+        organization:
+          type: string
+        projectId:
+          type: string
+        projectNumber:
+          type: string
+    ProjectList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Project'
+        nextPageToken:
+          type: string
+    Request:
+      type: object
+      required: [project, zone, name, status, machineType, count, dense, startTime, endTime, openEnded, history]
+      properties:
+        count:
+          type: integer
+        dense:
+          type: boolean
+        effect:
+          $ref: '#/components/schemas/Effect'
+        endTime:
+          type: string
+        fits:
+          type: boolean
+        history:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+        machineType:
+          type: string
+        name:
+          type: string
+        openEnded:
+          type: boolean
+        project:
+          type: string
+        reason:
+          type: string
+        refusal:
+          type: string
+        reservation:
+          type: string
+        startTime:
+          type: string
+        status:
+          type: string
+        zone:
+          type: string
+    RequestList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Request'
+        nextPageToken:
+          type: string
+    Role:
+      type: object
+      required: [permissions]
+      properties:
+        custom:
+          type: boolean
+        name:
+          type: string
+        permissions:
+          type: array
+          items:
+            type: string
+    RoleList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Role'
+        nextPageToken:
+          type: string
+    Service:
+      type: object
+      required: [member]
+      properties:
+        member:
+          type: string
+        name:
+          type: string
+    ServiceList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Service'
+        nextPageToken:
+          type: string
+    Share:
+      type: object
+      required: [subBlock, count]
+      properties:
+        count:
+          type: integer
+        hosts:
+          type: string
+        subBlock:
+          type: string
+    Step:
+      type: object
+      required: [time, status]
+      properties:
+        note:
+          type: string
+        status:
+          type: string
+        time:
+          type: string
+    Token:
+      type: object
+      required: [id, member, createTime, expireTime, state]
+      properties:
+        createTime:
+          type: string
+        description:
+          type: string
+        expireTime:
+          type: string
+        id:
+          type: string
+        member:
+          type: string
+        state:
+          type: string
+          enum: [ACTIVE, EXPIRED, REVOKED]
+        token:
+          type: string
+    TokenList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Token'
+        nextPageToken:
+          type: string
+    Window:
+      type: object
+      required: [startTime, endTime]
+      properties:
+        endTime:
+          type: string
+        startTime:
+          type: string
+    WindowList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Window'
+        nextPageToken:
+          type: string

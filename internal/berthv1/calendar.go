@@ -1,0 +1,173 @@
+package berthv1
+
+// Booking is capacity held by a reservation, or by an instance outside any.
+type Booking struct {
+	Project     string `json:"project"`
+	Zone        string `json:"zone"`
+	Name        string `json:"name"`
+	Kind        string `json:"kind" enum:"reservation instance"`
+	MachineType string `json:"machineType"`
+	Count       int    `json:"count"`
+	Stage       string `json:"stage" enum:"planned named started"`
+	Dense       bool   `json:"dense"`
+	StartTime   string `json:"startTime"`
+	// EndTime is absent if the booking is open-ended.
+	EndTime string  `json:"endTime,omitempty"`
+	Plan    []Share `json:"plan"`
+	// Short is how many hosts failures have taken from it, or may by its start.
+	Short int `json:"short,omitempty"`
+	// Touched is how many of its hosts a maintenance touches, or may.
+	Touched int `json:"touched,omitempty"`
+}
+
+// Share is a booking's part of one sub-block.
+type Share struct {
+	SubBlock string `json:"subBlock"`
+	Count    int    `json:"count"`
+	// Hosts is a list with ranges. It is absent until the hosts have names.
+	Hosts string `json:"hosts,omitempty"`
+}
+
+// BookingQuery narrows the list of bookings.
+type BookingQuery struct {
+	Zone    string `json:"zone,omitempty"`
+	Project string `json:"project,omitempty"`
+	AtRisk  bool   `json:"atRisk,omitempty"`
+}
+
+// Extension moves the end of a running booking.
+type Extension struct {
+	EndTime string `json:"endTime"`
+}
+
+// Effect is what a decision books, and what it moves to make room.
+type Effect struct {
+	Booking Booking `json:"booking"`
+	Moves   []Move  `json:"moves"`
+}
+
+// Move is a booking that has not started, put in other sub-blocks. Its promise is unchanged.
+type Move struct {
+	Project string  `json:"project"`
+	Name    string  `json:"name"`
+	From    []Share `json:"from"`
+	To      []Share `json:"to"`
+}
+
+// RequestQuery narrows the list of requests.
+type RequestQuery struct {
+	Zone    string `json:"zone,omitempty"`
+	Project string `json:"project,omitempty"`
+	// Waiting keeps only those that need a decision.
+	Waiting bool `json:"waiting,omitempty"`
+}
+
+// Request is a future reservation, with what Google's form of it has no field for.
+type Request struct {
+	Project     string `json:"project"`
+	Zone        string `json:"zone"`
+	Name        string `json:"name"`
+	Status      string `json:"status"`
+	MachineType string `json:"machineType"`
+	Count       int    `json:"count"`
+	Dense       bool   `json:"dense"`
+	StartTime   string `json:"startTime"`
+	EndTime     string `json:"endTime"`
+	// OpenEnded is true without auto-delete: the hosts stay booked after the end.
+	OpenEnded   bool   `json:"openEnded"`
+	Reservation string `json:"reservation,omitempty"`
+	// Reason is the one given for the latest decision.
+	Reason  string `json:"reason,omitempty"`
+	History []Step `json:"history"`
+	// Fits is present for a waiting request, with either Effect or Refusal. Only an operator sees it.
+	Fits    *bool   `json:"fits,omitempty"`
+	Effect  *Effect `json:"effect,omitempty"`
+	Refusal string  `json:"refusal,omitempty"`
+}
+
+// Step is one entry in a request's life cycle.
+type Step struct {
+	Time   string `json:"time"`
+	Status string `json:"status"`
+	Note   string `json:"note,omitempty"`
+}
+
+// Approval books a waiting request.
+type Approval struct {
+	// LoosenDense waives the promise of a dense shape.
+	LoosenDense bool `json:"loosenDense,omitempty"`
+}
+
+// Declination refuses a waiting request.
+type Declination struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// Job is a number of instances that should run close together.
+type Job struct {
+	Count int `json:"count"`
+}
+
+// Pick is a sub-block in which to run some of a job.
+type Pick struct {
+	SubBlock string `json:"subBlock"`
+	Count    int    `json:"count"`
+	// Free is how many of its hosts are healthy and idle.
+	Free int `json:"free"`
+	// Reservation is the affinity value that targets the sub-block.
+	Reservation string `json:"reservation"`
+}
+
+// WindowQuery asks when a booking would fit.
+type WindowQuery struct {
+	MachineType string `json:"machineType"`
+	Count       int    `json:"count"`
+	Duration    string `json:"duration"`
+	Dense       bool   `json:"dense,omitempty"`
+	NotBefore   string `json:"notBefore,omitempty"`
+	// Limit is 3 unless given.
+	Limit int `json:"limit,omitempty"`
+}
+
+// Window is a span that can be booked.
+type Window struct {
+	StartTime string `json:"startTime"`
+	EndTime   string `json:"endTime"`
+}
+
+// OutlookQuery asks for the free hosts of the coming days.
+type OutlookQuery struct {
+	Zone        string `json:"zone,omitempty"`
+	MachineType string `json:"machineType,omitempty"`
+	// Days is 56 unless given.
+	Days int `json:"days,omitempty"`
+}
+
+// Outlook is a pool's free hosts, day by day in UTC.
+type Outlook struct {
+	Zone        string `json:"zone"`
+	MachineType string `json:"machineType"`
+	Hosts       int    `json:"hosts"`
+	FirstDay    string `json:"firstDay"`
+	// Free holds, for each day, the fewest hosts for sale at any instant of it.
+	Free []int `json:"free"`
+}
+
+// Clock is the time that the rules see.
+type Clock struct {
+	Time    string `json:"time"`
+	Sandbox bool   `json:"sandbox"`
+	// Stopped is true if it moves only when told.
+	Stopped bool `json:"stopped"`
+}
+
+// ClockMove has either a time or a duration to advance by.
+type ClockMove struct {
+	Time    string `json:"time,omitempty"`
+	Advance string `json:"advance,omitempty"`
+}
+
+// CheckResult lists the breaches of the guarantees. It is empty when they hold.
+type CheckResult struct {
+	Breaches []string `json:"breaches"`
+}

@@ -1,0 +1,67 @@
+package computeapi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/iam"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/zone"
+)
+
+const maxTestedPermissions = 100
+
+func getPolicy(c *call) (*gce.Policy, error) {
+	found, err := c.State.Locate(c.Target)
+	if err != nil {
+		return nil, err
+	}
+	return wirePolicy(found.Policy()), nil
+}
+
+func setPolicy(c *call) (*gce.Policy, error) {
+	body, err := readBody[gce.ZoneSetPolicyRequest](c, "")
+	if err != nil {
+		return nil, err
+	}
+	if body.Policy == nil && body.Bindings == nil && body.Etag == "" {
+		return nil, problem.Invalid("policy", "", "A policy is required.")
+	}
+	wire := cmp.Or(body.Policy, &gce.Policy{Bindings: body.Bindings, Etag: body.Etag})
+	if err := refuseUnsupported("policy", wire, "auditConfigs", "bindings.condition"); err != nil {
+		return nil, err
+	}
+	var bindings []iam.Binding
+	for _, b := range wire.Bindings {
+		bindings = append(bindings, iam.Binding{Role: b.Role, Members: b.Members})
+	}
+	var policy iam.Policy
+	err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+		policy, err = tx.SetPolicy(c.Target, bindings, wire.Etag, c.World.Global.Role)
+		return err
+	})
+	return wirePolicy(policy), err
+}
+
+func testPermissions(c *call) (*gce.TestPermissionsResponse, error) {
+	body, err := readBody[gce.TestPermissionsRequest](c, "")
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.State.Locate(c.Target)
+	if err := cmp.Or(problem.CheckRange("permissions", len(body.Permissions), 0, maxTestedPermissions), err); err != nil {
+		return nil, err
+	}
+	return &gce.TestPermissionsResponse{Permissions: slices.DeleteFunc(body.Permissions, func(permission string) bool {
+		return !slices.Contains(iam.Permissions(), permission) || !c.Can(permission)
+	})}, nil
+}
+
+func wirePolicy(p iam.Policy) *gce.Policy {
+	out := &gce.Policy{Etag: p.Etag(), Version: new(1)}
+	for _, b := range p.Bindings {
+		out.Bindings = append(out.Bindings, gce.Binding{Role: b.Role, Members: b.Members})
+	}
+	return out
+}

@@ -1,0 +1,91 @@
+package operatorapi
+
+//go:generate go run ./gen ../../docs/openapi.yaml
+
+import (
+	"net/http"
+
+	"github.com/berth/berth/internal/control"
+)
+
+// Route is one method of the API.
+type Route struct {
+	Verb, Path string
+	Method     string
+	// Permission is checked on the route's project if it has one. Otherwise a compute
+	// permission may be held on any project.
+	Permission string
+	Summary    string
+	Handler
+}
+
+// Routes returns every method.
+func Routes() []Route {
+	const (
+		get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+
+		zone    = "zones/{zone}"
+		project = "projects/{project}"
+		request = project + "/" + zone + "/requests/{name}"
+		booking = project + "/" + zone + "/bookings/{reservation}"
+	)
+	return []Route{
+		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
+		{post, "hosts", "hosts.import", "berth.fleet.update", "Add hosts to the fleet, whole or not at all.", serveUpTo(maxFleetBody, importHosts)},
+		{post, "machineTypes", "machineTypes.add", "berth.fleet.update", "Extend the catalog of machine types.", serve(addMachineTypes)},
+		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serve(listPools)},
+		{patch, zone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
+
+		{post, zone + "/fail", "health.fail", "berth.health.update", "Mark hosts or interconnects as failed, at once.", serve(failParts)},
+		{post, zone + "/repair", "health.repair", "berth.health.update", "Mark hosts or interconnects as healthy.", serve(repairParts)},
+		{post, zone + "/health", "health.report", "berth.health.report", "Take a batch of reports from monitoring. It writes only on change.", serveUpTo(maxFleetBody, takeFeed)},
+		{get, "alerts", "alerts.list", "berth.fleet.get", "List what has failed, is settling, is flapping or is held by the failure cap.", serve(listAlerts)},
+
+		{get, "maintenance", "maintenance.list", "berth.maintenance.list", "List pending and ongoing maintenance.", serve(listMaintenance)},
+		{post, zone + "/maintenance", "maintenance.schedule", "berth.maintenance.update", "Schedule maintenance, and show the bookings it touches.", serve(scheduleMaintenance)},
+		{del, zone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update", "Cancel maintenance, or end it early.", serve(cancelMaintenance)},
+
+		{get, "requests", "requests.list", "berth.requests.list", "List every project's requests, with what approving each would do.", serve(listRequests)},
+		{get, project + "/requests", "requests.listOwn", "compute.futureReservations.list", "List a project's requests, with their history and reasons.", serve(listOwnRequests)},
+		{post, request + "/approve", "requests.approve", "berth.requests.decide", "Approve a request or its amendment.", serve(approveRequest)},
+		{post, request + "/decline", "requests.decline", "berth.requests.decide", "Decline a request or its amendment.", serve(declineRequest)},
+
+		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},
+		{post, booking + "/extend", "bookings.extend", "berth.bookings.update", "Extend a running reservation, named by itself or by its request.", serve(extendBooking)},
+		{post, booking + "/end", "bookings.end", "berth.bookings.update", "End a running reservation now.", serve(endBooking)},
+		{get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list", "List a reservation's hosts, by the names and ids that its holder knows.", serve(listReservedHosts)},
+		{get, booking + "/pick", "bookings.pick", "compute.reservationSubBlocks.list", "Choose a reservation's best healthy, free sub-blocks for a job.", serve(pickSubBlocks)},
+		{get, zone + "/windows", "capacity.find", "compute.advice.calendarMode", "Find the earliest windows that can be booked.", serve(findWindows)},
+		{get, "outlook", "capacity.outlook", "compute.advice.calendarMode", "Show each pool's free hosts, day by day.", serve(showOutlook)},
+
+		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serve(listOrganizations)},
+		{post, "organizations", "organizations.create", "berth.tenants.update", "Create an organization.", serve(createOrganization)},
+		{get, "projects", "projects.list", control.SignedIn, "List the projects in which the caller holds a role.", serve(listProjects)},
+		{post, "projects", "projects.create", "berth.tenants.update", "Create a project.", serve(createProject)},
+		{get, project, "projects.get", "resourcemanager.projects.get", "Read a project, with its quota and policy.", serve(getProject)},
+		{del, project, "projects.delete", "berth.tenants.update", "Delete a project that holds nothing.", serve(deleteProject)},
+		{patch, project + "/limits", "projects.setLimits", "berth.tenants.update", "Change a project's quota and policy.", serve(setLimits)},
+
+		{get, "policy", "iam.getIamPolicy", "berth.access.get", "Read the installation's role bindings.", serve(getPolicy)},
+		{put, "policy", "iam.setIamPolicy", "berth.access.update", "Replace the installation's role bindings.", serve(setPolicy)},
+		{get, "organizations/{organization}/policy", "organizations.getIamPolicy", "berth.access.get", "Read an organization's role bindings.", serve(getPolicy)},
+		{put, "organizations/{organization}/policy", "organizations.setIamPolicy", "berth.access.update", "Replace an organization's role bindings.", serve(setPolicy)},
+		{get, project + "/policy", "projects.getIamPolicy", "resourcemanager.projects.getIamPolicy", "Read a project's role bindings.", serve(getPolicy)},
+		{put, project + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy", "Replace a project's role bindings.", serve(setPolicy)},
+		{get, "roles", "roles.list", "berth.access.get", "List predefined and custom roles.", serve(listRoles)},
+		{put, "roles/{name}", "roles.put", "berth.access.update", "Create or replace a custom role.", serve(putRole)},
+		{del, "roles/{name}", "roles.delete", "berth.access.update", "Delete a custom role that nobody holds.", serve(deleteRole)},
+		{get, "tokens", "tokens.list", "berth.access.get", "List tokens, without their secrets.", serve(listTokens)},
+		{post, "tokens", "tokens.create", "berth.access.update", "Issue a token.", serve(createToken)},
+		{del, "tokens/{name}", "tokens.revoke", "berth.access.update", "Revoke a token.", serve(revokeToken)},
+		{get, "services", "services.list", "berth.access.get", "List managed services.", serve(listServices)},
+		{post, "services", "services.register", "berth.access.update", "Register a principal as a managed service.", serve(registerService)},
+		{del, "services", "services.unregister", "berth.access.update", "Make a managed service an ordinary principal.", serve(unregisterService)},
+		{get, "whoami", "whoami", control.SignedIn, "Show whom the token stands for.", serve(whoAmI)},
+
+		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
+		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
+		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
+		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
+	}
+}

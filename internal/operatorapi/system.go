@@ -1,0 +1,66 @@
+package operatorapi
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/timeline"
+)
+
+func listAudit(c *call, in *berthv1.AuditQuery) (out berthv1.List[berthv1.AuditEvent], err error) {
+	from, errFrom := gce.ParseTime("from", in.From)
+	to, errTo := gce.ParseTime("to", in.To)
+	q := store.AuditQuery{
+		Actor: in.Actor, Project: in.Project, Method: in.Method, Target: in.Target, Window: timeline.Window{Start: from, End: to},
+		RefusedOnly: in.Refused, Before: in.PageToken, Limit: cmp.Or(in.Limit, 100),
+	}
+	if err := cmp.Or(errFrom, errTo, problem.CheckRange("limit", q.Limit, 1, 1000)); err != nil {
+		return out, err
+	}
+	events, err := c.Audit(c.r.Context(), q)
+	if out = listOf(events, auditEvent); len(events) == q.Limit {
+		out.NextPageToken = events[len(events)-1].ID
+	}
+	return out, err
+}
+
+func auditEvent(e store.AuditEvent) berthv1.AuditEvent {
+	out := berthv1.AuditEvent{
+		ID: e.ID, Time: gce.UTC(e.At), Actor: e.Actor, Method: e.Method, Project: e.Project, Target: e.Target, Outcome: "DONE", Refusal: e.Refusal,
+		Changes:        convert(e.Diff.Changes, func(c store.AuditChange) berthv1.AuditChange { return berthv1.AuditChange(c) }),
+		OmittedChanges: e.Diff.Omitted,
+	}
+	if e.Refusal != "" {
+		out.Outcome = "REFUSED"
+	}
+	return out
+}
+
+func check(c *call, _ *berthv1.Empty) (berthv1.CheckResult, error) {
+	breaches, err := c.Check(c.r.Context())
+	return berthv1.CheckResult{Breaches: append([]string{}, breaches...)}, err
+}
+
+func getClock(c *call, _ *berthv1.Empty) (berthv1.Clock, error) { return c.clock(c.Now), nil }
+
+func moveClock(c *call, in *berthv1.ClockMove) (berthv1.Clock, error) {
+	var advance time.Duration
+	to, err := gce.ParseTime("time", in.Time)
+	if err := cmp.Or(err, readDuration(&advance, "advance", in.Advance)); err != nil {
+		return berthv1.Clock{}, err
+	}
+	if (in.Time == "") == (in.Advance == "") {
+		return berthv1.Clock{}, problem.Invalid("time", in.Time, "Give either time or advance.")
+	}
+	now, err := c.MoveClock(c.r.Context(), func(now timeline.Time) timeline.Time { return cmp.Or(to, now.Add(advance)) })
+	return c.clock(now), err
+}
+
+func (c *call) clock(now timeline.Time) berthv1.Clock {
+	i := c.World.Global.Installation()
+	return berthv1.Clock{Time: gce.UTC(now), Sandbox: i.Sandbox, Stopped: i.Clock.StoppedAt != 0}
+}

@@ -1,0 +1,75 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+
+	"github.com/berth/berth/internal/signin"
+	"github.com/berth/berth/internal/timeline"
+)
+
+// DefaultAddress is where a server listens unless told otherwise.
+const DefaultAddress = "127.0.0.1:8470"
+
+// Config is everything that 'berth serve' can be told.
+type Config struct {
+	Listen string
+	// Data is the server's folder. A sandbox without one is temporary.
+	Data string
+	// Fleet and MachineTypes are files to import at start-up.
+	Fleet, MachineTypes string
+
+	Sandbox, Demo bool
+	// Clock, in a sandbox, starts a clock that moves only when told.
+	Clock timeline.Time
+	// OpenSandbox lets a sandbox listen beyond loopback, and AllowedHosts are the names it then answers to.
+	OpenSandbox  bool
+	AllowedHosts []string
+
+	OperatorToken   string
+	TLSCert, TLSKey string
+	// PlainHTTP allows serving without TLS beyond loopback.
+	PlainHTTP bool
+	OIDC      signin.OIDC
+	RateLimit int
+
+	Log *slog.Logger
+}
+
+func (c *Config) check() error {
+	host, _, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	public, errPublic := url.Parse(c.OIDC.PublicURL)
+	switch remote := !isLoopback(host); {
+	case c.Clock != 0 && !c.Sandbox:
+		return errors.New("--clock works only with --sandbox")
+	case c.Demo && c.Fleet != "":
+		return errors.New("--demo brings its own fleet, so it cannot be used with --fleet")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case remote && c.Sandbox && !c.OpenSandbox:
+		return fmt.Errorf("a sandbox makes everyone the operator, so it listens only on loopback; to listen on %s anyway, add --sandbox-allow-remote", c.Listen)
+	case remote && !c.Sandbox && c.TLSCert == "" && !c.PlainHTTP:
+		return fmt.Errorf("tokens would cross the network in the clear on %s; give --tls-cert and --tls-key, or --allow-plain-http behind a proxy that adds TLS", c.Listen)
+	case c.RateLimit < 0:
+		return errors.New("--rate-limit cannot be negative")
+	case c.OIDC.Issuer != "" && c.OIDC.ClientID == "":
+		return errors.New("--oidc-issuer needs --oidc-client-id")
+	case c.OIDC.PublicURL != "" && (errPublic != nil || public.Host == "" || public.Path != "" || public.Scheme != "http" && public.Scheme != "https"):
+		return fmt.Errorf("--public-url %q must be a scheme and a host, such as https://berth.example.com", c.OIDC.PublicURL)
+	case c.OIDC.Issuer != "" && c.OIDC.PublicURL == "" && remote:
+		return errors.New("--oidc-issuer needs --public-url, the address that browsers use for this server")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,187 @@
+// Package server owns a running Berth: its configuration, its wiring and its shutdown.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/control"
+	"github.com/berth/berth/internal/demo"
+	"github.com/berth/berth/internal/iam"
+	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/signin"
+	"github.com/berth/berth/internal/store"
+)
+
+// shutdownGrace is how long requests under way get to finish.
+const shutdownGrace = 10 * time.Second
+
+// Server is a running Berth.
+type Server struct {
+	// URL is where it listens.
+	URL string
+	// Failed receives the error that stopped it, if anything but Close does.
+	Failed chan error
+
+	closers []func() error
+}
+
+// Start opens the database, imports what the configuration names, and begins to serve.
+func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
+	cfg.Sandbox, cfg.Log = cfg.Sandbox || cfg.Demo, cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	s := &Server{Failed: make(chan error, 1)}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	c, err := s.open(ctx, &cfg)
+	if err != nil {
+		return nil, err
+	}
+	var operator *signin.OperatorToken
+	if !cfg.Sandbox {
+		if operator, err = signin.LoadOperatorToken(cfg.Data, cfg.OperatorToken); err != nil {
+			return nil, fmt.Errorf("the operator token: %w", err)
+		}
+	}
+	listener, err := s.listen(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := load(ctx, c, cfg); err != nil {
+		return nil, err
+	}
+	cfg.OIDC.PublicURL = cmp.Or(cfg.OIDC.PublicURL, s.URL)
+	s.serve(ctx, c, listener, cfg.Log, handler(c, signin.New(c, operator, cfg.OIDC, cfg.Log), cfg))
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err error) {
+	durable := cfg.Data != ""
+	if !durable {
+		if !cfg.Sandbox {
+			return nil, errors.New("a server that is no sandbox needs --data")
+		}
+		if cfg.Data, err = os.MkdirTemp("", "berth-sandbox-"); err != nil {
+			return nil, err
+		}
+		s.closers = append(s.closers, func() error { return os.RemoveAll(cfg.Data) })
+	}
+	db, err := store.Open(ctx, cfg.Data, durable)
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, db.Close)
+	return control.Open(ctx, db, control.Config{
+		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && !cfg.Demo, StopClockAt: cfg.Clock, RateLimit: cfg.RateLimit, Log: cfg.Log,
+	})
+}
+
+func (s *Server) listen(ctx context.Context, cfg Config) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() error {
+		_ = listener.Close() // shutting the server down has usually closed it
+		return nil
+	})
+	if s.URL = "http://" + listener.Addr().String(); cfg.TLSCert == "" {
+		return listener, nil
+	}
+	cert, err := tls.LoadX509KeyPair(cfg.TLSCert, cfg.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	s.URL = "https://" + listener.Addr().String()
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}), nil
+}
+
+// load imports through the API, so that start-up obeys the same rules as 'berth fleet import'.
+func load(ctx context.Context, c *control.Control, cfg Config) error {
+	if cfg.MachineTypes == "" && cfg.Fleet == "" && !cfg.Demo {
+		return nil
+	}
+	self := client.InProcess(apis(c, func(*http.Request) (iam.Caller, error) { return iam.System, nil }, cfg.Log))
+	if cfg.MachineTypes != "" {
+		data, err := os.ReadFile(cfg.MachineTypes)
+		if err != nil {
+			return err
+		}
+		types, err := catalog.Parse(data)
+		if err == nil {
+			err = self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", cfg.MachineTypes, err)
+		}
+	}
+	if cfg.Fleet != "" {
+		var result berthv1.Imported
+		groups, err := inventory.ReadFile(cfg.Fleet, inventory.Defaults{})
+		if err == nil {
+			err = self.Do(ctx, http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: groups}, &result)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", cfg.Fleet, err)
+		}
+		cfg.Log.Info("fleet imported", "added", result.Added, "unchanged", result.Unchanged)
+	}
+	if cfg.Demo {
+		return demo.Seed(ctx, self)
+	}
+	return nil
+}
+
+func (s *Server) serve(ctx context.Context, c *control.Control, listener net.Listener, log *slog.Logger, h http.Handler) {
+	ctx = context.WithoutCancel(ctx)
+	timers, stopTimers := context.WithCancel(ctx)
+	web := &http.Server{
+		Handler: h, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	var running sync.WaitGroup
+	running.Go(func() { c.RunTimers(timers) })
+	running.Go(func() {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Failed <- err
+		}
+	})
+	s.closers = append(s.closers, func() error {
+		defer running.Wait()
+		defer stopTimers()
+		grace, cancel := context.WithTimeout(ctx, shutdownGrace)
+		defer cancel()
+		if err := web.Shutdown(grace); err != nil {
+			log.Warn("some requests did not finish in time", "grace", shutdownGrace)
+			return web.Close()
+		}
+		return nil
+	})
+}
+
+// Close finishes the requests under way, and closes the database.
+func (s *Server) Close() error {
+	var errs []error
+	for len(s.closers) > 0 {
+		last := len(s.closers) - 1
+		errs, s.closers = append(errs, s.closers[last]()), s.closers[:last]
+	}
+	return errors.Join(errs...)
+}

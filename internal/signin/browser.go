@@ -1,0 +1,185 @@
+package signin
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"html/template"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/iam"
+	"github.com/berth/berth/internal/problem"
+)
+
+const (
+	// sessionLife bounds how long a change of groups at the issuer can go unnoticed.
+	sessionLife = 12 * time.Hour
+	loginCookie = "berth_login"
+	loginLife   = 10 * time.Minute
+	maxForm     = 16 << 10
+)
+
+//go:embed page.html
+var pageText string
+
+var pageTemplate = template.Must(template.New("page").Parse(pageText))
+
+// page is what page.html shows.
+type page struct {
+	Title, Message string
+	AskCode        bool
+	SignOut        bool
+}
+
+// Handler serves /auth/. Without OIDC, it serves only signing out.
+func (g *Gate) Handler() http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern string, serve func(http.ResponseWriter, *http.Request) error) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "no-store")
+			r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+			err := serve(w, r)
+			switch e := problem.As(err); {
+			case err == nil:
+			case e != nil && strings.Contains(r.Header.Get("Accept"), "text/html"):
+				show(w, gce.HTTPStatus(e), page{Title: "That did not work", Message: gce.Message(e)})
+			default:
+				gce.WriteError(w, r, g.log, err)
+			}
+		})
+	}
+	handle("POST /auth/logout", g.logout)
+	if g.oidc == nil {
+		handle("/", func(http.ResponseWriter, *http.Request) error {
+			return problem.New(problem.KindUnauthenticated, "This server has no OIDC sign-in. Ask an operator for a token, and set BERTH_TOKEN.")
+		})
+		return mux
+	}
+	handle("GET /auth/login", g.login)
+	handle("GET /auth/callback", g.callback)
+	handle("GET /auth/session", g.signedIn(func(w http.ResponseWriter, _ *http.Request, c iam.Caller) error {
+		show(w, http.StatusOK, page{Title: "Signed in", Message: "You are signed in as " + c.Name() + ".", SignOut: true})
+		return nil
+	}))
+	handle("POST /auth/device/code", g.deviceCode)
+	handle("POST /auth/device/token", g.deviceToken)
+	handle("GET /auth/device", g.signedIn(askForCode))
+	handle("POST /auth/device", g.signedIn(g.approveDevice))
+	return mux
+}
+
+func show(w http.ResponseWriter, status int, p page) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; base-uri 'none'")
+	w.WriteHeader(status)
+	_ = pageTemplate.Execute(w, p) // the caller has gone
+}
+
+// signedIn sends a browser that has no session to the issuer first. An API token is no
+// session: it could otherwise be traded for fresh ones for ever.
+func (g *Gate) signedIn(serve func(http.ResponseWriter, *http.Request, iam.Caller) error) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := g.Identify(r)
+		if t := g.control.Global().TokenByHash(hash(credential(r))); err != nil || t == nil || !t.Session {
+			http.Redirect(w, r, "/auth/login?next="+url.QueryEscape(r.URL.Path), http.StatusSeeOther)
+			return nil //nolint:nilerr // signing in is the answer to a bad session
+		}
+		return serve(w, r, caller)
+	}
+}
+
+func (g *Gate) setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || g.oidc != nil && strings.HasPrefix(g.oidc.PublicURL, "https:"),
+	})
+}
+
+// login starts the code flow with PKCE. What the callback needs waits in a cookie, so
+// that any replica can finish the flow.
+func (g *Gate) login(w http.ResponseWriter, r *http.Request) error {
+	config, err := g.oidc.config(r.Context())
+	if err != nil {
+		return err
+	}
+	flow := url.Values{"state": {rand.Text()}, "nonce": {rand.Text()}, "verifier": {oauth2.GenerateVerifier()}, "next": {r.FormValue("next")}}
+	g.setCookie(w, r, loginCookie, flow.Encode(), loginLife)
+	to := config.AuthCodeURL(flow.Get("state"), oauth2.S256ChallengeOption(flow.Get("verifier")), oauth2.SetAuthURLParam("nonce", flow.Get("nonce")))
+	http.Redirect(w, r, to, http.StatusSeeOther)
+	return nil
+}
+
+// localPath matches what may follow a sign-in. Nothing that it matches leads to another host.
+var localPath = regexp.MustCompile(`^/[a-z][-\w/.?=&%]*$`)
+
+func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
+	var flow url.Values
+	if cookie, err := r.Cookie(loginCookie); err == nil {
+		flow, _ = url.ParseQuery(cookie.Value) // a broken one has no state
+	}
+	g.setCookie(w, r, loginCookie, "", -time.Second)
+	switch {
+	case flow.Get("state") == "" || flow.Get("nonce") == "" || flow.Get("state") != r.FormValue("state"):
+		return problem.New(problem.KindUnauthenticated, "This sign-in was started in another browser, or more than ten minutes ago. Start again.")
+	case r.FormValue("error") != "":
+		return problem.New(problem.KindUnauthenticated, "The issuer refused the sign-in: %s.", problem.Clip(r.FormValue("error")))
+	}
+	config, err := g.oidc.config(r.Context())
+	if err != nil {
+		return err
+	}
+	tokens, err := config.Exchange(withClient(r.Context()), r.FormValue("code"), oauth2.VerifierOption(flow.Get("verifier")))
+	if err != nil {
+		g.log.Warn("the OIDC issuer did not accept a code", "cause", exchangeFailure(err))
+		return problem.New(problem.KindUnauthenticated, "The issuer did not accept the sign-in. Start again.")
+	}
+	raw, _ := tokens.Extra("id_token").(string)
+	caller, err := g.oidc.verify(r.Context(), raw, flow.Get("nonce"))
+	if err != nil {
+		return err
+	}
+	secret, t := NewToken(caller, "browser session")
+	t.Session = true
+	if err := g.act(r, caller, "berth.signin.browser", func(tx *global.Tx) error {
+		_, err := tx.IssueToken(t, sessionLife)
+		return err
+	}); err != nil {
+		return err
+	}
+	g.setCookie(w, r, sessionCookie, secret, sessionLife)
+	next := flow.Get("next")
+	if !localPath.MatchString(next) {
+		next = "/auth/session"
+	}
+	http.Redirect(w, r, next, http.StatusSeeOther)
+	return nil
+}
+
+// exchangeFailure keeps the issuer's own description out of the log, since some repeat the client secret in it.
+func exchangeFailure(err error) string {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return refusal.Response.Status + " " + refusal.ErrorCode
+	}
+	return err.Error()
+}
+
+// logout revokes the token that the request carries.
+func (g *Gate) logout(w http.ResponseWriter, r *http.Request) error {
+	caller, err := g.Identify(r)
+	g.setCookie(w, r, sessionCookie, "", -time.Second)
+	if t := g.control.Global().TokenByHash(hash(credential(r))); t != nil && err == nil {
+		err = g.act(r, caller, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
+	}
+	if err == nil {
+		show(w, http.StatusOK, page{Title: "Signed out", Message: "You are signed out."})
+	}
+	return err
+}
