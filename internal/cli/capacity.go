@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/berthv1"
+)
+
+func (a *app) capacityCommand() *cobra.Command {
+	var query berthv1.OutlookQuery
+	var weeks int
+	cmd := a.command("capacity", "Draw each pool's free hosts over the coming weeks", "capacity --zone=us-central1-a --weeks=6", func([]string) error {
+		if weeks < 1 || weeks > 104 {
+			return usagef("--weeks must be from 1 to 104")
+		}
+		query.Zone, query.Days = a.zoneFlag, 7*weeks
+		var list berthv1.List[berthv1.Outlook]
+		if err := a.do(http.MethodGet, operator("outlook"), query, &list); err != nil {
+			return err
+		}
+		if a.output.Format != "" || len(list.Items) == 0 {
+			return a.printList(list.Items)
+		}
+		drawings := make([]string, len(list.Items))
+		for i, o := range list.Items {
+			drawings[i] = drawOutlook(o)
+		}
+		return a.printLine(strings.Join(drawings, "\n\n"))
+	}).narrows()
+	cmd.Flags().StringVar(&query.MachineType, "machine-type", "", "draw only this machine type")
+	cmd.Flags().IntVar(&weeks, "weeks", 8, "how many weeks to draw")
+	cmd.AddCommand(a.capacityFind().Command)
+	return cmd.Command
+}
+
+// drawOutlook gives a line to each week: the free hosts of each day, and a bar of the fewest.
+func drawOutlook(o berthv1.Outlook) string {
+	const barWidth = 24
+	first, _ := time.Parse(time.DateOnly, o.FirstDay) // the server wrote it
+	width := max(3, len(fmt.Sprint(o.Hosts))) + 2
+	text := fmt.Sprintf("%s  %s  free hosts of %d, by day in UTC\n%-10s", o.Zone, o.MachineType, o.Hosts, "FROM")
+	for day := range 7 {
+		text += fmt.Sprintf("%*s", width, strings.ToUpper(first.AddDate(0, 0, day).Format("Mon")))
+	}
+	lines := []string{text + "  FREE ALL WEEK"}
+	for week := range slices.Chunk(o.Free, 7) {
+		line := first.AddDate(0, 0, 7*(len(lines)-1)).Format(time.DateOnly)
+		for _, free := range week {
+			line += fmt.Sprintf("%*d", width, free)
+		}
+		filled := (slices.Min(week)*barWidth + o.Hosts - 1) / o.Hosts
+		lines = append(lines, fmt.Sprintf("%s  %s%s %d", line, strings.Repeat("█", filled), strings.Repeat("·", barWidth-filled), slices.Min(week)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (a *app) capacityFind() *command {
+	var query berthv1.WindowQuery
+	cmd := a.command("find", "Find the earliest windows that can be booked", "capacity find --zone=us-central1-a --machine-type=a4x-highgpu-4g --count=144 --duration=7d --dense", func([]string) error {
+		path, err := a.inZone("windows")
+		if err := cmp.Or(err, a.readTimes("not-before"), a.readDurations("duration")); err != nil {
+			return err
+		}
+		query.Limit = a.output.Limit
+		var list berthv1.List[berthv1.Window]
+		if err := a.do(http.MethodGet, path, query, &list); err != nil {
+			return err
+		}
+		if len(list.Items) == 0 {
+			a.notef("There is no such window: the pool is too small, or is held by bookings with no end. 'berth capacity' shows what is free.")
+		}
+		return a.printList(list.Items)
+	}).zonal().lists("table(startTime, endTime)")
+	f := cmd.Flags()
+	f.Lookup("limit").Usage = "how many windows to find (default 3)"
+	f.StringVar(&query.MachineType, "machine-type", "", "the machine type")
+	f.IntVar(&query.Count, "count", 0, "how many hosts")
+	f.StringVar(&query.Duration, "duration", "", "for how long, such as 12h or 7d")
+	f.BoolVar(&query.Dense, "dense", false, "in the fewest sub-blocks and blocks that the count could take")
+	f.StringVar(&query.NotBefore, "not-before", "", "the earliest start: "+timeHelp)
+	return cmd.requires("machine-type", "count", "duration")
+}
+
+func (a *app) pickCommand() *cobra.Command {
+	var job berthv1.Job
+	cmd := a.command("pick RESERVATION", "Name a reservation's best healthy, free sub-blocks for a job, with the --reservation value for each", "pick example-res1 --count=8 --zone=us-central1-a", func(args []string) error {
+		path, err := a.inProjectZone("bookings", args[0], "pick")
+		if err != nil {
+			return err
+		}
+		var list berthv1.List[berthv1.Pick]
+		if err := a.do(http.MethodGet, path, job, &list); err != nil {
+			return err
+		}
+		if a.output.Format != "" {
+			return a.printList(list.Items)
+		}
+		lines := make([]string, len(list.Items))
+		for i, p := range list.Items {
+			a.notef("Put %s in %s, which has %d healthy and free.", plural(p.Count, "instance"), p.SubBlock, p.Free)
+			lines[i] = "--reservation=" + p.Reservation
+		}
+		return a.printLine(strings.Join(lines, "\n"))
+	}).zonal().shows("table(subBlock, count, free, reservation)").completes("name", a.namesIn("reservations"))
+	cmd.Flags().IntVar(&job.Count, "count", 0, "how many instances the job has")
+	return cmd.requires("count").Command
+}

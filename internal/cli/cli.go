@@ -1,0 +1,145 @@
+// Package cli owns the berth command: its commands, flags and messages. Apart from
+// 'serve' and the recovery of the operator token, it talks only to the HTTP API.
+package cli
+
+//go:generate go run ./gen ../../docs/commands.md
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/output"
+)
+
+// Main runs the command line, and returns the exit status: 1 for a failure, 2 for a mistake in usage.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run is Main with its surroundings given.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, output.Safe("ERROR: "+err.Error(), "\n"))
+	if _, mistake := errors.AsType[usageError](err); mistake || !a.running {
+		fmt.Fprintf(stderr, "For help, run '%s --help'.\n", cmd.CommandPath())
+		return 2
+	}
+	if advice := adviceFor(err); advice != "" {
+		fmt.Fprintln(stderr, advice)
+	}
+	return 1
+}
+
+// Root returns the tree of commands, for generating their reference.
+func Root() *cobra.Command { return new(app).root() }
+
+func (a *app) root() *cobra.Command {
+	root := group("berth", "Guaranteed, topology-aware capacity on a GPU fleet")
+	root.Long = "Berth hands out guaranteed, topology-aware capacity on a GPU fleet, and speaks Compute Engine's reservation API.\n\n" +
+		"Commands find the server at BERTH_URL (default " + defaultURL + "), and send BERTH_TOKEN."
+	root.Example = "  berth serve --demo\n  berth compute reservations list --project=example-project"
+	root.SilenceErrors, root.SilenceUsage = true, true
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand())},
+		{"Run a fleet:", []*cobra.Command{a.serveCommand(), a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.checkCommand(), a.clockCommand()}},
+		{"Manage tenants and access:", append(a.accessCommands(), a.projectsCommand(), a.organizationsCommand(), a.auditCommand())},
+		{"Set up this terminal:", append(a.loginCommands(), a.configCommand(), a.envCommand(), a.versionCommand())},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.projectFlag, "project", "", "the project's id or number (default $CLOUDSDK_CORE_PROJECT)")
+	flags.StringVar(&a.output.Format, "format", "", "json, yaml, table(KEYS), value(KEYS), csv(KEYS) or none")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "ask no questions")
+	_ = root.RegisterFlagCompletionFunc("project", a.completeFrom("projectId", fixed("/berth/v1/projects")))
+	return root
+}
+
+// usageError is a mistake in how a command was called.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// adviceFor says what to do next about a failure.
+func adviceFor(err error) string {
+	refusal, _ := errors.AsType[*client.Error](err)
+	switch {
+	case errors.Is(err, client.ErrUnreachable):
+		return "Is the server running? Start one with 'berth serve --demo', or point BERTH_URL at yours."
+	case refusal == nil:
+		return ""
+	case refusal.Status == http.StatusUnauthorized:
+		return "Set BERTH_TOKEN to a token, or run 'berth login'. The operator's token is in operator.token in the server's data folder."
+	case refusal.Reason == "forbidden":
+		return "Check the project, or ask an operator for a role with that permission: 'berth projects add-iam-policy-binding'."
+	case refusal.Reason == "ZONE_RESOURCE_POOL_EXHAUSTED" || refusal.Reason == "resourcePoolExhausted":
+		return "Ask for fewer hosts or a later start. 'berth capacity find' lists the windows that can be booked."
+	case refusal.Status == http.StatusNotFound && strings.Count(refusal.Message, "/") == 1 && strings.Contains(refusal.Message, "'projects/"):
+		return "'berth projects list' shows your projects, and an operator adds one with 'berth projects create'."
+	}
+	return ""
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, SuggestionsMinimumDistance: 2, Args: cobra.ArbitraryArgs}
+	cmd.FParseErrWhitelist.UnknownFlags = true // so that a mistyped command is reported, and not its flags
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		guess := ""
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			guess = fmt.Sprintf("; did you mean %q?", near[0])
+		}
+		return fmt.Errorf("'%s' has no command %q%s", cmd.CommandPath(), args[0], guess)
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// version is set by the linker in a release.
+var version string
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.command("version", "Print the version", "version", func([]string) error {
+		v := version
+		if info, ok := debug.ReadBuildInfo(); ok && v == "" {
+			v = info.Main.Version
+		}
+		if a.output.Format != "" {
+			return a.printOne(map[string]string{"version": v})
+		}
+		return a.printLine("berth " + v)
+	}).Command
+}

@@ -1,0 +1,284 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/gce"
+)
+
+// compute builds gcloud's commands against one version of the API.
+type compute struct {
+	*app
+	version gce.Version
+}
+
+func (a *app) computeCommands() []*cobra.Command {
+	tree := func(v gce.Version) *cobra.Command {
+		c := &compute{a, v}
+		return group("compute", "gcloud's commands for reservations and instances, with the same flags",
+			append(c.placeCommands(), c.reservationsCommand(), c.futureReservationsCommand(), c.adviceCommand(), c.instancesCommand())...)
+	}
+	return []*cobra.Command{tree(gce.V1), group("beta", "The same commands, against the beta API", tree(gce.Beta))}
+}
+
+// path returns a path under the project.
+func (c *compute) path(parts ...string) (string, error) {
+	project, err := c.project()
+	return client.Path(client.Path("/compute/"+string(c.version)+"/projects", project), parts...), err
+}
+
+// zonalPath returns a path under the project and zone.
+func (c *compute) zonalPath(parts ...string) (string, error) {
+	zone, errZone := c.zone()
+	path, err := c.path(append([]string{"zones", zone}, parts...)...)
+	return path, cmp.Or(err, errZone)
+}
+
+// resource returns the path of a resource that an argument names, by name or by URL.
+func (c *compute) resource(collection, ref string, below ...string) (string, error) {
+	if p := strings.Split(gce.PathOf(ref), "/"); len(p) == 6 && p[0] == "projects" && p[2] == "zones" && p[4] == collection {
+		return client.Path("/compute/"+string(c.version), append(p, below...)...), nil
+	}
+	return c.zonalPath(append([]string{collection, ref}, below...)...)
+}
+
+// region returns the flag's region, or the default one, or the default zone's.
+func (c *compute) region(flag string) (string, error) {
+	if region := cmp.Or(flag, os.Getenv("CLOUDSDK_COMPUTE_REGION"), catalog.RegionOf(c.optionalZone())); region != "" {
+		return region, nil
+	}
+	return "", errors.New("no region is set; give --region")
+}
+
+// namesIn returns the list that completion takes a collection's names from.
+func (a *app) namesIn(collection string) func() (string, error) {
+	return func() (string, error) {
+		path, err := (&compute{a, gce.V1}).zonalPath(collection)
+		return path + "?fields=items(name)", err
+	}
+}
+
+// fetch returns every item of a list, or of an aggregated list of the given collection, that passes the API's filter.
+func (c *compute) fetch(path, aggregated, filter string) ([]json.RawMessage, error) {
+	var all []json.RawMessage
+	for query := map[string]string{"filter": filter}; ; {
+		var page struct {
+			Items         json.RawMessage
+			NextPageToken string
+		}
+		if err := c.do(http.MethodGet, path, query, &page); err != nil {
+			return nil, err
+		}
+		lists := []json.RawMessage{page.Items}
+		if aggregated != "" && page.Items != nil {
+			var scopes map[string]map[string]json.RawMessage
+			if err := json.Unmarshal(page.Items, &scopes); err != nil {
+				return nil, err
+			}
+			lists = nil
+			for _, scope := range slices.Sorted(maps.Keys(scopes)) {
+				lists = append(lists, scopes[scope][aggregated])
+			}
+		}
+		for _, list := range slices.DeleteFunc(lists, func(list json.RawMessage) bool { return list == nil }) {
+			var items []json.RawMessage
+			if err := json.Unmarshal(list, &items); err != nil {
+				return nil, err
+			}
+			all = append(all, items...)
+		}
+		if query["pageToken"] = page.NextPageToken; page.NextPageToken == "" {
+			return all, nil
+		}
+	}
+}
+
+// listCommand lists a zonal collection, in every zone unless --zones is given.
+func (c *compute) listCommand(name, collection, usual string) *command {
+	var zones []string
+	cmd := c.command("list", "List "+strings.ReplaceAll(name, "-", " "), "compute "+name+" list --zones=us-central1-a --limit=5", func([]string) error {
+		scopes, aggregated := [][]string{{"aggregated", collection}}, collection
+		if zones != nil {
+			scopes, aggregated = nil, ""
+			for _, zone := range zones {
+				scopes = append(scopes, []string{"zones", zone, collection})
+			}
+		}
+		var all []json.RawMessage
+		for _, scope := range scopes {
+			path, err := c.path(scope...)
+			if err != nil {
+				return err
+			}
+			items, err := c.fetch(path, aggregated, "")
+			if err != nil {
+				return err
+			}
+			all = append(all, items...)
+		}
+		return c.printList(all)
+	}).lists(usual)
+	cmd.Flags().StringSliceVar(&zones, "zones", nil, "list only these zones")
+	return cmd.paged()
+}
+
+// paged accepts gcloud's --page-size, which changes nothing in what is printed.
+func (c *command) paged() *command {
+	c.Flags().Int("page-size", 0, "")
+	c.Flags().Lookup("page-size").Hidden = true
+	return c
+}
+
+// listAt fetches a list at a path that may not have been found, and prints it.
+func (c *compute) listAt(path string, err error) error {
+	if err != nil {
+		return err
+	}
+	items, err := c.fetch(path, "", "")
+	if err != nil {
+		return err
+	}
+	return c.printList(items)
+}
+
+// showAt is like listAt for one resource.
+func (c *compute) showAt(path string, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.show(http.MethodGet, path, nil)
+}
+
+func (c *compute) describeCommand(name, collection, example string) *command {
+	return c.command("describe NAME", "Show one", "compute "+name+" describe "+example+" --zone=us-central1-a", func(args []string) error {
+		return c.showAt(c.resource(collection, args[0]))
+	}).zonal().completes("name", c.namesIn(collection))
+}
+
+// step is one call that answers with an operation.
+type step struct {
+	method, path string
+	body         any
+}
+
+// operate makes a call, and says what it did in gcloud's words.
+func (c *compute) operate(done string, s step) (*gce.Operation, error) {
+	stop := c.progress()
+	op, err := c.client().Operate(c.cmd.Context(), s.method, s.path, s.body)
+	if stop(); err == nil && done != "" {
+		c.notef("%s [%s].", done, op.TargetLink)
+	}
+	return op, err
+}
+
+// apply makes the calls in order, and prints what they acted on unless the format is none.
+func (c *compute) apply(done string, steps ...step) error {
+	var targets []string
+	for _, s := range steps {
+		op, err := c.operate(done, s)
+		if err != nil {
+			return err
+		}
+		targets = append(targets, op.TargetLink)
+	}
+	if c.dryRun || c.printer.Silent() || done == "Deleted" {
+		return nil
+	}
+	results := make([]json.RawMessage, len(slices.Compact(targets)))
+	for i := range results {
+		if err := c.do(http.MethodGet, "/compute/"+string(c.version)+"/"+gce.PathOf(targets[i]), nil, &results[i]); err != nil {
+			return fmt.Errorf("it is done, but the result cannot be shown: %w", err)
+		}
+	}
+	return c.printList(results)
+}
+
+// verbCommand returns a command that calls one method on each resource that it names.
+// With no verb, it deletes them. body may be nil.
+func (c *compute) verbCommand(use, short, example, collection, verb string, body func() (any, error)) *command {
+	return c.command(use, short, "compute "+example+" --zone=us-central1-a", func(args []string) (err error) {
+		s, done, below := step{method: http.MethodPost}, "Updated", []string{verb}
+		if verb == "" {
+			s.method, done, below = http.MethodDelete, "Deleted", nil
+		}
+		if body != nil {
+			if s.body, err = body(); err != nil {
+				return err
+			}
+		}
+		steps := slices.Repeat([]step{s}, len(args))
+		for i, name := range args {
+			if steps[i].path, err = c.resource(collection, name, below...); err != nil {
+				return err
+			}
+		}
+		if verb == "" || verb == "cancel" {
+			if err := c.confirmf("This will %s %s, and cannot be undone.", cmp.Or(verb, "delete"), strings.Join(args, ", ")); err != nil {
+				return err
+			}
+		}
+		return c.apply(done, steps...)
+	}).zonal().changes().async().shows("none").completes("name", c.namesIn(collection))
+}
+
+// async accepts gcloud's --async. Every change is done by the time the server answers.
+func (c *command) async() *command {
+	c.Flags().Bool("async", false, "")
+	c.Flags().Lookup("async").Hidden = true
+	return c
+}
+
+// toggle adds gcloud's pair of flags --NAME and --no-NAME. It returns the value, and whether either was given.
+func (c *command) toggle(name, usage string) func() (value, given bool) {
+	on, off := c.Flags().Bool(name, false, usage+" (or --no-"+name+")"), c.Flags().Bool("no-"+name, false, "")
+	c.Flags().Lookup("no-" + name).Hidden = true
+	c.MarkFlagsMutuallyExclusive(name, "no-"+name)
+	return func() (bool, bool) { return *on && !*off, c.Flags().Changed(name) || *off }
+}
+
+// pairs reads gcloud's KEY=VALUE,KEY=VALUE. keys lists those that are allowed, or is empty to allow any.
+func pairs(flag, text string, keys ...string) (map[string]string, error) {
+	values := map[string]string{}
+	for pair := range strings.SplitSeq(text, ",") {
+		key, value, ok := strings.Cut(pair, "=")
+		switch {
+		case pair == "":
+			continue
+		case !ok:
+			return nil, usagef("--%s: write KEY=VALUE, not %q", flag, pair)
+		case len(keys) > 0 && !slices.Contains(keys, key):
+			return nil, usagef("--%s has no key %q; its keys are %s", flag, key, strings.Join(keys, ", "))
+		}
+		values[key] = value
+	}
+	return values, nil
+}
+
+func withQuery(path, name string, values ...string) string {
+	return path + "?" + url.Values{name: values}.Encode()
+}
+
+// seconds reads a flag's duration as the API takes it. An empty one is nil.
+func seconds(flag, text string) (*gce.Duration, error) {
+	if text == "" {
+		return nil, nil
+	}
+	d, err := parseDuration(text)
+	if err != nil {
+		return nil, usagef("--%s: %w", flag, err)
+	}
+	return &gce.Duration{Seconds: new(gce.Int64(d.Seconds()))}, nil
+}

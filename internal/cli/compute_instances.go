@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/gce"
+)
+
+const instanceTable = "table(name, zone.basename(), machineType.basename(), scheduling.preemptible.yesno(true, ''), " +
+	"networkInterfaces[].networkIP.list():label=INTERNAL_IP, networkInterfaces[].accessConfigs[0].natIP.list():label=EXTERNAL_IP, status)"
+
+func (c *compute) instancesCommand() *cobra.Command {
+	const collection = "instances"
+	verb := func(name, short, method string) *command {
+		return c.verbCommand(name+" NAME...", short, "instances "+name+" dev-1", collection, method, nil)
+	}
+	var fault gce.InstancesReportHostAsFaultyRequest
+	var reasons []string
+	report := c.verbCommand("report-host-as-faulty NAME", "Report an instance's host as faulty", "instances report-host-as-faulty dev-1 --fault-reasons=behavior=PERFORMANCE", collection, "reportHostAsFaulty", func() (_ any, err error) {
+		fault.DisruptionSchedule = enum(fault.DisruptionSchedule)
+		fault.FaultReasons, err = faultReasons(reasons, func(behavior, description string) gce.InstancesReportHostAsFaultyRequestFaultReason {
+			return gce.InstancesReportHostAsFaultyRequestFaultReason{Behavior: behavior, Description: description}
+		})
+		return fault, err
+	})
+	addFaultFlags(report, &fault.DisruptionSchedule, &reasons)
+	stop, suspend := verb("stop", "Stop instances, freeing their hosts", "stop"), verb("suspend", "Suspend instances, freeing their hosts", "suspend")
+	for _, cmd := range []*command{stop, suspend} {
+		cmd.Flags().Bool("discard-local-ssd", false, "accepted as gcloud needs it; Berth keeps no disks")
+	}
+	cmd := group(collection, "Claim hosts, in a reservation or outside one", cobras(
+		c.instanceCreate(), c.listCommand(collection, collection, instanceTable), c.describeCommand(collection, collection, "dev-1"), report, stop, suspend,
+		verb("start", "Start stopped instances", "start"), verb("resume", "Resume suspended instances", "resume"), verb("delete", "Delete instances", ""),
+		verb("perform-maintenance", "Start instances' pending maintenance now", "performMaintenance"),
+	)...)
+	cmd.AddCommand(group("bulk", "Create many instances at once", c.bulkCreate().Command))
+	return cmd
+}
+
+// launchFlags are those that create and bulk create share.
+type launchFlags struct {
+	machine                            machineFlags
+	scheduling                         gce.Scheduling
+	description, affinity, reservation string
+	runFor, labels, metadata           string
+	tags, policies                     []string
+	restart                            func() (value, given bool)
+	preemptible                        bool
+}
+
+func (l *launchFlags) add(cmd *command) {
+	l.machine.add(cmd, true)
+	f := cmd.Flags()
+	f.StringVar(&l.description, "description", "", "a description")
+	f.StringVar(&l.affinity, "reservation-affinity", "", "any, specific or none (default any, or specific with --reservation)")
+	f.StringVar(&l.reservation, "reservation", "", "[projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]]")
+	f.StringVar(&l.scheduling.ProvisioningModel, "provisioning-model", "", "STANDARD, SPOT, FLEX_START or RESERVATION_BOUND")
+	f.BoolVar(&l.preemptible, "preemptible", false, "the same as a spot instance")
+	f.StringVar(&l.scheduling.InstanceTerminationAction, "instance-termination-action", "", "STOP or DELETE, when its reservation or run ends")
+	f.StringVar(&l.runFor, "max-run-duration", "", "how long each run may last")
+	f.StringVar(&l.scheduling.TerminationTime, "termination-time", "", "when its run ends: "+timeHelp)
+	f.StringVar(&l.scheduling.OnHostMaintenance, "maintenance-policy", "", "MIGRATE or TERMINATE")
+	f.StringVar(&l.labels, "labels", "", "KEY=VALUE,...")
+	f.StringVar(&l.metadata, "metadata", "", "KEY=VALUE,...")
+	f.StringSliceVar(&l.tags, "tags", nil, "network tags")
+	f.StringSliceVar(&l.policies, "resource-policies", nil, "a placement policy")
+	l.restart = cmd.toggle("restart-on-failure", "keep running after its host is reported as faulty")
+	cmd.MarkFlagsOneRequired("machine-type", "source-instance-template")
+	_ = cmd.RegisterFlagCompletionFunc("reservation", cmd.app.completeFrom("name", cmd.app.namesIn("reservations")))
+}
+
+func (l *launchFlags) read(a *app) (*gce.InstanceProperties, error) {
+	machine, errMachine := l.machine.properties()
+	labels, errLabels := pairs("labels", l.labels)
+	metadata, errMetadata := pairs("metadata", l.metadata)
+	runFor, errRun := seconds("max-run-duration", l.runFor)
+	affinity, errAffinity := l.readAffinity()
+	if err := cmp.Or(errMachine, errLabels, errMetadata, errRun, errAffinity, a.readTimes("termination-time")); err != nil {
+		return nil, err
+	}
+	m, s := gce.Value(machine), l.scheduling
+	p := &gce.InstanceProperties{
+		Description: l.description, MachineType: m.MachineType, MinCpuPlatform: m.MinCpuPlatform, GuestAccelerators: m.GuestAccelerators,
+		Labels: labels, ReservationAffinity: affinity, ResourcePolicies: l.policies,
+	}
+	for _, ssd := range m.LocalSsds {
+		p.Disks = append(p.Disks, gce.AttachedDisk{Type: "SCRATCH", Interface: ssd.Interface})
+	}
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		p.Metadata = &gce.Metadata{Items: append(gce.Value(p.Metadata).Items, gce.MetadataItems{Key: key, Value: metadata[key]})}
+	}
+	if l.tags != nil {
+		p.Tags = &gce.Tags{Items: l.tags}
+	}
+	s.ProvisioningModel, s.InstanceTerminationAction, s.OnHostMaintenance = enum(s.ProvisioningModel), enum(s.InstanceTerminationAction), enum(s.OnHostMaintenance)
+	s.MaxRunDuration, s.Preemptible = runFor, ifChanged(a, "preemptible", &l.preemptible)
+	if on, given := l.restart(); given {
+		s.AutomaticRestart = &on
+	}
+	if !reflect.ValueOf(s).IsZero() { // an empty one would override a template's
+		p.Scheduling = &s
+	}
+	return p, nil
+}
+
+func (l *launchFlags) readAffinity() (*gce.ReservationAffinity, error) {
+	kind := map[string]string{"ANY": "ANY_RESERVATION", "NONE": "NO_RESERVATION", "SPECIFIC": "SPECIFIC_RESERVATION"}[enum(l.affinity)]
+	switch {
+	case l.affinity != "" && kind == "":
+		return nil, usagef("--reservation-affinity must be any, specific or none")
+	case l.reservation != "":
+		return &gce.ReservationAffinity{ConsumeReservationType: cmp.Or(kind, "SPECIFIC_RESERVATION"), Key: gce.ReservationNameKey, Values: []string{l.reservation}}, nil
+	case kind == "SPECIFIC_RESERVATION":
+		return nil, usagef("--reservation-affinity=specific needs --reservation")
+	case kind == "":
+		return nil, nil
+	}
+	return &gce.ReservationAffinity{ConsumeReservationType: kind}, nil
+}
+
+func (c *compute) instanceCreate() *command {
+	var flags launchFlags
+	example := "compute instances create vm1 --zone=us-central1-a --machine-type=a4x-highgpu-4g --reservation-affinity=specific --reservation=example-res1"
+	cmd := c.command("create NAME...", "Create instances", example, func(args []string) error {
+		path, errPath := c.zonalPath("instances")
+		properties, err := flags.read(c.app)
+		if err := cmp.Or(errPath, err); err != nil {
+			return err
+		}
+		if flags.machine.template != "" {
+			path = withQuery(path, "sourceInstanceTemplate", flags.machine.template)
+		}
+		steps := make([]step, len(args))
+		for i, name := range args {
+			steps[i] = step{http.MethodPost, path, struct {
+				Name string `json:"name"`
+				*gce.InstanceProperties
+			}{name, properties}}
+		}
+		return c.apply("Created", steps...)
+	}).zonal().changes().async().shows(instanceTable)
+	flags.add(cmd)
+	return cmd
+}
+
+func (c *compute) bulkCreate() *command {
+	var flags launchFlags
+	var body gce.BulkInsertInstanceResource
+	var names []string
+	var region, locations, shape string
+	var count, least int64
+	example := "compute instances bulk create --zone=us-central1-a --name-pattern='job-##' --count=8 --machine-type=a4x-highgpu-4g --reservation=example-res1"
+	cmd := c.command("create", "Create all of the instances, or at least --min-count, or none", example, func([]string) (err error) {
+		path, errPath := c.zonalPath("instances", "bulkInsert")
+		preferences, errLocations := pairs("location-policy", locations)
+		if region != "" {
+			path, errPath = c.path("regions", region, "instances", "bulkInsert")
+		}
+		body.InstanceProperties, err = flags.read(c.app)
+		if err := cmp.Or(errPath, errLocations, err); err != nil {
+			return err
+		}
+		body.Count, body.MinCount, body.SourceInstanceTemplate = ifChanged(c.app, "count", new(gce.Int64(count))), new(gce.Int64(least)), flags.machine.template
+		body.PerInstanceProperties = map[string]gce.BulkInsertInstanceResourcePerInstanceProperties{}
+		for _, name := range names {
+			body.PerInstanceProperties[name] = gce.BulkInsertInstanceResourcePerInstanceProperties{}
+		}
+		body.LocationPolicy = &gce.LocationPolicy{TargetShape: enum(shape), Locations: map[string]gce.LocationPolicyLocation{}}
+		for zone, preference := range preferences {
+			body.LocationPolicy.Locations["zones/"+zone] = gce.LocationPolicyLocation{Preference: enum(preference)}
+		}
+		op, err := c.operate("", step{http.MethodPost, path, body})
+		if err != nil {
+			return err
+		}
+		return c.showBulk(op)
+	}).zonal().changes().async().shows("table(name, zone)")
+	flags.add(cmd)
+	f := cmd.Flags()
+	f.Int64Var(&count, "count", 0, "how many instances")
+	f.Int64Var(&least, "min-count", 0, "the fewest that will do (default all)")
+	f.StringVar(&body.NamePattern, "name-pattern", "", "their names, with a run of # for a number")
+	f.StringSliceVar(&names, "predefined-names", nil, "their names, one by one")
+	f.StringVar(&region, "region", "", "let Berth choose among this region's zones")
+	f.StringVar(&locations, "location-policy", "", "with --region: ZONE=allow or ZONE=deny, for each zone")
+	f.StringVar(&shape, "target-distribution-shape", "", "with --region: ANY_SINGLE_ZONE, ANY or BALANCED")
+	cmd.MarkFlagsOneRequired("name-pattern", "predefined-names")
+	cmd.MarkFlagsMutuallyExclusive("zone", "region")
+	return cmd
+}
+
+// showBulk finds the instances through their operations, which share the request's group.
+func (c *compute) showBulk(op *gce.Operation) error {
+	type created struct {
+		Name string `json:"name"`
+		Zone string `json:"zone"`
+	}
+	var instances []created
+	made, failed := 0, 0
+	statuses := gce.Value(op.InstancesBulkInsertOperationMetadata).PerLocationStatus
+	for _, location := range slices.Sorted(maps.Keys(statuses)) {
+		made, failed = made+gce.Value(statuses[location].CreatedVmCount), failed+gce.Value(statuses[location].FailedToCreateVmCount)
+		path, _ := c.path("zones", gce.NameOf(location), "operations") // the project has just been used
+		items, err := c.fetch(path, "", "operationType = insert AND operationGroupId = "+strconv.Quote(op.OperationGroupId))
+		if err != nil {
+			return fmt.Errorf("the instances were created, but cannot be listed: %w", err)
+		}
+		for _, item := range items {
+			var child gce.Operation
+			if err := json.Unmarshal(item, &child); err != nil {
+				return err
+			}
+			instances = append(instances, created{gce.NameOf(child.TargetLink), gce.NameOf(location)})
+		}
+	}
+	if c.notef("Created %s; %d did not fit.", plural(made, "instance"), failed); c.dryRun {
+		return nil
+	}
+	slices.SortFunc(instances, func(a, b created) int { return cmp.Compare(a.Name, b.Name) })
+	return c.printList(instances)
+}

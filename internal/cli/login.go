@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/oauth2"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/client"
+)
+
+func (a *app) loginCommands() []*cobra.Command {
+	return cobras(
+		a.command("login", "Sign in through your organization's identity provider", "login", a.login),
+		a.command("logout", "Revoke and forget the token that 'berth login' keeps", "logout", a.logout),
+		a.command("whoami", "Show whom the server takes you for", "whoami", func([]string) error { return a.show(http.MethodGet, operator("whoami"), nil) }),
+	)
+}
+
+func (a *app) login([]string) error {
+	c := a.client()
+	c.Token = ""
+	var code berthv1.DeviceCode
+	if err := c.Do(a.cmd.Context(), http.MethodPost, "/auth/device/code", nil, &code); client.StatusOf(err) != 0 {
+		return errors.New(err.Error()) // without the advice to run 'berth login'
+	} else if err != nil {
+		return err
+	}
+	a.notef("Open %s in a browser, and type this code: %s", code.VerificationURI, code.UserCode)
+	flow := oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: c.URL + "/auth/device/token", AuthStyle: oauth2.AuthStyleInParams}}
+	token, err := flow.DeviceAccessToken(a.cmd.Context(), &oauth2.DeviceAuthResponse{
+		DeviceCode: code.DeviceCode, Interval: int64(code.Interval), Expiry: time.Now().Add(time.Duration(code.ExpiresIn) * time.Second),
+	})
+	if err != nil {
+		return fmt.Errorf("the sign-in did not finish: %w", err)
+	}
+	a.config.Tokens[c.URL] = token.AccessToken
+	if err := a.config.save(); err != nil {
+		return err
+	}
+	if a.notef("Signed in until %s.", token.Expiry.UTC().Format(time.RFC3339)); os.Getenv("BERTH_TOKEN") != "" {
+		a.notef("BERTH_TOKEN is set, and will be used in its place until you unset it.")
+	}
+	return nil
+}
+
+func (a *app) logout([]string) error {
+	c := a.client()
+	if c.Token = a.config.Tokens[c.URL]; c.Token == "" {
+		return errors.New("you are not signed in to " + c.URL)
+	}
+	if err := c.Do(a.cmd.Context(), http.MethodPost, "/auth/logout", nil, nil); err != nil && client.StatusOf(err) != http.StatusUnauthorized {
+		return err
+	}
+	delete(a.config.Tokens, c.URL)
+	a.notef("Signed out.")
+	return a.config.save()
+}

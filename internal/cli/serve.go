@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/demo"
+	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/timeline"
+)
+
+const defaultData = "berth-data"
+
+func (a *app) serveCommand() *cobra.Command {
+	var cfg server.Config
+	var clock, logFormat, logLevel string
+	cmd := a.command("serve", "Run the server", "serve --demo\nserve --data=/var/lib/berth --fleet=fleet.csv\nserve --sandbox --clock=2027-01-01", func([]string) (err error) {
+		if cfg.Log, err = a.logger(logFormat, logLevel); err != nil {
+			return err
+		}
+		if clock != "" {
+			t, err := parseTime(clock, func() (time.Time, error) { return time.Now().Truncate(time.Second), nil })
+			if err != nil {
+				return usagef("--clock: %w", err)
+			}
+			cfg.Clock = timeline.At(t)
+		}
+		if !cfg.Sandbox && !cfg.Demo {
+			cfg.Data = cmp.Or(cfg.Data, defaultData)
+		}
+		cfg.OperatorToken, cfg.OIDC.ClientSecret = os.Getenv("BERTH_OPERATOR_TOKEN"), os.Getenv("BERTH_OIDC_CLIENT_SECRET")
+		cfg.OIDC.PublicURL = strings.TrimRight(cfg.OIDC.PublicURL, "/")
+		return a.serve(cfg)
+	})
+	f := cmd.Flags()
+	f.StringVar(&cfg.Listen, "listen", server.DefaultAddress, "the address to listen on")
+	f.StringVar(&cfg.Data, "data", "", "the folder for the database and the operator token (default ./"+defaultData+"; temporary in a sandbox)")
+	f.StringVar(&cfg.Fleet, "fleet", "", "a fleet CSV to import at start-up")
+	f.StringVar(&cfg.MachineTypes, "machine-types", "", "a YAML or JSON file of machine types to add at start-up")
+	f.BoolVar(&cfg.Sandbox, "sandbox", false, "for tests: needs no token, and projects and pools appear on first use")
+	f.BoolVar(&cfg.Demo, "demo", false, "a sandbox with a lived-in sample fleet")
+	f.StringVar(&clock, "clock", "", "in a sandbox, start a clock at this time that moves only when told")
+	f.BoolVar(&cfg.OpenSandbox, "sandbox-allow-remote", false, "let a sandbox listen beyond loopback, where anyone who reaches it is its operator")
+	f.StringSliceVar(&cfg.AllowedHosts, "allowed-host", nil, "further Host names that a sandbox answers to")
+	f.StringVar(&cfg.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate")
+	f.StringVar(&cfg.TLSKey, "tls-key", "", "the certificate's PEM key")
+	f.BoolVar(&cfg.PlainHTTP, "allow-plain-http", false, "serve without TLS beyond loopback, as behind a proxy")
+	f.StringVar(&cfg.OIDC.Issuer, "oidc-issuer", "", "the OpenID Connect issuer's URL; the client secret comes from BERTH_OIDC_CLIENT_SECRET")
+	f.StringVar(&cfg.OIDC.ClientID, "oidc-client-id", "", "Berth's client id at the issuer")
+	f.StringSliceVar(&cfg.OIDC.Scopes, "oidc-scopes", []string{"openid", "email", "groups"}, "the scopes to ask for")
+	f.StringVar(&cfg.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the ID token's claim that lists groups")
+	f.StringVar(&cfg.OIDC.PublicURL, "public-url", "", "where browsers reach this server, such as https://berth.example.com")
+	f.IntVar(&cfg.RateLimit, "rate-limit", 1000, "calls a second for each principal but the operator; 0 is no limit")
+	f.StringVar(&logFormat, "log-format", "", "text or json (default text on a terminal, otherwise json)")
+	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error; debug also logs reads")
+	return cmd.Command
+}
+
+func (a *app) logger(format, level string) (*slog.Logger, error) {
+	var least slog.Level
+	if err := least.UnmarshalText([]byte(level)); err != nil {
+		return nil, usagef("--log-level must be debug, info, warn or error")
+	}
+	switch stderr, options := a.cmd.ErrOrStderr(), (&slog.HandlerOptions{Level: least}); {
+	case format == "text" || format == "" && isTerminal(stderr):
+		return slog.New(slog.NewTextHandler(stderr, options)), nil
+	case format == "json" || format == "":
+		return slog.New(slog.NewJSONHandler(stderr, options)), nil
+	}
+	return nil, usagef("--log-format must be text or json")
+}
+
+func (a *app) serve(cfg server.Config) error {
+	s, err := server.Start(a.cmd.Context(), cfg)
+	if err != nil {
+		return err
+	}
+	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
+	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {
+		a.notef("\nIn another terminal, try:\n  export BERTH_URL=%s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s\n  berth compute reservations list\n  berth top\n", s.URL, demo.Project, demo.Zone)
+	}
+	select {
+	case err = <-s.Failed:
+	case <-a.cmd.Context().Done():
+	}
+	if err = errors.Join(err, s.Close()); err == nil {
+		cfg.Log.Info("stopped")
+	}
+	return err
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return a.command("check", "Audit the guarantees, in memory and in the database", "check", func([]string) error {
+		var result berthv1.CheckResult
+		if err := a.do(http.MethodGet, operator("check"), nil, &result); err != nil {
+			return err
+		}
+		if err := a.printIfAsked(result); err != nil {
+			return err
+		}
+		if len(result.Breaches) > 0 {
+			return fmt.Errorf("the guarantees do not hold:\n%s", strings.Join(result.Breaches, "\n"))
+		}
+		a.notef("The guarantees hold.")
+		return nil
+	}).Command
+}
+
+func (a *app) clockCommand() *cobra.Command {
+	const usual = "value(time)"
+	return group("clock", "Read the server's clock, or move a sandbox's", cobras(
+		a.command("show", "Print the time", "clock show", func([]string) error { return a.show(http.MethodGet, operator("clock"), nil) }).shows(usual),
+		a.command("set TIME", "Move the clock forward to a time, and run all that falls due", "clock set 2027-02-01T00:00:00Z", func(args []string) error {
+			t, err := parseTime(args[0], a.serverNow)
+			if err != nil {
+				return err
+			}
+			return a.show(http.MethodPost, operator("clock"), berthv1.ClockMove{Time: t.Format(time.RFC3339Nano)})
+		}).shows(usual),
+		a.command("advance DURATION", "Move the clock forward, and run all that falls due", "clock advance 1d12h", func(args []string) error {
+			d, err := parseDuration(args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(http.MethodPost, operator("clock"), berthv1.ClockMove{Advance: timeline.FormatDuration(d)})
+		}).shows(usual),
+	)...)
+}

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/server"
+)
+
+const defaultURL = "http://" + server.DefaultAddress
+
+// config is what 'berth config' and 'berth login' keep. A flag beats the environment, which beats this.
+type config struct {
+	URL     string `json:"url,omitempty"`
+	Project string `json:"project,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+	// Tokens is by server, so that one is never sent to another.
+	Tokens map[string]string `json:"tokens,omitempty"`
+}
+
+func configPath() (string, error) {
+	if path := os.Getenv("BERTH_CONFIG"); path != "" {
+		return path, nil
+	}
+	dir, err := os.UserConfigDir()
+	return filepath.Join(dir, "berth", "config.json"), err
+}
+
+func loadConfig() (config, error) {
+	c := config{Tokens: map[string]string{}}
+	path, errNoHome := configPath()
+	data, err := os.ReadFile(path)
+	if errNoHome != nil || errors.Is(err, fs.ErrNotExist) {
+		return c, nil //nolint:nilerr // with no home there are no settings
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &c)
+	}
+	if err != nil {
+		return c, fmt.Errorf("the settings in %s: %w", path, err)
+	}
+	return c, nil
+}
+
+func (c config) save() error {
+	path, errPath := configPath()
+	data, errData := json.MarshalIndent(c, "", "  ")
+	if err := cmp.Or(errPath, errData); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (a *app) client() *client.Client {
+	url := strings.TrimRight(cmp.Or(os.Getenv("BERTH_URL"), a.config.URL, defaultURL), "/")
+	if !strings.Contains(url, "://") {
+		url = "http://" + url
+	}
+	return &client.Client{URL: url, Token: strings.TrimSpace(cmp.Or(os.Getenv("BERTH_TOKEN"), a.config.Tokens[url])), DryRun: a.dryRun}
+}
+
+func (a *app) optionalProject() string {
+	return cmp.Or(a.projectFlag, os.Getenv("CLOUDSDK_CORE_PROJECT"), a.config.Project)
+}
+
+func (a *app) project() (string, error) {
+	if project := a.optionalProject(); project != "" {
+		return project, nil
+	}
+	return "", errors.New("no project is set; give --project, set CLOUDSDK_CORE_PROJECT, or run 'berth config set project ID'")
+}
+
+func (a *app) optionalZone() string {
+	return cmp.Or(a.zoneFlag, os.Getenv("CLOUDSDK_COMPUTE_ZONE"), a.config.Zone)
+}
+
+func (a *app) zone() (string, error) {
+	if zone := a.optionalZone(); zone != "" {
+		return zone, nil
+	}
+	return "", errors.New("no zone is set; give --zone, set CLOUDSDK_COMPUTE_ZONE, or run 'berth config set zone ZONE'")
+}
+
+func (a *app) configCommand() *cobra.Command {
+	// with finds a setting by its own name or by gcloud's, such as compute/zone.
+	with := func(run func(setting *string, args []string) error) func([]string) error {
+		return func(args []string) error {
+			name := strings.TrimPrefix(strings.TrimPrefix(args[0], "core/"), "compute/")
+			setting := map[string]*string{"url": &a.config.URL, "project": &a.config.Project, "zone": &a.config.Zone}[name]
+			if setting == nil {
+				return usagef("there is no setting %q; the settings are url, project and zone", args[0])
+			}
+			return run(setting, args)
+		}
+	}
+	store := with(func(setting *string, args []string) error {
+		*setting = strings.Join(args[1:], "")
+		return a.config.save()
+	})
+	commands := cobras(
+		a.command("set NAME VALUE", "Keep a default: url, project or zone", "config set project example-project", store),
+		a.command("unset NAME", "Forget a default", "config unset zone", store),
+		a.command("get NAME", "Print a default", "config get project", with(func(setting *string, _ []string) error { return a.printLine(*setting) })),
+		a.command("list", "Print the settings in force, after the environment", "config list", func([]string) error {
+			return a.printOne(config{URL: a.client().URL, Project: a.optionalProject(), Zone: a.optionalZone()})
+		}),
+	)
+	for _, cmd := range commands[:3] {
+		cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"url", "project", "zone"}, cobra.ShellCompDirectiveNoFileComp)
+	}
+	return group("config", "Keep defaults for this user", commands...)
+}
+
+func (a *app) envCommand() *cobra.Command {
+	cmd := a.command("env", "Print shell exports that point gcloud and Terraform at the server", "env", func([]string) error {
+		c := a.client()
+		// Any token will do for a sandbox, and with one set the tools do not send a real Google login.
+		token := cmp.Or(c.Token, "sandbox")
+		var lines []string
+		for _, export := range [][2]string{
+			{"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", c.URL + "/"},
+			{"CLOUDSDK_AUTH_ACCESS_TOKEN", token},
+			{"CLOUDSDK_CORE_CHECK_GCE_METADATA", "false"},
+			{"CLOUDSDK_CORE_PROJECT", a.optionalProject()},
+			{"CLOUDSDK_COMPUTE_ZONE", a.optionalZone()},
+			{"GOOGLE_COMPUTE_CUSTOM_ENDPOINT", c.URL + "/compute/v1/"},
+			{"GOOGLE_RESOURCE_MANAGER_CUSTOM_ENDPOINT", c.URL + "/"},
+			{"GOOGLE_OAUTH_ACCESS_TOKEN", token},
+		} {
+			if export[1] != "" {
+				lines = append(lines, "export "+export[0]+"='"+strings.ReplaceAll(export[1], "'", `'\''`)+"'")
+			}
+		}
+		return a.printLine(strings.Join(lines, "\n"))
+	}).zonal()
+	cmd.Long = cmd.Short + ".\nUse it as: eval \"$(berth env)\""
+	return cmd.Command
+}

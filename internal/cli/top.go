@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/output"
+)
+
+// mark is how a host is drawn. Its sign says all that its colour does.
+type mark struct {
+	sign, meaning string
+	colour        int
+	is            func(berthv1.Host) bool
+}
+
+// marks is in order of precedence.
+var marks = []mark{
+	{"X", "failed", 31, func(h berthv1.Host) bool { return h.Health != "HEALTHY" }},
+	{"M", "in maintenance", 33, func(h berthv1.Host) bool { return h.Maintenance == "ONGOING" }},
+	{"#", "in use", 32, func(h berthv1.Host) bool { return h.Instance != "" }},
+	{"o", "reserved and idle", 36, func(h berthv1.Host) bool { return h.Reservation != "" }},
+	{"~", "resting", 35, func(h berthv1.Host) bool { return h.Turnaround }},
+	{".", "free", 2, func(berthv1.Host) bool { return true }},
+}
+
+func (a *app) topCommand() *cobra.Command {
+	return a.command("top [RESERVATION]", "Draw a reservation, or the fleet, as blocks, racks and hosts", "top example-res2 --zone=us-central1-a\ntop --zone=us-central1-a", func(args []string) (err error) {
+		path, query := operator("hosts"), any(berthv1.InZone{Zone: a.optionalZone()})
+		if len(args) > 0 {
+			if path, err = a.inProjectZone("bookings", args[0], "hosts"); err != nil {
+				return err
+			}
+			query = nil
+		}
+		var list berthv1.List[berthv1.Host]
+		if err := a.do(http.MethodGet, path, query, &list); err != nil {
+			return err
+		}
+		switch {
+		case a.output.Format != "":
+			return a.printList(list.Items)
+		case len(list.Items) == 0:
+			a.notef("There are no hosts to draw. A reservation gets its hosts at its start, and a fleet from 'berth fleet import'.")
+			return nil
+		}
+		_, err = io.WriteString(a.cmd.OutOrStdout(), drawHosts(list.Items, len(args) == 0, a.painter()))
+		return err
+	}).zonal().completes("name", a.namesIn("reservations")).Command
+}
+
+// runs cuts hosts wherever the key changes.
+func runs(hosts []berthv1.Host, key func(berthv1.Host) string) (groups [][]berthv1.Host) {
+	for len(hosts) > 0 {
+		n := 1
+		for n < len(hosts) && key(hosts[n]) == key(hosts[0]) {
+			n++
+		}
+		groups, hosts = append(groups, hosts[:n]), hosts[n:]
+	}
+	return groups
+}
+
+func drawHosts(hosts []berthv1.Host, withHolders bool, paint func(int, string) string) string {
+	const perLine = 64
+	var out strings.Builder
+	rackOf := func(h berthv1.Host) string { return h.Zone + "/" + h.SubBlock }
+	nameWidth, rackWidth := 0, 0
+	for _, rack := range runs(hosts, rackOf) {
+		nameWidth, rackWidth = max(nameWidth, utf8.RuneCountInString(rack[0].SubBlock)), max(rackWidth, min(perLine, len(rack)))
+	}
+	for _, zone := range runs(hosts, func(h berthv1.Host) string { return h.Zone }) {
+		fmt.Fprintf(&out, "%s: %s\n", paint(1, zone[0].Zone), summarize(zone, false))
+		for _, block := range runs(zone, func(h berthv1.Host) string { return h.Block }) {
+			fmt.Fprintf(&out, "  %s (%s)\n", paint(1, output.Safe(block[0].Block, "")), block[0].MachineType)
+			for _, rack := range runs(block, rackOf) {
+				name, note := output.Safe(rack[0].SubBlock, ""), output.Safe(summarize(rack, withHolders), "")
+				for line := range slices.Chunk(rack, perLine) {
+					fmt.Fprintf(&out, "    %-*s  ", nameWidth, name)
+					for _, h := range line {
+						m := marks[slices.IndexFunc(marks, func(m mark) bool { return m.is(h) })]
+						out.WriteString(paint(m.colour, m.sign))
+					}
+					out.WriteString(strings.TrimRight(strings.Repeat(" ", rackWidth-len(line)+2)+note, " ") + "\n")
+					name, note = "", ""
+				}
+			}
+		}
+	}
+	for _, m := range marks {
+		fmt.Fprintf(&out, "%s %s   ", paint(m.colour, m.sign), m.meaning)
+	}
+	return strings.TrimRight(out.String(), " ") + "\n"
+}
+
+func summarize(hosts []berthv1.Host, withHolders bool) string {
+	count := func(is func(berthv1.Host) bool) (n int) {
+		for _, h := range hosts {
+			if is(h) {
+				n++
+			}
+		}
+		return n
+	}
+	parts := []string{fmt.Sprintf("%d/%d in use", count(marks[2].is), len(hosts))}
+	for _, m := range []mark{
+		marks[0], marks[1],
+		{meaning: "due for maintenance", is: func(h berthv1.Host) bool { return h.Maintenance == "PENDING" }},
+		{meaning: "with the interconnect DOWN", is: func(h berthv1.Host) bool { return h.Interconnect != "HEALTHY" }},
+	} {
+		if n := count(m.is); n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", m.meaning))
+		}
+	}
+	var holders []string
+	for _, h := range hosts {
+		if holder := h.Project + "/" + cmp.Or(h.Reservation, h.Instance); withHolders && h.Project != "" && !slices.Contains(holders, holder) {
+			holders = append(holders, holder)
+		}
+	}
+	if len(holders) > 3 {
+		holders = append(holders[:3], fmt.Sprintf("+%d more", len(holders)-3))
+	}
+	return strings.TrimSpace(strings.Join(parts, ", ") + "  " + strings.Join(holders, " "))
+}
