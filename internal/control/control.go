@@ -78,8 +78,8 @@ func (c *Control) Sandbox() bool { return c.cfg.Sandbox }
 // Global returns the latest global state, for signing in. All else goes through Access.
 func (c *Control) Global() *global.State { return c.world.Load().Global }
 
-// Wall returns the real time.
-func Wall() timeline.Time { return timeline.At(time.Now()) }
+// Wall returns the real time, to the millisecond that Google's timestamps show.
+func Wall() timeline.Time { return timeline.At(time.Now().Truncate(time.Millisecond)) }
 
 func (c *Control) load(ctx context.Context) (*World, error) {
 	tx, err := c.store.BeginRead(ctx)

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/berth/berth/internal/global"
 	"github.com/berth/berth/internal/problem"
@@ -238,6 +239,6 @@ func (a *Access) newOperation(spec *store.Operation, now timeline.Time) *store.O
 	op := *spec
 	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, record.DerivedID(rand.Uint64(), "")
 	// The second part is the real time, so that names rise even while a sandbox's clock stands still.
-	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), Wall().Std().UnixMicro(), rand.Uint32(), rand.Uint32())
+	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), time.Now().UnixMicro(), rand.Uint32(), rand.Uint32())
 	return &op
 }

@@ -35,11 +35,16 @@ func (p *Pool) most(req Request) int {
 	offers := s.survey(nil, p.all...)
 	held := p.ShapeOf(req.Held)
 	n := min(req.Count-1, p.ForSale(req.Window), Plan(offers).Count())
-	for req.Shape != (Shape{}) && n > 0 {
+	for tries := 0; req.Shape != (Shape{}) && n > 0; tries++ {
 		ideal := p.IdealShape(n + req.Held.Count())
 		req.Count, req.Shape = n, Shape{max(ideal.SubBlocks, held.SubBlocks), max(ideal.Blocks, held.Blocks)}
 		if p.fit(req, p.all) != nil {
 			break
+		}
+		// With uneven sub-blocks a smaller count may be promised more blocks, so skipping
+		// by the bound on blocks can miss it. That waits until the search has run long.
+		if tries < 64 {
+			req.Shape.Blocks = len(p.blocks)
 		}
 		n = min(n-1, p.within(offers, req))
 	}

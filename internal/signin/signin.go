@@ -9,13 +9,11 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/global"
 	"github.com/berth/berth/internal/iam"
 	"github.com/berth/berth/internal/problem"
-	"github.com/berth/berth/internal/timeline"
 )
 
 const sessionCookie = "berth_session"
@@ -74,8 +72,7 @@ func credential(r *http.Request) string {
 // NewToken returns a fresh secret for a caller, and the record to store for it.
 func NewToken(c iam.Caller, description string) (secret string, t global.Token) {
 	secret = newSecret()
-	created := timeline.At(time.Now().Truncate(time.Millisecond))
-	return secret, global.Token{Hash: hash(secret), Member: c.Member, Groups: c.Groups, Description: description, Created: created}
+	return secret, global.Token{Hash: hash(secret), Member: c.Member, Groups: c.Groups, Description: description, Created: control.Wall()}
 }
 
 // newSecret has 256 random bits, so a fast hash is enough to store it by. The prefix lets scanners find a leaked one.

@@ -1,0 +1,175 @@
+package zone
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
+)
+
+// dice makes random commands for a small zone.
+type dice struct {
+	*rand.Rand
+	z *story
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d dice) name() string          { return oneOf(d, "a", "b", "c", "d", "e", "f") }
+func (d dice) project() string       { return oneOf(d, owner, owner, "team-b") }
+func (d dice) hours() time.Duration  { return time.Duration(d.IntN(12)) * time.Hour }
+func (d dice) count() int            { return 1 + d.IntN(1+d.IntN(9)) }
+func (d dice) later() timeline.Time  { return d.z.env.Now.Add(time.Hour + d.hours()) }
+func (d dice) subBlock() *SubBlock   { return oneOf(d, d.z.SubBlocks()...) }
+func (d dice) host() string          { return oneOf(d, d.subBlock().Hosts...).Name }
+func (d dice) expiry() timeline.Time { return oneOf(d, 0, d.later(), d.later(), d.later()) }
+
+func (d dice) options() []option {
+	return slices.DeleteFunc([]option{dense, swapping, automatic, sharedWith("team-b")}, func(option) bool { return d.IntN(2) == 0 })
+}
+
+func (d dice) draft() Draft {
+	start := d.z.env.Now.Sub(epoch) + d.hours()
+	made := draft(d.count(), start, start+time.Hour+d.hours(), d.options()...)
+	made.AutoDelete, made.Calendar = d.IntN(12) > 0, d.IntN(2) == 0
+	return made
+}
+
+func (d dice) launch(reservation string) Launch {
+	l := oneOf(d, anywhere(), into(reservation))
+	if d.IntN(3) == 0 {
+		l.Model = oneOf(d, Spot, Bound)
+	}
+	l.DeleteAtEnd, l.RunFor, l.NoRestart = d.IntN(2) == 0, d.hours(), d.IntN(4) == 0
+	return l
+}
+
+func (d dice) commands() map[string]func(*Tx) error {
+	name, fr, project, vm := d.name(), "fr-"+d.name(), d.project(), "vm-"+d.name()
+	either, next := oneOf(d, name, fr), d.draft()
+	if held := slices.Collect(d.z.Reservations(owner, "")); len(held) > 0 && d.IntN(4) > 0 {
+		either = oneOf(d, held...).Name
+	}
+	target := Target{Project: owner, Reservation: either}
+	return map[string]func(*Tx) error{
+		"reserve": reserve(name, d.count(), d.expiry(), d.options()...), "resize": resize(either, d.count()), "remove": remove(either),
+		"expire": edit(either, ReservationEdit{Expiry: &Expiry{At: d.expiry()}}),
+		"share":  edit(either, oneOf(d, ReservationEdit{AddConsumers: []string{"team-b"}}, ReservationEdit{Shared: new(false)}, ReservationEdit{Emergent: new(true)})),
+		"submit": submit(fr, next), "submit again": submit(fr, next), "approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
+		"amend":  amend(fr, oneOf(d, func(e *Draft) { e.Ask = next.Ask }, func(e *Draft) { e.Count = next.Count }, func(e *Draft) { e.AutoDelete = !e.AutoDelete })),
+		"extend": func(tx *Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
+		"end":    func(tx *Tx) error { return only(tx.End(owner, either)) },
+		"launch": launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
+		"stop":   func(tx *Tx) error { return only(tx.StopInstance(project, vm)) },
+		"start":  func(tx *Tx) error { return only(tx.StartInstance(project, vm, "")) },
+		"delete": func(tx *Tx) error { return only(tx.DeleteInstance(project, vm)) },
+		"report": func(tx *Tx) error { return only(tx.ReportHost(project, vm, "")) },
+		"fail":   fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"feed": feed(d.IntN(2) == 0, d.host()),
+		"cut":  func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
+		"join": func(tx *Tx) error {
+			return tx.Repair(Parts{SubBlocks: []string{"r1", "r2", "r3", "r4", d.subBlock().Name}})
+		},
+		"perform": func(tx *Tx) error {
+			return only(tx.PerformMaintenance(target, oneOf(d, AllHosts, BusyHosts, UnusedHosts)))
+		},
+		"schedule": schedule(MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, Scheduled, Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
+		"import": func(tx *Tx) error {
+			sb := d.subBlock()
+			return only(tx.Import([]Location{{"extra-" + name, "c", sb.Block, sb.Name, machine}}))
+		},
+		"configure": configure(func(s *PoolSettings) {
+			s.LeadTime, s.Turnaround = oneOf(d, 0, 0, d.hours()), oneOf(d, 0, 0, time.Hour)
+			s.Spares.PerSubBlock, s.Spares.PerPool = oneOf(d, 0, 0, 1), oneOf(d, 0, 0, 1)
+		}),
+	}
+}
+
+func TestRandomCommandsKeepEveryPromise(t *testing.T) {
+	succeeded := map[string]int{}
+	for seed := range uint64(*seeds) {
+		z := newZone(t, racks(4, 4, 4), racks(4, 3))
+		d := dice{rand.New(rand.NewPCG(seed, 3)), z}
+		for step := range 250 {
+			if d.IntN(8) == 0 {
+				z.goTo(z.env.Now.Add(d.hours() / 4))
+			}
+			commands := d.commands()
+			name := oneOf(d, slices.Sorted(maps.Keys(commands))...)
+			z.t = prefixed{t, fmt.Sprintf("seed %d, step %d, %s: ", seed, step, name)}
+			before, snapshot := z.State, dump(z.State)
+			switch err := z.try(commands[name]); {
+			case err == nil:
+				succeeded[name]++
+			case problem.As(err) == nil:
+				z.t.Fatal(err)
+			}
+			want(z, "the state that the decision was made on", dump(before), snapshot)
+			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
+			if !slices.Contains([]string{"fail", "report", "cut", "repair", "join", "configure"}, name) {
+				z.wantNoWorse(before)
+			}
+		}
+	}
+	for name := range (dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1))}).commands() {
+		if succeeded[name] < 5 {
+			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
+		}
+	}
+}
+
+var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
+
+// wantNoWorse checks that no booking whose terms are unchanged has come closer to being short.
+func (z *story) wantNoWorse(before *State) {
+	for b := range z.bookings.Under(forReservation) {
+		old := before.bookings.Get(b.Key)
+		if old != nil && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
+			z.t.Fatal("the shortfall of ", b.Key, " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
+		}
+	}
+}
+
+// reload passes every record through JSON, and applies them in reverse order.
+func reload(z *story) *State {
+	var changes []record.Change
+	for r := range z.Records() {
+		kind, key := r.Identity()
+		doc, _ := json.Marshal(r)
+		c, err := record.Decode(Kinds, kind, key, doc)
+		if err != nil {
+			z.t.Fatal(err)
+		}
+		changes = append(changes, c)
+	}
+	slices.Reverse(changes)
+	return New(z.Name).Apply(z.Now, changes)
+}
+
+// dump spells out a state's records, and what is derived from them.
+func dump(s *State) string {
+	derived := []any{slices.Collect(s.agenda.Under("")), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
+		s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
+	for hour := range time.Duration(30) {
+		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}
+		derived = append(derived, s.ForSale(machine, w), s.booked.Get(owner+sep+machine).Peak(w))
+	}
+	records, _ := json.Marshal(slices.Collect(s.Records()))
+	return fmt.Sprint(string(records), derived)
+}
+
+type prefixed struct {
+	testing.TB
+	prefix string
+}
+
+func (p prefixed) Fatal(args ...any)                 { p.TB.Fatal(p.prefix + fmt.Sprint(args...)) }
+func (p prefixed) Fatalf(format string, args ...any) { p.Fatal(fmt.Sprintf(format, args...)) }

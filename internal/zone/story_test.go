@@ -1,0 +1,227 @@
+package zone
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
+)
+
+const (
+	machine = "a4x-highgpu-4g"
+	owner   = "team-a"
+	day     = timeline.Day
+)
+
+var (
+	epoch       = timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
+	fullSpec, _ = catalog.BuiltIn().Full(catalog.Spec{MachineType: machine})
+)
+
+func at(d time.Duration) timeline.Time { return epoch.Add(d) }
+
+// story is a zone that a test acts on. It is audited after every step.
+type story struct {
+	*State
+	t      testing.TB
+	env    Env
+	limits Limits
+}
+
+// newZone builds blocks of racks. Rack r2's third host is r2-3.
+func newZone(t testing.TB, blocks ...[]int) *story {
+	z := &story{State: New("z"), t: t}
+	z.env = Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) Limits { return z.limits }}
+	z.must(func(tx *Tx) error { return only(tx.Import(layout(blocks))) })
+	return z
+}
+
+func layout(blocks [][]int) (hosts []Location) {
+	rack := 0
+	for b, sizes := range blocks {
+		for _, size := range sizes {
+			rack++
+			for i := range size {
+				hosts = append(hosts, Location{fmt.Sprintf("r%d-%d", rack, i+1), "c", fmt.Sprint("b", b+1), fmt.Sprint("r", rack), machine})
+			}
+		}
+	}
+	return hosts
+}
+
+func racks(sizes ...int) []int { return sizes }
+
+func only[T any](_ T, err error) error { return err }
+
+func (z *story) try(decide func(*Tx) error) error {
+	z.t.Helper()
+	z.env.Seed += 1 << 32
+	tx := z.Begin(z.env)
+	if err := decide(tx); err != nil {
+		return err
+	}
+	z.State, _ = tx.Finish()
+	if breaches := z.Check(); len(breaches) > 0 {
+		z.t.Fatal(strings.Join(breaches, "\n"))
+	}
+	return nil
+}
+
+func (z *story) must(decide func(*Tx) error) {
+	z.t.Helper()
+	if err := z.try(decide); err != nil {
+		z.t.Fatal(err)
+	}
+}
+
+func (z *story) refused(kind problem.Kind, words string, decide func(*Tx) error) *problem.Error {
+	z.t.Helper()
+	err := z.try(decide)
+	if !problem.Is(err, kind) || !strings.Contains(err.Error(), words) {
+		z.t.Fatalf("got %v, want a refusal of kind %s that says %q", err, kind, words)
+	}
+	return problem.As(err)
+}
+
+func (z *story) goTo(t timeline.Time) {
+	z.t.Helper()
+	for z.env.Now < t {
+		z.env.Now = min(t, z.NextDue())
+		z.must(func(*Tx) error { return nil })
+	}
+}
+
+// option changes the usual terms: specific, with no promise of shape.
+type option func(*Terms)
+
+func dense(t *Terms)     { t.Deployment = Dense }
+func swapping(t *Terms)  { t.Mode = HighlyAvailable }
+func automatic(t *Terms) { t.SpecificOnly = false }
+
+func sharedWith(projects ...string) option {
+	return func(t *Terms) { t.Sharing = Sharing{true, projects} }
+}
+
+func terms(count int, options ...option) Terms {
+	t := Terms{Count: count, Spec: fullSpec, Full: fullSpec, SpecificOnly: true}
+	for _, o := range options {
+		o(&t)
+	}
+	return t
+}
+
+func reserve(name string, count int, end timeline.Time, options ...option) func(*Tx) error {
+	return func(tx *Tx) error {
+		return only(tx.Reserve(Reservation{Meta: record.Meta{Project: owner, Name: name}, Terms: terms(count, options...)}, Expiry{At: end}))
+	}
+}
+
+func draft(count int, start, end time.Duration, options ...option) Draft {
+	return Draft{Ask: Ask{terms(count, options...), timeline.Window{Start: at(start), End: at(end)}}, Options: Options{AutoDelete: true}, Submit: true}
+}
+
+func submit(name string, d Draft) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.CreateRequest(owner, name, d)) }
+}
+
+func approve(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.Approve(owner, name, false)) }
+}
+
+func amend(name string, edit func(*Draft)) func(*Tx) error {
+	return func(tx *Tx) error {
+		return only(tx.UpdateRequest(owner, name, func(d *Draft) error { edit(d); return nil }))
+	}
+}
+
+func resize(name string, count int) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.Resize(owner, name, count)) }
+}
+
+func edit(name string, e ReservationEdit) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.UpdateReservation(owner, name, e)) }
+}
+
+func remove(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.DeleteReservation(owner, name)) }
+}
+
+func fail(hosts ...string) func(*Tx) error {
+	return func(tx *Tx) error { return tx.Fail(Parts{Hosts: hosts}, "") }
+}
+
+func repair(hosts ...string) func(*Tx) error {
+	return func(tx *Tx) error { return tx.Repair(Parts{Hosts: hosts}) }
+}
+
+func configure(change func(*PoolSettings)) func(*Tx) error {
+	return func(tx *Tx) error {
+		s := tx.Settings(machine)
+		change(&s)
+		return tx.Configure(s)
+	}
+}
+
+func anywhere() Launch {
+	return Launch{Spec: fullSpec, Affinity: Affinity{Automatic: true, OnDemand: true}}
+}
+
+func into(reservation string) Launch {
+	return Launch{Spec: fullSpec, Affinity: Affinity{Targets: []Target{{Project: owner, Reservation: reservation}}}}
+}
+
+func launch(project, name string, l Launch) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.CreateInstance(project, name, "", l)) }
+}
+
+func (z *story) book(name string, d Draft) {
+	z.t.Helper()
+	z.must(submit(name, d))
+	z.must(approve(name))
+}
+
+func (z *story) res(name string) *Reservation { return z.reservations.Get(owner + "/" + name) }
+func (z *story) req(name string) *Request     { return z.requests.Get(owner + "/" + name) }
+
+func want[T comparable](z *story, what string, got, want T) {
+	z.t.Helper()
+	if got != want {
+		z.t.Fatalf("%s = %v, want %v", what, got, want)
+	}
+}
+
+func (z *story) wantFreePerRack(counts ...int) {
+	z.t.Helper()
+	var free []int
+	for _, sb := range z.SubBlocks() {
+		free = append(free, len(z.freeHosts(sb, timeline.Window{Start: z.Now, End: z.Now + 1})))
+	}
+	want(z, "free per rack", fmt.Sprint(free), fmt.Sprint(counts))
+}
+
+// wantPlan takes a plan such as "r1:18 r2:2".
+func (z *story) wantPlan(name, plan string) {
+	z.t.Helper()
+	var shares []string
+	for _, s := range z.BookingOf(z.res(name)).Plan {
+		shares = append(shares, fmt.Sprintf("%s:%d", s.SubBlock, s.Count))
+	}
+	slices.Sort(shares)
+	want(z, name+"'s plan", strings.Join(shares, " "), plan)
+}
+
+// wantInstance takes "gone", or a status followed by any host and reservation.
+func (z *story) wantInstance(key, state string) {
+	z.t.Helper()
+	got := "gone"
+	if in := z.instances.Get(key); in != nil {
+		got = strings.TrimSpace(fmt.Sprint(in.Status, " ", in.Host, " ", in.Reservation))
+	}
+	want(z, key, got, state)
+}
