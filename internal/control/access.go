@@ -99,19 +99,13 @@ func (a *Access) Mention(ctx context.Context, projects ...string) error {
 	if !a.control.cfg.Sandbox {
 		return nil
 	}
-	missing := func(g *global.State, id string) bool { return g.Project(id) == nil && global.CheckProjectID(id) == nil }
-	for _, id := range projects {
-		if !missing(a.World.Global, id) {
+	for _, ref := range projects {
+		if !a.World.Global.CanInvent(ref) {
 			continue
 		}
 		system := a.control.System("berth.projects.create")
-		system.Path = "projects/" + id
-		if _, err := system.Write(ctx, Command{Global: true, Decide: func(tx *Tx) (err error) {
-			if missing(tx.Global.State, id) {
-				_, err = tx.Global.CreateProject(id, "")
-			}
-			return err
-		}}); err != nil {
+		system.Path = "projects/" + ref
+		if err := system.ChangeGlobal(ctx, func(tx *global.Tx) error { return tx.Invent(ref) }); err != nil {
 			return err
 		}
 		a.World = a.control.world.Load()

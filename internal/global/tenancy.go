@@ -96,6 +96,38 @@ func (tx *Tx) CreateProject(id, organization string) (*Project, error) {
 	return p, nil
 }
 
+// inventedID returns the id of the project that a sandbox makes for an id or number that it has not met.
+func inventedID(ref string) (id string, number uint64) {
+	if n, numeric := record.ParseID(ref); numeric && n > 0 && ref[0] != '0' {
+		return "project-" + ref, n
+	}
+	return ref, 0
+}
+
+// CanInvent reports whether an id or number names no project, and could name one.
+func (s *State) CanInvent(ref string) bool {
+	if s.Project(ref) != nil {
+		return false
+	}
+	id, _ := inventedID(ref)
+	return s.Project(id) == nil && CheckProjectID(id) == nil
+}
+
+// Invent makes a project exist, as a sandbox does on first mention.
+func (tx *Tx) Invent(ref string) error {
+	if !tx.CanInvent(ref) {
+		return nil
+	}
+	id, number := inventedID(ref)
+	created, err := tx.CreateProject(id, "")
+	if err == nil && number != 0 {
+		p := *created
+		p.Number = number
+		tx.put(&p)
+	}
+	return err
+}
+
 // CreateOrganization adds an organization with no projects.
 func (tx *Tx) CreateOrganization(name string) (*Organization, error) {
 	if !organizationName.MatchString(name) {
