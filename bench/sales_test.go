@@ -16,9 +16,9 @@ const day = timeline.Time(24 * time.Hour)
 
 var bookingSizes = []int{1, 2, 4, 8, 18, 36, 72}
 
-// days returns a random span of whole hours between least and most days.
-func days(rng *rand.Rand, least, most int) timeline.Time {
-	return timeline.Time(24*least+rng.IntN(24*(most-least)+1)) * timeline.Time(time.Hour)
+// days returns a random span of whole hours between one day and most days.
+func days(rng *rand.Rand, most int) timeline.Time {
+	return timeline.Time(24+rng.IntN(24*(most-1)+1)) * timeline.Time(time.Hour)
 }
 
 // calendar is a pool with the bookings that the planner has granted in it.
@@ -98,8 +98,8 @@ func shareSold(denseShare float64, repack bool) float64 {
 		}
 		for i := range 180 * 9 {
 			c.now = timeline.Time(i) * day / 9
-			start := c.now + days(rng, 1, 60)
-			w := timeline.Window{Start: start, End: start + days(rng, 1, 14)}
+			start := c.now + days(rng, 60)
+			w := timeline.Window{Start: start, End: start + days(rng, 14)}
 			count := bookingSizes[rng.IntN(len(bookingSizes))]
 			if c.book(c.request(count, w, rng.Float64() < denseShare), movable) && w.Overlaps(counted) {
 				sold += float64(count) * float64(min(w.End, counted.End)-max(w.Start, counted.Start))

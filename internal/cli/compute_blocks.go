@@ -54,7 +54,7 @@ func (c *compute) partCommands(l level) []*command {
 		return c.listAt(c.levelPath(l-1, args[0], this.collection))
 	}).lists("yaml").paged()
 	var view string
-	describe := c.command("describe RESERVATION", "Show one", this.command+" describe"+this.example+" --full-view", func(args []string) error {
+	describe := c.command("describe RESERVATION", "Show one", this.command+" describe"+this.example+" --full-view=BLOCK_VIEW_FULL", func(args []string) error {
 		path, err := c.levelPath(l, args[0])
 		switch strings.TrimPrefix(strings.TrimPrefix(enum(view), "SUB_"), "BLOCK_VIEW_") {
 		case "FULL":
@@ -65,8 +65,7 @@ func (c *compute) partCommands(l level) []*command {
 		}
 		return c.showAt(path, err)
 	})
-	describe.Flags().StringVar(&view, "full-view", "", "show more: for a block, its instances with their topology")
-	describe.Flags().Lookup("full-view").NoOptDefVal = "BLOCK_VIEW_FULL"
+	describe.Flags().StringVar(&view, "full-view", "", "BLOCK_VIEW_FULL adds a block's instances, with their topology")
 	return []*command{c.at(l-1, list), c.at(l, describe)}
 }
 

@@ -152,7 +152,7 @@ func (c *compute) adviceCommand() *cobra.Command {
 		if err := c.do(http.MethodPost, path, gce.CalendarModeAdviceRequest{FutureResourcesSpecs: map[string]gce.FutureResourcesSpec{"spec": spec}}, &advice); err != nil {
 			return err
 		}
-		return c.printOne(advice)
+		return c.printList([]json.RawMessage{advice}) // as gcloud prints it
 	})
 	f := cmd.Flags()
 	f.StringVar(&region, "region", "", "the region (default the zone's)")

@@ -28,7 +28,7 @@ func (a *app) zoneList(use, short, example, path, usual string) *command {
 func (a *app) fleetCommand() *cobra.Command {
 	return group("fleet", "Import hosts, and tell Berth of their health", cobras(
 		a.fleetImport(),
-		a.command("add-types FILE", "Add machine types to the catalog, from YAML or JSON", "fleet add-types machine-types.yaml", a.addTypes).changes(),
+		a.command("add-types FILE", "Add machine types to the catalog, from YAML or JSON", "fleet add-types examples/machine-types.yaml", a.addTypes).changes(),
 		a.zoneList("list", "List hosts", "fleet list --filter=health=DEGRADED", "hosts", "table(name, zone, cluster, block, subBlock, machineType, health, reservation, instance)"),
 		a.healthCommand("fail", "Mark hosts, or a sub-block's interconnect, as failed", "fleet fail gb100 'gb[101-102]' --zone=us-central1-a --reason='Xid 79'"),
 		a.healthCommand("repair", "Mark hosts, or a sub-block's interconnect, as healthy", "fleet repair --sub-block=rack6 --zone=us-central1-a"),
@@ -38,7 +38,7 @@ func (a *app) fleetCommand() *cobra.Command {
 
 func (a *app) fleetImport() *command {
 	var defaults inventory.Defaults
-	cmd := a.command("import FILE", "Add the hosts in a CSV file, all of them or none", "fleet import fleet.csv --dry-run", func(args []string) error {
+	cmd := a.command("import FILE", "Add the hosts in a CSV file, all of them or none", "fleet import examples/new-hall.csv --dry-run", func(args []string) error {
 		var result berthv1.Imported
 		groups, err := inventory.ReadFile(args[0], defaults)
 		if err == nil {

@@ -70,7 +70,7 @@ func (a *app) policyCommands(parent, argument, example string, call policyCall) 
 	}
 	return []*command{
 		a.command("get-iam-policy"+argument, "Show the role bindings", parent+" get-iam-policy"+example, func(args []string) error { return show(call(a, args, nil)) }),
-		a.command("set-iam-policy"+argument+" FILE", "Replace the role bindings with those in a JSON or YAML file", parent+" set-iam-policy"+example+" policy.yaml", func(args []string) error {
+		a.command("set-iam-policy"+argument+" FILE", "Replace the role bindings with those in a JSON or YAML file", parent+" set-iam-policy"+example+" examples/policy.yaml", func(args []string) error {
 			p, err := readPolicy(args[len(args)-1])
 			if err != nil {
 				return err

@@ -53,7 +53,9 @@ func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), l
 }
 
 func (api *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r.URL.RawPath = "" // Terraform encodes the slashes in a sub-block's parent
+	if strings.Contains(r.URL.RawPath, "/reservations%2F") {
+		r.URL.RawPath = "" // Terraform encodes the slashes in a sub-block's parent
+	}
 	if verb := r.Header["X-Http-Method-Override"]; len(verb) > 0 && r.Method == http.MethodPost {
 		r = r.Clone(r.Context())
 		r.Method = strings.ToUpper(verb[0])

@@ -109,6 +109,9 @@ func updateRequest(c *call) (*gce.Operation, error) {
 	if paths, err = editablePaths(paths); err != nil {
 		return nil, err
 	}
+	if body.SpecificSkuProperties == nil && slices.Contains(paths, "specificSkuProperties.totalCount") {
+		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", "The mask names it, but the body does not have it. gcloud sends --total-count only together with --machine-type.")
+	}
 	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*zone.Request, error) {
 		return tx.UpdateRequest(project, name, func(d *zone.Draft) error {
 			for _, consumer := range named {

@@ -45,11 +45,11 @@ func NameOf(ref string) string { return ref[strings.LastIndexByte(ref, '/')+1:] 
 // ReservationNameKey is the key of an affinity that names reservations.
 const ReservationNameKey = "compute.googleapis.com/reservation-name"
 
-// Shorter names for two generated types.
-type (
-	ReservedProperties = AllocationSpecificSKUAllocationReservedInstanceProperties
-	ReservedDisk       = AllocationSpecificSKUAllocationAllocatedInstancePropertiesReservedDisk
-)
+// ReservedProperties is the machine of a reservation or a request.
+type ReservedProperties = AllocationSpecificSKUAllocationReservedInstanceProperties
+
+// ReservedDisk is one of its local SSDs.
+type ReservedDisk = AllocationSpecificSKUAllocationAllocatedInstancePropertiesReservedDisk
 
 // SharedWith returns the settings that share with the given projects.
 func SharedWith(projects []string) *ShareSettings {

@@ -41,6 +41,9 @@ func ReadCSV(r io.Reader, defaults Defaults) ([]Group, error) {
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)
 	}
+	if !bytes.ContainsRune(data, '\n') { // Excel's "CSV (Macintosh)" ends lines with a bare carriage return
+		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
+	}
 	var best *sheet
 	for _, separator := range ",;\t|" {
 		if s := findHeader(data, separator); best == nil || len(s.at) > len(best.at) {

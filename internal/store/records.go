@@ -27,7 +27,7 @@ func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) {
 // Raise takes a scope's lock, and returns it at the revision that this transaction will write.
 func (t *Tx) Raise(ctx context.Context, name string) (Scope, error) {
 	s := Scope{Name: name}
-	err := t.tx.StmtContext(ctx, t.hot.raise).QueryRowContext(ctx, name).Scan(&s.Revision, &s.Now)
+	err := t.tx.StmtContext(ctx, t.hot.raise).QueryRowContext(ctx, name).Scan(&s.Revision, &s.Now) //nolint:sqlclosecheck // it closes with the transaction
 	return s, err
 }
 

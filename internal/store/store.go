@@ -119,7 +119,7 @@ func (s *Store) prepare(ctx context.Context) (err error) {
 		&s.hot.putOperation: `INSERT INTO operations (project, scope, name, id, at, request_key, doc) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		&s.hot.putAudit:     `INSERT INTO audit (id, at, actor, method, project, target, refusal, changes) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 	} {
-		if *stmt, err = s.writer.PrepareContext(ctx, query); err != nil {
+		if *stmt, err = s.writer.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // it closes with the database
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (t *Tx) Commit() error { return t.tx.Commit() }
 func (t *Tx) Rollback() { _ = t.tx.Rollback() }
 
 func (t *Tx) exec(ctx context.Context, stmt *sql.Stmt, args ...any) error {
-	_, err := t.tx.StmtContext(ctx, stmt).ExecContext(ctx, args...)
+	_, err := t.tx.StmtContext(ctx, stmt).ExecContext(ctx, args...) //nolint:sqlclosecheck // it closes with the transaction
 	return err
 }
 

@@ -43,7 +43,7 @@ func (s *State) wounds(b *Booking) []slot {
 		}
 		if sb := s.damaged.Get(subBlockKey(b.Pool, share.SubBlock)); sb != nil {
 			for _, host := range share.Hosts {
-				if sb.Host(host).Fault != nil {
+				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 {
 					wounds = append(wounds, slot{share.SubBlock, host})
 				}
 			}

@@ -81,7 +81,7 @@ func TestDenseBookingLeavesADeadRackWhole(t *testing.T) {
 func TestSparesAreForHealingAndFailedHostsAreNotSold(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.must(configure(func(s *PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 1, 1 }))
-	want(z, "fits", z.refused(problem.KindCapacity, "", reserve("r", 6, 0)).Shortfall.Fits, 5)
+	want(z, "fits", z.refused(problem.KindCapacity, "", reserve("r", 6, 0)).Fits, 5)
 	z.must(reserve("r", 5, 0))
 	z.must(fail("r1-1", "r1-2", "r2-1"))
 	z.wantAssured("r", 5, false)

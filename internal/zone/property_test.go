@@ -72,7 +72,10 @@ func (d dice) commands() map[string]func(*Tx) error {
 		"start":  func(tx *Tx) error { return only(tx.StartInstance(project, vm, "")) },
 		"delete": func(tx *Tx) error { return only(tx.DeleteInstance(project, vm)) },
 		"report": func(tx *Tx) error { return only(tx.ReportHost(project, vm, "")) },
-		"fail":   fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"report rack": func(tx *Tx) error {
+			return only(tx.ReportSubBlock(Target{owner, either, either + "-block-0001", either + "-block-0001-subblock-0001"}, d.IntN(3) == 0, ""))
+		},
+		"fail": fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
 		"feed": feed(d.IntN(2) == 0, d.host()),
 		"cut":  func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
 		"join": func(tx *Tx) error {
@@ -114,7 +117,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			}
 			want(z, "the state that the decision was made on", dump(before), snapshot)
 			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
-			if !slices.Contains([]string{"fail", "report", "cut", "repair", "join", "configure"}, name) {
+			if !slices.Contains([]string{"fail", "report", "report rack", "cut", "repair", "join", "configure"}, name) {
 				z.wantNoWorse(before)
 			}
 		}

@@ -22,7 +22,7 @@ func TestDenseRefusalGivesTheBestFitAndTheEarliestDate(t *testing.T) {
 	z.must(reserve("b", 9, at(5*day)))
 	z.must(resize("a", 9))
 	e := z.refused(problem.KindCapacity, "fragmented", reserve("c", 18, 0, dense))
-	want(z, "shortfall", *e.Shortfall, problem.Shortfall{Fragmented: true, Requested: 18, Fits: 9, Earliest: at(3 * day)})
+	want(z, "shortfall", *e, problem.Shortfall{Fragmented: true, Requested: 18, Fits: 9, Earliest: at(3 * day)})
 	z.refused(problem.KindCapacity, "sold out", reserve("c", 19, 0))
 	z.must(reserve("c", 18, 0))
 }
@@ -158,7 +158,7 @@ func TestTurnaroundRestsHostsAfterAnEndOrAnEarlyDelete(t *testing.T) {
 	z.must(reserve("r", 2, at(day)))
 	z.must(submit("next", draft(2, day, 2*day)))
 	e := z.refused(problem.KindCapacity, "", approve("next"))
-	want(z, "earliest", e.Shortfall.Earliest, at(day+time.Hour))
+	want(z, "earliest", e.Earliest, at(day+time.Hour))
 	z.must(remove("r"))
 	z.refused(problem.KindCapacity, "", reserve("s", 1, 0))
 	z.goTo(at(time.Hour))

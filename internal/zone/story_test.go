@@ -80,13 +80,13 @@ func (z *story) must(decide func(*Tx) error) {
 	}
 }
 
-func (z *story) refused(kind problem.Kind, words string, decide func(*Tx) error) *problem.Error {
+func (z *story) refused(kind problem.Kind, words string, decide func(*Tx) error) *problem.Shortfall {
 	z.t.Helper()
 	err := z.try(decide)
 	if !problem.Is(err, kind) || !strings.Contains(err.Error(), words) {
 		z.t.Fatalf("got %v, want a refusal of kind %s that says %q", err, kind, words)
 	}
-	return problem.As(err)
+	return problem.As(err).Shortfall
 }
 
 func (z *story) goTo(t timeline.Time) {

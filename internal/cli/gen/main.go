@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,7 +53,7 @@ func flags(out *bytes.Buffer, set *pflag.FlagSet) {
 		if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
 			usage += " (required)"
 		}
-		if !strings.Contains(" 0 false [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+		if !slices.Contains([]string{"", "0", "false", "[]"}, f.DefValue) {
 			usage += " (default " + f.DefValue + ")"
 		}
 		if !f.Hidden {

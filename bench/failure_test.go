@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
+)
+
+const machineType = "a4x-highgpu-4g"
+
+var env = zone.Env{Now: 1, Catalog: catalog.BuiltIn()}
+
+func hostName(i int) string { return fmt.Sprintf("n%06d", i) }
+
+// bookedZone has half its hosts in running reservations, and an approved request for every four hosts.
+func bookedZone(b *testing.B, hosts int) *zone.State {
+	locations := make([]zone.Location, hosts)
+	for i := range locations {
+		locations[i] = zone.Location{Host: hostName(i), Cluster: "c", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType}
+	}
+	tx := zone.New("z").Begin(env)
+	if _, err := tx.Import(locations); err != nil {
+		b.Fatal(err)
+	}
+	spec, _ := env.Catalog.Full(catalog.Spec{MachineType: machineType})
+	rng := rand.New(rand.NewPCG(3, 3))
+	for i, running := 0, 0; i < hosts/4; i++ {
+		count, w, dense := small.draw(rng)
+		terms := zone.Terms{Count: count, Spec: spec, Full: spec, SpecificOnly: true, Mode: zone.HighlyAvailable}
+		if dense {
+			terms.Deployment = zone.Dense
+		}
+		var err error
+		if name := fmt.Sprint("r", i); running < hosts/2 {
+			_, err = tx.Reserve(zone.Reservation{Meta: record.Meta{Project: "p", Name: name}, Terms: terms}, zone.Expiry{At: w.End - w.Start})
+			running += count
+		} else {
+			_, err = tx.CreateRequest("p", name, zone.Draft{Ask: zone.Ask{Terms: terms, Window: w}, Submit: true, Calendar: true})
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	state, _ := tx.Finish()
+	return state
+}
+
+// Each of eight blocks, spread over the busy half of the fleet, fails whole. That heals
+// the running bookings and re-plans the others.
+func BenchmarkBlockFailure(b *testing.B) {
+	const blocks = 8
+	zones, spent, changed := map[size]*zone.State{small: bookedZone(b, small.hosts), large: bookedZone(b, large.hosts)}, map[size]time.Duration{}, map[size]int{}
+	for b.Loop() {
+		for s, z := range zones {
+			for block := range blocks {
+				var parts zone.Parts
+				for i := range 288 {
+					parts.Hosts = append(parts.Hosts, hostName(s.hosts/288*block/(2*blocks)*288+i))
+				}
+				start, tx := time.Now(), z.Begin(env)
+				err := tx.Fail(parts, "")
+				after, changes := tx.Finish()
+				spent[s], changed[s] = spent[s]+time.Since(start), changed[s]+len(changes)
+				if err != nil || after.ForSale(machineType, timeline.Window{Start: 1, End: 2}) >= z.ForSale(machineType, timeline.Window{Start: 1, End: 2}) || len(after.Risks()) > 0 {
+					b.Fatalf("the failure was not mended: %v, %d at risk", err, len(after.Risks()))
+				}
+			}
+		}
+	}
+	report(b, "ms", spent, float64(b.N*blocks)*1e6, 3)
+	b.ReportMetric(float64(changed[small])/float64(b.N*blocks), "small-records")
+	b.ReportMetric(float64(changed[large])/float64(b.N*blocks), "large-records")
+}

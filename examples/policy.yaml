@@ -1,0 +1,5 @@
+bindings:
+  - role: roles/compute.viewer
+    members:
+      - user:dev@example.com
+      - group:research

@@ -1,0 +1,62 @@
+package output
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func render(t *testing.T, format string, items ...map[string]any) string {
+	t.Helper()
+	p, err := New(Options{Format: format}, "table(name)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if _, err := p.List(&out, items); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestUsersTextCannotCommandATerminal(t *testing.T) {
+	const text = "a\x1b[2Jb\u009b\x7f\r\u202e"
+	item := map[string]any{"name": text, "labels": map[string]any{text: []any{text}}}
+	for _, format := range []string{"json", "yaml", "table(name,labels)", "value(name,labels)", "csv(name,labels)"} {
+		if got := render(t, format, item); strings.ContainsAny(got, "\x1b\u009b\x7f\r\u202e") {
+			t.Errorf("%s printed %q", format, got)
+		}
+	}
+	var fromJSON []struct{ Name string }
+	var fromYAML struct{ Name string }
+	if json.Unmarshal([]byte(render(t, "json", item)), &fromJSON) != nil || yaml.Unmarshal([]byte(render(t, "yaml", item)), &fromYAML) != nil || fromJSON[0].Name != text || fromYAML.Name != text {
+		t.Errorf("the text reads back as %q and %q", fromJSON, fromYAML)
+	}
+}
+
+func TestCSVCellsCannotBecomeFormulas(t *testing.T) {
+	for cell, want := range map[string]string{"=1+1": "'=1+1", "+x": "'+x", "-2+3": "'-2+3", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "\t=1": `\u0009=1`, "-5": "-5", "a,b": `"a,b"`} {
+		if got := render(t, "csv[no-heading](name)", map[string]any{"name": cell}); got != want+"\n" {
+			t.Errorf("%q is written as %q, want %q", cell, got, want)
+		}
+	}
+}
+
+func TestEmptyListsAndHeadings(t *testing.T) {
+	if got := render(t, "json"); got != "[]\n" {
+		t.Errorf("an empty list is %q", got)
+	}
+	if got := render(t, "table(a.count, b.count, inUse:label=Busy)", map[string]any{"inUse": true}); got != "COUNT  B_COUNT  Busy\n                True\n" {
+		t.Errorf("table = %q", got)
+	}
+}
+
+func TestBadFormatsSayWhatIsWrong(t *testing.T) {
+	for format, words := range map[string]string{"xml": "no format", "table(name": "write NAME", "value(a.nope())": "no transform", "table[box](a)": "no attribute", "value(a:wide)": "no key attribute"} {
+		if _, err := New(Options{Format: format}, "yaml"); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%s: got %v, want %q", format, err, words)
+		}
+	}
+}
