@@ -143,14 +143,13 @@ func (s *session) refuses(args, words string) {
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // says wants each pattern in the output or the messages, with all white space as one space.
-func (r result) says(patterns ...string) result {
+func (r result) says(patterns ...string) {
 	r.t.Helper()
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(squeeze(r.stdout + " " + r.stderr)) {
 			r.t.Errorf("%s does not say %q:\n%s%s", r.command, pattern, r.stdout, r.stderr)
 		}
 	}
-	return r
 }
 
 // is wants exactly this output, but for white space.

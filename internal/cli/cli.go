@@ -69,7 +69,7 @@ func (a *app) root() *cobra.Command {
 		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand())},
 		{"Run a fleet:", []*cobra.Command{a.serveCommand(), a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.checkCommand(), a.clockCommand()}},
 		{"Manage tenants and access:", append(a.accessCommands(), a.projectsCommand(), a.organizationsCommand(), a.auditCommand())},
-		{"Set up this terminal:", append(a.loginCommands(), a.configCommand(), a.envCommand(), a.versionCommand())},
+		{"Set up this terminal:", append(a.loginCommands(), a.initCommand(), a.configCommand(), a.envCommand(), a.versionCommand())},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func (a *app) command(use, short, example string, run func(args []string) error)
 // zonal adds --zone.
 func (c *command) zonal() *command {
 	c.Flags().StringVar(&c.app.zoneFlag, "zone", "", "the zone (default $CLOUDSDK_COMPUTE_ZONE)")
-	_ = c.RegisterFlagCompletionFunc("zone", c.app.completeFrom("zone", fixed("/berth/v1/outlook?days=1")))
+	_ = c.RegisterFlagCompletionFunc("zone", c.app.completeFrom("zone", fixed(zoneNames)))
 	return c
 }
 
@@ -123,18 +124,27 @@ func (a *app) completeFrom(key string, path func() (string, error)) cobra.Comple
 		defer cancel()
 		a.cmd = cmd
 		a.config, _ = loadConfig()
-		var list berthv1.List[map[string]json.RawMessage]
-		if p, err := path(); err == nil && a.client().Do(ctx, http.MethodGet, p, nil, &list) == nil {
-			seen := map[string]bool{}
-			for _, item := range list.Items {
-				var name string
-				if json.Unmarshal(item[key], &name) == nil && strings.HasPrefix(name, typed) && !seen[name] {
-					seen[name], names = true, append(names, output.Safe(name, ""))
-				}
-			}
+		if p, err := path(); err == nil {
+			names = slices.DeleteFunc(a.liveNames(ctx, key, p), func(name string) bool { return !strings.HasPrefix(name, typed) })
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// zoneNames is a list that names every zone with hosts, and needs no project.
+const zoneNames = "/berth/v1/outlook?days=1"
+
+// liveNames returns one field of each item in a list, or nothing if the list cannot be had.
+func (a *app) liveNames(ctx context.Context, key, path string) (names []string) {
+	var list berthv1.List[map[string]json.RawMessage]
+	_ = a.client().Do(ctx, http.MethodGet, path, nil, &list)
+	for _, item := range list.Items {
+		var name string
+		if json.Unmarshal(item[key], &name) == nil {
+			names = append(names, output.Safe(name, ""))
+		}
+	}
+	return slices.Compact(names)
 }
 
 func (a *app) changed(flag string) bool { return a.cmd.Flags().Changed(flag) }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/server"
 )
@@ -124,6 +126,36 @@ func (a *app) configCommand() *cobra.Command {
 		cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"url", "project", "zone"}, cobra.ShellCompDirectiveNoFileComp)
 	}
 	return group("config", "Keep defaults for this user", commands...)
+}
+
+func (a *app) initCommand() *cobra.Command {
+	return a.command("init", "Check the server, and choose a default project and zone", "init --project=example-project --zone=us-central1-a", func([]string) error {
+		var me berthv1.Identity
+		if err := a.do(http.MethodGet, operator("whoami"), nil, &me); err != nil {
+			return err
+		}
+		a.config.URL = a.client().URL
+		a.notef("The server at %s takes you for %s.", a.config.URL, me.Member)
+		a.config.Project = a.choose("project", a.optionalProject(), a.liveNames(a.cmd.Context(), "projectId", operator("projects")))
+		a.config.Zone = a.choose("zone", a.optionalZone(), a.liveNames(a.cmd.Context(), "zone", zoneNames))
+		return a.config.save()
+	}).zonal().Command
+}
+
+// choose keeps the present value or takes the only choice, unless a person at a terminal types another.
+func (a *app) choose(setting, value string, choices []string) string {
+	if value == "" && len(choices) == 1 {
+		value = choices[0]
+	}
+	if a.interactive() && !a.changed(setting) {
+		value = cmp.Or(a.ask(fmt.Sprintf("Which %s? (%s) [%s] ", setting, strings.Join(choices, ", "), value)), value)
+	}
+	if value == "" {
+		a.notef("No %[1]s is set. Choose one with 'berth config set %[1]s NAME', from: %s", setting, strings.Join(choices, ", "))
+	} else {
+		a.notef("The default %s is %s.", setting, value)
+	}
+	return value
 }
 
 func (a *app) envCommand() *cobra.Command {

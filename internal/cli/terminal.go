@@ -49,23 +49,31 @@ func (a *app) printIfAsked(resource any) error {
 
 // confirmf asks before a destructive change, but only a person at a terminal.
 func (a *app) confirmf(format string, args ...any) error {
-	if a.quiet || a.dryRun || !isTerminal(a.cmd.InOrStdin()) {
+	if a.dryRun || !a.interactive() {
 		return nil
 	}
-	fmt.Fprint(a.cmd.ErrOrStderr(), output.Safe(fmt.Sprintf(format, args...), "")+" Continue? [y/N] ")
+	if answer := strings.ToLower(a.ask(fmt.Sprintf(format, args...) + " Continue? [y/N] ")); answer == "y" || answer == "yes" {
+		return nil
+	}
+	return errors.New("aborted; nothing has changed")
+}
+
+func (a *app) interactive() bool { return !a.quiet && isTerminal(a.cmd.InOrStdin()) }
+
+// ask returns the line that is typed, or "" if the input ends or the command is interrupted.
+func (a *app) ask(question string) string {
+	fmt.Fprint(a.cmd.ErrOrStderr(), output.Safe(question, ""))
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(a.cmd.InOrStdin()).ReadString('\n') // no answer is a no
-		answers <- strings.ToLower(strings.TrimSpace(answer))
+		answer, _ := bufio.NewReader(a.cmd.InOrStdin()).ReadString('\n')
+		answers <- strings.TrimSpace(answer)
 	}()
 	select {
 	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
+		return answer
 	case <-a.cmd.Context().Done():
+		return ""
 	}
-	return errors.New("aborted; nothing has changed")
 }
 
 // progress shows on a terminal how long a slow call has taken, until the function that it returns is called.

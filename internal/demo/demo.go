@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/berthv1"
@@ -154,6 +155,11 @@ func (s *seeder) reserve(project, zone, name, description, machineType string, c
 	body := gce.Reservation{
 		Name: name, Description: description, SpecificReservationRequired: new(true), DeploymentType: "DENSE", DeleteAtTime: s.day(days),
 		SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(count)), InstanceProperties: &gce.ReservedProperties{MachineType: machineType}},
+	}
+	if machineType == a4x { // spelled out, as in Google's guide
+		p := body.SpecificReservation.InstanceProperties
+		p.GuestAccelerators = []gce.AcceleratorConfig{{AcceleratorType: "nvidia-gb200", AcceleratorCount: new(4)}}
+		p.LocalSsds = slices.Repeat([]gce.ReservedDisk{{DiskSizeGb: new(gce.Int64(3000)), Interface: "NVME"}}, 4)
 	}
 	if consumers != nil {
 		body.DeploymentType, body.ShareSettings = "", gce.SharedWith(consumers)

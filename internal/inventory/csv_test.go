@@ -56,6 +56,7 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		"host,Host,block,sub_block\n":            "line 1: two columns",
 		clean + "n2,z-a,hall,pod,other,m":        "line 4: host n2 is listed twice; it is also on line 3",
 		clean + "n3,z-a,hall,other,rack,m":       "line 4: sub-block rack is in other, but line 2 puts it in pod",
+		clean + "n 3,z-a,hall,pod,rack,m":        "line 4: host \"n 3\" has a space",
 		clean + "n3,z-a,hall,,rack2,m":           "line 4: the block is empty",
 		clean + "n[3,4],z-a,hall,pod,rack,m":     "line 4: the row has more cells",
 		clean + "n3,Zone A,hall,pod,rack,m":      "line 4: zone",

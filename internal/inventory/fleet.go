@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -50,6 +51,9 @@ func Expand(groups []Group, known func(machineType string) bool) (map[string][]z
 	return e.zones, nil
 }
 
+// spaceInName finds "gpu 001", which a host list would take for two hosts.
+var spaceInName = regexp.MustCompile(`[^,\s]\s+[^,\s]`)
+
 type expander struct {
 	zones   map[string][]zone.Location
 	parents map[[3]string]parent // by zone, level and name
@@ -66,6 +70,9 @@ func (e *expander) add(g Group) error {
 	g.Cluster = cmp.Or(g.Cluster, g.Zone+"-cluster")
 	if err := cmp.Or(e.checkNames(g), e.under(g, "sub-block", g.SubBlock, g.Block), e.under(g, "block", g.Block, g.Cluster)); err != nil {
 		return err
+	}
+	if spaceInName.MatchString(g.Hosts) {
+		return fmt.Errorf("host %q has a space in it; separate several hosts with commas", problem.Clip(g.Hosts))
 	}
 	hosts, err := hostlist.ExpandAtMost(g.Hosts, hostlist.MaxNames-e.total)
 	switch {

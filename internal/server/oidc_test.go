@@ -1,12 +1,14 @@
 package server_test
 
 import (
+	"bufio"
 	"crypto/rand"
 	"crypto/rsa"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/oauth2-proxy/mockoidc"
 
+	"github.com/berth/berth/internal/cli"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/signin"
 )
@@ -111,6 +114,34 @@ func TestBadIDTokensAreRefused(t *testing.T) {
 	with(issuer.Keypair, "iss", "http://127.0.0.1:1").refused(401, "different provider")
 	with(issuer.Keypair, "email_verified", false).refused(401, "verified")
 	with(stranger, "sub", "1").refused(401, "signature")
+}
+
+func TestBerthLoginAndLogout(t *testing.T) {
+	b, issuer := withIssuer(t)
+	issuer.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "dev@example.com", EmailVerified: true})
+	t.Setenv("BERTH_URL", b.server.URL)
+	t.Setenv("BERTH_TOKEN", "")
+	t.Setenv("BERTH_CONFIG", filepath.Join(t.TempDir(), "config.json"))
+	messages, stderr := io.Pipe()
+	status := make(chan int, 1)
+	go func() {
+		status <- cli.Run(t.Context(), []string{"login"}, nil, io.Discard, stderr)
+		_ = stderr.Close()
+	}()
+	line, _ := bufio.NewReader(messages).ReadString('\n')
+	_, code, _ := strings.Cut(strings.TrimSpace(line), "code: ")
+	br := newBrowser(b)
+	br.open("/auth/device", nil)
+	br.open("/auth/device", url.Values{"user_code": {code}})
+	if rest, _ := io.ReadAll(messages); <-status != 0 {
+		t.Fatalf("login said %s%s", line, rest)
+	}
+	for _, step := range [][2]string{{"whoami", "user:dev@example.com"}, {"logout", "Signed out"}, {"whoami", "berth login"}} {
+		var out strings.Builder
+		if cli.Run(t.Context(), step[:1], nil, &out, &out); !strings.Contains(out.String(), step[1]) {
+			t.Errorf("berth %s said %q, want %q", step[0], &out, step[1])
+		}
+	}
 }
 
 func TestDeviceFlowGivesOneTokenToTheDeviceThatAsked(t *testing.T) {

@@ -76,26 +76,26 @@ func (tx *Tx) houseInAutomatic(in *Instance) bool {
 	return false
 }
 
-// houseIn takes an idle, working host from the shares. It fills the busiest sub-block
-// first, which keeps a job together and other sub-blocks whole, and puts off those
-// whose interconnect is down.
+// houseIn takes an idle, working host from the shares. It fills a sub-block that is in
+// use before it starts another, which keeps a job together and other sub-blocks whole,
+// and puts off those whose interconnect is down.
 func (tx *Tx) houseIn(in *Instance, r *Reservation, shares []Share) bool {
 	if tx.BookingOf(r).Stage != Started {
 		return false
 	}
+	const inUse, connected = 1, 2
 	var best slot
-	bestScore := -1
-	for _, share := range shares {
-		busy := tx.inUse.Get(r.Key() + sep + share.SubBlock)
-		if busy == len(share.Hosts) {
+	bestScore, prefix := -1, r.Key()+sep
+	for i := 0; i < len(shares) && bestScore < inUse+connected; i++ {
+		share := &shares[i]
+		busy := tx.inUse.Get(prefix + share.SubBlock)
+		score := min(busy, inUse)
+		if busy == len(share.Hosts) || score+connected <= bestScore {
 			continue
 		}
 		sb := tx.subBlocks.Get(subBlockKey(r.Full.MachineType, share.SubBlock))
-		score := busy + btoi(sb.Interconnect.Fault == nil)*MaxSubBlockHosts
-		if score <= bestScore {
-			continue
-		}
-		if host := tx.idleHost(sb, share.Hosts); host != "" {
+		score += connected * btoi(sb.Interconnect.Fault == nil)
+		if host := tx.idleHost(sb, share.Hosts); host != "" && score > bestScore {
 			best, bestScore = slot{share.SubBlock, host}, score
 		}
 	}
