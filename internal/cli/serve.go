@@ -86,7 +86,7 @@ func (a *app) serve(cfg server.Config) error {
 	}
 	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
 	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {
-		a.notef("\nIn another terminal, try:\n  export BERTH_URL=%s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s\n  berth compute reservations list\n  berth top\n", s.URL, demo.Project, demo.Zone)
+		a.notef("\nOpen %[1]s in a browser or, in another terminal, try:\n  export BERTH_URL=%[1]s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s\n  berth compute reservations list\n  berth top\n", s.URL, demo.Project, demo.Zone)
 	}
 	select {
 	case err = <-s.Failed:

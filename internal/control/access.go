@@ -177,6 +177,11 @@ func (a *Access) Operations(ctx context.Context, scope, after string) iter.Seq2[
 	return a.control.store.Operations(ctx, a.Project.ID, scope, after)
 }
 
+// Levels returns up to limit of a reservation's latest counts, oldest first.
+func (a *Access) Levels(ctx context.Context, r *zone.Reservation, limit int) ([]zone.Level, error) {
+	return a.control.store.Levels(ctx, r.ID, limit)
+}
+
 // throttle lets a principal make ten seconds' worth of calls at once.
 func (c *Control) throttle(caller iam.Caller) error {
 	if caller.Operator || c.cfg.Sandbox || c.cfg.RateLimit == 0 {

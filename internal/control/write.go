@@ -41,6 +41,13 @@ type Tx struct {
 	Children  []*store.Operation
 }
 
+type expectation struct{}
+
+// Expect returns a context in which a write to a zone is refused unless unchanged holds under the zone's lock.
+func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Context {
+	return context.WithValue(ctx, expectation{}, unchanged)
+}
+
 // errAgain means that overdue events were committed in place of the command.
 var errAgain = errors.New("control: start again")
 
@@ -116,6 +123,9 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 	}
 
 	tx := w.begin(now, op)
+	if unchanged, ok := ctx.Value(expectation{}).(func(*zone.State) bool); ok && len(tx.Zones) == 1 && !unchanged(tx.Zones[0].State) {
+		return nil, problem.New(problem.KindConflict, "Someone else has changed this since you opened it.")
+	}
 	var diff differ
 	switch err := cmd.Decide(tx); {
 	case err == nil:
@@ -184,8 +194,9 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *differ, dryRun bool) e
 		}
 	}
 	for _, z := range tx.Zones {
+		before := w.world.zone(z.Name)
 		w.world.zones[z.Name], changes = z.Finish()
-		if err := save(z.Name, z.Now, changes); err != nil {
+		if err := errors.Join(save(z.Name, z.Now, changes), w.db.PutLevels(ctx, z.Levels(before, changes))); err != nil {
 			return err
 		}
 	}

@@ -287,11 +287,7 @@ func (s *search) free(index int) int {
 	}
 	n := int(sub.usable) - s.spares() - sub.load.Peak(s.req.Window)
 	if s.avoidUpkeep {
-		for _, u := range sub.upkeep {
-			if u.Window.Overlaps(s.req.Window) {
-				n -= u.Hosts
-			}
-		}
+		n -= sub.upkept(s.req.Window)
 	}
 	if n > 0 && s.req.Limit != nil {
 		n = min(n, s.req.Limit(index, s.req.Window))

@@ -75,6 +75,7 @@ type block struct {
 	subBlocks    []subBlock
 	load         timeline.Line
 	size, usable int
+	upkept       int // sub-blocks with maintenance planned
 }
 
 type subBlock struct {
@@ -143,7 +144,8 @@ func (p *Pool) SetCondition(index, usable int, upkeep []Upkeep) {
 	blk.usable += usable - int(sub.usable)
 	p.usable += usable - int(sub.usable)
 	p.sellable += max(0, usable-p.spares.PerSubBlock) - max(0, int(sub.usable)-p.spares.PerSubBlock)
-	p.upkept += min(1, len(upkeep)) - min(1, len(sub.upkeep))
+	change := min(1, len(upkeep)) - min(1, len(sub.upkeep))
+	p.upkept, blk.upkept = p.upkept+change, blk.upkept+change
 	sub.usable, sub.upkeep = int32(usable), upkeep
 }
 
@@ -206,4 +208,49 @@ func merge(plans ...Plan) Plan {
 		}
 	}
 	return sum
+}
+
+// Blocks returns how many blocks the pool has.
+func (p *Pool) Blocks() int { return len(p.blocks) }
+
+// Size returns how many hosts the pool has.
+func (p *Pool) Size() (hosts int) {
+	for _, blk := range p.blocks {
+		hosts += blk.size
+	}
+	return hosts
+}
+
+// Occupancy is a block during a window.
+type Occupancy struct {
+	Size, Booked, Upkept int
+}
+
+// Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
+func (p *Pool) Occupancy(block int, w timeline.Window) Occupancy {
+	blk := p.blocks[block]
+	o := Occupancy{Size: blk.size, Booked: blk.load.Peak(w)}
+	for i := 0; blk.upkept > 0 && i < len(blk.subBlocks); i++ {
+		o.Upkept += min(int(blk.subBlocks[i].size), blk.subBlocks[i].upkept(w))
+	}
+	return o
+}
+
+// Upkept returns how many hosts have maintenance during w.
+func (p *Pool) Upkept(w timeline.Window) (hosts int) {
+	for b, blk := range p.blocks {
+		if blk.upkept > 0 {
+			hosts += p.Occupancy(b, w).Upkept
+		}
+	}
+	return hosts
+}
+
+func (sub *subBlock) upkept(w timeline.Window) (hosts int) {
+	for _, u := range sub.upkeep {
+		if u.Window.Overlaps(w) {
+			hosts += u.Hosts
+		}
+	}
+	return hosts
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/computeapi"
+	"github.com/berth/berth/internal/console"
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/iam"
@@ -32,6 +33,7 @@ func apis(c *control.Control, identify func(*http.Request) (iam.Caller, error), 
 
 func handler(c *control.Control, gate *signin.Gate, cfg Config) http.Handler {
 	api, auth, origins := apis(c, gate.Identify, cfg.Log), gate.Handler(), http.NewCrossOriginProtection()
+	pages := console.New(c, gate, api, cfg.Log)
 	return logged(cfg.Log, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case cfg.Sandbox && !answersTo(cfg, r.Host):
@@ -42,6 +44,8 @@ func handler(c *control.Control, gate *signin.Gate, cfg Config) http.Handler {
 			_, _ = io.WriteString(w, "ok\n")
 		case strings.HasPrefix(r.URL.Path, "/auth/"):
 			auth.ServeHTTP(w, r)
+		case console.Serves(r.URL.Path):
+			pages.ServeHTTP(w, r)
 		default:
 			api.ServeHTTP(w, r)
 		}

@@ -75,7 +75,7 @@ func TestCodeFlowWithPKCEGivesASessionWithTheGroupsRoles(t *testing.T) {
 	b, issuer := withIssuer(t)
 	issuer.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "Dev@example.com", EmailVerified: true, Groups: []string{"research"}})
 	br := newBrowser(b)
-	if page := br.open("/auth/login?next=//elsewhere.invalid/", nil); !strings.Contains(page.body, "signed in as dev@example.com") {
+	if page := br.open("/auth/login?next=//elsewhere.invalid/", nil); !strings.Contains(page.body, "dev@example.com") {
 		t.Fatalf("the sign-in ended at %v with %s", br.visited, page.body)
 	}
 	if q := br.visited[0].Query(); q.Get("code_challenge_method") != "S256" || q.Get("nonce") == "" {

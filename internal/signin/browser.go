@@ -36,7 +36,6 @@ var pageTemplate = template.Must(template.New("page").Parse(pageText))
 type page struct {
 	Title, Message string
 	AskCode        bool
-	SignOut        bool
 }
 
 // Handler serves /auth/. Without OIDC, it serves only signing out.
@@ -65,10 +64,6 @@ func (g *Gate) Handler() http.Handler {
 	}
 	handle("GET /auth/login", g.login)
 	handle("GET /auth/callback", g.callback)
-	handle("GET /auth/session", g.signedIn(func(w http.ResponseWriter, _ *http.Request, c iam.Caller) error {
-		show(w, http.StatusOK, page{Title: "Signed in", Message: "You are signed in as " + c.Name() + ".", SignOut: true})
-		return nil
-	}))
 	handle("POST /auth/device/code", g.deviceCode)
 	handle("POST /auth/device/token", g.deviceToken)
 	handle("GET /auth/device", g.signedIn(askForCode))
@@ -78,7 +73,7 @@ func (g *Gate) Handler() http.Handler {
 
 func show(w http.ResponseWriter, status int, p page) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; base-uri 'none'")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; frame-ancestors 'none'; base-uri 'none'")
 	w.WriteHeader(status)
 	_ = pageTemplate.Execute(w, p) // the caller has gone
 }
@@ -88,7 +83,7 @@ func show(w http.ResponseWriter, status int, p page) {
 func (g *Gate) signedIn(serve func(http.ResponseWriter, *http.Request, iam.Caller) error) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := g.Identify(r)
-		if t := g.control.Global().TokenByHash(hash(credential(r))); err != nil || t == nil || !t.Session {
+		if t := g.control.Global().TokenByHash(hash(Credential(r))); err != nil || t == nil || !t.Session {
 			http.Redirect(w, r, "/auth/login?next="+url.QueryEscape(r.URL.Path), http.StatusSeeOther)
 			return nil //nolint:nilerr // signing in is the answer to a bad session
 		}
@@ -155,11 +150,7 @@ func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	g.setCookie(w, r, sessionCookie, secret, sessionLife)
-	next := flow.Get("next")
-	if !localPath.MatchString(next) {
-		next = "/auth/session"
-	}
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	http.Redirect(w, r, LocalPath(flow.Get("next")), http.StatusSeeOther)
 	return nil
 }
 
@@ -171,11 +162,43 @@ func exchangeFailure(err error) string {
 	return err.Error()
 }
 
+// HasOIDC reports whether /auth/login is served.
+func (g *Gate) HasOIDC() bool { return g.oidc != nil }
+
+// LocalPath returns next if it is a path on this server, and otherwise the home page.
+func LocalPath(next string) string {
+	if localPath.MatchString(next) {
+		return next
+	}
+	return "/"
+}
+
+// SignIn has the browser send a token from now on, if the token is good.
+func (g *Gate) SignIn(w http.ResponseWriter, r *http.Request, token string) error {
+	withToken := r.Clone(r.Context())
+	withToken.Header.Set("Authorization", "Bearer "+token)
+	_, err := g.Identify(withToken)
+	if err == nil {
+		g.setCookie(w, r, sessionCookie, strings.TrimSpace(token), sessionLife)
+	}
+	return err
+}
+
+// SignOut ends the browser's session. An API token that it signed in with stays good.
+func (g *Gate) SignOut(w http.ResponseWriter, r *http.Request) error {
+	g.setCookie(w, r, sessionCookie, "", -time.Second)
+	t := g.control.Global().TokenByHash(hash(Credential(r)))
+	if t == nil || !t.Session || t.Revoked {
+		return nil
+	}
+	return g.act(r, iam.Caller{Member: t.Member}, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
+}
+
 // logout revokes the token that the request carries.
 func (g *Gate) logout(w http.ResponseWriter, r *http.Request) error {
 	caller, err := g.Identify(r)
 	g.setCookie(w, r, sessionCookie, "", -time.Second)
-	if t := g.control.Global().TokenByHash(hash(credential(r))); t != nil && err == nil {
+	if t := g.control.Global().TokenByHash(hash(Credential(r))); t != nil && err == nil {
 		err = g.act(r, caller, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
 	}
 	if err == nil {

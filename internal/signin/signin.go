@@ -37,7 +37,7 @@ func New(c *control.Control, operator *OperatorToken, oidc OIDC, log *slog.Logge
 
 // Identify returns who sent a request, by its bearer token or else its session cookie.
 func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
-	secret := credential(r)
+	secret := Credential(r)
 	if secret != "" {
 		sum := hash(secret)
 		if t := g.control.Global().TokenByHash(sum); t != nil {
@@ -59,7 +59,8 @@ func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
 	return iam.Caller{}, problem.New(problem.KindUnauthenticated, "Request had invalid authentication credentials. This server did not issue the token.")
 }
 
-func credential(r *http.Request) string {
+// Credential returns the token that a request carries, in its header or else its cookie.
+func Credential(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
 	}

@@ -31,7 +31,7 @@ type Store struct {
 
 // hotStatements are those that every change runs.
 type hotStatements struct {
-	raise, setNow, putRecord, putOperation, putAudit *sql.Stmt
+	raise, setNow, putRecord, putOperation, putAudit, putLevel *sql.Stmt
 }
 
 // Open opens the database in a data folder, creating and migrating it as needed. It
@@ -117,6 +117,7 @@ func (s *Store) prepare(ctx context.Context) (err error) {
 		&s.hot.setNow:       `UPDATE scopes SET now = $1 WHERE name = $2`,
 		&s.hot.putRecord:    `INSERT INTO records (scope, kind, key, revision, doc) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (scope, kind, key) DO UPDATE SET revision = excluded.revision, doc = excluded.doc`,
 		&s.hot.putOperation: `INSERT INTO operations (project, scope, name, id, at, request_key, doc) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		&s.hot.putLevel:     `INSERT INTO levels (reservation, at, reserved, assured, used) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (reservation, at) DO UPDATE SET reserved = excluded.reserved, assured = excluded.assured, used = excluded.used`,
 		&s.hot.putAudit:     `INSERT INTO audit (id, at, actor, method, project, target, refusal, changes) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 	} {
 		if *stmt, err = s.writer.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // it closes with the database

@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/berth/berth/internal/planner"
@@ -25,7 +26,7 @@ func (s *State) apply(changes []record.Change) {
 		case kindReservation:
 			record.Reindex(&s.reservations, c, s.indexReservation)
 		case kindRequest:
-			record.Reindex(&s.requests, c, func(r *Request, present bool) { s.schedule(r.next(), present) })
+			record.Reindex(&s.requests, c, s.indexRequest)
 		case kindInstance:
 			record.Reindex(&s.instances, c, s.indexInstance)
 		}
@@ -44,6 +45,7 @@ func (s *State) indexSubBlock(before, after *SubBlock, stale map[string]bool) {
 		present, key := i == 1, sb.key()
 		s.schedule(sb.next(), present)
 		s.damaged.Keep(key, sb, present && sb.damaged())
+		s.watched.Keep(key, sb, present && slices.ContainsFunc(sb.healths(), func(h *Health) bool { return *h != Health{} }))
 		if !relaid {
 			continue
 		}
@@ -102,6 +104,13 @@ func (s *State) indexReservation(r *Reservation, present bool) {
 	}
 	for _, project := range r.users() {
 		s.automatic.Keep(r.Full.MachineType+sep+project+sep+r.Key(), r, present)
+	}
+}
+
+func (s *State) indexRequest(r *Request, present bool) {
+	s.schedule(r.next(), present)
+	if r.Waiting() {
+		s.waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+sep+r.Key(), r, present)
 	}
 }
 

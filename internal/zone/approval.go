@@ -16,7 +16,7 @@ import (
 // Approve books a submitted request, or its amendment. Loosen waives the dense
 // shape. If the start has passed, the rest of the window is delivered at once.
 func (tx *Tx) Approve(project, name string, loosen bool) (*Request, error) {
-	r, err := tx.waitingRequest(project, name, "approved")
+	r, err := tx.requestThat((*Request).Waiting, project, name, "approved")
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (tx *Tx) reservationName(r *Request) (string, error) {
 
 // Decline refuses a submitted request. A declined amendment leaves the old promise standing.
 func (tx *Tx) Decline(project, name, reason string) (*Request, error) {
-	r, err := tx.waitingRequest(project, name, "declined")
+	r, err := tx.requestThat((*Request).Waiting, project, name, "declined")
 	if err := cmp.Or(err, problem.CheckDescription("reason", reason)); err != nil {
 		return nil, err
 	}
@@ -132,14 +132,6 @@ func (tx *Tx) decline(r Request, reason string) *Request {
 	}
 	r.Amendment, r.AmendmentOutcome = nil, AmendmentDeclined
 	return tx.reach(r, r.Stage, reason)
-}
-
-func (tx *Tx) waitingRequest(project, name, verb string) (*Request, error) {
-	r, err := tx.Request(project, name)
-	if err == nil && !r.Waiting() {
-		return nil, stageError(r, verb)
-	}
-	return r, err
 }
 
 // advance takes a request to the stage that the clock has reached.

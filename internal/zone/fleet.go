@@ -97,10 +97,13 @@ func (s *State) Pools() []string { return slices.Sorted(maps.Keys(s.pools)) }
 
 // PoolSize returns how many hosts a pool has, and how many of them have failed.
 func (s *State) PoolSize(pool string) (hosts, failed int) {
-	for sb := range s.subBlocks.Under(pool + "/") {
+	for sb := range s.damaged.Under(pool + "/") {
 		for i := range sb.Hosts {
-			hosts, failed = hosts+1, failed+btoi(sb.Hosts[i].Fault != nil)
+			failed += btoi(sb.Hosts[i].Fault != nil)
 		}
+	}
+	if p := s.pools[pool]; p != nil {
+		hosts = p.Size()
 	}
 	return hosts, failed
 }

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/problem"
@@ -170,7 +171,7 @@ func (tx *Tx) tend(old *SubBlock) {
 
 // Alert is a host, or with no host an interconnect, that needs or may soon need an operator.
 type Alert struct {
-	Host, SubBlock string
+	Host, SubBlock, Pool string
 	// State is HELD, FLAPPING, SETTLING, RECOVERING or FAILED.
 	State  string
 	Since  timeline.Time
@@ -180,9 +181,9 @@ type Alert struct {
 
 // Alerts returns every part that is not plainly healthy.
 func (s *State) Alerts(now timeline.Time) (alerts []Alert) {
-	for _, sb := range s.SubBlocks() {
+	for _, sb := range slices.SortedFunc(s.watched.Under(""), compareSubBlocks) {
 		for i, h := range sb.healths() {
-			a := Alert{SubBlock: sb.Name, Source: ByFeed}
+			a := Alert{SubBlock: sb.Name, Pool: sb.Pool, Source: ByFeed}
 			if i > 0 {
 				a.Host = sb.Hosts[i-1].Name
 			}

@@ -160,7 +160,7 @@ func reload(z *story) *State {
 // dump spells out a state's records, and what is derived from them.
 func dump(s *State) string {
 	derived := []any{slices.Collect(s.agenda.Under("")), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
-		s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
+		s.watched.Len(), s.waiting.Len(), s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
 	for hour := range time.Duration(30) {
 		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}
 		derived = append(derived, s.ForSale(machine, w), s.booked.Get(owner+sep+machine).Peak(w))

@@ -123,6 +123,12 @@ func (r *Request) LockTime() timeline.Time { return r.Window.Start.Add(-lockAhea
 // Waiting reports whether the request needs an operator's decision.
 func (r *Request) Waiting() bool { return r.Stage == PendingApproval || r.Amendment != nil }
 
+// Editable reports whether the request's author may change it.
+func (r *Request) Editable() bool { return r.in(Drafting, Declined, Approved, Locked) }
+
+// Cancellable reports whether the request may be withdrawn.
+func (r *Request) Cancellable() bool { return r.in(Drafting, PendingApproval, Declined, Approved) }
+
 // HasStarted reports whether the request's start has come, with its promise standing.
 func (r *Request) HasStarted() bool { return r.in(Fulfilled, PartlyFulfilled, Failed) }
 
@@ -249,7 +255,7 @@ func (tx *Tx) decideAtOnce(r *Request) (*Request, error) {
 // UpdateRequest replaces what the author wrote. After approval, a change to the ask
 // is an amendment, and the old promise stands until it is approved.
 func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Request, error) {
-	old, err := tx.requestIn(project, name, "updated", Drafting, Declined, Approved, Locked)
+	old, err := tx.requestThat((*Request).Editable, project, name, "updated")
 	if err != nil {
 		return nil, err
 	}
@@ -302,7 +308,7 @@ func (tx *Tx) amend(r Request, old *Request, ask Ask) (*Request, error) {
 
 // CancelRequest withdraws a request that is not yet locked.
 func (tx *Tx) CancelRequest(project, name string) (*Request, error) {
-	old, err := tx.requestIn(project, name, "cancelled", Drafting, PendingApproval, Declined, Approved)
+	old, err := tx.requestThat((*Request).Cancellable, project, name, "cancelled")
 	if err != nil {
 		return nil, err
 	}
@@ -355,9 +361,9 @@ func (s *State) requestFor(res *Reservation) *Request {
 	return r
 }
 
-func (tx *Tx) requestIn(project, name, verb string, stages ...Stage) (*Request, error) {
+func (tx *Tx) requestThat(may func(*Request) bool, project, name, verb string) (*Request, error) {
 	r, err := tx.Request(project, name)
-	if err == nil && !r.in(stages...) {
+	if err == nil && !may(r) {
 		return nil, stageError(r, verb)
 	}
 	return r, err

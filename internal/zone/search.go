@@ -63,6 +63,22 @@ func (tx *Tx) FindWindows(q Search) ([]timeline.Window, error) {
 	return windows, nil
 }
 
+// WouldFit returns the refusal that approving a draft would meet, or nil. If old is
+// given, the draft is in its place, and the Tx is left without its booking. The Tx is
+// only scratch space.
+func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
+	if err := tx.checkDraft(project, &d, old); err != nil {
+		return err
+	}
+	if old != nil && old.promised() {
+		tx.release(tx.BookingOf(tx.ReservationFor(old)))
+	}
+	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
+	// No reservation's name is empty, so the key is free.
+	_, err := tx.book(tx.newBooking(forReservation+project+"/", d.Full.MachineType, w), d.Count, d.Deployment == Dense, nil)
+	return err
+}
+
 // ForSale returns the fewest hosts of a pool that are for sale at any instant of w.
 func (s *State) ForSale(pool string, w timeline.Window) int {
 	if p := s.pools[pool]; p != nil {

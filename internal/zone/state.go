@@ -37,6 +37,8 @@ type State struct {
 	pools      map[string]*pool
 	hostIn     record.Table[string]        // host: its sub-block's key
 	damaged    record.Table[*SubBlock]     // sub-block's key
+	watched    record.Table[*SubBlock]     // sub-block's key, if any part is not plainly healthy
+	waiting    record.Table[*Request]      // creation time, request's key
 	claims     record.Table[*Booking]      // sub-block's key, booking's key
 	wounded    record.Table[*Booking]      // pool, booking's key
 	booked     record.Table[timeline.Line] // project, pool
@@ -71,6 +73,7 @@ func (s *State) clone() *State {
 		claims: s.claims.Clone(), wounded: s.wounded.Clone(), automatic: s.automatic.Clone(),
 		onHost: s.onHost.Clone(), consumers: s.consumers.Clone(), inUse: s.inUse.Clone(),
 		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), agenda: s.agenda.Clone(),
+		watched: s.watched.Clone(), waiting: s.waiting.Clone(),
 	}
 }
 

@@ -42,3 +42,13 @@ CREATE TABLE audit (
     refusal TEXT NOT NULL,
     changes TEXT NOT NULL
 );
+
+-- The history of each reservation's counts, with a row wherever one changed.
+CREATE TABLE levels (
+    reservation BIGINT NOT NULL,
+    at          BIGINT NOT NULL,
+    reserved    INTEGER NOT NULL,
+    assured     INTEGER NOT NULL,
+    used        INTEGER NOT NULL,
+    PRIMARY KEY (reservation, at)
+);
