@@ -1,4 +1,4 @@
-# 'make tools' installs gcloud and golangci-lint under .tools, from conda-forge.
+# 'make tools' installs gcloud and golangci-lint from conda-forge, and axe-core from npm, under .tools.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build test race lint generate generated conformance bench tools
@@ -32,10 +32,14 @@ conformance: tools
 
 bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
-	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get' -benchtime 10x
+	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	conformance/run -test.run '^$$' -test.bench . -test.benchtime 10x
 
-tools: .tools/bin/gcloud
+tools: .tools/npm/node_modules/axe-core
+
+.tools/npm/node_modules/axe-core: | .tools/bin/gcloud
+	mkdir -p .tools/npm
+	npm install --prefix .tools/npm --no-save --no-audit --no-fund axe-core@4.14.1
 
 .tools/bin/gcloud:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge google-cloud-sdk=588 golangci-lint=2.12.2

@@ -76,7 +76,7 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 	case !e.InOperation():
 		return e
 	default:
-		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: gce.Message(e)}
+		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: brief(e)}
 		windows, _ := tx.FindWindows(zone.Search{ // WouldFit has checked the input
 			Pool: d.Full.MachineType, Count: d.Count, Dense: f.on("dense"), Duration: d.Window.End.Sub(d.Window.Start), Limit: 3,
 			Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)},

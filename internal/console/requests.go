@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/timeline"
 	"github.com/berth/berth/internal/zone"
 )
 
@@ -19,7 +20,7 @@ func requestURL(project, zone, name string) string {
 }
 
 func listRequests(c *call) error {
-	t := newTable("Future reservations", "This project has asked for no future capacity. Create a request to book hosts for a window ahead.",
+	t := newTable("Future reservations", "This project has asked for no future capacity. "+either(c.Can("compute.futureReservations.create"), "Create a request to book hosts for a window ahead.", askAdministrator),
 		"Name", "Zone", "Machine type", "Count", "Start", "End", "Status")
 	for _, name := range c.World.ZoneNames() {
 		for r := range c.World.Zone(name).Requests(c.Project.ID, "") {
@@ -101,14 +102,14 @@ func listApprovals(c *call) error {
 		}
 	}
 	slices.SortStableFunc(queue, func(a, b waiting) int { return cmp.Compare(a.Created, b.Created) })
-	t := newTable("Approval queue", "Nothing is waiting. Requests appear here when teams submit them.", "Request", "Project", "Zone", "Hosts", "Window", "Fit", "Effect", "Decide", "")
+	t := newTable("Approval queue", "Nothing is waiting. Requests appear here when teams submit them.", "Request", "Project", "Zone", "Hosts", "Start", "Length", "Fit", "Effect", "Decide", "")
 	from, to, pages := c.paged("page", len(queue), 20)
 	for _, r := range queue[from:to] {
 		url, ask := requestURL(r.Project, r.zone.Name, r.Name), r.Latest()
 		fits, effect := c.effectOf(r.zone, r.Request)
 		approve, decline := c.offer("berth.requests.decide", "Approve", url+"/approve"), c.offer("berth.requests.decide", "Decline", url+"/decline")
 		t.add(linked(r.Name+either(r.Amendment != nil, " (amendment)", ""), url), text(r.Project), text(r.zone.Name), text(fmt.Sprint(ask.Count, " × ", ask.Full.MachineType)),
-			text(when(ask.Window.Start)+" to "+when(ask.Window.End)), badge(either(fits, "FITS", "NO_ROOM")), text(effect), linked(approve.Text, approve.URL), linked(decline.Text, decline.URL))
+			text(when(ask.Window.Start)), text(timeline.FormatDuration(ask.Window.End.Sub(ask.Window.Start))), badge(either(fits, "FITS", "NO_ROOM")), text(effect), linked(approve.Text, approve.URL), linked(decline.Text, decline.URL))
 	}
 	return c.show(page{Title: "Approvals", Sections: []section{{Text: "Each request is judged as if it were approved next.", Table: t, Pager: pages}}})
 }
@@ -117,7 +118,7 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 	tx := c.Scratch(z)
 	approved, err := tx.Approve(r.Project, r.Name, false)
 	if err != nil {
-		return false, gce.Message(problem.As(err))
+		return false, brief(problem.As(err))
 	}
 	res := tx.ReservationFor(approved)
 	var racks, moved []string
@@ -129,6 +130,16 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 		moved = append(moved, project+"/"+name)
 	}
 	return true, "Takes " + few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "." + either(r.AutoDelete, "", " It has no auto-delete, so it is open-ended.")
+}
+
+// brief puts a refusal for capacity in a line.
+func brief(e *problem.Error) string {
+	s := e.Shortfall
+	if s == nil {
+		return gce.Message(e)
+	}
+	return fmt.Sprintf("%s: %d of %d hosts would fit. ", either(s.Fragmented, "Fragmented", "Sold out"), s.Fits, s.Requested) +
+		either(s.Earliest == 0, "No later start has room.", "All would fit from "+when(s.Earliest)+".")
 }
 
 func few(names []string) string {

@@ -27,8 +27,10 @@ func (c *call) listTabs() (tabs []tab) {
 	return tabs
 }
 
+const askAdministrator = "Ask one of its administrators, or pick another project above."
+
 func listReservations(c *call) error {
-	t := newTable("Reservations", "This project has no reservations. Create one to hold hosts now, or ask for a future window under Future reservations.",
+	t := newTable("Reservations", "This project has no reservations. "+either(c.Can("compute.reservations.create"), "Create one to hold hosts now, or ask for a window under Future reservations.", askAdministrator),
 		"Name", "Zone", "Machine type", "Count", "Assured", "In use", "Health", "Sharing", "Auto-delete")
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
@@ -60,13 +62,12 @@ func upkeep(u zone.Upkeep) cell {
 }
 
 func machineFacts(s catalog.Spec) []fact {
-	facts := []fact{
+	return []fact{
 		{Name: "Machine type", cell: text(s.MachineType)},
 		{Name: "Accelerators", cell: text(either(s.GPUs > 0, fmt.Sprintf("%d × %s", s.GPUs, s.GPU), "None"))},
 		{Name: "Local SSDs", cell: text(either(s.SSDs > 0, fmt.Sprintf("%d × %d GB, %s", s.SSDs, s.SSDGB, s.SSDInterface), "None"))},
 		{Name: "Minimum CPU platform", cell: text(s.MinCPUPlatform)}, {Name: "Location hint", cell: text(s.LocationHint)}, {Name: "Placement policy", cell: text(s.Policy)},
 	}
-	return facts
 }
 
 func termFacts(t zone.Terms) []fact {

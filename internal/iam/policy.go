@@ -35,15 +35,18 @@ var (
 // Name returns the member without its type.
 func (c Caller) Name() string { return c.Member[strings.IndexByte(c.Member, ':')+1:] }
 
+// maxMemberLength is checked apart from the patterns: counted repeats of these classes take 20 ms to compile.
+const maxMemberLength = 320
+
 var (
-	emailPattern = regexp.MustCompile(`^[^\s@:\p{C}]{1,128}@[^\s@:\p{C}]{1,190}$`)
-	groupPattern = regexp.MustCompile(`^[^\p{C}]{1,256}$`)
+	emailPattern = regexp.MustCompile(`^[^\s@:\p{C}]+@[^\s@:\p{C}]+$`)
+	groupPattern = regexp.MustCompile(`^[^\p{C}]+$`)
 )
 
 // ParsePrincipal checks a member that can hold a token, and returns it as it is stored.
 func ParsePrincipal(member string) (string, error) {
 	kind, email, _ := strings.Cut(member, ":")
-	if kind != "user" && kind != "serviceAccount" || !emailPattern.MatchString(email) {
+	if kind != "user" && kind != "serviceAccount" || len(member) > maxMemberLength || !emailPattern.MatchString(email) {
 		return "", problem.Invalid("member", member, "Write user:EMAIL or serviceAccount:EMAIL.")
 	}
 	// Only ASCII is folded: Unicode folding would make different addresses one.
@@ -57,7 +60,7 @@ func ParsePrincipal(member string) (string, error) {
 
 // ParseMember is ParsePrincipal that also takes a group.
 func ParseMember(member string) (string, error) {
-	if group, ok := strings.CutPrefix(member, "group:"); ok && groupPattern.MatchString(group) {
+	if group, ok := strings.CutPrefix(member, "group:"); ok && len(member) <= maxMemberLength && groupPattern.MatchString(group) {
 		return member, nil
 	}
 	principal, err := ParsePrincipal(member)
