@@ -133,7 +133,7 @@ func New(ctl *control.Control, gate *signin.Gate, api http.Handler, log *slog.Lo
 	}
 	handle("/sign-in", signIn)
 	handle("POST /sign-out", func(c *call) error { return c.redirect("/sign-in", gate.SignOut(c.w, c.r)) })
-	handle("/", Route{Permission: control.SignedIn, serve: func(c *call) error { return problem.New(problem.KindNotFound, "There is no page at this address.") }}.authorized)
+	handle("/", Route{Permission: control.SignedIn, serve: func(*call) error { return problem.New(problem.KindNotFound, "There is no page at this address.") }}.authorized)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	return mux
 }

@@ -107,9 +107,9 @@ func (f *form) field(name string) *field {
 func (f *form) text(name string) string { return strings.TrimSpace(f.field(name).Value()) }
 func (f *form) on(name string) bool     { return f.text(name) != "" }
 
-// number and time return what load has checked.
-func (f *form) number(name string) int {
-	n, _ := strconv.Atoi(f.text(name))
+// count and time return what load has checked.
+func (f *form) count() int {
+	n, _ := strconv.Atoi(f.text("count"))
 	return n
 }
 

@@ -41,7 +41,7 @@ func (f *form) requestBody() *gce.FutureReservation {
 		Name: f.text("name"), Description: f.text("description"), ShareSettings: f.sharing(), PlanningStatus: either(f.on("submit"), "SUBMITTED", ""),
 		DeploymentType: either(f.on("dense"), zone.Dense, ""), SpecificReservationRequired: new(f.on("specific")), AutoDeleteAutoCreatedReservations: new(f.on("auto")),
 		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end"))},
-		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(f.number("count"))), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(f.count())), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
 	}
 }
 
@@ -59,7 +59,7 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 		return problem.Invalid("zone", f.text("zone"), "Unknown zone.")
 	}
 	d := zone.Draft{Options: zone.Options{AutoDelete: f.on("auto")}}
-	d.Count, d.Deployment, d.Window = f.number("count"), either(f.on("dense"), zone.Dense, ""), timeline.Window{Start: f.time("start"), End: f.time("end")}
+	d.Count, d.Deployment, d.Window = f.count(), either(f.on("dense"), zone.Dense, ""), timeline.Window{Start: f.time("start"), End: f.time("end")}
 	var err error
 	if old != nil {
 		d.Full = old.Latest().Full

@@ -75,7 +75,7 @@ func createReservation(c *call) error {
 		err := do(http.MethodPost, c.compute(f.text("zone"), "reservations"), gce.Reservation{
 			Name: f.text("name"), Description: f.text("description"), DeleteAtTime: gce.UTC(f.time("delete")), ShareSettings: f.sharing(),
 			DeploymentType: either(f.on("dense"), zone.Dense, ""), SpecificReservationRequired: new(f.on("specific")),
-			SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(f.number("count"))), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
+			SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(f.count())), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
 		})
 		if err == nil {
 			f.Back = reservationURL(c.Project.ID, f.text("zone"), f.text("name"))
@@ -109,7 +109,7 @@ func resizeReservation(c *call) error {
 	return c.editReservation("Resize", "update", func(f *form, r *zone.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value(strconv.Itoa(r.Count)), blame: "specificSkuCount|" + noRoom}}
 		return func() (string, string, any) {
-			return http.MethodPost, "/resize", gce.ReservationsResizeRequest{SpecificSkuCount: new(gce.Int64(f.number("count")))}
+			return http.MethodPost, "/resize", gce.ReservationsResizeRequest{SpecificSkuCount: new(gce.Int64(f.count()))}
 		}
 	})
 }
