@@ -73,7 +73,7 @@ func TestConsoleTakesARequestThroughItsLife(t *testing.T) {
 		t.Helper()
 		b.run("berth compute future-reservations describe big --format='value(status.procurementStatus,specificSkuProperties.totalCount,timeWindow.startTime)'").is(want)
 	}
-	b.open(projectPage+"/future-reservations").press("Create request")
+	b.open(projectPage + "/future-reservations").press("Create request")
 	b.fill("Name", "big", "Number", "144", "Start", "2027-01-16T00:00", "End", "2027-01-30T00:00", "Submit it", "").press("Check availability").shows("No room Sold out: 18 of 144 hosts would fit")
 	b.inspect("request-form")
 	b.press("2027-02-05 00:00 UTC to").shows("Fits There is room").press("Create")

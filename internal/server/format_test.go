@@ -1,0 +1,57 @@
+package server_test
+
+import (
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/internal/server"
+)
+
+// The fixture is a lived-in demo in the first format. It is never made again: every later version must open it as it is.
+func TestFormat1OpensWhole(t *testing.T) {
+	file, err := os.Open("testdata/format-1.db.gz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db, err := io.ReadAll(unzipped)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := start(t, server.Config{Demo: true, Data: filepath.Dir(writeFile(t, "berth.db", string(db)))})
+	b.audit()
+	const project = "/compute/v1/projects/example-project"
+	const here = project + "/zones/" + zone
+	b.get(here+"/reservations").has("items.*.name", `["example-res1","example-res2","fine-tune"]`, "items.*.specificReservation.inUseCount", `["1","35","0"]`,
+		"items.1.specificReservation.assuredCount", "33", "items.1.resourceStatus.reservationMaintenance.maintenancePendingCount", "34")
+	b.get(here+"/reservations/example-res1/getIamPolicy").has("bindings.0.role", "roles/compute.viewer")
+	b.get(here+"/futureReservations/fine-tune").has("status.procurementStatus", "PENDING_AMENDMENT_APPROVAL", "specificSkuProperties.totalCount", "36")
+	b.get(here+"/instances/spot").has("labels.a", "b", "status", "RUNNING")
+	b.get(here+"/operations?filter=operationType=stop").has("items.#", "1")
+	b.get(project+"/global/instanceTemplates/t").has("properties.machineType", "dgx-b200")
+	b.get(here + "/machineTypes/dgx-b200").ok()
+	b.get("/berth/v1/clock").has("time", "2027-01-01T01:00:00Z")
+	b.get("/berth/v1/pools?zone="+zone).has("items.0.settings.turnaround", "30m", "items.0.settings.leadTime", "1d", "items.0.settings.sparesPerPool", "1")
+	b.get("/berth/v1/alerts?zone="+zone).has("items.*.state", `["FAILED","FAILED","FAILED","SETTLING"]`)
+	b.get("/berth/v1/projects/research").has("limits", `{"autoApproveHosts":2,"hosts":{"*":300},"longestBooking":"90d"}`)
+	b.get("/berth/v1/projects/example-project/policy").has("bindings.0.role", "roles/resizer")
+	b.get("/berth/v1/organizations/default/policy").has("bindings.0.members", `["group:research"]`)
+	b.get("/berth/v1/policy").has("bindings.0.members", `["group:infra"]`)
+	b.get("/berth/v1/tokens").has("items.0.member", "user:dev@example.com")
+	b.get("/berth/v1/services").has("items.0.name", "TRAINING")
+	b.get("/berth/v1/audit?method=roles").has("items.0.changes.0.after.permissions", `["compute.reservations.resize"]`)
+	if !strings.Contains(b.get("/projects/example-project/zones/"+zone+"/reservations/example-res1").body, "Since 2027-01-01 00:00 UTC. Now 18 hosts are reserved, 18 assured and 1 in use") {
+		t.Error("the history of counts is lost")
+	}
+	b.setClock("2027-01-16T00:00:00Z")
+	b.get("/compute/v1/projects/research/zones/"+zone+"/futureReservations/scaling-run").has("status.fulfilledCount", "144")
+	b.audit()
+}
