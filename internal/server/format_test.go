@@ -52,6 +52,10 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Error("the history of counts is lost")
 	}
 	b.setClock("2027-01-16T00:00:00Z")
-	b.get("/compute/v1/projects/research/zones/"+zone+"/futureReservations/scaling-run").has("status.fulfilledCount", "144")
+	// The report on gb288 has settled by now, so the booking starts one host short and is topped up on repair.
+	const run = "/compute/v1/projects/research/zones/" + zone + "/futureReservations/scaling-run"
+	b.get(run).has("status.fulfilledCount", "143", "status.procurementStatus", "FAILED_PARTIALLY_FULFILLED")
+	b.post(fleetZone+"/repair", `{"hosts":["gb288"]}`).ok()
+	b.get(run).has("status.fulfilledCount", "144")
 	b.audit()
 }
