@@ -721,6 +721,125 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/sandbox/faults:
+    delete:
+      operationId: sandbox.clearFaults
+      summary: Disarm every fault.
+      x-permission: berth.sandbox.use
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: sandbox.listFaults
+      summary: List the faults that are armed.
+      x-permission: berth.sandbox.use
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/FaultList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: sandbox.inject
+      summary: Make the next matching calls fail or take long.
+      x-permission: berth.sandbox.use
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Fault'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Fault'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/sandbox/load:
+    post:
+      operationId: sandbox.load
+      summary: Recreate reservations from gcloud's saved output, all of them or none.
+      x-permission: berth.sandbox.use
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/SavedFiles'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Loaded'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/sandbox/proxy:
+    get:
+      operationId: sandbox.proxy
+      summary: Read the certificate with which a sandbox stands in for Google's hosts.
+      x-permission: signedIn
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Proxy'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/sandbox/requests:
+    delete:
+      operationId: sandbox.clearRequests
+      summary: Empty the log of calls.
+      x-permission: berth.sandbox.use
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: sandbox.listRequests
+      summary: List the latest calls to Google's API, oldest first.
+      x-permission: berth.sandbox.use
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/CallList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/sandbox/reset:
+    post:
+      operationId: sandbox.reset
+      summary: Put a sandbox back as it started.
+      x-permission: berth.sandbox.use
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/services:
     delete:
       operationId: services.unregister
@@ -1155,6 +1274,36 @@ components:
             $ref: '#/components/schemas/Booking'
         nextPageToken:
           type: string
+    Call:
+      type: object
+      required: [time, verb, path, status, response]
+      properties:
+        method:
+          type: string
+        path:
+          type: string
+        query:
+          type: string
+        request:
+          type: object
+        response:
+          type: object
+        status:
+          type: integer
+        time:
+          type: string
+        verb:
+          type: string
+    CallList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+        nextPageToken:
+          type: string
     CheckResult:
       type: object
       required: [breaches]
@@ -1228,6 +1377,42 @@ components:
       required: [endTime]
       properties:
         endTime:
+          type: string
+    Fault:
+      type: object
+      properties:
+        after:
+          type: boolean
+        count:
+          type: integer
+        delay:
+          type: string
+        id:
+          type: string
+        message:
+          type: string
+        method:
+          type: string
+        operationError:
+          type: string
+          enum: [ZONE_RESOURCE_POOL_EXHAUSTED, QUOTA_EXCEEDED, CONDITION_NOT_MET]
+        path:
+          type: string
+        polls:
+          type: integer
+        reason:
+          type: string
+        status:
+          type: integer
+    FaultList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Fault'
+        nextPageToken:
           type: string
     FeedOutcome:
       type: object
@@ -1383,6 +1568,18 @@ components:
             type: integer
         longestBooking:
           type: string
+    Loaded:
+      type: object
+      required: [reservations]
+      properties:
+        notices:
+          type: array
+          items:
+            type: string
+        reservations:
+          type: array
+          items:
+            type: string
     MachineType:
       type: object
       required: [name, cpus, memoryGb]
@@ -1663,6 +1860,18 @@ components:
             $ref: '#/components/schemas/Project'
         nextPageToken:
           type: string
+    Proxy:
+      type: object
+      required: [hosts, certificate, path]
+      properties:
+        certificate:
+          type: string
+        hosts:
+          type: array
+          items:
+            type: string
+        path:
+          type: string
     Request:
       type: object
       required: [project, zone, name, status, machineType, count, dense, startTime, endTime, openEnded, history]
@@ -1733,6 +1942,22 @@ components:
             $ref: '#/components/schemas/Role'
         nextPageToken:
           type: string
+    SavedFile:
+      type: object
+      required: [name, text]
+      properties:
+        name:
+          type: string
+        text:
+          type: string
+    SavedFiles:
+      type: object
+      required: [files]
+      properties:
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/SavedFile'
     Service:
       type: object
       required: [member]

@@ -13,6 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/discovery"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/timeline"
 )
@@ -42,9 +44,19 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 		"demo": {Demo: true, Clock: newYear}, "sandbox": {Sandbox: true, Clock: newYear, Fleet: fleet}, "production": {Data: ts.MkAbs("berth-data")},
 	}[args[0]]
 	cfg.Listen = "127.0.0.1:0"
+	departures := make(chan error, 1)
+	cfg.Observe = func(call berthv1.Call) {
+		if err := discovery.Validate(call); err != nil && len(departures) == 0 {
+			departures <- err
+		}
+	}
 	s, err := server.Start(context.Background(), cfg)
 	ts.Check(err)
-	ts.Defer(func() { ts.Check(s.Close()) })
+	ts.Defer(func() {
+		ts.Check(s.Close())
+		close(departures)
+		ts.Check(<-departures)
+	})
 	ts.Setenv("BERTH_URL", s.URL)
 }
 
@@ -58,7 +70,7 @@ func TestScripts(t *testing.T) { run(t, "testdata") }
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	// notBerth matches lines that run other programs. They are tried in conformance/ and by .ci/run.
-	notBerth = regexp.MustCompile(`(?m)^(go|gcloud|make|curl|conformance/run|\.ci/run)\b.*$`)
+	notBerth = regexp.MustCompile(`(?m)^(go|gcloud|terraform|python3?|make|curl|conformance/run|\.ci/run)\b.*$`)
 	// needsMore matches commands that need a person, an id, a free port or an earlier command. The scripts run them;
 	// here only their flags are checked.
 	needsMore = regexp.MustCompile(`(?m)^berth (serve|login|logout|tokens (revoke|reset-operator)|maintenance cancel|compute operations describe|` +

@@ -67,7 +67,8 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand())},
-		{"Run a fleet:", []*cobra.Command{a.serveCommand(), a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.checkCommand(), a.clockCommand()}},
+		{"Run a fleet:", []*cobra.Command{a.serveCommand(), a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.checkCommand()}},
+		{"Test against a sandbox:", []*cobra.Command{a.sandboxCommand(), a.clockCommand()}},
 		{"Manage tenants and access:", append(a.accessCommands(), a.projectsCommand(), a.organizationsCommand(), a.auditCommand())},
 		{"Set up this terminal:", append(a.loginCommands(), a.initCommand(), a.configCommand(), a.envCommand(), a.versionCommand())},
 	} {

@@ -46,6 +46,8 @@ func (a *app) serveCommand() *cobra.Command {
 	f.StringVar(&cfg.Data, "data", "", "the folder for the database and the operator token (default ./"+defaultData+"; temporary in a sandbox)")
 	f.StringVar(&cfg.Fleet, "fleet", "", "a fleet CSV to import at start-up")
 	f.StringVar(&cfg.MachineTypes, "machine-types", "", "a YAML or JSON file of machine types to add at start-up")
+	f.StringVar(&cfg.Rules, "rules", "default", "default, or google to enforce Google's own limits on lead times, counts and machine types")
+	f.Uint64Var(&cfg.Seed, "seed", 0, "in a sandbox, choose other ids; with one seed, the same calls always get the same ids")
 	f.BoolVar(&cfg.Sandbox, "sandbox", false, "for tests: needs no token, and projects and pools appear on first use")
 	f.BoolVar(&cfg.Demo, "demo", false, "a sandbox with a lived-in sample fleet")
 	f.StringVar(&clock, "clock", "", "in a sandbox, start a clock at this time that moves only when told")

@@ -157,29 +157,3 @@ func (a *app) choose(setting, value string, choices []string) string {
 	}
 	return value
 }
-
-func (a *app) envCommand() *cobra.Command {
-	cmd := a.command("env", "Print shell exports that point gcloud and Terraform at the server", "env", func([]string) error {
-		c := a.client()
-		// Any token will do for a sandbox, and with one set the tools do not send a real Google login.
-		token := cmp.Or(c.Token, "sandbox")
-		var lines []string
-		for _, export := range [][2]string{
-			{"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", c.URL + "/"},
-			{"CLOUDSDK_AUTH_ACCESS_TOKEN", token},
-			{"CLOUDSDK_CORE_CHECK_GCE_METADATA", "false"},
-			{"CLOUDSDK_CORE_PROJECT", a.optionalProject()},
-			{"CLOUDSDK_COMPUTE_ZONE", a.optionalZone()},
-			{"GOOGLE_COMPUTE_CUSTOM_ENDPOINT", c.URL + "/compute/v1/"},
-			{"GOOGLE_RESOURCE_MANAGER_CUSTOM_ENDPOINT", c.URL + "/"},
-			{"GOOGLE_OAUTH_ACCESS_TOKEN", token},
-		} {
-			if export[1] != "" {
-				lines = append(lines, "export "+export[0]+"='"+strings.ReplaceAll(export[1], "'", `'\''`)+"'")
-			}
-		}
-		return a.printLine(strings.Join(lines, "\n"))
-	}).zonal()
-	cmd.Long = cmd.Short + ".\nUse it as: eval \"$(berth env)\""
-	return cmd.Command
-}

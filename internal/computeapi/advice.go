@@ -55,7 +55,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 		other := gce.FutureResourcesRecommendationOtherLocation{Status: "CONDITIONS_NOT_MET", Details: "The location policy denies this zone."}
 		if slices.Contains(allowed, name) {
 			tx := c.Scratch(c.World.Zone(name))
-			switch windows, err := tx.FindWindows(search); {
+			switch windows, err := tx.Advise(search); {
 			case err != nil:
 				return out, err
 			case len(windows) > 0:

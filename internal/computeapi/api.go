@@ -10,10 +10,12 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/iam"
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/zone"
 )
 
@@ -26,15 +28,25 @@ const (
 
 // API is the handler for /compute, /batch and Resource Manager's /v1.
 type API struct {
-	control  *control.Control
-	identify func(*http.Request) (iam.Caller, error)
-	log      *slog.Logger
-	mux      *http.ServeMux
+	Config
+	mux *http.ServeMux
 }
 
-// New returns the API. identify says who sent a request.
-func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), log *slog.Logger) *API {
-	api := &API{control: c, identify: identify, log: log, mux: http.NewServeMux()}
+// Config is what the API is served with.
+type Config struct {
+	Control *control.Control
+	// Identify says who sent a request.
+	Identify func(*http.Request) (iam.Caller, error)
+	// Tools is nil outside a sandbox.
+	Tools *sandbox.Tools
+	// Observe, if set, is told of each call before its caller is.
+	Observe func(berthv1.Call)
+	Log     *slog.Logger
+}
+
+// New returns the API.
+func New(cfg Config) *API {
+	api := &API{cfg, http.NewServeMux()}
 	for _, v := range []gce.Version{gce.V1, gce.Beta} {
 		for _, rt := range Routes() {
 			api.mux.Handle(rt.Verb+" /compute/"+string(v)+"/"+rt.Path, api.handler(rt, v, "/compute/"+string(v)+"/"))
@@ -42,13 +54,10 @@ func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), l
 		api.mux.HandleFunc("POST /batch/compute/"+string(v), api.serveBatch)
 	}
 	api.mux.Handle("GET /v1/"+ResourceManager.Path, api.handler(ResourceManager, gce.V1, "/v1/"))
-	api.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		_, err := identify(r)
-		if err == nil {
-			err = gce.NoRoute(r)
-		}
-		gce.WriteError(w, r, log, err)
-	})
+	api.mux.Handle("/", api.observed("", func(w http.ResponseWriter, r *http.Request) {
+		_, err := api.Identify(r)
+		gce.WriteError(w, r, api.Log, cmp.Or(err, gce.NoRoute(r)))
+	}))
 	return api
 }
 
@@ -63,7 +72,7 @@ func (api *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			form, err := gce.ReadBody(w, r, maxBody)
 			if err != nil {
-				gce.WriteError(w, r, api.log, err)
+				gce.WriteError(w, r, api.Log, err)
 				return
 			}
 			r.URL.RawQuery += "&" + string(form)
@@ -79,6 +88,8 @@ type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
 	query url.Values
+	tools *sandbox.Tools
+	fault sandbox.Effect
 }
 
 func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
@@ -89,14 +100,15 @@ func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
 			verb = "/" + last
 		}
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Version: v, w: w, r: r}
-		response, err := api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb))
+	operates := rt.Operates()
+	return api.observed(rt.Method, func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Version: v, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(rt.Method, r.URL.Path, operates)}
+		response, err := c.struck(func() (any, error) { return api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb)) })
 		if err != nil {
 			if c.Access != nil && (rt.Changes() || problem.Is(err, problem.KindDenied)) {
 				c.Refused(r.Context(), err)
 			}
-			gce.WriteError(w, r, api.log, err)
+			gce.WriteError(w, r, api.Log, err)
 			return
 		}
 		gce.WriteJSON(w, http.StatusOK, response)
@@ -105,12 +117,12 @@ func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
 
 func (api *API) run(c *call, rt Route, path string) (any, error) {
 	r := c.r
-	caller, err := api.identify(r)
+	caller, err := api.Identify(r)
 	dryRun, errDryRun := gce.DryRun(r)
 	if err := cmp.Or(err, errDryRun); err != nil {
 		return nil, err
 	}
-	c.Access, err = api.control.Authorize(r.Context(), control.Call{
+	c.Access, err = api.Control.Authorize(r.Context(), control.Call{
 		Caller: caller, Method: rt.Method, Permission: rt.Permission, Path: path, DryRun: dryRun, Zone: r.PathValue("zone"),
 		Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
 	})

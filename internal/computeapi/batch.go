@@ -28,12 +28,12 @@ type batchPart struct {
 // credentials. A batch that cannot be read whole runs none of them.
 func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 	var parts []batchPart
-	_, err := api.identify(r)
+	_, err := api.Identify(r)
 	if err == nil {
 		parts, err = readBatch(w, r)
 	}
 	if err != nil {
-		gce.WriteError(w, r, api.log, err)
+		gce.WriteError(w, r, api.Log, err)
 		return
 	}
 	out := multipart.NewWriter(w)

@@ -30,10 +30,9 @@ func bulkInsert(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	group := uuid.NewString()
 	return c.operate("bulkInsert", "projects/"+c.Project.ID, control.Command{Zones: zones, Decide: func(tx *control.Tx) error {
 		op := tx.Operation
-		op.Group, op.TargetID, op.Wanted = group, c.Project.Number, len(bulk.Instances)
+		op.Group, op.TargetID, op.Wanted = uuid.NewSHA1(uuid.Nil, []byte(op.Name)).String(), c.Project.Number, len(bulk.Instances)
 		if body.NamePattern != "" {
 			names, err := zone.NamesFrom(tx.Zones, c.Project.ID, body.NamePattern, len(bulk.Instances))
 			if err != nil {

@@ -47,15 +47,17 @@ func (c *call) readLaunch(prefix string, in gce.Instance) (zone.Launch, error) {
 }
 
 func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
-	spec = catalog.Spec{MachineType: gce.NameOf(in.MachineType), MinCPUPlatform: in.MinCpuPlatform, LocationHint: gce.Value(in.Scheduling).LocationHint}
-	var ssds []gce.ReservedDisk
+	props := gce.ReservedProperties{
+		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform, LocationHint: gce.Value(in.Scheduling).LocationHint, GuestAccelerators: in.GuestAccelerators,
+	}
 	for _, d := range in.Disks {
 		if d.Type == "SCRATCH" {
-			ssds = append(ssds, gce.ReservedDisk{Interface: d.Interface, DiskSizeGb: cmp.Or(gce.Value(d.InitializeParams).DiskSizeGb, d.DiskSizeGb)})
+			props.LocalSsds = append(props.LocalSsds, gce.ReservedDisk{Interface: d.Interface, DiskSizeGb: cmp.Or(gce.Value(d.InitializeParams).DiskSizeGb, d.DiskSizeGb)})
 		}
 	}
-	spec.Policy, err = onePolicy(in.ResourcePolicies)
-	err = cmp.Or(err, readGPUs(&spec, in.GuestAccelerators), readSSDs(&spec, ssds))
+	if spec, err = props.Spec(); err == nil {
+		spec.Policy, err = onePolicy(in.ResourcePolicies)
+	}
 	return spec, err
 }
 

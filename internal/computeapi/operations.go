@@ -1,6 +1,7 @@
 package computeapi
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 
@@ -38,6 +39,7 @@ func getOperation(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.tools.Poll(op.Name)
 	return c.operation(op), nil
 }
 
@@ -50,9 +52,16 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 		}
 		cmd.Operation.RequestID = text
 	}
+	if failure := c.fault.Failure; failure != nil {
+		failure.Subject = cmp.Or(cmd.Zones...)
+		cmd.Decide = func(*control.Tx) error { return failure }
+	}
 	op, err := c.Write(c.r.Context(), cmd)
 	if err != nil {
 		return nil, err
+	}
+	if c.fault.Polls > 0 && !c.DryRun {
+		c.tools.Slow(op.Name, c.fault.Polls)
 	}
 	return c.operation(op), nil
 }
@@ -83,6 +92,10 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 		out.Zone = c.projectLink(op.Scope)
 	case strings.HasPrefix(op.Scope, "regions/"):
 		out.Region = c.projectLink(op.Scope)
+	}
+	if c.tools.Running(op.Name) {
+		out.Status, out.Progress, out.EndTime = "RUNNING", new(0), ""
+		return out
 	}
 	if op.Failure != nil {
 		out.Fail(op.Project, op.Failure)

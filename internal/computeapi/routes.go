@@ -18,10 +18,21 @@ type Route struct {
 	handler    handler
 }
 
+// Operates reports whether the route answers with a new operation.
+func (rt Route) Operates() bool {
+	return rt.Verb != http.MethodGet && !strings.HasSuffix(rt.Path, "/wait") && rt.handler.response == reflect.TypeFor[gce.Operation]()
+}
+
 // Changes reports whether the route changes anything.
-func (rt Route) Changes() bool {
-	return rt.Verb != http.MethodGet && !strings.HasSuffix(rt.Path, "/wait") && rt.handler.response == reflect.TypeFor[gce.Operation]() ||
-		strings.HasSuffix(rt.Path, "/setIamPolicy")
+func (rt Route) Changes() bool { return rt.Operates() || strings.HasSuffix(rt.Path, "/setIamPolicy") }
+
+// Methods tells, for each method that is served, whether it answers with a new operation.
+func Methods() map[string]bool {
+	methods := map[string]bool{}
+	for _, rt := range append(Routes(), ResourceManager) {
+		methods[rt.Method] = rt.Operates()
+	}
+	return methods
 }
 
 // ResourceManager is the one method of that API that Terraform needs, served under /v1.

@@ -33,34 +33,12 @@ func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProp
 		if err := refuseUnsupported(prefix+".instanceProperties", props, "maintenanceFreezeDurationHours", "maintenanceInterval"); err != nil {
 			return err
 		}
-		t.Spec = catalog.Spec{MachineType: gce.NameOf(props.MachineType), MinCPUPlatform: props.MinCpuPlatform, LocationHint: props.LocationHint}
-		err = cmp.Or(readGPUs(&t.Spec, props.GuestAccelerators), readSSDs(&t.Spec, props.LocalSsds))
+		t.Spec, err = props.Spec()
 	}
 	if err == nil {
 		t.Full, err = c.World.Global.Catalog.Full(t.Spec)
 	}
 	return problem.Within(prefix+".instanceProperties", err)
-}
-
-func readGPUs(spec *catalog.Spec, accelerators []gce.AcceleratorConfig) error {
-	switch len(accelerators) {
-	case 0:
-	case 1:
-		spec.GPU, spec.GPUs = gce.NameOf(accelerators[0].AcceleratorType), gce.Value(accelerators[0].AcceleratorCount)
-	default:
-		return problem.Invalid("guestAccelerators", len(accelerators), "A machine has one type of accelerator.")
-	}
-	return nil
-}
-
-func readSSDs(spec *catalog.Spec, disks []gce.ReservedDisk) error {
-	for i, d := range disks {
-		if i > 0 && (whole(d.DiskSizeGb) != spec.SSDGB || d.Interface != spec.SSDInterface) {
-			return problem.Invalid("localSsds", d.Interface, "A machine's local SSDs all have one size and one interface.")
-		}
-		spec.SSDs, spec.SSDGB, spec.SSDInterface = i+1, whole(d.DiskSizeGb), d.Interface
-	}
-	return nil
 }
 
 func propertiesOf(spec catalog.Spec) *gce.ReservedProperties {

@@ -30,6 +30,9 @@ type Config struct {
 	InventPools bool
 	// StopClockAt, in a sandbox, starts a clock that moves only when told.
 	StopClockAt timeline.Time
+	// Seed, in a sandbox, chooses the ids that the same calls always get.
+	Seed  uint64
+	Rules zone.Rules
 	// RateLimit is the calls a second that one principal may make. Zero is no limit.
 	RateLimit int
 	Log       *slog.Logger
@@ -52,7 +55,7 @@ type World struct {
 	Global    *global.State
 	zones     map[string]*zone.State
 	revisions map[string]int64
-	invent    bool
+	cfg       *Config
 }
 
 // Open loads the database, and runs the events that fell due while no server was up.
@@ -91,7 +94,7 @@ func (c *Control) load(ctx context.Context) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &World{Global: global.New(), zones: map[string]*zone.State{}, revisions: map[string]int64{}, invent: c.cfg.InventPools}
+	w := &World{Global: global.New(), zones: map[string]*zone.State{}, revisions: map[string]int64{}, cfg: &c.cfg}
 	for _, scope := range scopes {
 		if err := w.catchUp(ctx, tx, scope); err != nil {
 			return nil, err
@@ -106,6 +109,10 @@ func (w *World) catchUp(ctx context.Context, tx *store.Tx, scope store.Scope) er
 	if scope.Name == globalScope {
 		kinds = global.Kinds
 	}
+	if w.revisions[scope.Name] < scope.Horizon {
+		w.forget(scope.Name)
+		w.revisions[scope.Name] = 0
+	}
 	changes, err := tx.ChangesSince(ctx, scope.Name, w.revisions[scope.Name], kinds)
 	if err != nil {
 		return err
@@ -119,8 +126,15 @@ func (w *World) catchUp(ctx context.Context, tx *store.Tx, scope store.Scope) er
 	return nil
 }
 
+// forget empties one scope of an unpublished world.
+func (w *World) forget(scope string) {
+	if delete(w.zones, scope); scope == globalScope {
+		w.Global = global.New()
+	}
+}
+
 func (w *World) clone() *World {
-	return &World{Global: w.Global, zones: maps.Clone(w.zones), revisions: maps.Clone(w.revisions), invent: w.invent}
+	return &World{Global: w.Global, zones: maps.Clone(w.zones), revisions: maps.Clone(w.revisions), cfg: w.cfg}
 }
 
 // publish makes the given scopes of w visible to readers, all at once.
@@ -155,7 +169,7 @@ func (w *World) Zone(name string) *zone.State {
 	if z := w.zones[name]; z != nil && z.HasHosts() {
 		return z
 	}
-	if _, known := slices.BinarySearch(catalog.GoogleZones(), name); known && w.invent {
+	if _, known := slices.BinarySearch(catalog.GoogleZones(), name); known && w.cfg.InventPools {
 		return w.zone(name)
 	}
 	return nil
@@ -164,7 +178,7 @@ func (w *World) Zone(name string) *zone.State {
 // ZoneNames returns every zone's name, sorted.
 func (w *World) ZoneNames() []string {
 	var names []string
-	if w.invent {
+	if w.cfg.InventPools {
 		names = slices.Clone(catalog.GoogleZones())
 	}
 	for name, z := range w.zones {
@@ -192,5 +206,5 @@ func (w *World) ZonesIn(region string) []string {
 }
 
 func (w *World) env(now timeline.Time, seed uint64) zone.Env {
-	return zone.Env{Now: now, Seed: seed, Catalog: w.Global.Catalog, Limits: w.Global.Limits, InventPools: w.invent}
+	return zone.Env{Now: now, Seed: seed, Catalog: w.Global.Catalog, Limits: w.Global.Limits, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules}
 }

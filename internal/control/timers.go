@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/berth/berth/internal/store"
@@ -21,7 +20,7 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 			if z == nil || z.NextDue() > max(now, z.Now) {
 				break
 			}
-			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), rand.Uint64()))}}
+			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), w.seed(name+z.NextDue().String())))}}
 			var diff differ
 			if err := w.finish(ctx, tx, &diff, false); err != nil {
 				return false, err
@@ -71,16 +70,4 @@ func (c *Control) RunTimers(ctx context.Context) {
 		case <-time.After(sleep):
 		}
 	}
-}
-
-// MoveClock sets a sandbox's clock to a time worked out from the present one, and
-// returns when all that fell due has run.
-func (a *Access) MoveClock(ctx context.Context, to func(now timeline.Time) timeline.Time) (now timeline.Time, err error) {
-	if _, err := a.Write(ctx, Command{Global: true, Decide: func(tx *Tx) error {
-		now = to(tx.Now)
-		return tx.Global.SetClock(now)
-	}}); err != nil {
-		return 0, err
-	}
-	return now, a.control.RunDue(ctx)
 }

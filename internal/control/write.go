@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -57,12 +56,7 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 	if cmd.Global {
 		scopes = slices.Insert(scopes, 0, globalScope)
 	}
-	for _, name := range scopes {
-		entry, _ := a.control.writers.LoadOrStore(name, new(sync.Mutex))
-		mu, _ := entry.(*sync.Mutex)
-		mu.Lock()
-		defer mu.Unlock()
-	}
+	defer a.control.lockWriters(scopes)()
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -71,6 +65,21 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 		op, err := a.attempt(context.WithoutCancel(ctx), scopes, cmd)
 		if !errors.Is(err, errAgain) {
 			return op, err
+		}
+	}
+}
+
+// lockWriters queues this server's writers of the scopes, which are in locking order.
+func (c *Control) lockWriters(scopes []string) (unlock func()) {
+	held := make([]*sync.Mutex, len(scopes))
+	for i, name := range scopes {
+		entry, _ := c.writers.LoadOrStore(name, new(sync.Mutex))
+		held[i], _ = entry.(*sync.Mutex)
+		held[i].Lock()
+	}
+	return func() {
+		for _, mu := range held {
+			mu.Unlock()
 		}
 	}
 }
@@ -92,6 +101,8 @@ type write struct {
 	db     *store.Tx
 	world  *World
 	scopes []string
+	// operations counts those that it has named.
+	operations int64
 }
 
 func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*store.Operation, error) {
@@ -109,7 +120,7 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 	if a.Project != nil && w.world.Global.Project(a.Project.ID) == nil {
 		return nil, problem.NotFound("projects/" + a.Project.ID)
 	}
-	op := a.newOperation(cmd.Operation, now)
+	op := a.newOperation(w, cmd.Operation, now)
 	if op != nil && op.RequestID != "" {
 		if first, err := db.Repeated(ctx, op); first != nil || err != nil {
 			return first, err
@@ -140,7 +151,7 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 	if a.DryRun || op == nil && diff.empty() {
 		return op, nil
 	}
-	if err := a.record(ctx, db, tx, diff.Diff); err != nil {
+	if err := a.record(ctx, w, tx, diff.Diff); err != nil {
 		return nil, err
 	}
 	return op, c.commit(w)
@@ -169,9 +180,9 @@ func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
 	tx := &Tx{Now: now, Operation: op}
 	for _, name := range w.scopes {
 		if name == globalScope {
-			tx.Global = w.world.Global.Begin(now, rand.Uint64())
+			tx.Global = w.world.Global.Begin(now, w.seed(name))
 		} else {
-			tx.Zones = append(tx.Zones, w.world.zone(name).Begin(w.world.env(now, rand.Uint64())))
+			tx.Zones = append(tx.Zones, w.world.zone(name).Begin(w.world.env(now, w.seed(name))))
 		}
 	}
 	return tx
@@ -223,8 +234,8 @@ func (c *Control) commit(w *write) error {
 }
 
 // record stores the operations and the audit event.
-func (a *Access) record(ctx context.Context, db *store.Tx, tx *Tx, diff store.Diff) error {
-	event := a.event(tx.Now)
+func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) error {
+	db, event := w.db, a.event(tx.Now)
 	event.Diff = diff
 	if op := tx.Operation; op != nil {
 		if event.Target = op.Target; op.Failure != nil {
@@ -232,7 +243,7 @@ func (a *Access) record(ctx context.Context, db *store.Tx, tx *Tx, diff store.Di
 		}
 		for _, child := range tx.Children {
 			child.Group = op.Group
-			if err := db.PutOperation(ctx, a.newOperation(child, tx.Now)); err != nil {
+			if err := db.PutOperation(ctx, a.newOperation(w, child, tx.Now)); err != nil {
 				return err
 			}
 		}
@@ -243,13 +254,18 @@ func (a *Access) record(ctx context.Context, db *store.Tx, tx *Tx, diff store.Di
 	return db.PutAudit(ctx, event)
 }
 
-func (a *Access) newOperation(spec *store.Operation, now timeline.Time) *store.Operation {
+func (a *Access) newOperation(w *write, spec *store.Operation, now timeline.Time) *store.Operation {
 	if spec == nil {
 		return nil
 	}
-	op := *spec
-	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, record.DerivedID(rand.Uint64(), "")
-	// The second part is the real time, so that names rise even while a sandbox's clock stands still.
-	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), time.Now().UnixMicro(), rand.Uint32(), rand.Uint32())
+	w.operations++
+	op, ids := *spec, record.IDs(w.seed(fmt.Sprint("operation", w.operations)))
+	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, ids.Next()
+	// Names must rise within a millisecond too. Revisions would tell a tenant how busy others are.
+	order := time.Now().UnixMicro()
+	if a.control.cfg.Sandbox {
+		order = w.progress()<<16 + w.operations
+	}
+	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), order, uint32(ids.Next()), uint32(ids.Next()))
 	return &op
 }

@@ -97,9 +97,10 @@ func (v Version) assignObject(to reflect.Value, object map[string]any, path stri
 			name = "shareSettings"
 		}
 		switch f := fieldsOf(to.Type())[name]; {
+		case f == nil && v == Saved:
 		case f == nil:
 			return problem.Invalid(path+key, brief(value), "There is no such field.")
-		case f.only != "" && f.only != v:
+		case f.only != "" && f.only != v && v != Saved:
 			return problem.Invalid(path+key, brief(value), "This field exists only in the %s API.", f.only)
 		case value != nil:
 			if err := v.assign(to.Field(f.index), value, path+name, f); err != nil {
@@ -120,7 +121,7 @@ func (v Version) assignString(to reflect.Value, from any, path string, f *field)
 		return mismatch(path, from, "a string")
 	case known && (len(f.enum) == 0 || !strings.HasSuffix(text, "UNSPECIFIED")):
 		to.SetString(text)
-	case !known && text != "" && NameOf(strings.ReplaceAll(path, ".", "/")) != "schedulingType": // Google drops an unknown one
+	case !known && text != "" && v != Saved && NameOf(strings.ReplaceAll(path, ".", "/")) != "schedulingType": // Google drops an unknown one
 		return problem.Invalid(path, text, "Must be one of %v.", f.values(v))
 	}
 	return nil

@@ -25,6 +25,14 @@ type ErrorItem struct {
 	Reason  string `json:"reason"`
 }
 
+// StatusError is an HTTP error that is spelled out already.
+type StatusError struct {
+	Status          int
+	Reason, Message string
+}
+
+func (e *StatusError) Error() string { return e.Message }
+
 // wording is how Google reports each kind of refusal: the HTTP status, the reason in
 // an HTTP error, and the code in an operation.
 var wording = map[problem.Kind]struct {

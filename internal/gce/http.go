@@ -17,7 +17,10 @@ import (
 // refusal goes to the log, and not to the caller.
 func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err error) {
 	status, item := http.StatusInternalServerError, ErrorItem{"Internal error. The server's log has the cause.", "global", "backendError"}
+	spelled, _ := errors.AsType[*StatusError](err)
 	switch e := problem.As(err); {
+	case spelled != nil:
+		status, item.Reason, item.Message = spelled.Status, spelled.Reason, spelled.Message
 	case e != nil:
 		status, item.Reason, item.Message = HTTPStatus(e), wording[e.Kind].reason, Message(e)
 		if status == http.StatusTooManyRequests {

@@ -23,6 +23,8 @@ type Version string
 const (
 	V1   Version = "v1"
 	Beta Version = "beta"
+	// Saved reads what Google wrote, in any version: it passes over fields and values that Berth does not know.
+	Saved Version = "saved"
 )
 
 // Link returns the URL of a resource. Clients parse links and never dial them, and

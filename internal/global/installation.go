@@ -23,6 +23,8 @@ type Installation struct {
 	Secret string     `json:"secret"`
 	Clock  Clock      `json:"clock,omitzero"`
 	Policy iam.Policy `json:"policy,omitzero"`
+	// Resets holds the revision of each scope at which a sandbox was last reset. Ids count from there.
+	Resets map[string]int64 `json:"resets,omitempty"`
 }
 
 // Clock is how a sandbox's time differs from the real one. The zero value is real time.
@@ -89,6 +91,11 @@ func (tx *Tx) Install(sandbox bool, secret string, stopAt timeline.Time) error {
 	return nil
 }
 
+// Reinstall starts an emptied sandbox again. It keeps only the secret of the old installation.
+func (tx *Tx) Reinstall(old *Installation, stopAt timeline.Time, revisions map[string]int64) {
+	tx.put(&Installation{Sandbox: true, Secret: old.Secret, Created: tx.now, Clock: Clock{StoppedAt: stopAt}, Resets: revisions})
+}
+
 // SetClock moves a sandbox's clock forward.
 func (tx *Tx) SetClock(to timeline.Time) error {
 	i := *tx.Installation()
@@ -109,11 +116,14 @@ func (tx *Tx) SetClock(to timeline.Time) error {
 }
 
 // TopologyID returns the id by which an organization knows a block, sub-block or
-// host. Two organizations cannot match their ids up. A sandbox's ids are the same in every run.
+// host. Two organizations cannot match their ids up. A sandbox's ids are the same in every run, and
+// there a name that is such an id already, as those of a loaded reservation are, stays as it is.
 func (s *State) TopologyID(organization, zone, level, name string) string {
 	salt := "sandbox"
 	if i := s.Installation(); !i.Sandbox {
 		salt = i.Secret
+	} else if id, err := hex.DecodeString(name); err == nil && len(id) == 16 {
+		return name
 	}
 	sum := sha256.Sum256([]byte(salt + "\x00" + organization + "\x00" + zone + "\x00" + level + "\x00" + name))
 	return hex.EncodeToString(sum[:16])

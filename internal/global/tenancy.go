@@ -128,6 +128,19 @@ func (tx *Tx) Invent(ref string) error {
 	return err
 }
 
+// Replicate recreates a reservation in a zone, with the projects that it names by id or number.
+func (tx *Tx) Replicate(z *zone.Tx, r zone.Replica) error {
+	ids := append([]string{r.Project}, r.Sharing.Consumers...)
+	for i, ref := range ids {
+		if err := tx.Invent(ref); err != nil || tx.Project(ref) == nil {
+			return cmp.Or(err, CheckProjectID(ref), problem.NotFound("projects/"+ref))
+		}
+		ids[i] = tx.Project(ref).ID
+	}
+	r.Project, r.Sharing.Consumers = ids[0], ids[1:]
+	return z.Replicate(r)
+}
+
 // CreateOrganization adds an organization with no projects.
 func (tx *Tx) CreateOrganization(name string) (*Organization, error) {
 	if !organizationName.MatchString(name) {

@@ -45,6 +45,7 @@ var verbs = map[string]string{
 	"berth.tenants":                "get update",
 	"berth.access":                 "get update",
 	"berth.audit":                  "list",
+	"berth.sandbox":                "use",
 	"berth.system":                 "check setClock",
 }
 

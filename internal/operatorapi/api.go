@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/iam"
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/timeline"
 	"github.com/berth/berth/internal/zone"
 )
@@ -22,14 +23,15 @@ import (
 // Prefix is where the API is served.
 const Prefix = "/berth/v1/"
 
-// Limits on a body. The larger is for the routes that take a whole fleet.
+// Limits on a body. The largest is for the routes that take a whole fleet.
 const (
 	maxBody      = 2 << 20
+	maxSavedBody = 64 << 20
 	maxFleetBody = 256 << 20
 )
 
-// New returns the handler. identify says who sent a request.
-func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), log *slog.Logger) http.Handler {
+// New returns the handler. identify says who sent a request, and tools is nil outside a sandbox.
+func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), tools *sandbox.Tools, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	handle := func(pattern string, serve func(http.ResponseWriter, *http.Request, iam.Caller) (any, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -58,7 +60,7 @@ func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), l
 			if err != nil {
 				return nil, err
 			}
-			response, err := rt.serve(&call{access, w, r, log})
+			response, err := rt.serve(&call{access, w, r, tools, log})
 			if err != nil && rt.Verb != http.MethodGet {
 				access.Refused(r.Context(), err)
 			}
@@ -72,9 +74,10 @@ func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), l
 // call is one authorized request.
 type call struct {
 	*control.Access
-	w   http.ResponseWriter
-	r   *http.Request
-	log *slog.Logger
+	w     http.ResponseWriter
+	r     *http.Request
+	tools *sandbox.Tools
+	log   *slog.Logger
 }
 
 // Handler serves a route. Its input comes from the query of a GET or DELETE, and otherwise from the body.

@@ -87,5 +87,14 @@ func Routes() []Route {
 		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
 		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
 		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
+
+		{post, "sandbox/reset", "sandbox.reset", "berth.sandbox.use", "Put a sandbox back as it started.", serve(inSandbox(resetSandbox))},
+		{post, "sandbox/load", "sandbox.load", "berth.sandbox.use", "Recreate reservations from gcloud's saved output, all of them or none.", serveUpTo(maxSavedBody, inSandbox(loadSaved))},
+		{get, "sandbox/faults", "sandbox.listFaults", "berth.sandbox.use", "List the faults that are armed.", serve(inSandbox(listFaults))},
+		{post, "sandbox/faults", "sandbox.inject", "berth.sandbox.use", "Make the next matching calls fail or take long.", serve(inSandbox(injectFault))},
+		{del, "sandbox/faults", "sandbox.clearFaults", "berth.sandbox.use", "Disarm every fault.", serve(inSandbox(clearFaults))},
+		{get, "sandbox/requests", "sandbox.listRequests", "berth.sandbox.use", "List the latest calls to Google's API, oldest first.", serve(inSandbox(listCalls))},
+		{del, "sandbox/requests", "sandbox.clearRequests", "berth.sandbox.use", "Empty the log of calls.", serve(inSandbox(clearCalls))},
+		{get, "sandbox/proxy", "sandbox.proxy", control.SignedIn, "Read the certificate with which a sandbox stands in for Google's hosts.", serve(inSandbox(getProxy))},
 	}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,8 +9,11 @@ import (
 	"net/netip"
 	"net/url"
 
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/signin"
 	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
 )
 
 // DefaultAddress is where a server listens unless told otherwise.
@@ -22,10 +26,16 @@ type Config struct {
 	Data string
 	// Fleet and MachineTypes are files to import at start-up.
 	Fleet, MachineTypes string
+	// Groups is a fleet to import, for a caller that has no file.
+	Groups []inventory.Group
+	// Rules names one of zone.RuleSets. Empty is the default.
+	Rules string
 
 	Sandbox, Demo bool
 	// Clock, in a sandbox, starts a clock that moves only when told.
 	Clock timeline.Time
+	// Seed, in a sandbox, chooses the ids that the same calls always get.
+	Seed uint64
 	// OpenSandbox lets a sandbox listen beyond loopback, and AllowedHosts are the names it then answers to.
 	OpenSandbox  bool
 	AllowedHosts []string
@@ -38,6 +48,8 @@ type Config struct {
 	RateLimit int
 
 	Log *slog.Logger
+	// Observe, if set, is told of each call to Google's API.
+	Observe func(berthv1.Call)
 }
 
 func (c *Config) check() error {
@@ -46,7 +58,14 @@ func (c *Config) check() error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	public, errPublic := url.Parse(c.OIDC.PublicURL)
+	_, knownRules := zone.RuleSets[cmp.Or(c.Rules, "default")]
 	switch remote := !isLoopback(host); {
+	case !knownRules:
+		return fmt.Errorf("--rules must be default or google, not %q", c.Rules)
+	case c.Rules == "google" && c.Demo:
+		return errors.New("the demo's reservations break Google's limits; use --sandbox with --rules=google")
+	case c.Seed != 0 && !c.Sandbox:
+		return errors.New("--seed works only with --sandbox")
 	case c.Clock != 0 && !c.Sandbox:
 		return errors.New("--clock works only with --sandbox")
 	case c.Demo && c.Fleet != "":

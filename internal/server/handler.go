@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
@@ -10,18 +11,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/computeapi"
 	"github.com/berth/berth/internal/console"
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/gce"
-	"github.com/berth/berth/internal/iam"
 	"github.com/berth/berth/internal/operatorapi"
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/signin"
 )
 
-func apis(c *control.Control, identify func(*http.Request) (iam.Caller, error), log *slog.Logger) http.Handler {
-	compute, operator := computeapi.New(c, identify, log), operatorapi.New(c, identify, log)
+func apis(cfg computeapi.Config) http.Handler {
+	compute, operator := computeapi.New(cfg), operatorapi.New(cfg.Control, cfg.Identify, cfg.Tools, cfg.Log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) {
 			operator.ServeHTTP(w, r)
@@ -31,11 +33,34 @@ func apis(c *control.Control, identify func(*http.Request) (iam.Caller, error), 
 	})
 }
 
-func handler(c *control.Control, gate *signin.Gate, cfg Config) http.Handler {
-	api, auth, origins := apis(c, gate.Identify, cfg.Log), gate.Handler(), http.NewCrossOriginProtection()
+// handlers returns the handler for the server's own address, and that for what comes through a sandbox's proxy.
+func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg Config) (direct, tunnelled http.Handler) {
+	config := computeapi.Config{Control: c, Identify: gate.Identify, Tools: tools, Observe: cfg.Observe, Log: cfg.Log}
+	if tools != nil {
+		config.Observe = func(call berthv1.Call) {
+			if tools.Log.Add(call); cfg.Observe != nil {
+				cfg.Observe(call)
+			}
+		}
+	}
+	api, auth, origins := apis(config), gate.Handler(), http.NewCrossOriginProtection()
 	pages := console.New(c, gate, api, cfg.Log)
+	tunnelled = logged(cfg.Log, func(w http.ResponseWriter, r *http.Request) {
+		// A page that a browser fetches through the proxy gets no further than one that it fetches directly.
+		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) || origins.Check(r) != nil {
+			gce.WriteError(w, r, cfg.Log, gce.NoRoute(r))
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	})
 	return logged(cfg.Log, func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case r.Method == http.MethodConnect && tools == nil:
+			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "Only a sandbox acts as a proxy."))
+		case r.Method == http.MethodConnect:
+			if err := tools.Proxy.Connect(w, r); err != nil {
+				gce.WriteError(w, r, cfg.Log, err)
+			}
 		case cfg.Sandbox && !answersTo(cfg, r.Host):
 			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "This sandbox does not answer to the Host %q. Use 127.0.0.1, or start it with --allowed-host.", problem.Clip(r.Host)))
 		case origins.Check(r) != nil:
@@ -49,7 +74,7 @@ func handler(c *control.Control, gate *signin.Gate, cfg Config) http.Handler {
 		default:
 			api.ServeHTTP(w, r)
 		}
-	})
+	}), tunnelled
 }
 
 // answersTo keeps a web page from reaching a sandbox through a name of its own that
@@ -74,7 +99,7 @@ func logged(log *slog.Logger, next http.HandlerFunc) http.Handler {
 			level = slog.LevelDebug
 		}
 		if log.Enabled(r.Context(), level) {
-			log.Log(r.Context(), level, "request", "method", r.Method, "path", problem.Clip(r.URL.Path), "status", reply.status, "duration", time.Since(start), "remote", r.RemoteAddr)
+			log.Log(r.Context(), level, "request", "method", r.Method, "path", problem.Clip(cmp.Or(r.URL.Path, r.Host)), "status", reply.status, "duration", time.Since(start), "remote", r.RemoteAddr)
 		}
 	})
 }

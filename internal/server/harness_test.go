@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/discovery"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/timeline"
 )
@@ -40,6 +42,11 @@ type berth struct {
 func start(t testing.TB, cfg server.Config) berth {
 	t.Helper()
 	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:0")
+	cfg.Observe = func(call berthv1.Call) {
+		if err := discovery.Validate(call); err != nil {
+			t.Error(err)
+		}
+	}
 	s, err := server.Start(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)

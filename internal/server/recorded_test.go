@@ -30,18 +30,20 @@ func TestRecordedTraffic(t *testing.T) {
 	for _, path := range logs {
 		// The recorder gave every project one number, which leaves these two ambiguous.
 		if name := filepath.Base(path); name != "sharereservation-remove-project.log" && name != "sharedreservation.log" {
-			t.Run(name, func(t *testing.T) { replay(t, path) })
+			for _, rules := range []string{"default", "google"} {
+				t.Run(name+"/"+rules, func(t *testing.T) { replay(t, path, rules) })
+			}
 		}
 	}
 }
 
-func replay(t *testing.T, path string) {
+func replay(t *testing.T, path, rules string) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	text := strings.NewReplacer("${projectId}", "owner", "${reservationID}", "r", "${futureReservationID}", "fr", "${uniqueId}", "x", "${projectNumber}", "123456789012").Replace(string(data))
-	b := start(t, server.Config{Sandbox: true, Clock: timeline.At(time.Date(2026, 4, 1, 0, 0, 0, 0, time.UTC))})
+	b := start(t, server.Config{Sandbox: true, Rules: rules, Clock: timeline.At(time.Date(2026, 4, 1, 0, 0, 0, 0, time.UTC))})
 	body := func(message string) string {
 		_, rest, _ := strings.Cut("\n"+message, "\n{")
 		return strings.TrimSuffix("{"+rest, "{")

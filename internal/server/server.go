@@ -14,15 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/control"
-	"github.com/berth/berth/internal/demo"
-	"github.com/berth/berth/internal/iam"
-	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/signin"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/zone"
 )
 
 // shutdownGrace is how long requests under way get to finish.
@@ -44,7 +40,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	s := &Server{Failed: make(chan error, 1)}
+	s := &Server{Failed: make(chan error, 2)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -64,11 +60,25 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := load(ctx, c, cfg); err != nil {
+	populate, err := populator(c, cfg)
+	if err == nil {
+		err = populate(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
+	var tools *sandbox.Tools
+	if cfg.Sandbox {
+		tools = &sandbox.Tools{Proxy: sandbox.NewProxy(cfg.Data), Populate: populate}
+	}
 	cfg.OIDC.PublicURL = cmp.Or(cfg.OIDC.PublicURL, s.URL)
-	s.serve(ctx, c, listener, cfg.Log, handler(c, signin.New(c, operator, cfg.OIDC, cfg.Log), cfg))
+	direct, tunnelled := handlers(c, signin.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
+	ctx = context.WithoutCancel(ctx)
+	s.run(ctx, c.RunTimers)
+	if cfg.Sandbox {
+		s.serve(ctx, tools.Proxy, cfg.Log, tunnelled)
+	}
+	s.serve(ctx, listener, cfg.Log, direct)
 	return s, nil
 }
 
@@ -89,7 +99,8 @@ func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err
 	}
 	s.closers = append(s.closers, db.Close)
 	return control.Open(ctx, db, control.Config{
-		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && !cfg.Demo, StopClockAt: cfg.Clock, RateLimit: cfg.RateLimit, Log: cfg.Log,
+		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && cfg.Groups == nil && !cfg.Demo, StopClockAt: cfg.Clock, Seed: cfg.Seed,
+		Rules: zone.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Log: cfg.Log,
 	})
 }
 
@@ -113,51 +124,24 @@ func (s *Server) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}), nil
 }
 
-// load imports through the API, so that start-up obeys the same rules as 'berth fleet import'.
-func load(ctx context.Context, c *control.Control, cfg Config) error {
-	if cfg.MachineTypes == "" && cfg.Fleet == "" && !cfg.Demo {
+// run does work in the background until the server closes.
+func (s *Server) run(ctx context.Context, work func(context.Context)) {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	s.closers = append(s.closers, func() error {
+		stop()
+		running.Wait()
 		return nil
-	}
-	self := client.InProcess(apis(c, func(*http.Request) (iam.Caller, error) { return iam.System, nil }, cfg.Log))
-	if cfg.MachineTypes != "" {
-		data, err := os.ReadFile(cfg.MachineTypes)
-		if err != nil {
-			return err
-		}
-		types, err := catalog.Parse(data)
-		if err == nil {
-			err = self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", cfg.MachineTypes, err)
-		}
-	}
-	if cfg.Fleet != "" {
-		var result berthv1.Imported
-		groups, err := inventory.ReadFile(cfg.Fleet, inventory.Defaults{})
-		if err == nil {
-			err = self.Do(ctx, http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: groups}, &result)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", cfg.Fleet, err)
-		}
-		cfg.Log.Info("fleet imported", "added", result.Added, "unchanged", result.Unchanged)
-	}
-	if cfg.Demo {
-		return demo.Seed(ctx, self)
-	}
-	return nil
+	})
 }
 
-func (s *Server) serve(ctx context.Context, c *control.Control, listener net.Listener, log *slog.Logger, h http.Handler) {
-	ctx = context.WithoutCancel(ctx)
-	timers, stopTimers := context.WithCancel(ctx)
+func (s *Server) serve(ctx context.Context, listener net.Listener, log *slog.Logger, h http.Handler) {
 	web := &http.Server{
 		Handler: h, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	var running sync.WaitGroup
-	running.Go(func() { c.RunTimers(timers) })
 	running.Go(func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.Failed <- err
@@ -165,7 +149,6 @@ func (s *Server) serve(ctx context.Context, c *control.Control, listener net.Lis
 	})
 	s.closers = append(s.closers, func() error {
 		defer running.Wait()
-		defer stopTimers()
 		grace, cancel := context.WithTimeout(ctx, shutdownGrace)
 		defer cancel()
 		if err := web.Shutdown(grace); err != nil {

@@ -14,20 +14,22 @@ type Scope struct {
 	Name     string
 	Revision int64
 	Now      timeline.Time
+	// Horizon is the oldest revision from which ChangesSince tells all that has happened.
+	Horizon int64
 }
 
 // Scopes returns every scope that has been written to.
 func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) {
 	return collect(ctx, t.tx, func(rows *sql.Rows) (s Scope, err error) {
-		err = rows.Scan(&s.Name, &s.Revision, &s.Now)
+		err = rows.Scan(&s.Name, &s.Revision, &s.Now, &s.Horizon)
 		return s, err
-	}, `SELECT name, revision, now FROM scopes ORDER BY name`)
+	}, `SELECT name, revision, now, horizon FROM scopes ORDER BY name`)
 }
 
 // Raise takes a scope's lock, and returns it at the revision that this transaction will write.
 func (t *Tx) Raise(ctx context.Context, name string) (Scope, error) {
 	s := Scope{Name: name}
-	err := t.tx.StmtContext(ctx, t.hot.raise).QueryRowContext(ctx, name).Scan(&s.Revision, &s.Now) //nolint:sqlclosecheck // it closes with the transaction
+	err := t.tx.StmtContext(ctx, t.hot.raise).QueryRowContext(ctx, name).Scan(&s.Revision, &s.Now, &s.Horizon) //nolint:sqlclosecheck // it closes with the transaction
 	return s, err
 }
 
@@ -63,4 +65,15 @@ func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) er
 		}
 	}
 	return t.exec(ctx, t.hot.setNow, int64(scope.Now), scope.Name)
+}
+
+// Wipe removes everything but the scopes' revisions, which must have been raised.
+func (t *Tx) Wipe(ctx context.Context) error {
+	for _, table := range []string{"records", "operations", "audit", "levels"} {
+		if _, err := t.tx.ExecContext(ctx, `DELETE FROM `+table); err != nil {
+			return err
+		}
+	}
+	_, err := t.tx.ExecContext(ctx, `UPDATE scopes SET horizon = revision, now = 0`)
+	return err
 }

@@ -113,7 +113,7 @@ func (s *Store) migrate(ctx context.Context) error {
 
 func (s *Store) prepare(ctx context.Context) (err error) {
 	for stmt, query := range map[**sql.Stmt]string{
-		&s.hot.raise:        `INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision, now`,
+		&s.hot.raise:        `INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision, now, horizon`,
 		&s.hot.setNow:       `UPDATE scopes SET now = $1 WHERE name = $2`,
 		&s.hot.putRecord:    `INSERT INTO records (scope, kind, key, revision, doc) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (scope, kind, key) DO UPDATE SET revision = excluded.revision, doc = excluded.doc`,
 		&s.hot.putOperation: `INSERT INTO operations (project, scope, name, id, at, request_key, doc) VALUES ($1, $2, $3, $4, $5, $6, $7)`,

@@ -39,6 +39,12 @@ func (tx *Tx) approve(r Request, loosen bool) (*Request, error) {
 	if r.Loosened {
 		note = "Approved without the promise of a dense shape."
 	}
+	// An amendment does not undo the lock.
+	notice := tx.env.Rules.forRequest(r.Calendar, &r.Terms).Notice
+	if old.Stage == Locked {
+		notice.Grace = 0
+	}
+	r.Notice = notice.at(r.Window.Start.Sub(tx.Now))
 	approved := tx.reach(r, Approved, note)
 	if res := tx.ReservationFor(approved); tx.BookingOf(res).Stage == Started {
 		tx.deliver(res)

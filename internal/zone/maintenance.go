@@ -117,7 +117,7 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	id, edits := fmt.Sprintf("m-%08x", uint32(tx.ids.Next())), tx.editSubBlocks()
+	id, edits := tx.newWorkID(), tx.editSubBlocks()
 	for key, names := range hosts {
 		sb := edits.of(key)
 		if len(sb.Work) >= maxWork {
@@ -132,6 +132,8 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	edits.save()
 	return id, nil
 }
+
+func (tx *Tx) newWorkID() string { return fmt.Sprintf("m-%08x", uint32(tx.ids.Next())) }
 
 func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error) {
 	hosts := map[string][]string{}

@@ -17,6 +17,9 @@ func (tx *Tx) ReportHost(project, name, note string) (*Instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := tx.env.Rules.checkReport(in); err != nil {
+		return nil, err
+	}
 	sb := tx.SubBlockOf(in.Host)
 	if sb.Host(in.Host).Fault != nil {
 		return nil, problem.New(problem.KindState, "The host of instance '%s' is already known to be faulty.", in.Name)

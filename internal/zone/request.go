@@ -15,12 +15,9 @@ const kindRequest = "request"
 
 const (
 	// Horizon is how far ahead a request may end.
-	Horizon = 10 * 365 * 24 * time.Hour
-	// lockAhead and provisionAhead are how long before its start a request reaches those stages.
-	lockAhead      = 5 * time.Minute
-	provisionAhead = time.Minute
-	maxNamePrefix  = 20
-	maxHistory     = 100
+	Horizon       = 10 * 365 * 24 * time.Hour
+	maxNamePrefix = 20
+	maxHistory    = 100
 )
 
 // Stage is where a request is in its life, spelled as the API spells it.
@@ -89,6 +86,8 @@ type Request struct {
 	AmendmentOutcome string `json:"amendmentOutcome,omitempty"`
 	// Loosened means that the approver waived the dense shape.
 	Loosened bool `json:"loosened,omitempty"`
+	// Notice is nil unless the rules gave it another than the usual.
+	Notice *Notice `json:"notice,omitempty"`
 	// Reservation is the name of the one that approval created.
 	Reservation string `json:"reservation,omitempty"`
 	// Delivered is the most hosts that the reservation has been given. It outlives the booking.
@@ -118,7 +117,9 @@ func (r *Request) Status() Stage {
 func (r *Request) Latest() Ask { return *cmp.Or(r.Amendment, &r.Ask) }
 
 // LockTime returns when the request can no longer be cancelled.
-func (r *Request) LockTime() timeline.Time { return r.Window.Start.Add(-lockAhead) }
+func (r *Request) LockTime() timeline.Time {
+	return r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Lock)
+}
 
 // Waiting reports whether the request needs an operator's decision.
 func (r *Request) Waiting() bool { return r.Stage == PendingApproval || r.Amendment != nil }
@@ -161,7 +162,7 @@ func (r *Request) next() event {
 	case Approved:
 		e.at = r.LockTime()
 	case Locked:
-		e.at = r.Window.Start.Add(-provisionAhead)
+		e.at = r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Provision)
 	default:
 	}
 	return e
@@ -179,7 +180,7 @@ func (tx *Tx) reach(r Request, stage Stage, note string) *Request {
 func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 	const window = "resource.timeWindow."
 	d.Spec = d.Full // a request shows the built-in accelerators and disks
-	d.AutoDelete = d.AutoDelete || d.Calendar
+	d.AutoDelete = d.AutoDelete || d.Calendar && !tx.env.Rules.Calendar.Strict
 	w, horizon := d.Window, min(tx.Now.Add(Horizon), timeline.Last)
 	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.in(Drafting, Declined)
 	switch {
@@ -204,7 +205,10 @@ func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 	case d.ReservationName != "" && problem.CheckName("", d.ReservationName) != nil:
 		return problem.CheckName("resource.reservationName", d.ReservationName)
 	}
-	return cmp.Or(problem.CheckDescription("resource.description", d.Description), d.check(project, "resource.specificSkuProperties.totalCount"))
+	return cmp.Or(
+		problem.CheckDescription("resource.description", d.Description), d.check(project, "resource.specificSkuProperties.totalCount"),
+		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old),
+	)
 }
 
 // CreateRequest files a request, as a draft or for approval.
@@ -259,6 +263,9 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Req
 	if err != nil {
 		return nil, err
 	}
+	if tx.env.Rules.forRequest(old.Calendar, &old.Terms).Strict {
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode, and cannot be updated.", old.Name)
+	}
 	d := old.Draft()
 	if err := edit(&d); err != nil {
 		return nil, err
@@ -308,7 +315,9 @@ func (tx *Tx) amend(r Request, old *Request, ask Ask) (*Request, error) {
 
 // CancelRequest withdraws a request that is not yet locked.
 func (tx *Tx) CancelRequest(project, name string) (*Request, error) {
-	old, err := tx.requestThat((*Request).Cancellable, project, name, "cancelled")
+	old, err := tx.requestThat(func(r *Request) bool {
+		return r.Cancellable() || tx.env.Rules.forRequest(r.Calendar, &r.Terms).forgives(r, tx.Now)
+	}, project, name, "cancelled")
 	if err != nil {
 		return nil, err
 	}
@@ -328,6 +337,9 @@ func (tx *Tx) DeleteRequest(project, name string) (*Request, error) {
 	if !r.in(Drafting, PendingApproval, Declined, Cancelled, Approved) && tx.Now < r.Window.End {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s. It has been locked since %s, and cannot be deleted until its end time, %s.",
 			r.Name, r.Status(), r.LockTime(), r.Window.End)
+	}
+	if r.Stage == Approved && tx.env.Rules.forRequest(r.Calendar, &r.Terms).Strict {
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode. Cancel it before deleting it.", r.Name)
 	}
 	tx.withdraw(r)
 	tx.delete(r)

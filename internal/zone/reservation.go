@@ -171,7 +171,7 @@ func (tx *Tx) Reserve(r Reservation, expiry Expiry) (*Reservation, error) {
 	end, err := expiry.resolve(tx.Now)
 	if err := cmp.Or(
 		problem.CheckName("resource.name", r.Name), problem.CheckDescription("resource.description", r.Description),
-		r.check(r.Project, "resource.specificReservation.count"), r.checkServiceSharing(), err,
+		r.check(r.Project, "resource.specificReservation.count"), tx.env.Rules.checkReservation(&r.Terms), r.checkServiceSharing(), err,
 	); err != nil {
 		return nil, err
 	}
@@ -205,7 +205,7 @@ func (tx *Tx) grow(r *Reservation, b *Booking, count int) error {
 func (tx *Tx) Resize(project, name string, count int) (*Reservation, error) {
 	const field = "specificSkuCount"
 	old, err := tx.editableReservation(project, name)
-	if err := cmp.Or(err, problem.CheckRange(field, count, 1, MaxCount)); err != nil {
+	if err := cmp.Or(err, tx.env.Rules.checkCount(field, count)); err != nil {
 		return nil, err
 	}
 	r, b := *old, tx.BookingOf(old)
@@ -312,7 +312,7 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*Re
 	set(&r.Care.Scheduling, edit.Scheduling)
 	set(&r.Care.EarlyAccess, edit.EarlyAccess)
 	r.Care.Emergent = cmp.Or(edit.Emergent, r.Care.Emergent)
-	if err := cmp.Or(r.Sharing.check(r.Project), r.checkServiceSharing()); err != nil {
+	if err := cmp.Or(r.Sharing.check(r.Project), tx.env.Rules.checkSharing(r.Sharing), tx.checkRemoval(&r), r.checkServiceSharing()); err != nil {
 		return nil, err
 	}
 	if old.ServiceSharing && !r.ServiceSharing && len(tx.Utilizations(old)) > 0 {

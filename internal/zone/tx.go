@@ -19,6 +19,7 @@ type Env struct {
 	Limits func(project string) Limits
 	// InventPools makes a pool appear when it is first used.
 	InventPools bool
+	Rules       Rules
 }
 
 // Tx is a zone in the middle of a decision. It reads as the state so far.
