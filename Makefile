@@ -1,4 +1,5 @@
-# 'make tools' installs gcloud and golangci-lint from conda-forge, and axe-core from npm, under .tools.
+# 'make tools' installs what the linter and the conformance tests need under .tools, from conda-forge and npm.
+CONDA = micromamba create --yes --quiet --channel conda-forge --prefix $(CURDIR)/.tools
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build test race lint generate generated conformance bench tools
@@ -15,7 +16,7 @@ race:
 lint: tools
 	go vet ./...
 	golangci-lint run
-	cd conformance && go vet ./... && golangci-lint run
+	for module in conformance examples/go; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
 
 generate:
 	go generate ./...
@@ -25,7 +26,7 @@ GENERATED = internal/gce/types.go docs/openapi.yaml docs/commands.md
 generated:
 	@before=$$(cksum $(GENERATED)) && go generate ./... && [ "$$before" = "$$(cksum $(GENERATED))" ] || \
 		{ echo "Generated files were out of date. Commit what 'make generate' writes." >&2; exit 1; }
-	go mod tidy -diff
+	for module in . conformance examples/go; do go mod tidy -C $$module -diff || exit; done
 
 conformance: tools
 	conformance/run
@@ -35,11 +36,20 @@ bench: tools
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	conformance/run -test.run '^$$' -test.bench . -test.benchtime 10x
 
-tools: .tools/npm/node_modules/axe-core
+tools: .tools/npm/node_modules/axe-core .tools/terraform .tools/provider-7.11.0 .tools/provider-7.33.0 .tools/kubernetes
+
+.tools/terraform: | .tools/bin/gcloud
+	$(CONDA)/terraform terraform=1.15 google-api-python-client=2.193
+
+.tools/provider-%: | .tools/bin/gcloud
+	$(CONDA)/provider-$* --no-deps terraform-provider-google=$*
+
+.tools/kubernetes: | .tools/bin/gcloud
+	$(CONDA)/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
 .tools/npm/node_modules/axe-core: | .tools/bin/gcloud
 	mkdir -p .tools/npm
 	npm install --prefix .tools/npm --no-save --no-audit --no-fund axe-core@4.14.1
 
 .tools/bin/gcloud:
-	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge google-cloud-sdk=588 golangci-lint=2.12.2
+	$(CONDA) google-cloud-sdk=588 golangci-lint=2.12.2

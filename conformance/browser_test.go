@@ -59,13 +59,6 @@ func (s *session) browser() *browser {
 	return b
 }
 
-func (b *browser) must(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
 // follow does something that loads a page, and waits for that.
 func (b *browser) follow(action chromedp.Action[chromedp.Void]) *browser {
 	b.t.Helper()

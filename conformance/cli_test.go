@@ -73,7 +73,7 @@ func TestBerthPrintsWhatGcloudDoes(t *testing.T) {
 	for _, args := range reads {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()
-			s := &session{t, demo.url, demo.env}
+			s := &session{t: t, url: demo.url, env: demo.env}
 			theirs, ours := s.gcloud(args).stdout, s.run("berth compute "+args).stdout
 			if strings.TrimSpace(theirs) == "" {
 				t.Fatal("gcloud printed nothing, so there is nothing to compare")

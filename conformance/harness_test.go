@@ -16,6 +16,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/discovery"
 )
 
 const (
@@ -38,6 +41,13 @@ type session struct {
 	t   testing.TB
 	url string
 	env []string
+	// dir is where commands run. Empty is this folder.
+	dir string
+}
+
+func (s *session) write(name, text string) {
+	s.t.Helper()
+	s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }
 
 // serve starts 'berth serve' with the arguments, and stops it with SIGTERM when the test ends.
@@ -84,8 +94,22 @@ func serve(t testing.TB, args ...string) *session {
 			}
 		}()
 		s.run("berth check")
+		if slices.Contains(args, "--sandbox") || slices.Contains(args, "--demo") {
+			s.validateAnswers()
+		}
 	})
 	return s.with("BERTH_URL=" + s.url).asBerthEnvSays()
+}
+
+// validateAnswers holds all that a sandbox has answered against Google's schemas.
+func (s *session) validateAnswers() {
+	var calls []berthv1.Call
+	s.must(json.Unmarshal([]byte(s.run("berth sandbox requests --format=json").stdout), &calls))
+	for _, call := range calls {
+		if err := discovery.Validate(call); err != nil {
+			s.t.Error(err)
+		}
+	}
 }
 
 func (s *session) with(settings ...string) *session {
@@ -113,7 +137,7 @@ type result struct {
 func (s *session) try(command string) result {
 	cmd := exec.Command("bash", "-c", command) //nolint:noctx // it also runs in cleanups
 	var stdout, stderr bytes.Buffer
-	cmd.Env, cmd.Stdout, cmd.Stderr = s.env, &stdout, &stderr
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, &stdout, &stderr
 	err := cmd.Run()
 	return result{s.t, command, stdout.String(), stderr.String(), err}
 }
@@ -160,21 +184,25 @@ func (r result) is(want string) {
 	}
 }
 
-// rest sends one of the guides' REST calls, for what only 'gcloud beta' has flags for.
+// rest makes a call that must succeed.
 func (s *session) rest(method, path, body string) string {
 	s.t.Helper()
+	status, answer := s.send(method, path, body, "")
+	if status != http.StatusOK || strings.Contains(answer, `"error"`) {
+		s.t.Fatalf("%s %s: %d %s", method, path, status, answer)
+	}
+	return answer
+}
+
+func (s *session) send(method, path, body, token string) (status int, answer string) {
+	s.t.Helper()
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	s.must(err)
+	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	s.must(err)
 	defer resp.Body.Close()
-	text, _ := io.ReadAll(resp.Body)
-	if resp.StatusCode != http.StatusOK || bytes.Contains(text, []byte(`"error"`)) {
-		s.t.Fatalf("%s %s: %s %s", method, path, resp.Status, text)
-	}
-	return string(text)
+	text, err := io.ReadAll(resp.Body)
+	s.must(err)
+	return resp.StatusCode, string(text)
 }

@@ -82,7 +82,8 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	out := &gce.Operation{
 		Kind: "compute#operation", Id: id(op.ID), Name: op.Name, OperationType: op.Type, Status: "DONE", Progress: new(100),
 		TargetLink: c.Link(op.Target), User: iam.Caller{Member: op.Member}.Name(), InsertTime: at, StartTime: at, EndTime: at,
-		SelfLink: c.projectLink(op.Scope + "/operations/" + op.Name), ClientOperationId: op.RequestID, OperationGroupId: op.Group,
+		CreationTimestamp: at, // Google has deprecated it, but Cluster Toolkit filters on it
+		SelfLink:          c.projectLink(op.Scope + "/operations/" + op.Name), ClientOperationId: op.RequestID, OperationGroupId: op.Group,
 	}
 	if op.TargetID != 0 {
 		out.TargetId = id(op.TargetID)

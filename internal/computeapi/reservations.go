@@ -99,9 +99,13 @@ func resizeReservation(c *call) (*gce.Operation, error) {
 	body, err := readBody[struct {
 		Count   *gce.Int64         `json:"specificSkuCount"`
 		Name    string             `json:"name"`
+		Zone    string             `json:"zone"`
 		Sharing *gce.ShareSettings `json:"shareSettings"`
 	}](c, "")
 	if err != nil {
+		return nil, err
+	}
+	if err := c.checkZone(body.Zone); err != nil {
 		return nil, err
 	}
 	if body.Sharing != nil && strings.HasSuffix(c.r.Pattern, "/resize") {

@@ -32,7 +32,7 @@ func TestOtherModifications(t *testing.T) {
 	b.get(r).has("shareSettings.projectMap.#", "3")
 	// Terraform's two malformed requests.
 	b.do("PATCH", r+"?paths=shareSettings.projectMap.p4%3Fpaths%3DshareSettings.projectMap.p1", `{%s"name":"r"}`, sharedWith("p4")).ok()
-	b.post(r+"?paths=shareSettings.projectMap.p4", `{%s"specificSkuCount":3}`, sharedWith("p4")).ok()
+	b.post(r+"?paths=shareSettings.projectMap.p4", `{%s"specificSkuCount":3,"zone":"projects/team-a/global/zones/us-central1-a"}`, sharedWith("p4")).ok()
 	b.get(r).has("shareSettings.projectMap.#", "3", "specificReservation.count", "3")
 	b.do("PATCH", r+"?updateMask=share_settings.share_type,scheduling_type,enableEmergentMaintenance,earlyAccessMaintenance",
 		`{"shareSettings":{"shareType":"LOCAL"},"schedulingType":"INDEPENDENT","enableEmergentMaintenance":true,"earlyAccessMaintenance":"WAVE1"}`).ok()

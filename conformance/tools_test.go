@@ -1,0 +1,123 @@
+package conformance
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	v1 "google.golang.org/api/compute/v1"
+)
+
+// These tests make the requests that other tools make, and want what those tools rely on.
+
+const (
+	betaProject = "/compute/beta/projects/" + project
+	betaZone    = betaProject + "/zones/" + zone
+)
+
+// get returns an answer as text to match. Its keys are sorted, and it has no white space between them.
+func (s *session) get(path string, query ...string) result {
+	s.t.Helper()
+	values := url.Values{}
+	for i := 0; i < len(query); i += 2 {
+		values.Set(query[i], query[i+1])
+	}
+	var answer any
+	s.must(json.Unmarshal([]byte(s.rest("GET", path+"?"+values.Encode(), "")), &answer))
+	text, err := json.Marshal(answer)
+	s.must(err)
+	return result{t: s.t, command: path, stdout: string(text)}
+}
+
+func TestXPKCountsHealthySlices(t *testing.T) {
+	s := sandbox(t)
+	s.rest("POST", betaZone+"/reservations", `{"name":"r","deploymentType":"DENSE","resourcePolicies":{"policy":"projects/`+project+`/regions/us-central1/resourcePolicies/p"},
+		"specificReservation":{"count":36,"instanceProperties":{"machineType":"`+a4x+`","guestAccelerators":[{"acceleratorType":"nvidia-gb200","acceleratorCount":4}]}}}`)
+	s.run("berth fleet fail node001")
+	s.get(betaZone+"/reservations/r").says(`"status":"READY"`, `"acceleratorType":"nvidia-gb200"`, `"resourcePolicies":{"policy":"[^"]*/resourcePolicies/p"}`)
+	s.get(betaZone+"/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks", "filter", "healthInfo.healthStatus=HEALTHY", "fields", "items(name,count,inUseCount)").
+		is(`{"items":[{"count":18,"inUseCount":0,"name":"r-block-0001-subblock-0002"}]}`)
+}
+
+func TestSkyPilotFindsZerosAndFalse(t *testing.T) {
+	s := sandbox(t)
+	s.run("berth compute " + create + "r --vm-count=1")
+	s.get("/compute/v1/projects/"+project+"/zones/"+zone+"/reservations", "filter", "status=READY").says(`"inUseCount":"0"`, `"specificReservationRequired":false`)
+}
+
+func TestClusterToolkitResumesNodes(t *testing.T) {
+	s := sandbox(t)
+	s.run("berth compute future-reservations create fr --machine-type=" + a4x + " --total-count=4 --start-time=2027-01-02 --duration=7d --planning-status=SUBMITTED --require-specific-reservation --auto-delete-auto-created-reservations")
+	s.get(betaZone+"/futureReservations/fr", "fields", "status(autoCreatedReservations,procurementStatus)").is(`{"status":{"procurementStatus":"PENDING_APPROVAL"}}`)
+	s.run("berth requests approve fr && berth clock advance 1d")
+	s.get(betaZone + "/futureReservations/fr").says(`"autoCreatedReservations":\["[^"]*/reservations/fr"\]`)
+
+	s.rest("POST", betaProject+"/global/instanceTemplates", `{"name":"t","properties":{"machineType":"`+a4x+`","labels":{"slurm_cluster_name":"c"}}}`)
+	bulk := func(names ...string) string {
+		return fmt.Sprintf(`{"count":%d,"sourceInstanceTemplate":"projects/%s/global/instanceTemplates/t","perInstanceProperties":{"%s":{}},"instanceProperties":{"reservationAffinity":
+			{"consumeReservationType":"SPECIFIC_RESERVATION","key":"compute.googleapis.com/reservation-name","values":["fr"]}}}`, len(names), project, strings.Join(names, `":{},"`))
+	}
+	s.rest("POST", betaZone+"/instances/bulkInsert", bulk("c-1", "c-2"))
+	s.rest("POST", betaProject+"/regions/us-central1/instances/bulkInsert", bulk("c-3"))
+	if _, answer := s.send("POST", betaZone+"/instances/bulkInsert", bulk("c-4", "c-5"), ""); !strings.Contains(answer, "does not have available resources") {
+		t.Errorf("with no minCount, two instances in one free host gave %s", answer)
+	}
+	s.get(betaProject+"/aggregated/instances", "filter", "labels.slurm_cluster_name=c AND name:c-*", "fields", "items.zones.instances(name,status),nextPageToken").
+		is(`{"items":{"zones/us-central1-a":{"instances":[{"name":"c-1","status":"RUNNING"},{"name":"c-2","status":"RUNNING"},{"name":"c-3","status":"RUNNING"}]}}}`)
+	for user, want := range map[string]string{"operator": `"operationType":"bulkInsert"`, "nobody": `^{}$`} {
+		s.get(betaZone+"/operations", "filter", `(user eq "`+user+`") AND (creationTimestamp > "2027-01-01T12:00:00Z")`, "fields", "items.operationType").says(want)
+	}
+	s.run("berth maintenance schedule --block=pod1 --start=+1d --end=+2d")
+	s.get(betaZone+"/instances/c-1", "fields", "resourceStatus").says(`"physicalHost":"/`, `"upcomingMaintenance":{`)
+
+	stranger := squeeze(s.run("berth tokens create user:stranger@example.com").stdout)
+	for token, want := range map[string]int{"": http.StatusNotFound, stranger: http.StatusForbidden} {
+		if status, _ := s.send("GET", betaZone+"/instances/c-9", "", token); status != want {
+			t.Errorf("a missing instance gave %d, want %d", status, want)
+		}
+	}
+}
+
+func TestDstackTrustsTheFilterOnAnAggregatedList(t *testing.T) {
+	s := sandbox(t)
+	s.run("for name in train train-2 pre-train; do berth compute " + create + "$name --vm-count=1 --require-specific-reservation; done")
+	s.get(betaProject+"/aggregated/reservations", "filter", `(name = "train") AND (status = "READY") AND (specificReservationRequired = true)`, "fields", "items.*.reservations.name").
+		is(`{"items":{"zones/us-central1-a":{"reservations":[{"name":"train"}]}}}`)
+}
+
+func TestTheAutoscalerKnowsEachRefusalByItsText(t *testing.T) {
+	s := sandbox(t)
+	s.run("berth compute " + create + "auto --vm-count=1 && berth compute " + create + "r --vm-count=1 --require-specific-reservation && berth compute " + launch + "first" + target + "r")
+	for _, c := range [][3]string{
+		{a4x, "missing", "Specified reservations [missing] do not exist."},
+		{a4x, "auto", "Specified reservation auto can not be targeted as specificReservationRequired is not set."},
+		{"a4-highgpu-8g", "r", "No available resources in specified reservations"},
+		{a4x, "r", "Specified reservation 'r' does not have available resources for the request."},
+	} {
+		body := fmt.Sprintf(`{"name":"vm","machineType":"zones/%s/machineTypes/%s","reservationAffinity":{"consumeReservationType":"SPECIFIC_RESERVATION","key":"compute.googleapis.com/reservation-name","values":[%q]}}`, zone, c[0], c[1])
+		if _, answer := s.send("POST", betaZone+"/instances", body, ""); !strings.Contains(answer, c[2]) {
+			t.Errorf("got %s, want %q", answer, c[2])
+		}
+	}
+}
+
+func TestTopographPagesThroughPhysicalTopology(t *testing.T) {
+	s := sandbox(t)
+	s.run("berth compute instances bulk create --name-pattern='vm-##' --count=40 --machine-type=" + a4x)
+	ids, blocks, subBlocks := map[uint64]bool{}, map[string]bool{}, map[string]bool{}
+	service, err := v1.NewService(t.Context(), s.endpoint("/compute/v1/")...)
+	s.must(err)
+	s.must(service.Instances.List(project, zone).MaxResults(7).Pages(t.Context(), func(page *v1.InstanceList) error {
+		for _, vm := range page.Items {
+			at := vm.ResourceStatus.PhysicalHostTopology
+			ids[vm.Id], blocks[at.Block], subBlocks[at.Subblock] = true, true, true
+		}
+		return nil
+	}))
+	if len(ids) != 40 || len(blocks) != 2 || len(subBlocks) != 3 {
+		t.Errorf("found %d instances in %d sub-blocks of %d blocks", len(ids), len(subBlocks), len(blocks))
+	}
+}
