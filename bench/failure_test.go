@@ -25,7 +25,7 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 		locations[i] = zone.Location{Host: hostName(i), Cluster: "c", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType}
 	}
 	tx := zone.New("z").Begin(env)
-	if _, err := tx.Import(locations); err != nil {
+	if err := tx.Add(locations); err != nil {
 		b.Fatal(err)
 	}
 	spec, _ := env.Catalog.Full(catalog.Spec{MachineType: machineType})

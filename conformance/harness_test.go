@@ -19,6 +19,8 @@ import (
 
 	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/discovery"
+	"github.com/berth/berth/internal/rig"
+	"github.com/berth/berth/internal/testdb"
 )
 
 const (
@@ -64,7 +66,7 @@ func serve(t testing.TB, args ...string) *session {
 		"HTTP_PROXY=http://" + closed, "HTTPS_PROXY=http://" + closed, "http_proxy=http://" + closed, "https_proxy=http://" + closed,
 		"NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost", "CLOUDSDK_CORE_PROJECT=" + project,
 	}}
-	server := exec.Command("berth", append([]string{"serve", "--listen=127.0.0.1:0"}, args...)...) //nolint:noctx // it outlives the test's context
+	server := exec.Command("berth", append([]string{"serve", "--listen=127.0.0.1:0", "--db=" + testdb.URL(t, "")}, args...)...) //nolint:noctx // it outlives the test's context
 	server.Env = s.env
 	log, err := server.StderrPipe()
 	if err == nil {
@@ -126,6 +128,33 @@ func sandbox(t *testing.T) *session {
 	t.Helper()
 	t.Parallel()
 	return serve(t, "--sandbox", "--clock=2027-01-01", "--fleet=../examples/fleet.csv").with("CLOUDSDK_COMPUTE_ZONE=" + zone)
+}
+
+// scratch gives the session a folder of its own, with the examples in it.
+func (s *session) scratch() *session {
+	s.dir = s.t.TempDir()
+	s.must(os.CopyFS(filepath.Join(s.dir, "examples"), os.DirFS("../examples")))
+	return s
+}
+
+// production serves an empty installation, and acts as its operator.
+func production(t *testing.T, args ...string) (*session, *rig.Berth) {
+	t.Helper()
+	server := rig.StartBerth(t, append([]string{"--data=" + t.TempDir(), "--db=" + testdb.URL(t, "")}, args...)...).Ready()
+	s := &session{t: t, url: server.URL, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "BERTH_URL=" + server.URL, "BERTH_TOKEN=" + rig.OperatorToken}}
+	return s.scratch(), server
+}
+
+// follow runs a page's examples in one shell.
+func (s *session) follow(page string) result {
+	s.t.Helper()
+	text, err := os.ReadFile("../docs/" + page)
+	s.must(err)
+	script := "set -euo pipefail\n"
+	for _, m := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		script += m[1]
+	}
+	return s.run(script)
 }
 
 type result struct {

@@ -63,6 +63,18 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/backup:
+    get:
+      operationId: backup
+      summary: Download the database as it is at one moment.
+      x-permission: berth.system.backup
+      responses:
+        "200":
+          description: A file.
+          content: {application/vnd.sqlite3: {}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/bookings:
     get:
       operationId: bookings.list
@@ -144,7 +156,7 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
     post:
       operationId: hosts.import
-      summary: Add hosts to the fleet, whole or not at all.
+      summary: Add, move and remove hosts, whole or not at all.
       x-permission: berth.fleet.update
       parameters:
         - name: dryRun
@@ -155,7 +167,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Imported'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/FleetChange'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -469,6 +481,40 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/RequestList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/usage:
+    get:
+      operationId: usage.listOwn
+      summary: Add up one project's hours.
+      x-permission: compute.reservations.list
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: from
+          in: query
+          required: true
+          schema: {type: string}
+        - name: to
+          in: query
+          required: true
+          schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: by
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UsageList'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -940,6 +986,102 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/usage:
+    get:
+      operationId: usage.list
+      summary: Add up reserved, delivered, used and idle hours.
+      x-permission: berth.usage.list
+      parameters:
+        - name: from
+          in: query
+          required: true
+          schema: {type: string}
+        - name: to
+          in: query
+          required: true
+          schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: by
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UsageList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/webhooks:
+    get:
+      operationId: webhooks.list
+      summary: List webhooks, without their secrets.
+      x-permission: berth.webhooks.list
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/WebhookList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: webhooks.create
+      summary: Create a webhook, and show its secret this once.
+      x-permission: berth.webhooks.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/webhooks/{name}:
+    delete:
+      operationId: webhooks.delete
+      summary: Delete a webhook, with the messages that wait for it.
+      x-permission: berth.webhooks.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/webhooks/{name}/deliveries:
+    get:
+      operationId: webhooks.deliveries
+      summary: List up to 1,000 messages that have not arrived.
+      x-permission: berth.webhooks.list
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DeliveryList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/whoami:
     get:
       operationId: whoami
@@ -949,6 +1091,28 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Identity'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/drain:
+    post:
+      operationId: hosts.drain
+      summary: Stop handing hosts out, and leave them with their holders.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Hosts'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1090,6 +1254,92 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/resume:
+    post:
+      operationId: hosts.resume
+      summary: Return drained or retired hosts to service.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Hosts'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/retire:
+    post:
+      operationId: hosts.retire
+      summary: Take hosts out of use, and from their holders.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Hosts'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/roster:
+    get:
+      operationId: roster.get
+      summary: Read all that a scheduler needs to enforce a zone's bookings.
+      x-permission: berth.bookings.list
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: planned
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/use:
+    post:
+      operationId: usage.report
+      summary: Take a scheduler's word on which hosts run jobs. It writes only on change.
+      x-permission: berth.usage.report
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/UseReport'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UseOutcome'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/zones/{zone}/windows:
     get:
       operationId: capacity.find
@@ -1169,6 +1419,48 @@ components:
       properties:
         loosenDense:
           type: boolean
+    Assignment:
+      type: object
+      required: [project, name, started, startTime, machineType, count, gpus, cpus, memoryMb, parts]
+      properties:
+        consumers:
+          type: array
+          items:
+            type: string
+        count:
+          type: integer
+        cpus:
+          type: integer
+        endTime:
+          type: string
+        gpus:
+          type: integer
+        machineType:
+          type: string
+        memoryMb:
+          type: integer
+        name:
+          type: string
+        parts:
+          type: array
+          items:
+            $ref: '#/components/schemas/AssignmentPart'
+        project:
+          type: string
+        startTime:
+          type: string
+        started:
+          type: boolean
+    AssignmentPart:
+      type: object
+      required: [hosts]
+      properties:
+        block:
+          type: string
+        hosts:
+          type: string
+        subBlock:
+          type: string
     AuditChange:
       type: object
       required: [scope, kind, key]
@@ -1334,6 +1626,32 @@ components:
       properties:
         reason:
           type: string
+    Delivery:
+      type: object
+      required: [id, createTime, attempts, event]
+      properties:
+        attempts:
+          type: integer
+        createTime:
+          type: string
+        event:
+          $ref: '#/components/schemas/Event'
+        failure:
+          type: string
+        id:
+          type: string
+        nextTime:
+          type: string
+    DeliveryList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Delivery'
+        nextPageToken:
+          type: string
     Effect:
       type: object
       required: [booking, moves]
@@ -1371,6 +1689,42 @@ components:
         message:
           type: string
         reason:
+          type: string
+    Event:
+      type: object
+      required: [type, timestamp, data]
+      properties:
+        data:
+          $ref: '#/components/schemas/EventData'
+        timestamp:
+          type: string
+        type:
+          type: string
+    EventData:
+      type: object
+      required: [project, zone, name, id, machineType, count, startTime]
+      properties:
+        count:
+          type: integer
+        endTime:
+          type: string
+        id:
+          type: string
+        idleSince:
+          type: string
+        machineType:
+          type: string
+        name:
+          type: string
+        project:
+          type: string
+        reason:
+          type: string
+        short:
+          type: integer
+        startTime:
+          type: string
+        zone:
           type: string
     Extension:
       type: object
@@ -1424,12 +1778,34 @@ components:
           type: integer
         held:
           type: integer
+    FleetChange:
+      type: object
+      required: [added, moved, removed, unchanged, unlisted, changes, harm]
+      properties:
+        added:
+          type: integer
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/HostChange'
+        harm:
+          $ref: '#/components/schemas/Harm'
+        moved:
+          type: integer
+        removed:
+          type: integer
+        unchanged:
+          type: integer
+        unlisted:
+          type: integer
     Group:
       type: object
       required: [hosts, zone, block, subBlock, machineType]
       properties:
         block:
           type: string
+        blockUnnamed:
+          type: boolean
         cluster:
           type: string
         hosts:
@@ -1442,6 +1818,25 @@ components:
           type: string
         zone:
           type: string
+    Harm:
+      type: object
+      properties:
+        mended:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        short:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        spread:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        stopped:
+          type: array
+          items:
+            type: string
     HealthChange:
       type: object
       properties:
@@ -1494,6 +1889,8 @@ components:
       properties:
         block:
           type: string
+        busy:
+          type: boolean
         cluster:
           type: string
         health:
@@ -1515,10 +1912,28 @@ components:
           type: string
         reservation:
           type: string
+        standing:
+          type: string
+          enum: [DRAINED, RETIRED]
         subBlock:
           type: string
         turnaround:
           type: boolean
+        zone:
+          type: string
+    HostChange:
+      type: object
+      required: [change, zone, hosts]
+      properties:
+        change:
+          type: string
+          enum: [ADDED, MOVED, REMOVED, UNLISTED]
+        from:
+          type: string
+        hosts:
+          type: string
+        to:
+          type: string
         zone:
           type: string
     HostList:
@@ -1531,6 +1946,14 @@ components:
             $ref: '#/components/schemas/Host'
         nextPageToken:
           type: string
+    Hosts:
+      type: object
+      required: [hosts]
+      properties:
+        hosts:
+          type: array
+          items:
+            type: string
     Identity:
       type: object
       required: [member]
@@ -1549,6 +1972,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Group'
+        machineType:
+          type: string
+        remove:
+          type: boolean
     Imported:
       type: object
       required: [added, unchanged]
@@ -1738,6 +2165,20 @@ components:
             $ref: '#/components/schemas/Organization'
         nextPageToken:
           type: string
+    Outage:
+      type: object
+      required: [id, ongoing, startTime, endTime, hosts]
+      properties:
+        endTime:
+          type: string
+        hosts:
+          type: string
+        id:
+          type: string
+        ongoing:
+          type: boolean
+        startTime:
+          type: string
     Outlook:
       type: object
       required: [zone, machineType, hosts, firstDay, free]
@@ -1824,8 +2265,12 @@ components:
     PoolSettings:
       type: object
       properties:
+        endNotice:
+          type: string
         failureCapPercent:
           type: integer
+        idleNotice:
+          type: string
         leadTime:
           type: string
         settleTime:
@@ -1871,6 +2316,16 @@ components:
           items:
             type: string
         path:
+          type: string
+    Rack:
+      type: object
+      required: [name, block, hosts]
+      properties:
+        block:
+          type: string
+        hosts:
+          type: string
+        name:
           type: string
     Request:
       type: object
@@ -1941,6 +2396,34 @@ components:
           items:
             $ref: '#/components/schemas/Role'
         nextPageToken:
+          type: string
+    Roster:
+      type: object
+      required: [zone, subBlocks, reservations, maintenance]
+      properties:
+        maintenance:
+          type: array
+          items:
+            $ref: '#/components/schemas/Outage'
+        noLeadTime:
+          type: array
+          items:
+            type: string
+        out:
+          type: string
+        reported:
+          type: object
+          additionalProperties:
+            type: string
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Assignment'
+        subBlocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Rack'
+        zone:
           type: string
     SavedFile:
       type: object
@@ -2023,6 +2506,91 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Token'
+        nextPageToken:
+          type: string
+    Usage:
+      type: object
+      required: [reservedHostHours, deliveredHostHours, usedHostHours, idleHostHours, reservedGpuHours, deliveredGpuHours, usedGpuHours, idleGpuHours]
+      properties:
+        day:
+          type: string
+        deliveredGpuHours:
+          type: number
+        deliveredHostHours:
+          type: number
+        host:
+          type: string
+        idleGpuHours:
+          type: number
+        idleHostHours:
+          type: number
+        machineType:
+          type: string
+        project:
+          type: string
+        reservation:
+          type: string
+        reservedGpuHours:
+          type: number
+        reservedHostHours:
+          type: number
+        usedGpuHours:
+          type: number
+        usedHostHours:
+          type: number
+        zone:
+          type: string
+    UsageList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Usage'
+        nextPageToken:
+          type: string
+    UseOutcome:
+      type: object
+      required: [changed]
+      properties:
+        changed:
+          type: integer
+    UseReport:
+      type: object
+      properties:
+        busy:
+          type: string
+        idle:
+          type: string
+    Webhook:
+      type: object
+      required: [name, url]
+      properties:
+        createTime:
+          type: string
+        events:
+          type: array
+          items:
+            type: string
+        name:
+          type: string
+        projects:
+          type: array
+          items:
+            type: string
+        secret:
+          type: string
+        url:
+          type: string
+    WebhookList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Webhook'
         nextPageToken:
           type: string
     Window:

@@ -14,15 +14,17 @@ const module = "github.com/berth/berth/internal/"
 
 // layers runs from the bottom up. A package may import only those that come before it.
 var (
-	pure   = strings.Fields("timeline hostlist filter problem record planner catalog iam zone global")
-	layers = slices.Concat(pure, strings.Fields("inventory gce berthv1 output client demo saved sandbox discovery store control signin computeapi operatorapi console server cli"))
+	pure   = strings.Fields("timeline hostlist filter problem record planner catalog iam zone global usage")
+	layers = slices.Concat(pure, strings.Fields("inventory gce berthv1 output client demo saved sandbox discovery testdb rig reconcile slurm kube webhook store control signin computeapi operatorapi console server metrics cli"))
 )
 
 // only narrows who may import a package.
 var only = map[string]string{
-	module + "store":   "control computeapi operatorapi console server",
-	module + "control": "signin computeapi operatorapi console server",
-	module + "zone":    "global inventory saved store control computeapi operatorapi console server",
+	module + "store":   "control computeapi operatorapi console server cli",
+	module + "control": "signin computeapi operatorapi console server metrics",
+	module + "zone":    "global usage inventory saved webhook store control computeapi operatorapi console server metrics",
+	module + "testdb":  "rig",
+	module + "rig":     "tests",
 	"database/sql":     "store",
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/discovery"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/testdb"
 	"github.com/berth/berth/internal/timeline"
 )
 
@@ -43,7 +44,8 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 	cfg := map[string]server.Config{
 		"demo": {Demo: true, Clock: newYear}, "sandbox": {Sandbox: true, Clock: newYear, Fleet: fleet}, "production": {Data: ts.MkAbs("berth-data")},
 	}[args[0]]
-	cfg.Listen = "127.0.0.1:0"
+	cfg.Listen, cfg.DB = "127.0.0.1:0", testdb.URL(script{ts}, cfg.Data)
+	ts.Setenv("DB", cfg.DB)
 	departures := make(chan error, 1)
 	cfg.Observe = func(call berthv1.Call) {
 		if err := discovery.Validate(call); err != nil && len(departures) == 0 {
@@ -60,6 +62,11 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("BERTH_URL", s.URL)
 }
 
+type script struct{ *testscript.TestScript }
+
+func (s script) Fatal(args ...any) { s.Fatalf("%s", fmt.Sprint(args...)) }
+func (s script) Cleanup(f func())  { s.Defer(f) }
+
 // keep puts the last command's output in a variable.
 func keep(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
@@ -70,10 +77,10 @@ func TestScripts(t *testing.T) { run(t, "testdata") }
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	// notBerth matches lines that run other programs. They are tried in conformance/ and by .ci/run.
-	notBerth = regexp.MustCompile(`(?m)^(go|gcloud|terraform|python3?|make|curl|conformance/run|\.ci/run)\b.*$`)
+	notBerth = regexp.MustCompile(`(?m)^(go|gcloud|terraform|python3?|make|curl|conformance/run|\.ci/run|\.ci/with-postgres|sudo|tar|sha256sum|docker|kubectl)\b.*$`)
 	// needsMore matches commands that need a person, an id, a free port or an earlier command. The scripts run them;
 	// here only their flags are checked.
-	needsMore = regexp.MustCompile(`(?m)^berth (serve|login|logout|tokens (revoke|reset-operator)|maintenance cancel|compute operations describe|` +
+	needsMore = regexp.MustCompile(`(?m)^berth (serve|sync|restore|migrate|login|logout|webhooks (delete|deliveries)|tokens (revoke|reset-operator)|maintenance cancel|compute operations describe|` +
 		`(projects|roles|compute reservations) delete|services unregister|compute instances (resume|perform-maintenance)|.*remove-iam-policy-binding)\b[^#\n]*`)
 )
 
@@ -81,6 +88,10 @@ var (
 func TestExamplesInTheDocs(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	dir, lines := t.TempDir(), 0
+	// The schedulers' walk-throughs run in conformance/, against the real things.
+	pages = slices.DeleteFunc(pages, func(page string) bool {
+		return filepath.Base(page) == "slurm.md" || filepath.Base(page) == "kubernetes.md"
+	})
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		if err != nil {

@@ -21,9 +21,51 @@ type InZone struct {
 	Zone string `json:"zone,omitempty"`
 }
 
-// Import adds hosts to the fleet, whole or not at all.
+// Import makes the fleet what the groups say, whole or not at all.
 type Import struct {
 	Groups []inventory.Group `json:"groups"`
+	// Remove takes out the hosts of the groups' zones that are not listed.
+	Remove bool `json:"remove,omitempty"`
+	// MachineType, if set, is the only pool that the groups speak for.
+	MachineType string `json:"machineType,omitempty"`
+}
+
+// FleetChange is what an import changes.
+type FleetChange struct {
+	Added     int `json:"added"`
+	Moved     int `json:"moved"`
+	Removed   int `json:"removed"`
+	Unchanged int `json:"unchanged"`
+	// Unlisted counts the hosts that stay though the import lacks them.
+	Unlisted int          `json:"unlisted"`
+	Changes  []HostChange `json:"changes"`
+	Harm     Harm         `json:"harm"`
+}
+
+// HostChange is hosts to which an import does the same. A place is written CLUSTER/BLOCK/SUB_BLOCK/MACHINE_TYPE.
+type HostChange struct {
+	Change string `json:"change" enum:"ADDED MOVED REMOVED UNLISTED"`
+	Zone   string `json:"zone"`
+	Hosts  string `json:"hosts"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+}
+
+// Harm is what a change to the fleet does to tenants.
+type Harm struct {
+	// Mended lists the bookings that were given other hosts or another plan.
+	Mended []Booking `json:"mended,omitempty"`
+	// Short lists those that lack more hosts than they did, or may by their start.
+	Short []Booking `json:"short,omitempty"`
+	// Spread lists the dense ones whose hosts no longer lie within the promised shape.
+	Spread []Booking `json:"spread,omitempty"`
+	// Stopped lists the instances, as PROJECT/NAME, that lost their host and found no other.
+	Stopped []string `json:"stopped,omitempty"`
+}
+
+// Hosts names hosts. Each may be a list with ranges.
+type Hosts struct {
+	Hosts []string `json:"hosts"`
 }
 
 // MachineTypes extends the catalog.
@@ -31,7 +73,7 @@ type MachineTypes struct {
 	MachineTypes []catalog.MachineType `json:"machineTypes"`
 }
 
-// Imported counts what an import added, and what was there already.
+// Imported counts the machine types that were added, and those that were there already.
 type Imported struct {
 	Added     int `json:"added"`
 	Unchanged int `json:"unchanged"`
@@ -53,6 +95,10 @@ type Host struct {
 	Project     string `json:"project,omitempty"`
 	Reservation string `json:"reservation,omitempty"`
 	Instance    string `json:"instance,omitempty"`
+	// Standing is absent for a host in service.
+	Standing string `json:"standing,omitempty" enum:"DRAINED RETIRED"`
+	// Busy is true if a scheduler last saw jobs on it.
+	Busy bool `json:"busy,omitempty"`
 	// Turnaround is true while the host rests between bookings.
 	Turnaround bool `json:"turnaround,omitempty"`
 }
@@ -73,6 +119,8 @@ type PoolSettings struct {
 	Turnaround        string `json:"turnaround,omitempty"`
 	LeadTime          string `json:"leadTime,omitempty"`
 	SettleTime        string `json:"settleTime,omitempty"`
+	EndNotice         string `json:"endNotice,omitempty"`
+	IdleNotice        string `json:"idleNotice,omitempty"`
 	SparesPerSubBlock *int   `json:"sparesPerSubBlock,omitempty"`
 	SparesPerPool     *int   `json:"sparesPerPool,omitempty"`
 	FailureCapPercent *int   `json:"failureCapPercent,omitempty"`

@@ -67,7 +67,9 @@ func (a *app) tokensCommand() *cobra.Command {
 
 	var data string
 	reset := a.command("reset-operator", "On the server's machine: replace a lost operator token, and print the new one", "tokens reset-operator --data=/var/lib/berth", func([]string) error {
-		if _, err := os.Stat(filepath.Join(data, "berth.db")); err != nil {
+		// With PostgreSQL, the folder has only the token.
+		_, errToken := os.Stat(filepath.Join(data, signin.OperatorFile))
+		if _, err := os.Stat(filepath.Join(data, "berth.db")); err != nil && errToken != nil {
 			return fmt.Errorf("%s is not a server's data folder: %w", data, err)
 		}
 		token, err := signin.ResetOperatorToken(data)

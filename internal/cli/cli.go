@@ -1,5 +1,5 @@
 // Package cli owns the berth command: its commands, flags and messages. Apart from
-// 'serve' and the recovery of the operator token, it talks only to the HTTP API.
+// 'serve' and the commands that rescue or move an installation, it reaches Berth only by the HTTP API.
 package cli
 
 //go:generate go run ./gen ../../docs/commands.md
@@ -66,8 +66,9 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand())},
-		{"Run a fleet:", []*cobra.Command{a.serveCommand(), a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.checkCommand()}},
+		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand(), a.usageCommand())},
+		{"Run a fleet:", []*cobra.Command{a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand()}},
+		{"Run a server:", []*cobra.Command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
 		{"Test against a sandbox:", []*cobra.Command{a.sandboxCommand(), a.clockCommand()}},
 		{"Manage tenants and access:", append(a.accessCommands(), a.projectsCommand(), a.organizationsCommand(), a.auditCommand())},
 		{"Set up this terminal:", append(a.loginCommands(), a.initCommand(), a.configCommand(), a.envCommand(), a.versionCommand())},

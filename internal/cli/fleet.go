@@ -11,7 +11,6 @@ import (
 
 	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/inventory"
 )
 
 // narrows adds a --zone that only narrows a list. The default zone does not, so that a list never hides part of the fleet unasked.
@@ -29,30 +28,14 @@ func (a *app) fleetCommand() *cobra.Command {
 	return group("fleet", "Import hosts, and tell Berth of their health", cobras(
 		a.fleetImport(),
 		a.command("add-types FILE", "Add machine types to the catalog, from YAML or JSON", "fleet add-types examples/machine-types.yaml", a.addTypes).changes(),
-		a.zoneList("list", "List hosts", "fleet list --filter=health=DEGRADED", "hosts", "table(name, zone, cluster, block, subBlock, machineType, health, reservation, instance)"),
+		a.zoneList("list", "List hosts", "fleet list --filter=health=DEGRADED", "hosts", "table(name, zone, cluster, block, subBlock, machineType, health, reservation, instance, standing)"),
+		a.standingCommand("drain", "Stop handing hosts out; whoever holds one keeps it", "Drained"),
+		a.standingCommand("retire", "Take hosts out of use, and from whoever holds them", "Retired"),
+		a.standingCommand("resume", "Return drained or retired hosts to service", "Resumed"),
 		a.healthCommand("fail", "Mark hosts, or a sub-block's interconnect, as failed", "fleet fail gb100 'gb[101-102]' --zone=us-central1-a --reason='Xid 79'"),
 		a.healthCommand("repair", "Mark hosts, or a sub-block's interconnect, as healthy", "fleet repair --sub-block=rack6 --zone=us-central1-a"),
 		a.zoneList("alerts", "List what has failed, is settling or flapping, or is held by the failure cap", "fleet alerts", "alerts", "table(zone, host.default(interconnect), subBlock, state, since, source, reason)"),
 	)...)
-}
-
-func (a *app) fleetImport() *command {
-	var defaults inventory.Defaults
-	cmd := a.command("import FILE", "Add the hosts in a CSV file, all of them or none", "fleet import examples/new-hall.csv --dry-run", func(args []string) error {
-		var result berthv1.Imported
-		groups, err := inventory.ReadFile(args[0], defaults)
-		if err == nil {
-			err = a.do(http.MethodPost, operator("hosts"), berthv1.Import{Groups: groups}, &result)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
-		}
-		a.notef("Added %s; %d were already in the fleet.", plural(result.Added, "host"), result.Unchanged)
-		return a.printIfAsked(result)
-	}).changes()
-	cmd.Flags().StringVar(&defaults.Zone, "zone", "", "the zone, for a file with no such column")
-	cmd.Flags().StringVar(&defaults.MachineType, "machine-type", "", "the machine type, for a file with no such column")
-	return cmd
 }
 
 func (a *app) addTypes(args []string) error {
@@ -119,7 +102,7 @@ func (a *app) poolsCommand() *cobra.Command {
 		s.SparesPerSubBlock, s.SparesPerPool = ifChanged(a, "spares-per-sub-block", &perSubBlock), ifChanged(a, "spares-per-pool", &perPool)
 		s.FailureCapPercent = ifChanged(a, "failure-cap", &failureCap)
 		path, err := a.inZone("pools", args[0])
-		if err := cmp.Or(err, a.readDurations("turnaround", "lead-time", "settle-time")); err != nil {
+		if err := cmp.Or(err, a.readDurations("turnaround", "lead-time", "settle-time", "end-notice", "idle-notice")); err != nil {
 			return err
 		}
 		return a.show(http.MethodPatch, path, s)
@@ -130,6 +113,8 @@ func (a *app) poolsCommand() *cobra.Command {
 	f.IntVar(&perSubBlock, "spares-per-sub-block", 0, "hosts in each sub-block kept from sale, for healing")
 	f.IntVar(&perPool, "spares-per-pool", 0, "hosts anywhere in the pool kept from sale, for healing")
 	f.StringVar(&s.SettleTime, "settle-time", "", "how long a feed's report must stand before it counts")
+	f.StringVar(&s.EndNotice, "end-notice", "", "how long before a reservation's end webhooks are told")
+	f.StringVar(&s.IdleNotice, "idle-notice", "", "how long a reservation must be unused before webhooks are told")
 	f.IntVar(&failureCap, "failure-cap", 0, "the percentage of the pool that feeds and tenants may fail without an operator")
 	return group("pools", "Show and tune pools: a zone's hosts of one machine type", cobras(a.zoneList("list", "List pools", "pools list", "pools", usual), update)...)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/demo"
+	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/timeline"
 )
@@ -38,13 +39,15 @@ func (a *app) serveCommand() *cobra.Command {
 			cfg.Data = cmp.Or(cfg.Data, defaultData)
 		}
 		cfg.OperatorToken, cfg.OIDC.ClientSecret = os.Getenv("BERTH_OPERATOR_TOKEN"), os.Getenv("BERTH_OIDC_CLIENT_SECRET")
-		cfg.OIDC.PublicURL = strings.TrimRight(cfg.OIDC.PublicURL, "/")
+		cfg.OIDC.PublicURL, cfg.Metrics = strings.TrimRight(cfg.OIDC.PublicURL, "/"), metrics.New
 		return a.serve(cfg)
 	})
 	f := cmd.Flags()
 	f.StringVar(&cfg.Listen, "listen", server.DefaultAddress, "the address to listen on")
-	f.StringVar(&cfg.Data, "data", "", "the folder for the database and the operator token (default ./"+defaultData+"; temporary in a sandbox)")
-	f.StringVar(&cfg.Fleet, "fleet", "", "a fleet CSV to import at start-up")
+	f.StringVar(&cfg.Data, "data", "", "the folder for the operator token and, without --db, the database (default ./"+defaultData+"; temporary in a sandbox)")
+	f.StringVar(&cfg.DB, "db", "", "a PostgreSQL URL, which any number of servers may share; its password can come from PGPASSWORD")
+	f.StringVar(&cfg.Fleet, "fleet", "", "a fleet file to import at start-up, if it has changed since the last")
+	fleetFlags(f, &cfg.FleetOptions)
 	f.StringVar(&cfg.MachineTypes, "machine-types", "", "a YAML or JSON file of machine types to add at start-up")
 	f.StringVar(&cfg.Rules, "rules", "default", "default, or google to enforce Google's own limits on lead times, counts and machine types")
 	f.Uint64Var(&cfg.Seed, "seed", 0, "in a sandbox, choose other ids; with one seed, the same calls always get the same ids")

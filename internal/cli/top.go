@@ -26,9 +26,10 @@ type mark struct {
 var marks = []mark{
 	{"X", "failed", 31, func(h berthv1.Host) bool { return h.Health != "HEALTHY" }},
 	{"M", "in maintenance", 33, func(h berthv1.Host) bool { return h.Maintenance == "ONGOING" }},
-	{"#", "in use", 32, func(h berthv1.Host) bool { return h.Instance != "" }},
+	{"#", "in use", 32, func(h berthv1.Host) bool { return h.Instance != "" || h.Busy }},
 	{"o", "reserved and idle", 36, func(h berthv1.Host) bool { return h.Reservation != "" }},
 	{"~", "resting", 35, func(h berthv1.Host) bool { return h.Turnaround }},
+	{"-", "drained or retired", 2, func(h berthv1.Host) bool { return h.Standing != "" }},
 	{".", "free", 2, func(berthv1.Host) bool { return true }},
 }
 

@@ -73,7 +73,7 @@ func Path(prefix string, parts ...string) string {
 	return prefix
 }
 
-// Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out. Either may be nil.
+// Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out, or copies it if out is an io.Writer. Either may be nil.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
 	req, err := c.request(ctx, method, path, in)
 	if err != nil {
@@ -96,8 +96,8 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		}
 		return &Error{resp.StatusCode, body.Error.Errors[0].Reason, body.Error.Message}
 	}
-	if out == nil {
-		_, err = io.Copy(io.Discard, resp.Body)
+	if w, raw := cmp.Or[any](out, io.Discard).(io.Writer); raw {
+		_, err = io.Copy(w, resp.Body)
 		return err
 	}
 	if err := dec.Decode(out); err != nil {

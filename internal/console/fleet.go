@@ -130,6 +130,12 @@ func showRack(c *call) error {
 		if b := holders[h.Name]; b != nil {
 			held = holder(c.Zone, b)
 		}
+		if h.Standing != zone.InService {
+			held.Text = either(held.Text == "Free", "", held.Text+", ") + either(h.Standing == zone.Drained, "Drained", "Retired")
+		}
+		if holders[h.Name].HasJobs(sb, h.Name) {
+			instance = text("A scheduler's jobs")
+		}
 		if in := c.State.InstanceOn(h.Name); in != nil {
 			instance = text(in.Key())
 		}

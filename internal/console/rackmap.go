@@ -34,9 +34,9 @@ type usage struct {
 }
 
 // add counts a host, and returns the classes that draw it. Only maintenance that starts before the given time shows.
-func (u *usage) add(z *zone.State, sb *zone.SubBlock, h *zone.Host, held bool, before timeline.Time) string {
-	used, next := z.InstanceOn(h.Name) != nil, sb.UpcomingOn(h, before)
-	class := either(used, "used", either(held, "idle", "free"))
+func (u *usage) add(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking, before timeline.Time) string {
+	held, used, next := holder != nil, z.InstanceOn(h.Name) != nil || holder.HasJobs(sb, h.Name), sb.UpcomingOn(h, before)
+	class := either(used, "used", either(held, "idle", either(h.Standing == zone.InService, "free", "withdrawn")))
 	u.size, u.reserved, u.used = u.size+1, u.reserved+either(held, 1, 0), u.used+either(used, 1, 0)
 	switch {
 	case next != nil && next.Ongoing:
@@ -69,7 +69,7 @@ func (c *call) reservedBlock(url, name string, subBlocks []zone.SubBlockView, b 
 	for _, v := range subBlocks {
 		rack := mapRack{link: link{strings.TrimPrefix(v.Name(), name+"-"), url + "/sub-blocks/" + v.Name()}, Down: v.SubBlock.Interconnect.Fault != nil}
 		for _, host := range v.Share.Hosts {
-			rack.Hosts = append(rack.Hosts, rack.add(c.State, v.SubBlock, v.SubBlock.Host(host), true, b.Window.End))
+			rack.Hosts = append(rack.Hosts, rack.add(c.State, v.SubBlock, v.SubBlock.Host(host), b, b.Window.End))
 		}
 		block.Racks = append(block.Racks, rack)
 	}
@@ -81,7 +81,7 @@ func (c *call) fleetBlock(subBlocks []*zone.SubBlock) mapBlock {
 	for _, sb := range subBlocks {
 		rack, holders := mapRack{link: link{sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)}, Down: sb.Interconnect.Fault != nil}, c.State.Holders(sb)
 		for i := range sb.Hosts {
-			rack.Hosts = append(rack.Hosts, rack.add(c.State, sb, &sb.Hosts[i], holders[sb.Hosts[i].Name] != nil, timeline.Forever))
+			rack.Hosts = append(rack.Hosts, rack.add(c.State, sb, &sb.Hosts[i], holders[sb.Hosts[i].Name], timeline.Forever))
 		}
 		block.Racks = append(block.Racks, rack)
 	}

@@ -183,6 +183,8 @@ func showSubBlock(c *call) error {
 	for _, name := range v.Share.Hosts {
 		h, instance, action := v.SubBlock.Host(name), text("Idle"), cell{}
 		switch in := c.State.InstanceOn(name); {
+		case in == nil && found.View.Booking.HasJobs(v.SubBlock, name):
+			instance = text("A scheduler's jobs")
 		case in == nil:
 		case in.Project != c.Project.ID || !c.Can("compute.instances.list"):
 			instance = text(in.ID) // as much as the API shows of another project's

@@ -177,9 +177,9 @@ func (a *Access) Operations(ctx context.Context, scope, after string) iter.Seq2[
 	return a.control.store.Operations(ctx, a.Project.ID, scope, after)
 }
 
-// Levels returns up to limit of a reservation's latest counts, oldest first.
-func (a *Access) Levels(ctx context.Context, r *zone.Reservation, limit int) ([]zone.Level, error) {
-	return a.control.store.Levels(ctx, r.ID, limit)
+// Backup writes the database to a new or empty file.
+func (a *Access) Backup(ctx context.Context, path string) error {
+	return a.control.store.Backup(ctx, path)
 }
 
 // throttle lets a principal make ten seconds' worth of calls at once.

@@ -17,16 +17,17 @@ const maxAuditChanges = 64
 // differ gathers a change for the audit log.
 type differ struct {
 	store.Diff
+	// written is true if any record changed, even one that the log leaves out.
+	written bool
 }
-
-func (d *differ) empty() bool { return len(d.Changes) == 0 }
 
 // add puts bookings last, so that a re-pack does not crowd out what the caller asked for.
 func (d *differ) add(scope string, changes []record.Change) {
+	d.written = d.written || len(changes) > 0
 	for _, bookings := range []bool{false, true} {
 		for _, c := range changes {
 			switch {
-			case (c.Kind == zone.BookingKind) != bookings:
+			case (c.Kind == zone.BookingKind) != bookings || c.Kind == zone.WatchKind:
 			case len(d.Changes) == maxAuditChanges:
 				d.Omitted++
 			default:
@@ -53,20 +54,14 @@ func (a *Access) event(now timeline.Time) store.AuditEvent {
 
 // Refused records an attempt that was turned down before it changed anything.
 func (a *Access) Refused(ctx context.Context, refusal error) {
-	if problem.As(refusal) == nil {
+	if problem.As(refusal) == nil || problem.Is(refusal, problem.KindUnavailable) {
 		return
 	}
-	ctx = context.WithoutCancel(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestWrite)
+	defer cancel()
 	event := a.event(a.Now)
 	event.Refusal = refusal.Error()
-	db, err := a.control.store.Begin(ctx)
-	if err == nil {
-		defer db.Rollback()
-		if err = db.PutAudit(ctx, event); err == nil {
-			err = db.Commit()
-		}
-	}
-	if err != nil {
+	if err := a.control.store.Update(ctx, func(db *store.Tx) error { return db.PutAudit(ctx, event) }); err != nil {
 		a.control.cfg.Log.Error("a refusal could not be audited", "method", a.Method, "error", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // It returns a sentence for each breach, and holds up no writer.
 func (a *Access) Check(ctx context.Context) ([]string, error) {
 	live := a.control.world.Load()
-	stored, err := a.control.load(ctx)
+	stored, _, err := a.control.read(ctx, emptyWorld(live.cfg))
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func (a *Access) Reset(ctx context.Context) error {
 	revisions := maps.Clone(w.world.revisions)
 	revisions[globalScope]--
 	tx.Global.Reinstall(old, c.cfg.StopClockAt, revisions)
-	if err := w.finish(ctx, tx, new(differ), false); err != nil {
+	if err := w.finish(ctx, tx, new(differ)); err != nil {
 		return err
 	}
 	return c.commit(w)
@@ -71,5 +71,8 @@ func (a *Access) MoveClock(ctx context.Context, to func(now timeline.Time) timel
 	}}); err != nil {
 		return 0, err
 	}
-	return now, a.control.RunDue(ctx)
+	if err := a.control.Refresh(ctx); err != nil {
+		return 0, err
+	}
+	return now, cmp.Or(a.control.RunDue(ctx), a.control.store.Sweep(ctx, now, Wall()))
 }

@@ -22,14 +22,16 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 			}
 			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), w.seed(name+z.NextDue().String())))}}
 			var diff differ
-			if err := w.finish(ctx, tx, &diff, false); err != nil {
+			if err := w.finish(ctx, tx, &diff); err != nil {
 				return false, err
+			}
+			if ran = true; len(diff.Changes) == 0 {
+				continue
 			}
 			event := store.AuditEvent{At: tx.Zones[0].Now, Actor: "clock", Method: "berth.clock.tick", Target: "zones/" + name, Diff: diff.Diff}
 			if err := w.db.PutAudit(ctx, event); err != nil {
 				return false, err
 			}
-			ran = true
 		}
 	}
 	return ran, nil
@@ -52,12 +54,20 @@ func (c *Control) RunDue(ctx context.Context) error {
 
 // RunTimers runs events as they fall due, until ctx ends.
 func (c *Control) RunTimers(ctx context.Context) {
-	// The system's clock may be stepped, so no sleep is long.
+	// The system's clock may be stepped, and another replica may add an event, so no sleep is long.
 	const longest = 500 * time.Millisecond
-	for ctx.Err() == nil {
+	for failing := false; ctx.Err() == nil; {
 		sleep, changed := longest, c.changed
-		if err := c.RunDue(ctx); err != nil && ctx.Err() == nil {
-			c.cfg.Log.Error("timed events failed, and will be tried again", "error", err)
+		err := c.Refresh(ctx)
+		if err == nil {
+			err = c.RunDue(ctx)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			c.cfg.Log.Error("timed events are held up, and will be tried again", "error", err)
+		} else if err == nil && failing {
+			c.cfg.Log.Info("timed events are running again")
+		}
+		if failing = err != nil; failing {
 			changed = nil
 		} else if w := c.world.Load(); w.Global.Installation().Clock.StoppedAt == 0 {
 			for _, z := range w.zones {
@@ -68,6 +78,21 @@ func (c *Control) RunTimers(ctx context.Context) {
 		case <-ctx.Done():
 		case <-changed:
 		case <-time.After(sleep):
+		}
+	}
+}
+
+// RunSweeps removes history that is past its retention, every hour until ctx ends.
+func (c *Control) RunSweeps(ctx context.Context) {
+	// The first comes soon, or a server that is often restarted would make none.
+	for wait := time.Minute; ; wait = time.Hour {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		if err := c.store.Sweep(ctx, c.Global().Now(Wall()), Wall()); err != nil && ctx.Err() == nil {
+			c.cfg.Log.Error("old history could not be removed", "error", err)
 		}
 	}
 }

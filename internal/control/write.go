@@ -47,6 +47,9 @@ func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Conte
 	return context.WithValue(ctx, expectation{}, unchanged)
 }
 
+// longestWrite ends a transaction on a database that has stopped answering.
+const longestWrite = 5 * time.Minute
+
 // errAgain means that overdue events were committed in place of the command.
 var errAgain = errors.New("control: start again")
 
@@ -62,8 +65,12 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 			return nil, err
 		}
 		// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
-		op, err := a.attempt(context.WithoutCancel(ctx), scopes, cmd)
-		if !errors.Is(err, errAgain) {
+		steady, cancel := context.WithoutCancel(ctx), func() {}
+		if a.control.store.Shared() {
+			steady, cancel = context.WithTimeout(steady, longestWrite)
+		}
+		op, err := a.attempt(steady, scopes, cmd)
+		if cancel(); !errors.Is(err, errAgain) {
 			return op, err
 		}
 	}
@@ -98,9 +105,11 @@ func (a *Access) ChangeGlobal(ctx context.Context, decide func(*global.Tx) error
 
 // write is one transaction on its way to the database.
 type write struct {
-	db     *store.Tx
-	world  *World
-	scopes []string
+	db *store.Tx
+	// world grows from base.
+	world, base *World
+	scopes      []string
+	posted      bool
 	// operations counts those that it has named.
 	operations int64
 }
@@ -139,8 +148,9 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 	}
 	var diff differ
 	switch err := cmd.Decide(tx); {
+	case err == nil && a.DryRun:
 	case err == nil:
-		if err := w.finish(ctx, tx, &diff, a.DryRun); err != nil {
+		if err := w.finish(ctx, tx, &diff); err != nil {
 			return nil, err
 		}
 	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
@@ -148,7 +158,7 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 	default:
 		return nil, err
 	}
-	if a.DryRun || op == nil && diff.empty() {
+	if a.DryRun || op == nil && !diff.written {
 		return op, nil
 	}
 	if err := a.record(ctx, w, tx, diff.Diff); err != nil {
@@ -158,20 +168,32 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 }
 
 // lock raises each scope's revision, and catches up with what another server wrote.
-func (c *Control) lock(ctx context.Context, w *write) error {
-	w.world = c.world.Load().clone()
-	for _, name := range w.scopes {
-		scope, err := w.db.Raise(ctx, name)
-		if err != nil {
+func (c *Control) lock(ctx context.Context, w *write) (err error) {
+	raised := make([]int64, len(w.scopes))
+	for i, name := range w.scopes {
+		if raised[i], err = w.db.Raise(ctx, name); err != nil {
 			return err
 		}
-		if scope.Revision--; scope.Revision != w.world.revisions[name] {
-			if err := w.world.catchUp(ctx, w.db, scope); err != nil {
-				return err
-			}
-			c.publish(w.world, []string{name})
-		}
-		w.world.revisions[name]++
+	}
+	current := func() bool {
+		w.base = c.world.Load()
+		return slices.EqualFunc(w.scopes, raised, func(name string, revision int64) bool { return w.base.revisions[name] == revision-1 })
+	}
+	// A zone's decision also reads the global scope, which it does not lock.
+	if current() {
+		err = c.Refresh(ctx)
+	} else {
+		err = c.catchUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !current() {
+		return problem.New(problem.KindUnavailable, "The database changed under a lock, as it may when it fails over. Try again.")
+	}
+	w.world = w.base.clone()
+	for i, name := range w.scopes {
+		w.world.revisions[name] = raised[i]
 	}
 	return nil
 }
@@ -189,47 +211,51 @@ func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
 }
 
 // finish writes what the decision changed.
-func (w *write) finish(ctx context.Context, tx *Tx, diff *differ, dryRun bool) error {
+func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
 	save := func(name string, now timeline.Time, changes []record.Change) error {
-		if dryRun {
-			return nil
-		}
 		diff.add(name, changes)
 		return w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
 	}
 	var changes []record.Change
 	if tx.Global != nil {
 		w.world.Global, changes = tx.Global.Finish()
-		if err := errors.Join(save(globalScope, tx.Now, changes), w.forgetProjects(ctx, changes)); err != nil {
+		if err := cmp.Or(save(globalScope, tx.Now, changes), w.forgetDependents(ctx, changes)); err != nil {
 			return err
 		}
 	}
 	for _, z := range tx.Zones {
 		before := w.world.zone(z.Name)
 		w.world.zones[z.Name], changes = z.Finish()
-		if err := errors.Join(save(z.Name, z.Now, changes), w.db.PutLevels(ctx, z.Levels(before, changes))); err != nil {
+		if err := cmp.Or(save(z.Name, z.Now, changes), w.db.PutLedger(ctx, z.LedgerSince(before, changes)), w.post(ctx, before, z.State, changes)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *write) forgetProjects(ctx context.Context, changes []record.Change) error {
+// forgetDependents removes the rows that a later project or webhook of the same name must not inherit.
+func (w *write) forgetDependents(ctx context.Context, changes []record.Change) (err error) {
 	for _, c := range changes {
-		if p, ok := c.Old.(*global.Project); ok && c.New == nil {
-			if err := w.db.DeleteOperations(ctx, p.ID); err != nil {
-				return err
-			}
+		if c.New != nil || err != nil {
+			continue
+		}
+		switch old := c.Old.(type) {
+		case *global.Project:
+			err = w.db.DeleteOperations(ctx, old.ID)
+		case *global.Webhook:
+			err = w.db.DeleteMessages(ctx, old.Name)
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *Control) commit(w *write) error {
 	if err := w.db.Commit(); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	c.publish(w.world, w.scopes)
+	if c.publish(w.world, w.base, w.scopes); w.posted {
+		nudge(c.posted)
+	}
 	return nil
 }
 

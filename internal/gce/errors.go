@@ -50,6 +50,7 @@ var wording = map[problem.Kind]struct {
 	problem.KindConflict:        {http.StatusConflict, "aborted", ""},
 	problem.KindTooLarge:        {http.StatusRequestEntityTooLarge, "requestTooLarge", ""},
 	problem.KindRateLimited:     {http.StatusTooManyRequests, "rateLimitExceeded", ""},
+	problem.KindUnavailable:     {http.StatusServiceUnavailable, "backendError", ""},
 	problem.KindCapacity:        {http.StatusServiceUnavailable, "resourcePoolExhausted", "ZONE_RESOURCE_POOL_EXHAUSTED"},
 	problem.KindTargetFull:      {http.StatusPreconditionFailed, "conditionNotMet", "CONDITION_NOT_MET"},
 	problem.KindQuota:           {http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED"},

@@ -23,7 +23,10 @@ func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 		status, item.Reason, item.Message = spelled.Status, spelled.Reason, spelled.Message
 	case e != nil:
 		status, item.Reason, item.Message = HTTPStatus(e), wording[e.Kind].reason, Message(e)
-		if status == http.StatusTooManyRequests {
+		if status == http.StatusServiceUnavailable {
+			log.Error("the database is unavailable", "method", r.Method, "path", problem.Clip(r.URL.Path), "error", err)
+		}
+		if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(e.RetryAfter.Seconds())))))
 		}
 		if status == http.StatusUnauthorized {

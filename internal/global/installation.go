@@ -25,6 +25,8 @@ type Installation struct {
 	Policy iam.Policy `json:"policy,omitzero"`
 	// Resets holds the revision of each scope at which a sandbox was last reset. Ids count from there.
 	Resets map[string]int64 `json:"resets,omitempty"`
+	// Fleet is a digest of the fleet that a server last imported at start-up.
+	Fleet string `json:"fleet,omitempty"`
 }
 
 // Clock is how a sandbox's time differs from the real one. The zero value is real time.
@@ -94,6 +96,13 @@ func (tx *Tx) Install(sandbox bool, secret string, stopAt timeline.Time) error {
 // Reinstall starts an emptied sandbox again. It keeps only the secret of the old installation.
 func (tx *Tx) Reinstall(old *Installation, stopAt timeline.Time, revisions map[string]int64) {
 	tx.put(&Installation{Sandbox: true, Secret: old.Secret, Created: tx.now, Clock: Clock{StoppedAt: stopAt}, Resets: revisions})
+}
+
+// NoteFleet remembers the fleet that a server started with, so that a restart does not undo later imports.
+func (tx *Tx) NoteFleet(digest string) {
+	i := *tx.Installation()
+	i.Fleet = digest
+	tx.put(&i)
 }
 
 // SetClock moves a sandbox's clock forward.

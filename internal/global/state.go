@@ -17,7 +17,7 @@ import (
 // Kinds holds an empty record of each kind that this scope stores.
 var Kinds = []record.Record{
 	&Installation{}, &Organization{}, &Project{}, &Template{}, &catalog.MachineType{},
-	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{},
+	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{}, &Webhook{},
 }
 
 // State is the global scope at one revision.
@@ -31,6 +31,7 @@ type State struct {
 	tokens        record.Table[*Token]
 	services      record.Table[*Service]
 	deviceGrants  record.Table[*DeviceGrant]
+	webhooks      record.Table[*Webhook]
 
 	// Catalog is the built-in machine types with the operator's.
 	Catalog  catalog.Catalog
@@ -54,7 +55,7 @@ func (s *State) clone() *State {
 	return &State{
 		installation: s.installation.Clone(), organizations: s.organizations.Clone(), projects: s.projects.Clone(),
 		templates: s.templates.Clone(), machineTypes: s.machineTypes.Clone(), roles: s.roles.Clone(),
-		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(),
+		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(), webhooks: s.webhooks.Clone(),
 		Catalog: s.Catalog, byNumber: s.byNumber.Clone(), byHash: s.byHash.Clone(),
 	}
 }
@@ -81,6 +82,8 @@ func (s *State) apply(c *record.Change) {
 		record.Store(&s.services, c)
 	case kindDeviceGrant:
 		record.Store(&s.deviceGrants, c)
+	case kindWebhook:
+		record.Store(&s.webhooks, c)
 	}
 }
 
@@ -89,7 +92,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.installation, yield) && record.Each(s.organizations, yield) && record.Each(s.projects, yield) &&
 			record.Each(s.templates, yield) && record.Each(s.machineTypes, yield) && record.Each(s.roles, yield) &&
-			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield)
+			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield)
 	}
 }
 

@@ -46,7 +46,10 @@ var verbs = map[string]string{
 	"berth.access":                 "get update",
 	"berth.audit":                  "list",
 	"berth.sandbox":                "use",
-	"berth.system":                 "check setClock",
+	"berth.system":                 "check setClock backup",
+	"berth.usage":                  "list report",
+	"berth.metrics":                "get",
+	"berth.webhooks":               "list update",
 }
 
 // Permissions returns every permission, sorted.

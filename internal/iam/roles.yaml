@@ -60,9 +60,11 @@ roles/compute.futureReservationViewer:
   compute.instanceTemplates: [list]
 roles/berth.operator:
   "*": ["*"]
-# For health feeds and scheduler sync.
+# For health feeds, scheduler sync and Prometheus.
 roles/berth.agent:
   berth.fleet: [get]
   berth.health: [report]
   berth.bookings: [list]
   berth.maintenance: [list]
+  berth.usage: [report]
+  berth.metrics: [get]

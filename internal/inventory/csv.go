@@ -2,25 +2,17 @@ package inventory
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Defaults gives the zone and machine type of a file that has no such column.
-type Defaults struct {
-	Zone, MachineType string
-}
+const csvHeader = "host,zone,cluster,block,sub_block,machine_type"
 
 // headerWithin is how many rows, titles and notes among them, may stand above the header.
 const headerWithin = 100
@@ -31,43 +23,42 @@ var columns = map[string]string{
 	"subblock": "sub_block", "machinetype": "machine_type",
 }
 
-// ReadCSV reads a fleet as spreadsheets save it: with commas, semicolons, tabs or
+// readCSV reads a fleet as spreadsheets save it: with commas, semicolons, tabs or
 // bars, headings in any case and order, other columns, a title and empty rows.
-func ReadCSV(r io.Reader, defaults Defaults) ([]Group, error) {
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(r, MaxFileSize+1), textunicode.BOMOverride(encoding.Nop.NewDecoder())))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)
-	}
+func (f *File) readCSV(data []byte, o Options) error {
 	if !bytes.ContainsRune(data, '\n') { // Excel's "CSV (Macintosh)" ends lines with a bare carriage return
 		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
 	}
 	var best *sheet
 	for _, separator := range ",;\t|" {
-		if s := findHeader(data, separator); best == nil || len(s.at) > len(best.at) {
+		if s := findHeader(data, separator, o.headings()); best == nil || len(s.at) > len(best.at) {
 			best = s
 		}
 	}
-	if err := best.checkHeader(defaults); err != nil {
-		return nil, err
+	if err := best.checkHeader(o); err != nil {
+		return err
 	}
-	return best.groups(defaults)
+	return best.read(f, o)
 }
 
-// ReadFile reads a fleet file, and checks all that can be checked without a server.
-func ReadFile(path string, defaults Defaults) ([]Group, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
+func reduce(heading string) string {
+	return strings.ToLower(strings.Join(strings.FieldsFunc(heading, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), ""))
+}
+
+// headings returns the columns that each reduced heading means. One heading may be mapped to several.
+func (o Options) headings() map[string][]string {
+	all := map[string][]string{}
+	for heading, column := range columns {
+		if _, mapped := o.Names[column]; !mapped {
+			all[heading] = []string{column}
+		}
 	}
-	defer file.Close()
-	groups, err := ReadCSV(file, defaults)
-	if err == nil {
-		_, err = Expand(groups, nil)
+	for column, heading := range o.Names {
+		if heading != "" {
+			all[reduce(heading)] = append(all[reduce(heading)], column)
+		}
 	}
-	return groups, err
+	return all
 }
 
 // sheet is a file that has been read as far as its header.
@@ -86,7 +77,7 @@ func newReader(data []byte, separator rune) *csv.Reader {
 }
 
 // findHeader takes for the header the first row with the most known headings.
-func findHeader(data []byte, separator rune) *sheet {
+func findHeader(data []byte, separator rune, headings map[string][]string) *sheet {
 	best, rows := &sheet{Reader: newReader(data, separator), line: 1}, 0
 	r := newReader(data, separator)
 	for n := 1; n <= headerWithin; n++ {
@@ -96,10 +87,10 @@ func findHeader(data []byte, separator rune) *sheet {
 		}
 		at, twice := map[string]int{}, ""
 		for i, cell := range row {
-			column := columns[strings.ToLower(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), ""))]
-			if _, seen := at[column]; seen {
-				twice = column
-			} else if column != "" {
+			for _, column := range headings[reduce(cell)] {
+				if _, seen := at[column]; seen {
+					twice = column
+				}
 				at[column] = i
 			}
 		}
@@ -114,8 +105,13 @@ func findHeader(data []byte, separator rune) *sheet {
 	return best
 }
 
-func (s *sheet) checkHeader(defaults Defaults) error {
-	const want = "host,zone,cluster,block,sub_block,machine_type"
+func (s *sheet) checkHeader(o Options) error {
+	const want = csvHeader + ", and --columns maps other headings to them"
+	for _, column := range slices.Sorted(maps.Keys(o.Names)) {
+		if _, ok := s.at[column]; !ok && o.Names[column] != "" {
+			return fmt.Errorf("line %d: no column is headed %.80q, which --columns gives for %s", s.line, o.Names[column], column)
+		}
+	}
 	switch {
 	case len(s.at) == 0:
 		return fmt.Errorf("line 1: there is no header; a fleet CSV has the columns %s", want)
@@ -124,7 +120,7 @@ func (s *sheet) checkHeader(defaults Defaults) error {
 	}
 	for _, need := range [][3]string{
 		{"host"}, {"block"}, {"sub_block"},
-		{"zone", defaults.Zone, ", or give --zone"}, {"machine_type", defaults.MachineType, ", or give --machine-type"},
+		{"zone", o.Zone, "; or give --zone"}, {"machine_type", o.MachineType, "; or give --machine-type"},
 	} {
 		if _, ok := s.at[need[0]]; !ok && need[1] == "" {
 			return fmt.Errorf("line %d: the header has no %s column; a fleet CSV has the columns %s%s", s.line, need[0], want, need[2])
@@ -133,48 +129,53 @@ func (s *sheet) checkHeader(defaults Defaults) error {
 	return nil
 }
 
-func (s *sheet) groups(defaults Defaults) (groups []Group, err error) {
+func (s *sheet) read(f *File, o Options) error {
+	var inactive []string
 	for {
 		row, err := s.Read()
 		if errors.Is(err, io.EOF) {
-			return groups, nil
+			f.skipped(inactive, "whose status is not active, offline or failed")
+			return nil
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		line, _ := s.FieldPos(0)
 		if slices.ContainsFunc(row[min(len(row), len(s.header)):], func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
-			return nil, fmt.Errorf("line %d: the row has more cells than the header; a host list that holds %q needs quotes around it", line, s.Comma)
+			return fmt.Errorf("line %d: the row has more cells than the header; a host list that holds %q needs quotes around it", line, s.Comma)
 		}
 		// An unclosed quote would silently swallow the rows that follow.
 		if slices.ContainsFunc(row, func(cell string) bool {
 			return strings.Contains(cell, "\n") && strings.Count(cell, string(s.Comma)) >= len(s.at)-1
 		}) {
-			return nil, fmt.Errorf("line %d: a quoted cell runs on into other rows; a closing quote may be missing", line)
+			return fmt.Errorf("line %d: a quoted cell runs on into other rows; a closing quote may be missing", line)
 		}
 		cell := func(column string) string {
 			if i, ok := s.at[column]; ok && i < len(row) {
-				return strings.TrimSpace(row[i])
+				text := strings.TrimSpace(row[i])
+				if formula.MatchString(text) {
+					return strings.TrimPrefix(text, "'")
+				}
+				return text
 			}
 			return ""
 		}
 		g := Group{
-			Hosts: cell("host"), Zone: strings.ToLower(cell("zone")), Cluster: cell("cluster"), Block: cell("block"),
-			SubBlock: cell("sub_block"), MachineType: strings.ToLower(cell("machine_type")),
+			Hosts: cell("host"), Zone: cell("zone"), Cluster: cell("cluster"), Block: cell("block"),
+			SubBlock: cell("sub_block"), MachineType: cell("machine_type"),
 		}
 		if g == (Group{}) || slices.Equal(row, s.header) {
 			continue
 		}
-		g.Line, g.Zone, g.MachineType = line, cmp.Or(g.Zone, defaults.Zone), cmp.Or(g.MachineType, defaults.MachineType)
-		switch {
-		case defaults.Zone != "" && g.Zone != defaults.Zone:
-			return nil, fmt.Errorf("line %d: the zone is %.80q, but --zone is %s", line, g.Zone, defaults.Zone)
-		case defaults.MachineType != "" && g.MachineType != defaults.MachineType:
-			return nil, fmt.Errorf("line %d: the machine type is %.80q, but --machine-type is %s", line, g.MachineType, defaults.MachineType)
+		// The hosts that a fleet has include those that are out of order.
+		if _, ok := s.at["status"]; ok && !slices.Contains([]string{"active", "offline", "failed"}, strings.ToLower(cell("status"))) {
+			inactive = append(inactive, g.Hosts)
+			continue
 		}
-		if _, ok := s.at["cluster"]; ok && g.Cluster == "" && len(groups) > 0 && groups[len(groups)-1].Cluster != "" && g.Block != "" {
-			return nil, fmt.Errorf("line %d: the cluster is empty, though the row above has one", line)
+		if _, ok := s.at["cluster"]; ok && g.Cluster == "" && len(f.Groups) > 0 && f.Groups[len(f.Groups)-1].Cluster != "" && g.Block != "" {
+			return fmt.Errorf("line %d: the cluster is empty, though the row above has one", line)
 		}
-		groups = append(groups, g)
+		g.Line = line
+		f.Groups = append(f.Groups, g)
 	}
 }

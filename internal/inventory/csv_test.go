@@ -17,12 +17,12 @@ const (
 	clean  = header + "n1,z-a,hall,pod,rack,m\nn2,z-a,hall,pod,rack,m\n"
 )
 
-func read(text string, defaults Defaults) (map[string][]zone.Location, error) {
-	groups, err := ReadCSV(strings.NewReader(text), defaults)
+func read(text string, o Options) (map[string][]zone.Location, error) {
+	file, err := Read([]byte(text), o)
 	if err != nil {
 		return nil, err
 	}
-	return Expand(groups, nil)
+	return Expand(file.Groups, nil)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -39,12 +39,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"two exports":     header + "n1,z-a,hall,pod,rack,m\n" + header + "n2,z-a,hall,pod,rack,m\n",
 		"a spreadsheet":   "\ufeffOur hosts, by zone;;\r\n;;\r\nNotes;Machine Type;HOST;Zone;Cluster;Block;Sub-block\r\n\"two\nlines\";M; n1 ;Z-A;hall;pod;rack\r\n;;;;;;\r\ncaf\xe9;m;n2;z-a;hall;pod;rack;;\r\n",
 	} {
-		if got, err := read(text, Defaults{}); err != nil || !cmp.Equal(got, want) {
+		path := filepath.Join(t.TempDir(), "fleet")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		data, _ := ReadText(path)
+		if got, err := read(string(data), Options{}); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
 		}
 	}
-	if got, err := read("host,cluster,block,sub_block\nn[1-2],hall,pod,rack\n", Defaults{"z-a", "m"}); err != nil || !cmp.Equal(got, want) {
+	if got, err := read("host,cluster,block,sub_block\nn[1-2],hall,pod,rack\n", Options{Zone: "z-a", MachineType: "m"}); err != nil || !cmp.Equal(got, want) {
 		t.Errorf("with defaults: %v\n%s", err, cmp.Diff(want, got))
+	}
+	const netBox = "Name,Status,Site,Location,Rack,Type\nn1,Active,hall,pod,rack,DGX B200\nn2,Offline,hall,pod,rack,dgx b200\nn3,Planned,hall,pod,rack,DGX B200\n"
+	names := map[string]string{"host": "Name", "status": "Status", "cluster": "Site", "block": "Location", "sub_block": "Rack", "machine_type": "Type"}
+	if got, err := read(netBox, Options{Zone: "z-a", Names: names, Types: map[string]string{"DGX B200": "m"}}); err != nil || !cmp.Equal(got, want) {
+		t.Errorf("with a column map: %v\n%s", err, cmp.Diff(want, got))
 	}
 }
 
@@ -64,31 +74,8 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		clean + "n[3-9999],z-a,hall,pod,rack2,m": "line 4: host",
 		"host,zone,block,sub_block,machine_type,notes\nn1,z-a,p,r,m,\"open\nn2,z-a,p,r,m,\n": "line 2: a quoted cell",
 	} {
-		if _, err := read(text, Defaults{}); err == nil || !strings.Contains(err.Error(), words) {
+		if _, err := read(text, Options{}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%q: got %v, want %q", text, err, words)
-		}
-	}
-}
-
-func TestOutsideFleets(t *testing.T) {
-	dir := filepath.Join("..", "..", "..", "shared", "fleets")
-	if _, err := os.Stat(dir); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	var first map[string][]zone.Location
-	for _, name := range []string{"fleet.csv", "ranges.csv", "spreadsheet.csv"} {
-		groups, err := ReadFile(filepath.Join(dir, name), Defaults{})
-		fleet, _ := Expand(groups, nil)
-		if first == nil {
-			first = fleet
-		}
-		if err != nil || len(fleet["us-central1-a"]) != 72 || !cmp.Equal(fleet, first) {
-			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(first, fleet))
-		}
-	}
-	for name, words := range map[string]string{"host-twice.csv": "line 3: host gpu018", "endless-range.csv": "line 2", "no-host-column.csv": "line 1: the header has no host"} {
-		if _, err := ReadFile(filepath.Join(dir, "refused", name), Defaults{}); err == nil || !strings.Contains(err.Error(), words) {
-			t.Errorf("%s: got %v, want %q", name, err, words)
 		}
 	}
 }

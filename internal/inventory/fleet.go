@@ -1,4 +1,4 @@
-// Package inventory owns fleet files: reading them, and checking that they describe a tree.
+// Package inventory owns fleet files: reading them, writing them, and checking that they describe a tree.
 package inventory
 
 import (
@@ -31,6 +31,8 @@ type Group struct {
 	Block       string `json:"block"`
 	SubBlock    string `json:"subBlock"`
 	MachineType string `json:"machineType"`
+	// BlockUnnamed means that Block, if set, only tells which sub-blocks belong together.
+	BlockUnnamed bool `json:"blockUnnamed,omitempty"`
 	// Line is where a file has the group, for messages.
 	Line int `json:"line,omitempty"`
 }
@@ -67,7 +69,6 @@ type parent struct {
 }
 
 func (e *expander) add(g Group) error {
-	g.Cluster = cmp.Or(g.Cluster, g.Zone+"-cluster")
 	if err := cmp.Or(e.checkNames(g), e.under(g, "sub-block", g.SubBlock, g.Block), e.under(g, "block", g.Block, g.Cluster)); err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func (e *expander) add(g Group) error {
 			return fmt.Errorf("host %s is listed twice; it is also on line %d", host, first.line)
 		}
 		e.parents[key] = parent{g.SubBlock, g.Line}
-		e.zones[g.Zone] = append(e.zones[g.Zone], zone.Location{Host: host, Cluster: g.Cluster, Block: g.Block, SubBlock: g.SubBlock, MachineType: g.MachineType})
+		e.zones[g.Zone] = append(e.zones[g.Zone], zone.Location{Host: host, Cluster: g.Cluster, Block: g.Block, SubBlock: g.SubBlock, MachineType: g.MachineType, BlockUnnamed: g.BlockUnnamed})
 	}
 	return nil
 }
@@ -100,7 +101,7 @@ func (e *expander) add(g Group) error {
 func (e *expander) checkNames(g Group) error {
 	for _, cell := range [][2]string{{"zone", g.Zone}, {"machine type", g.MachineType}, {"cluster", g.Cluster}, {"block", g.Block}, {"sub-block", g.SubBlock}} {
 		switch what, name := cell[0], cell[1]; {
-		case name == "":
+		case name == "" && what != "cluster" && (what != "block" || !g.BlockUnnamed):
 			return fmt.Errorf("the %s is empty", what)
 		case len(name) > maxLabel:
 			return fmt.Errorf("the %s is longer than %d bytes", what, maxLabel)
@@ -121,6 +122,9 @@ func (e *expander) checkNames(g Group) error {
 func (e *expander) under(g Group, level, name, parentName string) error {
 	key := [3]string{g.Zone, level, name}
 	first, seen := e.parents[key]
+	if parentName == "" {
+		return nil
+	}
 	if !seen {
 		e.parents[key] = parent{parentName, g.Line}
 	} else if first.name != parentName {

@@ -30,21 +30,38 @@ const (
 	maxFleetBody = 256 << 20
 )
 
-// New returns the handler. identify says who sent a request, and tools is nil outside a sandbox.
-func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), tools *sandbox.Tools, log *slog.Logger) http.Handler {
+// Config is what the API is served with.
+type Config struct {
+	Control *control.Control
+	// Identify says who sent a request.
+	Identify func(*http.Request) (iam.Caller, error)
+	// Tools is nil outside a sandbox.
+	Tools *sandbox.Tools
+	// Data is the server's folder, where a backup is put together.
+	Data string
+	Log  *slog.Logger
+}
+
+// New returns the handler.
+func New(cfg Config) http.Handler {
 	mux := http.NewServeMux()
 	handle := func(pattern string, serve func(http.ResponseWriter, *http.Request, iam.Caller) (any, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			var response any
-			caller, err := identify(r)
+			caller, err := cfg.Identify(r)
 			if err == nil {
 				response, err = serve(w, r, caller)
 			}
-			if err != nil {
-				gce.WriteError(w, r, log, err)
-				return
+			switch download, isFile := response.(Download); {
+			case err != nil:
+				gce.WriteError(w, r, cfg.Log, err)
+			case isFile:
+				defer download.Close()
+				w.Header().Set("Content-Type", "application/vnd.sqlite3")
+				http.ServeContent(w, r, "", time.Time{}, download)
+			default:
+				gce.WriteJSON(w, http.StatusOK, response)
 			}
-			gce.WriteJSON(w, http.StatusOK, response)
 		})
 	}
 	for _, rt := range Routes() {
@@ -53,14 +70,14 @@ func New(c *control.Control, identify func(*http.Request) (iam.Caller, error), t
 			if err != nil {
 				return nil, err
 			}
-			access, err := c.Authorize(r.Context(), control.Call{
+			access, err := cfg.Control.Authorize(r.Context(), control.Call{
 				Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission, Path: r.URL.Path[len(Prefix):], DryRun: dryRun,
 				Zone: r.PathValue("zone"), Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")},
 			})
 			if err != nil {
 				return nil, err
 			}
-			response, err := rt.serve(&call{access, w, r, tools, log})
+			response, err := rt.serve(&call{access, w, r, cfg.Tools, cfg.Data, cfg.Log})
 			if err != nil && rt.Verb != http.MethodGet {
 				access.Refused(r.Context(), err)
 			}
@@ -77,6 +94,7 @@ type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
 	tools *sandbox.Tools
+	data  string
 	log   *slog.Logger
 }
 

@@ -2,36 +2,13 @@ package operatorapi
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/global"
-	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/timeline"
 	"github.com/berth/berth/internal/zone"
 )
-
-func importHosts(c *call, in *berthv1.Import) (out berthv1.Imported, err error) {
-	fleet, err := inventory.Expand(in.Groups, func(name string) bool { return c.World.Global.Catalog.Type(name) != nil })
-	if err != nil {
-		return out, err
-	}
-	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
-		out = berthv1.Imported{}
-		for _, z := range tx.Zones {
-			added, err := z.Import(fleet[z.Name])
-			if err != nil {
-				return err
-			}
-			out.Added, out.Unchanged = out.Added+added, out.Unchanged+len(fleet[z.Name])-added
-		}
-		return nil
-	}})
-	return out, err
-}
 
 func addMachineTypes(c *call, in *berthv1.MachineTypes) (out berthv1.Imported, err error) {
 	err = c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) (err error) {
@@ -90,7 +67,7 @@ func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error)
 func host(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking) berthv1.Host {
 	out := berthv1.Host{
 		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool,
-		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect),
+		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), Standing: string(h.Standing), Busy: holder.HasJobs(sb, h.Name),
 	}
 	if next := sb.UpcomingOn(h, timeline.Forever); next != nil {
 		out.Maintenance = progressOf(next.Ongoing)
@@ -127,6 +104,7 @@ func pool(z *zone.State, name string, now timeline.Time) berthv1.Pool {
 		Zone: z.Name, MachineType: name, Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
 		Settings: berthv1.PoolSettings{
 			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime), SettleTime: timeline.FormatDuration(s.SettleTime),
+			EndNotice: timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
 			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
 		},
 	}
@@ -141,6 +119,7 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 		if err := cmp.Or(
 			readDuration(&s.Turnaround, "turnaround", in.Turnaround), readDuration(&s.LeadTime, "leadTime", in.LeadTime),
 			readDuration(&s.SettleTime, "settleTime", in.SettleTime),
+			readDuration(&s.EndNotice, "endNotice", in.EndNotice), readDuration(&s.IdleNotice, "idleNotice", in.IdleNotice),
 		); err != nil {
 			return err
 		}

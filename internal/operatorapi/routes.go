@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/berth/berth/internal/control"
+	"github.com/berth/berth/internal/zone"
 )
 
 // Route is one method of the API.
@@ -24,26 +25,29 @@ func Routes() []Route {
 	const (
 		get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 
-		zone    = "zones/{zone}"
+		inZone  = "zones/{zone}"
 		project = "projects/{project}"
-		request = project + "/" + zone + "/requests/{name}"
-		booking = project + "/" + zone + "/bookings/{reservation}"
+		request = project + "/" + inZone + "/requests/{name}"
+		booking = project + "/" + inZone + "/bookings/{reservation}"
 	)
 	return []Route{
 		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
-		{post, "hosts", "hosts.import", "berth.fleet.update", "Add hosts to the fleet, whole or not at all.", serveUpTo(maxFleetBody, importHosts)},
+		{post, "hosts", "hosts.import", "berth.fleet.update", "Add, move and remove hosts, whole or not at all.", serveUpTo(maxFleetBody, importHosts)},
+		{post, inZone + "/drain", "hosts.drain", "berth.fleet.update", "Stop handing hosts out, and leave them with their holders.", setStanding(zone.Drained)},
+		{post, inZone + "/retire", "hosts.retire", "berth.fleet.update", "Take hosts out of use, and from their holders.", setStanding(zone.Retired)},
+		{post, inZone + "/resume", "hosts.resume", "berth.fleet.update", "Return drained or retired hosts to service.", setStanding(zone.InService)},
 		{post, "machineTypes", "machineTypes.add", "berth.fleet.update", "Extend the catalog of machine types.", serve(addMachineTypes)},
 		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serve(listPools)},
-		{patch, zone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
+		{patch, inZone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
 
-		{post, zone + "/fail", "health.fail", "berth.health.update", "Mark hosts or interconnects as failed, at once.", serve(failParts)},
-		{post, zone + "/repair", "health.repair", "berth.health.update", "Mark hosts or interconnects as healthy.", serve(repairParts)},
-		{post, zone + "/health", "health.report", "berth.health.report", "Take a batch of reports from monitoring. It writes only on change.", serveUpTo(maxFleetBody, takeFeed)},
+		{post, inZone + "/fail", "health.fail", "berth.health.update", "Mark hosts or interconnects as failed, at once.", serve(failParts)},
+		{post, inZone + "/repair", "health.repair", "berth.health.update", "Mark hosts or interconnects as healthy.", serve(repairParts)},
+		{post, inZone + "/health", "health.report", "berth.health.report", "Take a batch of reports from monitoring. It writes only on change.", serveUpTo(maxFleetBody, takeFeed)},
 		{get, "alerts", "alerts.list", "berth.fleet.get", "List what has failed, is settling, is flapping or is held by the failure cap.", serve(listAlerts)},
 
 		{get, "maintenance", "maintenance.list", "berth.maintenance.list", "List pending and ongoing maintenance.", serve(listMaintenance)},
-		{post, zone + "/maintenance", "maintenance.schedule", "berth.maintenance.update", "Schedule maintenance, and show the bookings it touches.", serve(scheduleMaintenance)},
-		{del, zone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update", "Cancel maintenance, or end it early.", serve(cancelMaintenance)},
+		{post, inZone + "/maintenance", "maintenance.schedule", "berth.maintenance.update", "Schedule maintenance, and show the bookings it touches.", serve(scheduleMaintenance)},
+		{del, inZone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update", "Cancel maintenance, or end it early.", serve(cancelMaintenance)},
 
 		{get, "requests", "requests.list", "berth.requests.list", "List every project's requests, with what approving each would do.", serve(listRequests)},
 		{get, project + "/requests", "requests.listOwn", "compute.futureReservations.list", "List a project's requests, with their history and reasons.", serve(listOwnRequests)},
@@ -55,8 +59,17 @@ func Routes() []Route {
 		{post, booking + "/end", "bookings.end", "berth.bookings.update", "End a running reservation now.", serve(endBooking)},
 		{get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list", "List a reservation's hosts, by the names and ids that its holder knows.", serve(listReservedHosts)},
 		{get, booking + "/pick", "bookings.pick", "compute.reservationSubBlocks.list", "Choose a reservation's best healthy, free sub-blocks for a job.", serve(pickSubBlocks)},
-		{get, zone + "/windows", "capacity.find", "compute.advice.calendarMode", "Find the earliest windows that can be booked.", serve(findWindows)},
+		{get, inZone + "/windows", "capacity.find", "compute.advice.calendarMode", "Find the earliest windows that can be booked.", serve(findWindows)},
 		{get, "outlook", "capacity.outlook", "compute.advice.calendarMode", "Show each pool's free hosts, day by day.", serve(showOutlook)},
+
+		{get, inZone + "/roster", "roster.get", "berth.bookings.list", "Read all that a scheduler needs to enforce a zone's bookings.", serve(getRoster)},
+		{post, inZone + "/use", "usage.report", "berth.usage.report", "Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse)},
+		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
+		{get, project + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
+		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serve(listWebhooks)},
+		{post, "webhooks", "webhooks.create", "berth.webhooks.update", "Create a webhook, and show its secret this once.", serve(createWebhook)},
+		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
+		{get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list", "List up to 1,000 messages that have not arrived.", serve(listDeliveries)},
 
 		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serve(listOrganizations)},
 		{post, "organizations", "organizations.create", "berth.tenants.update", "Create an organization.", serve(createOrganization)},
@@ -85,6 +98,7 @@ func Routes() []Route {
 
 		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
 		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
+		{get, "backup", "backup", "berth.system.backup", "Download the database as it is at one moment.", serve(backUp)},
 		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
 		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
 

@@ -2,6 +2,8 @@ package operatorapi
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/berth/berth/internal/berthv1"
@@ -63,4 +65,21 @@ func moveClock(c *call, in *berthv1.ClockMove) (berthv1.Clock, error) {
 func (c *call) clock(now timeline.Time) berthv1.Clock {
 	i := c.World.Global.Installation()
 	return berthv1.Clock{Time: gce.UTC(now), Sandbox: i.Sandbox, Stopped: i.Clock.StoppedAt != 0}
+}
+
+// Download is a response that is a file, rather than JSON. It is closed once it has been sent.
+type Download struct{ *os.File }
+
+func backUp(c *call, _ *berthv1.Empty) (Download, error) {
+	dir, err := os.MkdirTemp(c.data, "backup-")
+	if err != nil {
+		return Download{}, err
+	}
+	defer os.RemoveAll(dir) // the open file outlives its name
+	path := filepath.Join(dir, "berth.db")
+	if err := c.Backup(c.r.Context(), path); err != nil {
+		return Download{}, err
+	}
+	file, err := os.Open(path)
+	return Download{file}, err
 }

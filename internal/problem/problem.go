@@ -28,6 +28,7 @@ const (
 	KindUnauthenticated Kind = "unauthenticated"
 	KindDenied          Kind = "denied"
 	KindRateLimited     Kind = "rateLimited"
+	KindUnavailable     Kind = "unavailable"
 	KindCapacity        Kind = "capacity"
 	KindTargetFull      Kind = "targetFull"
 	KindQuota           Kind = "quota"

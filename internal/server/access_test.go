@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -190,15 +188,12 @@ func TestTokensExpireAreRevokedAndAreWrittenNowhere(t *testing.T) {
 	expired.get(inZone+"/reservations").refused(401, "expired")
 
 	written := b.get("/berth/v1/audit").body + b.get("/berth/v1/tokens").body
-	if err := b.server.Close(); err != nil {
-		t.Fatal(err)
-	}
-	db, err := os.ReadFile(filepath.Join(data, "berth.db"))
-	if err != nil || !bytes.Contains(db, []byte("u@example.com")) || !strings.Contains(log.String(), "/resize") {
-		t.Fatalf("the database or the log is not what it should be: %v", err)
+	db := b.get("/berth/v1/backup").body
+	if b.stop(); !strings.Contains(db, "u@example.com") || !strings.Contains(log.String(), "/resize") {
+		t.Fatal("the database or the log is not what it should be")
 	}
 	for _, secret := range []string{user.token, expired.token, operator} {
-		if strings.Contains(written+log.String()+string(db), secret) {
+		if strings.Contains(written+log.String()+db, secret) {
 			t.Errorf("token %s was written down", secret)
 		}
 	}

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
+	"time"
 
 	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/signin"
 	"github.com/berth/berth/internal/timeline"
@@ -24,8 +27,11 @@ type Config struct {
 	Listen string
 	// Data is the server's folder. A sandbox without one is temporary.
 	Data string
+	// DB is a PostgreSQL URL. Without one, the database is SQLite in the data folder.
+	DB string
 	// Fleet and MachineTypes are files to import at start-up.
 	Fleet, MachineTypes string
+	FleetOptions        inventory.Options
 	// Groups is a fleet to import, for a caller that has no file.
 	Groups []inventory.Group
 	// Rules names one of zone.RuleSets. Empty is the default.
@@ -50,6 +56,14 @@ type Config struct {
 	Log *slog.Logger
 	// Observe, if set, is told of each call to Google's API.
 	Observe func(berthv1.Call)
+	// Metrics, if set, makes what /metrics serves. It is passed in so that berthtest's users need not build Prometheus's client.
+	Metrics func(*control.Control) Metrics
+}
+
+// Metrics serves /metrics, and is told of every request.
+type Metrics interface {
+	http.Handler
+	Observe(route string, status int, took time.Duration)
 }
 
 func (c *Config) check() error {

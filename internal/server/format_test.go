@@ -9,11 +9,13 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/store"
 )
 
-// The fixture is a lived-in demo in the first format. It is never made again: every later version must open it as it is.
-func TestFormat1OpensWhole(t *testing.T) {
-	file, err := os.Open("testdata/format-1.db.gz")
+// A fixture is a lived-in demo in an earlier format. It is never made again: every later version must open it as it is.
+func openFixture(t *testing.T, name string) berth {
+	t.Helper()
+	file, err := os.Open("testdata/" + name + ".db.gz")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,8 +28,19 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := start(t, server.Config{Demo: true, Data: filepath.Dir(writeFile(t, "berth.db", string(db)))})
+	at := place(t, filepath.Dir(writeFile(t, "berth.db", string(db))))
+	if at.URL != "" {
+		if err := store.Move(t.Context(), at, false); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b := start(t, server.Config{Demo: true, Data: at.Data})
 	b.audit()
+	return b
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	b := openFixture(t, "format-1")
 	const project = "/compute/v1/projects/example-project"
 	const here = project + "/zones/" + zone
 	b.get(here+"/reservations").has("items.*.name", `["example-res1","example-res2","fine-tune"]`, "items.*.specificReservation.inUseCount", `["1","35","0"]`,
@@ -52,6 +65,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Error("the history of counts is lost")
 	}
 	b.setClock("2027-01-16T00:00:00Z")
+	b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation&zone="+zone).has("items.0.reservation", "example-res1", "items.0.reservedHostHours", "432")
 	// The report on gb288 has settled by now, so the booking starts one host short and is topped up on repair.
 	const run = "/compute/v1/projects/research/zones/" + zone + "/futureReservations/scaling-run"
 	b.get(run).has("status.fulfilledCount", "143", "status.procurementStatus", "FAILED_PARTIALLY_FULFILLED")

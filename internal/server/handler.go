@@ -22,8 +22,9 @@ import (
 	"github.com/berth/berth/internal/signin"
 )
 
-func apis(cfg computeapi.Config) http.Handler {
-	compute, operator := computeapi.New(cfg), operatorapi.New(cfg.Control, cfg.Identify, cfg.Tools, cfg.Log)
+func apis(cfg computeapi.Config, data string) http.Handler {
+	compute := computeapi.New(cfg)
+	operator := operatorapi.New(operatorapi.Config{Control: cfg.Control, Identify: cfg.Identify, Tools: cfg.Tools, Data: data, Log: cfg.Log})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) {
 			operator.ServeHTTP(w, r)
@@ -43,9 +44,23 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 			}
 		}
 	}
-	api, auth, origins := apis(config), gate.Handler(), http.NewCrossOriginProtection()
+	api, auth, origins := apis(config, cfg.Data), gate.Handler(), http.NewCrossOriginProtection()
 	pages := console.New(c, gate, api, cfg.Log)
-	tunnelled = logged(cfg.Log, func(w http.ResponseWriter, r *http.Request) {
+	var metrics Metrics
+	if cfg.Metrics != nil {
+		metrics = cfg.Metrics(c)
+	}
+	// A request sees all that any replica has acknowledged, before even its token is looked at.
+	wrap := func(next http.HandlerFunc) http.Handler {
+		return logged(cfg.Log, metrics, func(w http.ResponseWriter, r *http.Request) {
+			if err := c.Refresh(r.Context()); err != nil {
+				gce.WriteError(w, r, cfg.Log, err)
+			} else {
+				next(w, r)
+			}
+		})
+	}
+	tunnelled = wrap(func(w http.ResponseWriter, r *http.Request) {
 		// A page that a browser fetches through the proxy gets no further than one that it fetches directly.
 		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) || origins.Check(r) != nil {
 			gce.WriteError(w, r, cfg.Log, gce.NoRoute(r))
@@ -53,7 +68,7 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 			api.ServeHTTP(w, r)
 		}
 	})
-	return logged(cfg.Log, func(w http.ResponseWriter, r *http.Request) {
+	return wrap(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect && tools == nil:
 			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "Only a sandbox acts as a proxy."))
@@ -67,6 +82,16 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "A page from another origin may not make changes."))
 		case r.URL.Path == "/healthz":
 			_, _ = io.WriteString(w, "ok\n")
+		case r.URL.Path == "/metrics" && metrics != nil:
+			caller, err := gate.Identify(r)
+			if err == nil {
+				_, err = c.Authorize(r.Context(), control.Call{Caller: caller, Method: "berth.metrics.get", Permission: "berth.metrics.get", Path: "metrics"})
+			}
+			if err != nil {
+				gce.WriteError(w, r, cfg.Log, err)
+			} else {
+				metrics.ServeHTTP(w, r)
+			}
 		case strings.HasPrefix(r.URL.Path, "/auth/"):
 			auth.ServeHTTP(w, r)
 		case console.Serves(r.URL.Path):
@@ -90,10 +115,12 @@ func answersTo(cfg Config, hostPort string) bool {
 
 // logged logs changes and refusals, and reads too at debug level. It leaves out the
 // query and the headers, where secrets could be.
-func logged(log *slog.Logger, next http.HandlerFunc) http.Handler {
+func logged(log *slog.Logger, metrics Metrics, next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, reply := time.Now(), &statusWriter{w, http.StatusOK}
-		next(reply, r)
+		if next(reply, r); metrics != nil {
+			metrics.Observe(r.Pattern, reply.status, time.Since(start))
+		}
 		level := slog.LevelInfo
 		if r.Method == http.MethodGet && reply.status < http.StatusBadRequest {
 			level = slog.LevelDebug

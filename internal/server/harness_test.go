@@ -15,7 +15,10 @@ import (
 
 	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/discovery"
+	"github.com/berth/berth/internal/metrics"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/testdb"
 	"github.com/berth/berth/internal/timeline"
 )
 
@@ -41,7 +44,9 @@ type berth struct {
 
 func start(t testing.TB, cfg server.Config) berth {
 	t.Helper()
-	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:0")
+	if cfg.Listen, cfg.Metrics = cmp.Or(cfg.Listen, "127.0.0.1:0"), metrics.New; cfg.DB == "" {
+		cfg.DB = testdb.URL(t, cfg.Data)
+	}
 	cfg.Observe = func(call berthv1.Call) {
 		if err := discovery.Validate(call); err != nil {
 			t.Error(err)
@@ -277,6 +282,28 @@ func (r reply) failed(code, words string) reply {
 		r.t.Errorf("%s: %d %s, want an operation that failed with %s and %q", r.call, r.status, r.body, code, words)
 	}
 	return r
+}
+
+// eventually waits for what happens in the background. Its deadline is for a hang, and is no measure.
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("this never happened: " + what)
+		}
+	}
+}
+
+func (b berth) stop() {
+	b.t.Helper()
+	if err := b.server.Close(); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// place returns where the database of a server with the data folder is.
+func place(t testing.TB, data string) store.Place {
+	return store.Place{Data: data, URL: testdb.URL(t, data)}
 }
 
 // shared returns the path of something in the folder of outside test files, beside the checkout.

@@ -3,6 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/computeapi"
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/demo"
+	"github.com/berth/berth/internal/global"
 	"github.com/berth/berth/internal/iam"
 	"github.com/berth/berth/internal/inventory"
 )
@@ -31,31 +34,58 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 		}
 	}
 	if cfg.Fleet != "" {
-		var err error
-		if cfg.Groups, err = inventory.ReadFile(cfg.Fleet, inventory.Defaults{}); err != nil {
+		file, err := inventory.ReadFile(cfg.Fleet, cfg.FleetOptions)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cfg.Fleet, err)
 		}
+		for _, notice := range file.Notices {
+			cfg.Log.Warn(notice, "file", cfg.Fleet)
+		}
+		cfg.Groups = file.Groups
 	}
 	return func(ctx context.Context) error {
 		if types == nil && cfg.Groups == nil && !cfg.Demo {
 			return nil
 		}
-		self := client.InProcess(apis(computeapi.Config{Control: c, Identify: func(*http.Request) (iam.Caller, error) { return iam.System, nil }, Log: cfg.Log}))
+		self := client.InProcess(apis(computeapi.Config{Control: c, Identify: func(*http.Request) (iam.Caller, error) { return iam.System, nil }, Log: cfg.Log}, cfg.Data))
 		if types != nil {
 			if err := self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil); err != nil {
 				return fmt.Errorf("%s: %w", cfg.MachineTypes, err)
 			}
 		}
 		if cfg.Groups != nil {
-			var result berthv1.Imported
-			if err := self.Do(ctx, http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: cfg.Groups}, &result); err != nil {
+			if err := importOnce(ctx, c, self, cfg); err != nil {
 				return fmt.Errorf("%s: %w", cmp.Or(cfg.Fleet, "the fleet"), err)
 			}
-			cfg.Log.Info("fleet imported", "added", result.Added, "unchanged", result.Unchanged)
 		}
 		if cfg.Demo {
 			return demo.Seed(ctx, self)
 		}
 		return nil
 	}, nil
+}
+
+// importOnce leaves out a fleet that the last start imported, which would undo what an operator has imported since.
+func importOnce(ctx context.Context, c *control.Control, self *client.Client, cfg Config) error {
+	hash := sha256.New()
+	for _, g := range cfg.Groups {
+		g.Line = 0
+		fmt.Fprintln(hash, g)
+	}
+	digest := hex.EncodeToString(hash.Sum(nil))
+	if c.Global().Installation().Fleet == digest {
+		return nil
+	}
+	var result berthv1.FleetChange
+	if err := self.Do(ctx, http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: cfg.Groups, MachineType: cfg.FleetOptions.MachineType}, &result); err != nil {
+		return err
+	}
+	cfg.Log.Info("fleet imported", "added", result.Added, "moved", result.Moved, "unchanged", result.Unchanged, "unlisted", result.Unlisted)
+	if n := len(result.Harm.Short) + len(result.Harm.Spread); n > 0 {
+		cfg.Log.Warn("moving hosts has left bookings short or spread out; see 'berth bookings list'", "bookings", n)
+	}
+	return c.System("berth.install").ChangeGlobal(ctx, func(tx *global.Tx) error {
+		tx.NoteFleet(digest)
+		return nil
+	})
 }

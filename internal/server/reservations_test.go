@@ -133,7 +133,8 @@ func TestImportAppliesWholeOrNotAtAllAcrossZones(t *testing.T) {
 	group := func(hosts, zone, rack string) string {
 		return fmt.Sprintf(`{"hosts":%q,"zone":%q,"cluster":"hall","block":"pod1","subBlock":%q,"machineType":%q}`, hosts, zone, rack, a4x)
 	}
-	b.post("/berth/v1/hosts", `{"groups":[%s,%s]}`, group("x1", "europe-west1-b", "r"), group("gpu001", zone, "rack9")).refused(400, "cannot move a host")
+	retyped := strings.Replace(group("gpu001", zone, "rack1"), a4x, "a4-highgpu-8g", 1)
+	b.post("/berth/v1/hosts", `{"groups":[%s,%s]}`, group("x1", "europe-west1-b", "r"), retyped).refused(400, "needs --remove")
 	b.post("/berth/v1/hosts?dryRun=true", `{"groups":[%s]}`, group("gpu[018-019]", zone, "rack1")).has("added", "1", "unchanged", "1")
 	b.get("/berth/v1/hosts").has("items.#", "18")
 	b.get(inProject+"/zones").has("items.*.name", `["us-central1-a"]`)

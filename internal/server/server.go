@@ -55,6 +55,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		if operator, err = signin.LoadOperatorToken(cfg.Data, cfg.OperatorToken); err != nil {
 			return nil, fmt.Errorf("the operator token: %w", err)
 		}
+		if cfg.DB != "" && cfg.OperatorToken == "" {
+			cfg.Log.Warn("the operator token in this data folder works only on servers that use the folder; give every replica the same BERTH_OPERATOR_TOKEN")
+		}
 	}
 	listener, err := s.listen(ctx, cfg)
 	if err != nil {
@@ -75,6 +78,8 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	direct, tunnelled := handlers(c, signin.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
 	ctx = context.WithoutCancel(ctx)
 	s.run(ctx, c.RunTimers)
+	s.run(ctx, c.RunOutbox)
+	s.run(ctx, c.RunSweeps)
 	if cfg.Sandbox {
 		s.serve(ctx, tools.Proxy, cfg.Log, tunnelled)
 	}
@@ -93,7 +98,10 @@ func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err
 		}
 		s.closers = append(s.closers, func() error { return os.RemoveAll(cfg.Data) })
 	}
-	db, err := store.Open(ctx, cfg.Data, durable)
+	if err := os.MkdirAll(cfg.Data, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	db, err := store.Open(ctx, store.Place{Data: cfg.Data, URL: cfg.DB}, durable)
 	if err != nil {
 		return nil, err
 	}

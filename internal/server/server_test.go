@@ -14,12 +14,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/signin"
+	"github.com/berth/berth/internal/testdb"
 )
 
 func TestSixtyFourClientsRaceForTheLastEighteenHosts(t *testing.T) {
@@ -101,6 +101,12 @@ func TestRandomCommandsLeaveMemoryAndDatabaseEqual(t *testing.T) {
 
 func exec(t *testing.T, data, statement string) {
 	t.Helper()
+	if url := testdb.URL(t, data); url != "" {
+		if err := testdb.Exec(url, statement); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
 	db, err := sql.Open("sqlite", filepath.Join(data, "berth.db")+"?_pragma=busy_timeout(5000)")
 	if err == nil {
 		defer db.Close()
@@ -127,9 +133,9 @@ func TestAWriteCatchesUpWithAnotherServersAndAFailedOneLeavesNothing(t *testing.
 	b := production(t, server.Config{Data: data})
 	b.reserve("a", 72, "").ok()
 	exec(t, data, `UPDATE scopes SET revision = revision + 1 WHERE name = 'us-central1-a';
-		UPDATE records SET doc = NULL, revision = (SELECT revision FROM scopes WHERE name = scope) WHERE kind IN ('booking', 'reservation')`)
+		UPDATE records SET doc = NULL, revision = (SELECT revision FROM scopes WHERE name = scope) WHERE kind IN ('booking', 'reservation', 'watch')`)
 	b.reserve("b", 71, "").ok()
-	exec(t, data, `CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'no room'); END`)
+	exec(t, data, `CREATE UNIQUE INDEX broken ON audit (method) WHERE target LIKE '%/b' OR target LIKE '%/c'`)
 	b.reserve("c", 1, "").refused(500, "Internal error")
 	b.get(inZone+"/reservations").has("items.*.name", `["b"]`)
 	b.audit()
@@ -138,12 +144,8 @@ func TestAWriteCatchesUpWithAnotherServersAndAFailedOneLeavesNothing(t *testing.
 func TestEventsFireOnTheRealClockUnprompted(t *testing.T) {
 	b := production(t, server.Config{})
 	b.reserve("r", 1, `"deleteAfterDuration":{"nanos":50000000},`).ok()
-	// Reads run no events, so only the timer can end this. The deadline is for a hang, not a measure.
-	for deadline := time.Now().Add(time.Minute); b.get(inZone+"/reservations/r").status != http.StatusNotFound; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the reservation was never deleted")
-		}
-	}
+	// Reads run no events, so only the timer can end this.
+	eventually(t, "the reservation is deleted", func() bool { return b.get(inZone+"/reservations/r").status == http.StatusNotFound })
 }
 
 func TestStartUpRefusals(t *testing.T) {
@@ -167,6 +169,9 @@ func TestStartUpRefusals(t *testing.T) {
 	} {
 		if cfg.Listen == "" {
 			cfg.Listen = "127.0.0.1:0"
+		}
+		if cfg.DB = testdb.URL(t, cfg.Data); cfg.DB != "" && cfg.Data == running {
+			continue // replicas may share a folder
 		}
 		if s, err := server.Start(t.Context(), cfg); err == nil {
 			t.Errorf("it started, want %q: %v", words, s.Close())

@@ -49,7 +49,7 @@ func (t *Tx) PutAudit(ctx context.Context, e AuditEvent) error {
 	if err != nil {
 		return err
 	}
-	return t.exec(ctx, t.hot.putAudit, id.String(), int64(e.At), e.Actor, e.Method, e.Project, e.Target, e.Refusal, string(diff))
+	return t.insert(ctx, audit, id.String(), int64(e.At), e.Actor, e.Method, e.Project, e.Target, e.Refusal, string(diff))
 }
 
 // AuditQuery chooses events. Zero fields choose everything.
@@ -76,13 +76,13 @@ func (s *Store) Audit(ctx context.Context, q AuditQuery) ([]AuditEvent, error) {
 	escape := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 	and(q.Actor != "", "actor = $%d", q.Actor)
 	and(q.Project != "", "project = $%d", q.Project)
-	and(q.Method != "", `method LIKE $%d ESCAPE '\'`, "%"+escape.Replace(q.Method)+"%")
-	and(q.Target != "", `target LIKE $%d ESCAPE '\'`, "%"+escape.Replace(q.Target)+"%")
+	and(q.Method != "", `lower(method) LIKE lower($%d) ESCAPE '\'`, "%"+escape.Replace(q.Method)+"%")
+	and(q.Target != "", `lower(target) LIKE lower($%d) ESCAPE '\'`, "%"+escape.Replace(q.Target)+"%")
 	and(q.Window.Start != 0, "at >= $%d", int64(q.Window.Start))
 	and(q.Window.End != 0, "at < $%d", int64(q.Window.End))
 	and(q.RefusedOnly, "refusal <> $%d", "")
 	and(q.Before != "", "id < $%d", q.Before)
-	return collect(ctx, s.reader, func(rows *sql.Rows) (e AuditEvent, err error) {
+	return collect(ctx, s, func(rows *sql.Rows) (e AuditEvent, err error) {
 		var diff sql.RawBytes
 		if err := rows.Scan(&e.ID, &e.At, &e.Actor, &e.Method, &e.Project, &e.Target, &e.Refusal, &diff); err != nil {
 			return e, err

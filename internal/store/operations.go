@@ -34,8 +34,11 @@ type Operation struct {
 }
 
 // requestKey includes the member, so that nobody learns of another's request by repeating its id.
-func (op *Operation) requestKey() sql.NullString {
-	return sql.NullString{String: op.RequestID + " " + op.Member, Valid: op.RequestID != ""}
+func (op *Operation) requestKey() any {
+	if op.RequestID == "" {
+		return nil
+	}
+	return op.RequestID + " " + op.Member
 }
 
 // PutOperation stores a new operation.
@@ -44,22 +47,23 @@ func (t *Tx) PutOperation(ctx context.Context, op *Operation) error {
 	if err != nil {
 		return err
 	}
-	return t.exec(ctx, t.hot.putOperation, op.Project, op.Scope, op.Name, int64(op.ID), int64(op.At), op.requestKey(), string(doc))
+	return t.insert(ctx, operations, op.Project, op.Scope, op.Name, int64(op.ID), int64(op.At), op.requestKey(), string(doc))
 }
+
+var findRequest = frequent(`SELECT doc FROM operations WHERE project = $1 AND scope = $2 AND request_key = $3`)
 
 // Repeated returns the operation that was stored for the same request id as op, or nil.
 func (t *Tx) Repeated(ctx context.Context, op *Operation) (*Operation, error) {
-	return first(collect(ctx, t.tx, scanOperation,
-		`SELECT doc FROM operations WHERE project = $1 AND scope = $2 AND request_key = $3`, op.Project, op.Scope, op.requestKey()))
+	return first(collect(ctx, t, scanOperation, findRequest, op.Project, op.Scope, op.requestKey()))
 }
 
 // Operation finds an operation by name or numeric id, or returns nil.
 func (s *Store) Operation(ctx context.Context, project, scope, name string) (*Operation, error) {
 	const query = `SELECT doc FROM operations WHERE project = $1 AND scope = $2 AND `
 	if id, numeric := record.ParseID(name); numeric {
-		return first(collect(ctx, s.reader, scanOperation, query+`id = $3`, project, scope, int64(id)))
+		return first(collect(ctx, s, scanOperation, query+`id = $3`, project, scope, int64(id)))
 	}
-	return first(collect(ctx, s.reader, scanOperation, query+`name = $3`, project, scope, name))
+	return first(collect(ctx, s, scanOperation, query+`name = $3`, project, scope, name))
 }
 
 // Operations yields a scope's operations named later than after, in name order.
@@ -67,7 +71,7 @@ func (s *Store) Operations(ctx context.Context, project, scope, after string) it
 	const chunk = 512
 	return func(yield func(*Operation, error) bool) {
 		for after := after; ; {
-			ops, err := collect(ctx, s.reader, scanOperation,
+			ops, err := collect(ctx, s, scanOperation,
 				`SELECT doc FROM operations WHERE project = $1 AND scope = $2 AND name > $3 ORDER BY name LIMIT $4`, project, scope, after, chunk)
 			if err != nil {
 				yield(nil, err)
@@ -88,8 +92,7 @@ func (s *Store) Operations(ctx context.Context, project, scope, after string) it
 
 // DeleteOperations forgets a project's operations, so that a later project of the same id does not see them.
 func (t *Tx) DeleteOperations(ctx context.Context, project string) error {
-	_, err := t.tx.ExecContext(ctx, `DELETE FROM operations WHERE project = $1`, project)
-	return err
+	return t.exec(ctx, `DELETE FROM operations WHERE project = $1`, project)
 }
 
 func scanOperation(rows *sql.Rows) (*Operation, error) {

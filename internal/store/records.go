@@ -19,18 +19,27 @@ type Scope struct {
 }
 
 // Scopes returns every scope that has been written to.
-func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) {
-	return collect(ctx, t.tx, func(rows *sql.Rows) (s Scope, err error) {
+func (s *Store) Scopes(ctx context.Context) ([]Scope, error) { return readScopes(ctx, s) }
+
+// Scopes returns every scope that has been written to.
+func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) { return readScopes(ctx, t) }
+
+func readScopes(ctx context.Context, db querier) ([]Scope, error) {
+	return collect(ctx, db, func(rows *sql.Rows) (s Scope, err error) {
 		err = rows.Scan(&s.Name, &s.Revision, &s.Now, &s.Horizon)
 		return s, err
-	}, `SELECT name, revision, now, horizon FROM scopes ORDER BY name`)
+	}, `SELECT name, revision, now, horizon FROM scopes`)
 }
 
-// Raise takes a scope's lock, and returns it at the revision that this transaction will write.
-func (t *Tx) Raise(ctx context.Context, name string) (Scope, error) {
-	s := Scope{Name: name}
-	err := t.tx.StmtContext(ctx, t.hot.raise).QueryRowContext(ctx, name).Scan(&s.Revision, &s.Now, &s.Horizon) //nolint:sqlclosecheck // it closes with the transaction
-	return s, err
+var (
+	raise  = frequent(`INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision`)
+	setNow = frequent(`UPDATE scopes SET now = $1 WHERE name = $2`)
+)
+
+// Raise takes a scope's lock, and returns the revision that this transaction will write.
+func (t *Tx) Raise(ctx context.Context, name string) (revision int64, err error) {
+	err = each(ctx, t, func(rows *sql.Rows) error { return rows.Scan(&revision) }, raise, name)
+	return revision, err
 }
 
 // ChangesSince returns what a scope's records became after a revision. kinds holds an
@@ -40,7 +49,7 @@ func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kin
 	if revision == 0 {
 		query += ` AND doc IS NOT NULL`
 	}
-	return collect(ctx, t.tx, func(rows *sql.Rows) (record.Change, error) {
+	return collect(ctx, t, func(rows *sql.Rows) (record.Change, error) {
 		var kind, key string
 		var doc sql.RawBytes
 		if err := rows.Scan(&kind, &key, &doc); err != nil {
@@ -52,6 +61,7 @@ func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kin
 
 // Write stores changes at the scope's revision, and the scope's time.
 func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) error {
+	values := make([]any, 0, len(changes)*len(records.columns))
 	for _, c := range changes {
 		var doc []byte
 		if c.New != nil {
@@ -60,20 +70,20 @@ func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) er
 				return err
 			}
 		}
-		if err := t.exec(ctx, t.hot.putRecord, scope.Name, c.Kind, c.Key, scope.Revision, orNull(string(doc))); err != nil {
-			return err
-		}
+		values = append(values, scope.Name, c.Kind, c.Key, scope.Revision, orNull(string(doc)))
 	}
-	return t.exec(ctx, t.hot.setNow, int64(scope.Now), scope.Name)
+	if err := t.insert(ctx, records, values...); err != nil {
+		return err
+	}
+	return t.exec(ctx, setNow, int64(scope.Now), scope.Name)
 }
 
 // Wipe removes everything but the scopes' revisions, which must have been raised.
 func (t *Tx) Wipe(ctx context.Context) error {
-	for _, table := range []string{"records", "operations", "audit", "levels"} {
-		if _, err := t.tx.ExecContext(ctx, `DELETE FROM `+table); err != nil {
+	for _, table := range contents {
+		if err := t.exec(ctx, `DELETE FROM `+table.name); err != nil {
 			return err
 		}
 	}
-	_, err := t.tx.ExecContext(ctx, `UPDATE scopes SET horizon = revision, now = 0`)
-	return err
+	return t.exec(ctx, `UPDATE scopes SET horizon = revision, now = 0`)
 }

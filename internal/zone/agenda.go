@@ -17,6 +17,8 @@ const (
 	advanceRequest
 	nameBooking
 	startBooking
+	remind
+	forgetRequest
 )
 
 // event is the next thing due for one record. The zero value is nothing.
@@ -60,6 +62,10 @@ func (tx *Tx) runDue() {
 			tx.put(tx.named(tx.bookings.Get(e.key), nil))
 		case startBooking:
 			tx.start(tx.bookings.Get(e.key))
+		case remind:
+			tx.remind(e.key)
+		case forgetRequest:
+			tx.forget(*tx.requests.Get(e.key))
 		}
 	}
 }

@@ -12,11 +12,17 @@ import (
 // catch-up all come through here. It fills in each change's Old.
 func (s *State) apply(changes []record.Change) {
 	stale := map[string]bool{} // pools whose layout changed; their calendars are rebuilt last
+	// Sub-blocks go first, so that no booking is counted against a layout that lacks its hosts.
 	for i := range changes {
-		switch c := &changes[i]; c.Kind {
-		case kindSubBlock:
+		if c := &changes[i]; c.Kind == kindSubBlock {
 			before, after := record.Store(&s.subBlocks, c)
 			s.indexSubBlock(before, after, stale)
+		}
+	}
+	for i := range changes {
+		switch c := &changes[i]; c.Kind {
+		case WatchKind:
+			record.Reindex(&s.watches, c, func(w *Watch, present bool) { s.schedule(w.next(), present) })
 		case kindSettings:
 			record.Store(&s.settings, c)
 			stale[c.Key] = true
@@ -171,7 +177,7 @@ func (s *State) buildPool(name string) {
 		if i == 0 || sb.Block != subBlocks[i-1].Block {
 			sizes = append(sizes, nil)
 		}
-		sizes[len(sizes)-1] = append(sizes[len(sizes)-1], len(sb.Hosts))
+		sizes[len(sizes)-1] = append(sizes[len(sizes)-1], sb.size())
 		p.names = append(p.names, sb.Name)
 		p.index[sb.Name] = i
 	}

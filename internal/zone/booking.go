@@ -54,6 +54,8 @@ type Share struct {
 	// Hosts is empty until the booking is named. After that it is shorter than
 	// Count only while failures leave no host to give.
 	Hosts []string `json:"hosts,omitempty"`
+	// Busy holds those of the hosts on which a scheduler last saw jobs.
+	Busy []string `json:"busy,omitempty"`
 	// Block and Own number the share as its holder sees it. They do not change while it has hosts.
 	Block Label `json:"block,omitzero"`
 	Own   Label `json:"own,omitzero"`
@@ -150,10 +152,21 @@ func (b *Booking) without(slots []slot) *Booking {
 	for i := range b.Plan {
 		if share, hosts := &b.Plan[i], lost[b.Plan[i].SubBlock]; hosts != nil {
 			share.Count -= len(hosts)
-			share.Hosts = append([]string(nil), slices.DeleteFunc(slices.Clone(share.Hosts), func(h string) bool { return slices.Contains(hosts, h) })...)
+			kept := func(h string) bool { return !slices.Contains(hosts, h) }
+			share.Hosts, share.Busy = those(share.Hosts, kept), those(share.Busy, kept)
 		}
 	}
 	return b
+}
+
+// those returns the chosen hosts in a new slice, or nil if there are none.
+func those(hosts []string, chosen func(string) bool) (found []string) {
+	for _, host := range hosts {
+		if chosen(host) {
+			found = append(found, host)
+		}
+	}
+	return found
 }
 
 func (b *Booking) prune() *Booking {

@@ -78,10 +78,14 @@ func (c *checker) booking(b *Booking) {
 		}
 		blocks[sb.Block], subBlocks[sb.Name] = true, true
 		needed := share.Count
+		for _, host := range share.Busy {
+			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Key, host)
+		}
 		for _, host := range share.Hosts {
 			if c.want(c.hosts[host] == sb && b.Stage != Planned, "booking %s cannot have host %s", b.Key, host) {
 				c.tenures[host] = append(c.tenures[host], b)
-				needed -= btoi(sb.Host(host).Fault != nil || sb.Interconnect.Fault != nil)
+				c.want(sb.Host(host).Standing != Retired, "booking %s has host %s, which is retired", b.Key, host)
+				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained || sb.Interconnect.Fault != nil)
 			}
 		}
 		if b.Stage != Planned && len(share.Hosts) < share.Count {
@@ -97,7 +101,7 @@ func (c *checker) booking(b *Booking) {
 }
 
 // subBlock checks that no host is promised twice. Promises may exceed the working
-// hosts, since failures explain that, but never the hosts that exist.
+// hosts, since failures explain that, but never the hosts that exist or were taken away.
 func (c *checker) subBlock(sb *SubBlock) {
 	claims := c.claims[sb.key()]
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.at, b.at), a.promised-b.promised) })
@@ -108,7 +112,7 @@ func (c *checker) subBlock(sb *SubBlock) {
 			most.promised, most.needed = max(most.promised, sum.promised), max(most.needed, sum.needed)
 		}
 	}
-	c.want(most.promised <= len(sb.Hosts), "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
+	c.want(most.promised <= len(sb.Hosts)+sb.Vacated, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
 	p := c.s.pools[sb.Pool]
 	slack := p.Slack(p.index[sb.Name], timeline.Window{Start: c.s.Now, End: timeline.Forever})
 	c.want(slack == sb.usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.usable()-most.needed)

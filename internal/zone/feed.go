@@ -43,6 +43,9 @@ func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 			return out, problem.Invalid("reports", r.Host+r.SubBlock, "It is reported as both healthy and failed.")
 		}
 		seen[Report{Host: r.Host, SubBlock: r.SubBlock, Healthy: r.Healthy}] = true
+		if sb := tx.SubBlockOf(r.Host); sb != nil && sb.Host(r.Host).Standing == Retired {
+			continue
+		}
 		err := cmp.Or(problem.CheckDescription("reason", r.Note), edits.each(parts, func(sb *SubBlock, h *Health) {
 			before := *h
 			h.hear(r, tx.Now, tx.Settings(sb.Pool).SettleTime)
@@ -112,4 +115,15 @@ func (tx *Tx) holdFailures(pool string) (held int) {
 	}
 	edits.save()
 	return held
+}
+
+// Reported returns the reason, if a feed's last word was that the part has failed.
+func (h *Health) Reported() (note string, ok bool) {
+	switch {
+	case h.Fault == nil && h.Doubt != nil:
+		return h.Doubt.Note, true
+	case h.Fault != nil && h.Doubt == nil && h.Fault.Source == ByFeed:
+		return h.Fault.Note, true
+	}
+	return "", false
 }

@@ -30,11 +30,14 @@ type SubBlock struct {
 	// Interconnect is the health of the links between the hosts.
 	Interconnect Health `json:"interconnect,omitzero"`
 	Work         []Work `json:"work,omitempty"`
+	// Vacated counts hosts that an import took away, for as long as a promise rests on them.
+	Vacated int `json:"vacated,omitempty"`
 }
 
 // Host is one machine. It runs at most one instance.
 type Host struct {
-	Name string `json:"name"`
+	Name     string   `json:"name"`
+	Standing Standing `json:"standing,omitempty"`
 	Health
 }
 
@@ -62,7 +65,17 @@ func (sb *SubBlock) Host(name string) *Host {
 }
 
 // canGive reports whether a host can be handed out. With the interconnect down, none can.
-func (sb *SubBlock) canGive(h *Host) bool { return h.Fault == nil && sb.Interconnect.Fault == nil }
+func (sb *SubBlock) canGive(h *Host) bool {
+	return h.Fault == nil && h.Standing == InService && sb.Interconnect.Fault == nil
+}
+
+// size counts the hosts that are not retired.
+func (sb *SubBlock) size() (n int) {
+	for i := range sb.Hosts {
+		n += btoi(sb.Hosts[i].Standing != Retired)
+	}
+	return n
+}
 
 func (sb *SubBlock) usable() int {
 	n := 0
@@ -74,10 +87,10 @@ func (sb *SubBlock) usable() int {
 	return n
 }
 
-func (sb *SubBlock) damaged() bool { return sb.usable() < len(sb.Hosts) }
+func (sb *SubBlock) damaged() bool { return sb.usable() < len(sb.Hosts)+sb.Vacated }
 
 func (sb *SubBlock) sameLayout(o *SubBlock) bool {
-	return sb.Block == o.Block && slices.EqualFunc(sb.Hosts, o.Hosts, func(a, b Host) bool { return a.Name == b.Name })
+	return sb.Block == o.Block && sb.size() == o.size() && slices.EqualFunc(sb.Hosts, o.Hosts, func(a, b Host) bool { return a.Name == b.Name })
 }
 
 func compareSubBlocks(a, b *SubBlock) int {
@@ -127,65 +140,6 @@ func (s *State) subBlocksNamed(name string) ([]*SubBlock, error) {
 	return found, nil
 }
 
-// Location is where a host stands, as a fleet file gives it.
-type Location struct {
-	Host, Cluster, Block, SubBlock, MachineType string
-}
-
-// Import adds hosts, and returns how many were new. Hosts that the zone already
-// has must be where they were; hosts that are not listed stay.
-func (tx *Tx) Import(hosts []Location) (int, error) {
-	blockOf, clusterOf := map[string]string{}, map[string]string{}
-	for sb := range tx.subBlocks.Under("") {
-		blockOf[sb.Name], clusterOf[sb.Block] = sb.Block, sb.Cluster
-	}
-	edits, seen := tx.editSubBlocks(), make(map[string]bool, len(hosts))
-	added := 0
-	for _, h := range hosts {
-		if err := tx.checkLocation(h, blockOf, clusterOf); err != nil {
-			return 0, err
-		}
-		if seen[h.Host] {
-			return 0, problem.Invalid("host", h.Host, "It is listed twice.")
-		}
-		seen[h.Host], blockOf[h.SubBlock], clusterOf[h.Block] = true, h.Block, h.Cluster
-		if tx.hostIn.Get(h.Host) != "" {
-			continue
-		}
-		key := subBlockKey(h.MachineType, h.SubBlock)
-		if edits.changed[key] == nil && tx.subBlocks.Get(key) == nil {
-			edits.changed[key] = &SubBlock{Name: h.SubBlock, Pool: h.MachineType, Block: h.Block, Cluster: h.Cluster}
-		}
-		sb := edits.of(key)
-		if len(sb.Hosts) == MaxSubBlockHosts {
-			return 0, problem.Invalid("subBlock", h.SubBlock, "A sub-block holds at most %d hosts.", MaxSubBlockHosts)
-		}
-		sb.Hosts = append(sb.Hosts, Host{Name: h.Host})
-		added++
-	}
-	for _, sb := range edits.changed {
-		slices.SortFunc(sb.Hosts, func(a, b Host) int { return hostlist.Compare(a.Name, b.Name) })
-	}
-	edits.save()
-	return added, nil
-}
-
-func (tx *Tx) checkLocation(h Location, blockOf, clusterOf map[string]string) error {
-	if tx.env.Catalog.Type(h.MachineType) == nil {
-		return problem.Invalid("machineType", h.MachineType, "The catalog has no such machine type, for host %s. Add it with 'berth fleet add-types'.", h.Host)
-	}
-	if sb := tx.SubBlockOf(h.Host); sb != nil && (sb.Name != h.SubBlock || sb.Pool != h.MachineType) {
-		return problem.Invalid("host", h.Host, "It is already in the fleet, as a %s in sub-block %s. An import cannot move a host.", sb.Pool, sb.Name)
-	}
-	if block, ok := blockOf[h.SubBlock]; ok && block != h.Block {
-		return problem.Invalid("subBlock", h.SubBlock, "It is in block %s, and cannot also be in %s.", block, h.Block)
-	}
-	if cluster, ok := clusterOf[h.Block]; ok && cluster != h.Cluster {
-		return problem.Invalid("block", h.Block, "It is in cluster %s, and cannot also be in %s.", cluster, h.Cluster)
-	}
-	return nil
-}
-
 // usePool invents a sandbox's pool on first use: 4 blocks of 16 sub-blocks of 18 hosts.
 func (tx *Tx) usePool(machineType string) error {
 	if tx.pools[machineType] != nil || !tx.env.InventPools {
@@ -201,8 +155,7 @@ func (tx *Tx) usePool(machineType string) error {
 			MachineType: machineType,
 		}
 	}
-	_, err := tx.Import(hosts)
-	return err
+	return tx.Add(hosts)
 }
 
 // subBlockEdits gathers changes to many hosts, so that each record is copied and stored once.

@@ -19,6 +19,7 @@ func (tx *Tx) mend(pool string) {
 	if moved {
 		tx.healAll(pool)
 	}
+	tx.closeVacancies(pool)
 }
 
 func (tx *Tx) healAll(pool string) {
@@ -151,18 +152,7 @@ func (tx *Tx) replan(old *Booking) bool {
 	if tx.Shortfall(old) == 0 {
 		return false // an earlier move has made room
 	}
-	p, plan := tx.pools[old.Pool], tx.plan(old.Pool, old.Plan)
-	calendar := p.Clone()
-	calendar.Remove(plan, old.occupied())
-	b := old.clone()
-	b.Plan = nil
-	req := tx.ask(b, old.Count(), nil)
-	req.Mending, req.Except = true, old.Key
-	if b.Shape == (planner.Shape{}) {
-		req.Prefer = plan
-	}
-	if grant, ok := tx.mendingGrant(calendar, b.Pool, req, plan[0].SubBlock, true); ok {
-		tx.grant(b, grant, nil)
+	if tx.moveWhole(old, old.Shape) {
 		return true
 	}
 	moved := false
@@ -172,6 +162,24 @@ func (tx *Tx) replan(old *Booking) bool {
 		}
 	}
 	return moved
+}
+
+// moveWhole places a planned booking anew, within a shape.
+func (tx *Tx) moveWhole(old *Booking, shape planner.Shape) bool {
+	plan, calendar := tx.plan(old.Pool, old.Plan), tx.pools[old.Pool].Clone()
+	calendar.Remove(plan, old.occupied())
+	b := old.clone()
+	b.Plan, b.Shape = nil, shape
+	req := tx.ask(b, old.Count(), nil)
+	req.Mending, req.Except = true, old.Key
+	if shape == (planner.Shape{}) {
+		req.Prefer = plan
+	}
+	grant, ok := tx.mendingGrant(calendar, b.Pool, req, plan[0].SubBlock, true)
+	if ok {
+		tx.grant(b, grant, nil)
+	}
+	return ok
 }
 
 // relieve moves one host of a planned booking out of an oversold sub-block.
@@ -209,7 +217,7 @@ func (s *State) Shortfall(b *Booking) int {
 	return n
 }
 
-// Risks returns the bookings that failed hardware has left short, or will unless hosts come back, soonest first.
+// Risks returns the bookings that failed or retired hardware has left short, or will unless hosts come back, soonest first.
 func (s *State) Risks() []*Booking {
 	var risks []*Booking
 	seen := map[*Booking]bool{}

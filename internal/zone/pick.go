@@ -53,7 +53,7 @@ func (s *State) ready(v SubBlockView) (n int) {
 	for _, name := range v.Share.Hosts {
 		h := v.SubBlock.Host(name)
 		next := v.SubBlock.UpcomingOn(h, timeline.Forever)
-		n += btoi(v.SubBlock.canGive(h) && s.onHost.Get(name) == nil && (next == nil || !next.Ongoing))
+		n += btoi(v.SubBlock.canGive(h) && !s.uses(v.Share, name) && (next == nil || !next.Ongoing))
 	}
 	return n
 }

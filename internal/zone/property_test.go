@@ -23,12 +23,37 @@ type dice struct {
 
 func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
-func (d dice) name() string          { return oneOf(d, "a", "b", "c", "d", "e", "f") }
-func (d dice) project() string       { return oneOf(d, owner, owner, "team-b") }
-func (d dice) hours() time.Duration  { return time.Duration(d.IntN(12)) * time.Hour }
-func (d dice) count() int            { return 1 + d.IntN(1+d.IntN(9)) }
-func (d dice) later() timeline.Time  { return d.z.env.Now.Add(time.Hour + d.hours()) }
-func (d dice) subBlock() *SubBlock   { return oneOf(d, d.z.SubBlocks()...) }
+func (d dice) name() string         { return oneOf(d, "a", "b", "c", "d", "e", "f") }
+func (d dice) project() string      { return oneOf(d, owner, owner, "team-b") }
+func (d dice) hours() time.Duration { return time.Duration(d.IntN(12)) * time.Hour }
+func (d dice) count() int           { return 1 + d.IntN(1+d.IntN(9)) }
+func (d dice) later() timeline.Time { return d.z.env.Now.Add(time.Hour + d.hours()) }
+func (d dice) subBlock() *SubBlock {
+	return oneOf(d, slices.DeleteFunc(d.z.SubBlocks(), func(sb *SubBlock) bool { return len(sb.Hosts) == 0 })...)
+}
+
+// shuffledFleet is the first fleet with a rack renamed, moved or gone, and a few hosts moved or gone.
+func (d dice) shuffledFleet() (hosts []Location) {
+	fleet := layout([][]int{racks(4, 4, 4), racks(4, 3)})
+	rack, fate := oneOf(d, fleet...).SubBlock, d.IntN(6)
+	for _, h := range fleet {
+		if d.IntN(12) == 0 {
+			other := oneOf(d, fleet...)
+			h.SubBlock, h.Block = other.SubBlock, other.Block
+		}
+		switch {
+		case h.SubBlock == rack && fate == 0, d.IntN(20) == 0:
+			continue
+		case h.SubBlock == rack && fate == 1:
+			h.SubBlock += "x"
+		case h.SubBlock == rack && fate == 2:
+			h.Block = "b3"
+		}
+		hosts = append(hosts, h)
+	}
+	return hosts
+}
+
 func (d dice) host() string          { return oneOf(d, d.subBlock().Hosts...).Name }
 func (d dice) expiry() timeline.Time { return oneOf(d, 0, d.later(), d.later(), d.later()) }
 
@@ -79,7 +104,7 @@ func (d dice) commands() map[string]func(*Tx) error {
 		"feed": feed(d.IntN(2) == 0, d.host()),
 		"cut":  func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
 		"join": func(tx *Tx) error {
-			return tx.Repair(Parts{SubBlocks: []string{"r1", "r2", "r3", "r4", d.subBlock().Name}})
+			return tx.Repair(Parts{SubBlocks: []string{d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name}})
 		},
 		"perform": func(tx *Tx) error {
 			return only(tx.PerformMaintenance(target, oneOf(d, AllHosts, BusyHosts, UnusedHosts)))
@@ -87,7 +112,12 @@ func (d dice) commands() map[string]func(*Tx) error {
 		"schedule": schedule(MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, Scheduled, Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
 		"import": func(tx *Tx) error {
 			sb := d.subBlock()
-			return only(tx.Import([]Location{{"extra-" + name, "c", sb.Block, sb.Name, machine}}))
+			return only(tx.Import(Listing{Hosts: []Location{place("extra-"+name, sb.Block, sb.Name)}}))
+		},
+		"reimport": func(tx *Tx) error { return only(tx.Import(Listing{Hosts: d.shuffledFleet(), Remove: true})) },
+		"drain":    standing(Drained, d.host()), "retire": standing(Retired, d.host()), "resume": standing(InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"use": func(tx *Tx) error {
+			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
 		},
 		"configure": configure(func(s *PoolSettings) {
 			s.LeadTime, s.Turnaround = oneOf(d, 0, 0, d.hours()), oneOf(d, 0, 0, time.Hour)
@@ -117,7 +147,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			}
 			want(z, "the state that the decision was made on", dump(before), snapshot)
 			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
-			if !slices.Contains([]string{"fail", "report", "report rack", "cut", "repair", "join", "configure"}, name) {
+			if !slices.Contains([]string{"fail", "report", "report rack", "cut", "repair", "join", "configure", "reimport", "retire"}, name) {
 				z.wantNoWorse(before)
 			}
 		}

@@ -48,11 +48,11 @@ func (tx *Tx) Replicate(replica Replica) error {
 		share.Block.Since, share.Own.Since = cmp.Or(share.Block.Since, r.Created), cmp.Or(share.Own.Since, r.Created)
 		for range rack.Hosts {
 			name := fmt.Sprintf("%s-%04d", prefix, len(hosts)+1)
-			share.Hosts, hosts = append(share.Hosts, name), append(hosts, Location{name, rack.Cluster, rack.Block, rack.SubBlock, b.Pool})
+			share.Hosts, hosts = append(share.Hosts, name), append(hosts, Location{Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: b.Pool})
 		}
 		b.Plan = append(b.Plan, share)
 	}
-	if _, err := tx.Import(hosts); err != nil {
+	if err := tx.Add(hosts); err != nil {
 		return err
 	}
 	if r.Deployment == Dense {

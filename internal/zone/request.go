@@ -18,6 +18,8 @@ const (
 	Horizon       = 10 * 365 * 24 * time.Hour
 	maxNamePrefix = 20
 	maxHistory    = 100
+	// keepEnded is how long a request is kept after its end, and again while its reservation lives.
+	keepEnded = 90 * timeline.Day
 )
 
 // Stage is where a request is in its life, spelled as the API spells it.
@@ -93,6 +95,8 @@ type Request struct {
 	// Delivered is the most hosts that the reservation has been given. It outlives the booking.
 	Delivered int    `json:"delivered,omitempty"`
 	History   []Step `json:"history"`
+	// Kept is when it was last kept beyond its time, for its reservation's sake.
+	Kept timeline.Time `json:"kept,omitempty"`
 }
 
 // Step is one entry in a request's life cycle.
@@ -163,7 +167,9 @@ func (r *Request) next() event {
 		e.at = r.LockTime()
 	case Locked:
 		e.at = r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Provision)
+	case Provisioning:
 	default:
+		e.action, e.at = forgetRequest, max(r.Window.End, r.Kept, r.History[len(r.History)-1].At).Add(keepEnded)
 	}
 	return e
 }
@@ -344,6 +350,15 @@ func (tx *Tx) DeleteRequest(project, name string) (*Request, error) {
 	tx.withdraw(r)
 	tx.delete(r)
 	return r, nil
+}
+
+// forget removes a request that ended long ago, unless its reservation is still there.
+func (tx *Tx) forget(r Request) {
+	if r.Kept = tx.Now; tx.ReservationFor(&r) != nil {
+		tx.put(&r)
+	} else {
+		tx.delete(&r)
+	}
 }
 
 // withdraw removes the empty reservation of a request that has not started.

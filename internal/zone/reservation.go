@@ -221,15 +221,15 @@ func (tx *Tx) Resize(project, name string, count int) (*Reservation, error) {
 	return &r, nil
 }
 
-// shrink gives up what is missing or failed first, then idle hosts from the emptiest
+// shrink gives up what is missing, failed or drained first, then idle hosts from the emptiest
 // sub-block, so that whole racks return to the pool. Busy hosts go last.
 func (tx *Tx) shrink(r *Reservation, b *Booking, count int) {
-	var broken, idle, busy []slot
+	var broken, idle, scheduled, busy []slot
 	shares := slices.Clone(b.Plan)
 	slices.Reverse(shares)
 	weight := map[string]int{}
 	for _, share := range shares {
-		weight[share.SubBlock] = tx.inUse.Get(r.Key()+sep+share.SubBlock)*(MaxSubBlockHosts+1) +
+		weight[share.SubBlock] = (tx.inUse.Get(r.Key()+sep+share.SubBlock)+len(share.Busy))*(MaxSubBlockHosts+1) +
 			min(share.load(tx.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))), len(share.Hosts))
 	}
 	slices.SortStableFunc(shares, func(x, y Share) int { return weight[x.SubBlock] - weight[y.SubBlock] })
@@ -240,14 +240,16 @@ func (tx *Tx) shrink(r *Reservation, b *Booking, count int) {
 			switch s := (slot{share.SubBlock, host}); {
 			case tx.onHost.Get(host) != nil:
 				busy = append(busy, s)
-			case sb.Host(host).Fault != nil:
+			case slices.Contains(share.Busy, host):
+				scheduled = append(scheduled, s)
+			case sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained:
 				broken = append(broken, s)
 			default:
 				idle = append(idle, s)
 			}
 		}
 	}
-	lost := slices.Concat(broken, idle, busy)[:count]
+	lost := slices.Concat(broken, idle, scheduled, busy)[:count]
 	var evicted []*Instance
 	for _, s := range lost {
 		if in := tx.onHost.Get(s.host); in != nil {

@@ -238,11 +238,11 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 	stray := *z.instances.Get("team-a/vm")
 	stray.Host, stray.SubBlock = "r2-1", "r2"
 	for breach, r := range map[string]record.Record{
-		"promised to both":   replan("b", Share{"r1", 1, []string{"r1-1"}, label, label}),
+		"promised to both":   replan("b", Share{"r1", 1, []string{"r1-1"}, nil, label, label}),
 		"promised at once":   replan("c", Share{SubBlock: "r1", Count: 1}),
-		"but has 1 booked":   replan("a", Share{"r1", 1, []string{"r1-1"}, label, label}),
-		"nothing has failed": replan("a", Share{"r1", 2, []string{"r1-1"}, label, label}),
-		"but was promised 1": replan("a", Share{"r1", 1, []string{"r1-1"}, label, label}, Share{"r2", 1, []string{"r2-2"}, label, Label{2, epoch}}),
+		"but has 1 booked":   replan("a", Share{"r1", 1, []string{"r1-1"}, nil, label, label}),
+		"nothing has failed": replan("a", Share{"r1", 2, []string{"r1-1"}, nil, label, label}),
+		"but was promised 1": replan("a", Share{"r1", 1, []string{"r1-1"}, nil, label, label}, Share{"r2", 1, []string{"r2-2"}, nil, label, Label{2, epoch}}),
 		"which belongs to":   &stray,
 	} {
 		if found := z.Apply(z.Now, []record.Change{record.Put(r)}).Check(); !strings.Contains(strings.Join(found, "\n"), breach) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/planner"
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/timeline"
 )
 
 const (
@@ -27,6 +28,10 @@ type PoolSettings struct {
 	// FailureCap is the percentage of the pool that feeds and tenants may fail
 	// without an operator.
 	FailureCap int `json:"failureCap"`
+	// EndNotice is how long before a reservation's end webhooks are told, and IdleNotice
+	// how long it must have been unused. Zero is a day.
+	EndNotice  time.Duration `json:"endNotice,omitempty"`
+	IdleNotice time.Duration `json:"idleNotice,omitempty"`
 }
 
 // Identity implements record.Record.
@@ -34,10 +39,10 @@ func (p *PoolSettings) Identity() (kind, key string) { return kindSettings, p.Po
 
 // Settings returns a pool's settings, or the defaults.
 func (s *State) Settings(pool string) PoolSettings {
-	if p := s.settings.Get(pool); p != nil {
-		return *p
-	}
-	return PoolSettings{Pool: pool, SettleTime: 5 * time.Minute, FailureCap: 10}
+	p := PoolSettings{Pool: pool, SettleTime: 5 * time.Minute, FailureCap: 10}
+	set(&p, s.settings.Get(pool))
+	p.EndNotice, p.IdleNotice = cmp.Or(p.EndNotice, timeline.Day), cmp.Or(p.IdleNotice, timeline.Day)
+	return p
 }
 
 // Configure replaces a pool's settings. Spares come out of what is still for sale,
@@ -59,6 +64,7 @@ func (tx *Tx) Configure(p PoolSettings) error {
 	}
 	if err := cmp.Or(
 		span("turnaround", p.Turnaround), span("leadTime", p.LeadTime), span("settleTime", p.SettleTime),
+		span("endNotice", p.EndNotice), span("idleNotice", p.IdleNotice),
 		problem.CheckRange("sparesPerSubBlock", p.Spares.PerSubBlock, 0, MaxSubBlockHosts),
 		problem.CheckRange("sparesPerPool", p.Spares.PerPool, 0, MaxCount),
 		problem.CheckRange("failureCapPercent", p.FailureCap, 0, 100),
@@ -69,6 +75,11 @@ func (tx *Tx) Configure(p PoolSettings) error {
 	tx.put(&p)
 	if p.LeadTime != old.LeadTime {
 		tx.retime(p)
+	}
+	if p.EndNotice != old.EndNotice || p.IdleNotice != old.IdleNotice {
+		for w := range tx.watches.Under("") {
+			tx.unwatched = append(tx.unwatched, w.Key)
+		}
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 const sep = "\x00"
 
 // Kinds holds an empty record of each kind that a zone stores.
-var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}}
+var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}, &Watch{}}
 
 // State is a zone at one revision.
 type State struct {
@@ -32,6 +32,7 @@ type State struct {
 	reservations record.Table[*Reservation]
 	requests     record.Table[*Request]
 	instances    record.Table[*Instance]
+	watches      record.Table[*Watch]
 
 	// The rest is derived from the records above, by apply.
 	pools      map[string]*pool
@@ -73,7 +74,7 @@ func (s *State) clone() *State {
 		claims: s.claims.Clone(), wounded: s.wounded.Clone(), automatic: s.automatic.Clone(),
 		onHost: s.onHost.Clone(), consumers: s.consumers.Clone(), inUse: s.inUse.Clone(),
 		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), agenda: s.agenda.Clone(),
-		watched: s.watched.Clone(), waiting: s.waiting.Clone(),
+		watched: s.watched.Clone(), waiting: s.waiting.Clone(), watches: s.watches.Clone(),
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *State) clone() *State {
 func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
-			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield)
+			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.watches, yield)
 	}
 }
 

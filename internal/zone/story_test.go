@@ -2,6 +2,7 @@ package zone
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -32,13 +33,17 @@ type story struct {
 	t      testing.TB
 	env    Env
 	limits Limits
+	// news holds what webhooks would have told, and books the ledger so far.
+	news   []string
+	books  map[HostLevel]bool
+	levels map[uint64]Level
 }
 
 // newZone builds blocks of racks. Rack r2's third host is r2-3.
 func newZone(t testing.TB, blocks ...[]int) *story {
-	z := &story{State: New("z"), t: t}
+	z := &story{State: New("z"), t: t, books: map[HostLevel]bool{}, levels: map[uint64]Level{}}
 	z.env = Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) Limits { return z.limits }}
-	z.must(func(tx *Tx) error { return only(tx.Import(layout(blocks))) })
+	z.must(func(tx *Tx) error { return tx.Add(layout(blocks)) })
 	return z
 }
 
@@ -48,11 +53,15 @@ func layout(blocks [][]int) (hosts []Location) {
 		for _, size := range sizes {
 			rack++
 			for i := range size {
-				hosts = append(hosts, Location{fmt.Sprintf("r%d-%d", rack, i+1), "c", fmt.Sprint("b", b+1), fmt.Sprint("r", rack), machine})
+				hosts = append(hosts, place(fmt.Sprintf("r%d-%d", rack, i+1), fmt.Sprint("b", b+1), fmt.Sprint("r", rack)))
 			}
 		}
 	}
 	return hosts
+}
+
+func place(host, block, subBlock string) Location {
+	return Location{Host: host, Cluster: "c", Block: block, SubBlock: subBlock, MachineType: machine}
 }
 
 func racks(sizes ...int) []int { return sizes }
@@ -66,11 +75,43 @@ func (z *story) try(decide func(*Tx) error) error {
 	if err := decide(tx); err != nil {
 		return err
 	}
-	z.State, _ = tx.Finish()
+	before := z.State
+	var changes []record.Change
+	z.State, changes = tx.Finish()
+	for _, n := range z.NewsSince(before, changes) {
+		z.news = append(z.news, n.Type+" "+n.Name)
+	}
+	z.keepBooks(z.LedgerSince(before, changes))
 	if breaches := z.Check(); len(breaches) > 0 {
 		z.t.Fatal(strings.Join(breaches, "\n"))
 	}
 	return nil
+}
+
+// keepBooks wants the entries so far to add up to what the zone now shows.
+func (z *story) keepBooks(l Ledger) {
+	z.t.Helper()
+	enter := func(l Ledger, books map[HostLevel]bool, levels map[uint64]Level) {
+		for _, h := range l.Hosts {
+			if key := (HostLevel{Account: h.Account, Host: h.Host}); h.Delivered {
+				books[key] = h.Used
+			} else {
+				delete(books, key)
+			}
+		}
+		for _, level := range l.Levels {
+			if level.At = 0; level.Reserved > 0 {
+				levels[level.Account] = level
+			} else {
+				delete(levels, level.Account)
+			}
+		}
+	}
+	books, levels := map[HostLevel]bool{}, map[uint64]Level{}
+	enter(l, z.books, z.levels)
+	if enter(z.OpeningLedger(), books, levels); !maps.Equal(books, z.books) || !maps.Equal(levels, z.levels) {
+		z.t.Fatal("the ledger has ", z.levels, z.books, " but the zone ", levels, books)
+	}
 }
 
 func (z *story) must(decide func(*Tx) error) {

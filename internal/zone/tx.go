@@ -32,6 +32,8 @@ type Tx struct {
 	unsettled map[string]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
 	placements int
+	// unwatched holds the keys of the reservations whose watches may be out of date.
+	unwatched []string
 }
 
 // Begin starts a decision. Events that are due by env.Now must have been run.
@@ -49,11 +51,12 @@ func (tx *Tx) Finish() (*State, []record.Change) {
 }
 
 func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.unsettled) > 0; tx.runDue() {
+	for tx.runDue(); len(tx.unsettled)+len(tx.unwatched) > 0; tx.runDue() {
 		for _, pool := range slices.Sorted(maps.Keys(tx.unsettled)) {
 			tx.mend(pool)
 			delete(tx.unsettled, pool)
 		}
+		tx.updateWatches()
 	}
 }
 
@@ -64,6 +67,7 @@ func (tx *Tx) change(changes ...record.Change) {
 	tx.apply(changes)
 	for _, c := range changes {
 		tx.log.Add(c)
+		tx.unwatched = concerned(concerned(tx.unwatched, c.Old), c.New)
 	}
 }
 

@@ -103,6 +103,8 @@ type Upkeep struct {
 type Usage struct {
 	// Count is the hosts delivered, and Assured those of them that work.
 	Count, Assured, InUse int
+	// Stranded counts the hosts in use that have failed.
+	Stranded int
 	// Health counts the level's children: blocks, sub-blocks or hosts.
 	Health Tally
 	// Degraded is true if any child is, or the interconnect, or if hosts are still owed.
@@ -112,6 +114,7 @@ type Usage struct {
 
 func (u *Usage) add(child *Usage) {
 	u.Count, u.Assured, u.InUse = u.Count+child.Count, u.Assured+child.Assured, u.InUse+child.InUse
+	u.Stranded += child.Stranded
 	u.Health.count(child.Degraded)
 	u.Degraded = u.Degraded || child.Degraded
 	u.Upkeep.Hosts.add(child.Upkeep.Hosts)
@@ -189,6 +192,9 @@ func (s *State) View(r *Reservation) ReservationView {
 
 func (s *State) usage(sb *SubBlock, share *Share, reservation string, end timeline.Time) Usage {
 	u := Usage{Count: len(share.Hosts), InUse: s.inUse.Get(reservation + sep + sb.Name), Health: Tally{Healthy: len(share.Hosts)}}
+	for _, host := range share.Busy {
+		u.InUse += btoi(s.onHost.Get(host) == nil)
+	}
 	if len(sb.Work) > 0 || sb.damaged() {
 		u.Health = Tally{}
 		u.Upkeep.Next = sb.upcoming(&sb.Interconnect, func(w *Work) bool { return w.Interconnect }, end)
@@ -196,6 +202,7 @@ func (s *State) usage(sb *SubBlock, share *Share, reservation string, end timeli
 		for _, name := range share.Hosts {
 			h := sb.Host(name)
 			u.Health.count(h.Fault != nil)
+			u.Stranded += btoi(h.Fault != nil && s.uses(share, name))
 			if next := sb.UpcomingOn(h, end); next != nil {
 				u.Upkeep.Next = sooner(u.Upkeep.Next, next)
 				u.Upkeep.Hosts.count(next)

@@ -93,6 +93,9 @@ func (d *document) operation(rt operatorapi.Route) operation {
 	op := operation{ID: rt.Method, Summary: rt.Summary, Permission: rt.Permission, Responses: map[string]body{
 		"200": content("Done.", rt.Output), "default": content("Refused.", reflect.TypeFor[gce.ErrorBody]()),
 	}}
+	if rt.Output == reflect.TypeFor[operatorapi.Download]() {
+		op.Responses["200"] = body{"A file.", map[string]map[string]*schema{"application/vnd.sqlite3": {}}}
+	}
 	for _, m := range regexp.MustCompile(`{(\w+)}`).FindAllStringSubmatch(rt.Path, -1) {
 		op.Parameters = append(op.Parameters, parameter{m[1], "path", true, &schema{Type: "string"}})
 	}
@@ -112,7 +115,7 @@ func (d *document) operation(rt operatorapi.Route) operation {
 
 func (d *document) schema(t reflect.Type) *schema {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[json.RawMessage]():
+	case t == reflect.TypeFor[json.RawMessage]() || t == reflect.TypeFor[operatorapi.Download]():
 		return &schema{Type: "object"}
 	case kind == reflect.Pointer:
 		return d.schema(t.Elem())

@@ -1,0 +1,54 @@
+# Runs 'berth sync kubernetes' in the cluster that it keeps in step. Set the image, the URL and the zone, and first:
+#   kubectl create namespace berth
+#   kubectl -n berth create secret generic berth-sync --from-literal=token=AGENT_TOKEN
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: berth-sync, namespace: berth}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: berth-sync}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, patch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [topologies, resourceflavors, clusterqueues]
+    verbs: [list, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: berth-sync}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-sync}
+subjects:
+  - {kind: ServiceAccount, name: berth-sync, namespace: berth}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: berth-sync, namespace: berth}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: berth-sync}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: berth-sync}
+    spec:
+      serviceAccountName: berth-sync
+      containers:
+        - name: sync
+          image: berth:local
+          args: [sync, kubernetes, --zone=us-central1-a]
+          env:
+            - {name: BERTH_URL, value: "http://berth.berth.svc:8470"}
+            - name: BERTH_TOKEN
+              valueFrom:
+                secretKeyRef: {name: berth-sync, key: token}
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,78 @@
+package berthv1
+
+// UsageQuery asks for a report on a span of time. What lies in the future is left out.
+type UsageQuery struct {
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Project string `json:"project,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+	// By is some of project, reservation, day and host, with commas between. It is the first three unless given.
+	By string `json:"by,omitempty"`
+}
+
+// Usage is one row of a report. Delivered is what worked of the reserved, and is either used or idle.
+type Usage struct {
+	Project string `json:"project,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+	// Reservation is absent for instances that ran outside any.
+	Reservation string `json:"reservation,omitempty"`
+	MachineType string `json:"machineType,omitempty"`
+	// Day is a date in UTC.
+	Day  string `json:"day,omitempty"`
+	Host string `json:"host,omitempty"`
+
+	ReservedHostHours  float64 `json:"reservedHostHours"`
+	DeliveredHostHours float64 `json:"deliveredHostHours"`
+	UsedHostHours      float64 `json:"usedHostHours"`
+	IdleHostHours      float64 `json:"idleHostHours"`
+	ReservedGPUHours   float64 `json:"reservedGpuHours"`
+	DeliveredGPUHours  float64 `json:"deliveredGpuHours"`
+	UsedGPUHours       float64 `json:"usedGpuHours"`
+	IdleGPUHours       float64 `json:"idleGpuHours"`
+}
+
+// Webhook is an address that is told of events.
+type Webhook struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	// Events and Projects narrow what it is told.
+	Events     []string `json:"events,omitempty"`
+	Projects   []string `json:"projects,omitempty"`
+	CreateTime string   `json:"createTime,omitempty"`
+	// Secret signs its messages. It is shown once, when the webhook is created.
+	Secret string `json:"secret,omitempty"`
+}
+
+// Delivery is a message that has not arrived. Its times are on the real clock.
+type Delivery struct {
+	ID         string `json:"id"`
+	CreateTime string `json:"createTime"`
+	Attempts   int    `json:"attempts"`
+	// NextTime is absent once it has been given up.
+	NextTime string `json:"nextTime,omitempty"`
+	Failure  string `json:"failure,omitempty"`
+	Event    Event  `json:"event"`
+}
+
+// Event is the body of a webhook's message.
+type Event struct {
+	Type      string    `json:"type"`
+	Timestamp string    `json:"timestamp"`
+	Data      EventData `json:"data"`
+}
+
+// EventData is the request or reservation that an event is about.
+type EventData struct {
+	Project     string `json:"project"`
+	Zone        string `json:"zone"`
+	Name        string `json:"name"`
+	ID          string `json:"id"`
+	MachineType string `json:"machineType"`
+	Count       int    `json:"count"`
+	StartTime   string `json:"startTime"`
+	EndTime     string `json:"endTime,omitempty"`
+	// Short is how many hosts it lacks, or may by its start.
+	Short     int    `json:"short,omitempty"`
+	IdleSince string `json:"idleSince,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+}

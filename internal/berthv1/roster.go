@@ -1,0 +1,73 @@
+package berthv1
+
+// RosterQuery chooses what a roster holds.
+type RosterQuery struct {
+	// Planned adds the reservations whose hosts have no names yet.
+	Planned bool `json:"planned,omitempty"`
+}
+
+// Roster is all that a scheduler needs to know of a zone, at one moment. Hosts are lists with ranges.
+type Roster struct {
+	Zone         string       `json:"zone"`
+	SubBlocks    []Rack       `json:"subBlocks"`
+	Reservations []Assignment `json:"reservations"`
+	Maintenance  []Outage     `json:"maintenance"`
+	// Reported holds the reason for each host that a feed last reported as failed.
+	Reported map[string]string `json:"reported,omitempty"`
+	// Out holds the hosts that are retired, or failed on the word of an operator or a tenant.
+	Out string `json:"out,omitempty"`
+	// NoLeadTime holds the pools whose bookings get their hosts only at the start.
+	NoLeadTime []string `json:"noLeadTime,omitempty"`
+}
+
+// Rack is a sub-block, by the names in the fleet file.
+type Rack struct {
+	Name  string `json:"name"`
+	Block string `json:"block"`
+	Hosts string `json:"hosts"`
+}
+
+// Assignment is a reservation with its hosts.
+type Assignment struct {
+	Project string `json:"project"`
+	Name    string `json:"name"`
+	// Consumers holds the other projects that it is shared with.
+	Consumers   []string `json:"consumers,omitempty"`
+	Started     bool     `json:"started"`
+	StartTime   string   `json:"startTime"`
+	EndTime     string   `json:"endTime,omitempty"`
+	MachineType string   `json:"machineType"`
+	Count       int      `json:"count"`
+	// GPUs, CPUs and MemoryMB are those of one host.
+	GPUs     int              `json:"gpus"`
+	CPUs     int              `json:"cpus"`
+	MemoryMB int              `json:"memoryMb"`
+	Parts    []AssignmentPart `json:"parts"`
+}
+
+// AssignmentPart is a reservation's hosts in one sub-block. Once it has started, that and its block have the names that the holder knows.
+type AssignmentPart struct {
+	Block    string `json:"block,omitempty"`
+	SubBlock string `json:"subBlock,omitempty"`
+	Hosts    string `json:"hosts"`
+}
+
+// Outage is the hosts of one maintenance that share a window.
+type Outage struct {
+	ID        string `json:"id"`
+	Ongoing   bool   `json:"ongoing"`
+	StartTime string `json:"startTime"`
+	EndTime   string `json:"endTime"`
+	Hosts     string `json:"hosts"`
+}
+
+// UseReport is a scheduler's word on which hosts run jobs. Each is a list with ranges.
+type UseReport struct {
+	Busy string `json:"busy,omitempty"`
+	Idle string `json:"idle,omitempty"`
+}
+
+// UseOutcome counts the reserved hosts of which a report said something new.
+type UseOutcome struct {
+	Changed int `json:"changed"`
+}

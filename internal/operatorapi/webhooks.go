@@ -1,0 +1,51 @@
+package operatorapi
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/webhook"
+)
+
+func listWebhooks(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Webhook], error) {
+	return listOf(c.World.Global.Webhooks(), hook), nil
+}
+
+func createWebhook(c *call, in *berthv1.Webhook) (berthv1.Webhook, error) {
+	if in.Secret != "" {
+		return berthv1.Webhook{}, problem.Invalid("secret", "", "Berth makes the secret.")
+	}
+	if err := cmp.Or(webhook.CheckURL(in.URL), c.Mention(c.r.Context(), in.Projects...)); err != nil {
+		return berthv1.Webhook{}, err
+	}
+	w := global.Webhook{Name: in.Name, URL: in.URL, Secret: webhook.NewSecret(), Events: in.Events, Projects: in.Projects}
+	out, err := changeGlobal(c, hook, func(tx *global.Tx) (*global.Webhook, error) { return tx.CreateWebhook(w) })
+	out.Secret = w.Secret
+	return out, err
+}
+
+func deleteWebhook(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	return berthv1.Empty{}, c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) error { return tx.DeleteWebhook(c.r.PathValue("name")) })
+}
+
+func hook(w *global.Webhook) berthv1.Webhook {
+	return berthv1.Webhook{Name: w.Name, URL: w.URL, Events: w.Events, Projects: w.Projects, CreateTime: gce.UTC(w.Created)}
+}
+
+func listDeliveries(c *call, _ *berthv1.Empty) (out berthv1.List[berthv1.Delivery], err error) {
+	w, err := c.World.Global.Webhook(c.r.PathValue("name"))
+	if err != nil {
+		return out, err
+	}
+	messages, err := c.Messages(c.r.Context(), w, 1000)
+	return listOf(messages, func(m store.Message) berthv1.Delivery {
+		d := berthv1.Delivery{ID: m.ID, CreateTime: gce.UTC(m.Created), Attempts: m.Attempts, NextTime: gce.UTC(m.Due), Failure: m.Failure}
+		_ = json.Unmarshal([]byte(m.Payload), &d.Event) // it was made from one
+		return d
+	}), err
+}

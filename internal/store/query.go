@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"unicode/utf8"
+)
+
+var frequentQueries []string
+
+// frequent marks a query that most changes run, so that it is compiled once.
+func frequent(query string) string {
+	frequentQueries = append(frequentQueries, query)
+	return query
+}
+
+// storable mends text that PostgreSQL would refuse. Only a caller's own words, quoted in the audit log or a query, can be such.
+func storable(args []any) []any {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok && (strings.IndexByte(text, 0) >= 0 || !utf8.ValidString(text)) {
+			args[i] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\xff"), "\ufffd")
+		}
+	}
+	return args
+}
+
+func (t *Tx) exec(ctx context.Context, query string, args ...any) (err error) {
+	if stmt := t.prepared[query]; stmt != nil {
+		_, err = t.tx.StmtContext(ctx, stmt).ExecContext(ctx, storable(args)...) //nolint:sqlclosecheck // it closes with the transaction
+	} else {
+		_, err = t.tx.ExecContext(ctx, query, storable(args)...)
+	}
+	return explain(err)
+}
+
+// change runs one statement by itself, and returns how many rows it changed.
+func (s *Store) change(ctx context.Context, query string, args ...any) (int64, error) {
+	result, err := s.writer.ExecContext(ctx, query, storable(args)...)
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
+// querier is a Store or a Tx.
+type querier interface {
+	query(ctx context.Context, query string, args []any) (*sql.Rows, error)
+}
+
+func (s *Store) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	return s.reader.QueryContext(ctx, query, args...)
+}
+
+func (t *Tx) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	if stmt := t.prepared[query]; stmt != nil {
+		return t.tx.StmtContext(ctx, stmt).QueryContext(ctx, args...) //nolint:sqlclosecheck // it closes with the transaction
+	}
+	return t.tx.QueryContext(ctx, query, args...)
+}
+
+// each runs a query, and gives each row to take.
+func each(ctx context.Context, db querier, take func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := db.query(ctx, query, storable(args))
+	if err != nil {
+		return explain(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := take(rows); err != nil {
+			return err
+		}
+	}
+	return explain(rows.Err())
+}
+
+// collect runs a query, and reads each row with scan.
+func collect[T any](ctx context.Context, db querier, scan func(*sql.Rows) (T, error), query string, args ...any) (all []T, err error) {
+	err = each(ctx, db, func(rows *sql.Rows) error {
+		v, err := scan(rows)
+		all = append(all, v)
+		return err
+	}, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func scanOne[T any](rows *sql.Rows) (v T, err error) {
+	err = rows.Scan(&v)
+	return v, err
+}
+
+// scanAll reads a row of n columns as the driver gives them.
+func scanAll(rows *sql.Rows, n int) ([]any, error) {
+	values, into := make([]any, n), make([]any, n)
+	for i := range values {
+		into[i] = &values[i]
+	}
+	return values, rows.Scan(into...)
+}
+
+func orNull(s string) any {
+	if s == "" {
+		return nil
+	}
+	return s
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// table is what inserting, copying and sweeping need to know of one.
+type table struct {
+	name string
+	// columns starts with the primary key, which is key.
+	columns, key []string
+	// replaces means that a row takes the place of one with the same key.
+	replaces  bool
+	insertOne string
+}
+
+var (
+	scopes     = newTable("scopes", "name", "revision now horizon", true)
+	records    = newTable("records", "scope kind key", "revision doc", true)
+	operations = newTable("operations", "project scope name", "id at request_key doc", false)
+	audit      = newTable("audit", "id", "at actor method project target refusal changes", false)
+	accounts   = newTable("accounts", "id", "zone project name pool gpus closed", true)
+	levels     = newTable("levels", "reservation at", "reserved assured used idle", true)
+	hostLevels = newTable("host_levels", "account host at", "delivered used", true)
+	outbox     = newTable("outbox", "id", "webhook created due attempts failure payload", false)
+
+	// contents is every table but scopes.
+	contents = []*table{records, operations, audit, accounts, levels, hostLevels, outbox}
+)
+
+func newTable(name, key, rest string, replaces bool) *table {
+	t := &table{name: name, columns: strings.Fields(key + " " + rest), key: strings.Fields(key), replaces: replaces}
+	t.insertOne = frequent(t.insertQuery(1))
+	return t
+}
+
+func (t *table) insertQuery(rows int) string {
+	var values, updates []string
+	for row := range rows {
+		values = append(values, placeholders(row*len(t.columns)+1, len(t.columns)))
+	}
+	query := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", t.name, strings.Join(t.columns, ", "), strings.Join(values, ", "))
+	if !t.replaces {
+		return query
+	}
+	for _, column := range t.columns[len(t.key):] {
+		updates = append(updates, column+" = excluded."+column)
+	}
+	return fmt.Sprintf("%s ON CONFLICT (%s) DO UPDATE SET %s", query, strings.Join(t.key, ", "), strings.Join(updates, ", "))
+}
+
+// placeholders returns "($1, $2)" and the like.
+func placeholders(first, count int) string {
+	all := make([]string, count)
+	for i := range all {
+		all[i] = "$" + strconv.Itoa(first+i)
+	}
+	return "(" + strings.Join(all, ", ") + ")"
+}
+
+// insert stores rows, given as one run of values. PostgreSQL gets many to a statement, to save round trips.
+func (t *Tx) insert(ctx context.Context, into *table, values ...any) error {
+	const mostRows = 32
+	for width := len(into.columns); len(values) > 0; {
+		query, rows := into.insertOne, 1
+		if t.shared && len(values) > width {
+			rows = min(mostRows, len(values)/width)
+			query = into.insertQuery(rows)
+		}
+		if err := t.exec(ctx, query, values[:rows*width]...); err != nil {
+			return err
+		}
+		values = values[rows*width:]
+	}
+	return nil
+}

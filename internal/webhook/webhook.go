@@ -1,0 +1,98 @@
+// Package webhook owns what a webhook is sent, how it is signed, and when it is sent again.
+// It follows the Standard Webhooks specification.
+package webhook
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/zone"
+)
+
+// Timeout is how long a receiver has to answer.
+const Timeout = 10 * time.Second
+
+var waits = []time.Duration{2 * time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, timeline.Day, timeline.Day}
+
+// Retry returns when a message is sent again after so many failed attempts, or Forever.
+func Retry(attempts int, now timeline.Time) timeline.Time {
+	if attempts > len(waits) {
+		return timeline.Forever
+	}
+	return now.Add(waits[attempts-1])
+}
+
+// NewSecret returns a key to sign with.
+func NewSecret() string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	return "whsec_" + base64.StdEncoding.EncodeToString(key)
+}
+
+// CheckURL refuses what is no address on the web.
+func CheckURL(text string) error {
+	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(text) > 2048 {
+		// The refusal is audited, so it does not quote what may hold a secret.
+		return problem.Invalid("url", "", "It must start with http:// or https://, name a host, and be at most 2048 bytes long.")
+	}
+	return nil
+}
+
+// Payload returns the body that tells of some news.
+func Payload(n zone.News) string {
+	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
+		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool, Count: n.Count,
+		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End), Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason,
+	}}
+	body, _ := json.Marshal(event) // strings and numbers always encode
+	return string(body)
+}
+
+// A redirect would take the message to an address that no operator chose.
+var sender = &http.Client{Timeout: Timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Send makes one attempt. Its error does not hold the URL.
+func Send(ctx context.Context, to *global.Webhook, id, payload string) error {
+	signer, err := standardwebhooks.NewWebhook(to.Secret)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	signature, err := signer.Sign(id, now, []byte(payload))
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, strings.NewReader(payload))
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set(standardwebhooks.HeaderWebhookID, id)
+	req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	resp, err := sender.Do(req)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	}
+	return nil
+}

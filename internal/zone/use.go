@@ -1,0 +1,53 @@
+package zone
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// ReportUse takes a scheduler's word on which hosts run jobs, and returns how many of the reports
+// said something new. It counts only for a host that a reservation has, and ends when that gives the host up.
+func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
+	seen, bookings := map[*SubBlock]bool{}, map[string]*Booking{}
+	for _, host := range slices.Sorted(maps.Keys(busy)) {
+		sb := tx.SubBlockOf(host)
+		if sb == nil {
+			return 0, tx.unknownHost(host)
+		}
+		if seen[sb] {
+			continue
+		}
+		seen[sb] = true
+		for b := range tx.claims.Under(sb.key() + sep) {
+			if b.Stage == Started && strings.HasPrefix(b.Key, forReservation) {
+				bookings[b.Key] = b
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(bookings)) {
+		b, before := bookings[key].clone(), changed
+		for i, share := range b.Plan {
+			b.Plan[i].Busy = those(share.Hosts, func(host string) bool {
+				was := slices.Contains(share.Busy, host)
+				is, reported := busy[host]
+				changed += btoi(reported && is != was)
+				return is || was && !reported
+			})
+		}
+		if changed > before {
+			tx.put(b)
+		}
+	}
+	return changed, nil
+}
+
+// uses reports whether an instance or a scheduler's job runs on one of the share's hosts.
+func (s *State) uses(share *Share, host string) bool {
+	return s.onHost.Get(host) != nil || slices.Contains(share.Busy, host)
+}
+
+// HasJobs reports whether a scheduler last saw jobs on a host of the sub-block. The booking may be nil.
+func (b *Booking) HasJobs(sb *SubBlock, host string) bool {
+	return b != nil && slices.Contains(b.share(sb.Name).Busy, host)
+}
