@@ -23,6 +23,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/rig"
 	"github.com/berth/berth/internal/testdb"
 )
@@ -36,7 +37,7 @@ func reservation(name string, count int) json.RawMessage {
 }
 
 // asOperator is a shell for a server that is ready.
-func asOperator(t *testing.T, server *rig.Berth) *session {
+func asOperator(t testing.TB, server *rig.Berth) *session {
 	return &session{t: t, env: []string{"PATH=" + os.Getenv("PATH"), "BERTH_URL=" + server.Ready().URL, "BERTH_TOKEN=" + rig.OperatorToken, "CLOUDSDK_CORE_PROJECT=team-a", "CLOUDSDK_COMPUTE_ZONE=" + zone}}
 }
 
@@ -131,7 +132,7 @@ var scarce = porcupine.Model{
 func (c call) try(ctx context.Context, to *client.Client, requestID string) string {
 	path, query := fmt.Sprintf("%s/r%d", reservations, c.name), "?requestId="+requestID
 	var op gce.Operation
-	var list gce.ReservationList
+	var list struct{ Items []gce.Reservation }
 	var err error
 	switch c.verb {
 	case "list":

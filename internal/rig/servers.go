@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -79,13 +80,14 @@ func (p *Postgres) Ready() {
 type Slurm struct {
 	*Process
 	// Env points Slurm's commands at it.
-	Env []string
+	Env  []string
+	port string
 }
 
 // StartSlurm returns once it answers.
 func StartSlurm(t T, nodes []string, topology string) *Slurm {
 	t.Helper()
-	dir := Folder(t)
+	dir, port := Folder(t), Port(t)
 	me, err := user.Current()
 	must(t, err)
 	var conf strings.Builder
@@ -105,7 +107,7 @@ PrivateData=cloud
 MailProg=/bin/true
 SelectType=select/linear
 TopologyPlugin=topology/tree
-`, dir, me.Username, Port(t))
+`, dir, me.Username, port)
 	for _, node := range nodes {
 		fmt.Fprintf(&conf, "NodeName=%s NodeAddr=127.0.0.1 CPUs=1 State=CLOUD\n", node)
 	}
@@ -118,15 +120,18 @@ TopologyPlugin=topology/tree
 		_, err := os.Stat(dir + "/munge.sock")
 		return err == nil
 	})
-	s := &Slurm{Start(t, env, "slurmctld", "-D"), env}
+	s := &Slurm{Start(t, env, "slurmctld", "-D"), env, port}
 	s.Ready()
 	return s
 }
 
-// Ready waits until it answers.
+// Ready waits until it listens, which it does once it has read its state.
 func (s *Slurm) Ready() {
 	s.t.Helper()
-	s.Await(func() bool { return strings.Contains(s.Scontrol("ping"), "is UP") })
+	s.Await(func() bool {
+		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", "127.0.0.1:"+s.port)
+		return err == nil && conn.Close() == nil
+	})
 }
 
 // Scontrol feeds commands, one a line, to a single scontrol, and returns all that it prints.

@@ -54,13 +54,15 @@ func hasDatabase(dir string) error {
 func (s *Store) Backup(ctx context.Context, path string) error {
 	to, err := openFile(ctx, path, false)
 	if err != nil {
-		return err
+		return explain(err)
 	}
-	err = s.copyTo(ctx, to, false)
-	if err == nil { // closing would do this too, but keep quiet about a full disk
-		_, err = to.change(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	}
-	return errors.Join(err, to.Close())
+	return errors.Join(s.copyTo(ctx, to, false), to.closeWhole(ctx))
+}
+
+// closeWhole leaves everything in SQLite's main file. Closing alone would try to, but keep quiet about a full disk.
+func (s *Store) closeWhole(ctx context.Context) error {
+	_, err := s.change(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return errors.Join(err, s.Close())
 }
 
 // Restore puts a backup in a place, whole or not at all. The backup itself is only read.
@@ -88,8 +90,8 @@ func Restore(ctx context.Context, backup string, at Place, force bool) error {
 	if at.URL != "" {
 		return errors.Join(from.moveTo(ctx, at.URL, force), from.Close())
 	}
-	if _, err := from.change(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`); errors.Join(err, from.Close()) != nil {
-		return cmp.Or(err, errors.New("the restored database could not be closed"))
+	if err := from.closeWhole(ctx); err != nil {
+		return err
 	}
 	// The old database may be past opening, so it is replaced as a file. Its journal must not outlive it.
 	path := filepath.Join(dir, fileName)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
@@ -24,6 +26,11 @@ func explain(err error) error {
 		return err
 	}
 	why := errAway
+	if errors.Is(err, syscall.ENOSPC) {
+		why = errDisk
+	} else if _, local := errors.AsType[*fs.PathError](err); local {
+		return err
+	}
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		if code := e.Code() & 0xff; code != sqlite3.SQLITE_FULL && code != sqlite3.SQLITE_IOERR {
 			return err
@@ -31,7 +38,7 @@ func explain(err error) error {
 		why = errDisk
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		switch e.Code[:2] {
+		switch fmt.Sprintf("%.2s", e.Code) {
 		case "22", "23", "42", "P0", "XX": // the data, a constraint, the query, a trigger or corruption
 			return err
 		case "53":

@@ -1,0 +1,189 @@
+package conformance
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/hostlist"
+	"github.com/berth/berth/internal/rig"
+	"github.com/berth/berth/internal/testdb"
+)
+
+// booker makes the same bookings, in the same order, whichever server it makes them on.
+type booker struct {
+	b        *testing.B
+	rng      *rand.Rand
+	days, at int
+	today    time.Time
+}
+
+func newBooker(b *testing.B, days int) *booker {
+	return &booker{b: b, rng: rand.New(rand.NewPCG(1, 1)), days: days, today: time.Now().UTC().Truncate(time.Hour)}
+}
+
+func (k *booker) next() (name string, count int, start, end time.Time, dense bool) {
+	span := func(days int) time.Duration { return time.Duration(24+k.rng.IntN(24*(days-1))) * time.Hour }
+	k.at++
+	start = k.today.Add(span(k.days))
+	return fmt.Sprint("b", k.at), []int{1, 2, 4, 8, 18, 36, 72}[k.rng.IntN(7)], start, start.Add(span(14)), k.rng.IntN(2) == 0
+}
+
+// onBerth makes n bookings, each a request in calendar mode, and returns how long each took, refusals included.
+func (k *booker) onBerth(server *rig.Berth, n int) (took []time.Duration) {
+	for n > 0 {
+		name, count, start, end, dense := k.next()
+		body := fmt.Appendf(nil, `{"name":%q,"reservationMode":"CALENDAR","planningStatus":"SUBMITTED","specificReservationRequired":true,"deploymentType":%q,
+			"timeWindow":{"startTime":%q,"endTime":%q},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`,
+			name, map[bool]string{true: "DENSE"}[dense], start.Format(time.RFC3339), end.Format(time.RFC3339), count, a4x)
+		began := time.Now()
+		op, err := server.Client().Operate(k.b.Context(), http.MethodPost, "/compute/v1/projects/team-a/zones/"+zone+"/futureReservations", json.RawMessage(body))
+		if took = append(took, time.Since(began)); err == nil {
+			n--
+		} else if op == nil {
+			k.b.Fatal(err)
+		}
+	}
+	return took
+}
+
+// onSlurm feeds bookings to scontrol until n are made, and returns how long that took beyond starting it, refusals included.
+func (k *booker) onSlurm(cluster *rig.Slurm, n int) (took time.Duration) {
+	for n > 0 {
+		var commands strings.Builder
+		for range n {
+			name, count, start, end, _ := k.next()
+			const layout = "2006-01-02T15:04:05"
+			fmt.Fprintf(&commands, "create reservation ReservationName=%s StartTime=%s EndTime=%s NodeCnt=%d Users=root\n", name, start.Format(layout), end.Format(layout), count)
+		}
+		var said string
+		took += timed(func() { said = cluster.Scontrol(commands.String()) }) - timed(func() { cluster.Scontrol("") })
+		made := strings.Count(said, "Reservation created")
+		if refused := strings.Count(said, "Requested nodes are busy"); made+refused != n {
+			k.b.Fatalf("of %d, Slurm made %d and found no room for %d: %s", n, made, refused, said)
+		}
+		n -= made
+	}
+	return took
+}
+
+func timed(do func()) time.Duration {
+	start := time.Now()
+	do()
+	return time.Since(start)
+}
+
+func percentile(took []time.Duration, p int) float64 {
+	return slices.Sorted(slices.Values(took))[len(took)*p/100].Seconds() * 1000
+}
+
+// fleetOf starts a production server with racks of 18, 16 to a block, and one running reservation of 72 hosts.
+func fleetOf(b *testing.B, hosts int) (*rig.Berth, *session) {
+	text := "host,zone,block,sub_block,machine_type\n"
+	for rack := range hosts / 18 {
+		text += fmt.Sprintf("n[%06d-%06d],%s,b%d,r%d,%s\n", 18*rack, 18*rack+17, zone, rack/16, rack, a4x)
+	}
+	data := b.TempDir()
+	server := rig.StartBerth(b, "--data="+data, "--db="+testdb.URL(b, data))
+	s := asOperator(b, server)
+	s.dir = b.TempDir()
+	s.write("fleet.csv", text)
+	s.run("berth fleet import fleet.csv && berth projects create team-a")
+	s.reserve("team-a", "running", 72, "")
+	return server, s
+}
+
+// readsBeside times reads of a reservation, one after another, until work returns.
+func readsBeside(b *testing.B, server *rig.Berth, work func()) (took []time.Duration) {
+	var done atomic.Bool
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		c := server.Client()
+		for c.HTTP = (&http.Client{Transport: new(http.Transport)}); !done.Load(); time.Sleep(200 * time.Microsecond) {
+			took = append(took, timed(func() {
+				if err := c.Do(b.Context(), http.MethodGet, reservations+"/running", nil, nil); err != nil {
+					b.Error(err)
+				}
+			}))
+		}
+	})
+	work()
+	done.Store(true)
+	reading.Wait()
+	return took
+}
+
+// Whole processes, side by side: Berth at both sizes, and slurmctld at the smaller.
+func BenchmarkAgainstSlurm(b *testing.B) {
+	const rounds, each = 10, 50
+	compare := func(name string, ours, theirs, most float64) {
+		b.Logf("%-44s %8.2f against %8.2f: %.2f", name, ours, theirs, ours/theirs)
+		if ours/theirs > most {
+			b.Errorf("%s: the ratio must be at most %v", name, most)
+		}
+	}
+	small, shell := fleetOf(b, 10_008)
+	large, _ := fleetOf(b, 100_008)
+	nodes, _ := hostlist.Expand("n[000000-010007]")
+	cluster := rig.StartSlurm(b, nodes, shell.run("berth topology export --format=slurm-tree").stdout)
+	onSmall, onLarge, onSlurm := newBooker(b, 100), newBooker(b, 200), newBooker(b, 100)
+	onSmall.onBerth(small, 5000-rounds*each/2)
+	onSlurm.onSlurm(cluster, 5000-rounds*each/2)
+	onLarge.onBerth(large, 100_000-rounds*each/2)
+
+	var smallTook, largeTook, idle, busy []time.Duration
+	var slurmTook, total time.Duration
+	for range rounds {
+		smallTook, largeTook = append(smallTook, onSmall.onBerth(small, each)...), append(largeTook, onLarge.onBerth(large, each)...)
+		slurmTook += onSlurm.onSlurm(cluster, each)
+	}
+	for _, took := range smallTook {
+		total += took
+	}
+	compare("mean booking, ms, against Slurm's", total.Seconds()*1000/(rounds*each), slurmTook.Seconds()*1000/(rounds*each), 0.2)
+	compare("median booking, ms, large against small", percentile(largeTook, 50), percentile(smallTook, 50), 3)
+
+	smallNow, _ := small.Resident()
+	slurmNow, _ := cluster.Resident()
+	largeNow, largePeak := large.Resident()
+	compare("memory, MB, against Slurm's", smallNow/1e6, slurmNow/1e6, 1)
+	compare("memory when large, MB, against 1 GB", largeNow/1e6, 1000, 1)
+	compare("the most that it has been", largePeak/1e6, 1000, 1)
+
+	for range rounds {
+		idle = append(idle, readsBeside(b, small, func() { time.Sleep(time.Second) })...)
+		busy = append(busy, readsBeside(b, small, func() {
+			for tick, n := time.Tick(10*time.Millisecond), 0; n < 100; n++ {
+				<-tick
+				onSmall.onBerth(small, 1)
+			}
+		})...)
+	}
+	compare("read p99, ms, at 100 writes/s against idle", percentile(busy, 99), percentile(idle, 99), 3)
+
+	var ours, theirs []time.Duration
+	for range 3 {
+		large.Stop(syscall.SIGTERM)
+		cluster.Stop(syscall.SIGTERM)
+		theirs = append(theirs, timed(func() { cluster.Restart(); cluster.Ready() }))
+		if strings.Count(cluster.Scontrol("show reservation"), "NodeCnt") < 5000 {
+			b.Fatal("Slurm came back without its reservations")
+		}
+		ours = append(ours, timed(func() { large.Restart(); large.Ready() }))
+	}
+	compare("restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 1)
+	asOperator(b, large).run("berth check")
+	if dir := os.Getenv("KEEP"); dir != "" {
+		asOperator(b, large).run("berth backup --force " + dir + "/large")
+		asOperator(b, small).run("berth backup --force " + dir + "/small")
+	}
+}
