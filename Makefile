@@ -2,16 +2,26 @@
 CONDA = micromamba create --yes --quiet --channel conda-forge --prefix $(CURDIR)/.tools
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build test race lint generate generated conformance bench tools
+.PHONY: build dist test race fuzz lint generate generated conformance bench tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o berth ./cmd/berth
+
+TARGETS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	deploy/dist $(TARGETS)
 
 test:
 	go test ./...
 
 race:
-	go test -race ./...
+	CGO_ENABLED=1 go test -race ./...
+
+# Go fuzzes one target at a time. What it finds lands in testdata/fuzz, and is a test from then on.
+FUZZTIME = 30s
+fuzz:
+	git grep -Eo '^func Fuzz\w+' | while IFS=': ' read -r file _ name; do \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; done
 
 lint: tools
 	go vet ./...
@@ -34,7 +44,9 @@ conformance: tools
 bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
-	conformance/run -test.run '^$$' -test.bench . -test.benchtime 10x
+	go test ./bench -run '^$$' -bench Import -benchtime 3x
+	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
+	conformance/run -test.run '^$$' -test.bench AgainstSlurm -test.benchtime 1x -test.timeout 30m
 
 tools: .tools/npm/node_modules/axe-core .tools/terraform .tools/provider-7.11.0 .tools/provider-7.33.0 .tools/kubernetes
 

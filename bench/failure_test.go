@@ -32,7 +32,7 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for i, running := 0, 0; i < hosts/4; i++ {
 		count, w, dense := small.draw(rng)
-		terms := zone.Terms{Count: count, Spec: spec, Full: spec, SpecificOnly: true, Mode: zone.HighlyAvailable}
+		terms := zone.Terms{Count: count, Full: spec, SpecificOnly: true, Mode: zone.HighlyAvailable}
 		if dense {
 			terms.Deployment = zone.Dense
 		}

@@ -3,9 +3,9 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -38,22 +38,48 @@ func (k *booker) next() (name string, count int, start, end time.Time, dense boo
 	return fmt.Sprint("b", k.at), []int{1, 2, 4, 8, 18, 36, 72}[k.rng.IntN(7)], start, start.Add(span(14)), k.rng.IntN(2) == 0
 }
 
-// onBerth makes n bookings, each a request in calendar mode, and returns how long each took, refusals included.
-func (k *booker) onBerth(server *rig.Berth, n int) (took []time.Duration) {
-	for n > 0 {
-		name, count, start, end, dense := k.next()
-		body := fmt.Appendf(nil, `{"name":%q,"reservationMode":"CALENDAR","planningStatus":"SUBMITTED","specificReservationRequired":true,"deploymentType":%q,
-			"timeWindow":{"startTime":%q,"endTime":%q},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`,
-			name, map[bool]string{true: "DENSE"}[dense], start.Format(time.RFC3339), end.Format(time.RFC3339), count, a4x)
-		began := time.Now()
-		op, err := server.Client().Operate(k.b.Context(), http.MethodPost, "/compute/v1/projects/team-a/zones/"+zone+"/futureReservations", json.RawMessage(body))
-		if took = append(took, time.Since(began)); err == nil {
-			n--
-		} else if op == nil {
+const requests = "/compute/v1/projects/team-a/zones/" + zone + "/futureReservations"
+
+// ask sends the next booking as a request in calendar mode, and returns its name, or "" if there was no room.
+func (k *booker) ask(server *rig.Berth) (name string, took time.Duration) {
+	name, count, start, end, dense := k.next()
+	body := fmt.Appendf(nil, `{"name":%q,"reservationMode":"CALENDAR","planningStatus":"SUBMITTED","specificReservationRequired":true,"deploymentType":%q,
+		"timeWindow":{"startTime":%q,"endTime":%q},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`,
+		name, map[bool]string{true: "DENSE"}[dense], start.Format(time.RFC3339), end.Format(time.RFC3339), count, a4x)
+	took = timed(func() {
+		if op, err := server.Client().Operate(k.b.Context(), http.MethodPost, requests, json.RawMessage(body)); op == nil {
 			k.b.Fatal(err)
+		} else if err != nil {
+			name = ""
+		}
+	})
+	return name, took
+}
+
+// onBerth makes n bookings, and returns how long each attempt took, refusals included.
+func (k *booker) onBerth(server *rig.Berth, n int) (all []time.Duration) {
+	for n > 0 {
+		name, took := k.ask(server)
+		if all = append(all, took); name != "" {
+			n--
 		}
 	}
-	return took
+	return all
+}
+
+// steadily makes 100 writes in a second. Each booking is deleted by the next write, so that the calendar stays as full as it is.
+func (k *booker) steadily(server *rig.Berth) {
+	made, tick := "", time.Tick(10*time.Millisecond)
+	for n := 0; n < 100 || made != ""; n++ {
+		if <-tick; made == "" {
+			made, _ = k.ask(server)
+			continue
+		}
+		if err := server.Client().Do(k.b.Context(), http.MethodDelete, requests+"/"+made, nil, nil); err != nil {
+			k.b.Fatal(err)
+		}
+		made = ""
+	}
 }
 
 // onSlurm feeds bookings to scontrol until n are made, and returns how long that took beyond starting it, refusals included.
@@ -140,7 +166,7 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 	onSlurm.onSlurm(cluster, 5000-rounds*each/2)
 	onLarge.onBerth(large, 100_000-rounds*each/2)
 
-	var smallTook, largeTook, idle, busy []time.Duration
+	var smallTook, largeTook, idle, busy, beside []time.Duration
 	var slurmTook, total time.Duration
 	for range rounds {
 		smallTook, largeTook = append(smallTook, onSmall.onBerth(small, each)...), append(largeTook, onLarge.onBerth(large, each)...)
@@ -161,17 +187,14 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 
 	for range rounds {
 		idle = append(idle, readsBeside(b, small, func() { time.Sleep(time.Second) })...)
-		busy = append(busy, readsBeside(b, small, func() {
-			for tick, n := time.Tick(10*time.Millisecond), 0; n < 100; n++ {
-				<-tick
-				onSmall.onBerth(small, 1)
-			}
-		})...)
+		busy = append(busy, readsBeside(b, small, func() { onSmall.steadily(small) })...)
+		beside = append(beside, readsBeside(b, small, func() { onLarge.steadily(large) })...)
 	}
 	compare("read p99, ms, at 100 writes/s against idle", percentile(busy, 99), percentile(idle, 99), 3)
+	compare("the same, when another server is written to", percentile(beside, 99), percentile(idle, 99), math.Inf(1))
 
 	var ours, theirs []time.Duration
-	for range 3 {
+	for range 5 {
 		large.Stop(syscall.SIGTERM)
 		cluster.Stop(syscall.SIGTERM)
 		theirs = append(theirs, timed(func() { cluster.Restart(); cluster.Ready() }))
@@ -182,8 +205,4 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 	}
 	compare("restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 1)
 	asOperator(b, large).run("berth check")
-	if dir := os.Getenv("KEEP"); dir != "" {
-		asOperator(b, large).run("berth backup --force " + dir + "/large")
-		asOperator(b, small).run("berth backup --force " + dir + "/small")
-	}
 }

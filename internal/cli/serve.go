@@ -2,11 +2,13 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -84,8 +86,18 @@ func (a *app) logger(format, level string) (*slog.Logger, error) {
 	return nil, usagef("--log-format must be text or json")
 }
 
+// start collects garbage seldom while the state is loaded, most of which stays, and then hands the rest back.
+func start(ctx context.Context, cfg server.Config) (*server.Server, error) {
+	usual := debug.SetGCPercent(400)
+	defer func() {
+		debug.SetGCPercent(usual)
+		go debug.FreeOSMemory()
+	}()
+	return server.Start(ctx, cfg)
+}
+
 func (a *app) serve(cfg server.Config) error {
-	s, err := server.Start(a.cmd.Context(), cfg)
+	s, err := start(a.cmd.Context(), cfg)
 	if err != nil {
 		return err
 	}

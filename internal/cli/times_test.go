@@ -21,3 +21,20 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+// The server is sent RFC 3339, which must mean what was typed.
+func FuzzTimeReadsBack(f *testing.F) {
+	for _, seed := range []string{"2027-02-01", "2027/2/1 09:30 -0800", "February 1, 2027 09:30 UTC", "tomorrow+9h", "now - 3600", "+P1WT1H", "03/04/2027"} {
+		f.Add(seed)
+	}
+	now := func() (time.Time, error) { return time.Date(2027, 1, 1, 9, 30, 0, 0, time.UTC), nil }
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := parseTime(text, now)
+		if err != nil {
+			return
+		}
+		if back, err := time.Parse(time.RFC3339, got.Format(time.RFC3339Nano)); err != nil || !back.Equal(got) {
+			t.Errorf("%q is %v, which reads back as %v, %v", text, got, back, err)
+		}
+	})
+}

@@ -229,7 +229,7 @@ func (c *call) draft(d zone.Draft) *gce.FutureReservation {
 
 func (c *call) specs(ask zone.Ask) *gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs {
 	out := &gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs{
-		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(ask.Count), InstanceProperties: propertiesOf(ask.Spec)},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(ask.Count), InstanceProperties: propertiesOf(ask.Full)},
 		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(ask.Window.Start), EndTime: gce.UTC(ask.Window.End)},
 	}
 	if ask.Template != nil {

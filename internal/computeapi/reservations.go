@@ -241,7 +241,7 @@ func (c *call) reservation(z *zone.State, r *zone.Reservation) *gce.Reservation 
 		Kind: "compute#reservation", Id: id(r.ID), Name: r.Name, Description: r.Description, Status: "READY",
 		CreationTimestamp: gce.Timestamp(r.Created), Zone: c.projectLink("zones/" + z.Name), SelfLink: c.Link(z.Path(r.Project, "reservations", r.Name)),
 		SpecificReservation: &gce.AllocationSpecificSKUReservation{
-			Count: count(0), InUseCount: count(v.InUse), AssuredCount: count(v.Assured), InstanceProperties: propertiesOf(r.Spec),
+			Count: count(0), InUseCount: count(v.InUse), AssuredCount: count(v.Assured), InstanceProperties: propertiesOf(r.Shown()),
 		},
 		SpecificReservationRequired: &r.SpecificOnly, ShareSettings: c.shareSettings(r.Sharing),
 		ReservationSharingPolicy:  &gce.AllocationReservationSharingPolicy{ServiceShareType: "DISALLOW_ALL"},

@@ -15,6 +15,7 @@ import (
 // readMachine fills in the machine of a reservation or request, which the caller gave
 // under prefix either as properties or as a template.
 func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProperties, templateRef string) (err error) {
+	t.Sent = new(catalog.Spec)
 	switch {
 	case templateRef != "" && props != nil && props.MachineType != "":
 		return problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
@@ -24,7 +25,7 @@ func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProp
 			return err
 		}
 		t.Template = &zone.Template{Path: template.Path(), ID: template.ID}
-		if t.Spec, err = specOfInstance(in); err != nil {
+		if *t.Sent, err = specOfInstance(in); err != nil {
 			return err
 		}
 	case props == nil || props.MachineType == "":
@@ -33,10 +34,10 @@ func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProp
 		if err := refuseUnsupported(prefix+".instanceProperties", props, "maintenanceFreezeDurationHours", "maintenanceInterval"); err != nil {
 			return err
 		}
-		t.Spec, err = props.Spec()
+		*t.Sent, err = props.Spec()
 	}
 	if err == nil {
-		t.Full, err = c.World.Global.Catalog.Full(t.Spec)
+		t.Full, err = c.World.Global.Catalog.Full(*t.Sent)
 	}
 	return problem.Within(prefix+".instanceProperties", err)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/record"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/zone"
 )
@@ -81,14 +82,23 @@ func (c *Control) read(ctx context.Context, base *World) (w *World, changed []st
 }
 
 // apply adds a scope's changes since a revision to an unpublished world.
-func (w *World) apply(ctx context.Context, tx *store.Tx, scope store.Scope, since int64) error {
-	if scope.Name == globalScope {
-		changes, err := tx.ChangesSince(ctx, scope.Name, since, global.Kinds)
+func (w *World) apply(ctx context.Context, tx *store.Tx, scope store.Scope, since int64) (err error) {
+	var changes []record.Change
+	gather := func(batch []record.Change) { changes = append(changes, batch...) }
+	switch {
+	case scope.Name == globalScope:
+		err = tx.ChangesSince(ctx, scope.Name, since, global.Kinds, gather)
 		w.Global = w.Global.Apply(changes)
-		return err
+	case since == 0:
+		loader := zone.NewLoader(scope.Name, scope.Now)
+		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds, loader.Add); err == nil {
+			w.zones[scope.Name] = loader.Finish()
+		}
+	default:
+		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds, gather); err == nil {
+			w.zones[scope.Name] = w.zone(scope.Name).Apply(scope.Now, changes)
+		}
 	}
-	changes, err := tx.ChangesSince(ctx, scope.Name, since, zone.Kinds)
-	w.zones[scope.Name] = w.zone(scope.Name).Apply(scope.Now, changes)
 	return err
 }
 

@@ -60,3 +60,21 @@ func TestBadFormatsSayWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+// No format, filter or order lets a resource's control characters through, or makes JSON that is not.
+func FuzzOptions(f *testing.F) {
+	f.Add(`table[no-heading](name:label=N:sort=1, zone.segment(-1), disks[].size.gibibytes())`, "name:a OR disks.size>1", "~name")
+	f.Add(`json(disks[0].size, labels."a.b", name.upper())`, "", "disks[-1].size")
+	f.Add(`csv[separator=";"](labels.list(), name.yesno(a,b), zone.scope(), disks.len(), x.default(y), disks.join("/"))`, "-zone~b", "zone")
+	items := []map[string]any{{"name": "a\x1b[2J", "zone": "https://h/zones/z", "labels": map[string]any{"a.b": "\x1b"}, "disks": []any{map[string]any{"size": 2048}, nil}}, {}}
+	f.Fuzz(func(t *testing.T, format, filter, key string) {
+		p, err := New(Options{Format: format, Filter: filter, SortBy: []string{key}}, "table(name)")
+		if err != nil || strings.Contains(format, "\x1b") {
+			return
+		}
+		var out strings.Builder
+		if _, err := p.List(&out, items); err == nil && (strings.Contains(out.String(), "\x1b") || p.format.name == "json" && !json.Valid([]byte(out.String()))) {
+			t.Errorf("%s printed %q", format, out.String())
+		}
+	})
+}

@@ -63,7 +63,7 @@ type Pool struct {
 	widest  int // hosts in the largest sub-block
 
 	blocks   []*block
-	owner    *byte // marks the blocks that this pool may change in place
+	owner    *timeline.Owner // marks the blocks and lines that this pool may change in place
 	load     timeline.Line
 	usable   int
 	sellable int // usable, less each sub-block's spares
@@ -71,7 +71,7 @@ type Pool struct {
 }
 
 type block struct {
-	owner        *byte
+	owner        *timeline.Owner
 	subBlocks    []subBlock
 	load         timeline.Line
 	size, usable int
@@ -87,7 +87,7 @@ type subBlock struct {
 // NewPool returns an empty, healthy pool. sizes holds, for each block, the
 // number of hosts in each of its sub-blocks.
 func NewPool(sizes [][]int, spares Spares) *Pool {
-	p := &Pool{spares: spares, first: []int{0}, owner: new(byte)}
+	p := &Pool{spares: spares, first: []int{0}, owner: new(timeline.Owner)}
 	for b, blockSizes := range sizes {
 		blk := &block{owner: p.owner}
 		for _, size := range blockSizes {
@@ -109,20 +109,20 @@ func NewPool(sizes [][]int, spares Spares) *Pool {
 // Clone returns a pool that can be changed without affecting p.
 func (p *Pool) Clone() *Pool {
 	c := *p
-	c.blocks, c.owner = slices.Clone(p.blocks), new(byte)
+	c.blocks, c.owner = slices.Clone(p.blocks), new(timeline.Owner)
 	return &c
 }
 
 // Add books the plan's hosts during w.
 func (p *Pool) Add(plan Plan, w timeline.Window) {
 	p.occupy(plan, w, 1)
-	p.load = p.load.Add(w, plan.Count())
+	p.load = p.load.Add(p.owner, w, plan.Count())
 }
 
 // Remove undoes Add.
 func (p *Pool) Remove(plan Plan, w timeline.Window) {
 	p.occupy(plan, w, -1)
-	p.load = p.load.Add(w, -plan.Count())
+	p.load = p.load.Add(p.owner, w, -plan.Count())
 }
 
 // occupy leaves the pool's own line alone, which a move within the pool does not change.
@@ -130,10 +130,10 @@ func (p *Pool) occupy(plan Plan, w timeline.Window, sign int) {
 	inBlock := 0
 	for i, s := range plan {
 		blk, sub := p.edit(s.SubBlock)
-		sub.load = sub.load.Add(w, sign*s.Count)
+		sub.load = sub.load.Add(p.owner, w, sign*s.Count)
 		inBlock += s.Count
 		if i+1 == len(plan) || p.blockOf[plan[i+1].SubBlock] != p.blockOf[s.SubBlock] {
-			blk.load, inBlock = blk.load.Add(w, sign*inBlock), 0
+			blk.load, inBlock = blk.load.Add(p.owner, w, sign*inBlock), 0
 		}
 	}
 }

@@ -4,8 +4,6 @@
 package record
 
 import (
-	"encoding/json"
-	"fmt"
 	"hash/fnv"
 	"reflect"
 	"strconv"
@@ -22,6 +20,14 @@ type Record interface {
 // Redactor is a record with something in it that the audit log must not show.
 type Redactor interface {
 	Redacted() Record
+}
+
+// Compactor is a kind of record that is held in great numbers.
+type Compactor interface {
+	// Presize gives an empty record's lists their usual capacity, where decoding would give them ten.
+	Presize()
+	// Compact has a decoded record drop what it holds twice, and take the one copy of each text that many hold.
+	Compact(one func(string) string)
 }
 
 // Change replaces Old with New. New is nil for a deletion, and Old for a creation.
@@ -72,26 +78,6 @@ func (l *Log) Changes() []Change {
 		}
 	}
 	return net
-}
-
-// Decode reads a stored document into an empty record of its kind, one of those
-// given. A nil document is a deletion.
-func Decode(kinds []Record, kind, key string, doc []byte) (Change, error) {
-	c := Change{Kind: kind, Key: key}
-	for _, empty := range kinds {
-		if k, _ := empty.Identity(); k != kind {
-			continue
-		}
-		if doc == nil {
-			return c, nil
-		}
-		c.New, _ = reflect.New(reflect.TypeOf(empty).Elem()).Interface().(Record)
-		if err := json.Unmarshal(doc, c.New); err != nil {
-			return c, fmt.Errorf("record %s %q: %w", kind, key, err)
-		}
-		return c, nil
-	}
-	return c, fmt.Errorf("record %q is of unknown kind %q", key, kind)
 }
 
 // Meta is what every named resource has.

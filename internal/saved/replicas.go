@@ -100,8 +100,9 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		DeleteAtText:   in.DeleteAtTime, Policies: in.ResourcePolicies, Protection: in.ProtectionTier,
 	}
 	var errs [3]error
-	r.Spec, errs[0] = props.Spec()
-	r.Full, errs[1] = types.Full(r.Spec)
+	r.Sent = new(catalog.Spec)
+	*r.Sent, errs[0] = props.Spec()
+	r.Full, errs[1] = types.Full(*r.Sent)
 	r.Full.Policy = gce.NameOf(cmp.Or(slices.Sorted(maps.Values(r.Policies))...))
 	end, errEnd := gce.ParseTime("deleteAtTime", in.DeleteAtTime)
 	if errs[2] = problem.CheckName("zone", at[2]); at[2] == "global" {

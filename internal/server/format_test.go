@@ -64,10 +64,12 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if !strings.Contains(b.get("/projects/example-project/zones/"+zone+"/reservations/example-res1").body, "Since 2027-01-01 00:00 UTC. Now 18 hosts are reserved, 18 assured and 1 in use") {
 		t.Error("the history of counts is lost")
 	}
+	const run = "/compute/v1/projects/research/zones/" + zone + "/futureReservations/scaling-run"
+	b.do("PATCH", run+"?updateMask=description", `{"description":"no amendment"}`).ok()
+	b.get(run).has("status.procurementStatus", "APPROVED", "status.amendmentStatus", "")
 	b.setClock("2027-01-16T00:00:00Z")
 	b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation&zone="+zone).has("items.0.reservation", "example-res1", "items.0.reservedHostHours", "432")
 	// The report on gb288 has settled by now, so the booking starts one host short and is topped up on repair.
-	const run = "/compute/v1/projects/research/zones/" + zone + "/futureReservations/scaling-run"
 	b.get(run).has("status.fulfilledCount", "143", "status.procurementStatus", "FAILED_PARTIALLY_FULFILLED")
 	b.post(fleetZone+"/repair", `{"hosts":["gb288"]}`).ok()
 	b.get(run).has("status.fulfilledCount", "144")

@@ -1,9 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/internal/record"
 	"github.com/berth/berth/internal/timeline"
@@ -42,21 +47,64 @@ func (t *Tx) Raise(ctx context.Context, name string) (revision int64, err error)
 	return revision, err
 }
 
-// ChangesSince returns what a scope's records became after a revision. kinds holds an
-// empty record of each kind that the scope stores.
-func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kinds []record.Record) ([]record.Change, error) {
+// ChangesSince gives take what a scope's records became after a revision: in batches, one at a time and in
+// any order, and not from the caller's goroutine. kinds holds an empty record of each kind that the scope stores.
+func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kinds []record.Record, take func([]record.Change)) error {
 	query := `SELECT kind, key, doc FROM records WHERE scope = $1 AND revision > $2`
 	if revision == 0 {
 		query += ` AND doc IS NOT NULL`
 	}
-	return collect(ctx, t, func(rows *sql.Rows) (record.Change, error) {
-		var kind, key string
-		var doc sql.RawBytes
-		if err := rows.Scan(&kind, &key, &doc); err != nil {
-			return record.Change{}, err
+	var decoding errgroup.Group
+	var taking sync.Mutex
+	decoding.SetLimit(2 * runtime.GOMAXPROCS(0))
+	next := new(batch)
+	flush := func() {
+		b := next
+		next = new(batch)
+		decoding.Go(func() error {
+			if err := b.decode(kinds); err != nil {
+				return err
+			}
+			taking.Lock()
+			defer taking.Unlock()
+			take(b.changes)
+			return nil
+		})
+	}
+	err := each(ctx, t, func(rows *sql.Rows) error {
+		if len(next.changes) == batchSize {
+			flush()
 		}
-		return record.Decode(kinds, kind, key, doc)
+		return next.scan(rows)
 	}, query, scope, revision)
+	if err == nil {
+		flush()
+	}
+	return cmp.Or(err, decoding.Wait())
+}
+
+const batchSize = 1024
+
+// batch is records that have been read. Until they are decoded, their changes have only kinds and keys.
+type batch struct {
+	changes []record.Change
+	docs    []sql.NullString
+}
+
+func (b *batch) scan(rows *sql.Rows) error {
+	b.changes, b.docs = append(b.changes, record.Change{}), append(b.docs, sql.NullString{})
+	i := len(b.docs) - 1
+	return rows.Scan(&b.changes[i].Kind, &b.changes[i].Key, &b.docs[i])
+}
+
+func (b *batch) decode(kinds []record.Record) (err error) {
+	decoder := record.NewDecoder(kinds)
+	for i, c := range b.changes {
+		if b.changes[i], err = decoder.Decode(c.Kind, c.Key, b.docs[i].String); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Write stores changes at the scope's revision, and the scope's time.

@@ -8,15 +8,18 @@ import (
 // maxWidth bounds what one Add copies at each level of a Line.
 const maxWidth = 64
 
-// Line is an immutable step function: hosts in use over time. The zero value is
-// zero at all times.
+// Line is a step function: hosts in use over time. The zero value is zero at all times.
 //
 // A sub-block's line is one sorted slice. A long line splits into parts, so that
 // Add shares most of its memory with the line that readers still hold.
 type Line struct {
 	steps []step
 	parts *[]part
+	owner *Owner
 }
+
+// Owner stands, by its address, for one holder of lines that nobody else has seen yet.
+type Owner byte
 
 // step holds from its time until the next. Its level is relative to the level
 // just before its part begins.
@@ -32,15 +35,13 @@ type part struct {
 }
 
 // Add returns the line with n more hosts in use during w. A negative n takes them away.
-func (l Line) Add(w Window, n int) Line {
-	if n == 0 || w.Start >= w.End {
-		return l
+// What the same owner has added to before is changed in place. All else is copied, and stays as it was.
+func (l Line) Add(by *Owner, w Window, n int) Line {
+	if n != 0 && w.Start < w.End {
+		l.shiftRoot(by, w.Start, n)
+		l.shiftRoot(by, w.End, -n)
 	}
-	if l.parts == nil && len(l.steps) < maxWidth-1 {
-		steps := append(make([]step, 0, len(l.steps)+2), l.steps...)
-		return Line{steps: shiftSteps(shiftSteps(steps, w.Start, n), w.End, -n)}
-	}
-	return join(join(l.shift(w.Start, n)).shift(w.End, -n))
+	return l
 }
 
 // Peak returns the most hosts in use at any instant of w.
@@ -91,29 +92,95 @@ func (l Line) Next(t Time) Time {
 	return next
 }
 
-// shift raises the level by n from t on, and returns the result as zero, one or two parts.
-func (l Line) shift(t Time, n int) []part {
-	if l.parts == nil {
-		steps := append(make([]step, 0, len(l.steps)+1), l.steps...)
-		return splitSteps(shiftSteps(steps, t, n))
+// shiftRoot is shift for a whole line, which may grow or lose a level.
+func (l *Line) shiftRoot(by *Owner, t Time, n int) {
+	if t == Forever {
+		return
 	}
-	old := *l.parts
-	i := partAt(old, t)
-	parts := slices.Concat(old[:i], old[i].line.shift(t, n), old[i+1:])
-	switch {
-	case len(parts) <= 1:
-		return parts
-	case len(parts) > maxWidth/2:
-		return []part{group(parts[:len(parts)/2]), group(parts[len(parts)/2:])}
+	switch l.shift(by, t, n); {
+	case l.tooWide():
+		*l = Line{parts: new(l.halves()), owner: by}
+	case l.width() == 0:
+		*l = Line{}
+	case l.parts != nil && l.width() == 1:
+		*l = (*l.parts)[0].line
 	}
-	return []part{group(parts)}
 }
 
-// shiftSteps edits steps in place.
-func shiftSteps(steps []step, t Time, n int) []step {
-	if t == Forever {
-		return steps
+// shift raises the level by n from t on. It may leave the line empty, or too wide.
+func (l *Line) shift(by *Owner, t Time, n int) {
+	if l.own(by); l.parts == nil {
+		l.steps = shiftSteps(l.steps, t, n)
+		return
 	}
+	parts := *l.parts
+	i := partAt(parts, t)
+	line := &parts[i].line
+	switch line.shift(by, t, n); {
+	case line.tooWide():
+		*l.parts = slices.Replace(parts, i, i+1, line.halves()...)
+	case line.width() == 0:
+		*l.parts = slices.Delete(parts, i, i+1)
+	default:
+		parts[i] = line.summary()
+	}
+}
+
+func (l *Line) own(by *Owner) {
+	switch {
+	case l.owner == by:
+	case l.parts == nil:
+		l.steps = append(make([]step, 0, len(l.steps)+2), l.steps...)
+	default:
+		l.parts = new(slices.Clone(*l.parts))
+	}
+	l.owner = by
+}
+
+func (l *Line) width() int {
+	if l.parts == nil {
+		return len(l.steps)
+	}
+	return len(*l.parts)
+}
+
+func (l *Line) tooWide() bool {
+	return len(l.steps) > maxWidth || l.parts != nil && l.width() > maxWidth/2
+}
+
+// halves splits a line that has just been shifted.
+func (l *Line) halves() []part {
+	left, right, mid := Line{owner: l.owner}, Line{owner: l.owner}, l.width()/2
+	if l.parts != nil {
+		left.parts, right.parts = new(slices.Clip((*l.parts)[:mid])), new((*l.parts)[mid:])
+	} else {
+		left.steps, right.steps = slices.Clip(l.steps[:mid]), l.steps[mid:]
+		for i := range right.steps {
+			right.steps[i].level -= left.steps[mid-1].level
+		}
+	}
+	return []part{left.summary(), right.summary()}
+}
+
+func (l *Line) summary() part {
+	p := part{line: *l, peak: math.MinInt}
+	if l.parts == nil {
+		p.first, p.sum = l.steps[0].at, l.steps[len(l.steps)-1].level
+		for _, s := range l.steps {
+			p.peak = max(p.peak, s.level)
+		}
+		return p
+	}
+	parts := *l.parts
+	p.first = parts[0].first
+	for i := range parts {
+		p.peak = max(p.peak, p.sum+parts[i].peak)
+		p.sum += parts[i].sum
+	}
+	return p
+}
+
+func shiftSteps(steps []step, t Time, n int) []step {
 	i, before := after(steps, t-1), 0
 	if i > 0 {
 		before = steps[i-1].level
@@ -128,47 +195,6 @@ func shiftSteps(steps []step, t Time, n int) []step {
 		return slices.Delete(steps, i, i+1)
 	}
 	return steps
-}
-
-func splitSteps(steps []step) []part {
-	switch {
-	case len(steps) == 0:
-		return nil
-	case len(steps) <= maxWidth:
-		return []part{leaf(steps)}
-	}
-	left, right := steps[:len(steps)/2], steps[len(steps)/2:]
-	for i := range right {
-		right[i].level -= left[len(left)-1].level
-	}
-	return []part{leaf(left), leaf(right)}
-}
-
-func leaf(steps []step) part {
-	p := part{line: Line{steps: steps}, first: steps[0].at, sum: steps[len(steps)-1].level, peak: math.MinInt}
-	for _, s := range steps {
-		p.peak = max(p.peak, s.level)
-	}
-	return p
-}
-
-func group(parts []part) part {
-	g := part{line: Line{parts: &parts}, first: parts[0].first, peak: math.MinInt}
-	for _, p := range parts {
-		g.peak = max(g.peak, g.sum+p.peak)
-		g.sum += p.sum
-	}
-	return g
-}
-
-func join(parts []part) Line {
-	switch len(parts) {
-	case 0:
-		return Line{}
-	case 1:
-		return parts[0].line
-	}
-	return Line{parts: &parts}
 }
 
 // after returns the index of the first step later than t.

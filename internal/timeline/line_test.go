@@ -25,16 +25,22 @@ func TestLineAgreesWithAnArray(t *testing.T) {
 		line  Line
 		loads []load
 		want  = make([]int, span)
+		// old is the line as its last owner left it.
+		old     Line
+		oldWant = make([]int, span)
+		owner   = new(Owner)
 	)
 	add := func(w Window, n int) {
-		probe, old := window(), line
-		before := old.Peak(probe)
-		line = line.Add(w, n)
+		if rng.IntN(10) == 0 {
+			old, oldWant, owner = line, slices.Clone(want), new(Owner)
+		}
+		probe := window()
+		line = line.Add(owner, w, n)
 		for i := w.Start; i < min(w.End, span); i++ {
 			want[i] += n
 		}
-		if old.Peak(probe) != before {
-			t.Fatal("Add changed the line it was called on")
+		if old.Peak(probe) != slices.Max(oldWant[probe.Start:min(probe.End, span)]) {
+			t.Fatal("Add changed another owner's line")
 		}
 		if got, want := line.Peak(probe), slices.Max(want[probe.Start:min(probe.End, span)]); got != want {
 			t.Fatalf("Peak(%d) = %d, want %d", probe, got, want)

@@ -1,8 +1,6 @@
 package zone
 
 import (
-	"encoding/binary"
-
 	"github.com/berth/berth/internal/timeline"
 )
 
@@ -28,16 +26,19 @@ type event struct {
 	key    string
 }
 
+// Before is the order in which events run.
+func (e event) Before(o event) bool {
+	return e.at < o.at || e.at == o.at && (e.action < o.action || e.action == o.action && e.key < o.key)
+}
+
 func (s *State) schedule(e event, present bool) {
-	if e.at == 0 || e.at == timeline.Forever {
-		return
+	if e.at != 0 && e.at != timeline.Forever {
+		s.agenda.Keep(e, present)
 	}
-	key := append(binary.BigEndian.AppendUint64(make([]byte, 0, 9+len(e.key)), uint64(e.at)), byte(e.action))
-	s.agenda.Keep(string(append(key, e.key...)), e, present)
 }
 
 func (s *State) firstEvent() event {
-	for e := range s.agenda.Under("") {
+	for e := range s.agenda.All {
 		return e
 	}
 	return event{at: timeline.Forever}

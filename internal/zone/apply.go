@@ -6,12 +6,21 @@ import (
 
 	"github.com/berth/berth/internal/planner"
 	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/timeline"
 )
 
 // apply stores the changes and keeps every index in step. Decisions, start-up and
 // catch-up all come through here. It fills in each change's Old.
 func (s *State) apply(changes []record.Change) {
-	stale := map[string]bool{} // pools whose layout changed; their calendars are rebuilt last
+	stale := map[string]bool{}
+	s.store(changes, stale)
+	for name := range stale {
+		s.buildPool(name)
+	}
+}
+
+// store is apply but for the pools whose layout changes. It drops their calendars, and names them in stale.
+func (s *State) store(changes []record.Change, stale map[string]bool) {
 	// Sub-blocks go first, so that no booking is counted against a layout that lacks its hosts.
 	for i := range changes {
 		if c := &changes[i]; c.Kind == kindSubBlock {
@@ -36,9 +45,6 @@ func (s *State) apply(changes []record.Change) {
 		case kindInstance:
 			record.Reindex(&s.instances, c, s.indexInstance)
 		}
-	}
-	for name := range stale {
-		s.buildPool(name)
 	}
 }
 
@@ -89,7 +95,7 @@ func (s *State) indexBooking(b *Booking, present bool) {
 	s.indexWound(b, present)
 	if _, project, _ := b.Holder(); project != "" {
 		key := project + sep + b.Pool
-		s.booked.Set(key, s.booked.Get(key).Add(b.Window, (2*btoi(present)-1)*b.Count()))
+		s.booked.Set(key, s.booked.Get(key).Add(s.token, b.Window, (2*btoi(present)-1)*b.Count()))
 	}
 	switch {
 	case s.pools[b.Pool] == nil:
@@ -151,13 +157,10 @@ type pool struct {
 	*planner.Pool
 	names []string
 	index map[string]int
-	owner *byte // the state that may change it in place
+	owner *timeline.Owner // the state that may change it in place
 }
 
 func (s *State) editPool(name string) *pool {
-	if s.token == nil {
-		s.token = new(byte)
-	}
 	p := s.pools[name]
 	if p.owner != s.token {
 		p = &pool{Pool: p.Clone(), names: p.names, index: p.index, owner: s.token}

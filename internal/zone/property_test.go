@@ -171,25 +171,30 @@ func (z *story) wantNoWorse(before *State) {
 	}
 }
 
-// reload passes every record through JSON, and applies them in reverse order.
+// reload passes every record through JSON, and loads them in reverse order, a few at a time.
 func reload(z *story) *State {
 	var changes []record.Change
+	decoder := record.NewDecoder(Kinds)
 	for r := range z.Records() {
 		kind, key := r.Identity()
 		doc, _ := json.Marshal(r)
-		c, err := record.Decode(Kinds, kind, key, doc)
+		c, err := decoder.Decode(kind, key, string(doc))
 		if err != nil {
 			z.t.Fatal(err)
 		}
 		changes = append(changes, c)
 	}
 	slices.Reverse(changes)
-	return New(z.Name).Apply(z.Now, changes)
+	loader := NewLoader(z.Name, z.Now)
+	for batch := range slices.Chunk(changes, 3) {
+		loader.Add(batch)
+	}
+	return loader.Finish()
 }
 
 // dump spells out a state's records, and what is derived from them.
 func dump(s *State) string {
-	derived := []any{slices.Collect(s.agenda.Under("")), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
+	derived := []any{slices.Collect(s.agenda.All), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
 		s.watched.Len(), s.waiting.Len(), s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
 	for hour := range time.Duration(30) {
 		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}

@@ -242,7 +242,7 @@ func (tx *Tx) closeVacancies(pool string) {
 		owed := false
 		for b := range tx.claims.Under(old.key() + sep) {
 			share := b.share(old.Name)
-			promised, owed = promised.Add(b.occupied(), share.Count), owed || b.Stage != Planned && len(share.Hosts) < share.Count
+			promised, owed = promised.Add(tx.token, b.occupied(), share.Count), owed || b.Stage != Planned && len(share.Hosts) < share.Count
 		}
 		switch sb := *old; {
 		case owed || promised.Peak(timeline.Window{Start: tx.Now, End: timeline.Forever}) > len(sb.Hosts):

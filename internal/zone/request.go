@@ -185,7 +185,7 @@ func (tx *Tx) reach(r Request, stage Stage, note string) *Request {
 // checkDraft validates d. A start that has passed is allowed only if it is not new.
 func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 	const window = "resource.timeWindow."
-	d.Spec = d.Full // a request shows the built-in accelerators and disks
+	d.Sent = nil // a request shows the built-in accelerators and disks
 	d.AutoDelete = d.AutoDelete || d.Calendar && !tx.env.Rules.Calendar.Strict
 	w, horizon := d.Window, min(tx.Now.Add(Horizon), timeline.Last)
 	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.in(Drafting, Declined)

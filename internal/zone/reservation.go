@@ -31,10 +31,10 @@ const (
 // Terms is what a reservation holds, and for whom. A request asks for the same.
 type Terms struct {
 	Count int `json:"count"`
-	// Spec is the machine as it reads back. Full adds what is built in, and is what instances must match.
-	Spec     catalog.Spec `json:"spec"`
-	Full     catalog.Spec `json:"full"`
-	Template *Template    `json:"template,omitempty"`
+	// Sent is the machine as it reads back, or nil if that is Full. Full adds what is built in, and is what instances must match.
+	Sent     *catalog.Spec `json:"spec,omitempty"`
+	Full     catalog.Spec  `json:"full"`
+	Template *Template     `json:"template,omitempty"`
 	// SpecificOnly keeps out instances that do not name the reservation.
 	SpecificOnly bool   `json:"specificOnly,omitempty"`
 	Deployment   string `json:"deployment,omitempty"`
@@ -42,6 +42,9 @@ type Terms struct {
 	Mode    string  `json:"mode,omitempty"`
 	Sharing Sharing `json:"sharing,omitzero"`
 }
+
+// Shown returns the machine as it reads back.
+func (t *Terms) Shown() catalog.Spec { return *cmp.Or(t.Sent, &t.Full) }
 
 // Template names the instance template that a spec came from.
 type Template struct {

@@ -49,9 +49,9 @@ type State struct {
 	inUse      record.Table[int]           // reservation's key, sub-block
 	spots      record.Table[int]           // sub-block's key
 	unreserved record.Table[*Instance]     // pool, project, name
-	agenda     record.Table[event]
+	agenda     record.Set[event]
 
-	token *byte // marks the pools that this state has copied for itself
+	token *timeline.Owner // marks the pools and lines that this state has copied for itself
 }
 
 // New returns a zone with nothing in it.
@@ -67,7 +67,7 @@ func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
 
 func (s *State) clone() *State {
 	return &State{
-		Name: s.Name, Now: s.Now,
+		Name: s.Name, Now: s.Now, token: new(timeline.Owner),
 		subBlocks: s.subBlocks.Clone(), settings: s.settings.Clone(), bookings: s.bookings.Clone(),
 		reservations: s.reservations.Clone(), requests: s.requests.Clone(), instances: s.instances.Clone(),
 		pools: maps.Clone(s.pools), hostIn: s.hostIn.Clone(), damaged: s.damaged.Clone(),

@@ -150,7 +150,7 @@ func sharedWith(projects ...string) option {
 }
 
 func terms(count int, options ...option) Terms {
-	t := Terms{Count: count, Spec: fullSpec, Full: fullSpec, SpecificOnly: true}
+	t := Terms{Count: count, Full: fullSpec, SpecificOnly: true}
 	for _, o := range options {
 		o(&t)
 	}

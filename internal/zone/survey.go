@@ -77,4 +77,3 @@ func (s *State) Version(collection, project, name string) string {
 	doc, _ := json.Marshal(edited) // records always encode
 	return strconv.FormatUint(record.DerivedID(0, string(doc)), 36)
 }
-

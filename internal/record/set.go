@@ -1,0 +1,37 @@
+package record
+
+import "github.com/tidwall/btree"
+
+// Set is a Table for values that are their own keys, in the order that they give.
+type Set[V interface{ Before(V) bool }] struct {
+	tree *btree.BTreeG[V]
+}
+
+// Clone returns a set that can be changed without affecting s.
+func (s Set[V]) Clone() Set[V] {
+	if s.tree == nil {
+		return s
+	}
+	cloning.Lock()
+	defer cloning.Unlock()
+	return Set[V]{s.tree.Copy()}
+}
+
+// Keep adds v if present is true, and removes it otherwise.
+func (s *Set[V]) Keep(v V, present bool) {
+	if s.tree == nil {
+		s.tree = btree.NewBTreeGOptions(V.Before, btree.Options{Degree: 16, NoLocks: true})
+	}
+	if present {
+		s.tree.Set(v)
+	} else {
+		s.tree.Delete(v)
+	}
+}
+
+// All yields the values in order. The set must not change meanwhile.
+func (s Set[V]) All(yield func(V) bool) {
+	if s.tree != nil {
+		s.tree.Scan(yield)
+	}
+}
