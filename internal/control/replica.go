@@ -120,8 +120,9 @@ func (c *Control) publish(w, base *World, scopes []string) {
 			next.zones[name], next.revisions[name] = w.zone(name), w.revisions[name]
 		}
 	}
-	c.world.Store(next)
-	nudge(c.changed)
+	if c.world.Store(next); slices.ContainsFunc(scopes, next.dueSoon) {
+		nudge(c.changed)
+	}
 }
 
 func nudge(wake chan struct{}) {

@@ -52,12 +52,18 @@ func (c *Control) RunDue(ctx context.Context) error {
 	return nil
 }
 
+// longestSleep is short, since the system's clock may be stepped, and another replica may add an event.
+const longestSleep = 500 * time.Millisecond
+
+// dueSoon reports whether the timers could oversleep an event of the scope.
+func (w *World) dueSoon(scope string) bool {
+	return scope == globalScope || w.zone(scope).NextDue() <= w.Global.Now(Wall()).Add(2*longestSleep)
+}
+
 // RunTimers runs events as they fall due, until ctx ends.
 func (c *Control) RunTimers(ctx context.Context) {
-	// The system's clock may be stepped, and another replica may add an event, so no sleep is long.
-	const longest = 500 * time.Millisecond
 	for failing := false; ctx.Err() == nil; {
-		sleep, changed := longest, c.changed
+		sleep, changed := longestSleep, c.changed
 		err := c.Refresh(ctx)
 		if err == nil {
 			err = c.RunDue(ctx)

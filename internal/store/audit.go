@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/internal/timeline"
@@ -45,7 +47,8 @@ func (t *Tx) PutAudit(ctx context.Context, e AuditEvent) error {
 	if err != nil {
 		return err
 	}
-	diff, err := json.Marshal(e.Diff)
+	// encoding/json would check the records' documents all over again.
+	diff, err := fastjson.Append(nil, e.Diff, fastjson.TrustRawMessage)
 	if err != nil {
 		return err
 	}
