@@ -21,7 +21,7 @@ race:
 FUZZTIME = 30s
 fuzz:
 	git grep -Eo '^func Fuzz\w+' | while IFS=': ' read -r file _ name; do \
-		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; done
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
 lint: tools
 	go vet ./...

@@ -21,7 +21,7 @@ import (
 )
 
 // startKubernetes runs a kube-apiserver with 72 nodes, labelled as GKE labels them.
-func startKubernetes(s *session) *rig.Process {
+func startKubernetes(s *session) {
 	s.t.Helper()
 	dir, etcd, peer, port := rig.Folder(s.t), "http://127.0.0.1:"+rig.Port(s.t), "http://127.0.0.1:"+rig.Port(s.t), rig.Port(s.t)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -46,7 +46,6 @@ func startKubernetes(s *session) *rig.Process {
 	}
 	s.write("nodes", nodes.String())
 	s.run("kubectl create --validate=false -f nodes")
-	return server
 }
 
 // installKueue installs its definitions, from its Go module.

@@ -55,7 +55,7 @@ func drawOutlook(o berthv1.Outlook) string {
 		for _, free := range week {
 			line += fmt.Sprintf("%*d", width, free)
 		}
-		filled := (slices.Min(week)*barWidth + o.Hosts - 1) / o.Hosts
+		filled := max(0, slices.Min(week)*barWidth+o.Hosts-1) / max(1, o.Hosts)
 		lines = append(lines, fmt.Sprintf("%s  %s%s %d", line, strings.Repeat("█", filled), strings.Repeat("·", barWidth-filled), slices.Min(week)))
 	}
 	return strings.Join(lines, "\n")

@@ -80,7 +80,7 @@ func (c *call) freeChart(z *zone.State, pool string, w timeline.Window) *chart {
 	for _, day := range daysOf(w) {
 		free, date := z.ForSale(pool, day.From(c.Now)), day.Start.Std().Format("2 Jan")
 		least, most = min(least, free), max(most, free)
-		height, tip := float64(free)*(bottom-top)/float64(hosts), fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
+		height, tip := float64(free)*(bottom-top)/float64(max(1, hosts)), fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
 		ch.box(day, top, bottom-top, "taken", tip)
 		ch.box(day, bottom-height, height, "open", tip)
 		if n := z.Maintained(pool, day); n > 0 {

@@ -39,8 +39,9 @@ func (c Caller) Name() string { return c.Member[strings.IndexByte(c.Member, ':')
 const maxMemberLength = 320
 
 var (
-	emailPattern = regexp.MustCompile(`^[^\s@:\p{C}]+@[^\s@:\p{C}]+$`)
-	groupPattern = regexp.MustCompile(`^[^\p{C}]+$`)
+	// A byte that is no UTF-8 matches as U+FFFD.
+	emailPattern = regexp.MustCompile(`^[^\s@:\p{C}\x{FFFD}]+@[^\s@:\p{C}\x{FFFD}]+$`)
+	groupPattern = regexp.MustCompile(`^[^\p{C}\x{FFFD}]+$`)
 )
 
 // ParsePrincipal checks a member that can hold a token, and returns it as it is stored.

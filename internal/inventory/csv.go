@@ -38,7 +38,7 @@ func (f *File) readCSV(data []byte, o Options) error {
 	if err := best.checkHeader(o); err != nil {
 		return err
 	}
-	return best.read(f, o)
+	return best.read(f)
 }
 
 func reduce(heading string) string {
@@ -129,7 +129,7 @@ func (s *sheet) checkHeader(o Options) error {
 	return nil
 }
 
-func (s *sheet) read(f *File, o Options) error {
+func (s *sheet) read(f *File) error {
 	var inactive []string
 	for {
 		row, err := s.Read()

@@ -94,3 +94,15 @@ func TestTheChartFollowsEveryCount(t *testing.T) {
 		}
 	}
 }
+
+func TestPagesOfAPoolWithNoHostsLeft(t *testing.T) {
+	b := sandbox(t, 2)
+	b.reserve("r", 4, "").ok()
+	b.post(fleetZone+"/retire", `{"hosts":["gpu[001-036]"]}`).ok()
+	for _, rt := range console.Routes() {
+		path := fill(strings.NewReplacer("{$}", "", "{pool}", a4x).Replace(rt.Path), "team-a") + "?name=rack1"
+		if r := b.get(path); r.status >= 500 || strings.Contains(r.body, "NaN") {
+			t.Errorf("%s: %d, with %d figures that are no numbers", r.call, r.status, strings.Count(r.body, "NaN"))
+		}
+	}
+}

@@ -75,3 +75,18 @@ func TestFormat1OpensWhole(t *testing.T) {
 	b.get(run).has("status.fulfilledCount", "144")
 	b.audit()
 }
+
+func TestFormat2OpensWhole(t *testing.T) {
+	b := openFixture(t, "format-2")
+	b.get("/compute/v1/projects/example-project/zones/"+zone+"/reservations").has("items.*.name", `["example-res1","example-res2","fine-tune","quiet"]`,
+		"items.*.specificReservation.inUseCount", `["4","35","0","0"]`)
+	b.get("/berth/v1/hosts?zone="+zone).has("items.54.standing", "DRAINED", "items.55.standing", "RETIRED")
+	b.get("/berth/v1/pools?zone="+zone).has("items.0.settings.endNotice", "3d", "items.0.settings.idleNotice", "2h")
+	b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation").has("items.*.deliveredHostHours", "[54,99,6]", "items.*.usedHostHours", "[12,96,0]")
+	// The webhook's port is 0, so its messages stay. The reminder that was given is not given again.
+	b.setClock("2027-01-02T01:00:00Z")
+	if types := b.get("/berth/v1/webhooks/on-call/deliveries").has("items.#", "2").at("items.*.event.type"); !strings.Contains(types, ".idle") || !strings.Contains(types, ".ending") {
+		t.Errorf("the messages are %s", types)
+	}
+	b.audit()
+}

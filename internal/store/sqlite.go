@@ -12,10 +12,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 
-	_ "modernc.org/sqlite"
+	_ "modernc.org/sqlite" // the driver
 )
-
-// the driver
 
 const fileName = "berth.db"
 
