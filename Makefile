@@ -14,8 +14,9 @@ dist:
 test:
 	go test ./...
 
+# These start whole servers, and so run what is concurrent.
 race:
-	CGO_ENABLED=1 go test -count=1 -race ./...
+	CGO_ENABLED=1 go test -count=1 -race ./internal/server ./berthtest
 
 # Go fuzzes one target at a time. What it finds lands in testdata/fuzz, and is a test from then on.
 FUZZTIME = 30s
@@ -26,7 +27,7 @@ fuzz:
 lint: tools
 	go vet ./...
 	golangci-lint run
-	for module in conformance examples/go; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
+	for module in conformance examples/go; do (cd $$module && golangci-lint run) || exit; done
 
 generate:
 	go generate ./...

@@ -127,7 +127,10 @@ func TestSlurmFollowsBerth(t *testing.T) {
 	t.Log("expiry frees the nodes even of a reservation that a job names")
 	s.run("berth clock advance 2d && berth compute reservations delete s --project=team-a")
 	s.sync(slurm)
-	s.run("scontrol -o show reservation berth_team-a_r").says("State=INACTIVE")
+	// Slurm calls it active until the second of its end is over.
+	rig.Eventually(t, "it has ended", func() bool {
+		return strings.Contains(s.run("scontrol -o show reservation berth_team-a_r").stdout, "State=INACTIVE")
+	})
 	s.run("scontrol -o show reservation berth_team-b_f").says(`NodeCnt=18 .* State=ACTIVE`)
 	s.run("berth clock advance 1d")
 	s.sync(slurm)
