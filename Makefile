@@ -1,5 +1,5 @@
 # 'make tools' installs what the linter and the conformance tests need under .tools, from conda-forge and npm.
-CONDA = micromamba create --yes --quiet --channel conda-forge --prefix $(CURDIR)/.tools
+CONDA = micromamba create --yes --quiet --no-pyc --channel conda-forge --prefix $(CURDIR)/.tools
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build dist test race fuzz lint generate generated conformance bench tools
