@@ -26,9 +26,6 @@ var columns = map[string]string{
 // readCSV reads a fleet as spreadsheets save it: with commas, semicolons, tabs or
 // bars, headings in any case and order, other columns, a title and empty rows.
 func (f *File) readCSV(data []byte, o Options) error {
-	if !bytes.ContainsRune(data, '\n') { // Excel's "CSV (Macintosh)" ends lines with a bare carriage return
-		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
-	}
 	var best *sheet
 	for _, separator := range ",;\t|" {
 		if s := findHeader(data, separator, o.headings()); best == nil || len(s.at) > len(best.at) {

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -57,6 +58,9 @@ func Read(data []byte, o Options) (f *File, err error) {
 		if !slices.Contains(strings.Split(csvHeader+",status", ","), field) {
 			return nil, fmt.Errorf("there is no field %.40q to map; the fields are %s and status", field, csvHeader)
 		}
+	}
+	if !bytes.ContainsRune(data, '\n') { // Excel's "CSV (Macintosh)", and old editors, end lines with a bare carriage return
+		data = bytes.ReplaceAll(data, []byte{'\r'}, []byte{'\n'})
 	}
 	switch f = new(File); {
 	case startsAsJSON.Match(data):
