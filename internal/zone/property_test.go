@@ -112,7 +112,8 @@ func (d dice) commands() map[string]func(*Tx) error {
 		"schedule": schedule(MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, Scheduled, Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
 		"import": func(tx *Tx) error {
 			sb := d.subBlock()
-			return only(tx.Import(Listing{Hosts: []Location{place("extra-"+name, sb.Block, sb.Name)}}))
+			// Moving a host that is known already may endanger a booking, and is left to "reimport".
+			return tx.Add([]Location{place("extra-"+name, sb.Block, sb.Name)})
 		},
 		"reimport": func(tx *Tx) error { return only(tx.Import(Listing{Hosts: d.shuffledFleet(), Remove: true})) },
 		"drain":    standing(Drained, d.host()), "retire": standing(Retired, d.host()), "resume": standing(InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
