@@ -61,7 +61,8 @@ func (a *app) command(use, short, example string, run func(args []string) error)
 			return err
 		}
 		a.cmd, a.running = cmd, true
-		if a.config, err = loadConfig(); err != nil {
+		// These call no server, and often run as its user with another's HOME.
+		if a.config, err = loadConfig(); err != nil && !slices.Contains([]string{"serve", "restore", "migrate"}, cmd.Name()) {
 			return err
 		}
 		if err = run(args); err == nil && a.dryRun {
