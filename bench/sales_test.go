@@ -39,10 +39,10 @@ func newCalendar(hosts int) *calendar {
 	return c
 }
 
-func (c *calendar) movable(block int) []planner.Booking {
+func (c *calendar) movable(block int, after timeline.Time) []planner.Booking {
 	var indexes []int
 	for i := range c.inBlock[block] {
-		if c.bookings[i].Window.Start > c.now {
+		if w := c.bookings[i].Window; w.Start > c.now && w.End > after {
 			indexes = append(indexes, i)
 		}
 	}

@@ -102,7 +102,7 @@ func (s *search) run(blocks []int) Plan {
 		}
 	}
 	single := s.inOneBlock(blocks, need)
-	if len(single) == s.floor(need) || s.req.Shape.Blocks == 1 || need == 1 {
+	if len(single) == s.floor(need) || s.req.Shape.Blocks == 1 || need == 1 || len(blocks) == 1 && len(home) == 0 {
 		if plan := s.finish(single); plan != nil || len(home) == 0 {
 			return plan
 		}

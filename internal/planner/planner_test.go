@@ -29,9 +29,9 @@ func newModel(t *testing.T, sizes ...[]int) *model {
 	return m
 }
 
-func (m *model) movable(block int) (found []Booking) {
+func (m *model) movable(block int, after timeline.Time) (found []Booking) {
 	for _, b := range m.bookings {
-		if b.Window.Start > m.now && slices.ContainsFunc(b.Plan, func(s Share) bool { return m.block[s.SubBlock] == block }) {
+		if b.Window.Start > m.now && b.Window.End > after && slices.ContainsFunc(b.Plan, func(s Share) bool { return m.block[s.SubBlock] == block }) {
 			found = append(found, b)
 		}
 	}
@@ -208,6 +208,18 @@ func TestPlacementAvoidsMaintenanceWhereItCan(t *testing.T) {
 		if g := m.book(4, want.start, want.start+8, true); g.Plan[0].SubBlock != want.rack {
 			t.Errorf("a booking from %d went to rack %d, want %d", want.start, g.Plan[0].SubBlock, want.rack)
 		}
+	}
+}
+
+func TestRepackMovesOnlyWhatIsInTheWay(t *testing.T) {
+	m := newModel(t, []int{4, 4})
+	m.book(1, 1, 5, true)
+	m.book(2, 3, 6, true)
+	m.book(2, 4, 8, true)
+	m.commit(m.request(1, 20, 30, true), Grant{Plan: Plan{{1, 1}}}) // best fit would put it in the first rack
+	// In start order each rack is half taken by now, so this needs a second pass.
+	if g := m.book(4, 5, 8, true); len(g.Moves) != 1 || g.Moves[0].ID != "1" {
+		t.Errorf("moves = %v, want only that of the second booking", g.Moves)
 	}
 }
 

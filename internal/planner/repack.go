@@ -15,6 +15,8 @@ const (
 	maxLifted = 1024
 	// maxBlocks is how many blocks are tried one by one.
 	maxBlocks = 4
+	// blockPasses and poolPasses bound the passes over one block and over the whole pool. Twice as many sell a third of a point more.
+	blockPasses, poolPasses = 8, 32
 	// smallPool is the most sub-blocks in a pool that is also re-packed whole.
 	smallPool = 256
 )
@@ -27,9 +29,9 @@ type Booking struct {
 	Plan   Plan
 }
 
-// Movable lists the bookings that may move and have hosts in a block, in a
-// repeatable order. A nil Movable turns re-packing off.
-type Movable func(block int) []Booking
+// Movable lists the bookings that may move, have hosts in a block and end after a
+// time, in a repeatable order. A nil Movable turns re-packing off.
+type Movable func(block int, after timeline.Time) []Booking
 
 // Grant is a plan for the newcomer, with the new plans of the bookings that make way.
 type Grant struct {
@@ -55,7 +57,7 @@ func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
 	}
 	r := repack{pool: p, movable: movable, req: req}
 	for _, b := range p.promising(req) {
-		if r.try([]int{b}, MaxPlacements/(2*maxBlocks)) {
+		if r.try([]int{b}, blockPasses, MaxPlacements/(2*maxBlocks)) {
 			return r.grant, true
 		}
 	}
@@ -74,7 +76,7 @@ func (p *Pool) Pin(plan Plan, w timeline.Window, movable Movable) (Grant, bool) 
 	if len(crowded) == 0 {
 		return Grant{Plan: plan}, true
 	}
-	ok := movable != nil && (r.try(p.blocksOf(crowded), MaxPlacements/2) || r.tryWholePool())
+	ok := movable != nil && (r.try(p.blocksOf(crowded), poolPasses, MaxPlacements/2) || r.tryWholePool())
 	return r.grant, ok
 }
 
@@ -109,81 +111,79 @@ type repack struct {
 	grant   Grant
 }
 
-// item is a booking to place. The newcomer has none.
-type item struct {
-	booking *Booking
-	req     Request
-}
-
 func (r *repack) tryWholePool() bool {
-	return len(r.pool.blockOf) <= smallPool && r.try(r.pool.all, MaxPlacements-r.grant.Placements)
+	return len(r.pool.blockOf) <= smallPool && r.try(r.pool.all, poolPasses, MaxPlacements-r.grant.Placements)
 }
 
 // try lifts the blocks' bookings and places them and the newcomer again, within a
-// budget of placements.
+// number of passes and a budget of placements.
 //
-// The first pass goes in start order and leaves each booking where it was if it
-// can. Without shape promises that order cannot fail while the peak count allows.
-// With them, a booking that finds no place goes to the front of the next pass.
-func (r *repack) try(blocks []int, budget int) bool {
+// A pass goes in start order and leaves each booking where it was if it can.
+// Without shape promises that order cannot fail while the peak count allows.
+// With them, a booking that finds no place goes to the front of the next pass,
+// where it keeps its old place and the others must go round it.
+func (r *repack) try(blocks []int, passes, budget int) bool {
 	lifted := r.lift(blocks)
 	if len(lifted) == 0 {
 		return false
 	}
 	base := r.pool.Clone()
-	items := make([]item, 0, len(lifted)+1)
+	order := make([]*Booking, 0, len(lifted)+1)
 	for i := range lifted {
-		b := &lifted[i]
-		base.occupy(b.Plan, b.Window, -1)
-		items = append(items, item{b, Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Mending: r.req.Mending}})
+		base.occupy(lifted[i].Plan, lifted[i].Window, -1)
+		order = append(order, &lifted[i])
 	}
 	switch {
 	case r.pinned == nil && base.fit(r.req, base.all) == nil, len(r.crowded(base)) > 0:
 		return false // what cannot move is in the way
 	case r.pinned == nil:
-		items = append(items, item{req: r.req})
+		order = append(order, nil)
 	default:
 		base.occupy(r.pinned, r.req.Window, 1)
 	}
-	slices.SortStableFunc(items, func(a, b item) int {
-		return cmp.Or(cmp.Compare(a.req.Window.Start, b.req.Window.Start), b.req.Count-a.req.Count)
+	slices.SortStableFunc(order, func(a, b *Booking) int {
+		x, y := r.ask(a), r.ask(b)
+		return cmp.Or(cmp.Compare(x.Window.Start, y.Window.Start), y.Count-x.Count)
 	})
-	limit := r.grant.Placements + budget
-	for pass := 0; r.grant.Placements+len(items) <= limit; pass++ {
-		stuck := r.pass(base.Clone(), items, blocks, pass == 0)
-		if stuck < 0 {
-			return true
+	for limit := r.grant.Placements + budget; passes > 0 && r.grant.Placements+len(order) <= limit; passes-- {
+		stuck := r.pass(base.Clone(), order, blocks)
+		if stuck <= 0 {
+			return stuck < 0
 		}
-		if pass > 0 {
-			if stuck == 0 {
-				break
-			}
-			it := items[stuck]
-			items = slices.Insert(slices.Delete(items, stuck, stuck+1), 0, it)
-		}
+		b := order[stuck]
+		order = slices.Insert(slices.Delete(order, stuck, stuck+1), 0, b)
 	}
 	return false
 }
 
-// pass places the items in order, and returns the index of the first that finds no place, or -1.
-func (r *repack) pass(p *Pool, items []item, blocks []int, stay bool) int {
+// ask returns the request that places a lifted booking again, or for nil the newcomer's.
+func (r *repack) ask(b *Booking) Request {
+	if b == nil {
+		return r.req
+	}
+	return Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Mending: r.req.Mending}
+}
+
+// pass places the bookings in order, and returns the index of the first that finds no place, or -1.
+func (r *repack) pass(p *Pool, order []*Booking, blocks []int) int {
 	plan, moves := r.pinned, []Booking(nil)
-	for i, it := range items {
+	for i, b := range order {
 		r.grant.Placements++
+		req := r.ask(b)
 		var placed Plan
-		if stay && it.booking != nil && p.holds(it.booking.Plan, it.req) {
-			placed = it.booking.Plan
-		} else if placed = p.fit(it.req, blocks); placed == nil && len(blocks) < len(p.all) {
-			placed = p.FitNear(it.req, p.first[blocks[0]])
+		if b != nil && p.holds(b.Plan, req) {
+			placed = b.Plan
+		} else if placed = p.fit(req, blocks); placed == nil && len(blocks) < len(p.all) {
+			placed = p.FitNear(req, p.first[blocks[0]])
 		}
 		if placed == nil {
 			return i
 		}
-		p.occupy(placed, it.req.Window, 1)
-		if it.booking == nil {
+		p.occupy(placed, req.Window, 1)
+		if b == nil {
 			plan = placed
-		} else if !slices.Equal(placed, it.booking.Plan) {
-			moved := *it.booking
+		} else if !slices.Equal(placed, b.Plan) {
+			moved := *b
 			moved.Plan = placed
 			moves = append(moves, moved)
 		}
@@ -206,13 +206,13 @@ func (r *repack) crowded(p *Pool) Plan {
 	})
 }
 
-// lift returns the bookings to take out. One that failures have left short stays:
-// it could not be put back whole.
+// lift returns the bookings to take out. One that ends before the newcomer starts is not
+// in its way. One that failures have left short stays too: it could not be put back whole.
 func (r *repack) lift(blocks []int) []Booking {
 	var lifted []Booking
 	seen := map[string]bool{r.req.Except: true}
 	for _, block := range blocks {
-		for _, b := range r.movable(block) {
+		for _, b := range r.movable(block, r.req.Window.Start) {
 			short := slices.ContainsFunc(b.Plan, func(s Share) bool { return r.pool.Slack(s.SubBlock, b.Window) < 0 })
 			if !seen[b.ID] && !short {
 				seen[b.ID] = true
@@ -223,7 +223,7 @@ func (r *repack) lift(blocks []int) []Booking {
 	}
 	if len(lifted) >= maxLifted {
 		distance := func(b Booking) timeline.Time {
-			return max(0, b.Window.Start-r.req.Window.End, r.req.Window.Start-b.Window.End)
+			return max(0, b.Window.Start-r.req.Window.End)
 		}
 		slices.SortStableFunc(lifted, func(a, b Booking) int { return cmp.Compare(distance(a), distance(b)) })
 		lifted = lifted[:maxLifted-1]

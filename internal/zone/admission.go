@@ -74,13 +74,13 @@ func (tx *Tx) movable(pool string) planner.Movable {
 		return nil
 	}
 	p := tx.pools[pool]
-	return func(block int) []planner.Booking {
+	return func(block int, after timeline.Time) []planner.Booking {
 		var bookings []planner.Booking
 		first, end := p.SubBlocksOf(block)
 		seen := map[*Booking]bool{}
 		for _, name := range p.names[first:end] {
 			for b := range tx.claims.Under(subBlockKey(pool, name) + sep) {
-				if b.Stage == Planned && !seen[b] {
+				if b.Stage == Planned && b.occupied().End > after && !seen[b] {
 					seen[b] = true
 					bookings = append(bookings, planner.Booking{ID: b.Key, Window: b.occupied(), Shape: b.Shape, Plan: tx.plan(pool, b.Plan)})
 				}
