@@ -63,6 +63,7 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		"":                                       "no header",
 		header:                                   "no hosts",
 		"host,block,sub_block,zone\n":            "line 1: the header has no machine_type column",
+		"# nodes=3\nhost,block,sub_block,zone\n": "line 2: the header has no machine_type column",
 		"host,Host,block,sub_block\n":            "line 1: two columns",
 		clean + "n2,z-a,hall,pod,other,m":        "line 4: host n2 is listed twice; it is also on line 3",
 		clean + "n3,z-a,hall,other,rack,m":       "line 4: sub-block rack is in other, but line 2 puts it in pod",

@@ -42,11 +42,12 @@ func ReadFile(path string, o Options) (*File, error) {
 	return Read(data, o)
 }
 
-// A file's format shows in its first line that is neither empty nor a comment.
-const preamble = `\A(?:\s|#.*|---|%YAML.*)*`
+// A file's format shows in its first line that is not empty, a comment or a Markdown fence.
+// Where the format allows no such line, its own reader says so.
+const preamble = `\A(?:\s|(?:#|//|%YAML|` + "```" + `).*\n|---)*`
 
 var (
-	startsAsJSON      = regexp.MustCompile(`\A\s*\{`)
+	startsAsJSON      = regexp.MustCompile(preamble + `\{`)
 	startsAsSlurm     = regexp.MustCompile(`(?i)` + preamble + `(?:(?:switchname|blockname|blocksizes|ringname|nodes|switches)\s*=|include\s+/)`)
 	startsAsYAMLList  = regexp.MustCompile(preamble + `(?:\[\s*\{|-\s+["']?\w+["']?:\s)`)
 	startsAsYAMLNodes = regexp.MustCompile(preamble + `apiVersion:`)

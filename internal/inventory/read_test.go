@@ -91,6 +91,10 @@ var (
 		"- topology: t\n  flat: true":                                       "no tree or block topology",
 		"- topology: t\n  tree:\n    switches:\n      - {switch: a, no: b}": `line 4: "no" is not one of`,
 		"{\"items\":[\n{\"kind\":\"Pod\",\"metadata\":{\"name\":\"p\"}}]}":  "line 2: this is not a node",
+		"// saved nodes\n{}":                                                "line 1: invalid character '/'",
+		"```json\n{}\n```":                                                  "line 1: invalid character '`'",
+		"```\nSwitchName=a Nodes=n1\n```":                                   "line 1: \"```\" is not KEY=VALUE",
+		"```yaml\n- topology: t\n```":                                       "cannot start any token",
 		"{\n\"items\":[,":                                                   "line 2: invalid character",
 		"apiVersion: v1\nitems: []":                                         "-o json",
 	}
