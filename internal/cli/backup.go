@@ -18,7 +18,7 @@ func (c *command) onDatabase(at *store.Place, data, force string, forced *bool) 
 	c.Flags().StringVar(&at.Data, "data", "", data)
 	c.Flags().StringVar(&at.URL, "db", "", "a PostgreSQL URL")
 	c.Flags().BoolVar(forced, "force", false, force)
-	return c.Command
+	return c.standalone().Command
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -41,10 +41,10 @@ func (a *app) backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if at == (store.Place{}) {
-			err = a.do(http.MethodGet, operator("backup"), nil, file)
-		} else {
+		if at != (store.Place{}) {
 			err = a.backUpDirectly(at, file.Name())
+		} else if a.config, err = loadConfig(); err == nil {
+			err = a.do(http.MethodGet, operator("backup"), nil, file)
 		}
 		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return err

@@ -143,5 +143,5 @@ func (a *app) versionCommand() *cobra.Command {
 			return a.printOne(map[string]string{"version": v})
 		}
 		return a.printLine("berth " + v)
-	}).Command
+	}).standalone().Command
 }

@@ -34,6 +34,8 @@ type command struct {
 	app *app
 	// usual is the format for when --format is not given.
 	usual string
+	// alone means that it reads none of the client's settings.
+	alone bool
 }
 
 // command returns a command. Its usage line says how many arguments it takes: NAME,
@@ -61,15 +63,22 @@ func (a *app) command(use, short, example string, run func(args []string) error)
 			return err
 		}
 		a.cmd, a.running = cmd, true
-		// These call no server, and often run as its user with another's HOME.
-		if a.config, err = loadConfig(); err != nil && !slices.Contains([]string{"serve", "restore", "migrate"}, cmd.Name()) {
-			return err
+		if !c.alone {
+			if a.config, err = loadConfig(); err != nil {
+				return err
+			}
 		}
 		if err = run(args); err == nil && a.dryRun {
 			a.notef("This was a dry run: nothing has changed.")
 		}
 		return err
 	}
+	return c
+}
+
+// standalone marks a command that calls no server. It may run as the server's user with another's HOME, whose settings it cannot read.
+func (c *command) standalone() *command {
+	c.alone = true
 	return c
 }
 

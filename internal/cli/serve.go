@@ -43,7 +43,7 @@ func (a *app) serveCommand() *cobra.Command {
 		cfg.OperatorToken, cfg.OIDC.ClientSecret = os.Getenv("BERTH_OPERATOR_TOKEN"), os.Getenv("BERTH_OIDC_CLIENT_SECRET")
 		cfg.OIDC.PublicURL, cfg.Metrics = strings.TrimRight(cfg.OIDC.PublicURL, "/"), metrics.New
 		return a.serve(cfg)
-	})
+	}).standalone()
 	f := cmd.Flags()
 	f.StringVar(&cfg.Listen, "listen", server.DefaultAddress, "the address to listen on")
 	f.StringVar(&cfg.Data, "data", "", "the folder for the operator token and, without --db, the database (default ./"+defaultData+"; temporary in a sandbox)")
