@@ -43,6 +43,9 @@ func (d *Decoder) Decode(kind, key, doc string) (Change, error) {
 	if err := json.Unmarshal(d.doc, c.New); err != nil {
 		return c, fmt.Errorf("record %s %q: %w", kind, key, err)
 	}
+	if old, ok := c.New.(Upgrader); ok {
+		old.Upgrade()
+	}
 	if many {
 		compact.Compact(d.share)
 	}

@@ -22,11 +22,17 @@ type Redactor interface {
 	Redacted() Record
 }
 
+// Upgrader is a kind of record that an earlier format stored differently.
+type Upgrader interface {
+	// Upgrade brings a decoded record to the present format. It leaves one of that format as it is.
+	Upgrade()
+}
+
 // Compactor is a kind of record that is held in great numbers.
 type Compactor interface {
 	// Presize gives an empty record's lists their usual capacity, where decoding would give them ten.
 	Presize()
-	// Compact has a decoded record drop what it holds twice, and take the one copy of each text that many hold.
+	// Compact has a decoded record take the one copy of each text that many hold.
 	Compact(one func(string) string)
 }
 

@@ -27,8 +27,8 @@ func TestEveryFieldReadsBackAsEncodingJSONReadsIt(t *testing.T) {
 			if err == nil {
 				err = json.Unmarshal(doc, want)
 			}
-			if r, ok := want.(record.Compactor); ok {
-				r.Compact(func(text string) string { return text })
+			if r, ok := want.(record.Upgrader); ok {
+				r.Upgrade()
 			}
 			got, errGot := record.NewDecoder(kinds).Decode(kind, "key", string(doc))
 			if diff := cmp.Diff(want, got.New); err != nil || errGot != nil || diff != "" {

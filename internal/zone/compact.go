@@ -15,13 +15,8 @@ func (r *Reservation) Compact(one func(string) string) { r.shareTexts(one) }
 // Presize implements record.Compactor.
 func (r *Request) Presize() { r.History = make([]Step, 0, 2) }
 
-// Compact implements record.Compactor. Format 1 stored a request's machine twice, which would make every edit an amendment.
-func (r *Request) Compact(one func(string) string) {
-	if r.Sent = nil; r.Amendment != nil {
-		r.Amendment.Sent = nil
-	}
-	r.shareTexts(one)
-}
+// Compact implements record.Compactor.
+func (r *Request) Compact(one func(string) string) { r.shareTexts(one) }
 
 func (t *Terms) shareTexts(one func(string) string) {
 	t.Full.MachineType, t.Full.GPU = one(t.Full.MachineType), one(t.Full.GPU)

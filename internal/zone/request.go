@@ -109,6 +109,13 @@ type Step struct {
 // Identity implements record.Record.
 func (r *Request) Identity() (kind, key string) { return kindRequest, r.Key() }
 
+// Upgrade implements record.Upgrader. Format 1 stored the machine twice, which would make every edit an amendment.
+func (r *Request) Upgrade() {
+	if r.Sent = nil; r.Amendment != nil {
+		r.Amendment.Sent = nil
+	}
+}
+
 // Status returns the stage that callers see.
 func (r *Request) Status() Stage {
 	if r.Amendment != nil {
