@@ -22,29 +22,29 @@ type differ struct {
 }
 
 // add puts bookings last, so that a re-pack does not crowd out what the caller asked for.
-func (d *differ) add(scope string, changes []record.Change) {
+func (d *differ) add(scope string, changes []record.Change, stored []json.RawMessage) {
 	d.written = d.written || len(changes) > 0
 	for _, bookings := range []bool{false, true} {
-		for _, c := range changes {
+		for i, c := range changes {
 			switch {
 			case (c.Kind == zone.BookingKind) != bookings || c.Kind == zone.WatchKind:
 			case len(d.Changes) == maxAuditChanges:
 				d.Omitted++
 			default:
-				d.Changes = append(d.Changes, store.AuditChange{Scope: scope, Kind: c.Kind, Key: c.Key, Before: show(c.Old), After: show(c.New)})
+				d.Changes = append(d.Changes, store.AuditChange{Scope: scope, Kind: c.Kind, Key: c.Key, Before: show(c.Old, nil), After: show(c.New, stored[i])})
 			}
 		}
 	}
 }
 
-func show(r record.Record) json.RawMessage {
-	if r == nil {
-		return nil
-	}
+// show returns a record's document without its secrets. It saves encoding one that was just stored.
+func show(r record.Record, stored json.RawMessage) json.RawMessage {
 	if secret, ok := r.(record.Redactor); ok {
 		r = secret.Redacted()
+	} else if r == nil || stored != nil {
+		return stored
 	}
-	doc, _ := json.Marshal(r) // the store reports a record that cannot be encoded
+	doc, _ := json.Marshal(r) // it was encoded when it was stored
 	return doc
 }
 

@@ -171,7 +171,7 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 func (c *Control) lock(ctx context.Context, w *write) (err error) {
 	raised := make([]int64, len(w.scopes))
 	for i, name := range w.scopes {
-		if raised[i], err = w.db.Raise(ctx, name); err != nil {
+		if raised[i], err = w.db.Raise(ctx, name, c.world.Load().revisions[name]); err != nil {
 			return err
 		}
 	}
@@ -213,8 +213,11 @@ func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
 // finish writes what the decision changed.
 func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
 	save := func(name string, now timeline.Time, changes []record.Change) error {
-		diff.add(name, changes)
-		return w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
+		docs, err := w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
+		if err == nil {
+			diff.add(name, changes, docs)
+		}
+		return err
 	}
 	var changes []record.Change
 	if tx.Global != nil {

@@ -25,18 +25,25 @@ func storable(args []any) []any {
 	return args
 }
 
-func (t *Tx) exec(ctx context.Context, query string, args ...any) (err error) {
+func (t *Tx) exec(ctx context.Context, query string, args ...any) error {
+	_, err := t.change(ctx, query, args...)
+	return err
+}
+
+// change runs a statement, and returns how many rows it changed.
+func (t *Tx) change(ctx context.Context, query string, args ...any) (int64, error) {
 	if stmt := t.prepared[query]; stmt != nil {
-		_, err = t.tx.StmtContext(ctx, stmt).ExecContext(ctx, storable(args)...) //nolint:sqlclosecheck // it closes with the transaction
-	} else {
-		_, err = t.tx.ExecContext(ctx, query, storable(args)...)
+		return affected(t.tx.StmtContext(ctx, stmt).ExecContext(ctx, storable(args)...)) //nolint:sqlclosecheck // it closes with the transaction
 	}
-	return explain(err)
+	return affected(t.tx.ExecContext(ctx, query, storable(args)...))
 }
 
 // change runs one statement by itself, and returns how many rows it changed.
 func (s *Store) change(ctx context.Context, query string, args ...any) (int64, error) {
-	result, err := s.writer.ExecContext(ctx, query, storable(args)...)
+	return affected(s.writer.ExecContext(ctx, query, storable(args)...))
+}
+
+func affected(result sql.Result, err error) (int64, error) {
 	if err != nil {
 		return 0, explain(err)
 	}

@@ -37,12 +37,17 @@ func readScopes(ctx context.Context, db querier) ([]Scope, error) {
 }
 
 var (
-	raise  = frequent(`INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision`)
-	setNow = frequent(`UPDATE scopes SET now = $1 WHERE name = $2`)
+	raise     = frequent(`INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision`)
+	raiseFrom = frequent(`UPDATE scopes SET revision = revision + 1 WHERE name = $1 AND revision = $2`)
+	setNow    = frequent(`UPDATE scopes SET now = $1 WHERE name = $2`)
 )
 
 // Raise takes a scope's lock, and returns the revision that this transaction will write.
-func (t *Tx) Raise(ctx context.Context, name string) (revision int64, err error) {
+// It is quicker if the scope is at the likely revision, since no row need come back.
+func (t *Tx) Raise(ctx context.Context, name string, likely int64) (revision int64, err error) {
+	if raised, err := t.change(ctx, raiseFrom, name, likely); raised > 0 || err != nil {
+		return likely + 1, err
+	}
 	err = each(ctx, t, func(rows *sql.Rows) error { return rows.Scan(&revision) }, raise, name)
 	return revision, err
 }
@@ -107,23 +112,22 @@ func (b *batch) decode(kinds []record.Record) (err error) {
 	return nil
 }
 
-// Write stores changes at the scope's revision, and the scope's time.
-func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) error {
+// Write stores changes at the scope's revision, and the scope's time. It returns each change's document, or nil for a deletion.
+func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) (docs []json.RawMessage, err error) {
+	docs = make([]json.RawMessage, len(changes))
 	values := make([]any, 0, len(changes)*len(records.columns))
-	for _, c := range changes {
-		var doc []byte
+	for i, c := range changes {
 		if c.New != nil {
-			var err error
-			if doc, err = json.Marshal(c.New); err != nil {
-				return err
+			if docs[i], err = json.Marshal(c.New); err != nil {
+				return nil, err
 			}
 		}
-		values = append(values, scope.Name, c.Kind, c.Key, scope.Revision, orNull(string(doc)))
+		values = append(values, scope.Name, c.Kind, c.Key, scope.Revision, orNull(string(docs[i])))
 	}
 	if err := t.insert(ctx, records, values...); err != nil {
-		return err
+		return nil, err
 	}
-	return t.exec(ctx, setNow, int64(scope.Now), scope.Name)
+	return docs, t.exec(ctx, setNow, int64(scope.Now), scope.Name)
 }
 
 // Wipe removes everything but the scopes' revisions, which must have been raised.
