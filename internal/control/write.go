@@ -59,6 +59,7 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 	if cmd.Global {
 		scopes = slices.Insert(scopes, 0, globalScope)
 	}
+	giveWay()
 	defer a.control.lockWriters(scopes)()
 	for {
 		if err := ctx.Err(); err != nil {
