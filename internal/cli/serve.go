@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -86,20 +85,15 @@ func (a *app) logger(format, level string) (*slog.Logger, error) {
 	return nil, usagef("--log-format must be text or json")
 }
 
-// start collects garbage seldom while the state is loaded, most of which stays, and then hands the rest back.
-func start(ctx context.Context, cfg server.Config) (*server.Server, error) {
-	usual := debug.SetGCPercent(400)
-	defer func() {
-		debug.SetGCPercent(usual)
-		go debug.FreeOSMemory()
-	}()
-	return server.Start(ctx, cfg)
-}
-
 func (a *app) serve(cfg server.Config) error {
 	s, err := start(a.cmd.Context(), cfg)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		ctx, stop := context.WithCancel(a.cmd.Context())
+		defer stop()
+		go paceCollector(ctx)
 	}
 	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
 	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {

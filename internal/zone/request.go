@@ -80,14 +80,14 @@ type Request struct {
 	// Ask is what was approved, once the request has been.
 	Ask
 	Options
-	Calendar  bool  `json:"calendar,omitempty"`
-	Submitted bool  `json:"submitted,omitempty"`
-	Stage     Stage `json:"stage"`
+	Calendar  bool `json:"calendar,omitempty"`
+	Submitted bool `json:"submitted,omitempty"`
+	// Loosened means that the approver waived the dense shape.
+	Loosened bool  `json:"loosened,omitempty"`
+	Stage    Stage `json:"stage"`
 	// Amendment waits for review. Meanwhile Ask stays booked.
 	Amendment        *Ask   `json:"amendment,omitempty"`
 	AmendmentOutcome string `json:"amendmentOutcome,omitempty"`
-	// Loosened means that the approver waived the dense shape.
-	Loosened bool `json:"loosened,omitempty"`
 	// Notice is nil unless the rules gave it another than the usual.
 	Notice *Notice `json:"notice,omitempty"`
 	// Reservation is the name of the one that approval created.
