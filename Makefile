@@ -47,7 +47,7 @@ bench: tools
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench Import -benchtime 3x
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
-	conformance/run -test.run '^$$' -test.bench AgainstSlurm -test.benchtime 1x -test.timeout 30m
+	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
 
 tools: .tools/npm/node_modules/axe-core .tools/terraform .tools/provider-7.11.0 .tools/provider-7.33.0 .tools/kubernetes
 

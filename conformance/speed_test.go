@@ -16,7 +16,6 @@ import (
 
 	"github.com/berth/berth/internal/hostlist"
 	"github.com/berth/berth/internal/rig"
-	"github.com/berth/berth/internal/testdb"
 )
 
 // booker makes the same bookings, in the same order, whichever server it makes them on.
@@ -112,14 +111,13 @@ func percentile(took []time.Duration, p int) float64 {
 	return slices.Sorted(slices.Values(took))[len(took)*p/100].Seconds() * 1000
 }
 
-// fleetOf starts a production server with racks of 18, 16 to a block, and one running reservation of 72 hosts.
-func fleetOf(b *testing.B, hosts int) (*rig.Berth, *session) {
+// fleetOf starts a production server with racks of 18, 16 to a block, and one running reservation of 72 hosts. An empty db is SQLite.
+func fleetOf(b *testing.B, hosts int, db string) (*rig.Berth, *session) {
 	text := "host,zone,block,sub_block,machine_type\n"
 	for rack := range hosts / 18 {
 		text += fmt.Sprintf("n[%06d-%06d],%s,b%d,r%d,%s\n", 18*rack, 18*rack+17, zone, rack/16, rack, a4x)
 	}
-	data := b.TempDir()
-	server := rig.StartBerth(b, "--data="+data, "--db="+testdb.URL(b, data))
+	server := rig.StartBerth(b, "--data="+b.TempDir(), "--db="+db)
 	s := asOperator(b, server)
 	s.dir = b.TempDir()
 	s.write("fleet.csv", text)
@@ -148,17 +146,49 @@ func readsBeside(b *testing.B, server *rig.Berth, work func()) (took []time.Dura
 	return took
 }
 
-// Whole processes, side by side: Berth at both sizes, and slurmctld at the smaller.
-func BenchmarkAgainstSlurm(b *testing.B) {
-	const rounds, each = 10, 50
-	compare := func(name string, ours, theirs, most float64) {
-		b.Logf("%-44s %8.2f against %8.2f: %.2f", name, ours, theirs, ours/theirs)
-		if ours/theirs > most {
-			b.Errorf("%s: the ratio must be at most %v", name, most)
+// A comparison takes turns, so that both sides meet the same noise.
+const rounds, each = 10, 50
+
+func compare(b *testing.B, name string, ours, theirs, most float64) {
+	b.Helper()
+	b.Logf("%-44s %8.2f against %8.2f: %.2f", name, ours, theirs, ours/theirs)
+	if ours/theirs > most {
+		b.Errorf("%s: the ratio must be at most %v", name, most)
+	}
+}
+
+// What replicas cost: the small fleet on each database, both with durable commits.
+func BenchmarkPostgreSQLAgainstSQLite(b *testing.B) {
+	type side struct {
+		server               *rig.Berth
+		booker               *booker
+		bookings, idle, busy []time.Duration
+	}
+	var sides []*side
+	for _, db := range []string{rig.StartPostgres(b).URL, ""} {
+		s := &side{booker: newBooker(b, 100)}
+		s.server, _ = fleetOf(b, 10_008, db)
+		s.booker.onBerth(s.server, 5000-rounds*each/2)
+		sides = append(sides, s)
+	}
+	for range rounds {
+		for _, s := range sides {
+			s.bookings = append(s.bookings, s.booker.onBerth(s.server, each)...)
+			s.idle = append(s.idle, readsBeside(b, s.server, func() { time.Sleep(time.Second) })...)
+			s.busy = append(s.busy, readsBeside(b, s.server, func() { s.booker.steadily(s.server) })...)
 		}
 	}
-	small, shell := fleetOf(b, 10_008)
-	large, _ := fleetOf(b, 100_008)
+	pg, lite := sides[0], sides[1]
+	compare(b, "median booking, ms", percentile(pg.bookings, 50), percentile(lite.bookings, 50), math.Inf(1))
+	compare(b, "median read, ms", percentile(pg.idle, 50), percentile(lite.idle, 50), math.Inf(1))
+	compare(b, "read p99 on PostgreSQL, ms, busy against idle", percentile(pg.busy, 99), percentile(pg.idle, 99), math.Inf(1))
+	asOperator(b, pg.server).run("berth check")
+}
+
+// Whole processes, side by side: Berth at both sizes, and slurmctld at the smaller.
+func BenchmarkAgainstSlurm(b *testing.B) {
+	small, shell := fleetOf(b, 10_008, "")
+	large, _ := fleetOf(b, 100_008, "")
 	nodes, _ := hostlist.Expand("n[000000-010007]")
 	cluster := rig.StartSlurm(b, nodes, shell.run("berth topology export --format=slurm-tree").stdout)
 	onSmall, onLarge, onSlurm := newBooker(b, 100), newBooker(b, 200), newBooker(b, 100)
@@ -175,23 +205,23 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 	for _, took := range smallTook {
 		total += took
 	}
-	compare("mean booking, ms, against Slurm's", total.Seconds()*1000/(rounds*each), slurmTook.Seconds()*1000/(rounds*each), 0.2)
-	compare("median booking, ms, large against small", percentile(largeTook, 50), percentile(smallTook, 50), 3)
+	compare(b, "mean booking, ms, against Slurm's", total.Seconds()*1000/(rounds*each), slurmTook.Seconds()*1000/(rounds*each), 0.2)
+	compare(b, "median booking, ms, large against small", percentile(largeTook, 50), percentile(smallTook, 50), 3)
 
 	smallNow, _ := small.Resident()
 	slurmNow, _ := cluster.Resident()
 	largeNow, largePeak := large.Resident()
-	compare("memory, MB, against Slurm's", smallNow/1e6, slurmNow/1e6, 1)
-	compare("memory when large, MB, against 1 GB", largeNow/1e6, 1000, 1)
-	compare("the most that it has been", largePeak/1e6, 1000, 1)
+	compare(b, "memory, MB, against Slurm's", smallNow/1e6, slurmNow/1e6, 1)
+	compare(b, "memory when large, MB, against 1 GB", largeNow/1e6, 1000, 1)
+	compare(b, "the most that it has been", largePeak/1e6, 1000, 1)
 
 	for range rounds {
 		idle = append(idle, readsBeside(b, small, func() { time.Sleep(time.Second) })...)
 		busy = append(busy, readsBeside(b, small, func() { onSmall.steadily(small) })...)
 		beside = append(beside, readsBeside(b, small, func() { onLarge.steadily(large) })...)
 	}
-	compare("read p99, ms, at 100 writes/s against idle", percentile(busy, 99), percentile(idle, 99), 3)
-	compare("the same, when another server is written to", percentile(beside, 99), percentile(idle, 99), math.Inf(1))
+	compare(b, "read p99, ms, at 100 writes/s against idle", percentile(busy, 99), percentile(idle, 99), 3)
+	compare(b, "the same, when another server is written to", percentile(beside, 99), percentile(idle, 99), math.Inf(1))
 
 	var ours, theirs []time.Duration
 	for range 5 {
@@ -203,6 +233,6 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 		}
 		ours = append(ours, timed(func() { large.Restart(); large.Ready() }))
 	}
-	compare("restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 1)
+	compare(b, "restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 1)
 	asOperator(b, large).run("berth check")
 }
