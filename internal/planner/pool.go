@@ -4,6 +4,7 @@
 package planner
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/berth/berth/internal/timeline"
@@ -117,6 +118,27 @@ func (p *Pool) Clone() *Pool {
 func (p *Pool) Add(plan Plan, w timeline.Window) {
 	p.occupy(plan, w, 1)
 	p.load = p.load.Add(p.owner, w, plan.Count())
+}
+
+// Fill is Add for all the bookings of a pool that has none yet.
+func (p *Pool) Fill(bookings iter.Seq2[Plan, timeline.Window]) {
+	var whole timeline.Sum
+	blocks, subs := make([]timeline.Sum, len(p.blocks)), make([]timeline.Sum, len(p.blockOf))
+	for plan, w := range bookings {
+		whole.Add(w, plan.Count())
+		for _, s := range plan {
+			blocks[p.blockOf[s.SubBlock]].Add(w, s.Count)
+			subs[s.SubBlock].Add(w, s.Count)
+		}
+	}
+	p.load = whole.Line()
+	for i := range subs {
+		_, sub := p.edit(i)
+		sub.load = subs[i].Line()
+	}
+	for b := range blocks {
+		p.blocks[b].load = blocks[b].Line()
+	}
 }
 
 // Remove undoes Add.

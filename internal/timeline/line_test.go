@@ -55,10 +55,17 @@ func TestLineAgreesWithAnArray(t *testing.T) {
 			t.Fatalf("Next(%d) = %d, want %d", probe.Start, got, next)
 		}
 	}
-	for range 4000 {
+	for i := range 4000 {
 		l := load{window(), 1 + rng.IntN(5)}
 		loads = append(loads, l)
-		add(l.w, l.n)
+		// The test goes on with the same line made at once, at each depth of tree.
+		if add(l.w, l.n); slices.Contains([]int{10, 32, 500, 3000}, i) {
+			var sum Sum
+			for _, l := range loads {
+				sum.Add(l.w, l.n)
+			}
+			line = sum.Line()
+		}
 	}
 	for _, i := range rng.Perm(len(loads)) {
 		add(loads[i].w, -loads[i].n)

@@ -189,12 +189,15 @@ func (s *State) buildPool(name string) {
 		p.SetCondition(i, sb.usable(), sb.upkeep())
 	}
 	s.pools[name] = p
-	for b := range s.bookings.Under("") {
-		if b.Pool == name {
-			p.Add(s.load(b), b.occupied())
-			s.indexWound(b, true)
+	p.Fill(func(yield func(planner.Plan, timeline.Window) bool) {
+		for b := range s.bookings.Under("") {
+			if b.Pool == name {
+				if s.indexWound(b, true); !yield(s.load(b), b.occupied()) {
+					return
+				}
+			}
 		}
-	}
+	})
 }
 
 // load returns the working hosts that a booking needs. A failed host that it holds
