@@ -197,17 +197,17 @@ func shiftSteps(steps []step, t Time, n int) []step {
 	return steps
 }
 
-// after returns the index of the first step later than t. It halves by arithmetic, since no processor can predict these branches.
+// after returns the index of the first step later than t.
 func after(steps []step, t Time) int {
-	i := 0
-	for n := len(steps); n > 0; n /= 2 {
-		passed := 0
-		if steps[i+n/2].at <= t {
-			passed = 1
+	lo, hi := 0, len(steps)
+	for lo < hi {
+		if mid := (lo + hi) / 2; steps[mid].at <= t {
+			lo = mid + 1
+		} else {
+			hi = mid
 		}
-		i += passed * (n - n/2)
 	}
-	return i
+	return lo
 }
 
 func partAt(parts []part, t Time) int {
