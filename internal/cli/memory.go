@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -11,8 +12,10 @@ import (
 
 // start collects garbage seldom while the state is loaded, most of which stays, and then hands the rest back.
 func start(ctx context.Context, cfg server.Config) (*server.Server, error) {
-	usual := debug.SetGCPercent(400)
+	// The ballast is never touched, so it takes no memory. It counts as live, which puts the first collection off until 640 MB.
+	usual, ballast := debug.SetGCPercent(400), make([]byte, 128<<20)
 	defer func() {
+		runtime.KeepAlive(ballast)
 		debug.SetGCPercent(usual)
 		go debug.FreeOSMemory()
 	}()

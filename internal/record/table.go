@@ -44,27 +44,22 @@ func (t Table[V]) Len() int {
 }
 
 // Set stores v at key.
-func (t *Table[V]) Set(key string, v V) {
-	if t.tree == nil {
-		t.tree = btree.NewMap[string, V](16)
-	}
-	t.tree.Set(key, v)
-}
+func (t *Table[V]) Set(key string, v V) { t.Keep(key, v, true) }
 
 // Delete removes key, if it is there.
-func (t *Table[V]) Delete(key string) {
-	if t.tree != nil {
-		t.tree.Delete(key)
-	}
-}
+func (t *Table[V]) Delete(key string) { t.Keep(key, *new(V), false) }
 
-// Keep stores v at key if present is true, and removes key otherwise.
-func (t *Table[V]) Keep(key string, v V, present bool) {
-	if present {
-		t.Set(key, v)
-	} else {
-		t.Delete(key)
+// Keep stores v at key if present is true, and removes key otherwise. It returns what was there, or the zero value.
+func (t *Table[V]) Keep(key string, v V, present bool) (old V) {
+	if t.tree == nil && present {
+		t.tree = btree.NewMap[string, V](16)
 	}
+	if present {
+		old, _ = t.tree.Set(key, v)
+	} else if t.tree != nil {
+		old, _ = t.tree.Delete(key)
+	}
+	return old
 }
 
 // Under yields the values whose keys start with prefix, in key order. The table
@@ -91,12 +86,10 @@ func Store[R any, P interface {
 	*R
 	Record
 }](t *Table[P], c *Change) (before, after P) {
-	before, c.Old = t.Get(c.Key), nil
-	if before != nil {
+	after, _ = c.New.(P)
+	if before, c.Old = t.Keep(c.Key, after, after != nil), nil; before != nil {
 		c.Old = before
 	}
-	after, _ = c.New.(P)
-	t.Keep(c.Key, after, after != nil)
 	return before, after
 }
 

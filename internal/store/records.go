@@ -53,7 +53,7 @@ func (t *Tx) Raise(ctx context.Context, name string, likely int64) (revision int
 }
 
 // ChangesSince gives take what a scope's records became after a revision: in batches, one at a time and in
-// any order, and not from the caller's goroutine. kinds holds an empty record of each kind that the scope stores.
+// any order, and not from the caller's goroutine. A batch is used again once take returns. kinds holds an empty record of each kind that the scope stores.
 func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kinds []record.Record, take func([]record.Change)) error {
 	query := `SELECT kind, key, doc FROM records WHERE scope = $1 AND revision > $2`
 	if revision == 0 {
@@ -62,11 +62,14 @@ func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kin
 	var decoding errgroup.Group
 	var taking sync.Mutex
 	decoding.SetLimit(2 * runtime.GOMAXPROCS(0))
+	spare := sync.Pool{New: func() any { return new(batch) }}
 	next := new(batch)
 	flush := func() {
 		b := next
-		next = new(batch)
+		next, _ = spare.Get().(*batch)
+		next.changes, next.docs = next.changes[:0], next.docs[:0]
 		decoding.Go(func() error {
+			defer spare.Put(b)
 			if err := b.decode(kinds); err != nil {
 				return err
 			}
