@@ -4,6 +4,7 @@ package operatorapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/zone"
@@ -20,15 +21,22 @@ type Route struct {
 	Handler
 }
 
+const get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+
+const (
+	inZone    = "zones/{zone}"
+	inProject = "projects/{project}"
+)
+
 // Routes returns every method.
 func Routes() []Route {
-	const (
-		get, post, put, patch, del = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+	return slices.Concat(zoneRoutes(), webhookRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
+}
 
-		inZone  = "zones/{zone}"
-		project = "projects/{project}"
-		request = project + "/" + inZone + "/requests/{name}"
-		booking = project + "/" + inZone + "/bookings/{reservation}"
+func zoneRoutes() []Route {
+	const (
+		request = inProject + "/" + inZone + "/requests/{name}"
+		booking = inProject + "/" + inZone + "/bookings/{reservation}"
 	)
 	return []Route{
 		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
@@ -50,7 +58,7 @@ func Routes() []Route {
 		{del, inZone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update", "Cancel maintenance, or end it early.", serve(cancelMaintenance)},
 
 		{get, "requests", "requests.list", "berth.requests.list", "List every project's requests, with what approving each would do.", serve(listRequests)},
-		{get, project + "/requests", "requests.listOwn", "compute.futureReservations.list", "List a project's requests, with their history and reasons.", serve(listOwnRequests)},
+		{get, inProject + "/requests", "requests.listOwn", "compute.futureReservations.list", "List a project's requests, with their history and reasons.", serve(listOwnRequests)},
 		{post, request + "/approve", "requests.approve", "berth.requests.decide", "Approve a request or its amendment.", serve(approveRequest)},
 		{post, request + "/decline", "requests.decline", "berth.requests.decide", "Decline a request or its amendment.", serve(declineRequest)},
 
@@ -65,26 +73,26 @@ func Routes() []Route {
 		{get, inZone + "/roster", "roster.get", "berth.bookings.list", "Read all that a scheduler needs to enforce a zone's bookings.", serve(getRoster)},
 		{post, inZone + "/use", "usage.report", "berth.usage.report", "Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse)},
 		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
-		{get, project + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
-		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serve(listWebhooks)},
-		{post, "webhooks", "webhooks.create", "berth.webhooks.update", "Create a webhook, and show its secret this once.", serve(createWebhook)},
-		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
-		{get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list", "List up to 1,000 messages that have not arrived.", serve(listDeliveries)},
+		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
+	}
+}
 
+func tenantRoutes() []Route {
+	return []Route{
 		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serve(listOrganizations)},
 		{post, "organizations", "organizations.create", "berth.tenants.update", "Create an organization.", serve(createOrganization)},
 		{get, "projects", "projects.list", control.SignedIn, "List the projects in which the caller holds a role.", serve(listProjects)},
 		{post, "projects", "projects.create", "berth.tenants.update", "Create a project.", serve(createProject)},
-		{get, project, "projects.get", "resourcemanager.projects.get", "Read a project, with its quota and policy.", serve(getProject)},
-		{del, project, "projects.delete", "berth.tenants.update", "Delete a project that holds nothing.", serve(deleteProject)},
-		{patch, project + "/limits", "projects.setLimits", "berth.tenants.update", "Change a project's quota and policy.", serve(setLimits)},
+		{get, inProject, "projects.get", "resourcemanager.projects.get", "Read a project, with its quota and policy.", serve(getProject)},
+		{del, inProject, "projects.delete", "berth.tenants.update", "Delete a project that holds nothing.", serve(deleteProject)},
+		{patch, inProject + "/limits", "projects.setLimits", "berth.tenants.update", "Change a project's quota and policy.", serve(setLimits)},
 
 		{get, "policy", "iam.getIamPolicy", "berth.access.get", "Read the installation's role bindings.", serve(getPolicy)},
 		{put, "policy", "iam.setIamPolicy", "berth.access.update", "Replace the installation's role bindings.", serve(setPolicy)},
 		{get, "organizations/{organization}/policy", "organizations.getIamPolicy", "berth.access.get", "Read an organization's role bindings.", serve(getPolicy)},
 		{put, "organizations/{organization}/policy", "organizations.setIamPolicy", "berth.access.update", "Replace an organization's role bindings.", serve(setPolicy)},
-		{get, project + "/policy", "projects.getIamPolicy", "resourcemanager.projects.getIamPolicy", "Read a project's role bindings.", serve(getPolicy)},
-		{put, project + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy", "Replace a project's role bindings.", serve(setPolicy)},
+		{get, inProject + "/policy", "projects.getIamPolicy", "resourcemanager.projects.getIamPolicy", "Read a project's role bindings.", serve(getPolicy)},
+		{put, inProject + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy", "Replace a project's role bindings.", serve(setPolicy)},
 		{get, "roles", "roles.list", "berth.access.get", "List predefined and custom roles.", serve(listRoles)},
 		{put, "roles/{name}", "roles.put", "berth.access.update", "Create or replace a custom role.", serve(putRole)},
 		{del, "roles/{name}", "roles.delete", "berth.access.update", "Delete a custom role that nobody holds.", serve(deleteRole)},
@@ -95,13 +103,11 @@ func Routes() []Route {
 		{post, "services", "services.register", "berth.access.update", "Register a principal as a managed service.", serve(registerService)},
 		{del, "services", "services.unregister", "berth.access.update", "Make a managed service an ordinary principal.", serve(unregisterService)},
 		{get, "whoami", "whoami", control.SignedIn, "Show whom the token stands for.", serve(whoAmI)},
+	}
+}
 
-		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
-		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
-		{get, "backup", "backup", "berth.system.backup", "Download the database as it is at one moment.", serve(backUp)},
-		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
-		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
-
+func sandboxRoutes() []Route {
+	return []Route{
 		{post, "sandbox/reset", "sandbox.reset", "berth.sandbox.use", "Put a sandbox back as it started.", serve(inSandbox(resetSandbox))},
 		{post, "sandbox/load", "sandbox.load", "berth.sandbox.use", "Recreate reservations from gcloud's saved output, all of them or none.", serveUpTo(maxSavedBody, inSandbox(loadSaved))},
 		{get, "sandbox/faults", "sandbox.listFaults", "berth.sandbox.use", "List the faults that are armed.", serve(inSandbox(listFaults))},

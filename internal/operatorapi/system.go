@@ -7,11 +7,22 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/control"
 	"github.com/berth/berth/internal/gce"
 	"github.com/berth/berth/internal/problem"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/timeline"
 )
+
+func systemRoutes() []Route {
+	return []Route{
+		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
+		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
+		{get, "backup", "backup", "berth.system.backup", "Download the database as it is at one moment.", serve(backUp)},
+		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
+		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
+	}
+}
 
 func listAudit(c *call, in *berthv1.AuditQuery) (out berthv1.List[berthv1.AuditEvent], err error) {
 	from, errFrom := gce.ParseTime("from", in.From)

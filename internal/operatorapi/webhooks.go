@@ -12,6 +12,15 @@ import (
 	"github.com/berth/berth/internal/webhook"
 )
 
+func webhookRoutes() []Route {
+	return []Route{
+		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serve(listWebhooks)},
+		{post, "webhooks", "webhooks.create", "berth.webhooks.update", "Create a webhook, and show its secret this once.", serve(createWebhook)},
+		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
+		{get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list", "List up to 1,000 messages that have not arrived.", serve(listDeliveries)},
+	}
+}
+
 func listWebhooks(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Webhook], error) {
 	return listOf(c.World.Global.Webhooks(), hook), nil
 }
