@@ -16,11 +16,12 @@ import (
 	"github.com/berth/berth/internal/timeline"
 )
 
+var newYear = timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
+
 // bookedServer has a request for every four hosts, spread over twenty projects, of which
 // the first are running and enough still wait to fill a page of the queue. One host in 500 has failed.
 func bookedServer(b *testing.B, hosts int) string {
-	start := timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
-	s, err := server.Start(b.Context(), server.Config{Listen: "127.0.0.1:0", Sandbox: true, Clock: start})
+	s, err := server.Start(b.Context(), server.Config{Listen: "127.0.0.1:0", Sandbox: true, Clock: newYear})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -50,7 +51,7 @@ func bookedServer(b *testing.B, hosts int) string {
 		}
 		post(fmt.Sprintf("/compute/v1/projects/p%d/zones/z-a/futureReservations", i%20), json.RawMessage(fmt.Sprintf(
 			`{"name":"r%d","planningStatus":"SUBMITTED","reservationMode":%q,"timeWindow":{"startTime":"%s","endTime":"%s"},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`,
-			i, mode, start+w.Start, start+w.End, count, machineType)))
+			i, mode, newYear+w.Start, newYear+w.End, count, machineType)))
 	}
 	post("/berth/v1/zones/z-a/fail", failed)
 	return s.URL

@@ -72,7 +72,8 @@ func BenchmarkWorstRepack(b *testing.B) {
 			if start = time.Now(); ok {
 				granted++
 			} else {
-				c.pool.Explain(req)
+				c.pool.Most(b.Context(), req, req.Count, c.movable)
+				c.pool.Earliest(b.Context(), req, c.movable, planner.AnyStart)
 				worstRefusal = max(worstRefusal, time.Since(start))
 			}
 		}

@@ -74,7 +74,9 @@ type Request struct {
 	StartTime   string `json:"startTime"`
 	EndTime     string `json:"endTime"`
 	// OpenEnded is true without auto-delete: the hosts stay booked after the end.
-	OpenEnded   bool   `json:"openEnded"`
+	OpenEnded bool `json:"openEnded"`
+	// DeleteTime is when its hosts are given up, which may be after the end.
+	DeleteTime  string `json:"deleteTime,omitempty"`
 	Reservation string `json:"reservation,omitempty"`
 	// Reason is the one given for the latest decision.
 	Reason  string `json:"reason,omitempty"`
@@ -125,6 +127,8 @@ type WindowQuery struct {
 	Duration    string `json:"duration"`
 	Dense       bool   `json:"dense,omitempty"`
 	NotBefore   string `json:"notBefore,omitempty"`
+	// Project, if given, keeps the windows within its quota.
+	Project string `json:"project,omitempty"`
 	// Limit is 3 unless given.
 	Limit int `json:"limit,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/client"
 )
 
 func (a *app) capacityCommand() *cobra.Command {
@@ -68,9 +69,15 @@ func (a *app) capacityFind() *command {
 		if err := cmp.Or(err, a.readTimes("not-before"), a.readDurations("duration")); err != nil {
 			return err
 		}
-		query.Limit = a.output.Limit
+		query.Limit, query.Project = a.output.Limit, a.optionalProject()
 		var list berthv1.List[berthv1.Window]
-		if err := a.do(http.MethodGet, path, query, &list); err != nil {
+		err = a.do(http.MethodGet, path, query, &list)
+		if status := client.StatusOf(err); query.Project != "" && (status == http.StatusForbidden || status == http.StatusNotFound) {
+			a.notef("These windows leave out the quota of project %s: %v", query.Project, err)
+			query.Project = ""
+			err = a.do(http.MethodGet, path, query, &list)
+		}
+		if err != nil {
 			return err
 		}
 		if len(list.Items) == 0 {

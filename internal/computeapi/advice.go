@@ -55,7 +55,13 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 		other := gce.FutureResourcesRecommendationOtherLocation{Status: "CONDITIONS_NOT_MET", Details: "The location policy denies this zone."}
 		if slices.Contains(allowed, name) {
 			tx := c.Scratch(c.World.Zone(name))
-			switch windows, err := tx.Advise(search); {
+			var windows []timeline.Window
+			switch err := c.Search(c.r.Context(), func() (err error) {
+				windows, err = tx.Advise(c.r.Context(), search)
+				return err
+			}); {
+			case problem.Is(err, problem.KindQuota):
+				other.Details = err.Error()
 			case err != nil:
 				return out, err
 			case len(windows) > 0:
@@ -101,7 +107,7 @@ func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
 	case q.Starts.End != 0 && q.Starts.End < max(q.Starts.Start, c.Now):
 		return q, problem.Invalid(span+"startTimeNotLaterThan", times.StartTimeNotLaterThan, "It must be in the future, and no earlier than startTimeNotEarlierThan.")
 	}
-	q.Starts.Start = max(q.Starts.Start, c.World.Global.Soonest(c.Now))
+	q.Project, q.Starts.Start = c.Project.ID, max(q.Starts.Start, c.World.Global.Soonest(c.Now))
 	return q, nil
 }
 

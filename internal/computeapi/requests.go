@@ -102,7 +102,11 @@ func updateRequest(c *call) (*gce.Operation, error) {
 		return nil, err
 	}
 	paths := c.maskPaths()
-	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths)
+	var present zone.Sharing
+	if r, err := c.State.Request(c.Project.ID, c.name()); err == nil {
+		present = r.Latest().Sharing
+	}
+	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths, present)
 	if err != nil {
 		return nil, err
 	}

@@ -169,7 +169,11 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 	if len(paths) == 0 {
 		return edit, problem.Invalid("paths", "", "Name the fields to change, in paths or updateMask.")
 	}
-	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths)
+	var present zone.Sharing
+	if r, err := c.State.Reservation(c.Project.ID, c.Target.Reservation); err == nil {
+		present = r.Sharing
+	}
+	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths, present)
 	if err != nil {
 		return edit, err
 	}
@@ -216,7 +220,7 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 }
 
 // readMaskedSharing returns the body's sharing, and the ids of the projects that the paths name one by one.
-func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string) (sharing zone.Sharing, named []string, err error) {
+func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, present zone.Sharing) (sharing zone.Sharing, named []string, err error) {
 	if !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "shareSettings") }) {
 		return sharing, nil, nil
 	}
@@ -231,8 +235,25 @@ func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string) (s
 	if sharing, err = c.readSharing(settings); err != nil {
 		return sharing, nil, err
 	}
-	named, err = c.consumers(named)
-	return sharing, named, err
+	for i, ref := range named {
+		if named[i], err = c.namedConsumer(ref, present); err != nil {
+			return sharing, nil, err
+		}
+	}
+	return sharing, named, nil
+}
+
+// namedConsumer returns the id of a project that a path names. One that is a consumer at present can be
+// taken off even if it has been deleted, or made again in another organization.
+func (c *call) namedConsumer(ref string, present zone.Sharing) (string, error) {
+	id := ref
+	if p := c.World.Global.Project(ref); p != nil {
+		id = p.ID
+	}
+	if slices.Contains(present.Consumers, id) {
+		return id, nil
+	}
+	return c.World.Global.Consumer(c.Project, ref)
 }
 
 func (c *call) reservation(z *zone.State, r *zone.Reservation) *gce.Reservation {

@@ -119,6 +119,10 @@ func when(t timeline.Time) string {
 	if t == timeline.Forever {
 		return "Never"
 	}
+	// A start that is offered must work as it is printed.
+	if t.Std().Second() != 0 {
+		return t.Std().Format("2006-01-02 15:04:05 UTC")
+	}
 	return t.Std().Format("2006-01-02 15:04 UTC")
 }
 

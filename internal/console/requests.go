@@ -52,7 +52,7 @@ func showRequest(c *call) error {
 		reservation = linked(res.Name, c.offer("compute.reservations.get", "", reservationURL(r.Project, c.Zone, res.Name)).URL)
 	}
 	if r.Amendment != nil {
-		standing = text(fmt.Sprintf("%d × %s, %s to %s", r.Count, r.Full.MachineType, when(r.Window.Start), when(r.Window.End)))
+		standing = text(fmt.Sprintf("%d × %s, %s to %s", r.Count, r.Full.MachineType, when(r.Window.Start), when(r.DeleteTime(r.Window))))
 	}
 	return c.show(page{
 		Title: r.Name, Badge: badge(string(r.Status())), Trail: []link{{"Future reservations", c.projectURL("future-reservations")}},
@@ -65,7 +65,7 @@ func showRequest(c *call) error {
 			{Title: "Properties", Facts: given([]fact{
 				{Name: "Description", cell: text(r.Description)}, {Name: "Zone", cell: text(c.Zone)}, {Name: "Number of instances", cell: text(ask.Count)},
 				{Name: "Start", cell: text(when(ask.Window.Start))}, {Name: "End", cell: text(when(ask.Window.End))}, {Name: "Promised until approval", cell: standing},
-				{Name: "Auto-delete time", cell: text(when(r.DeleteTime(ask.Window)))}, {Name: "Reservation", cell: cmp.Or(reservation, text(r.ReservationName))},
+				{Name: "Auto-delete time", cell: text(when(r.LatestOptions().DeleteTime(ask.Window)))}, {Name: "Reservation", cell: cmp.Or(reservation, text(r.ReservationName))},
 				{Name: "Consumer projects", cell: consumers(ask.Sharing)},
 			}, termFacts(ask.Terms), []fact{{Name: "Scheduling", cell: text(r.Care.Scheduling)}, {Name: "Mode", cell: text(either(r.Calendar, "Calendar", ""))}, {Name: "ID", cell: text(r.ID)}})},
 			{Title: "Life cycle", Steps: c.lifeCycle(r)},
@@ -118,7 +118,7 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 	tx := c.Scratch(z)
 	approved, err := tx.Approve(r.Project, r.Name, false)
 	if err != nil {
-		return false, brief(problem.As(err))
+		return false, brief(problem.As(c.Explain(c.r.Context(), err)))
 	}
 	res := tx.ReservationFor(approved)
 	var racks, moved []string
@@ -129,13 +129,25 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 		_, project, name := m.To.Holder()
 		moved = append(moved, project+"/"+name)
 	}
-	return true, "Takes " + few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "." + either(r.AutoDelete, "", " It has no auto-delete, so it is open-ended.")
+	return true, "Takes " + few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "." + overstay(approved)
+}
+
+// overstay says how long a request would keep its hosts beyond its window, if at all.
+func overstay(r *zone.Request) string {
+	switch end := r.DeleteTime(r.Window); end {
+	case r.Window.End:
+		return ""
+	case timeline.Forever:
+		return " It has no auto-delete, so it is open-ended."
+	default:
+		return " It keeps its hosts until " + when(end) + "."
+	}
 }
 
 // brief puts a refusal for capacity in a line.
 func brief(e *problem.Error) string {
 	s := e.Shortfall
-	if s == nil {
+	if s == nil || e.Kind == problem.KindQuota {
 		return gce.Message(e)
 	}
 	return fmt.Sprintf("%s: %d of %d hosts would fit. ", either(s.Fragmented, "Fragmented", "Sold out"), s.Fits, s.Requested) +

@@ -84,6 +84,23 @@ func (c *Control) Authorize(ctx context.Context, call Call) (*Access, error) {
 	return a, nil
 }
 
+// reauthorize moves the call on to the world that its write has locked. It refuses the call if, since it
+// arrived, its project has been deleted, even to be made again, or its permission has been taken away.
+func (a *Access) reauthorize(w *World) error {
+	a.World = w
+	if a.Zone != "" {
+		a.State = w.zone(a.Zone)
+	}
+	if was := a.Project; was != nil {
+		p := w.Global.Project(was.ID)
+		if p == nil || p.Created != was.Created || p.Organization != was.Organization {
+			return problem.NotFound("projects/" + was.ID)
+		}
+		a.Project = p
+	}
+	return a.Require(a.Permission)
+}
+
 // System returns access for Berth's own work.
 func (c *Control) System(method string) *Access {
 	return c.access(Call{Caller: iam.System, Method: method})

@@ -3,6 +3,7 @@ package control
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/catalog"
 	"github.com/berth/berth/internal/global"
@@ -51,6 +52,11 @@ func (w *World) Zone(name string) *zone.State {
 	return nil
 }
 
+// StoredZones returns every zone that has been written to, in name order, even one that has lost all its hosts.
+func (w *World) StoredZones() []*zone.State {
+	return slices.SortedFunc(maps.Values(w.zones), func(a, b *zone.State) int { return strings.Compare(a.Name, b.Name) })
+}
+
 // ZoneNames returns every zone's name, sorted.
 func (w *World) ZoneNames() []string {
 	var names []string
@@ -82,5 +88,8 @@ func (w *World) ZonesIn(region string) []string {
 }
 
 func (w *World) env(now timeline.Time, seed uint64) zone.Env {
-	return zone.Env{Now: now, Seed: seed, Catalog: w.Global.Catalog, Limits: w.Global.Limits, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules}
+	return zone.Env{
+		Now: now, Seed: seed, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules,
+		Catalog: w.Global.Catalog, Limits: w.Global.Limits, CheckConsumer: w.Global.CheckConsumer,
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ import (
 type Command struct {
 	Global bool
 	Zones  []string
+	// EveryZone, with Global, has every zone stand still.
+	EveryZone bool
 	// Operation, if set, is recorded with the change. The caller gives its scope, type,
 	// target and request id. A refusal for capacity or quota then goes into it.
 	Operation *store.Operation
@@ -50,31 +53,65 @@ func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Conte
 // longestWrite ends a transaction on a database that has stopped answering.
 const longestWrite = 5 * time.Minute
 
-// errAgain means that overdue events were committed in place of the command.
+// errAgain means that overdue events were committed in place of the command, or that it has more to lock.
 var errAgain = errors.New("control: start again")
 
 // Write is the one way to change anything. It returns once the change is durable and visible.
 func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, error) {
-	scopes := slices.Compact(slices.Sorted(slices.Values(cmd.Zones)))
+	op, err := a.write(ctx, cmd)
+	if !zone.NeedsExplaining(err) {
+		return op, err
+	}
+	// The locks are free while the calendar is searched. Then the refusal is recorded like any other.
+	refusal := a.Explain(ctx, err)
+	if cmd.Operation == nil || ctx.Err() != nil {
+		return nil, refusal
+	}
+	cmd.Decide = func(*Tx) error { return refusal }
+	return a.write(ctx, cmd)
+}
+
+func (a *Access) write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
+	giveWay()
+	for err = errAgain; errors.Is(err, errAgain); {
+		op, err = a.lockAndAttempt(ctx, cmd)
+	}
+	return op, err
+}
+
+func (a *Access) lockAndAttempt(ctx context.Context, cmd Command) (*store.Operation, error) {
+	world := a.control.world.Load()
+	w := &write{scopes: cmd.scopes(world)}
+	// A zone's first write waits for the global scope, so that whoever holds that knows of every zone.
+	w.holdsGlobal = !cmd.Global && slices.ContainsFunc(w.scopes, func(name string) bool { return world.revisions[name] == 0 })
+	if w.holdsGlobal {
+		defer a.control.lockWriters([]string{globalScope})()
+	}
+	defer a.control.lockWriters(w.scopes)()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
+	ctx = context.WithoutCancel(ctx)
+	if a.control.store.Shared() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestWrite)
+		defer cancel()
+	}
+	return a.attempt(ctx, w, cmd)
+}
+
+// scopes returns those that the command locks, in locking order.
+func (cmd Command) scopes(w *World) []string {
+	zones := cmd.Zones
+	if cmd.EveryZone {
+		zones = slices.Collect(maps.Keys(w.zones))
+	}
+	scopes := slices.Compact(slices.Sorted(slices.Values(zones)))
 	if cmd.Global {
 		scopes = slices.Insert(scopes, 0, globalScope)
 	}
-	giveWay()
-	defer a.control.lockWriters(scopes)()
-	for {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
-		steady, cancel := context.WithoutCancel(ctx), func() {}
-		if a.control.store.Shared() {
-			steady, cancel = context.WithTimeout(steady, longestWrite)
-		}
-		op, err := a.attempt(steady, scopes, cmd)
-		if cancel(); !errors.Is(err, errAgain) {
-			return op, err
-		}
-	}
+	return scopes
 }
 
 // lockWriters queues this server's writers of the scopes, which are in locking order.
@@ -110,26 +147,31 @@ type write struct {
 	// world grows from base.
 	world, base *World
 	scopes      []string
+	// holdsGlobal means that it locks the global scope too, though it does not change it.
+	holdsGlobal bool
 	posted      bool
 	// operations counts those that it has named.
 	operations int64
 }
 
-func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*store.Operation, error) {
+func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Operation, error) {
 	c := a.control
 	db, err := c.store.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Rollback()
-	w := &write{db: db, scopes: scopes}
+	w.db = db
 	if err := c.lock(ctx, w); err != nil {
 		return nil, err
 	}
-	now := w.world.Global.Now(Wall())
-	if a.Project != nil && w.world.Global.Project(a.Project.ID) == nil {
-		return nil, problem.NotFound("projects/" + a.Project.ID)
+	if cmd.EveryZone && !slices.Equal(w.scopes, cmd.scopes(w.base)) {
+		return nil, errAgain
 	}
+	if err := a.reauthorize(w.base); err != nil {
+		return nil, err
+	}
+	now := w.world.Global.Now(Wall())
 	op := a.newOperation(w, cmd.Operation, now)
 	if op != nil && op.RequestID != "" {
 		if first, err := db.Repeated(ctx, op); first != nil || err != nil {
@@ -154,6 +196,8 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 		if err := w.finish(ctx, tx, &diff); err != nil {
 			return nil, err
 		}
+	case zone.NeedsExplaining(err):
+		return nil, err
 	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
 		op.Failure, tx.Children = problem.As(err), nil
 	default:
@@ -170,6 +214,11 @@ func (a *Access) attempt(ctx context.Context, scopes []string, cmd Command) (*st
 
 // lock raises each scope's revision, and catches up with what another server wrote.
 func (c *Control) lock(ctx context.Context, w *write) (err error) {
+	if w.holdsGlobal {
+		if err := w.db.Hold(ctx, globalScope); err != nil {
+			return err
+		}
+	}
 	raised := make([]int64, len(w.scopes))
 	for i, name := range w.scopes {
 		if raised[i], err = w.db.Raise(ctx, name, c.world.Load().revisions[name]); err != nil {
@@ -223,14 +272,23 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
 	var changes []record.Change
 	if tx.Global != nil {
 		w.world.Global, changes = tx.Global.Finish()
-		if err := cmp.Or(save(globalScope, tx.Now, changes), w.forgetDependents(ctx, changes)); err != nil {
+		if err := save(globalScope, tx.Now, changes); err != nil {
+			return err
+		}
+		if err := w.forgetDependents(ctx, changes); err != nil {
 			return err
 		}
 	}
 	for _, z := range tx.Zones {
 		before := w.world.zone(z.Name)
 		w.world.zones[z.Name], changes = z.Finish()
-		if err := cmp.Or(save(z.Name, z.Now, changes), w.db.PutLedger(ctx, z.LedgerSince(before, changes)), w.post(ctx, before, z.State, changes)); err != nil {
+		if err := save(z.Name, z.Now, changes); err != nil {
+			return err
+		}
+		if err := w.db.PutLedger(ctx, z.LedgerSince(before, changes)); err != nil {
+			return err
+		}
+		if err := w.post(ctx, before, z.State, changes); err != nil {
 			return err
 		}
 	}

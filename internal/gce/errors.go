@@ -91,6 +91,12 @@ func (op *Operation) Fail(project string, e *problem.Error) {
 		if s.Fragmented {
 			info.Reason = "FRAGMENTED"
 		}
+		if e.Kind == problem.KindQuota {
+			info.Reason = "QUOTA_EXCEEDED"
+		}
+		if s.LatestEnd != 0 {
+			info.Metadatas["latestEndTime"] = UTC(s.LatestEnd)
+		}
 		if s.Earliest != 0 {
 			info.Metadatas["earliestStartTime"] = UTC(s.Earliest)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/iam"
@@ -157,12 +158,34 @@ func (tx *Tx) CreateOrganization(name string) (*Organization, error) {
 // numberFor returns twelve digits. They follow from the name, so they tell nothing of other tenants.
 func numberFor(path string) uint64 { return 1e11 + record.DerivedID(0, path)%8e11 }
 
-// DeleteProject removes a project with its templates. No zone may hold anything of it.
-func (tx *Tx) DeleteProject(p *Project, zones []*zone.Tx) error {
+// referenceTo returns the path of something that names a project by its id, or "".
+func (s *State) referenceTo(project string, zones []*zone.State) string {
 	for _, z := range zones {
-		if path := z.Mention(p.ID); path != "" {
-			return &problem.Error{Kind: problem.KindInUse, Subject: "projects/" + p.ID, Value: path}
+		if path := z.Mention(project); path != "" {
+			return path
 		}
+	}
+	for _, hook := range s.Webhooks() {
+		if slices.Contains(hook.Projects, project) {
+			return "webhooks/" + hook.Name
+		}
+	}
+	return ""
+}
+
+// CheckUnclaimed refuses a new project's id if something still names an earlier project of that id,
+// as data from an earlier release can. The new project would inherit it.
+func (s *State) CheckUnclaimed(id string, zones []*zone.State) error {
+	if path := s.referenceTo(id, zones); s.Project(id) == nil && path != "" {
+		return problem.Invalid("projectId", id, "An earlier project had this id, and %s still names it. Take it off there first.", path)
+	}
+	return nil
+}
+
+// DeleteProject removes a project with its templates. Nothing else may name it.
+func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
+	if path := tx.referenceTo(p.ID, zones); path != "" {
+		return &problem.Error{Kind: problem.KindInUse, Subject: "projects/" + p.ID, Value: path}
 	}
 	for t := range tx.templates.Clone().Under(p.ID + "/") {
 		tx.delete(t)
@@ -194,8 +217,14 @@ func (s *State) Limits(id string) zone.Limits {
 // another organization gets the same answer as one that does not exist.
 func (s *State) Consumer(owner *Project, ref string) (string, error) {
 	p := s.Project(ref)
-	if p == nil || p.Organization != owner.Organization {
+	if p == nil || owner == nil || p.Organization != owner.Organization {
 		return "", problem.Invalid("resource.shareSettings.projectMap", ref, "There is no such project in the owner project's organization.")
 	}
 	return p.ID, nil
+}
+
+// CheckConsumer is Consumer for two ids.
+func (s *State) CheckConsumer(owner, consumer string) error {
+	_, err := s.Consumer(s.Project(owner), consumer)
+	return err
 }

@@ -51,7 +51,7 @@ func (c *call) preview(z *zone.State, r *zone.Request) berthv1.Request {
 	out, tx := request(z, r), c.Scratch(z)
 	approved, err := tx.Approve(r.Project, r.Name, false)
 	if out.Fits = new(err == nil); err != nil {
-		out.Refusal = gce.Message(problem.As(err))
+		out.Refusal = gce.Message(problem.As(c.Explain(c.r.Context(), err)))
 	} else {
 		out.Effect = effect(tx, tx.ReservationFor(approved))
 	}
@@ -92,7 +92,7 @@ func request(z *zone.State, r *zone.Request) berthv1.Request {
 	return berthv1.Request{
 		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: ask.Full.MachineType, Count: ask.Count,
 		Dense: ask.Deployment == zone.Dense && !r.Loosened, StartTime: gce.UTC(ask.Window.Start), EndTime: gce.UTC(ask.Window.End),
-		OpenEnded: !r.AutoDelete, Reservation: r.Reservation, Reason: r.Note(),
+		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(ask.Window)), OpenEnded: !r.LatestOptions().AutoDelete, Reservation: r.Reservation, Reason: r.Note(),
 		History: convert(r.History, func(s zone.Step) berthv1.Step {
 			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note}
 		}),
@@ -170,10 +170,29 @@ func findWindows(c *call, in *berthv1.WindowQuery) (out berthv1.List[berthv1.Win
 		return out, err
 	}
 	q.Starts.Start = max(notBefore, c.World.Global.Soonest(c.Now))
-	windows, err := c.Scratch(c.State).FindWindows(q)
+	if q.Project, err = c.quotaHolder(in.Project); err != nil {
+		return out, err
+	}
+	var windows []timeline.Window
+	err = c.Search(c.r.Context(), func() (err error) {
+		windows, err = c.Scratch(c.State).Windows(c.r.Context(), q)
+		return err
+	})
 	return listOf(windows, func(w timeline.Window) berthv1.Window {
 		return berthv1.Window{StartTime: gce.UTC(w.Start), EndTime: gce.UTC(w.End)}
 	}), err
+}
+
+// quotaHolder returns the id of the project whose quota a search keeps to, or "" if the query names none.
+func (c *call) quotaHolder(ref string) (string, error) {
+	if ref == "" {
+		return "", nil
+	}
+	p, err := c.RequireOn(c.Permission, ref, "projects/"+ref)
+	if err != nil {
+		return "", err
+	}
+	return p.ID, nil
 }
 
 func showOutlook(c *call, in *berthv1.OutlookQuery) (berthv1.List[berthv1.Outlook], error) {

@@ -18,7 +18,7 @@ func getRoster(c *call, in *berthv1.RosterQuery) (berthv1.Roster, error) {
 	var unusable []string
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
-			if note, failed := h.Reported(); failed {
+			if note, failed := h.Reported(); failed && h.Standing != zone.Retired {
 				out.Reported[h.Name] = note
 			} else if h.Standing == zone.Retired || h.Fault != nil && h.Fault.Source != zone.ByFeed {
 				unusable = append(unusable, h.Name)

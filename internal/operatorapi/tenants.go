@@ -41,18 +41,23 @@ func listProjects(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Project], err
 }
 
 func createProject(c *call, in *berthv1.NewProject) (berthv1.Project, error) {
-	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) { return tx.CreateProject(in.ProjectID, in.Organization) })
+	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
+		if err := tx.CheckUnclaimed(in.ProjectID, c.World.StoredZones()); err != nil {
+			return nil, err
+		}
+		return tx.CreateProject(in.ProjectID, in.Organization)
+	})
 }
 
 func getProject(c *call, _ *berthv1.Empty) (berthv1.Project, error) { return project(c.Project), nil }
 
 func deleteProject(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return c.changeEverywhere(func(tx *control.Tx) error { return tx.Global.DeleteProject(c.Project, tx.Zones) })
+	return c.changeEverywhere(func(tx *control.Tx) error { return tx.Global.DeleteProject(c.Project, c.World.StoredZones()) })
 }
 
 // changeEverywhere runs a decision that must see every zone standing still.
 func (c *call) changeEverywhere(decide func(*control.Tx) error) (berthv1.Empty, error) {
-	_, err := c.Write(c.r.Context(), control.Command{Global: true, Zones: c.World.ZoneNames(), Decide: decide})
+	_, err := c.Write(c.r.Context(), control.Command{Global: true, EveryZone: true, Decide: decide})
 	return berthv1.Empty{}, err
 }
 

@@ -1,200 +1,165 @@
 package planner
 
 import (
-	"container/heap"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/timeline"
 )
 
-// Refusal explains why a request found no room.
-type Refusal struct {
-	// Fragmented means that enough hosts are free, but no plan can use them.
-	// Otherwise the pool is sold out.
-	Fragmented bool
-	// Fits is how many hosts would fit in the same window.
-	Fits int
-	// Earliest is the first start at which all would fit without moving anything,
-	// or zero if there is none.
-	Earliest timeline.Time
-}
+// A search for the earliest start is bounded by counts, as a re-pack is, so that its answer repeats.
+const (
+	// repackBudget is the work, in placements, that one search spends on re-packs. After that it
+	// looks only for starts that move nothing.
+	repackBudget = 128 * MaxPlacements
+	// surveyBudget is how often a search looks over the whole pool before it begins to skip starts.
+	surveyBudget = 4096
+	// blocksPerPlacement is how many blocks can be ranked for the cost of one placement.
+	blocksPerPlacement = 8
+)
 
-// Explain says why Admit refused the request.
-func (p *Pool) Explain(req Request) Refusal {
-	return Refusal{
-		Fragmented: p.ForSale(req.Window) >= req.Count,
-		Fits:       p.most(req),
-		Earliest:   p.Earliest(req),
-	}
-}
+// Starts returns the first start, at or after t, that the caller may ask for, or Forever if there is none.
+type Starts func(t timeline.Time) timeline.Time
 
-// most returns the largest smaller count that would be granted. A smaller dense
-// request is promised a smaller shape, so each guess is tried with its own.
-func (p *Pool) most(req Request) int {
-	s := search{pool: p, req: req}
-	offers := s.survey(nil, p.all...)
-	held := p.ShapeOf(req.Held)
-	n := min(req.Count-1, p.ForSale(req.Window), Plan(offers).Count())
-	for tries := 0; req.Shape != (Shape{}) && n > 0; tries++ {
-		ideal := p.IdealShape(n + req.Held.Count())
-		req.Count, req.Shape = n, Shape{max(ideal.SubBlocks, held.SubBlocks), max(ideal.Blocks, held.Blocks)}
-		if p.fit(req, p.all) != nil {
-			break
-		}
-		// With uneven sub-blocks a smaller count may be promised more blocks, so skipping
-		// by the bound on blocks can miss it. That waits until the search has run long.
-		if tries < 64 {
-			req.Shape.Blocks = len(p.blocks)
-		}
-		n = min(n-1, p.within(offers, req))
-	}
-	return n
-}
+// AnyStart allows every start.
+func AnyStart(t timeline.Time) timeline.Time { return t }
 
-// within returns what the roomiest blocks can give the request within its shape.
-func (p *Pool) within(offers []Share, req Request) int {
-	total, subBlocks := 0, req.Shape.SubBlocks-len(req.Held)
-	offers = slices.DeleteFunc(slices.Clone(offers), func(o Share) bool {
-		held := slices.ContainsFunc(req.Held, func(h Share) bool { return h.SubBlock == o.SubBlock })
-		if held {
-			total += o.Count
-		}
-		return held
-	})
-	worth, used := make([]int, len(p.blocks)), make([]int, len(p.blocks))
-	for _, o := range offers {
-		if b := p.blockOf[o.SubBlock]; used[b] < subBlocks {
-			worth[b] += o.Count
-			used[b]++
-		}
-	}
-	for _, b := range p.blocksOf(req.Held) {
-		worth[b] += p.sellable
-	}
-	rank := ranks(worth)
-	for _, o := range offers {
-		if subBlocks > 0 && rank[p.blockOf[o.SubBlock]] < req.Shape.Blocks {
-			total += o.Count
-			subBlocks--
-		}
-	}
-	return total
-}
-
-// Earliest returns the first start, at or after the request's own, at which it fits
-// without moving anything. It returns zero if there is none.
+// Earliest returns the first allowed start, at or after the request's own, at which Admit would grant
+// a new booking of the same length. It returns zero if there is none, or if ctx ends first.
 //
-// It slides the window along the calendar, revisiting only the sub-block whose
-// free count changes next, and runs the real search only when a cheap bound allows.
-func (p *Pool) Earliest(req Request) timeline.Time {
-	start := p.firstForSale(req, req.Window.Start)
-	if start == 0 {
+// A window that fits still fits when it slides back, until it meets the end of another booking. So those
+// ends are tried, but for the ones that a cheap bound rules out.
+func (p *Pool) Earliest(ctx context.Context, req Request, movable Movable, allowed Starts) timeline.Time {
+	s := startSearch{pool: p, req: req, movable: movable, allowed: allowed, budget: repackBudget, gain: p.usable}
+	s.retryAt = make([]timeline.Time, len(p.blocks))
+	if len(p.blockOf) > smallPool {
+		s.gain = p.largestBlock
+	}
+	start := s.firstForSale(req.Window.Start)
+	if start == timeline.Forever {
 		return 0
 	}
-	s := search{pool: p, req: req}
-	s.req.Window = req.Window.MoveTo(start)
-	free := make([]int, len(p.blockOf))
-	widths := make([]int, p.widest+1) // how many sub-blocks have each number of hosts free
-	var changes changeQueue
-	for i := range free {
-		free[i] = s.free(i)
-		widths[free[i]]++
-		changes = append(changes, change{p.nextChange(i, s.req.Window), i})
-	}
-	heap.Init(&changes)
-	for hopeful := p.all; ; {
-		if len(hopeful) > 0 && enough(widths, req) && p.ForSale(s.req.Window) >= req.Count && p.fit(s.req, hopeful) != nil {
-			return s.req.Window.Start
+	s.window = p.slideFrom(req, start)
+	for ctx.Err() == nil {
+		granted, repacked := s.try()
+		if granted {
+			return s.stepBack(start)
 		}
-		at := changes[0].at
-		if at == timeline.Forever {
-			return 0
+		if repacked && len(p.blockOf) > smallPool {
+			s.skimmed = append(s.skimmed, start)
 		}
-		s.req.Window, hopeful = req.Window.MoveTo(at), nil
-		for changes[0].at == at {
-			i := changes[0].subBlock
-			hopeful = append(hopeful, p.blockOf[i])
-			widths[free[i]]--
-			free[i] = s.free(i)
-			widths[free[i]]++
-			changes[0].at = p.nextChange(i, s.req.Window)
-			heap.Fix(&changes, 0)
-		}
-		// Only the block that changed can have become enough by itself, unless it
-		// was the pool's count that stood in the way.
-		if req.Shape.Blocks != 1 || p.ForSale(req.Window.MoveTo(at-1)) < req.Count {
-			hopeful = p.all
-		}
-	}
-}
-
-// EarliestAdmitted is Earliest that also tries re-packing, at the first few starts
-// that the pool's count allows.
-func (p *Pool) EarliestAdmitted(req Request, movable Movable) timeline.Time {
-	const tries = 4
-	plain, start := p.Earliest(req), req.Window.Start
-	for range tries {
-		if start = p.firstForSale(req, start); start == 0 || plain != 0 && start >= plain {
+		if start = s.firstForSale(s.next(repacked)); start == timeline.Forever {
 			break
 		}
-		req.Window = req.Window.MoveTo(start)
-		if _, ok := p.Admit(req, movable); ok {
-			return start
-		}
-		start = p.load.Next(start)
-	}
-	return plain
-}
-
-// firstForSale returns the first start from t on at which the pool's count allows the request, or zero.
-func (p *Pool) firstForSale(req Request, t timeline.Time) timeline.Time {
-	if req.Count > p.sellable-p.spares.PerPool {
-		return 0
-	}
-	for ; t != timeline.Forever; t = p.load.Next(t) {
-		if p.ForSale(req.Window.MoveTo(t)) >= req.Count {
-			return t
-		}
+		s.window.moveTo(start)
 	}
 	return 0
 }
 
-// nextChange returns the next start at which a step enters or leaves the sliding window.
-func (p *Pool) nextChange(subBlock int, w timeline.Window) timeline.Time {
-	load := p.sub(subBlock).load
-	next := load.Next(w.Start)
-	if w.End != timeline.Forever {
-		if entering := load.Next(w.End - 1); entering != timeline.Forever {
-			next = min(next, entering-(w.End-w.Start)+1)
+type startSearch struct {
+	pool    *Pool
+	req     Request
+	movable Movable
+	allowed Starts
+	window  *slidingWindow
+	// gain is about the most hosts that a re-pack can find: all of a small pool, or one block of a large one.
+	gain int
+	// budget is the placements that are left for re-packs.
+	budget int
+	// retryAt holds, by block, the first start at which a re-pack of it could turn out otherwise than it last did.
+	retryAt []timeline.Time
+	// skimmed holds the starts at which some blocks may have been passed over for that reason.
+	skimmed []timeline.Time
+	surveys int
+}
+
+// firstForSale returns the first allowed start from t on at which the pool's count suffices, or Forever.
+func (s *startSearch) firstForSale(t timeline.Time) timeline.Time {
+	p := s.pool
+	if s.req.Count > p.sellable-p.spares.PerPool {
+		return timeline.Forever
+	}
+	for t != timeline.Forever {
+		if p.ForSale(s.req.Window.MoveTo(t)) < s.req.Count {
+			t = p.load.Next(t)
+		} else if allowed := s.allowed(t); allowed > t {
+			t = allowed
+		} else {
+			break
 		}
 	}
-	return next
+	return t
 }
 
-// enough reports whether the widest sub-blocks that the shape allows add up to the count.
-func enough(widths []int, req Request) bool {
-	need, subBlocks := req.Count, req.Shape.SubBlocks
-	if subBlocks == 0 {
-		subBlocks = need
+// try reports whether the request would be granted where the window now stands, and whether a re-pack was tried.
+func (s *startSearch) try() (granted, repacked bool) {
+	p, req := s.pool, s.req
+	req.Window = s.window.Window
+	mayRepack := s.movable != nil && s.budget > 0
+	need := req.Count
+	if mayRepack {
+		need -= s.gain
 	}
-	for width := len(widths) - 1; width > 0 && need > 0; width-- {
-		n := min(subBlocks, widths[width])
-		need -= n * width
-		subBlocks -= n
+	if s.window.bound >= req.Count || need > 0 && s.window.bound >= need {
+		s.surveys++
+		s.window.tighten()
 	}
-	return need <= 0
+	if s.window.bound >= req.Count && p.Fit(req) != nil {
+		return true, false
+	}
+	if !mayRepack || s.window.bound < need {
+		return false, false
+	}
+	grant, ok := p.repackWhere(req, s.movable, func(block int) bool {
+		if req.Window.Start < s.retryAt[block] {
+			return false
+		}
+		s.retryAt[block] = nextOrder(p.blocks[block].load, req.Window.Start)
+		return true
+	})
+	s.budget -= grant.Placements + grant.lifted + len(p.blocks)/blocksPerPlacement
+	return ok, true
 }
 
-type change struct {
-	at       timeline.Time
-	subBlock int
+// stepBack returns the first of the starts just before a granted one that are granted too. Room
+// elsewhere in the pool can let a block's re-pack succeed a little before anything changes in the block.
+func (s *startSearch) stepBack(granted timeline.Time) timeline.Time {
+	for _, start := range slices.Backward(s.skimmed) {
+		req := s.req
+		req.Window = req.Window.MoveTo(start)
+		if _, ok := s.pool.Repack(req, s.movable); !ok {
+			break
+		}
+		granted = start
+	}
+	return granted
 }
 
-// changeQueue is a heap of fixed size: one entry per sub-block.
-type changeQueue []change
+// nextOrder returns the next start that has another place among a line's steps. A re-pack goes in
+// start order, so one that has failed may succeed once the window's start reaches or passes another booking's.
+func nextOrder(load timeline.Line, start timeline.Time) timeline.Time {
+	if load.Next(start-1) == start && load.NextFall(start-1) != start {
+		return start + 1
+	}
+	return load.Next(start)
+}
 
-func (q changeQueue) Len() int           { return len(q) }
-func (q changeQueue) Less(i, j int) bool { return q[i].at < q[j].at }
-func (q changeQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (changeQueue) Push(any)             { panic("planner: the change queue does not grow") }
-func (changeQueue) Pop() any             { panic("planner: the change queue does not shrink") }
+// next returns the start to try after a refusal.
+func (s *startSearch) next(repacked bool) timeline.Time {
+	start, next := s.window.Start, s.window.nextRelease()
+	if repacked {
+		next = min(next, nextOrder(s.pool.load, start))
+	}
+	return max(next, start.Add(s.stride()))
+}
+
+// stride is the least step to the next start. Past the budget it doubles every few surveys,
+// so that a calendar of near misses is still crossed.
+func (s *startSearch) stride() time.Duration {
+	if s.surveys < surveyBudget {
+		return 0
+	}
+	const surveysPerDoubling, mostDoublings = 16, 24
+	return time.Minute << min((s.surveys-surveyBudget)/surveysPerDoubling, mostDoublings)
+}

@@ -67,6 +67,13 @@ func (p *Pool) IdealShape(count int) Shape {
 	return Shape{SubBlocks: len(p.blockOf), Blocks: len(p.blocks)}
 }
 
+// GrownShape returns the promise to a dense booking that adds count hosts to those it holds.
+// One that shrank may lie wider than its new count needs, and cannot be moved.
+func (p *Pool) GrownShape(held Plan, count int) Shape {
+	ideal, present := p.IdealShape(held.Count()+count), p.ShapeOf(held)
+	return Shape{SubBlocks: max(ideal.SubBlocks, present.SubBlocks), Blocks: max(ideal.Blocks, present.Blocks)}
+}
+
 func (p *Pool) fit(req Request, blocks []int) Plan {
 	if p.upkept > 0 {
 		s := search{pool: p, req: req, avoidUpkeep: true}

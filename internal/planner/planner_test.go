@@ -162,9 +162,11 @@ func TestAgainstBruteForce(t *testing.T) {
 
 func (m *model) checkRefusal(seed uint64, req Request) {
 	m.t.Helper()
-	want := Refusal{}
-	_, peakFree := m.free(req.Window)
-	want.Fragmented = peakFree >= req.Count
+	type refusal struct {
+		Fits     int
+		Earliest timeline.Time
+	}
+	var want refusal
 	for n := 1; n < req.Count; n++ {
 		if _, ok := m.best(m.request(n, req.Window.Start, req.Window.End, req.Shape != Shape{})); ok {
 			want.Fits = n
@@ -175,8 +177,9 @@ func (m *model) checkRefusal(seed uint64, req Request) {
 			want.Earliest = later.Window.Start
 		}
 	}
-	if got := m.pool.Explain(req); got != want {
-		m.t.Fatalf("seed %d: Explain(%+v) = %+v, want %+v", seed, req, got, want)
+	ctx := m.t.Context()
+	if got := (refusal{m.pool.Most(ctx, req, req.Count, nil), m.pool.Earliest(ctx, req, nil, AnyStart)}); got != want {
+		m.t.Fatalf("seed %d: without moves, %+v is told %+v, want %+v", seed, req, got, want)
 	}
 }
 

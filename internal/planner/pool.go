@@ -62,6 +62,8 @@ type Pool struct {
 	all     []int // every block's number
 	spares  Spares
 	widest  int // hosts in the largest sub-block
+	// largestBlock is how many hosts that has.
+	largestBlock int
 
 	blocks   []*block
 	owner    *timeline.Owner // marks the blocks and lines that this pool may change in place
@@ -100,6 +102,7 @@ func NewPool(sizes [][]int, spares Spares) *Pool {
 		}
 		blk.usable = blk.size
 		p.usable += blk.size
+		p.largestBlock = max(p.largestBlock, blk.size)
 		p.blocks = append(p.blocks, blk)
 		p.first = append(p.first, len(p.blockOf))
 		p.all = append(p.all, b)

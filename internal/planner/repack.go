@@ -39,6 +39,8 @@ type Grant struct {
 	Moves []Booking
 	// Placements is how many placements re-packing tried, whatever the outcome.
 	Placements int
+	// lifted is how many bookings it took out on the way.
+	lifted int
 }
 
 // Admit finds a plan for the request, re-packing if the count fits and no plan
@@ -52,12 +54,17 @@ func (p *Pool) Admit(req Request, movable Movable) (Grant, bool) {
 
 // Repack is the second half of Admit, for a request that does not fit as things stand.
 func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
+	return p.repackWhere(req, movable, func(int) bool { return true })
+}
+
+// repackWhere is Repack that passes over the blocks that are not worth a try by themselves.
+func (p *Pool) repackWhere(req Request, movable Movable, worthTrying func(block int) bool) (Grant, bool) {
 	if movable == nil || !p.countFits(req) {
 		return Grant{}, false
 	}
 	r := repack{pool: p, movable: movable, req: req}
 	for _, b := range p.promising(req) {
-		if r.try([]int{b}, blockPasses, MaxPlacements/(2*maxBlocks)) {
+		if worthTrying(b) && r.try([]int{b}, blockPasses, MaxPlacements/(2*maxBlocks)) {
 			return r.grant, true
 		}
 	}
@@ -124,6 +131,7 @@ func (r *repack) tryWholePool() bool {
 // where it keeps its old place and the others must go round it.
 func (r *repack) try(blocks []int, passes, budget int) bool {
 	lifted := r.lift(blocks)
+	r.grant.lifted += len(lifted)
 	if len(lifted) == 0 {
 		return false
 	}

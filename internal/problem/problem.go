@@ -48,12 +48,14 @@ type Error struct {
 	RetryAfter time.Duration `json:"-"`
 }
 
-// Shortfall holds the facts of a refusal for capacity. It names no other tenant.
+// Shortfall holds the facts of a refusal for capacity or quota. It names no other tenant.
 type Shortfall struct {
 	Fragmented bool          `json:"fragmented,omitempty"`
 	Requested  int           `json:"requested"`
 	Fits       int           `json:"fits"`
 	Earliest   timeline.Time `json:"earliest,omitempty"`
+	// LatestEnd is how far a booking that asked to be extended could be.
+	LatestEnd timeline.Time `json:"latestEnd,omitempty"`
 }
 
 func (e *Error) Error() string {

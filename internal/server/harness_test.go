@@ -143,6 +143,11 @@ func (b berth) send(method, path, body string, header http.Header) reply {
 	if b.token != "" {
 		req.Header.Set("Authorization", "Bearer "+b.token)
 	}
+	return b.answer(req)
+}
+
+func (b berth) answer(req *http.Request) reply {
+	b.t.Helper()
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		b.t.Fatal(err)
@@ -152,7 +157,7 @@ func (b berth) send(method, path, body string, header http.Header) reply {
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	return reply{b.t, method + " " + path, resp.StatusCode, resp.Header, string(text)}
+	return reply{b.t, req.Method + " " + req.URL.RequestURI(), resp.StatusCode, resp.Header, string(text)}
 }
 
 func (b berth) do(method, path, format string, args ...any) reply {

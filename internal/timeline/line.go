@@ -92,6 +92,16 @@ func (l Line) Next(t Time) Time {
 	return next
 }
 
+// NextFall returns the first time after t at which the level drops, or Forever.
+func (l Line) NextFall(t Time) Time {
+	for t = l.Next(t); t != Forever; t = l.Next(t) {
+		if l.Peak(Window{t, t + 1}) < l.Peak(Window{t - 1, t}) {
+			break
+		}
+	}
+	return t
+}
+
 // shiftRoot is shift for a whole line, which may grow or lose a level.
 func (l *Line) shiftRoot(by *Owner, t Time, n int) {
 	if t == Forever {

@@ -41,6 +41,14 @@ func (t Time) Add(d time.Duration) Time {
 	return t + Time(d)
 }
 
+// WholeSecond returns the first whole second at or after t. People and forms write no fractions.
+func (t Time) WholeSecond() Time {
+	if rest := time.Duration(t) % time.Second; rest != 0 {
+		return t.Add(time.Second - rest)
+	}
+	return t
+}
+
 // Sub returns t-u.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 

@@ -24,24 +24,25 @@ func (tx *Tx) newBooking(key, pool string, w timeline.Window) *Booking {
 // book adds count hosts to b, which may be new, and stores it. It takes the
 // preferred hosts if it can.
 func (tx *Tx) book(b *Booking, count int, dense bool, prefer []slot) (*Booking, error) {
-	if err := cmp.Or(tx.checkQuota(b, count, b.Window.From(tx.Now)), tx.usePool(b.Pool)); err != nil {
+	if err := cmp.Or(tx.checkLength(b), tx.usePool(b.Pool)); err != nil {
 		return nil, err
 	}
+	overQuota := tx.checkHostQuota(b, count, b.Window.From(tx.Now))
 	p := tx.pools[b.Pool]
 	if p == nil {
-		return nil, tx.refusal(b, count, planner.Refusal{})
+		return nil, cmp.Or(overQuota, tx.noSuchPool(b, count))
 	}
 	req := tx.ask(b, count, prefer)
 	if dense {
-		// A booking that shrank may lie wider than its new count needs, and cannot be moved.
-		ideal, held := p.IdealShape(b.Count()+count), p.ShapeOf(req.Held)
-		req.Shape = planner.Shape{SubBlocks: max(ideal.SubBlocks, held.SubBlocks), Blocks: max(ideal.Blocks, held.Blocks)}
-		req.Prefer = nil
+		req.Shape, req.Prefer = p.GrownShape(req.Held, count), nil
+	}
+	if overQuota != nil {
+		return nil, tx.refuse(b, req, overQuota)
 	}
 	grant, ok := p.Admit(req, tx.movable(b.Pool))
 	tx.placements += grant.Placements
 	if !ok {
-		return nil, tx.refusal(b, count, p.Explain(req))
+		return nil, tx.refuse(b, req, nil)
 	}
 	b = b.clone()
 	b.Shape = req.Shape
@@ -73,21 +74,22 @@ func (tx *Tx) movable(pool string) planner.Movable {
 	if tx.placements >= maxPlacements {
 		return nil
 	}
-	p := tx.pools[pool]
-	return func(block int, after timeline.Time) []planner.Booking {
-		var bookings []planner.Booking
-		first, end := p.SubBlocksOf(block)
-		seen := map[*Booking]bool{}
-		for _, name := range p.names[first:end] {
-			for b := range tx.claims.Under(subBlockKey(pool, name) + sep) {
-				if b.Stage == Planned && b.occupied().End > after && !seen[b] {
-					seen[b] = true
-					bookings = append(bookings, planner.Booking{ID: b.Key, Window: b.occupied(), Shape: b.Shape, Plan: tx.plan(pool, b.Plan)})
-				}
+	return func(block int, after timeline.Time) []planner.Booking { return tx.plannedIn(pool, block, after) }
+}
+
+// plannedIn returns a block's planned bookings that end after a time.
+func (s *State) plannedIn(pool string, block int, after timeline.Time) (bookings []planner.Booking) {
+	p, seen := s.pools[pool], map[*Booking]bool{}
+	first, end := p.SubBlocksOf(block)
+	for _, name := range p.names[first:end] {
+		for b := range s.claims.Under(subBlockKey(pool, name) + sep) {
+			if b.Stage == Planned && b.occupied().End > after && !seen[b] {
+				seen[b] = true
+				bookings = append(bookings, planner.Booking{ID: b.Key, Window: b.occupied(), Shape: b.Shape, Plan: s.plan(pool, b.Plan)})
 			}
 		}
-		return bookings
 	}
+	return bookings
 }
 
 // grant makes the moves, adds the plan to b, and takes b as far as the clock has come.
@@ -273,14 +275,10 @@ func (tx *Tx) setEnd(old *Booking, end timeline.Time) error {
 	if end < old.Window.End {
 		tx.unsettled[b.Pool] = true
 	}
-	if extra := (timeline.Window{Start: old.occupied().End, End: b.occupied().End}); end > old.Window.End {
-		var grant planner.Grant
-		ok := tx.keepable(old, extra, false) == old.Count()
-		if ok {
-			grant, ok = tx.pools[b.Pool].Pin(tx.load(old), extra, tx.movable(b.Pool))
-		}
+	if end > old.Window.End {
+		grant, ok := tx.extension(old, end, tx.movable(b.Pool))
 		if !ok {
-			return tx.extensionRefusal(old, extra)
+			return tx.refuseExtension(old, end)
 		}
 		tx.move(grant.Moves)
 	}
@@ -288,12 +286,26 @@ func (tx *Tx) setEnd(old *Booking, end timeline.Time) error {
 	return nil
 }
 
+// extension returns the moves that let b keep its hosts until a later end.
+func (s *State) extension(b *Booking, end timeline.Time, movable planner.Movable) (planner.Grant, bool) {
+	extra := b.extra(end)
+	if s.keepable(b, extra, false) < b.Count() {
+		return planner.Grant{}, false
+	}
+	return s.pools[b.Pool].Pin(s.load(b), extra, movable)
+}
+
+// extra returns the time that a later end would add to what b occupies.
+func (b *Booking) extra(end timeline.Time) timeline.Window {
+	return timeline.Window{Start: b.occupied().End, End: end.Add(b.Turnaround)}
+}
+
 // keepable returns how many of b's hosts no other booking has by name during w and,
 // if counting, that no planned booking needs either.
-func (tx *Tx) keepable(b *Booking, w timeline.Window, counting bool) int {
-	p, total := tx.pools[b.Pool], 0
+func (s *State) keepable(b *Booking, w timeline.Window, counting bool) int {
+	p, total := s.pools[b.Pool], 0
 	for _, share := range b.Plan {
-		named, n := tx.namedDuring(tx.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock)), w), share.Count
+		named, n := s.namedDuring(s.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock)), w), share.Count
 		for _, host := range share.Hosts {
 			n -= btoi(named[host])
 		}

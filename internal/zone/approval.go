@@ -29,7 +29,8 @@ func (tx *Tx) approve(r Request, loosen bool) (*Request, error) {
 		if r.Amendment.Window.End <= tx.Now {
 			return nil, problem.New(problem.KindState, "The amended window of future reservation '%s' ended at %s.", r.Name, r.Amendment.Window.End)
 		}
-		r.Ask, r.Amendment, r.AmendmentOutcome = *r.Amendment, nil, AmendmentApproved
+		r.Ask, r.Options = r.Latest(), r.LatestOptions()
+		r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, AmendmentApproved
 	}
 	r.Loosened = (r.Loosened || loosen) && r.Deployment == Dense
 	if err := tx.promise(&r, &old); err != nil {
@@ -83,6 +84,9 @@ func (tx *Tx) promise(r, old *Request) error {
 		}
 		tx.put(kept)
 	} else if _, err := tx.book(b, r.Count, dense, nil); err != nil {
+		if later := laterBooking(err); later != nil {
+			later.asRequest(r)
+		}
 		return err
 	}
 	tx.put(res)
@@ -136,7 +140,7 @@ func (tx *Tx) decline(r Request, reason string) *Request {
 	if r.Amendment == nil {
 		return tx.reach(r, Declined, reason)
 	}
-	r.Amendment, r.AmendmentOutcome = nil, AmendmentDeclined
+	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, AmendmentDeclined
 	return tx.reach(r, r.Stage, reason)
 }
 
@@ -190,7 +194,7 @@ func (tx *Tx) Extend(project, name string, end timeline.Time) (*Reservation, err
 		return nil, problem.New(problem.KindState, "Reservation '%s' has no end, so there is nothing to extend.", res.Name)
 	case end <= current:
 		return nil, problem.Invalid("endTime", end, "It must be after the present end, %s.", current)
-	case end > min(tx.Now.Add(Horizon), timeline.Last):
+	case end > tx.horizon():
 		return nil, problem.Invalid("endTime", end, "It is beyond the booking horizon of 10 years.")
 	}
 	if end > b.Window.End {

@@ -95,6 +95,16 @@ func (b *Booking) clone() *Booking {
 	return &c
 }
 
+// unnamed returns the booking as only planned, with its counts where they are.
+func (b *Booking) unnamed() *Booking {
+	b = b.clone()
+	b.Stage = Planned
+	for i, share := range b.Plan {
+		b.Plan[i] = Share{SubBlock: share.SubBlock, Count: share.Count}
+	}
+	return b
+}
+
 // occupied is the window with its turnaround.
 func (b *Booking) occupied() timeline.Window {
 	return timeline.Window{Start: b.Window.Start, End: b.Window.End.Add(b.Turnaround)}

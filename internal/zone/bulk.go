@@ -1,12 +1,14 @@
 package zone
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/timeline"
 )
 
 // MaxBulk is the most instances that one request creates.
@@ -60,31 +62,63 @@ func CreateInstances(zones []*Tx, bulk Bulk) ([]Placed, error) {
 		}
 		zones = []*Tx{best}
 	}
+	before := make([]*Tx, len(zones))
+	for i, tx := range zones {
+		before[i] = tx.snapshot()
+	}
 	placed, err := bulk.fill(zones)
 	if len(placed) >= bulk.Least {
 		return placed, nil
 	}
-	if e := problem.As(err); e != nil && e.Kind == problem.KindCapacity {
-		whole := *e
-		whole.Detail, whole.Shortfall = bulk.explain(zones, e, len(placed))
-		return nil, &whole
+	if !problem.Is(err, problem.KindCapacity) {
+		return nil, err
 	}
-	return nil, err
+	return nil, bulk.refuse(before, placed, problem.As(err))
 }
 
-// explain restates the refusal of one instance as that of the whole request.
-func (bulk Bulk) explain(zones []*Tx, last *problem.Error, fits int) (string, *problem.Shortfall) {
-	short := &problem.Shortfall{Fragmented: last.Shortfall.Fragmented, Requested: bulk.Least, Fits: fits}
-	pool := bulk.Instances[0].Launch.Spec.MachineType
-	for _, tx := range zones {
-		if p := tx.pools[pool]; p != nil {
-			b := tx.newBooking("", pool, bulk.Instances[0].Launch.window(tx.Now))
-			if at := p.Earliest(tx.ask(b, bulk.Least-fits, nil)); at != 0 && (short.Earliest == 0 || at < short.Earliest) {
-				short.Earliest = at
+// refuse restates the refusal of one instance as that of the whole request. The zones are as they were before it.
+func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last *problem.Error) error {
+	return &unexplained{summary: last, explain: func(ctx context.Context) (string, problem.Shortfall) {
+		facts := problem.Shortfall{Requested: bulk.Least, Fits: len(placed), Fragmented: strings.HasPrefix(last.Detail, reasonFor(true))}
+		for _, tx := range zones {
+			if at := bulk.earliest(ctx, tx, placed); at != 0 && (facts.Earliest == 0 || at < facts.Earliest) {
+				facts.Earliest = at
 			}
 		}
+		offer := earliestSentence(facts.Earliest)
+		if len(zones) > 1 {
+			offer += " That is for one zone by itself."
+		}
+		fit := fmt.Sprintf("%d of the %d %s instances requested would fit.", facts.Fits, facts.Requested, bulk.Instances[0].Launch.Spec.MachineType)
+		return fmt.Sprintf("%s: %s %s", reasonFor(facts.Fragmented), fit, offer), facts
+	}}
+}
+
+// earliest returns when a zone could take the least number of instances, or zero.
+func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline.Time {
+	launch := &bulk.Instances[0].Launch
+	pool := launch.Spec.MachineType
+	if most, capped := bulk.MostIn[tx.Name]; tx.pools[pool] == nil || capped && most < bulk.Least {
+		return 0
 	}
-	return fmt.Sprintf("%s: %d of the %d %s instances requested would fit. %s", reasonFor(short.Fragmented), fits, bulk.Least, pool, earliestSentence(short.Earliest)), short
+	if launch.Model == Spot {
+		return tx.earliestSpot(ctx, pool, bulk.Least)
+	}
+	all := tx.newStartQuery(bulk.Project, pool, bulk.Least, launch.window(tx.Now))
+	// While the reservations that took some instances last, only the rest need hosts of their own.
+	rest := *all
+	for _, p := range placed {
+		if p.Zone == tx.Name && p.Instance.Reservation != "" {
+			rest.count--
+			rest.latest = min(rest.latest, tx.TenureEnd(p.Instance)-1)
+		}
+	}
+	if rest.count < all.count {
+		if at := rest.earliest(ctx); at != 0 {
+			return at
+		}
+	}
+	return all.earliest(ctx)
 }
 
 // fill creates instances until every zone has refused one, and returns the most telling refusal.

@@ -136,9 +136,9 @@ func (tx *Tx) houseSpot(in *Instance) error {
 	if err := tx.usePool(pool); err != nil {
 		return err
 	}
-	var why planner.Refusal
 	if p := tx.pools[pool]; p != nil {
-		for i, name := range slices.Backward(p.names) {
+		// No host comes free for a spot instance while one decision places several.
+		for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
 			if p.Slack(i, w) <= tx.spots.Get(subBlockKey(pool, name)) {
 				continue
 			}
@@ -146,15 +146,13 @@ func (tx *Tx) houseSpot(in *Instance) error {
 			free := tx.freeHosts(sb, w)
 			slices.Reverse(free)
 			if host := tx.idleHost(sb, free); host != "" {
+				tx.fullOfSpots[pool] = len(p.names) - 1 - i
 				in.SubBlock, in.Host = name, host
 				return nil
 			}
 		}
-		if at := p.Earliest(planner.Request{Count: 1, Window: w}); at > tx.Now {
-			why.Earliest = at
-		}
 	}
-	return tx.refusal(tx.instanceBooking(in), 1, why)
+	return tx.refuseSpot(tx.instanceBooking(in))
 }
 
 // guest is a running instance between two homes, with the one it has left.

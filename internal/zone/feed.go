@@ -62,7 +62,7 @@ func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 	}
 	edits.save()
 	for _, pool := range tx.Pools() {
-		if worse[pool] && tx.overCap(pool, 0) {
+		if worse[pool] && tx.unconfirmed(pool).overCap() {
 			out.Held += tx.holdFailures(pool)
 		}
 	}
@@ -80,22 +80,6 @@ func (h *Health) hear(r Report, now timeline.Time, settle time.Duration) {
 	case !agrees && h.Doubt == nil && (h.Fault == nil || h.Fault.Source == ByFeed):
 		h.Doubt = &Doubt{Since: now, Due: now.Add(settle), Note: r.Note}
 	}
-}
-
-// overCap reports whether more hosts than the cap allows would be out on a word
-// other than an operator's, were extra more to fail. An interconnect counts as one.
-func (tx *Tx) overCap(pool string, extra int) bool {
-	unconfirmed := func(h *Health) bool {
-		return h.Fault == nil && h.Doubt != nil || h.Fault != nil && h.Fault.Source != ByOperator
-	}
-	total, out := 0, extra
-	for sb := range tx.subBlocks.Under(pool + "/") {
-		total, out = total+len(sb.Hosts), out+btoi(unconfirmed(&sb.Interconnect))
-		for i := range sb.Hosts {
-			out += btoi(unconfirmed(&sb.Hosts[i].Health))
-		}
-	}
-	return out > max(total*tx.Settings(pool).FailureCap/100, leastCap)
 }
 
 // holdFailures stops the clock on every failure in the pool that has not settled.

@@ -112,7 +112,7 @@ func (s *State) Pools() []string { return slices.Sorted(maps.Keys(s.pools)) }
 func (s *State) PoolSize(pool string) (hosts, failed int) {
 	for sb := range s.damaged.Under(pool + "/") {
 		for i := range sb.Hosts {
-			failed += btoi(sb.Hosts[i].Fault != nil)
+			failed += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].Standing != Retired)
 		}
 	}
 	if p := s.pools[pool]; p != nil {

@@ -11,6 +11,7 @@ import (
 // capacity has failed or come back: running bookings first, then planned ones,
 // then the running ones again if that made room.
 func (tx *Tx) mend(pool string) {
+	tx.capReturned(pool)
 	tx.healAll(pool)
 	moved := false
 	for _, b := range tx.endangered(pool) {
@@ -23,13 +24,18 @@ func (tx *Tx) mend(pool string) {
 }
 
 func (tx *Tx) healAll(pool string) {
-	for _, b := range slices.Collect(tx.wounded.Under(pool + sep)) {
-		tx.heal(b.Key)
+	wounded := slices.Collect(tx.wounded.Under(pool + sep))
+	for _, stage := range []BookingStage{Started, Named} {
+		for _, b := range wounded {
+			if b.Stage == stage {
+				tx.heal(b.Key)
+			}
+		}
 	}
 }
 
-// wounds returns the slots of a named booking that want a new host: those that never
-// got one, and failed ones unless the booking keeps them.
+// wounds returns the slots of a named booking that want a new host: those that never got one, failed
+// ones unless the booking keeps them and, until it starts, those whose interconnect is down.
 func (s *State) wounds(b *Booking) []slot {
 	if b.Stage == Planned {
 		return nil
@@ -44,13 +50,18 @@ func (s *State) wounds(b *Booking) []slot {
 		}
 		if sb := s.damaged.Get(subBlockKey(b.Pool, share.SubBlock)); sb != nil {
 			for _, host := range share.Hosts {
-				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 {
+				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.cutOffIn(sb) {
 					wounds = append(wounds, slot{share.SubBlock, host})
 				}
 			}
 		}
 	}
 	return wounds
+}
+
+// cutOffIn reports whether the booking has yet to start, and would start without the sub-block's interconnect.
+func (b *Booking) cutOffIn(sb *SubBlock) bool {
+	return b.Stage == Named && sb.Interconnect.Fault != nil
 }
 
 // heal replaces all of a booking's wounds at once if it can, since a dense booking may
@@ -62,7 +73,7 @@ func (tx *Tx) heal(key string) {
 		tx.grant(b, planner.Grant{}, nil) // takes what has come back in the sub-blocks it was promised
 	}
 	wounds := tx.wounds(tx.bookings.Get(key))
-	if len(wounds) > 0 && !tx.replace(key, wounds, false) {
+	if len(wounds) > 0 && !tx.replace(key, wounds, false) && !tx.renameElsewhere(key) {
 		for _, group := range bySubBlock(wounds) {
 			if len(group) < len(wounds) && tx.replace(key, group, false) {
 				continue
@@ -75,6 +86,21 @@ func (tx *Tx) heal(key string) {
 	if b = tx.bookings.Get(key); b.Stage == Started && b.named() > had {
 		tx.deliver(tx.reservationOf(b))
 	}
+}
+
+// renameElsewhere moves a dense booking that has names but has not started, whole and in its promised shape.
+func (tx *Tx) renameElsewhere(key string) bool {
+	old := tx.bookings.Get(key)
+	if old.Stage != Named || old.Shape == (planner.Shape{}) {
+		return false
+	}
+	planned := old.unnamed()
+	tx.put(planned)
+	moved := tx.moveWhole(planned, old.Shape)
+	if !moved {
+		tx.put(old)
+	}
+	return moved
 }
 
 // replace swaps the lost slots for free hosts, from the same sub-block if it can,
@@ -211,7 +237,7 @@ func (s *State) Shortfall(b *Booking) int {
 		sb := s.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))
 		n += share.Count
 		for _, host := range share.Hosts {
-			n -= btoi(sb.Host(host).Fault == nil)
+			n -= btoi(sb.Host(host).Fault == nil && !b.cutOffIn(sb))
 		}
 	}
 	return n

@@ -42,6 +42,8 @@ type Fault struct {
 	Note   string        `json:"note,omitempty"`
 	// Repair is the reason that tenants see for the unscheduled maintenance that a report starts.
 	Repair string `json:"repair,omitempty"`
+	// Kept means that the tenant who reported it still has the hardware, so the failure cap does not count it yet.
+	Kept bool `json:"kept,omitempty"`
 	// SwapAt, while set, puts healing off until that time.
 	SwapAt timeline.Time `json:"swapAt,omitempty"`
 }
@@ -111,7 +113,7 @@ func (tx *Tx) setHealth(parts Parts, change func(*SubBlock, *Health)) error {
 func (tx *Tx) Fail(parts Parts, note string) error {
 	return cmp.Or(problem.CheckDescription("reason", note), tx.setHealth(parts, func(_ *SubBlock, h *Health) {
 		fault := *cmp.Or(h.Fault, &Fault{Since: tx.Now})
-		fault.Source, fault.Note, fault.SwapAt = ByOperator, cmp.Or(note, fault.Note), 0
+		fault.Source, fault.Note, fault.SwapAt, fault.Kept = ByOperator, cmp.Or(note, fault.Note), 0, false
 		if h.Fault == nil && h.Doubt != nil {
 			fault.Note = cmp.Or(note, h.Doubt.Note)
 		}
@@ -179,7 +181,7 @@ type Alert struct {
 	Note   string
 }
 
-// Alerts returns every part that is not plainly healthy.
+// Alerts returns every part that is not plainly healthy, but for retired hosts.
 func (s *State) Alerts(now timeline.Time) (alerts []Alert) {
 	for _, sb := range slices.SortedFunc(s.watched.Under(""), compareSubBlocks) {
 		for i, h := range sb.healths() {
@@ -188,6 +190,8 @@ func (s *State) Alerts(now timeline.Time) (alerts []Alert) {
 				a.Host = sb.Hosts[i-1].Name
 			}
 			switch {
+			case i > 0 && sb.Hosts[i-1].Standing == Retired:
+				continue
 			case h.Held():
 				a.State, a.Since, a.Note = "HELD", h.Doubt.Since, h.Doubt.Note
 			case h.Flapping(now):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -51,25 +52,50 @@ func (tx *Tx) limits(project string) Limits {
 
 // checkQuota refuses count more hosts for b during w, if its project may not have them.
 func (tx *Tx) checkQuota(b *Booking, count int, w timeline.Window) error {
-	_, project, _ := b.Holder()
-	limits := tx.limits(project)
-	if length := b.Window.End.Sub(b.Window.Start); limits.Longest > 0 && length > limits.Longest {
-		asked := "has no end"
-		if b.Window.End != timeline.Forever {
-			asked = "would last " + length.String()
-		}
-		return tx.quotaError("BOOKING_HOURS", limits.Longest.Hours(), "This booking "+asked+"; give it an earlier end.")
-	}
-	most, limited := limits.Hosts[b.Pool]
-	if !limited {
-		most, limited = limits.Hosts[EveryPool]
-	}
-	if held := tx.booked.Get(project + sep + b.Pool).Peak(w); limited && held+count > most {
-		name := strings.ToUpper(strings.ReplaceAll(b.Pool, "-", "_")) + "_HOSTS"
-		return tx.quotaError(name, float64(most), fmt.Sprintf("The project has %d booked in %s at that time, and asks for %d more.", held, tx.Name, count))
-	}
-	return nil
+	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w))
 }
+
+func (tx *Tx) checkLength(b *Booking) error {
+	_, project, _ := b.Holder()
+	longest, length := tx.limits(project).Longest, b.Window.End.Sub(b.Window.Start)
+	if longest == 0 || length <= longest {
+		return nil
+	}
+	asked := "has no end"
+	if b.Window.End != timeline.Forever {
+		asked = "would last " + length.String()
+	}
+	return tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end.")
+}
+
+func (tx *Tx) checkHostQuota(b *Booking, count int, w timeline.Window) error {
+	_, project, _ := b.Holder()
+	quota := tx.hostQuota(project, b.Pool)
+	if count <= quota.left(w) {
+		return nil
+	}
+	name := strings.ToUpper(strings.ReplaceAll(b.Pool, "-", "_")) + "_HOSTS"
+	why := fmt.Sprintf("The project has %d booked in %s at that time, and asks for %d more.", quota.booked.Peak(w), tx.Name, count)
+	return tx.quotaError(name, float64(quota.limit), why)
+}
+
+// hostQuota is how many hosts of a pool one project may have at once, and how many it has.
+type hostQuota struct {
+	limit  int
+	booked timeline.Line
+}
+
+func (tx *Tx) hostQuota(project, pool string) hostQuota {
+	hosts := tx.limits(project).Hosts
+	for _, key := range []string{pool, EveryPool} {
+		if limit, ok := hosts[key]; ok {
+			return hostQuota{limit, tx.booked.Get(project + sep + pool)}
+		}
+	}
+	return hostQuota{limit: math.MaxInt}
+}
+
+func (q hostQuota) left(w timeline.Window) int { return max(0, q.limit-q.booked.Peak(w)) }
 
 func (tx *Tx) quotaError(name string, limit float64, why string) error {
 	return problem.New(problem.KindQuota, "Quota '%s' exceeded. Limit: %.1f in region %s. %s", name, limit, catalog.RegionOf(tx.Name), why)

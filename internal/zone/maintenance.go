@@ -110,7 +110,7 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 		return "", problem.Invalid("endTime", w.End, "The window must end after its start, %s.", w.Start)
 	case w.End <= tx.Now:
 		return "", problem.Invalid("endTime", w.End, "The window is in the past. It is now %s.", roughly(tx.Now))
-	case w.End > min(tx.Now.Add(Horizon), timeline.Last):
+	case w.End > tx.horizon():
 		return "", problem.Invalid("endTime", w.End, "It is beyond the booking horizon of 10 years.")
 	}
 	hosts, err := tx.hostsToMaintain(plan)

@@ -97,7 +97,8 @@ func (r *Request) decision(old *Request) string {
 	if old == nil {
 		old = &Request{}
 	}
-	amended := old.promised() && r.AmendmentOutcome == AmendmentApproved && (old.Amendment != nil || r.promised() && !reflect.DeepEqual(old.Ask, r.Ask))
+	reviewedChange := !reflect.DeepEqual(old.Ask, r.Ask) || r.DeleteTime(r.Window) > old.DeleteTime(old.Window)
+	amended := old.promised() && r.AmendmentOutcome == AmendmentApproved && (old.Amendment != nil || r.promised() && reviewedChange)
 	switch {
 	case old.Reservation == "" && r.Reservation != "", amended:
 		return RequestApproved

@@ -128,10 +128,11 @@ func (d dice) commands() map[string]func(*Tx) error {
 }
 
 func TestRandomCommandsKeepEveryPromise(t *testing.T) {
-	succeeded := map[string]int{}
+	succeeded, offers := map[string]int{}, new(offerTally)
 	for seed := range uint64(*seeds) {
 		z := newZone(t, racks(4, 4, 4), racks(4, 3))
 		d := dice{rand.New(rand.NewPCG(seed, 3)), z}
+		replica := New(z.Name)
 		for step := range 250 {
 			if d.IntN(8) == 0 {
 				z.goTo(z.env.Now.Add(d.hours() / 4))
@@ -146,6 +147,12 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			case problem.As(err) == nil:
 				z.t.Fatal(err)
 			}
+			offers.check(d)
+			if d.IntN(4) == 0 {
+				replica = catchUp(d, replica)
+				want(z, "a replica that has caught up", dump(replica), dump(reload(z)))
+				want(z, "its breaches", fmt.Sprint(replica.Check()), "[]")
+			}
 			want(z, "the state that the decision was made on", dump(before), snapshot)
 			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
 			if !slices.Contains([]string{"fail", "report", "report rack", "cut", "repair", "join", "configure", "reimport", "retire"}, name) {
@@ -153,11 +160,73 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			}
 		}
 	}
+	if offers.made < 500 || offers.late*50 > offers.made {
+		t.Errorf("%d of %d offered starts were not the earliest; want at most 2%% of at least 500", offers.late, offers.made)
+	}
 	for name := range (dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1))}).commands() {
 		if succeeded[name] < 5 {
 			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
 		}
 	}
+}
+
+// offerTally counts the starts that refusals have offered, and those for which an earlier one would have been granted.
+type offerTally struct{ made, late int }
+
+// check tries a random request and, if it is refused, takes the refusal at its word. It keeps nothing.
+func (o *offerTally) check(d dice) {
+	z, ask := d.z, d.draft()
+	ask.Calendar = true
+	env, quota := z.env, Limits{Hosts: map[string]int{EveryPool: oneOf(d, 6, 12, MaxCount)}}
+	env.Limits = func(string) Limits { return quota }
+	try := func(count int, start timeline.Time) error {
+		moved := ask
+		moved.Count, moved.Window = count, ask.Window.MoveTo(start)
+		return submit("probe", moved)(z.Begin(env))
+	}
+	refusal := problem.As(Explain(z.t.Context(), try(ask.Count, ask.Window.Start)))
+	if refusal == nil {
+		return
+	}
+	facts := refusal.Shortfall
+	if facts.Fits > 0 {
+		want(z, "asking for as many as would fit", try(facts.Fits, ask.Window.Start), nil)
+	}
+	last := ask.Window.Start.Add(2 * day)
+	if facts.Earliest != 0 {
+		want(z, "asking at the offered start", try(ask.Count, facts.Earliest), nil)
+		o.made, last = o.made+1, facts.Earliest
+	}
+	for start := ask.Window.Start; start < last; start = start.Add(time.Hour) {
+		if try(ask.Count, start) == nil {
+			o.late++
+			return
+		}
+	}
+}
+
+// catchUp gives a replica the latest document of each record that has changed, in any order, as the store does.
+func catchUp(d dice, replica *State) *State {
+	var changes []record.Change
+	for _, id := range slices.SortedFunc(maps.Keys(d.z.unreplicated), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		changes = append(changes, stored(d.z, id[0], id[1], d.z.unreplicated[id]))
+	}
+	clear(d.z.unreplicated)
+	d.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+	return replica.Apply(d.z.Now, changes)
+}
+
+// stored passes a record, which is nil for a deletion, through JSON.
+func stored(z *story, kind, key string, r record.Record) record.Change {
+	var doc []byte
+	if r != nil {
+		doc, _ = json.Marshal(r)
+	}
+	c, err := record.NewDecoder(Kinds).Decode(kind, key, string(doc))
+	if err != nil {
+		z.t.Fatal(err)
+	}
+	return c
 }
 
 var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
@@ -175,15 +244,9 @@ func (z *story) wantNoWorse(before *State) {
 // reload passes every record through JSON, and loads them in reverse order, a few at a time.
 func reload(z *story) *State {
 	var changes []record.Change
-	decoder := record.NewDecoder(Kinds)
 	for r := range z.Records() {
 		kind, key := r.Identity()
-		doc, _ := json.Marshal(r)
-		c, err := decoder.Decode(kind, key, string(doc))
-		if err != nil {
-			z.t.Fatal(err)
-		}
-		changes = append(changes, c)
+		changes = append(changes, stored(z, kind, key, r))
 	}
 	slices.Reverse(changes)
 	loader := NewLoader(z.Name, z.Now)

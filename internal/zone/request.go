@@ -53,7 +53,7 @@ type Ask struct {
 	Window timeline.Window `json:"window"`
 }
 
-// Options is the part of a request that its owner may change without review.
+// Options is the part of a request that its owner may change without review, unless that would keep the hosts longer.
 type Options struct {
 	NamePrefix      string `json:"namePrefix,omitempty"`
 	ReservationName string `json:"reservationName,omitempty"`
@@ -62,6 +62,19 @@ type Options struct {
 	DeleteAt   timeline.Time `json:"deleteAt,omitempty"`
 	Care       Care          `json:"care,omitzero"`
 	Protection string        `json:"protection,omitempty"`
+}
+
+// Deletion is the options that say when a request's reservation is deleted.
+type Deletion struct {
+	Auto bool          `json:"auto,omitempty"`
+	At   timeline.Time `json:"at,omitempty"`
+}
+
+func (o Options) deletion() Deletion { return Deletion{o.AutoDelete, o.DeleteAt} }
+
+func (o Options) with(d Deletion) Options {
+	o.AutoDelete, o.DeleteAt = d.Auto, d.At
+	return o
 }
 
 // Draft is all that the author of a request writes.
@@ -86,8 +99,10 @@ type Request struct {
 	Loosened bool  `json:"loosened,omitempty"`
 	Stage    Stage `json:"stage"`
 	// Amendment waits for review. Meanwhile Ask stays booked.
-	Amendment        *Ask   `json:"amendment,omitempty"`
-	AmendmentOutcome string `json:"amendmentOutcome,omitempty"`
+	Amendment *Ask `json:"amendment,omitempty"`
+	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
+	AmendedDeletion  *Deletion `json:"amendedDeletion,omitempty"`
+	AmendmentOutcome string    `json:"amendmentOutcome,omitempty"`
 	// Notice is nil unless the rules gave it another than the usual.
 	Notice *Notice `json:"notice,omitempty"`
 	// Reservation is the name of the one that approval created.
@@ -127,6 +142,14 @@ func (r *Request) Status() Stage {
 // Latest returns what the request asks for now: the amendment, if one is in review.
 func (r *Request) Latest() Ask { return *cmp.Or(r.Amendment, &r.Ask) }
 
+// LatestOptions is Latest for the options.
+func (r *Request) LatestOptions() Options {
+	if r.AmendedDeletion != nil {
+		return r.with(*r.AmendedDeletion)
+	}
+	return r.Options
+}
+
 // LockTime returns when the request can no longer be cancelled.
 func (r *Request) LockTime() timeline.Time {
 	return r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Lock)
@@ -148,7 +171,7 @@ func (r *Request) HasStarted() bool { return r.in(Fulfilled, PartlyFulfilled, Fa
 func (r *Request) Note() string { return r.History[len(r.History)-1].Note }
 
 // DeleteTime returns when the reservation for a window would be deleted, or Forever.
-func (o *Options) DeleteTime(w timeline.Window) timeline.Time {
+func (o Options) DeleteTime(w timeline.Window) timeline.Time {
 	if !o.AutoDelete {
 		return timeline.Forever
 	}
@@ -157,7 +180,7 @@ func (o *Options) DeleteTime(w timeline.Window) timeline.Time {
 
 // Draft returns the request as its author last left it.
 func (r *Request) Draft() Draft {
-	return Draft{Description: r.Description, Ask: r.Latest(), Options: r.Options, Submit: r.Submitted, Calendar: r.Calendar}
+	return Draft{Description: r.Description, Ask: r.Latest(), Options: r.LatestOptions(), Submit: r.Submitted, Calendar: r.Calendar}
 }
 
 func (r *Request) in(stages ...Stage) bool { return slices.Contains(stages, r.Stage) }
@@ -194,7 +217,7 @@ func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 	const window = "resource.timeWindow."
 	d.Sent = nil // a request shows the built-in accelerators and disks
 	d.AutoDelete = d.AutoDelete || d.Calendar && !tx.env.Rules.Calendar.Strict
-	w, horizon := d.Window, min(tx.Now.Add(Horizon), timeline.Last)
+	w, horizon := d.Window, tx.horizon()
 	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.in(Drafting, Declined)
 	switch {
 	case w.Start == 0:
@@ -209,7 +232,7 @@ func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 		return problem.Invalid(window+"endTime", w.End, "The end time must be after the start time, %s.", w.Start)
 	case w.End > horizon:
 		return problem.Invalid(window+"endTime", w.End, "It is beyond the booking horizon of 10 years, %s.", roughly(horizon))
-	case d.DeleteAt != 0 && (old == nil || d.DeleteAt != old.DeleteAt) && (d.DeleteAt < w.End || d.DeleteAt > timeline.Last):
+	case d.DeleteAt != 0 && (old == nil || d.DeleteAt != old.LatestOptions().DeleteAt) && (d.DeleteAt < w.End || d.DeleteAt > timeline.Last):
 		return problem.Invalid("resource.autoCreatedReservationsDeleteTime", d.DeleteAt, "It must be between the end time, %s, and %s.", w.End, timeline.Last)
 	case len(d.NamePrefix) > maxNamePrefix:
 		return problem.Invalid("resource.namePrefix", d.NamePrefix, "It must be at most %d characters long.", maxNamePrefix)
@@ -220,6 +243,7 @@ func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 	}
 	return cmp.Or(
 		problem.CheckDescription("resource.description", d.Description), d.check(project, "resource.specificSkuProperties.totalCount"),
+		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &Request{}).Latest().Sharing),
 		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old),
 	)
 }
@@ -269,8 +293,8 @@ func (tx *Tx) decideAtOnce(r *Request) (*Request, error) {
 	return r, nil
 }
 
-// UpdateRequest replaces what the author wrote. After approval, a change to the ask
-// is an amendment, and the old promise stands until it is approved.
+// UpdateRequest replaces what the author wrote. After approval, a change to the ask, or one that keeps the
+// hosts longer, is an amendment, and the old promise stands until it is approved.
 func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Request, error) {
 	old, err := tx.requestThat((*Request).Editable, project, name, "updated")
 	if err != nil {
@@ -306,9 +330,14 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Req
 }
 
 func (tx *Tx) amend(r Request, old *Request, ask Ask) (*Request, error) {
-	amended := !reflect.DeepEqual(ask, old.Latest())
+	r.AmendedDeletion = nil
+	lengthened := r.DeleteTime(old.Window) > old.DeleteTime(old.Window)
+	amended := !reflect.DeepEqual(ask, old.Latest()) || lengthened && r.deletion() != old.LatestOptions().deletion()
 	if amended && old.Amendment != nil {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and can have only one amendment in review at a time.", r.Name, InReview)
+	}
+	if lengthened {
+		r.AmendedDeletion, r.Options = new(r.deletion()), r.with(old.deletion())
 	}
 	if !reflect.DeepEqual(r.Options, old.Options) {
 		if r.NamePrefix != old.NamePrefix || r.ReservationName != old.ReservationName {
@@ -317,6 +346,10 @@ func (tx *Tx) amend(r Request, old *Request, ask Ask) (*Request, error) {
 		if err := tx.promise(&r, old); err != nil {
 			return nil, err
 		}
+	}
+	if !amended && old.AmendedDeletion != nil && !lengthened && reflect.DeepEqual(ask, old.Ask) {
+		r.Amendment, r.AmendmentOutcome = nil, ""
+		return tx.reach(r, r.Stage, "The amendment was withdrawn."), nil
 	}
 	if !amended {
 		tx.put(&r)
@@ -336,7 +369,7 @@ func (tx *Tx) CancelRequest(project, name string) (*Request, error) {
 	}
 	tx.withdraw(old)
 	r := *old
-	r.Amendment, r.AmendmentOutcome, r.Reservation = nil, "", ""
+	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome, r.Reservation = nil, nil, "", ""
 	return tx.reach(r, Cancelled, ""), nil
 }
 

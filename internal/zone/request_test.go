@@ -95,13 +95,17 @@ func TestOldPromiseStandsUntilTheAmendmentIsApproved(t *testing.T) {
 	want(z, "delivered", z.req("fr").Delivered, 4)
 }
 
-func TestOptionsChangeAtOnceButMustStillFit(t *testing.T) {
+func TestNameChangesAtOnceAndALaterDeletionMustStillFit(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.book("fr", draft(4, day, 2*day))
 	z.book("next", draft(4, 3*day, 4*day))
-	z.refused(problem.KindCapacity, "", amend("fr", func(d *Draft) { d.AutoDelete = false }))
-	z.must(amend("fr", func(d *Draft) { d.DeleteAt, d.ReservationName = at(3*day), "renamed" }))
+	z.must(amend("fr", func(d *Draft) { d.AutoDelete = false }))
+	z.refused(problem.KindCapacity, "", approve("fr"))
+	z.must(decline("fr"))
+	z.must(amend("fr", func(d *Draft) { d.ReservationName = "renamed" }))
 	want(z, "status", z.req("fr").Status(), Approved)
+	z.must(amend("fr", func(d *Draft) { d.DeleteAt = at(3 * day) }))
+	z.must(approve("fr"))
 	want(z, "end", z.BookingOf(z.res("renamed")).Window.End, at(3*day))
 	z.must(cancel("fr"))
 	want(z, "reservation exists after cancelling", z.res("renamed") != nil, false)
@@ -195,10 +199,44 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.book("a", draft(8, day, 2*day))
 	z.book("b", draft(6, 3*day, 6*day))
-	windows, err := z.Begin(z.env).FindWindows(Search{Pool: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	windows, err := z.Begin(z.env).Windows(t.Context(), Search{Pool: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
 	want(z, "windows", fmt.Sprint(windows), fmt.Sprint([]timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}))
 	for i, w := range windows {
 		z.book(fmt.Sprint("found", i), draft(4, w.Start.Sub(epoch), w.End.Sub(epoch), dense))
+	}
+}
+
+func TestWhateverKeepsTheHostsLongerIsAnAmendment(t *testing.T) {
+	for name, lengthen := range map[string]func(*Draft){
+		"no auto-delete":      func(d *Draft) { d.AutoDelete = false },
+		"a later delete time": func(d *Draft) { d.DeleteAt = at(300 * day) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(4))
+			end := func() timeline.Time { return z.BookingOf(z.res("fr")).Window.End }
+			z.book("fr", draft(4, day, 8*day))
+			z.must(amend("fr", lengthen))
+			want(z, "status", z.req("fr").Status(), InReview)
+			z.must(amend("fr", func(d *Draft) { d.Description = "It still waits." }))
+			z.refused(problem.KindState, "one amendment", amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			want(z, "end while in review", end(), at(8*day))
+			z.must(decline("fr"))
+			want(z, "options after a decline", z.req("fr").Draft().Options, Options{AutoDelete: true})
+
+			z.must(amend("fr", lengthen))
+			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, 0 }))
+			want(z, "status once it is taken back", z.req("fr").Status(), Approved)
+
+			z.must(amend("fr", func(d *Draft) { d.Count = 3 }))
+			z.refused(problem.KindState, "one amendment", amend("fr", lengthen))
+			z.must(approve("fr"))
+			z.must(amend("fr", lengthen))
+			z.must(approve("fr"))
+			want(z, "longer once approved", end() > at(8*day), true)
+
+			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			want(z, "end after shortening, which needs no review", end(), at(9*day))
+		})
 	}
 }

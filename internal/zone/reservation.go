@@ -154,6 +154,19 @@ func (s *Sharing) check(owner string) error {
 	return nil
 }
 
+// checkConsumers refuses the projects that are new to a sharing, and may not be in it. The caller looked them
+// up before it had the zone's lock, and one may have been deleted since.
+func (tx *Tx) checkConsumers(owner string, sharing, was Sharing) error {
+	for _, consumer := range sharing.Consumers {
+		if _, old := slices.BinarySearch(was.Consumers, consumer); !old && tx.env.CheckConsumer != nil {
+			if err := tx.env.CheckConsumer(owner, consumer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // check validates new terms, whose count goes by the given name.
 func (t *Terms) check(owner, countField string) error {
 	if t.Sharing.Shared && len(t.Sharing.Consumers) == 0 {
@@ -175,6 +188,7 @@ func (tx *Tx) Reserve(r Reservation, expiry Expiry) (*Reservation, error) {
 	if err := cmp.Or(
 		problem.CheckName("resource.name", r.Name), problem.CheckDescription("resource.description", r.Description),
 		r.check(r.Project, "resource.specificReservation.count"), tx.env.Rules.checkReservation(&r.Terms), r.checkServiceSharing(), err,
+		tx.checkConsumers(r.Project, r.Sharing, Sharing{}),
 	); err != nil {
 		return nil, err
 	}
@@ -194,8 +208,17 @@ func (tx *Tx) reservationBooking(r *Reservation, w timeline.Window) *Booking {
 // grow stores r with count more hosts. Instances that it would take in give up
 // their own bookings first, so that their hosts can become the reservation's.
 func (tx *Tx) grow(r *Reservation, b *Booking, count int) error {
-	guests := tx.unbook(tx.adoptable(r, count))
-	if _, err := tx.book(b, count, r.Deployment == Dense && (b.Stage == Planned || b.Shape.Blocks > 0), guests.slots()); err != nil {
+	adopted, before := tx.adoptable(r, count), tx
+	if len(adopted) > 0 {
+		before = tx.snapshot()
+	}
+	guests := tx.unbook(adopted)
+	dense := r.Deployment == Dense && (b.Stage == Planned || b.Shape.Blocks > 0)
+	if _, err := tx.book(b, count, dense, guests.slots()); err != nil {
+		// A booking that starts later takes in no instance until then, so their hosts are no use to it.
+		if later := laterBooking(err); later != nil {
+			later.tx = before
+		}
 		return err
 	}
 	tx.put(r)
@@ -317,7 +340,10 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*Re
 	set(&r.Care.Scheduling, edit.Scheduling)
 	set(&r.Care.EarlyAccess, edit.EarlyAccess)
 	r.Care.Emergent = cmp.Or(edit.Emergent, r.Care.Emergent)
-	if err := cmp.Or(r.Sharing.check(r.Project), tx.env.Rules.checkSharing(r.Sharing), tx.checkRemoval(&r), r.checkServiceSharing()); err != nil {
+	if err := cmp.Or(
+		r.Sharing.check(r.Project), tx.checkConsumers(r.Project, r.Sharing, old.Sharing),
+		tx.env.Rules.checkSharing(r.Sharing), tx.checkRemoval(&r), r.checkServiceSharing(),
+	); err != nil {
 		return nil, err
 	}
 	if old.ServiceSharing && !r.ServiceSharing && len(tx.Utilizations(old)) > 0 {

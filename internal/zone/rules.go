@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -208,21 +209,34 @@ func (k *RequestRules) forgives(r *Request, now timeline.Time) bool {
 	return r.Stage == Locked && k.CancelAhead > 0 && (lead > k.CancelAhead || now.Sub(r.Created) <= k.Regret && lead >= k.RegretAhead)
 }
 
-// checkExclusive counts a cancelled request too, as Google does until it is deleted.
 func (tx *Tx) checkExclusive(project string, d *Draft, old *Request) error {
-	if !tx.env.Rules.Exclusive || d.SpecificOnly || !d.Submit {
+	if !d.Submit {
 		return nil
 	}
-	for r := range tx.Requests(project, "") {
-		if r != old && r.Submitted && r.Stage != Declined && !r.SpecificOnly && r.Full == d.Full && r.Window.Overlaps(d.Window) {
+	for _, r := range tx.exclusiveWith(project, &d.Terms, cmp.Or(old, &Request{}).Name) {
+		if r.Window.Overlaps(d.Window) {
 			return problem.Invalid("resource.timeWindow", d.Window.Start, "It overlaps future reservation '%s', which is consumed automatically by the same machines.", r.Name)
 		}
 	}
 	return nil
 }
 
+// exclusiveWith returns the project's other requests that one for these terms may not overlap.
+// A cancelled one counts, as it does for Google until it is deleted.
+func (tx *Tx) exclusiveWith(project string, t *Terms, name string) (others []*Request) {
+	if !tx.env.Rules.Exclusive || t.SpecificOnly {
+		return nil
+	}
+	for r := range tx.Requests(project, "") {
+		if r.Name != name && r.Submitted && r.Stage != Declined && !r.SpecificOnly && r.Full == t.Full {
+			others = append(others, r)
+		}
+	}
+	return others
+}
+
 // Advise is FindWindows within the limits of calendar mode.
-func (tx *Tx) Advise(q Search) ([]timeline.Window, error) {
+func (tx *Tx) Advise(ctx context.Context, q Search) ([]timeline.Window, error) {
 	const sku = "targetResources.specificSkuResources."
 	k := &tx.env.Rules.Calendar
 	if err := cmp.Or(
@@ -238,5 +252,5 @@ func (tx *Tx) Advise(q Search) ([]timeline.Window, error) {
 	if k.MostLead > 0 {
 		q.Starts.End = min(cmp.Or(q.Starts.End, timeline.Forever), tx.Now.Add(k.MostLead))
 	}
-	return tx.FindWindows(q)
+	return tx.Windows(ctx, q)
 }

@@ -2,18 +2,24 @@ package zone
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/record"
 	"github.com/berth/berth/internal/timeline"
 )
 
 // Search asks when a booking would fit.
 type Search struct {
+	// Project, if set, keeps the windows within its quota.
+	Project  string
 	Pool     string
 	Count    int
 	Dense    bool
 	Duration time.Duration
+	// OpenEnded looks for hosts that stay free for ever after each window's start.
+	OpenEnded bool
 	// Longest, if set, lets a window run beyond Duration for as long as the hosts stay free.
 	Longest time.Duration
 	// Starts bounds the start, at both ends inclusively. An End of zero is the horizon.
@@ -26,6 +32,11 @@ type Search struct {
 // search could be booked now. Booking one may move other planned bookings. The Tx
 // is only scratch space.
 func (tx *Tx) FindWindows(q Search) ([]timeline.Window, error) {
+	return tx.Windows(context.Background(), q)
+}
+
+// Windows is FindWindows.
+func (tx *Tx) Windows(ctx context.Context, q Search) ([]timeline.Window, error) {
 	if tx.env.Catalog.Type(q.Pool) == nil {
 		return nil, problem.Invalid("machineType", q.Pool, "Machine type with name '%s' does not exist.", problem.Clip(q.Pool))
 	}
@@ -35,32 +46,50 @@ func (tx *Tx) FindWindows(q Search) ([]timeline.Window, error) {
 	if err := cmp.Or(problem.CheckRange("count", q.Count, 1, MaxCount), problem.CheckRange("limit", q.Limit, 1, 100), tx.usePool(q.Pool)); err != nil {
 		return nil, err
 	}
-	p := tx.pools[q.Pool]
-	if p == nil {
-		return nil, nil
+	first := max(q.Starts.Start, tx.Now)
+	w := timeline.Window{Start: first, End: first.Add(q.Duration)}
+	query := tx.newStartQuery(q.Project, q.Pool, q.Count, w)
+	query.dense, query.latest = q.Dense, min(query.latest, cmp.Or(q.Starts.End, timeline.Forever))
+	if q.OpenEnded {
+		query.window.End = timeline.Forever
 	}
-	horizon := min(tx.Now.Add(Horizon), timeline.Last)
-	latest := min(cmp.Or(q.Starts.End, timeline.Forever), horizon.Add(-q.Duration))
+	if err := query.checkQuota(); err != nil {
+		return nil, err
+	}
 	var windows []timeline.Window
-	for start := max(q.Starts.Start, tx.Now); len(windows) < q.Limit && start <= latest; {
-		b := tx.newBooking("", q.Pool, timeline.Window{Start: start, End: start.Add(q.Duration)})
-		if q.Dense {
-			b.Shape = p.IdealShape(q.Count)
-		}
-		if start = p.EarliestAdmitted(tx.ask(b, q.Count, nil), tx.movable(q.Pool)); start == 0 || start > latest {
+	for len(windows) < q.Limit {
+		start := query.earliest(ctx)
+		if start == 0 {
 			break
 		}
-		b.Window = b.Window.MoveTo(start)
-		for lo, hi := b.Window.End, min(start.Add(q.Longest), horizon)+1; hi.Sub(lo) > 1; b.Window.End = lo {
-			if b.Window.End = lo + (hi-lo)/2; p.Fit(tx.ask(b, q.Count, nil)) != nil {
-				lo = b.Window.End
-			} else {
-				hi = b.Window.End
-			}
-		}
-		windows, start = append(windows, b.Window), b.Window.End
+		w = w.MoveTo(start)
+		found := timeline.Window{Start: start, End: query.longest(ctx, w, q.Longest)}
+		windows, query.window = append(windows, found), query.window.MoveTo(found.End)
 	}
-	return windows, nil
+	return windows, ctx.Err()
+}
+
+// checkQuota refuses a booking that its project could have at no time.
+func (q *startQuery) checkQuota() error {
+	b := q.tx.newBooking(forReservation+q.project+"/", q.pool, q.window)
+	if q.count > q.tx.hostQuota(q.project, q.pool).limit {
+		return q.tx.checkHostQuota(b, q.count, q.window)
+	}
+	return q.tx.checkLength(b)
+}
+
+// longest returns the latest end, up to a length, with which a window that would be granted still would.
+func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time.Duration) timeline.Time {
+	tx, movable := q.tx, q.tx.cachedMovable(q.pool)
+	length = min(length, cmp.Or(tx.limits(q.project).Longest, length))
+	return latestEnd(ctx, w.End, min(w.Start.Add(length), tx.horizon()), func(end timeline.Time) bool {
+		w.End = end
+		if tx.hostQuota(q.project, q.pool).left(w) < q.count {
+			return false
+		}
+		_, ok := tx.pools[q.pool].Admit(q.request(w), movable)
+		return ok
+	})
 }
 
 // WouldFit returns the refusal that approving a draft would meet, or nil. If old is
@@ -76,6 +105,9 @@ func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
 	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
 	// No reservation's name is empty, so the key is free.
 	_, err := tx.book(tx.newBooking(forReservation+project+"/", d.Full.MachineType, w), d.Count, d.Deployment == Dense, nil)
+	if later := laterBooking(err); later != nil {
+		later.asRequest(&Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &Request{}).Name}, Ask: d.Ask, Options: d.Options})
+	}
 	return err
 }
 

@@ -94,10 +94,7 @@ func (tx *Tx) retime(p PoolSettings) {
 		b := old.clone()
 		b.NameAt = b.Window.Start.Add(-p.LeadTime)
 		if b.NameAt > tx.Now {
-			b.Stage = Planned
-			for i, share := range b.Plan {
-				b.Plan[i] = Share{SubBlock: share.SubBlock, Count: share.Count}
-			}
+			b = b.unnamed()
 		}
 		tx.put(b)
 	}

@@ -1,6 +1,10 @@
 package zone
 
-import "github.com/berth/berth/internal/problem"
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/problem"
+)
 
 // Standing is whether an operator lets a host be used.
 type Standing string
@@ -14,26 +18,59 @@ const (
 )
 
 // SetStanding drains or retires hosts, or returns them to service. Only retiring may leave a booking short.
+// None of these changes a host's health.
 func (tx *Tx) SetStanding(hosts []string, standing Standing) (Harm, error) {
 	if len(hosts) == 0 {
 		return Harm{}, problem.Invalid("hosts", "", "Name at least one host.")
 	}
-	l := tx.relayout()
+	before, l := tx.snapshot(), tx.relayout()
 	for _, name := range hosts {
 		sb, err := l.edits.ofHost(name)
 		if err != nil {
 			return Harm{}, err
 		}
-		h := sb.Host(name)
-		if h.Standing, l.lost[name] = standing, standing == Retired; standing == Retired {
-			h.Health = Health{}
-		}
+		sb.Host(name).Standing, l.lost[name] = standing, standing == Retired
 	}
 	harm := l.apply()
-	if standing == Drained && len(harm.Short) > 0 {
-		_, project, name := harm.Short[0].Holder()
-		return harm, problem.New(problem.KindState, "Draining would leave %s/%s, which starts at %s, short by %d. If the hosts must go anyway, retire them.",
-			project, name, harm.Short[0].Window.Start, tx.Shortfall(harm.Short[0]))
+	if standing != Drained {
+		return harm, nil
 	}
-	return harm, nil
+	if len(harm.Short) > 0 {
+		return harm, tx.drainRefusal(harm.Short[0], "")
+	}
+	return harm, tx.checkDrainOnceRepaired(before, hosts)
+}
+
+// checkDrainOnceRepaired refuses a drain that costs nothing only because the hosts, or their interconnects, have failed.
+func (tx *Tx) checkDrainOnceRepaired(undrained *Tx, hosts []string) error {
+	var failed Parts
+	for _, name := range hosts {
+		sb := tx.SubBlockOf(name)
+		if sb.Host(name).Fault != nil {
+			failed.Hosts = append(failed.Hosts, name)
+		}
+		if sb.Interconnect.Fault != nil && !slices.Contains(failed.SubBlocks, sb.Name) {
+			failed.SubBlocks = append(failed.SubBlocks, sb.Name)
+		}
+	}
+	if len(failed.Hosts)+len(failed.SubBlocks) == 0 {
+		return nil
+	}
+	drained := tx.snapshot()
+	for _, future := range []*Tx{undrained, drained} {
+		if err := future.Repair(failed); err != nil {
+			return err
+		}
+		future.settle()
+	}
+	if short := drained.shorterThan(undrained.shortfalls()); len(short) > 0 {
+		return drained.drainRefusal(short[0], ", even once they are repaired")
+	}
+	return nil
+}
+
+func (s *State) drainRefusal(b *Booking, when string) error {
+	_, project, name := b.Holder()
+	return problem.New(problem.KindState, "Draining would leave %s/%s, which starts at %s, short by %d%s. If the hosts must go anyway, retire them.",
+		project, name, b.Window.Start, s.Shortfall(b), when)
 }

@@ -37,11 +37,14 @@ type story struct {
 	news   []string
 	books  map[HostLevel]bool
 	levels map[uint64]Level
+	// unreplicated holds, by kind and key, what has changed since a replica last caught up.
+	unreplicated map[[2]string]record.Record
 }
 
 // newZone builds blocks of racks. Rack r2's third host is r2-3.
 func newZone(t testing.TB, blocks ...[]int) *story {
 	z := &story{State: New("z"), t: t, books: map[HostLevel]bool{}, levels: map[uint64]Level{}}
+	z.unreplicated = map[[2]string]record.Record{}
 	z.env = Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) Limits { return z.limits }}
 	z.must(func(tx *Tx) error { return tx.Add(layout(blocks)) })
 	return z
@@ -73,7 +76,7 @@ func (z *story) try(decide func(*Tx) error) error {
 	z.env.Seed += 1 << 32
 	tx := z.Begin(z.env)
 	if err := decide(tx); err != nil {
-		return err
+		return Explain(z.t.Context(), err)
 	}
 	before := z.State
 	var changes []record.Change
@@ -82,6 +85,9 @@ func (z *story) try(decide func(*Tx) error) error {
 		z.news = append(z.news, n.Type+" "+n.Name)
 	}
 	z.keepBooks(z.LedgerSince(before, changes))
+	for _, c := range changes {
+		z.unreplicated[[2]string{c.Kind, c.Key}] = c.New
+	}
 	if breaches := z.Check(); len(breaches) > 0 {
 		z.t.Fatal(strings.Join(breaches, "\n"))
 	}

@@ -17,6 +17,8 @@ type Env struct {
 	Catalog catalog.Catalog
 	// Limits returns a project's quota and policy. Nil limits nothing.
 	Limits func(project string) Limits
+	// CheckConsumer refuses a project that the owner may not share with. Nil refuses none.
+	CheckConsumer func(owner, consumer string) error
 	// InventPools makes a pool appear when it is first used.
 	InventPools bool
 	Rules       Rules
@@ -32,15 +34,24 @@ type Tx struct {
 	unsettled map[string]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
 	placements int
+	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
+	fullOfSpots map[string]int
 	// unwatched holds the keys of the reservations whose watches may be out of date.
 	unwatched []string
 }
 
 // Begin starts a decision. Events that are due by env.Now must have been run.
 func (s *State) Begin(env Env) *Tx {
-	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[string]bool{}}
+	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[string]bool{}, fullOfSpots: map[string]int{}}
 	tx.Now = max(s.Now, env.Now)
 	return tx
+}
+
+// snapshot returns a copy of the decision so far, which its later steps do not change.
+func (tx *Tx) snapshot() *Tx {
+	frozen := tx.Begin(tx.env)
+	tx.token = new(timeline.Owner)
+	return frozen
 }
 
 // Finish runs what the decision has set off, and returns the new state with the
