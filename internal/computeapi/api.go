@@ -90,6 +90,10 @@ type call struct {
 	query url.Values
 	tools *sandbox.Tools
 	fault sandbox.Effect
+	// lastGuest spares a list from decoding what neighbouring instances share.
+	lastGuest decodedGuest
+	// renderSteps is the work of rendering large resources so far, in a filter's steps.
+	renderSteps int64
 }
 
 func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
@@ -165,8 +169,12 @@ func readBody[T any](c *call, prefix string) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
+	var mask []string
+	if c.r.Method == http.MethodPatch {
+		mask = c.maskPaths()
+	}
 	v := new(T)
-	return v, c.Decode(body, prefix, v)
+	return v, c.DecodeLimited(body, prefix, mask, v)
 }
 
 // name returns the last name in the route, for resources that have no policy of their own.

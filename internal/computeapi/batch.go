@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,22 @@ type batchPart struct {
 	request   *http.Request
 }
 
+// maxBatchPageBytes is how much a batch answers before its lists shrink to one item a page.
+const maxBatchPageBytes = 32 << 20
+
+// batchAllowance is what is left for the remaining parts, which run one at a time.
+type batchAllowance struct{ bytes int }
+
+type batchKey struct{}
+
+// pageBytes returns the most bytes of items for a page of a list.
+func pageBytes(ctx context.Context) int {
+	if shared, ok := ctx.Value(batchKey{}).(*batchAllowance); ok {
+		return min(shared.bytes, maxPageBytes)
+	}
+	return maxPageBytes
+}
+
 // serveBatch runs each part as a request of its own, with the outer request's
 // credentials. A batch that cannot be read whole runs none of them.
 func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
@@ -38,9 +55,15 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 	}
 	out := multipart.NewWriter(w)
 	w.Header().Set("Content-Type", "multipart/mixed; boundary="+out.Boundary())
+	shared := &batchAllowance{bytes: maxBatchPageBytes}
+	ctx := context.WithValue(r.Context(), batchKey{}, shared)
 	for _, part := range parts {
+		if ctx.Err() != nil {
+			return
+		}
 		reply := &partReply{header: http.Header{}}
-		api.ServeHTTP(reply, part.request)
+		api.ServeHTTP(reply, part.request.WithContext(ctx))
+		shared.bytes -= reply.Len()
 		header := textproto.MIMEHeader{"Content-Type": {"application/http"}}
 		if part.contentID != "" {
 			header["Content-ID"] = []string{"<response-" + strings.Trim(part.contentID, "<>") + ">"}

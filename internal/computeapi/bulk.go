@@ -15,9 +15,8 @@ import (
 	"github.com/berth/berth/internal/zone"
 )
 
-// maxBulkBytes bounds a bulk request's description of a machine times its count,
-// since each instance keeps its own copy.
-const maxBulkBytes = 256 << 20
+// maxBulkBytes bounds what the instances of a bulk request each keep a copy of, times their count.
+const maxBulkBytes = 64 << 20
 
 // bulkInsert serves zones and regions. Each instance gets an operation of its own in
 // the request's group, which is how gcloud counts them.
@@ -80,24 +79,30 @@ func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (bulk zone.Bulk, z
 	if err != nil {
 		return bulk, nil, err
 	}
-	if len(launch.Guest)*wanted > maxBulkBytes {
-		return bulk, nil, problem.Invalid("resource.count", wanted, "The instances' properties come to more than %d MiB. Create fewer at a time.", maxBulkBytes>>20)
+	each := zone.Newcomer{Description: machine.Description, Launch: launch}
+	if err := checkBulkBytes(each, wanted); err != nil {
+		return bulk, nil, err
 	}
-	bulk.Instances = slices.Repeat([]zone.Newcomer{{Description: machine.Description, Launch: launch}}, wanted)
+	bulk.Instances = slices.Repeat([]zone.Newcomer{each}, wanted)
 	for i, name := range names {
 		if err := problem.CheckName("resource.perInstanceProperties", name); err != nil {
 			return bulk, nil, err
 		}
 		bulk.Instances[i].Name = name
-		if named := *machine; body.PerInstanceProperties[name].Hostname != "" {
-			named.Hostname = body.PerInstanceProperties[name].Hostname
-			if bulk.Instances[i].Launch, err = c.readLaunch("resource.instanceProperties", named); err != nil {
-				return bulk, nil, err
-			}
-		}
+		bulk.Instances[i].Launch.Hostname = cmp.Or(body.PerInstanceProperties[name].Hostname, launch.Hostname)
 	}
 	zones, err = c.readLocations(&bulk, body.LocationPolicy)
 	return bulk, zones, err
+}
+
+func checkBulkBytes(each zone.Newcomer, count int) error {
+	each.Launch.Guest = nil // it is stored once
+	own, err := json.Marshal(each)
+	if err == nil && len(own)*count > maxBulkBytes {
+		return problem.Invalid("resource.count", count,
+			"The instances' descriptions and reservation affinities come to more than the limit of %d MiB. Create fewer at a time.", maxBulkBytes>>20)
+	}
+	return err
 }
 
 func (c *call) readLocations(bulk *zone.Bulk, given *gce.LocationPolicy) ([]string, error) {

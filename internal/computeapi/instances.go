@@ -1,11 +1,13 @@
 package computeapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,12 +92,44 @@ func (c *call) changeInstance(opType string, decide func(tx *zone.Tx, project, n
 	return change(c, opType, "instances", c.name(), func(tx *zone.Tx) (*zone.Instance, error) { return decide(tx, c.Project.ID, c.name()) })
 }
 
+type decodedGuest struct {
+	document json.RawMessage
+	instance *gce.Instance
+}
+
+// guest returns the instance that a document describes. Its own fields, and those of its
+// disks, interfaces and accelerators, may be changed. What lies deeper is shared.
+func (c *call) guest(document json.RawMessage) *gce.Instance {
+	if c.lastGuest.instance == nil || !bytes.Equal(document, c.lastGuest.document) {
+		c.lastGuest = decodedGuest{document, new(gce.Instance)}
+		c.decodeStored(document, c.lastGuest.instance)
+	}
+	out := *c.lastGuest.instance
+	out.Disks = slices.Clone(out.Disks)
+	out.NetworkInterfaces = slices.Clone(out.NetworkInterfaces)
+	out.GuestAccelerators = slices.Clone(out.GuestAccelerators)
+	c.renderSteps += stepsPerDevice * int64(len(out.Disks)+len(out.NetworkInterfaces))
+	return &out
+}
+
+// What rendering costs, in a filter's steps.
+const (
+	stepsPerDevice = 32
+	bytesPerStep   = 2
+)
+
+// decodeStored reads a document that was written from the same wire type, as the call's version has it.
+func (c *call) decodeStored(document json.RawMessage, into any) {
+	_ = json.Unmarshal(document, into) // it fails only if there is no document
+	c.Restrict(into)
+	c.renderSteps += int64(len(document) / bytesPerStep)
+}
+
 // instance gives back what the caller sent, with what Google would have filled in.
 // Terraform crashes without metadata and scheduling.
 func (c *call) instance(z *zone.State, in *zone.Instance) *gce.Instance {
-	out := new(gce.Instance)
-	_ = json.Unmarshal(in.Guest, out) // readLaunch wrote it from this type
-	c.Restrict(out)
+	out := c.guest(z.GuestOf(in))
+	out.Hostname = cmp.Or(in.Hostname, out.Hostname)
 	inZone := func(path string) string { return c.projectLink("zones/" + z.Name + path) }
 	fingerprint := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, record.DerivedID(in.ID, "fingerprint")))
 

@@ -42,7 +42,10 @@ func (c *call) readLaunch(prefix string, in gce.Instance) (zone.Launch, error) {
 	l.RunUntil, errs[3] = gce.ParseTime("scheduling.terminationTime", s.TerminationTime)
 	errs[4] = l.Check()
 	in.Name, in.Description, in.Params, in.StatusMessage, in.CpuPlatform = "", "", nil, "", ""
-	l.Guest, errs[5] = json.Marshal(&in)
+	l.Hostname, in.Hostname = in.Hostname, ""
+	var guest json.RawMessage
+	guest, errs[5] = json.Marshal(&in)
+	l.SetGuest(guest)
 	return l, problem.Within(prefix, cmp.Or(errs[:]...))
 }
 
@@ -58,7 +61,9 @@ func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
 	if spec, err = props.Spec(); err == nil {
 		spec.Policy, err = onePolicy(in.ResourcePolicies)
 	}
-	return spec, err
+	// A template may have been stored under wider limits, and each use would copy these.
+	return spec, cmp.Or(err, gce.CheckText("scheduling.locationHint", spec.LocationHint),
+		gce.CheckText("minCpuPlatform", spec.MinCPUPlatform), gce.CheckText("resourcePolicies", spec.Policy))
 }
 
 var targetPattern = regexp.MustCompile(`^(?:projects/([^/]+)/(?:zones/[^/]+/)?reservations/)?([^/]+)(?:/reservationBlocks/([^/]+)(?:/reservationSubBlocks/([^/]+))?)?$`)

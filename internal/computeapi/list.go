@@ -2,9 +2,11 @@ package computeapi
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -19,7 +21,11 @@ import (
 	"github.com/berth/berth/internal/zone"
 )
 
-const maxResults = 500
+// Limits on a page. Its first item is served whatever its size.
+const (
+	maxResults   = 500
+	maxPageBytes = 4 << 20
+)
 
 // collection is a kind of resource that can be listed.
 type collection[T any] struct {
@@ -39,7 +45,7 @@ type entry[T any] struct {
 }
 
 // position is where an item stands in a list. A page token holds the last one
-// served, so paging neither skips nor repeats as other items come and go.
+// passed, so paging neither skips nor repeats as other items come and go.
 type position struct {
 	Scope   string        `json:"s"`
 	Name    string        `json:"n"`
@@ -86,15 +92,19 @@ func laterThan[T any](after string, entries []entry[T], err error) iter.Seq2[ent
 type pager[T any] struct {
 	call   *call
 	filter filter.Filter
+	meter  *filter.Meter
 	newest bool
-	room   int
-	last   position
-	// next is the token of the following page, once an item is known to be on it.
+	// room and bytes are what the page can still take.
+	room, bytes int
+	// served says that the page has an item, and advanced that it has passed one, served or not.
+	served, advanced bool
+	last             position
+	// next is the token of the following page, once this one has ended with items left to look at.
 	next string
 }
 
 func newPager[T any](c *call) (*pager[T], error) {
-	p := &pager[T]{call: c, room: maxResults}
+	p := &pager[T]{call: c, room: maxResults, bytes: pageBytes(c.r.Context()), meter: filter.NewMeter(c.r.Context())}
 	if text := c.query.Get("maxResults"); text != "" {
 		n, err := strconv.Atoi(text)
 		if err != nil {
@@ -113,7 +123,7 @@ func newPager[T any](c *call) (*pager[T], error) {
 		return nil, problem.Invalid("orderBy", order, "Lists can be ordered only by 'name' or by 'creationTimestamp desc'.")
 	}
 	var err error
-	if p.filter, err = filter.Parse(c.query.Get("filter"), gce.HasField[T]); err != nil {
+	if p.filter, err = p.meter.Parse(c.query.Get("filter"), gce.HasField[T]); err != nil {
 		return nil, problem.Invalid("filter", c.query.Get("filter"), "Invalid list filter expression. The cause: %s.", problem.Clip(err.Error()))
 	}
 	if token := c.query.Get("pageToken"); token != "" {
@@ -128,7 +138,7 @@ func newPager[T any](c *call) (*pager[T], error) {
 const sealLength = 9
 
 // token seals the position to the query that it is good for. It holds nothing that
-// the caller has not been shown.
+// the caller may not list.
 func (p *pager[T]) token() string {
 	data, _ := json.Marshal(p.last) // strings and a number
 	seal := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %s", p.call.Path, p.call.query.Get("filter"), p.newest, data))
@@ -143,30 +153,69 @@ func (p *pager[T]) gather(col collection[T], scope string) (items []*T, err erro
 	}
 	entries := col.entries(p.call, scope, from.Name)
 	if p.newest {
-		entries = byAge(col.entries(p.call, scope, ""), from)
+		entries = byAge(p.call.r.Context(), col.entries(p.call, scope, ""), from)
 	}
 	for e, err := range entries {
 		if err != nil {
 			return nil, err
 		}
-		item := e.render()
-		if !p.filter(gce.Lookup(item)) {
-			continue
-		}
-		if p.room == 0 {
+		item, err := p.examine(e)
+		switch {
+		case errors.Is(err, filter.ErrTooMuchWork) && !p.advanced:
+			return nil, problem.Invalid("filter", p.call.query.Get("filter"),
+				"Matching it against '%s' takes more than the limit of %d steps. Use fewer or smaller patterns.", e.Name, filter.MaxSteps)
+		case errors.Is(err, filter.ErrTooMuchWork), item != nil && !p.take(item):
 			p.next = p.token()
-			break
+			return items, nil
+		case err != nil:
+			return nil, err
+		case item != nil:
+			items = append(items, item)
 		}
-		items, p.last, p.room = append(items, item), e.position, p.room-1
+		p.last, p.advanced = e.position, true
 		p.last.Scope = scope
 	}
 	return items, nil
 }
 
-func byAge[T any](entries iter.Seq2[entry[T], error], from position) iter.Seq2[entry[T], error] {
+// examine returns an entry's item, or nil if the filter does not want it.
+func (p *pager[T]) examine(e entry[T]) (*T, error) {
+	before := p.call.renderSteps
+	item := e.render()
+	// Rendering is charged last, so that it can end a page but never refuse one.
+	defer p.meter.Spend(p.call.renderSteps - before)
+	wanted := p.filter(gce.MeteredLookup(item, p.meter))
+	if err := p.meter.Err(); err != nil || !wanted {
+		return nil, err
+	}
+	return item, nil
+}
+
+// take makes room on the page for an item, if there is any.
+func (p *pager[T]) take(item *T) bool {
+	if p.room == 0 {
+		return false
+	}
+	var size byteCount
+	_ = json.NewEncoder(&size).Encode(item) // as the response is about to be
+	if p.served && int(size) > p.bytes {
+		return false
+	}
+	p.room, p.bytes, p.served = p.room-1, p.bytes-int(size), true
+	return true
+}
+
+type byteCount int
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
+}
+
+func byAge[T any](ctx context.Context, entries iter.Seq2[entry[T], error], from position) iter.Seq2[entry[T], error] {
 	var older []entry[T]
 	for e, err := range entries {
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return laterThan[T]("", nil, err)
 		}
 		if from.Name == "" || newestFirst(e.position, from) > 0 {

@@ -45,7 +45,7 @@ func getOperation(c *call) (*gce.Operation, error) {
 
 // operate runs a command as an operation of the given type, on the resource at a path.
 func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operation, error) {
-	cmd.Operation = &store.Operation{Scope: c.scope(), Type: opType, Target: target}
+	cmd.Operation = &store.Operation{Scope: c.scope(), Type: opType, Target: problem.Clip(target)}
 	if text := c.query.Get("requestId"); text != "" {
 		if parsed, err := uuid.Parse(text); err != nil || parsed == uuid.Nil {
 			return nil, problem.Invalid("requestId", text, "Must be a UUID other than zero.")

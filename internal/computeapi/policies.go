@@ -12,6 +12,9 @@ import (
 
 const maxTestedPermissions = 100
 
+// maxReservationMembers bounds the policies of a reservation, its blocks and its sub-blocks, which are all one record.
+const maxReservationMembers = 10_000
+
 func getPolicy(c *call) (*gce.Policy, error) {
 	found, err := c.State.Locate(c.Target)
 	if err != nil {
@@ -38,10 +41,29 @@ func setPolicy(c *call) (*gce.Policy, error) {
 	}
 	var policy iam.Policy
 	err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+		before := membersUnder(tx.State, c.Target)
 		policy, err = tx.SetPolicy(c.Target, bindings, wire.Etag, c.World.Global.Role)
+		if after := membersUnder(tx.State, c.Target); after > max(before, maxReservationMembers) {
+			return problem.Invalid("policy.bindings", after,
+				"The policies of a reservation, its blocks and its sub-blocks hold at most %d members in all.", maxReservationMembers)
+		}
 		return err
 	})
 	return wirePolicy(policy), err
+}
+
+// membersUnder counts the members of every policy in the target's reservation.
+func membersUnder(z *zone.State, at zone.Target) (n int) {
+	r, err := z.Reservation(at.Project, at.Reservation)
+	if err != nil {
+		return 0
+	}
+	for _, policy := range r.Access {
+		for _, b := range policy.Bindings {
+			n += len(b.Members)
+		}
+	}
+	return n
 }
 
 func testPermissions(c *call) (*gce.TestPermissionsResponse, error) {

@@ -72,8 +72,8 @@ func (c *call) template(t *global.Template) *gce.InstanceTemplate {
 		Kind: "compute#instanceTemplate", Id: id(t.ID), Name: t.Name, Description: t.Description,
 		CreationTimestamp: gce.Timestamp(t.Created), SelfLink: c.Link(t.Path()),
 	}
-	_ = json.Unmarshal(t.Properties, &out.Properties) // insertTemplate wrote it from this type
-	if c.Restrict(out); t.Scope != "global" {
+	c.decodeStored(t.Properties, &out.Properties)
+	if t.Scope != "global" {
 		out.Region = c.projectLink(t.Scope)
 	}
 	return out

@@ -28,6 +28,7 @@ func (d *differ) add(scope string, changes []record.Change, stored []json.RawMes
 		for i, c := range changes {
 			switch {
 			case (c.Kind == zone.BookingKind) != bookings || c.Kind == zone.WatchKind:
+			case c.Kind == zone.GuestConfigKind: // metadata often holds secrets
 			case len(d.Changes) == maxAuditChanges:
 				d.Omitted++
 			default:

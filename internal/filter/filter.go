@@ -4,7 +4,6 @@ package filter
 import (
 	"cmp"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,29 +33,45 @@ func oneOf(filters []Filter) Filter {
 
 func not(f Filter) Filter { return func(l Lookup) bool { return !f(l) } }
 
-// some holds if any value at the path passes the test.
-func some(path []string, test func(Value) bool) Filter {
-	return func(l Lookup) bool { return slices.ContainsFunc(l(path), test) }
+// What a plain comparison costs, in steps.
+const (
+	stepsPerValue = 8
+	bytesPerStep  = 8
+)
+
+// some holds if any value at the path passes a test against the operand.
+func (p *parser) some(path []string, operand string, test func(Value) bool) Filter {
+	return func(l Lookup) bool {
+		if !p.meter.Spend(stepsPerValue) {
+			return false
+		}
+		values := l(path)
+		steps := 0
+		for _, v := range values {
+			steps += stepsPerValue + (len(v.Text)+len(operand))/bytesPerStep
+		}
+		return p.meter.Spend(int64(steps)) && slices.ContainsFunc(values, test)
+	}
 }
 
 // comparison returns the filter for one term of Google's grammars.
-func comparison(path []string, op, operand string) (Filter, error) {
+func (p *parser) comparison(path []string, op, operand string) (Filter, error) {
 	switch op {
 	case "ne", "!=":
-		f, err := comparison(path, map[string]string{"ne": "eq", "!=": "="}[op], operand)
+		f, err := p.comparison(path, map[string]string{"ne": "eq", "!=": "="}[op], operand)
 		return not(f), err
 	case "eq":
-		return matching(path, operand)
+		return p.matching(path, operand, wholeValue)
 	case "=", ":":
 		switch {
 		case op == ":" && operand == "*":
-			return some(path, func(Value) bool { return true }), nil
+			return p.some(path, "", func(Value) bool { return true }), nil
 		case strings.Contains(operand, ".*"):
-			return matching(path, operand)
+			return p.matching(path, operand, wholeValue)
 		case strings.Contains(operand, "*"):
-			return matching(path, glob(operand))
+			return p.matching(path, glob(operand), wholeValue)
 		}
-		equal := some(path, func(v Value) bool {
+		equal := p.some(path, operand, func(v Value) bool {
 			if v.Free && op == ":" {
 				return strings.Contains(strings.ToLower(v.Text), strings.ToLower(operand))
 			}
@@ -64,27 +79,17 @@ func comparison(path []string, op, operand string) (Filter, error) {
 		})
 		// A field that is absent has its type's zero value.
 		zero := op == "=" && (operand == "" || operand == "false")
-		return func(l Lookup) bool { return equal(l) || zero && len(l(path)) == 0 }, nil
+		return func(l Lookup) bool { return equal(l) || zero && p.meter.Err() == nil && len(l(path)) == 0 }, nil
 	}
-	return ordering(path, op, operand), nil
+	return p.ordering(path, op, operand), nil
 }
 
-func ordering(path []string, op, operand string) Filter {
-	return some(path, func(v Value) bool {
+func (p *parser) ordering(path []string, op, operand string) Filter {
+	return p.some(path, operand, func(v Value) bool {
 		c := Compare(v.Text, operand)
 		return c < 0 && op[0] == '<' || c > 0 && op[0] == '>' || c == 0 && len(op) == 2
 	})
 }
-
-func matching(path []string, pattern string) (Filter, error) {
-	if _, err := regexp.Compile(pattern); err != nil {
-		return nil, err
-	}
-	whole, err := regexp.Compile(`^(?s:` + pattern + `)$`)
-	return some(path, func(v Value) bool { return whole.MatchString(v.Text) }), err
-}
-
-func glob(pattern string) string { return strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") }
 
 // Compare orders two values as numbers or as times if both are, and as text otherwise.
 func Compare(a, b string) int {

@@ -15,7 +15,7 @@ func sample(path []string) []Value {
 func anyField([]string) bool { return true }
 
 func TestGrammars(t *testing.T) {
-	api := func(text string) (Filter, error) { return Parse(text, anyField) }
+	api := func(text string) (Filter, error) { return NewMeter(t.Context()).Parse(text, anyField) }
 	for _, grammar := range []struct {
 		parse   func(string) (Filter, error)
 		yes, no []string
@@ -44,7 +44,7 @@ func TestGrammars(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for _, text := range []string{`name`, `name =`, `(name = a`, `name = a)`, `name = "a`, `name eq "a)(b"`, `name = a AND`, `= a`, `()`, strings.Repeat("-", 40) + "name=a"} {
-		if _, err := Parse(text, anyField); err == nil {
+		if _, err := NewMeter(t.Context()).Parse(text, anyField); err == nil {
 			t.Errorf("%s was accepted", text)
 		}
 	}
@@ -56,7 +56,7 @@ func FuzzNegation(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, parse := range []func(string) (Filter, error){ParseGcloud, func(s string) (Filter, error) { return Parse(s, anyField) }} {
+		for _, parse := range []func(string) (Filter, error){ParseGcloud, func(s string) (Filter, error) { return NewMeter(t.Context()).Parse(s, anyField) }} {
 			plain, err := parse(text)
 			if err != nil {
 				continue

@@ -1,18 +1,20 @@
 package filter
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
+// ParseGcloud is Meter.ParseGcloud with no bound on the work of matching, for a filter that runs on its author's own machine.
+func ParseGcloud(text string) (Filter, error) { return unlimited().ParseGcloud(text) }
+
 // ParseGcloud reads a filter as gcloud's --filter takes it. The logic is the API's, but
 // the terms differ: ':' finds a substring and '=' the whole value, both in any case;
 // '~' and '!~' search for a regular expression; a value may be a list in parentheses;
 // and a bare word is sought in every field, which a Lookup gives for an empty path.
-func ParseGcloud(text string) (Filter, error) {
-	return parse(text, func(p *parser) (Filter, error) {
+func (m *Meter) ParseGcloud(text string) (Filter, error) {
+	return m.parse(text, func(p *parser) (Filter, error) {
 		start := p.rest
 		path, op, err := p.fieldAndOperator("<=", ">=", "!=", "!~", "=", "<", ">", ":", "~")
 		if err != nil {
@@ -24,7 +26,7 @@ func ParseGcloud(text string) (Filter, error) {
 		}
 		choices := make([]Filter, len(operands))
 		for i, operand := range operands {
-			if choices[i], err = gcloudTerm(path, strings.TrimPrefix(op, "!"), operand); err != nil {
+			if choices[i], err = p.gcloudTerm(path, strings.TrimPrefix(op, "!"), operand); err != nil {
 				return nil, err
 			}
 		}
@@ -63,18 +65,17 @@ func (p *parser) operands(pattern bool) (operands []string, err error) {
 	return operands, nil
 }
 
-func gcloudTerm(path []string, op, operand string) (Filter, error) {
+func (p *parser) gcloudTerm(path []string, op, operand string) (Filter, error) {
 	pattern := operand
 	switch {
 	case op == "=":
-		return some(path, func(v Value) bool { return strings.EqualFold(v.Text, operand) || Compare(v.Text, operand) == 0 }), nil
+		return p.some(path, operand, func(v Value) bool { return strings.EqualFold(v.Text, operand) || Compare(v.Text, operand) == 0 }), nil
 	case op == ":" && strings.Contains(operand, "*"):
 		pattern = "(?is)^" + glob(operand) + "$"
 	case op == ":":
 		pattern = "(?i)" + regexp.QuoteMeta(operand)
 	case op != "~":
-		return ordering(path, op, operand), nil
+		return p.ordering(path, op, operand), nil
 	}
-	re, err := regexp.Compile(cmp.Or(pattern, "^"))
-	return some(path, func(v Value) bool { return re.MatchString(v.Text) }), err
+	return p.matching(path, pattern, anyPart)
 }

@@ -15,8 +15,8 @@ const (
 // Parse reads a filter as the API takes it. Terms are "field OP value", with OP one of
 // = != < <= > >= and ':', or "field eq|ne REGEXP". They join by AND, by OR, which binds
 // tighter, or by nothing, which means AND. known says which fields exist.
-func Parse(text string, known func(path []string) bool) (Filter, error) {
-	return parse(text, func(p *parser) (Filter, error) {
+func (m *Meter) Parse(text string, known func(path []string) bool) (Filter, error) {
+	return m.parse(text, func(p *parser) (Filter, error) {
 		path, op, err := p.fieldAndOperator("<=", ">=", "!=", "=", "<", ">", ":", "eq ", "ne ")
 		if err != nil {
 			return nil, err
@@ -28,7 +28,7 @@ func Parse(text string, known func(path []string) bool) (Filter, error) {
 		if err != nil {
 			return nil, err
 		}
-		return comparison(path, op, operand)
+		return p.comparison(path, op, operand)
 	})
 }
 
@@ -37,13 +37,16 @@ type parser struct {
 	rest  string
 	depth int
 	term  func(*parser) (Filter, error)
+	meter *Meter
+	// size is that of the patterns so far.
+	size int
 }
 
-func parse(text string, term func(*parser) (Filter, error)) (Filter, error) {
+func (m *Meter) parse(text string, term func(*parser) (Filter, error)) (Filter, error) {
 	if len(text) > MaxLength {
 		return nil, fmt.Errorf("it is longer than the limit of %d characters", MaxLength)
 	}
-	p := &parser{rest: text, term: term}
+	p := &parser{rest: text, term: term, meter: m}
 	if p.atEnd() && p.rest == "" {
 		return all(nil), nil
 	}

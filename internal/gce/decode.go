@@ -19,6 +19,24 @@ import (
 // may be strings and the reverse, names may be in snake_case, and nulls and empty or
 // unspecified enums count as absent. An error names the field, under prefix.
 func (v Version) Decode(body []byte, prefix string, into any) error {
+	return (&decoder{version: v, prefix: prefix}).decode(body, into)
+}
+
+// DecodeLimited is Decode that holds every string, list and map to its limit. An update
+// gives its mask: a value outside it is left out if it is too large, and not refused, so
+// that a client can send back a resource that was stored under wider limits.
+func (v Version) DecodeLimited(body []byte, prefix string, mask []string, into any) error {
+	return (&decoder{version: v, prefix: prefix, limited: true, mask: mask}).decode(body, into)
+}
+
+type decoder struct {
+	version Version
+	prefix  string
+	limited bool
+	mask    []string
+}
+
+func (d *decoder) decode(body []byte, into any) error {
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}
@@ -34,14 +52,22 @@ func (v Version) Decode(body []byte, prefix string, into any) error {
 	if _, ok := doc.(map[string]any); !ok {
 		return problem.New(problem.KindMalformed, "Invalid JSON payload received. The root element must be an object.")
 	}
-	return v.assign(reflect.ValueOf(into).Elem(), doc, prefix, &field{})
+	return d.assign(reflect.ValueOf(into).Elem(), doc, d.prefix, &field{})
 }
 
-func (v Version) assign(to reflect.Value, from any, path string, f *field) error {
+func (d *decoder) assign(to reflect.Value, from any, path string, f *field) error {
+	if d.limited && to.Kind() != reflect.Pointer && to.Kind() != reflect.Interface {
+		if err := f.limit.check(to.Type(), from, path); err != nil {
+			if d.reads(path) {
+				return err
+			}
+			return nil
+		}
+	}
 	switch to.Kind() {
 	case reflect.Pointer:
 		to.Set(reflect.New(to.Type().Elem()))
-		return v.assign(to.Elem(), from, path, f)
+		return d.assign(to.Elem(), from, path, f)
 	case reflect.Interface:
 		to.Set(reflect.ValueOf(from))
 		return nil
@@ -50,7 +76,13 @@ func (v Version) assign(to reflect.Value, from any, path string, f *field) error
 		if !ok {
 			return mismatch(path, from, "an object")
 		}
-		return v.assignObject(to, object, path)
+		if err := d.assignObject(to, object, path); err != nil {
+			return err
+		}
+		if metadata, ok := to.Addr().Interface().(*Metadata); ok && d.limited {
+			return metadata.checkTotal(path)
+		}
+		return nil
 	case reflect.Slice:
 		items, ok := from.([]any)
 		if !ok {
@@ -61,19 +93,19 @@ func (v Version) assign(to reflect.Value, from any, path string, f *field) error
 				continue
 			}
 			to.Set(reflect.Append(to, reflect.Zero(to.Type().Elem())))
-			if err := v.assign(to.Index(to.Len()-1), item, path+"["+strconv.Itoa(i)+"]", f); err != nil {
+			if err := d.assign(to.Index(to.Len()-1), item, path+"["+strconv.Itoa(i)+"]", f); err != nil {
 				return err
 			}
 		}
 		return nil
 	case reflect.String:
-		return v.assignString(to, from, path, f)
+		return d.version.assignString(to, from, path, f)
 	default:
 		return assignScalar(to, from, path)
 	}
 }
 
-func (v Version) assignObject(to reflect.Value, object map[string]any, path string) error {
+func (d *decoder) assignObject(to reflect.Value, object map[string]any, path string) error {
 	if path != "" {
 		path += "."
 	}
@@ -82,7 +114,7 @@ func (v Version) assignObject(to reflect.Value, object map[string]any, path stri
 		if to.Kind() == reflect.Map {
 			item := reflect.New(to.Type().Elem()).Elem()
 			if value != nil {
-				if err := v.assign(item, value, path+key, &field{}); err != nil {
+				if err := d.assign(item, value, path+key, &field{}); err != nil {
 					return err
 				}
 			}
@@ -97,13 +129,13 @@ func (v Version) assignObject(to reflect.Value, object map[string]any, path stri
 			name = "shareSettings"
 		}
 		switch f := fieldsOf(to.Type())[name]; {
-		case f == nil && v == Saved:
+		case f == nil && d.version == Saved:
 		case f == nil:
 			return problem.Invalid(path+key, brief(value), "There is no such field.")
-		case f.only != "" && f.only != v && v != Saved:
+		case f.only != "" && f.only != d.version && d.version != Saved:
 			return problem.Invalid(path+key, brief(value), "This field exists only in the %s API.", f.only)
 		case value != nil:
-			if err := v.assign(to.Field(f.index), value, path+name, f); err != nil {
+			if err := d.assign(to.Field(f.index), value, path+name, f); err != nil {
 				return err
 			}
 		}

@@ -98,12 +98,31 @@ func (s Selection) Apply(response any) (any, error) {
 	dec.UseNumber()
 	var doc any
 	err = dec.Decode(&doc)
-	return keep(doc, []Selection{s}), err
+	return keep(doc, []selector{s.selector()}), err
 }
 
-// keep returns what any of the selections wants of v.
-func keep(v any, selections []Selection) any {
-	for _, s := range selections {
+// selector is a selection under each spelling of its names, so that a key costs the same however many are selected.
+// A nil one keeps everything.
+type selector map[string][]selector
+
+func (s Selection) selector() selector {
+	if s == nil {
+		return nil
+	}
+	byKey := selector{}
+	for name, selection := range s {
+		below := selection.selector()
+		byKey[name] = append(byKey[name], below)
+		if camel := CamelCase(name); camel != name {
+			byKey[camel] = append(byKey[camel], below)
+		}
+	}
+	return byKey
+}
+
+// keep returns what any of the selectors wants of v.
+func keep(v any, selectors []selector) any {
+	for _, s := range selectors {
 		if s == nil {
 			return v
 		}
@@ -111,18 +130,17 @@ func keep(v any, selections []Selection) any {
 	switch v := v.(type) {
 	case []any:
 		for i := range v {
-			v[i] = keep(v[i], selections)
+			v[i] = keep(v[i], selectors)
 		}
 	case map[string]any:
 		for key, child := range v {
 			// In an aggregated list, "zones" stands for every key of the form "zones/NAME".
 			collection, _, _ := strings.Cut(key, "/")
-			var wanted []Selection
-			for _, s := range selections {
-				for name, below := range s {
-					if name == "*" || name == collection || CamelCase(name) == key {
-						wanted = append(wanted, below)
-					}
+			var wanted []selector
+			for _, s := range selectors {
+				wanted = append(wanted, s["*"]...)
+				if collection != "*" {
+					wanted = append(wanted, s[collection]...)
 				}
 			}
 			if wanted == nil {

@@ -28,7 +28,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, pair := range [][2]any{{new(Reservation), new(Reservation)}, {new(FutureReservation), new(FutureReservation)}, {new(Instance), new(Instance)}} {
-			if err := Beta.Decode(body, "resource", pair[0]); err != nil {
+			if err := Beta.DecodeLimited(body, "resource", nil, pair[0]); err != nil {
 				if problem.As(err) == nil {
 					t.Errorf("%q gives an error that is no refusal: %v", body, err)
 				}

@@ -16,6 +16,7 @@ type field struct {
 	typ        reflect.Type
 	only       Version
 	enum, beta []string
+	limit      limit
 }
 
 func (f *field) values(v Version) []string {
@@ -35,7 +36,10 @@ func fieldsOf(t reflect.Type) map[string]*field {
 	table := map[string]*field{}
 	for f := range t.Fields() {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		table[name] = &field{f.Index[0], f.Type, Version(f.Tag.Get("only")), strings.Fields(f.Tag.Get("enum")), strings.Fields(f.Tag.Get("beta"))}
+		table[name] = &field{
+			index: f.Index[0], typ: f.Type, only: Version(f.Tag.Get("only")), limit: limitOf(t, name),
+			enum: strings.Fields(f.Tag.Get("enum")), beta: strings.Fields(f.Tag.Get("beta")),
+		}
 	}
 	tables.Store(t, table)
 	return table
@@ -87,27 +91,42 @@ func HasField[T any](path []string) bool {
 
 // Lookup lets a filter read a wire value.
 func Lookup(resource any) filter.Lookup {
-	return func(path []string) []filter.Value { return lookup(nil, reflect.ValueOf(resource), path, false) }
+	return func(path []string) []filter.Value { return new(search).lookup(nil, reflect.ValueOf(resource), path, false) }
 }
 
-func lookup(found []filter.Value, v reflect.Value, path []string, enum bool) []filter.Value {
+// MeteredLookup is Lookup that charges for the lists that it walks, which may be long and yield nothing.
+func MeteredLookup(resource any, meter *filter.Meter) filter.Lookup {
+	const stepsPerItem = 16
+	return func(path []string) []filter.Value {
+		var s search
+		found := s.lookup(nil, reflect.ValueOf(resource), path, false)
+		meter.Spend(stepsPerItem * int64(s.items))
+		return found
+	}
+}
+
+// search counts the items of lists that a lookup has walked.
+type search struct{ items int }
+
+func (s *search) lookup(found []filter.Value, v reflect.Value, path []string, enum bool) []filter.Value {
 	switch kind := v.Kind(); {
 	case kind == reflect.Invalid:
 	case kind == reflect.Pointer || kind == reflect.Interface:
-		return lookup(found, v.Elem(), path, enum)
+		return s.lookup(found, v.Elem(), path, enum)
 	case kind == reflect.Slice:
+		s.items += v.Len()
 		for _, item := range v.Seq2() {
-			found = lookup(found, item, path, enum)
+			found = s.lookup(found, item, path, enum)
 		}
 	case kind == reflect.Map && len(path) == 0:
 		for key := range v.Seq() {
 			found = append(found, filter.Value{Text: key.String()})
 		}
 	case kind == reflect.Map:
-		return lookup(found, v.MapIndex(reflect.ValueOf(path[0])), path[1:], false)
+		return s.lookup(found, v.MapIndex(reflect.ValueOf(path[0])), path[1:], false)
 	case kind == reflect.Struct && len(path) > 0:
 		if f := fieldsOf(v.Type())[CamelCase(path[0])]; f != nil {
-			return lookup(found, v.Field(f.index), path[1:], len(f.enum) > 0)
+			return s.lookup(found, v.Field(f.index), path[1:], len(f.enum) > 0)
 		}
 	case len(path) == 0 && (kind != reflect.String || v.Len() > 0):
 		return append(found, filter.Value{Text: scalarText(v), Free: kind == reflect.String && !enum})

@@ -11,6 +11,12 @@ import (
 
 const kindTemplate = "template"
 
+// Limits on one project's templates, which hold no hosts and so count against no quota.
+const (
+	MaxTemplates     = 5000
+	MaxTemplateBytes = 64 << 20
+)
+
 // Template is an instance template.
 type Template struct {
 	record.Meta
@@ -57,9 +63,27 @@ func (tx *Tx) CreateTemplate(t Template) (*Template, error) {
 	if _, err := tx.Template(t.Project, t.Scope, t.Name); err == nil {
 		return nil, problem.Exists(t.Path())
 	}
+	if err := tx.checkRoomFor(&t); err != nil {
+		return nil, err
+	}
 	t.ID, t.Created = tx.ids.Next(), tx.now
 	tx.put(&t)
 	return &t, nil
+}
+
+func (s *State) checkRoomFor(t *Template) error {
+	count, bytes := 1, len(t.Properties)
+	for other := range s.templates.Under(t.Project + "/") {
+		count, bytes = count+1, bytes+len(other.Properties)
+	}
+	switch {
+	case count > MaxTemplates:
+		return problem.New(problem.KindQuota, "Project %s has reached the limit of %d instance templates.", t.Project, MaxTemplates)
+	case bytes > MaxTemplateBytes:
+		return problem.New(problem.KindQuota,
+			"The instance templates of project %s would come to more than the limit of %d MiB.", t.Project, MaxTemplateBytes>>20)
+	}
+	return nil
 }
 
 // DeleteTemplate removes a template. What was made from it keeps its own copy.

@@ -73,6 +73,11 @@ func (t *Tools) Inject(in berthv1.Fault, methods map[string]bool, dryRun bool) (
 func (f *fault) needsOperation() bool { return f.OperationError != "" || f.Polls > 0 }
 
 func (f *fault) check(methods map[string]bool) (err error) {
+	if err := cmp.Or(
+		gce.CheckText("method", f.Method), gce.CheckText("path", f.Path), gce.CheckText("reason", f.Reason), gce.CheckText("delay", f.Delay),
+	); err != nil {
+		return err
+	}
 	if f.Delay != "" {
 		if f.delay, err = timeline.ParseDuration(f.Delay); err != nil || f.delay > maxDelay {
 			return problem.Invalid("delay", f.Delay, "Must be a duration of at most 10m, such as 500ms or 2s.")

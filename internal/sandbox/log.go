@@ -19,7 +19,9 @@ type Log struct {
 	bytes int
 }
 
-func size(c berthv1.Call) int { return len(c.Path) + len(c.Query) + len(c.Request) + len(c.Response) }
+func size(c berthv1.Call) int {
+	return len(c.Verb) + len(c.Path) + len(c.Query) + len(c.Request) + len(c.Response)
+}
 
 // Add appends a call.
 func (l *Log) Add(c berthv1.Call) {

@@ -110,7 +110,10 @@ func (s *snapshot) addResource(file string, object map[string]any) error {
 func keep[T any](all map[string]filed[T], file, path string, object map[string]any) error {
 	resource := new(T)
 	doc, err := json.Marshal(object)
-	if err == nil {
+	// Only a reservation's fields are stored as they come. A block may list more instances than a request could.
+	if _, stored := any(resource).(*gce.Reservation); stored && err == nil {
+		err = gce.Saved.DecodeLimited(doc, "", nil, resource)
+	} else if err == nil {
 		err = gce.Saved.Decode(doc, "", resource)
 	}
 	if err != nil {

@@ -44,6 +44,8 @@ func (s *State) store(changes []record.Change, stale map[string]bool) {
 			record.Reindex(&s.requests, c, s.indexRequest)
 		case kindInstance:
 			record.Reindex(&s.instances, c, s.indexInstance)
+		case GuestConfigKind:
+			record.Reindex(&s.guestConfigs, c, s.indexGuestConfig)
 		}
 	}
 }
@@ -128,6 +130,9 @@ func (s *State) indexRequest(r *Request, present bool) {
 
 func (s *State) indexInstance(in *Instance, present bool) {
 	s.schedule(in.next(), present)
+	if in.GuestDigest != "" {
+		tally(&s.guestUses, in.guestKey(), present)
+	}
 	if in.Host == "" {
 		return
 	}

@@ -27,6 +27,7 @@ func (s *State) Check() []string {
 		c.subBlock(sb)
 	}
 	c.instances()
+	c.guestConfigs()
 	for r := range s.reservations.Under("") {
 		c.reservation(r)
 	}
@@ -155,6 +156,22 @@ func (c *checker) instances() {
 			c.consuming[in.Reservation]++
 		}
 		c.want(holder == want && (in.Model != Bound || strings.HasPrefix(holder, forReservation)), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
+	}
+}
+
+func (c *checker) guestConfigs() {
+	uses := map[string]int{}
+	for in := range c.s.instances.Under("") {
+		if in.GuestDigest != "" {
+			c.want(c.s.guestConfigs.Get(in.guestKey()) != nil, "instance %s has lost its guest configuration", in.Key())
+			uses[in.guestKey()]++
+		}
+	}
+	for g := range c.s.guestConfigs.Under("") {
+		key := g.key()
+		c.want(uses[key] > 0, "guest configuration %s belongs to no instance", key)
+		c.want(c.s.guestUses.Get(key) == uses[key], "guest configuration %s counts %d instances, but %d have it", key, c.s.guestUses.Get(key), uses[key])
+		c.want(digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
 	}
 }
 

@@ -70,7 +70,12 @@ type Launch struct {
 	Service string `json:"service,omitempty"`
 	// Guest is the caller's own description of the machine: disks, networks, labels.
 	// Berth boots nothing, so it keeps this only to give it back.
-	Guest json.RawMessage `json:"guest,omitempty"`
+	// CreateInstance moves it to a GuestConfig, though an instance stored in an earlier
+	// format still has it here. State.GuestOf reads either.
+	Guest       json.RawMessage `json:"guest,omitempty"`
+	GuestDigest string          `json:"guestDigest,omitempty"`
+	// Hostname is kept out of Guest, which instances that differ only in it can then share.
+	Hostname string `json:"hostname,omitempty"`
 }
 
 // Instance is a claim on one host.
@@ -92,10 +97,20 @@ type Instance struct {
 // Identity implements record.Record.
 func (in *Instance) Identity() (kind, key string) { return kindInstance, in.Key() }
 
-// Redacted implements record.Redactor: metadata often holds secrets.
+// Redacted implements record.Redactor: metadata often holds secrets, and a digest would let a reader test guesses at them.
 func (in Instance) Redacted() record.Record {
-	in.Guest = nil
+	in.Guest, in.GuestDigest = nil, ""
 	return &in
+}
+
+// Presize implements record.Compactor.
+func (in *Instance) Presize() {}
+
+// Compact implements record.Compactor, for the texts that the instances of a bulk request have in common.
+func (in *Instance) Compact(one func(string) string) {
+	for _, text := range []*string{&in.GuestDigest, &in.Description, &in.Spec.MachineType, &in.Spec.MinCPUPlatform, &in.Spec.LocationHint} {
+		*text = one(*text)
+	}
 }
 
 func (in *Instance) next() event { return event{in.EndsAt, endInstance, in.Key()} }
@@ -140,7 +155,18 @@ func (tx *Tx) CreateInstance(project, name, description string, launch Launch) (
 	if tx.instances.Get(project+"/"+name) != nil {
 		return nil, problem.Exists(tx.Path(project, "instances", name))
 	}
-	return tx.run(Instance{Meta: tx.newMeta(project, name, description), Launch: launch}, "")
+	in := Instance{Meta: tx.newMeta(project, name, description), Launch: launch}
+	config, err := tx.detachGuest(&in)
+	if err != nil {
+		return nil, err
+	}
+	// The configuration is stored last: a bulk request goes on after a refusal, and
+	// finding a host may preempt the only other instance that had it.
+	running, err := tx.run(in, "")
+	if err == nil && config != nil && tx.guestConfigs.Get(config.key()) == nil {
+		tx.put(config)
+	}
+	return running, err
 }
 
 func (tx *Tx) run(in Instance, service string) (*Instance, error) {
@@ -203,7 +229,7 @@ func (tx *Tx) DeleteInstance(project, name string) (*Instance, error) {
 		return nil, problem.Invalid("resource.deletionProtection", true, "Resource cannot be deleted if it's protected against deletion.")
 	}
 	tx.halt(in, Stopped)
-	tx.delete(in)
+	tx.deleteInstance(in)
 	return in, nil
 }
 
@@ -251,7 +277,7 @@ func (tx *Tx) halt(old *Instance, status InstanceStatus) {
 func (tx *Tx) terminate(in *Instance) {
 	tx.halt(in, Stopped)
 	if in.DeleteAtEnd {
-		tx.delete(in)
+		tx.deleteInstance(in)
 	}
 }
 

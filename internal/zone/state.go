@@ -18,7 +18,7 @@ import (
 const sep = "\x00"
 
 // Kinds holds an empty record of each kind that a zone stores.
-var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}, &Watch{}}
+var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}, &Watch{}, &GuestConfig{}}
 
 // State is a zone at one revision.
 type State struct {
@@ -33,6 +33,7 @@ type State struct {
 	requests     record.Table[*Request]
 	instances    record.Table[*Instance]
 	watches      record.Table[*Watch]
+	guestConfigs record.Table[*GuestConfig]
 
 	// The rest is derived from the records above, by apply.
 	pools      map[string]*pool
@@ -49,6 +50,8 @@ type State struct {
 	inUse      record.Table[int]           // reservation's key, sub-block
 	spots      record.Table[int]           // sub-block's key
 	unreserved record.Table[*Instance]     // pool, project, name
+	guestUses  record.Table[int]           // guest configuration's key
+	guestBytes record.Table[int]           // project
 	agenda     record.Set[event]
 
 	token *timeline.Owner // marks the pools and lines that this state has copied for itself
@@ -75,6 +78,7 @@ func (s *State) clone() *State {
 		onHost: s.onHost.Clone(), consumers: s.consumers.Clone(), inUse: s.inUse.Clone(),
 		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), agenda: s.agenda.Clone(),
 		watched: s.watched.Clone(), waiting: s.waiting.Clone(), watches: s.watches.Clone(),
+		guestConfigs: s.guestConfigs.Clone(), guestUses: s.guestUses.Clone(), guestBytes: s.guestBytes.Clone(),
 	}
 }
 
@@ -82,7 +86,8 @@ func (s *State) clone() *State {
 func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
-			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.watches, yield)
+			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.watches, yield) &&
+			record.Each(s.guestConfigs, yield)
 	}
 }
 
