@@ -56,7 +56,8 @@ func FuzzNegation(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, parse := range []func(string) (Filter, error){ParseGcloud, func(s string) (Filter, error) { return NewMeter(t.Context()).Parse(s, anyField) }} {
+		api := func(s string) (Filter, error) { return unlimited().Parse(s, anyField) }
+		for _, parse := range []func(string) (Filter, error){ParseGcloud, api} {
 			plain, err := parse(text)
 			if err != nil {
 				continue

@@ -7,7 +7,7 @@ import (
 )
 
 // MaxSteps is the work that a meter allows. A step is one instruction of a pattern
-// against one byte of a value, which takes about 10 ns at worst.
+// against one byte of a value, which takes up to about 20 ns.
 const MaxSteps = 32 << 20
 
 // ErrTooMuchWork says that a meter has run out of steps.

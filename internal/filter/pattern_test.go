@@ -87,7 +87,9 @@ func TestMeterRunsOut(t *testing.T) {
 
 // The size that is worked out beforehand is never below the real one.
 func FuzzSize(f *testing.F) {
-	for _, seed := range []string{``, `abc`, `a{2,9}`, `(a|bc|){3,}`, `(?:a*)*`, `(?:.*a?){30}`, `((a{4}){0,5}b+){2}`, `(?:){9}`, `(?:a?){0,}`, `^\b[a-z]$`} {
+	for _, seed := range []string{
+		``, `abc`, `a{2,9}`, `(a|bc|){3,}`, `(?:a*)*`, `(?:.*a?){30}`, `((a{4}){0,5}b+){2}`, `(?:){9}`, `(?:a?){0,}`, `^\b[a-z]$`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, pattern string) {

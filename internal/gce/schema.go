@@ -91,7 +91,9 @@ func HasField[T any](path []string) bool {
 
 // Lookup lets a filter read a wire value.
 func Lookup(resource any) filter.Lookup {
-	return func(path []string) []filter.Value { return new(search).lookup(nil, reflect.ValueOf(resource), path, false) }
+	return func(path []string) []filter.Value {
+		return new(search).lookup(nil, reflect.ValueOf(resource), path, false)
+	}
 }
 
 // MeteredLookup is Lookup that charges for the lists that it walks, which may be long and yield nothing.

@@ -18,7 +18,7 @@ import (
 
 func letters(n int) string { return strings.Repeat("a", n) }
 
-// listOf joins n items, each made from a format and its number.
+// listOf joins n copies of a text, each with its number in place of #.
 func listOf(n int, format string) string {
 	items := make([]string, n)
 	for i := range items {
@@ -85,7 +85,8 @@ func TestEveryStoredFieldHasALimit(t *testing.T) {
 	b.do("PATCH", inZone+"/reservations/r?paths=deleteAtTime", "{%s}", endless).refused(400, "'resource.deleteAtTime'")
 	b.request("fr", 1, 5, 6, `"planningStatus":"DRAFT",`).ok()
 	for _, mask := range []string{"specificSkuProperties", "specificSkuProperties.instance_properties.location_hint"} {
-		b.do("PATCH", inZone+"/futureReservations/fr?updateMask="+mask, `{"specificSkuProperties":{"totalCount":1,%s}}`, machine).refused(400, "locationHint'")
+		b.do("PATCH", inZone+"/futureReservations/fr?updateMask="+mask, `{"specificSkuProperties":{"totalCount":1,%s}}`, machine).
+			refused(400, "locationHint'")
 	}
 }
 
@@ -108,7 +109,8 @@ func TestReservationsPoliciesAreBoundedTogether(t *testing.T) {
 	b := sandbox(t, 4)
 	b.reserve("r", 72, dense).ok()
 	set := func(path string, members int) reply {
-		return b.post(inZone+"/reservations/r"+path+"/setIamPolicy", `{"policy":{"bindings":[{"role":"roles/viewer","members":[%s]}]}}`, listOf(members, `"group:#"`))
+		return b.post(inZone+"/reservations/r"+path+"/setIamPolicy",
+			`{"policy":{"bindings":[{"role":"roles/viewer","members":[%s]}]}}`, listOf(members, `"group:#"`))
 	}
 	for block := 1; block <= 2; block++ {
 		path := fmt.Sprintf("/reservationBlocks/r-block-%04d", block)
@@ -169,8 +171,10 @@ func (b berth) pages(list string) (pages [][]string) {
 func TestPageIsBoundedInBytes(t *testing.T) {
 	b := sandbox(t, 1)
 	b.bulk(`"count":18,"namePattern":"vm-##",`, metadata(letters(250_000))).ok()
-	for _, list := range []string{inZone + "/instances?", inZone + "/instances?orderBy=creationTimestamp+desc&", inProject + "/aggregated/instances?"} {
-		pages := b.pages(list + "fields=nextPageToken,items" + map[bool]string{true: ".*.instances"}[strings.Contains(list, "aggregated")] + ".name")
+	for _, list := range []string{
+		inZone + "/instances?", inZone + "/instances?orderBy=creationTimestamp+desc&", inProject + "/aggregated/instances?",
+	} {
+		pages := b.pages(list)
 		if len(pages) != 2 || len(pages[0]) != 16 || !slices.Equal(pages[1], []string{"vm-17", "vm-18"}) {
 			t.Errorf("%s gave %v", list, pages)
 		}
@@ -194,9 +198,11 @@ func TestInstancesShareOneStoredCopy(t *testing.T) {
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Clock: newYear, Fleet: fleetFile(t, 1)}
 	b, secret := start(t, cfg), "secret-"+letters(1000)
 	b.template("t", metadata(secret)+`"disks":[{}],`).ok()
-	b.post(inZone+"/instances/bulkInsert", `{"sourceInstanceTemplate":"t","perInstanceProperties":{"a":{"hostname":"a.lab"},"b":{"hostname":"b.lab"}}}`).ok()
+	b.post(inZone+"/instances/bulkInsert",
+		`{"sourceInstanceTemplate":"t","perInstanceProperties":{"a":{"hostname":"a.lab"},"b":{"hostname":"b.lab"}}}`).ok()
 	b.post(inZone+"/instances?sourceInstanceTemplate=t", `{"name":"c","hostname":"c.lab","description":"alone"}`).ok()
-	if log := b.get("/berth/v1/audit").ok().body; strings.Contains(log, "secret-") || strings.Contains(log, "guest") || !strings.Contains(log, "team-a/c") {
+	log := b.get("/berth/v1/audit").ok().body
+	if strings.Contains(log, "secret-") || strings.Contains(log, "guest") || !strings.Contains(log, "team-a/c") {
 		t.Errorf("the audit log is %s", log)
 	}
 	b.stop()
@@ -247,7 +253,8 @@ func TestBatchShrinksItsPagesOnceItIsLarge(t *testing.T) {
 	list := "GET " + inZone + "/instances?fields=items.name,nextPageToken"
 	parts := slices.Concat([]string{list}, slices.Repeat([]string{"GET " + inZone + "/instances"}, 23), []string{list})
 	body := batch(b, parts...).body
-	if first, last := body[:500], body[len(body)-500:]; !strings.Contains(first, "vm-3") || !strings.Contains(last, `[{"name":"vm-1"}],"nextPageToken"`) {
+	first, last := body[:500], body[len(body)-500:]
+	if !strings.Contains(first, "vm-3") || !strings.Contains(last, `[{"name":"vm-1"}],"nextPageToken"`) {
 		t.Errorf("the batch starts with %s and ends with %s", first, last)
 	}
 }

@@ -170,7 +170,8 @@ func (c *checker) guestConfigs() {
 	for g := range c.s.guestConfigs.Under("") {
 		key := g.key()
 		c.want(uses[key] > 0, "guest configuration %s belongs to no instance", key)
-		c.want(c.s.guestUses.Get(key) == uses[key], "guest configuration %s counts %d instances, but %d have it", key, c.s.guestUses.Get(key), uses[key])
+		c.want(c.s.guestUses.Get(key) == uses[key],
+			"guest configuration %s counts %d instances, but %d have it", key, c.s.guestUses.Get(key), uses[key])
 		c.want(digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
 	}
 }
