@@ -99,6 +99,7 @@ func TestBadIDTokensAreRefused(t *testing.T) {
 	stranger := &mockoidc.Keypair{PrivateKey: key, PublicKey: &key.PublicKey, Kid: kid}
 	with := func(signer *mockoidc.Keypair, name string, value any) reply {
 		claims := jwt.MapClaims{"iss": issuer.Issuer(), "aud": issuer.ClientID, "exp": time.Now().Add(time.Hour).Unix(), "email": "dev@example.com", "groups": []string{"research"}}
+		claims["email_verified"] = true
 		claims[name] = value
 		token, err := signer.SignJWT(claims)
 		if err != nil {
@@ -113,6 +114,7 @@ func TestBadIDTokensAreRefused(t *testing.T) {
 	with(issuer.Keypair, "aud", "another-client").refused(401, "audience")
 	with(issuer.Keypair, "iss", "http://127.0.0.1:1").refused(401, "different provider")
 	with(issuer.Keypair, "email_verified", false).refused(401, "verified")
+	with(issuer.Keypair, "email_verified", nil).refused(401, "--oidc-assume-email-verified")
 	with(stranger, "sub", "1").refused(401, "signature")
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,17 +99,36 @@ func (g *Gate) setCookie(w http.ResponseWriter, r *http.Request, name, value str
 	})
 }
 
-// login starts the code flow with PKCE. What the callback needs waits in a cookie, so
-// that any replica can finish the flow.
 func (g *Gate) login(w http.ResponseWriter, r *http.Request) error {
 	config, err := g.oidc.config(r.Context())
-	if err != nil {
-		return err
+	if err == nil {
+		g.sendToIssuer(w, r, config, r.FormValue("next"))
 	}
-	flow := url.Values{"state": {rand.Text()}, "nonce": {rand.Text()}, "verifier": {oauth2.GenerateVerifier()}, "next": {r.FormValue("next")}}
+	return err
+}
+
+// sendToIssuer starts the code flow with PKCE. What the callback needs waits in a cookie, so
+// that any replica can finish the flow.
+func (g *Gate) sendToIssuer(w http.ResponseWriter, r *http.Request, config *oauth2.Config, next string) {
+	flow := url.Values{
+		"state": {rand.Text()}, "nonce": {rand.Text()}, "verifier": {oauth2.GenerateVerifier()}, "next": {next}, "scope": config.Scopes,
+	}
 	g.setCookie(w, r, loginCookie, flow.Encode(), loginLife)
 	to := config.AuthCodeURL(flow.Get("state"), oauth2.S256ChallengeOption(flow.Get("verifier")), oauth2.SetAuthURLParam("nonce", flow.Get("nonce")))
 	http.Redirect(w, r, to, http.StatusSeeOther)
+}
+
+// scopeRefused starts again without "groups" if asking for it was Berth's own choice. Keycloak
+// lists the scopes of a whole realm, and refuses those that the client has not been given.
+func (g *Gate) scopeRefused(w http.ResponseWriter, r *http.Request, config *oauth2.Config, flow url.Values) error {
+	if len(g.oidc.Scopes) > 0 || slices.Equal(flow["scope"], basicScopes) {
+		return problem.New(problem.KindUnauthenticated,
+			"The issuer refused the sign-in: invalid_scope. An operator can choose other scopes than %q with --oidc-scopes.",
+			problem.Clip(strings.Join(flow["scope"], ",")))
+	}
+	g.log.Warn("the OIDC issuer refused the scope groups, so the sign-in goes on without it; --oidc-scopes chooses the scopes")
+	config.Scopes = basicScopes
+	g.sendToIssuer(w, r, config, flow.Get("next"))
 	return nil
 }
 
@@ -121,23 +141,24 @@ func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
 		flow, _ = url.ParseQuery(cookie.Value) // a broken one has no state
 	}
 	g.setCookie(w, r, loginCookie, "", -time.Second)
-	switch {
-	case flow.Get("state") == "" || flow.Get("nonce") == "" || flow.Get("state") != r.FormValue("state"):
+	if flow.Get("state") == "" || flow.Get("nonce") == "" || flow.Get("state") != r.FormValue("state") {
 		return problem.New(problem.KindUnauthenticated, "This sign-in was started in another browser, or more than ten minutes ago. Start again.")
-	case r.FormValue("error") != "":
-		return problem.New(problem.KindUnauthenticated, "The issuer refused the sign-in: %s.", problem.Clip(r.FormValue("error")))
 	}
 	config, err := g.oidc.config(r.Context())
-	if err != nil {
+	switch refusal := r.FormValue("error"); {
+	case err != nil:
 		return err
+	case refusal == "invalid_scope":
+		return g.scopeRefused(w, r, config, flow)
+	case refusal != "":
+		return problem.New(problem.KindUnauthenticated, "The issuer refused the sign-in: %s.", problem.Clip(refusal))
 	}
 	tokens, err := config.Exchange(withClient(r.Context()), r.FormValue("code"), oauth2.VerifierOption(flow.Get("verifier")))
 	if err != nil {
 		g.log.Warn("the OIDC issuer did not accept a code", "cause", exchangeFailure(err))
 		return problem.New(problem.KindUnauthenticated, "The issuer did not accept the sign-in. Start again.")
 	}
-	raw, _ := tokens.Extra("id_token").(string)
-	caller, err := g.oidc.verify(r.Context(), raw, flow.Get("nonce"))
+	caller, err := g.oidc.signIn(r.Context(), tokens, flow.Get("nonce"))
 	if err != nil {
 		return err
 	}

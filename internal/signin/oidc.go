@@ -2,9 +2,12 @@ package signin
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,15 +22,20 @@ import (
 type OIDC struct {
 	Issuer, ClientID, ClientSecret string
 	// PublicURL is where browsers reach Berth. The issuer sends them back to its /auth/callback.
-	PublicURL   string
-	Scopes      []string
+	PublicURL string
+	// Scopes are asked for as they are. Without any, Berth chooses those that the issuer knows.
+	Scopes []string
+	// GroupsClaim is empty to do without groups.
 	GroupsClaim string
+	// AssumeEmailVerified accepts an address of which the issuer says neither that it is verified nor that it is not.
+	AssumeEmailVerified bool
 }
 
 // provider discovers the issuer at first use, so that Berth starts while the issuer is down.
 type provider struct {
 	OIDC
 	found atomic.Pointer[oidc.Provider]
+	log   *slog.Logger
 }
 
 func withClient(ctx context.Context) context.Context {
@@ -52,43 +60,100 @@ func (p *provider) config(ctx context.Context) (*oauth2.Config, error) {
 		return nil, err
 	}
 	return &oauth2.Config{
-		ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: found.Endpoint(), Scopes: p.Scopes, RedirectURL: p.PublicURL + "/auth/callback",
+		ClientID: p.ClientID, ClientSecret: p.ClientSecret,
+		Endpoint: found.Endpoint(), Scopes: p.scopes(found), RedirectURL: p.PublicURL + "/auth/callback",
 	}, nil
 }
 
-// verify checks an ID token's signature, issuer, audience and expiry, and its nonce if one is given.
-func (p *provider) verify(ctx context.Context, raw, nonce string) (iam.Caller, error) {
-	refuse := func(why any) (iam.Caller, error) {
-		return iam.Caller{}, problem.New(problem.KindUnauthenticated, "The ID token was refused: %s.", problem.Clip(fmt.Sprint(why)))
+// basicScopes are those that every issuer knows.
+var basicScopes = []string{oidc.ScopeOpenID, "email"}
+
+// oktaCustomServer matches the issuers that leave an operator's own scopes out of discovery unless told to list them.
+var oktaCustomServer = regexp.MustCompile(`^https?://[^/]+/oauth2/[^/]+$`)
+
+// scopes adds "groups" only where the issuer may know it. Dex and Okta send no groups without
+// it, while Google and Entra answer it with an error page of their own.
+func (p *provider) scopes(found *oidc.Provider) []string {
+	if len(p.Scopes) > 0 {
+		return p.Scopes
 	}
+	var discovery struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	_ = found.Claims(&discovery) // a list that cannot be read is like none
+	mayKnow := len(discovery.Scopes) == 0 || slices.Contains(discovery.Scopes, "groups") || oktaCustomServer.MatchString(p.Issuer)
+	if mayKnow && p.GroupsClaim != "" {
+		return slices.Concat(basicScopes, []string{"groups"})
+	}
+	return basicScopes
+}
+
+// verify checks an ID token's signature, issuer, audience and expiry.
+func (p *provider) verify(ctx context.Context, raw string) (*oidc.IDToken, claims, error) {
 	found, err := p.discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var said claims
+	token, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	if err == nil {
+		err = token.Claims(&said)
+	}
+	if err != nil {
+		return nil, nil, refusef("%s", problem.Clip(err.Error()))
+	}
+	return token, said, nil
+}
+
+// bearer returns whom an ID token stands for by itself. With no access token, UserInfo cannot be asked.
+func (p *provider) bearer(ctx context.Context, raw string) (iam.Caller, error) {
+	_, said, err := p.verify(ctx, raw)
 	if err != nil {
 		return iam.Caller{}, err
 	}
-	token, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	return p.caller(said)
+}
+
+// signIn returns whom the tokens of a code flow stand for.
+func (p *provider) signIn(ctx context.Context, tokens *oauth2.Token, nonce string) (iam.Caller, error) {
+	raw, _ := tokens.Extra("id_token").(string)
+	token, said, err := p.verify(ctx, raw)
 	if err != nil {
-		return refuse(err)
+		return iam.Caller{}, err
 	}
-	if nonce != "" && token.Nonce != nonce {
-		return refuse("it was issued for another sign-in")
+	if token.Nonce != nonce {
+		return iam.Caller{}, refusef("it was issued for another sign-in")
 	}
-	var claims map[string]json.RawMessage
-	if err := token.Claims(&claims); err != nil {
-		return refuse(err)
+	lacksGroups := p.GroupsClaim != "" && !said.has(p.GroupsClaim)
+	if said.has(emailClaim) && said.has(verifiedClaim) && !lacksGroups {
+		return p.caller(said)
 	}
-	var email string
-	_ = json.Unmarshal(claims["email"], &email) // an absent or odd one is refused next
-	member, err := iam.ParsePrincipal("user:" + email)
-	if verified := string(claims["email_verified"]); err != nil || verified == "false" || verified == `"false"` {
-		return refuse("it has no verified email address")
+	info, err := p.userInfo(ctx, tokens, token.Subject)
+	switch {
+	case err == nil:
+		said.fillFrom(info)
+	case lacksGroups:
+		return iam.Caller{}, refusef("it lists no groups, and %v. Start again, or have an operator put the groups in the ID token, "+
+			"or do without them with --oidc-groups-claim=''", err)
+	default:
+		p.log.Warn("only the ID token tells of a user's email address", "cause", err)
 	}
-	groups := make([]string, 1)
-	if json.Unmarshal(claims[p.GroupsClaim], &groups) != nil && json.Unmarshal(claims[p.GroupsClaim], &groups[0]) != nil {
-		groups = nil
+	return p.caller(said)
+}
+
+// userInfo returns what the issuer's UserInfo says of a subject, or nothing if the issuer has none.
+func (p *provider) userInfo(ctx context.Context, tokens *oauth2.Token, subject string) (said claims, err error) {
+	found, err := p.discover(ctx)
+	if err != nil || found.UserInfoEndpoint() == "" {
+		return nil, err
 	}
-	caller := iam.Caller{Member: member}
-	for _, group := range groups {
-		caller.Groups = append(caller.Groups, "group:"+group)
+	info, err := found.UserInfo(withClient(ctx), oauth2.StaticTokenSource(tokens))
+	switch {
+	case err != nil || info.Claims(&said) != nil:
+		// The library's error holds the issuer's answer, which may repeat the access token.
+		return nil, errors.New("the issuer's UserInfo could not be read")
+	case info.Subject != subject:
+		return nil, errors.New("the issuer's UserInfo is about another user")
 	}
-	return caller, nil
+	return said, nil
 }

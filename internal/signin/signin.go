@@ -30,7 +30,7 @@ type Gate struct {
 func New(c *control.Control, operator *OperatorToken, oidc OIDC, log *slog.Logger) *Gate {
 	g := &Gate{control: c, operator: operator, log: log}
 	if oidc.Issuer != "" {
-		g.oidc = &provider{OIDC: oidc}
+		g.oidc = &provider{OIDC: oidc, log: log}
 	}
 	return g
 }
@@ -44,7 +44,7 @@ func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
 			return t.Caller(control.Wall())
 		}
 		if g.oidc != nil && strings.Count(secret, ".") == 2 && strings.HasPrefix(secret, "eyJ") {
-			return g.oidc.verify(r.Context(), secret, "")
+			return g.oidc.bearer(r.Context(), secret)
 		}
 		if g.operator != nil && g.operator.matches(sum) {
 			return iam.TheOperator, nil
