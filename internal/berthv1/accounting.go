@@ -39,8 +39,22 @@ type Webhook struct {
 	Events     []string `json:"events,omitempty"`
 	Projects   []string `json:"projects,omitempty"`
 	CreateTime string   `json:"createTime,omitempty"`
-	// Secret signs its messages. It is shown once, when the webhook is created.
+	// Secret signs its messages. It is shown once, when the webhook is created or the secret rotated.
 	Secret string `json:"secret,omitempty"`
+	// State is ENABLED, THROTTLED or DISABLED. The server sets it and the times below, which are on the real clock.
+	State string `json:"state,omitempty"`
+	// DisableTime is when the receiver answered 410 Gone.
+	DisableTime string `json:"disableTime,omitempty"`
+	// ThrottleEndTime is when a throttled webhook is next sent a message.
+	ThrottleEndTime string `json:"throttleEndTime,omitempty"`
+	// OverlapEndTime is when the last of its old secrets stops signing.
+	OverlapEndTime string `json:"overlapEndTime,omitempty"`
+}
+
+// SecretRotation asks for a webhook's secret to be replaced.
+type SecretRotation struct {
+	// Overlap is how long the old secret signs beside the new one. It is 1d unless given.
+	Overlap string `json:"overlap,omitempty"`
 }
 
 // Delivery is a message that has not arrived. Its times are on the real clock.
@@ -48,7 +62,7 @@ type Delivery struct {
 	ID         string `json:"id"`
 	CreateTime string `json:"createTime"`
 	Attempts   int    `json:"attempts"`
-	// NextTime is absent once it has been given up.
+	// NextTime is absent once it has been given up, and while its webhook is disabled.
 	NextTime string `json:"nextTime,omitempty"`
 	Failure  string `json:"failure,omitempty"`
 	Event    Event  `json:"event"`

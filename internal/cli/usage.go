@@ -60,7 +60,11 @@ func (a *app) webhooksCommand() *cobra.Command {
 	create.Flags().StringSliceVar(&hook.Events, "events", nil, "only these types of event (default all)")
 	create.Flags().StringSliceVar(&hook.Projects, "projects", nil, "only these projects' events (default all)")
 	return group("webhooks", "Tell other systems of approvals, starts, ends, failures and idleness", cobras(
-		create.requires("url"), a.plainList("webhooks", "List webhooks", "table(name, url, events.list(), projects.list())"),
+		create.requires("url"), a.plainList("webhooks", "List webhooks", "table(name, url, events.list(), projects.list(), state)"),
+		a.rotateSecretCommand().completes("name", names),
+		a.command("enable NAME", "Resume a webhook that its receiver has disabled or throttled", "webhooks enable on-call", func(args []string) error {
+			return a.tell(http.MethodPost, operator("webhooks", args[0], "enable"), nil, "Enabled webhook %s.", args[0])
+		}).changes().completes("name", names),
 		a.command("deliveries NAME", "List the messages that have not arrived", "webhooks deliveries on-call", func(args []string) error {
 			return a.listFrom(operator("webhooks", args[0], "deliveries"), nil)
 		}).lists("table(id, event.type, event.data.project, event.data.name, attempts, nextTime.default(never), failure)").completes("name", names),
@@ -71,4 +75,17 @@ func (a *app) webhooksCommand() *cobra.Command {
 			return a.tell(http.MethodDelete, operator("webhooks", args[0]), nil, "Deleted webhook %s.", args[0])
 		}).changes().completes("name", names),
 	)...)
+}
+
+func (a *app) rotateSecretCommand() *command {
+	var rotation berthv1.SecretRotation
+	const short = "Replace a webhook's signing secret, and print the new one this once"
+	cmd := a.command("rotate NAME", short, "webhooks rotate on-call --overlap=2d", func(args []string) error {
+		if err := a.readDurations("overlap"); err != nil {
+			return err
+		}
+		return a.show(http.MethodPost, operator("webhooks", args[0], "rotate"), rotation)
+	}).changes().shows("value(secret)")
+	cmd.Flags().StringVar(&rotation.Overlap, "overlap", "1d", "how long the old secret signs beside the new one, from 0 to 30d")
+	return cmd
 }

@@ -69,9 +69,13 @@ func (c *Control) send(ctx context.Context, name string) error {
 			return err
 		}
 		for _, m := range messages {
+			// Another replica may have been told to stop, or have rotated the secret.
+			if err := c.Refresh(ctx); err != nil {
+				return err
+			}
 			hook, gone := c.Global().Webhook(name)
-			if gone != nil {
-				return nil //nolint:nilerr // its messages went with it
+			if gone != nil || hook.NextAttempt(m.Due) > Wall() {
+				return nil //nolint:nilerr // its messages went with it, or must wait
 			}
 			if mine, err := c.store.Claim(ctx, m, Wall().Add(3*webhook.Timeout)); err != nil {
 				return err
@@ -79,16 +83,43 @@ func (c *Control) send(ctx context.Context, name string) error {
 				continue
 			}
 			// An attempt is seen through at shutdown, or a message that had arrived would be sent again.
-			ctx := context.WithoutCancel(ctx)
-			if failure := webhook.Send(ctx, hook, m.ID, m.Payload); failure != nil {
-				c.cfg.Log.Warn("a webhook's message did not arrive", "webhook", name, "id", m.ID, "attempts", m.Attempts+1, "error", failure)
-				err = c.store.Postpone(ctx, m.ID, webhook.Retry(m.Attempts+1, Wall()), problem.Clip(failure.Error()))
-			} else {
-				err = c.store.Delivered(ctx, m.ID)
-			}
-			if err != nil {
+			if err := c.deliver(context.WithoutCancel(ctx), hook, m); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// deliver makes one attempt at a claimed message, and stores the outcome.
+func (c *Control) deliver(ctx context.Context, hook *global.Webhook, m store.Message) error {
+	failure := webhook.Send(ctx, hook, m.ID, m.Payload)
+	if failure == nil {
+		return c.store.Delivered(ctx, m.ID)
+	}
+	c.cfg.Log.Warn("a webhook's message did not arrive", "webhook", hook.Name, "id", m.ID, "attempts", m.Attempts+1, "error", failure)
+	backoff := webhook.BackOff(failure, m.Attempts+1, Wall())
+	if err := c.holdBack(ctx, hook, backoff); err != nil {
+		return err
+	}
+	return c.store.Postpone(ctx, m.ID, backoff.Retry, problem.Clip(failure.Error()))
+}
+
+// holdBack puts what a receiver asked for on its webhook's record, where every replica sees it.
+func (c *Control) holdBack(ctx context.Context, hook *global.Webhook, backoff webhook.Backoff) error {
+	change := func(method string, decide func(*global.Tx)) error {
+		system := c.System(method)
+		system.Path = "webhooks/" + hook.Name
+		return system.ChangeGlobal(ctx, func(tx *global.Tx) error {
+			decide(tx)
+			return nil
+		})
+	}
+	switch wall := Wall(); {
+	case backoff.Disable:
+		c.cfg.Log.Warn("a webhook's receiver is gone, so it is disabled until 'berth webhooks enable'", "webhook", hook.Name)
+		return change("berth.webhooks.disable", func(tx *global.Tx) { tx.DisableWebhook(hook, wall) })
+	case backoff.ThrottleUntil != 0:
+		return change("berth.webhooks.throttle", func(tx *global.Tx) { tx.ThrottleWebhook(hook, backoff.ThrottleUntil) })
+	}
+	return nil
 }

@@ -49,13 +49,14 @@ var (
 	alerts   = prometheus.NewDesc("berth_alerts", "Hosts and interconnects that are not plainly healthy.", []string{"zone", "state"}, nil)
 	atRisk   = prometheus.NewDesc("berth_bookings_at_risk", "Bookings that are short of hosts, or may be by their start.", []string{"zone"}, nil)
 	pending  = prometheus.NewDesc("berth_pending_requests", "Requests and amendments that wait for an operator.", []string{"zone"}, nil)
+	disabled = prometheus.NewDesc("berth_webhook_disabled", "1 if its receiver has answered 410 Gone.", []string{"webhook"}, nil)
 )
 
 // fleet derives its figures from the state at each scrape, so every replica gives the same.
 type fleet struct{ control *control.Control }
 
 func (fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{reserved, assured, used, degraded, hosts, forSale, alerts, atRisk, pending} {
+	for _, desc := range []*prometheus.Desc{reserved, assured, used, degraded, hosts, forSale, alerts, atRisk, pending, disabled} {
 		out <- desc
 	}
 }
@@ -65,6 +66,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	now := f.control.System("berth.metrics.get")
+	for _, hook := range now.World.Global.Webhooks() {
+		gauge(disabled, map[bool]int{true: 1}[hook.Disabled != 0], hook.Name)
+	}
 	for _, name := range now.World.ZoneNames() {
 		z := now.World.Zone(name)
 		if !z.HasHosts() {

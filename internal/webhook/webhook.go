@@ -8,9 +8,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,18 +25,8 @@ import (
 	"github.com/berth/berth/internal/zone"
 )
 
-// Timeout is how long a receiver has to answer.
-const Timeout = 10 * time.Second
-
-var waits = []time.Duration{2 * time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, timeline.Day, timeline.Day}
-
-// Retry returns when a message is sent again after so many failed attempts, or Forever.
-func Retry(attempts int, now timeline.Time) timeline.Time {
-	if attempts > len(waits) {
-		return timeline.Forever
-	}
-	return now.Add(waits[attempts-1])
-}
+// Timeout is how long a receiver has to answer. The specification asks for 15 to 30 seconds.
+const Timeout = 15 * time.Second
 
 // NewSecret returns a key to sign with.
 func NewSecret() string {
@@ -67,14 +57,29 @@ func Payload(n zone.News) string {
 // A redirect would take the message to an address that no operator chose.
 var sender = &http.Client{Timeout: Timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
+// sign returns a signature for each secret in force, the newest first.
+func sign(to *global.Webhook, id, payload string, now time.Time) (string, error) {
+	secrets := []string{to.Secret}
+	for _, old := range slices.Backward(to.Overlapping(timeline.At(now))) {
+		secrets = append(secrets, old.Secret)
+	}
+	signatures := make([]string, len(secrets))
+	for i, secret := range secrets {
+		signer, err := standardwebhooks.NewWebhook(secret)
+		if err != nil {
+			return "", err
+		}
+		if signatures[i], err = signer.Sign(id, now, []byte(payload)); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(signatures, " "), nil
+}
+
 // Send makes one attempt. Its error does not hold the URL.
 func Send(ctx context.Context, to *global.Webhook, id, payload string) error {
-	signer, err := standardwebhooks.NewWebhook(to.Secret)
-	if err != nil {
-		return err
-	}
 	now := time.Now()
-	signature, err := signer.Sign(id, now, []byte(payload))
+	signature, err := sign(to, id, payload, now)
 	if err != nil {
 		return err
 	}
@@ -92,7 +97,7 @@ func Send(ctx context.Context, to *global.Webhook, id, payload string) error {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("the receiver answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return &refusal{resp.StatusCode, resp.Header.Get("Retry-After")}
 	}
 	return nil
 }
