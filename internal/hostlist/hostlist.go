@@ -141,6 +141,17 @@ func isNameRune(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_' || r == '-'
 }
 
+// Reserved returns what scontrol takes a name for, or "" if it takes it for a node's.
+func Reserved(name string) (meaning string) {
+	switch {
+	case strings.EqualFold(name, "ALL"):
+		return "every node"
+	case strings.HasPrefix(name, "-"):
+		return "an option, or a node to take away"
+	}
+	return ""
+}
+
 // Compress returns a short list that expands to the same set of names.
 func Compress(names []string) string {
 	names = slices.Compact(slices.SortedFunc(slices.Values(names), Compare))

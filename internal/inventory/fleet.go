@@ -53,6 +53,21 @@ func Expand(groups []Group, known func(machineType string) bool) (map[string][]z
 	return e.zones, nil
 }
 
+// RefuseReservedNames refuses a new host whose name means something else to scontrol. One that the
+// fleet already has is let through, so that a server whose fleet file lists it still starts.
+func RefuseReservedNames(groups []Group, inFleet func(zone, host string) bool) error {
+	for i, g := range groups {
+		hosts, _ := hostlist.Expand(g.Hosts) // Expand refuses a bad list
+		for _, host := range hosts {
+			if meaning := hostlist.Reserved(host); meaning != "" && !inFleet(g.Zone, host) {
+				return problem.New(problem.KindInvalid,
+					"line %d: a host cannot be named %q, which Slurm's scontrol takes for %s", cmp.Or(g.Line, i+1), host, meaning)
+			}
+		}
+	}
+	return nil
+}
+
 // spaceInName finds "gpu 001", which a host list would take for two hosts.
 var spaceInName = regexp.MustCompile(`[^,\s]\s+[^,\s]`)
 

@@ -60,7 +60,7 @@ func TestOutsideFleets(t *testing.T) {
 	}
 	for name, words := range map[string]string{
 		"host-twice.csv": `line 3: host gpu018`, "endless-range.csv": `line 2: .* limit`, "no-host-column.csv": `line 1: the header has no host`,
-		"rack-in-two-blocks.conf": `line 3: .* only one block`, "switch-loop.conf": `line 1: .* loop`,
+		"switch-loop.conf": `line 1: .* loop`,
 	} {
 		if _, err := ReadFile(filepath.Join(dir, "refused", name), Options{}); err == nil || !regexp.MustCompile(words).MatchString(err.Error()) {
 			t.Errorf("%s: got %v, want %q", name, err, words)
@@ -79,7 +79,10 @@ var (
 			{"metadata":{"name":"n3","labels":{"rack":"b"}}},{"metadata":{"name":"n4","labels":{"rack":"b"}}}]}`,
 	}
 	refusals = map[string]string{
-		"SwitchName=a Nodes=n1\nSwitchName=b Nodes=n1":                      "line 2: host n1 is listed twice",
+		"SwitchName=a Nodes=n1\nSwitchName=p Nodes=n2 Switches=a":           "line 2: switch p must have either",
+		"SwitchName=a\nSwitchName=p Switches=a":                             "the fleet has no hosts: skipped a",
+		"SwitchName=a\u00a0Nodes=n1\nSwitchName=b Nodes=n2":                 "runs into a setting",
+		"BlockName=a Nodes=n1\nBlockName=b Nodes=n1":                        "line 2: host n1 is listed twice",
 		"SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2":                      "line 2: switch a is also declared",
 		"SwitchName=a Nodes=n1\nSwitchName=p Switches=a,b":                  "line 2: switch b, under p, is declared nowhere",
 		"SwitchName=a Nodes=n1\nBlockName=b Nodes=n2":                       "line 2: the file has both",
@@ -156,7 +159,7 @@ func TestExportThenImportGivesTheSameFleet(t *testing.T) {
 
 // Whatever is read can be written in every format, and reads back as the same tree unless the export said otherwise.
 func FuzzRead(f *testing.F) {
-	for _, text := range slices.Concat(spellings, slices.Collect(maps.Keys(refusals)), []string{"host;block;sub block\nn[1-4];=a b;r\nm1;r;'+x"}) {
+	for _, text := range slices.Concat(spellings, slices.Collect(maps.Keys(refusals)), slices.Collect(maps.Keys(choices)), []string{"host;block;sub block\nn[1-4];=a b;r\nm1;r;'+x"}) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -25,87 +25,13 @@ func declare(declared map[string]*element, e *element, what string) error {
 	switch first := declared[e.name]; {
 	case e.name == "":
 		return fmt.Errorf("line %d: the %s has no name", e.line, what)
+	case e.nodes+e.children == "" && strings.Contains(e.name, "="):
+		// It would otherwise pass for an empty one, and its nodes be skipped.
+		return fmt.Errorf("line %d: the name %+.80q runs into a setting; part them with a plain space", e.line, e.name)
 	case first != nil:
 		return fmt.Errorf("line %d: %s %.80s is also declared on line %d", e.line, what, e.name, first.line)
 	}
 	declared[e.name] = e
-	return nil
-}
-
-// addTree takes a leaf switch for a sub-block, its parent for the block, and the switch above that for the cluster.
-func (f *File) addTree(switches []element) error {
-	declared, parents, links := map[string]*element{}, map[string][]*element{}, 0
-	for i := range switches {
-		if err := declare(declared, &switches[i], "switch"); err != nil {
-			return err
-		}
-	}
-	for i, s := range switches {
-		children, err := hostlist.ExpandAtMost(s.children, hostlist.MaxNames-links)
-		switch links += len(children); {
-		case err != nil:
-			return fmt.Errorf("line %d: the switches under %.80s: %w", s.line, s.name, err)
-		case (s.nodes == "") == (len(children) == 0):
-			return fmt.Errorf("line %d: switch %.80s must have either nodes or switches under it", s.line, s.name)
-		}
-		for _, child := range children {
-			switch above := parents[child]; {
-			case declared[child] == nil:
-				return fmt.Errorf("line %d: switch %s, under %.80s, is declared nowhere", s.line, child, s.name)
-			case len(above) > 0 && above[len(above)-1].name == s.name:
-			case len(above) > 0 && declared[child].nodes != "":
-				return fmt.Errorf("line %d: sub-block %s is in %.80s, but line %d puts it in %.80s; a rack can be in only one block", s.line, child, s.name, above[0].line, above[0].name)
-			default:
-				parents[child] = append(above, &switches[i])
-			}
-		}
-	}
-	if err := refuseLoops(switches, parents); err != nil {
-		return err
-	}
-	for _, s := range switches {
-		if s.nodes == "" {
-			continue
-		}
-		g := Group{Hosts: s.nodes, SubBlock: s.name, Block: s.name + "-block", BlockUnnamed: true, Line: s.line}
-		if above := parents[s.name]; above != nil {
-			g.Block, g.BlockUnnamed = above[0].name, false
-			// Under several spines, none of them names the cluster.
-			if spines := parents[g.Block]; len(spines) == 1 {
-				g.Cluster = spines[0].name
-			}
-		}
-		f.Groups = append(f.Groups, g)
-	}
-	return nil
-}
-
-// refuseLoops peels switches off from the leaves up. One that is never reached has a loop below it.
-func refuseLoops(switches []element, parents map[string][]*element) error {
-	below := map[string]int{}
-	for _, above := range parents {
-		for _, p := range above {
-			below[p.name]++
-		}
-	}
-	var ready []string
-	for _, s := range switches {
-		if below[s.name] == 0 {
-			ready = append(ready, s.name)
-		}
-	}
-	for ; len(ready) > 0; ready = ready[1:] {
-		for _, p := range parents[ready[0]] {
-			if below[p.name]--; below[p.name] == 0 {
-				ready = append(ready, p.name)
-			}
-		}
-	}
-	for _, s := range switches {
-		if below[s.name] > 0 {
-			return fmt.Errorf("line %d: the switches under %.80s form a loop", s.line, s.name)
-		}
-	}
 	return nil
 }
 
@@ -117,6 +43,7 @@ func (f *File) addBlocks(blocks []element, sizes []int, sizesLine int) error {
 		}
 	}
 	declared, total := map[string]*element{}, 0
+	var empty []string
 	for i, b := range blocks {
 		if err := declare(declared, &blocks[i], "block"); err != nil {
 			return err
@@ -126,7 +53,8 @@ func (f *File) addBlocks(blocks []element, sizes []int, sizesLine int) error {
 		case err != nil:
 			return fmt.Errorf("line %d: the nodes of block %.80s: %w", b.line, b.name, err)
 		case len(hosts) == 0:
-			continue // Slurm allows one that only keeps a place
+			empty = append(empty, b.name) // it still keeps its place in a larger block
+			continue
 		case len(sizes) > 0 && len(hosts) < sizes[0]:
 			return fmt.Errorf("line %d: block %.80s has %d nodes, fewer than the base size of %d", b.line, b.name, len(hosts), sizes[0])
 		}
@@ -136,6 +64,7 @@ func (f *File) addBlocks(blocks []element, sizes []int, sizesLine int) error {
 		}
 		f.Groups = append(f.Groups, g)
 	}
+	f.skipped(empty, "since a block with no nodes makes no sub-block")
 	return nil
 }
 

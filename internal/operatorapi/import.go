@@ -16,6 +16,13 @@ func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err erro
 	if err != nil {
 		return out, err
 	}
+	inFleet := func(zoneName, host string) bool {
+		z := c.World.Zone(zoneName)
+		return z != nil && z.SubBlockOf(host) != nil
+	}
+	if err := inventory.RefuseReservedNames(in.Groups, inFleet); err != nil {
+		return out, err
+	}
 	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
 		out = berthv1.FleetChange{Changes: []berthv1.HostChange{}}
 		for _, z := range tx.Zones {

@@ -33,7 +33,13 @@ type reservation struct {
 func (c *Cluster) wanted(roster *reconcile.Roster, now time.Time, report *reconcile.Report) map[string]reservation {
 	all := map[string]reservation{}
 	add := func(name string, r reservation, hosts iter.Seq[string], w reconcile.Window) {
-		r.nodes = slices.DeleteFunc(slices.Sorted(hosts), func(host string) bool { return c.nodes[host].Busy == nil })
+		r.nodes = slices.DeleteFunc(slices.Sorted(hosts), func(host string) bool {
+			meaning := hostlist.Reserved(host)
+			if meaning != "" {
+				report.Warnf("host %q is left out of %s, since scontrol would take it for %s; rename or remove it", host, name, meaning)
+			}
+			return meaning != "" || c.nodes[host].Busy == nil
+		})
 		r.start, r.end = w.Start.Truncate(time.Second), cmp.Or(w.End, never).Truncate(time.Second)
 		if r.active = r.active || !r.start.After(now); !r.end.After(now) && now.Sub(r.end) > time.Minute {
 			report.Warnf("%s ends at %s, which has passed by this machine's clock", name, r.end.Format(time.RFC3339))
