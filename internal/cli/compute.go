@@ -249,6 +249,16 @@ func (c *command) toggle(name, usage string) func() (value, given bool) {
 	return func() (bool, bool) { return *on && !*off, c.Flags().Changed(name) || *off }
 }
 
+const deploymentHelp = "DENSE promises the fewest sub-blocks and blocks; FLEXIBLE does not"
+
+// deploymentType spells --deployment-type for the API's version. Only beta has the word FLEXIBLE; v1 says the same with none.
+func (c *compute) deploymentType(flag string) string {
+	if c.version == gce.V1 && enum(flag) == "FLEXIBLE" {
+		return ""
+	}
+	return enum(flag)
+}
+
 // pairs reads gcloud's KEY=VALUE,KEY=VALUE. keys lists those that are allowed, or is empty to allow any.
 func pairs(flag, text string, keys ...string) (map[string]string, error) {
 	values := map[string]string{}

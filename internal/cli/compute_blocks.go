@@ -121,6 +121,6 @@ func (c *compute) reportSubBlock() *command {
 }
 
 func addFaultFlags(cmd *command, schedule *string, reasons *[]string) {
-	cmd.Flags().StringVar(schedule, "disruption-schedule", "IMMEDIATE", "when instances may be disrupted")
+	cmd.Flags().StringVar(schedule, "disruption-schedule", "IMMEDIATE", "when instances may be disrupted: only IMMEDIATE")
 	cmd.Flags().StringArrayVar(reasons, "fault-reasons", nil, "what was seen: behavior=PERFORMANCE,description=TEXT")
 }

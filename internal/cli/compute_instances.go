@@ -61,7 +61,7 @@ func (l *launchFlags) add(cmd *command) {
 	l.machine.add(cmd, true)
 	f := cmd.Flags()
 	f.StringVar(&l.description, "description", "", "a description")
-	f.StringVar(&l.affinity, "reservation-affinity", "", "any, specific or none (default any, or specific with --reservation)")
+	f.StringVar(&l.affinity, "reservation-affinity", "", affinityChoices+" (default any, or specific with --reservation)")
 	f.StringVar(&l.reservation, "reservation", "", "[projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]]")
 	f.StringVar(&l.scheduling.ProvisioningModel, "provisioning-model", "", "STANDARD, SPOT, FLEX_START or RESERVATION_BOUND")
 	f.BoolVar(&l.preemptible, "preemptible", false, "the same as a spot instance")
@@ -78,13 +78,13 @@ func (l *launchFlags) add(cmd *command) {
 	_ = cmd.RegisterFlagCompletionFunc("reservation", cmd.app.completeFrom("name", cmd.app.namesIn("reservations")))
 }
 
-func (l *launchFlags) read(a *app) (*gce.InstanceProperties, error) {
+func (l *launchFlags) read(c *compute) (*gce.InstanceProperties, error) {
 	machine, errMachine := l.machine.properties()
 	labels, errLabels := pairs("labels", l.labels)
 	metadata, errMetadata := pairs("metadata", l.metadata)
 	runFor, errRun := seconds("max-run-duration", l.runFor)
-	affinity, errAffinity := l.readAffinity()
-	if err := cmp.Or(errMachine, errLabels, errMetadata, errRun, errAffinity, a.readTimes("termination-time")); err != nil {
+	affinity, errAffinity := l.readAffinity(c.version)
+	if err := cmp.Or(errMachine, errLabels, errMetadata, errRun, errAffinity, c.readTimes("termination-time")); err != nil {
 		return nil, err
 	}
 	m, s := gce.Value(machine), l.scheduling
@@ -102,7 +102,7 @@ func (l *launchFlags) read(a *app) (*gce.InstanceProperties, error) {
 		p.Tags = &gce.Tags{Items: l.tags}
 	}
 	s.ProvisioningModel, s.InstanceTerminationAction, s.OnHostMaintenance = enum(s.ProvisioningModel), enum(s.InstanceTerminationAction), enum(s.OnHostMaintenance)
-	s.MaxRunDuration, s.Preemptible = runFor, ifChanged(a, "preemptible", &l.preemptible)
+	s.MaxRunDuration, s.Preemptible = runFor, ifChanged(c.app, "preemptible", &l.preemptible)
 	if on, given := l.restart(); given {
 		s.AutomaticRestart = &on
 	}
@@ -112,19 +112,36 @@ func (l *launchFlags) read(a *app) (*gce.InstanceProperties, error) {
 	return p, nil
 }
 
-func (l *launchFlags) readAffinity() (*gce.ReservationAffinity, error) {
-	kind := map[string]string{"ANY": "ANY_RESERVATION", "NONE": "NO_RESERVATION", "SPECIFIC": "SPECIFIC_RESERVATION"}[enum(l.affinity)]
+// affinities holds the API's word for each --reservation-affinity.
+var affinities = map[string]struct {
+	kind                       string
+	betaOnly, needsReservation bool
+}{
+	"ANY":                           {kind: "ANY_RESERVATION"},
+	"NONE":                          {kind: "NO_RESERVATION"},
+	"SPECIFIC":                      {kind: "SPECIFIC_RESERVATION", needsReservation: true},
+	"ANY_RESERVATION_THEN_FAIL":     {kind: "ANY_RESERVATION_THEN_FAIL", betaOnly: true},
+	"SPECIFIC_THEN_ANY_RESERVATION": {kind: "SPECIFIC_THEN_ANY_RESERVATION", betaOnly: true, needsReservation: true},
+	"SPECIFIC_THEN_NO_RESERVATION":  {kind: "SPECIFIC_THEN_NO_RESERVATION", betaOnly: true, needsReservation: true},
+}
+
+const affinityChoices = "any, specific or none; in beta also any-reservation-then-fail, specific-then-any-reservation or specific-then-no-reservation"
+
+func (l *launchFlags) readAffinity(version gce.Version) (*gce.ReservationAffinity, error) {
+	affinity, known := affinities[enum(cmp.Or(l.affinity, "specific"))]
 	switch {
-	case l.affinity != "" && kind == "":
-		return nil, usagef("--reservation-affinity must be any, specific or none")
-	case l.reservation != "":
-		return &gce.ReservationAffinity{ConsumeReservationType: cmp.Or(kind, "SPECIFIC_RESERVATION"), Key: gce.ReservationNameKey, Values: []string{l.reservation}}, nil
-	case kind == "SPECIFIC_RESERVATION":
-		return nil, usagef("--reservation-affinity=specific needs --reservation")
-	case kind == "":
+	case l.affinity == "" && l.reservation == "":
 		return nil, nil
+	case !known:
+		return nil, usagef("--reservation-affinity must be %s", affinityChoices)
+	case affinity.betaOnly && version != gce.Beta:
+		return nil, usagef("only the beta API has --reservation-affinity=%s; use 'berth beta compute'", l.affinity)
+	case l.reservation != "":
+		return &gce.ReservationAffinity{ConsumeReservationType: affinity.kind, Key: gce.ReservationNameKey, Values: []string{l.reservation}}, nil
+	case affinity.needsReservation:
+		return nil, usagef("--reservation-affinity=%s needs --reservation", l.affinity)
 	}
-	return &gce.ReservationAffinity{ConsumeReservationType: kind}, nil
+	return &gce.ReservationAffinity{ConsumeReservationType: affinity.kind}, nil
 }
 
 func (c *compute) instanceCreate() *command {
@@ -132,7 +149,7 @@ func (c *compute) instanceCreate() *command {
 	example := "compute instances create vm1 --zone=us-central1-a --machine-type=a4x-highgpu-4g --reservation-affinity=specific --reservation=example-res1"
 	cmd := c.command("create NAME...", "Create instances", example, func(args []string) error {
 		path, errPath := c.zonalPath("instances")
-		properties, err := flags.read(c.app)
+		properties, err := flags.read(c)
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
@@ -165,7 +182,7 @@ func (c *compute) bulkCreate() *command {
 		if region != "" {
 			path, errPath = c.path("regions", region, "instances", "bulkInsert")
 		}
-		body.InstanceProperties, err = flags.read(c.app)
+		body.InstanceProperties, err = flags.read(c)
 		if err := cmp.Or(errPath, errLocations, err); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (r *requestFlags) add(cmd *command, withTemplate bool) {
 	f.StringVar(&r.body.PlanningStatus, "planning-status", "", "DRAFT, or SUBMITTED to ask for approval")
 	f.StringVar(&r.body.NamePrefix, "name-prefix", "", "the start of its reservation's name")
 	f.StringVar(&r.body.ReservationName, "reservation-name", "", "its reservation's name")
-	f.StringVar(&r.body.DeploymentType, "deployment-type", "", "DENSE promises the fewest sub-blocks and blocks")
+	f.StringVar(&r.body.DeploymentType, "deployment-type", "", deploymentHelp)
 	f.StringVar(&r.body.SchedulingType, "scheduling-type", "", "GROUPED or INDEPENDENT maintenance")
 	f.StringVar(&r.body.AutoCreatedReservationsDeleteTime, "auto-created-reservations-delete-time", "", "delete its reservation at this time, later than the end")
 	f.StringVar(&r.lifetime, "auto-created-reservations-duration", "", "delete its reservation this long after the start")
@@ -56,13 +56,13 @@ func (r *requestFlags) add(cmd *command, withTemplate bool) {
 	cmd.MarkFlagsMutuallyExclusive("end-time", "duration")
 }
 
-func (r *requestFlags) read(a *app, name string) (*gce.FutureReservation, error) {
+func (r *requestFlags) read(c *compute, name string) (*gce.FutureReservation, error) {
 	var errs [6]error
-	errs[0] = a.readTimes("start-time", "end-time", "auto-created-reservations-delete-time")
+	errs[0] = c.readTimes("start-time", "end-time", "auto-created-reservations-delete-time")
 	body, sku := &r.body, &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(r.count)), SourceInstanceTemplate: r.machine.template}
 	body.Name, body.TimeWindow, body.SpecificSkuProperties = name, &r.window, sku
-	body.PlanningStatus, body.DeploymentType, body.SchedulingType = enum(body.PlanningStatus), enum(body.DeploymentType), enum(body.SchedulingType)
-	body.ReservationMode = enum(body.ReservationMode)
+	body.PlanningStatus, body.SchedulingType = enum(body.PlanningStatus), enum(body.SchedulingType)
+	body.DeploymentType, body.ReservationMode = c.deploymentType(body.DeploymentType), enum(body.ReservationMode)
 	sku.InstanceProperties, errs[1] = r.machine.properties()
 	body.ShareSettings, errs[2] = r.share.settings()
 	r.window.Duration, errs[3] = seconds("duration", r.duration)
@@ -84,7 +84,7 @@ func (c *compute) requestCreate() *command {
 		"--deployment-type=DENSE --auto-delete-auto-created-reservations --planning-status=SUBMITTED"
 	cmd := c.command("create NAME", "Draft or submit a request", example, func(args []string) error {
 		path, errPath := c.zonalPath("futureReservations")
-		body, err := flags.read(c.app, args[0])
+		body, err := flags.read(c, args[0])
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (c *compute) requestUpdate() *command {
 	var flags requestFlags
 	cmd := c.command("update NAME", "Edit or submit a request, or amend an approved one", "compute future-reservations update fine-tune --zone=us-central1-a --total-count=72", func(args []string) error {
 		path, errPath := c.resource("futureReservations", args[0])
-		body, err := flags.read(c.app, args[0])
+		body, err := flags.read(c, args[0])
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (c *compute) adviceCommand() *cobra.Command {
 			return err
 		}
 		spec := gce.FutureResourcesSpec{
-			DeploymentType: enum(deployment), TimeRangeSpec: span,
+			DeploymentType: c.deploymentType(deployment), TimeRangeSpec: span,
 			TargetResources: &gce.FutureResourcesSpecTargetResources{SpecificSkuResources: &gce.FutureResourcesSpecSpecificSKUResources{MachineType: machineType, InstanceCount: new(gce.Int64(count))}},
 			LocationPolicy:  &gce.FutureResourcesSpecLocationPolicy{Locations: map[string]gce.FutureResourcesSpecLocationPolicyLocation{}},
 		}

@@ -87,7 +87,8 @@ func (c *compute) reservationCreate() *command {
 		if err := cmp.Or(errPath, errMachine, errPolicies, err); err != nil {
 			return err
 		}
-		body.Name, body.Description, body.SpecificReservationRequired, body.DeploymentType, body.ResourcePolicies = args[0], description, &specific, enum(deployment), byKey
+		body.Name, body.Description, body.SpecificReservationRequired = args[0], description, &specific
+		body.DeploymentType, body.ResourcePolicies = c.deploymentType(deployment), byKey
 		body.SpecificReservation = &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(flags.count)), InstanceProperties: properties, SourceInstanceTemplate: machine.template}
 		if mode != "" {
 			body.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: enum(mode)}
@@ -99,7 +100,7 @@ func (c *compute) reservationCreate() *command {
 	f := cmd.Flags()
 	f.StringVar(&description, "description", "", "a description")
 	f.BoolVar(&specific, "require-specific-reservation", false, "let in only instances that name it")
-	f.StringVar(&deployment, "deployment-type", "", "DENSE promises the fewest sub-blocks and blocks")
+	f.StringVar(&deployment, "deployment-type", "", deploymentHelp)
 	f.StringVar(&mode, "operational-mode", "", "ALL_CAPACITY keeps a failed host; HIGHLY_AVAILABLE_CAPACITY swaps it")
 	f.StringVar(&policies, "resource-policies", "", "a placement policy that instances must have too: KEY=NAME")
 	cmd.MarkFlagsOneRequired("machine-type", "source-instance-template")

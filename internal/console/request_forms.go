@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
@@ -155,9 +154,7 @@ func editRequest(c *call) error {
 				mask = append(mask, pair[1])
 			}
 		}
-		body := f.requestBody()
-		body.DeploymentType = cmp.Or(body.DeploymentType, "FLEXIBLE")
-		return do(http.MethodPatch, path+"?updateMask="+strings.Join(mask, ","), body)
+		return do(http.MethodPatch, path+"?updateMask="+strings.Join(mask, ","), f.requestBody())
 	})
 }
 
