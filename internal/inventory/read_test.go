@@ -159,7 +159,10 @@ func TestExportThenImportGivesTheSameFleet(t *testing.T) {
 
 // Whatever is read can be written in every format, and reads back as the same tree unless the export said otherwise.
 func FuzzRead(f *testing.F) {
-	for _, text := range slices.Concat(spellings, slices.Collect(maps.Keys(refusals)), slices.Collect(maps.Keys(choices)), []string{"host;block;sub block\nn[1-4];=a b;r\nm1;r;'+x"}) {
+	for text := range choices {
+		f.Add([]byte(text))
+	}
+	for _, text := range slices.Concat(spellings, slices.Collect(maps.Keys(refusals)), []string{"host;block;sub block\nn[1-4];=a b;r\nm1;r;'+x"}) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -45,7 +45,9 @@ func TestWhatSlurmAllowsIsReadWithANoticeOfTheChoice(t *testing.T) {
 }
 
 func TestReservedNamesAreRefusedUnlessTheFleetHasThem(t *testing.T) {
-	for hosts, reserved := range map[string]bool{"ALL": true, "n1,aLl": true, "-x": true, "-[1-2]": true, "all[1-2]": false, "x-": false, "NONE": false} {
+	for hosts, reserved := range map[string]bool{
+		"ALL": true, "n1,aLl": true, "-x": true, "-[1-2]": true, "all[1-2]": false, "x-": false, "NONE": false,
+	} {
 		groups := []Group{{Hosts: "n0"}, {Hosts: hosts}}
 		err := RefuseReservedNames(groups, func(_, _ string) bool { return false })
 		if (err != nil) != reserved || reserved && !strings.Contains(err.Error(), "line 2") {

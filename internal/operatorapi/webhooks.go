@@ -19,7 +19,7 @@ func webhookRoutes() []Route {
 		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serve(listWebhooks)},
 		{post, "webhooks", "webhooks.create", "berth.webhooks.update", "Create a webhook, and show its secret this once.", serve(createWebhook)},
 		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
-		{post, "webhooks/{name}/rotate", "webhooks.rotate", "berth.webhooks.update", "Replace the secret, and show it this once.", serve(rotateSecret)},
+		{post, "webhooks/{name}/rotate", "webhooks.rotate", "berth.webhooks.update", "Replace the secret, and show it once.", serve(rotateSecret)},
 		{post, "webhooks/{name}/enable", "webhooks.enable", "berth.webhooks.update", "Resume a disabled or throttled webhook.", serve(enableWebhook)},
 		{get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list", "List up to 1,000 messages that have not arrived.", serve(listDeliveries)},
 	}

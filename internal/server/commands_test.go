@@ -35,7 +35,8 @@ func busySandbox(t *testing.T) berth {
 
 const (
 	machine      = " --machine-type=" + a4x
-	smallRequest = machine + " --total-count=1 --start-time=2027-01-10 --duration=2d --auto-delete-auto-created-reservations --require-specific-reservation"
+	smallRequest = machine + " --total-count=1 --start-time=2027-01-10 --duration=2d" +
+		" --auto-delete-auto-created-reservations --require-specific-reservation"
 )
 
 func runCommand(t *testing.T, command string) (status int, output string) {
@@ -71,38 +72,41 @@ func TestEnumFlagsTakeEveryValueOfTheAPI(t *testing.T) {
 		subBlock = "reservations sub-blocks report-subblock-as-faulty r --block-name=r-block-0001 --sub-block-name=r-block-0001-subblock-0001" +
 			" --failure-component=NVLINK_SWITCH --fault-reasons=behavior=PERFORMANCE"
 	)
-	for command, field := range map[string]string{
-		reserve + " --deployment-type=":                                                              "Reservation.deploymentType",
-		reserve + " --scheduling-type=":                                                              "Reservation.schedulingType",
-		reserve + " --early-access-maintenance=":                                                     "Reservation.earlyAccessMaintenance",
-		reserve + " --reservation-sharing-policy=":                                                   "AllocationReservationSharingPolicy.serviceShareType",
-		reserve + " --deployment-type=DENSE --operational-mode=":                                     "ReservationAdvancedDeploymentControl.reservationOperationalMode",
-		"reservations create new --vm-count=1 --machine-type=n2-standard-2 --local-ssd=interface=":   "AllocationSpecificSKUAllocationAllocatedInstancePropertiesReservedDisk.interface",
-		"reservations update r --scheduling-type=":                                                   "Reservation.schedulingType",
-		"reservations update r --early-access-maintenance=":                                          "Reservation.earlyAccessMaintenance",
-		"reservations update r --reservation-sharing-policy=":                                        "AllocationReservationSharingPolicy.serviceShareType",
-		"reservations perform-maintenance r --scope=":                                                "ReservationsPerformMaintenanceRequest.maintenanceScope",
-		request + " --deployment-type=":                                                              "FutureReservation.deploymentType",
-		request + " --scheduling-type=":                                                              "FutureReservation.schedulingType",
-		request + " --planning-status=":                                                              "FutureReservation.planningStatus",
-		request + " --reservation-mode=":                                                             "FutureReservation.reservationMode",
-		"future-reservations update fr --deployment-type=":                                           "FutureReservation.deploymentType",
-		"future-reservations update fr --scheduling-type=":                                           "FutureReservation.schedulingType",
-		"future-reservations update fr --planning-status=":                                           "FutureReservation.planningStatus",
-		advice + " --deployment-type=":                                                               "FutureResourcesSpec.deploymentType",
-		advice + " --location-policy=us-central1-b=":                                                 "FutureResourcesSpecLocationPolicyLocation.preference",
-		launch + " --maintenance-policy=":                                                            "Scheduling.onHostMaintenance",
-		launch + " --max-run-duration=1h --instance-termination-action=":                             "Scheduling.instanceTerminationAction",
-		launch + " --max-run-duration=1h --instance-termination-action=DELETE --provisioning-model=": "Scheduling.provisioningModel",
-		bulk + " --target-distribution-shape=":                                                       "LocationPolicy.targetShape",
-		bulk + " --location-policy=us-central1-b=":                                                   "LocationPolicyLocation.preference",
-		report + " --fault-reasons=behavior=":                                                        "InstancesReportHostAsFaultyRequestFaultReason.behavior",
-		report + " --fault-reasons=behavior=PERFORMANCE --disruption-schedule=":                      "InstancesReportHostAsFaultyRequest.disruptionSchedule",
-		subBlock + " --failure-component=":                                                           "ReservationSubBlocksReportFaultyRequest.failureComponent",
-		subBlock + " --disruption-schedule=":                                                         "ReservationSubBlocksReportFaultyRequest.disruptionSchedule",
-		subBlock + " --fault-reasons=behavior=":                                                      "ReservationSubBlocksReportFaultyRequestFaultReason.behavior",
+	for _, c := range []struct{ command, field string }{
+		{reserve + " --deployment-type=", "Reservation.deploymentType"},
+		{reserve + " --scheduling-type=", "Reservation.schedulingType"},
+		{reserve + " --early-access-maintenance=", "Reservation.earlyAccessMaintenance"},
+		{reserve + " --reservation-sharing-policy=", "AllocationReservationSharingPolicy.serviceShareType"},
+		{reserve + " --deployment-type=DENSE --operational-mode=", "ReservationAdvancedDeploymentControl.reservationOperationalMode"},
+		{
+			"reservations create new --vm-count=1 --machine-type=n2-standard-2 --local-ssd=interface=",
+			"AllocationSpecificSKUAllocationAllocatedInstancePropertiesReservedDisk.interface",
+		},
+		{"reservations update r --scheduling-type=", "Reservation.schedulingType"},
+		{"reservations update r --early-access-maintenance=", "Reservation.earlyAccessMaintenance"},
+		{"reservations update r --reservation-sharing-policy=", "AllocationReservationSharingPolicy.serviceShareType"},
+		{"reservations perform-maintenance r --scope=", "ReservationsPerformMaintenanceRequest.maintenanceScope"},
+		{request + " --deployment-type=", "FutureReservation.deploymentType"},
+		{request + " --scheduling-type=", "FutureReservation.schedulingType"},
+		{request + " --planning-status=", "FutureReservation.planningStatus"},
+		{request + " --reservation-mode=", "FutureReservation.reservationMode"},
+		{"future-reservations update fr --deployment-type=", "FutureReservation.deploymentType"},
+		{"future-reservations update fr --scheduling-type=", "FutureReservation.schedulingType"},
+		{"future-reservations update fr --planning-status=", "FutureReservation.planningStatus"},
+		{advice + " --deployment-type=", "FutureResourcesSpec.deploymentType"},
+		{advice + " --location-policy=us-central1-b=", "FutureResourcesSpecLocationPolicyLocation.preference"},
+		{launch + " --maintenance-policy=", "Scheduling.onHostMaintenance"},
+		{launch + " --max-run-duration=1h --instance-termination-action=", "Scheduling.instanceTerminationAction"},
+		{launch + " --max-run-duration=1h --instance-termination-action=DELETE --provisioning-model=", "Scheduling.provisioningModel"},
+		{bulk + " --target-distribution-shape=", "LocationPolicy.targetShape"},
+		{bulk + " --location-policy=us-central1-b=", "LocationPolicyLocation.preference"},
+		{report + " --fault-reasons=behavior=", "InstancesReportHostAsFaultyRequestFaultReason.behavior"},
+		{report + " --fault-reasons=behavior=PERFORMANCE --disruption-schedule=", "InstancesReportHostAsFaultyRequest.disruptionSchedule"},
+		{subBlock + " --failure-component=", "ReservationSubBlocksReportFaultyRequest.failureComponent"},
+		{subBlock + " --disruption-schedule=", "ReservationSubBlocksReportFaultyRequest.disruptionSchedule"},
+		{subBlock + " --fault-reasons=behavior=", "ReservationSubBlocksReportFaultyRequestFaultReason.behavior"},
 	} {
-		schema, property, _ := strings.Cut(field, ".")
+		schema, property, _ := strings.Cut(c.field, ".")
 		values := slices.Concat(docs.V1.Schemas[schema].Properties[property].Enum, docs.Beta.Schemas[schema].Properties[property].Enum)
 		slices.Sort(values)
 		for _, value := range slices.Compact(values) {
@@ -113,14 +117,14 @@ func TestEnumFlagsTakeEveryValueOfTheAPI(t *testing.T) {
 			if value == "RESERVATION_BOUND" {
 				value += " --reservation=r"
 			}
-			if !strings.HasPrefix(command, "advice") {
+			if !strings.HasPrefix(c.command, "advice") {
 				value += " --dry-run"
 			}
 			for _, tree := range []string{"berth compute ", "berth beta compute "} {
-				status, output := runCommand(t, tree+command+value)
+				status, output := runCommand(t, tree+c.command+value)
 				refusedByName := future && strings.Contains(output, "Only IMMEDIATE is supported")
 				if status != 0 && !refusedByName {
-					t.Errorf("%s: %s", tree+command+value, output)
+					t.Errorf("%s: %s", tree+c.command+value, output)
 				}
 			}
 		}

@@ -6,7 +6,8 @@ import "testing"
 func TestHostsWithNamesThatAreNowRefusedStayUntilRemoved(t *testing.T) {
 	b := openFixture(t, "reserved-host-names")
 	list := func(hosts string) reply {
-		return b.post("/berth/v1/hosts", `{"remove":true,"groups":[{"hosts":%q,"zone":"lab-a","block":"pod","subBlock":"rack","machineType":%q}]}`, hosts, a4x)
+		return b.post("/berth/v1/hosts", `{"remove":true,"groups":[
+			{"hosts":%q,"zone":"lab-a","block":"pod","subBlock":"rack","machineType":%q}]}`, hosts, a4x)
 	}
 	list("n1,ALL,-x").has("unchanged", "3")
 	list("n1,ALL,-x,-y").refused(400, `cannot be named "-y"`)

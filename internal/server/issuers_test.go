@@ -104,25 +104,63 @@ func TestSignInAtIssuersOfEveryHabit(t *testing.T) {
 		assume, noGroups bool
 		groups, refusal  string
 	}{
-		"Google":                         {issuer: issuer{listed: basic, token: verified, userInfo: bare}},
-		"Dex":                            {issuer: issuer{listed: all, groupsScope: "needed", token: full}, groups: research},
-		"no list of scopes":              {issuer: issuer{groupsScope: "needed", token: full}, groups: research},
-		"Okta's thin token":              {issuer: issuer{listed: all, groupsScope: "needed", userInfo: fullInfo}, groups: research},
-		"Okta's unlisted scope":          {issuer: issuer{path: "/oauth2/default", listed: basic, groupsScope: "needed", token: full}, groups: research},
-		"Keycloak's scope is not ours":   {issuer: issuer{listed: all, groupsScope: "refused", token: full}, groups: research},
-		"the operator's scopes":          {issuer: issuer{listed: all, groupsScope: "refused"}, scopes: all, refusal: "--oidc-scopes"},
-		"Entra":                          {issuer: issuer{listed: basic, userInfo: bare}, refusal: "--oidc-assume-email-verified"},
-		"Entra, assumed":                 {issuer: issuer{listed: basic, token: claims{"groups": groups}}, assume: true, groups: research},
-		"Entra's overage":                {issuer: issuer{listed: basic, token: overage, userInfo: bare}, assume: true, refusal: "too many groups"},
-		"Entra's hasgroups":              {issuer: issuer{listed: basic, token: claims{"hasgroups": true}, userInfo: bare}, assume: true, refusal: "too many"},
-		"overage, doing without groups":  {issuer: issuer{listed: all, token: overage}, assume: true, noGroups: true},
-		"true as a string":               {issuer: issuer{listed: basic, token: claims{"email_verified": "true"}, userInfo: bare}},
-		"false as a string":              {issuer: issuer{listed: basic, token: claims{"email_verified": "False"}, userInfo: fullInfo}, assume: true, refusal: "no verified"},
-		"the address only in UserInfo":   {issuer: issuer{listed: basic, token: claims{"email": nil}, userInfo: fullInfo}, groups: research},
-		"another address is verified":    {issuer: issuer{listed: basic, token: claims{"email": "b@example.com"}, userInfo: fullInfo}, refusal: "email_verified"},
-		"UserInfo is about another user": {issuer: issuer{listed: basic, token: claims{"sub": "2"}, userInfo: fullInfo}, refusal: "another user"},
-		"UserInfo fails":                 {issuer: issuer{listed: basic, token: verified}, refusal: "UserInfo could not be read"},
-		"groups that are no names":       {issuer: issuer{listed: basic, token: claims{"groups": []int{1}}}, assume: true, refusal: "not a list of names"},
+		"Google": {
+			issuer: issuer{listed: basic, token: verified, userInfo: bare},
+		},
+		"Dex": {
+			issuer: issuer{listed: all, groupsScope: "needed", token: full}, groups: research,
+		},
+		"no list of scopes": {
+			issuer: issuer{groupsScope: "needed", token: full}, groups: research,
+		},
+		"Okta's thin token": {
+			issuer: issuer{listed: all, groupsScope: "needed", userInfo: fullInfo}, groups: research,
+		},
+		"Okta's unlisted scope": {
+			issuer: issuer{path: "/oauth2/default", listed: basic, groupsScope: "needed", token: full}, groups: research,
+		},
+		"Keycloak's scope is not ours": {
+			issuer: issuer{listed: all, groupsScope: "refused", token: full}, groups: research,
+		},
+		"the operator's scopes": {
+			issuer: issuer{listed: all, groupsScope: "refused"}, scopes: all, refusal: "--oidc-scopes",
+		},
+		"Entra": {
+			issuer: issuer{listed: basic, userInfo: bare}, refusal: "--oidc-assume-email-verified",
+		},
+		"Entra, assumed": {
+			issuer: issuer{listed: basic, token: claims{"groups": groups}}, assume: true, groups: research,
+		},
+		"Entra's overage": {
+			issuer: issuer{listed: basic, token: overage, userInfo: bare}, assume: true, refusal: "too many groups",
+		},
+		"Entra's hasgroups": {
+			issuer: issuer{listed: basic, token: claims{"hasgroups": true}, userInfo: bare}, assume: true, refusal: "too many",
+		},
+		"overage, doing without groups": {
+			issuer: issuer{listed: all, token: overage}, assume: true, noGroups: true,
+		},
+		"true as a string": {
+			issuer: issuer{listed: basic, token: claims{"email_verified": "true"}, userInfo: bare},
+		},
+		"false as a string": {
+			issuer: issuer{listed: basic, token: claims{"email_verified": "False"}, userInfo: fullInfo}, assume: true, refusal: "no verified",
+		},
+		"the address only in UserInfo": {
+			issuer: issuer{listed: basic, token: claims{"email": nil}, userInfo: fullInfo}, groups: research,
+		},
+		"another address is verified": {
+			issuer: issuer{listed: basic, token: claims{"email": "b@example.com"}, userInfo: fullInfo}, refusal: "email_verified",
+		},
+		"UserInfo is about another user": {
+			issuer: issuer{listed: basic, token: claims{"sub": "2"}, userInfo: fullInfo}, refusal: "another user",
+		},
+		"UserInfo fails": {
+			issuer: issuer{listed: basic, token: verified}, refusal: "UserInfo could not be read",
+		},
+		"groups that are no names": {
+			issuer: issuer{listed: basic, token: claims{"groups": []int{1}}}, assume: true, refusal: "not a list of names",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			oidc := signin.OIDC{Issuer: c.start(t), ClientID: "berth", Scopes: c.scopes, AssumeEmailVerified: c.assume}

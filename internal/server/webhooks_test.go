@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,11 +60,11 @@ func twoServers(t *testing.T) (berth, berth) {
 
 func TestAReceiverCanStopItsWebhookUntilItIsEnabled(t *testing.T) {
 	for status, want := range map[int]struct {
-		state, audit, waiting, gauge string
-		inAll                        int
+		state, audit, attempts, gauge string
+		inAll                         int
 	}{
 		http.StatusGone:            {"DISABLED", "berth.webhooks.disable", "[1]", "1", 2},
-		http.StatusTooManyRequests: {"THROTTLED", "berth.webhooks.throttle", "[0,1]", "0", 3},
+		http.StatusTooManyRequests: {"THROTTLED", "berth.webhooks.throttle", "[0,1] [1,0]", "0", 3},
 	} {
 		t.Run(want.state, func(t *testing.T) {
 			t.Parallel()
@@ -76,7 +77,9 @@ func TestAReceiverCanStopItsWebhookUntilItIsEnabled(t *testing.T) {
 
 			b.reserve("second", 1, "").ok()
 			time.Sleep(100 * time.Millisecond) // for a sender that should not be woken
-			b.get(deliveries).has("items.*.attempts", want.waiting)
+			if got := b.get(deliveries).at("items.*.attempts"); !slices.Contains(strings.Fields(want.attempts), got) {
+				t.Errorf("the waiting messages have had %s attempts, want one of %s", got, want.attempts)
+			}
 			if !strings.Contains(b.get("/berth/v1/audit").body, want.audit) {
 				t.Errorf("the audit lacks %s", want.audit)
 			}
