@@ -10,17 +10,66 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/record"
+	"github.com/berth/berth/internal/zone"
 )
 
-// Check audits the guarantees in memory and in the database, and that the two agree.
-// It returns a sentence for each breach, and holds up no writer.
-func (a *Access) Check(ctx context.Context) ([]string, error) {
-	live := a.control.world.Load()
-	stored, _, err := a.control.read(ctx, emptyWorld(live.cfg))
+// snapshot is the database at one moment.
+type snapshot struct {
+	*World
+	// ledgers holds the latest entries, by zone.
+	ledgers map[string]zone.Ledger
+}
+
+func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
+	tx, err := c.store.BeginRead(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var breaches []string
+	defer tx.Rollback()
+	s := &snapshot{ledgers: map[string]zone.Ledger{}}
+	if s.World, _, err = readWorld(ctx, tx, emptyWorld(&c.cfg)); err != nil {
+		return nil, err
+	}
+	for name := range s.zones {
+		if s.ledgers[name], err = tx.LatestLedger(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// discrepancies returns the accounts that disagree with the records, for each zone that has any.
+func (s *snapshot) discrepancies() map[string][]zone.Discrepancy {
+	all := map[string][]zone.Discrepancy{}
+	for name, z := range s.zones {
+		if found := z.CheckLedger(s.ledgers[name]); len(found) > 0 {
+			all[name] = found
+		}
+	}
+	return all
+}
+
+// Check audits the database's own integrity, the guarantees in it and in memory, that the two agree, the ledger,
+// and the references between scopes. It returns a sentence for each breach, and holds up no writer.
+func (a *Access) Check(ctx context.Context) ([]string, error) {
+	// Nothing that is read from a damaged database can be trusted.
+	if damage, err := a.control.store.CheckIntegrity(ctx); len(damage) > 0 || err != nil {
+		return damage, err
+	}
+	live := a.control.world.Load()
+	stored, err := a.control.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	breaches := stored.Global.CheckReferences(slices.Collect(maps.Values(stored.zones)))
+	for _, found := range stored.discrepancies() {
+		for _, d := range found {
+			breaches = append(breaches, d.Problem+"; 'berth check --repair' puts that right")
+		}
+	}
+	if err := a.control.store.Health(); err != nil {
+		breaches = append(breaches, "database: it has reported corruption since this server started")
+	}
 	for _, name := range slices.Sorted(maps.Keys(stored.revisions)) {
 		// A scope that was written meanwhile is still audited on both sides, but not compared.
 		same := live.revisions[name] == stored.revisions[name]
@@ -38,6 +87,9 @@ func (a *Access) Check(ctx context.Context) ([]string, error) {
 	slices.Sort(breaches)
 	return slices.Compact(breaches), nil
 }
+
+// Health fails if the database is known to be damaged.
+func (c *Control) Health() error { return c.store.Health() }
 
 // compare reports the first difference between two sequences of records.
 func compare(scope string, live, stored iter.Seq[record.Record]) []string {

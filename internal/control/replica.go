@@ -51,6 +51,10 @@ func (c *Control) read(ctx context.Context, base *World) (w *World, changed []st
 		return nil, nil, err
 	}
 	defer tx.Rollback()
+	return readWorld(ctx, tx, base)
+}
+
+func readWorld(ctx context.Context, tx *store.Tx, base *World) (w *World, changed []string, err error) {
 	scopes, err := tx.Scopes(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/global"
+	"github.com/berth/berth/internal/problem"
 	"github.com/berth/berth/internal/record"
 	"github.com/berth/berth/internal/timeline"
 )
@@ -43,7 +44,10 @@ func (a *Access) Reset(ctx context.Context) error {
 	}
 	defer db.Rollback()
 	w := &write{db: db, scopes: scopes}
-	if err := cmp.Or(c.lock(ctx, w), db.Wipe(ctx)); err != nil {
+	if err := c.lock(ctx, w); err != nil {
+		return err
+	}
+	if err := db.Wipe(ctx); err != nil {
 		return err
 	}
 	old := w.world.Global.Installation()
@@ -71,8 +75,18 @@ func (a *Access) MoveClock(ctx context.Context, to func(now timeline.Time) timel
 	}}); err != nil {
 		return 0, err
 	}
-	if err := a.control.Refresh(ctx); err != nil {
-		return 0, err
+	if a.DryRun {
+		return now, nil
 	}
-	return now, cmp.Or(a.control.RunDue(ctx), a.control.store.Sweep(ctx, now, Wall()))
+	c := a.control
+	if err = c.Refresh(ctx); err == nil {
+		err = c.RunDue(ctx)
+	}
+	if err != nil {
+		// A caller that took this for a failed move would advance the clock twice.
+		moved := problem.New(problem.KindUnavailable, "The clock has moved to %s, but the events that fell due are held up, and will be tried again.", now)
+		return 0, fmt.Errorf("%w (%w)", moved, err)
+	}
+	c.sweep(ctx)
+	return now, nil
 }

@@ -97,8 +97,13 @@ func (c *Control) RunSweeps(ctx context.Context) {
 			return
 		case <-time.After(wait):
 		}
-		if err := c.store.Sweep(ctx, c.Global().Now(Wall()), Wall()); err != nil && ctx.Err() == nil {
-			c.cfg.Log.Error("old history could not be removed", "error", err)
-		}
+		c.sweep(ctx)
+	}
+}
+
+// sweep only logs a failure, since the next one makes up for it.
+func (c *Control) sweep(ctx context.Context) {
+	if err := c.store.Sweep(ctx, c.Global().Now(Wall()), Wall()); err != nil && ctx.Err() == nil {
+		c.cfg.Log.Error("old history could not be removed", "error", err)
 	}
 }

@@ -46,7 +46,7 @@ var verbs = map[string]string{
 	"berth.access":                 "get update",
 	"berth.audit":                  "list",
 	"berth.sandbox":                "use",
-	"berth.system":                 "check setClock backup",
+	"berth.system":                 "check repair setClock backup",
 	"berth.usage":                  "list report",
 	"berth.metrics":                "get",
 	"berth.webhooks":               "list update",

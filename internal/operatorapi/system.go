@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/berth/berth/internal/berthv1"
@@ -18,6 +19,7 @@ func systemRoutes() []Route {
 	return []Route{
 		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
 		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
+		{post, "check/repair", "check.repair", "berth.system.repair", "Make the ledger's accounts agree with the records.", serve(repairLedger)},
 		{get, "backup", "backup", "berth.system.backup", "Download the database as it is at one moment.", serve(backUp)},
 		{get, "clock", "clock.get", control.SignedIn, "Read the time that the rules see.", serve(getClock)},
 		{post, "clock", "clock.move", "berth.system.setClock", "Move a sandbox's clock, and run all that falls due.", serve(moveClock)},
@@ -56,6 +58,22 @@ func auditEvent(e store.AuditEvent) berthv1.AuditEvent {
 func check(c *call, _ *berthv1.Empty) (berthv1.CheckResult, error) {
 	breaches, err := c.Check(c.r.Context())
 	return berthv1.CheckResult{Breaches: append([]string{}, breaches...)}, err
+}
+
+func repairLedger(c *call, _ *berthv1.Empty) (berthv1.RepairResult, error) {
+	repairs, err := c.RepairLedger(c.r.Context())
+	return berthv1.RepairResult{Repairs: convert(repairs, accountRepair)}, err
+}
+
+func accountRepair(r control.Repair) berthv1.AccountRepair {
+	out := berthv1.AccountRepair{
+		Account: strconv.FormatUint(r.Account.ID, 10), Zone: r.Account.Zone, Project: r.Account.Project, Reservation: r.Account.Name,
+		Problem: r.Problem, Action: "CLOSED", From: gce.UTC(r.From),
+	}
+	if r.Account.Closed == timeline.Forever {
+		out.Action = "CORRECTED"
+	}
+	return out
 }
 
 func getClock(c *call, _ *berthv1.Empty) (berthv1.Clock, error) { return c.clock(c.Now), nil }

@@ -98,11 +98,12 @@ func TestHistoryIsKeptForAsLongAsIsStated(t *testing.T) {
 	b.get(january+"&by=reservation").has("items.*.reservedHostHours", "[24,720]")
 
 	// A server that is behind the oldest tombstone still learns of the deletion.
-	exec(t, data, `UPDATE scopes SET revision = revision + 10001 WHERE name = 'us-central1-a';
+	exec(t, data, `UPDATE scopes SET revision = revision + 11001 WHERE name = 'us-central1-a';
 		UPDATE records SET doc = NULL, revision = (SELECT revision - 10000 FROM scopes WHERE name = scope) WHERE key LIKE '%/open'`)
 	b.advance("1s")
 	exec(t, data, `CREATE TABLE swept (n INTEGER CHECK (n = 0)); INSERT INTO swept SELECT count(*) FROM records WHERE doc IS NULL`)
 	b.reserve("all", 18, "").ok()
+	b.post(repair, "").has("repairs.*.reservation", `["open"]`) // the deletion went round the ledger
 	b.audit()
 }
 

@@ -81,7 +81,11 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 		case origins.Check(r) != nil:
 			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "A page from another origin may not make changes."))
 		case r.URL.Path == "/healthz":
-			_, _ = io.WriteString(w, "ok\n")
+			if err := c.Health(); err != nil {
+				gce.WriteError(w, r, cfg.Log, err)
+			} else {
+				_, _ = io.WriteString(w, "ok\n")
+			}
 		case r.URL.Path == "/metrics" && metrics != nil:
 			caller, err := gate.Identify(r)
 			if err == nil {

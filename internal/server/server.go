@@ -31,6 +31,7 @@ type Server struct {
 	// Failed receives the error that stopped it, if anything but Close does.
 	Failed chan error
 
+	db      *store.Store
 	closers []func() error
 }
 
@@ -66,6 +67,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	populate, err := populator(c, cfg)
 	if err == nil {
 		err = populate(ctx)
+	}
+	if err == nil {
+		err = s.db.MarkUsed()
 	}
 	if err != nil {
 		return nil, err
@@ -105,7 +109,7 @@ func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err
 	if err != nil {
 		return nil, err
 	}
-	s.closers = append(s.closers, db.Close)
+	s.db, s.closers = db, append(s.closers, db.Close)
 	return control.Open(ctx, db, control.Config{
 		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && cfg.Groups == nil && !cfg.Demo, StopClockAt: cfg.Clock, Seed: cfg.Seed,
 		Rules: zone.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Log: cfg.Log,

@@ -45,12 +45,12 @@ type AuditChange struct {
 func (t *Tx) PutAudit(ctx context.Context, e AuditEvent) error {
 	id, err := uuid.NewV7()
 	if err != nil {
-		return err
+		return t.fail(err)
 	}
 	// encoding/json would check the records' documents all over again.
 	diff, err := fastjson.Append(nil, e.Diff, fastjson.TrustRawMessage)
 	if err != nil {
-		return err
+		return t.fail(err)
 	}
 	return t.insert(ctx, audit, id.String(), int64(e.At), e.Actor, e.Method, e.Project, e.Target, e.Refusal, string(diff))
 }

@@ -21,7 +21,8 @@ var ErrOccupied = errors.New("it already holds an installation; --force replaces
 func OpenToRead(ctx context.Context, at Place) (s *Store, err error) {
 	dialect := goose.DialectPostgres
 	if at.URL != "" {
-		s, _, err = connectPostgres(at.URL)
+		s = &Store{shared: true}
+		_, err = s.connectPostgres(ctx, at.URL)
 	} else if err = hasDatabase(at.Data); err == nil {
 		s, dialect = new(Store), goose.DialectSQLite3
 		s.reader, err = connect(filepath.Join(at.Data, fileName), 2, "deferred", "query_only(true)")
@@ -43,13 +44,6 @@ func OpenToRead(ctx context.Context, at Place) (s *Store, err error) {
 	return s, nil
 }
 
-func hasDatabase(dir string) error {
-	if info, err := os.Stat(filepath.Join(dir, fileName)); err != nil || info.Size() == 0 {
-		return fmt.Errorf("there is no database in %s", dir)
-	}
-	return nil
-}
-
 // Backup writes the database, as it is at one moment, to a new or empty SQLite file. It holds no writer up.
 func (s *Store) Backup(ctx context.Context, path string) error {
 	to, err := openFile(ctx, path, false)
@@ -61,19 +55,19 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 
 // closeWhole leaves everything in SQLite's main file. Closing alone would try to, but keep quiet about a full disk.
 func (s *Store) closeWhole(ctx context.Context) error {
-	_, err := s.change(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return errors.Join(err, s.Close())
+	_, err := s.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return errors.Join(explain(err), s.Close())
 }
 
 // Restore puts a backup in a place, whole or not at all. The backup itself is only read.
-func Restore(ctx context.Context, backup string, at Place, force bool) error {
+func Restore(ctx context.Context, backup string, at Place, force bool) (err error) {
+	var into *folder
 	dir := ""
 	if at.URL == "" {
-		lock, err := lockFolder(at.Data)
-		if err != nil {
+		if into, err = lockFolder(at.Data); err != nil {
 			return fmt.Errorf("%w; stop that first", err)
 		}
-		defer lock.Close()
+		defer into.lock.Close()
 		if dir = at.Data; hasDatabase(dir) == nil && !force {
 			return fmt.Errorf("%s: %w", dir, ErrOccupied)
 		}
@@ -94,11 +88,13 @@ func Restore(ctx context.Context, backup string, at Place, force bool) error {
 		return err
 	}
 	// The old database may be past opening, so it is replaced as a file. Its journal must not outlive it.
-	path := filepath.Join(dir, fileName)
-	if err := errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm")); err != nil {
+	if err := into.remove(fileName+"-wal", fileName+"-shm"); err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(scratch, fileName), path)
+	if err := os.Rename(filepath.Join(scratch, fileName), into.path(fileName)); err != nil {
+		return err
+	}
+	return into.remove(newMark, damagedMark)
 }
 
 // openCopy copies a backup, checks it, and brings the copy to the latest format.
@@ -123,11 +119,11 @@ func openCopy(ctx context.Context, backup, path string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be read as a backup: %w", err)
 	}
-	verdict, err := collect(ctx, s, scanOne[string], `PRAGMA integrity_check(1)`)
+	damage, err := s.checkSQLite(ctx)
 	all, _ := s.Scopes(ctx)
 	switch {
-	case err != nil || verdict[0] != "ok":
-		err = fmt.Errorf("the backup is damaged: %w", cmp.Or(err, errors.New(strings.Join(verdict, ""))))
+	case err != nil || len(damage) > 0:
+		err = fmt.Errorf("the backup is damaged: %w", cmp.Or(err, errors.New(strings.Join(damage, "; "))))
 	case len(all) == 0:
 		err = errors.New("it is not a backup of Berth")
 	default:
@@ -164,7 +160,7 @@ func (s *Store) copyTo(ctx context.Context, target *Store, force bool) error {
 	}
 	defer from.Rollback()
 	return target.Update(ctx, func(to *Tx) error {
-		if to.shared {
+		if target.shared {
 			if err := to.exec(ctx, `LOCK TABLE scopes IN EXCLUSIVE MODE`); err != nil {
 				return err
 			}
@@ -179,7 +175,7 @@ func (s *Store) copyTo(ctx context.Context, target *Store, force bool) error {
 		if err := to.Wipe(ctx); err != nil {
 			return err
 		}
-		for _, t := range append([]*table{scopes}, contents...) {
+		for _, t := range everyTable {
 			if err := from.copyTable(ctx, t, to); err != nil {
 				return err
 			}

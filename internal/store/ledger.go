@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -24,7 +23,13 @@ func (t *Tx) PutLedger(ctx context.Context, l zone.Ledger) error {
 	for _, h := range l.Hosts {
 		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), bit[h.Delivered], bit[h.Used])
 	}
-	return cmp.Or(t.insert(ctx, accounts, opened...), t.insert(ctx, levels, counts...), t.insert(ctx, hostLevels, hosts...))
+	if err := t.insert(ctx, accounts, opened...); err != nil {
+		return err
+	}
+	if err := t.insert(ctx, levels, counts...); err != nil {
+		return err
+	}
+	return t.insert(ctx, hostLevels, hosts...)
 }
 
 // HasAccounts reports whether a zone has ever had an account.

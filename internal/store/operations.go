@@ -45,7 +45,7 @@ func (op *Operation) requestKey() any {
 func (t *Tx) PutOperation(ctx context.Context, op *Operation) error {
 	doc, err := json.Marshal(op)
 	if err != nil {
-		return err
+		return t.fail(err)
 	}
 	return t.insert(ctx, operations, op.Project, op.Scope, op.Name, int64(op.ID), int64(op.At), op.requestKey(), string(doc))
 }

@@ -31,16 +31,28 @@ func (t *Tx) exec(ctx context.Context, query string, args ...any) error {
 }
 
 // change runs a statement, and returns how many rows it changed.
-func (t *Tx) change(ctx context.Context, query string, args ...any) (int64, error) {
-	if stmt := t.prepared[query]; stmt != nil {
-		return affected(t.tx.StmtContext(ctx, stmt).ExecContext(ctx, storable(args)...)) //nolint:sqlclosecheck // it closes with the transaction
+func (t *Tx) change(ctx context.Context, query string, args ...any) (rows int64, err error) {
+	if t.err != nil {
+		return 0, t.err
 	}
-	return affected(t.tx.ExecContext(ctx, query, storable(args)...))
+	if stmt := t.prepared[query]; stmt != nil {
+		rows, err = affected(t.tx.StmtContext(ctx, stmt).ExecContext(ctx, storable(args)...)) //nolint:sqlclosecheck // it closes with the transaction
+	} else {
+		rows, err = affected(t.tx.ExecContext(ctx, query, storable(args)...))
+	}
+	return rows, t.fail(err)
 }
 
-// change runs one statement by itself, and returns how many rows it changed.
-func (s *Store) change(ctx context.Context, query string, args ...any) (int64, error) {
-	return affected(s.writer.ExecContext(ctx, query, storable(args)...))
+// change runs one statement in a transaction of its own, and returns how many rows it changed.
+func (s *Store) change(ctx context.Context, query string, args ...any) (rows int64, err error) {
+	err = s.Update(ctx, func(tx *Tx) (err error) {
+		rows, err = tx.change(ctx, query, args...)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return rows, nil
 }
 
 func affected(result sql.Result, err error) (int64, error) {
@@ -53,6 +65,7 @@ func affected(result sql.Result, err error) (int64, error) {
 // querier is a Store or a Tx.
 type querier interface {
 	query(ctx context.Context, query string, args []any) (*sql.Rows, error)
+	fail(err error) error
 }
 
 func (s *Store) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
@@ -60,6 +73,9 @@ func (s *Store) query(ctx context.Context, query string, args []any) (*sql.Rows,
 }
 
 func (t *Tx) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	if t.err != nil {
+		return nil, t.err
+	}
 	if stmt := t.prepared[query]; stmt != nil {
 		return t.tx.StmtContext(ctx, stmt).QueryContext(ctx, args...) //nolint:sqlclosecheck // it closes with the transaction
 	}
@@ -70,15 +86,15 @@ func (t *Tx) query(ctx context.Context, query string, args []any) (*sql.Rows, er
 func each(ctx context.Context, db querier, take func(*sql.Rows) error, query string, args ...any) error {
 	rows, err := db.query(ctx, query, storable(args))
 	if err != nil {
-		return explain(err)
+		return db.fail(explain(err))
 	}
 	defer rows.Close()
 	for rows.Next() {
 		if err := take(rows); err != nil {
-			return err
+			return db.fail(err)
 		}
 	}
-	return explain(rows.Err())
+	return db.fail(explain(rows.Err()))
 }
 
 // collect runs a query, and reads each row with scan.

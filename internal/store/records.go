@@ -1,10 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"runtime"
 	"sync"
 
@@ -24,16 +24,31 @@ type Scope struct {
 }
 
 // Scopes returns every scope that has been written to.
-func (s *Store) Scopes(ctx context.Context) ([]Scope, error) { return readScopes(ctx, s) }
+func (s *Store) Scopes(ctx context.Context) ([]Scope, error) {
+	all, err := s.readScopes(ctx, s)
+	if errors.Is(err, errReadOnly) {
+		// The connections have been dropped, and a new one may find the primary.
+		return s.readScopes(ctx, s)
+	}
+	return all, err
+}
 
 // Scopes returns every scope that has been written to.
-func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) { return readScopes(ctx, t) }
+func (t *Tx) Scopes(ctx context.Context) ([]Scope, error) { return t.store.readScopes(ctx, t) }
 
-func readScopes(ctx context.Context, db querier) ([]Scope, error) {
-	return collect(ctx, db, func(rows *sql.Rows) (s Scope, err error) {
-		err = rows.Scan(&s.Name, &s.Revision, &s.Now, &s.Horizon)
-		return s, err
-	}, `SELECT name, revision, now, horizon FROM scopes`)
+// readScopes refuses to answer from a server that has turned read-only, whose revisions may be old ones.
+func (s *Store) readScopes(ctx context.Context, db querier) ([]Scope, error) {
+	query := `SELECT name, revision, now, horizon, FALSE FROM scopes`
+	if s.needsPrimary {
+		query = `SELECT name, revision, now, horizon, ` + serverIsReadOnly + ` FROM scopes`
+	}
+	return collect(ctx, db, func(rows *sql.Rows) (scope Scope, err error) {
+		var readOnly bool
+		if err = rows.Scan(&scope.Name, &scope.Revision, &scope.Now, &scope.Horizon, &readOnly); readOnly {
+			err = errReadOnly
+		}
+		return scope, err
+	}, query)
 }
 
 var (
@@ -88,7 +103,8 @@ func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kin
 	if err == nil {
 		flush()
 	}
-	return cmp.Or(err, decoding.Wait())
+	// If the query failed, its error is the one that has stuck.
+	return t.fail(decoding.Wait())
 }
 
 const batchSize = 1024
@@ -122,7 +138,7 @@ func (t *Tx) Write(ctx context.Context, scope Scope, changes []record.Change) (d
 	for i, c := range changes {
 		if c.New != nil {
 			if docs[i], err = json.Marshal(c.New); err != nil {
-				return nil, err
+				return nil, t.fail(err)
 			}
 		}
 		values = append(values, scope.Name, c.Kind, c.Key, scope.Revision, orNull(string(docs[i])))

@@ -4,33 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 
 	_ "modernc.org/sqlite" // the driver
 )
-
-const fileName = "berth.db"
-
-// lockFolder makes a data folder if need be, and refuses one that a server has open.
-func lockFolder(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the data folder: %w", err)
-	}
-	lock := flock.New(filepath.Join(dir, "berth.lock"))
-	switch ok, err := lock.TryLock(); {
-	case err != nil:
-		return nil, fmt.Errorf("lock the data folder: %w", err)
-	case !ok:
-		return nil, fmt.Errorf("the data folder %s is already in use by another berth server", dir)
-	}
-	return lock, nil
-}
 
 func openFile(ctx context.Context, path string, durable bool) (_ *Store, err error) {
 	// SQLite would make the file readable by all, and its journal copies the file's mode.
@@ -72,7 +53,8 @@ func connect(path string, connections int, lock string, pragmas ...string) (*sql
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)"), "_txlock": {lock}}
+	// With mode=rw, a connection that is made after the file has gone fails, rather than make an empty one.
+	query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)"), "_txlock": {lock}, "mode": {"rw"}}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
 	if err == nil {
 		db.SetMaxOpenConns(connections)

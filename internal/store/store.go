@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
+	"os"
+	"sync/atomic"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 )
 
@@ -26,8 +26,13 @@ type Store struct {
 	writer, reader *sql.DB
 	// prepared holds SQLite's frequent statements. PostgreSQL's driver keeps its own.
 	prepared map[string]*sql.Stmt
-	shared   bool
-	lock     *flock.Flock
+	folder   *folder
+
+	// shared means PostgreSQL, and pooled that it is behind a pooler. needsPrimary refuses a read-only server.
+	shared, pooled, needsPrimary bool
+	// generation rises when a server turns out to be read-only. No connection from before is used again.
+	generation atomic.Int64
+	damaged    atomic.Bool
 }
 
 // Open opens a database, creating and migrating it as needed. Without durable, SQLite does
@@ -36,16 +41,42 @@ func Open(ctx context.Context, at Place, durable bool) (*Store, error) {
 	if at.URL != "" {
 		return openPostgres(ctx, at.URL)
 	}
-	lock, err := lockFolder(at.Data)
+	f, err := lockFolder(at.Data)
 	if err != nil {
 		return nil, err
 	}
-	s, err := openFile(ctx, filepath.Join(at.Data, fileName), durable)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database in %s: %w", at.Data, err), lock.Unlock())
+	// SQLite would delete a journal that has lost its database, so this comes before opening.
+	if !f.has(newMark) && hasDatabase(f.dir) != nil {
+		return nil, errors.Join(f.lost(), f.lock.Unlock())
 	}
-	s.lock = lock
+	s, err := openFile(ctx, f.path(fileName), durable)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database in %s: %w", at.Data, err), f.lock.Unlock())
+	}
+	s.folder = f
+	installed, err := s.inspectFolder(ctx)
+	switch {
+	case err != nil:
+		return nil, errors.Join(fmt.Errorf("read the database in %s: %w", at.Data, err), s.Close())
+	case !installed && !f.has(newMark):
+		err := s.Close() // this removes the journal, which the refusal would otherwise list
+		return nil, errors.Join(f.lost(), err)
+	}
 	return s, nil
+}
+
+// inspectFolder notes which file is open, looks again at one that was found damaged, and reports whether it holds anything.
+func (s *Store) inspectFolder(ctx context.Context) (installed bool, err error) {
+	if s.folder.file, err = os.Stat(s.folder.path(fileName)); err != nil {
+		return false, err
+	}
+	if s.folder.has(damagedMark) {
+		if _, err := s.CheckIntegrity(ctx); err != nil {
+			return false, err
+		}
+	}
+	all, err := s.Scopes(ctx)
+	return len(all) > 0, err
 }
 
 // Shared reports whether other servers may write to the database.
@@ -84,47 +115,8 @@ func (s *Store) Close() error {
 			errs = append(errs, db.Close())
 		}
 	}
-	if s.lock != nil {
-		errs = append(errs, s.lock.Unlock())
+	if s.folder != nil {
+		errs = append(errs, s.folder.lock.Unlock())
 	}
 	return errors.Join(errs...)
-}
-
-// Tx is a transaction. One that only reads sees a single moment.
-type Tx struct {
-	tx       *sql.Tx
-	prepared map[string]*sql.Stmt
-	shared   bool
-}
-
-// Begin starts a transaction that writes.
-func (s *Store) Begin(ctx context.Context) (*Tx, error) {
-	// Under a stricter level, a writer that had waited for a scope's lock would be refused.
-	tx, err := s.writer.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	return &Tx{tx, s.prepared, s.shared}, explain(err)
-}
-
-// BeginRead starts a transaction that only reads, and holds no writer up.
-func (s *Store) BeginRead(ctx context.Context) (*Tx, error) {
-	tx, err := s.reader.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
-	return &Tx{tx: tx, shared: s.shared}, explain(err)
-}
-
-// Commit makes the transaction durable.
-func (t *Tx) Commit() error { return explain(t.tx.Commit()) }
-
-// Rollback drops the transaction. After Commit it does nothing.
-func (t *Tx) Rollback() { _ = t.tx.Rollback() }
-
-// Update commits what change does, unless that fails.
-func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
-	tx, err := s.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	if err := change(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }

@@ -28,7 +28,8 @@ var (
 	outbox     = newTable("outbox", "id", "webhook created due attempts failure payload", false)
 
 	// contents is every table but scopes.
-	contents = []*table{records, operations, audit, accounts, levels, hostLevels, outbox}
+	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, outbox}
+	everyTable = append([]*table{scopes}, contents...)
 )
 
 func newTable(name, key, rest string, replaces bool) *table {
@@ -66,7 +67,7 @@ func (t *Tx) insert(ctx context.Context, into *table, values ...any) error {
 	const mostRows = 32
 	for width := len(into.columns); len(values) > 0; {
 		query, rows := into.insertOne, 1
-		if t.shared && len(values) > width {
+		if t.store.shared && len(values) > width {
 			rows = min(mostRows, len(values)/width)
 			query = into.insertQuery(rows)
 		}
@@ -75,5 +76,5 @@ func (t *Tx) insert(ctx context.Context, into *table, values ...any) error {
 		}
 		values = values[rows*width:]
 	}
-	return nil
+	return t.err
 }
