@@ -12,10 +12,9 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-// A fixture is a lived-in demo in an earlier format. It is never made again: every later version must open it as it is.
-func openFixture(t *testing.T, name string) berth {
+func unzip(t *testing.T, name string) []byte {
 	t.Helper()
-	file, err := os.Open("testdata/" + name + ".db.gz")
+	file, err := os.Open("testdata/" + name + ".gz")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,10 +23,17 @@ func openFixture(t *testing.T, name string) berth {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, err := io.ReadAll(unzipped)
+	content, err := io.ReadAll(unzipped)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return content
+}
+
+// A fixture is a lived-in demo in an earlier format. It is never made again: every later version must open it as it is.
+func openFixture(t *testing.T, name string) berth {
+	t.Helper()
+	db := unzip(t, name+".db")
 	at := place(t, filepath.Dir(writeFile(t, "berth.db", string(db))))
 	if at.URL != "" {
 		if err := store.Move(t.Context(), at, false); err != nil {
