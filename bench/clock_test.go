@@ -39,8 +39,8 @@ func (r *replay) step() time.Duration {
 	if _, err := r.api.Operate(r.b.Context(), http.MethodPost, "/compute/v1/projects/team-a/zones/us-central1-a/reservations", body); err != nil {
 		r.b.Fatal(err)
 	}
-	start := time.Now()
-	if err := r.api.Do(r.b.Context(), http.MethodPost, "/berth/v1/clock", berthv1.ClockMove{Advance: timeline.FormatDuration(r.gap)}, nil); err != nil {
+	move, start := berthv1.ClockMove{Advance: timeline.FormatDuration(r.gap)}, time.Now()
+	if err := r.api.Do(r.b.Context(), http.MethodPost, "/berth/v1/clock", move, nil); err != nil {
 		r.b.Fatal(err)
 	}
 	return time.Since(start)

@@ -84,7 +84,8 @@ func (a *Access) MoveClock(ctx context.Context, to func(now timeline.Time) timel
 	}
 	if err != nil {
 		// A caller that took this for a failed move would advance the clock twice.
-		moved := problem.New(problem.KindUnavailable, "The clock has moved to %s, but the events that fell due are held up, and will be tried again.", now)
+		moved := problem.New(problem.KindUnavailable,
+			"The clock has moved to %s, but the events that fell due are held up, and will be tried again.", now)
 		return 0, fmt.Errorf("%w (%w)", moved, err)
 	}
 	c.sweep(ctx)

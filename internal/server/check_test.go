@@ -193,3 +193,14 @@ func TestADryRunOfTheClockRemovesNoHistory(t *testing.T) {
 	b.get(inZone+"/operations").has("items.#", "1")
 	b.get("/berth/v1/audit?method=reservations.insert").has("items.#", "1")
 }
+
+func TestAMoveWhoseEventsFailSaysThatTheClockHasMoved(t *testing.T) {
+	b := newBooks(t)
+	b.reserve("one", 1, `"deleteAfterDuration":{"seconds":60},`).ok()
+	b.reserve("two", 1, `"deleteAfterDuration":{"seconds":120},`).ok()
+	exec(t, b.cfg.Data, `CREATE UNIQUE INDEX one_tick ON audit (actor) WHERE actor = 'clock'`)
+	b.post("/berth/v1/clock", `{"advance":"1h"}`).refused(503, "The clock has moved to 2027-01-01T01:00:00Z")
+	exec(t, b.cfg.Data, `DROP INDEX one_tick`)
+	eventually(t, "the events run", func() bool { return b.get(inZone+"/reservations").at("items.#") == "0" })
+	b.audit()
+}

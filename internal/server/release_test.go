@@ -74,7 +74,8 @@ func TestTheReleasesDataRunsOn(t *testing.T) {
 	b.get(europe+"/instances/timed").has("status", "TERMINATED")
 	b.audit()
 	b.setClock("2027-02-21T00:00:00Z")
-	b.get(here+"/reservations").has("items.*.name", `["amended","kept","oversized","shared"]`, "items.*.specificReservation.count", `["6","3","2","5"]`)
+	b.get(here+"/reservations").has("items.*.name", `["amended","kept","oversized","shared"]`,
+		"items.*.specificReservation.count", `["6","3","2","5"]`)
 	b.audit()
 
 	b.do("DELETE", here+"/reservations/oversized", "").ok()
@@ -83,6 +84,7 @@ func TestTheReleasesDataRunsOn(t *testing.T) {
 	b.setClock("2028-06-01T00:00:00Z")
 	b.get(here+"/reservations").has("items.*.name", `["kept"]`)
 	// Three hours of one host, then two hosts until 21 February.
-	b.get("/berth/v1/usage?from=2027-01-01&to=2029-01-01&project=vision&by=reservation&zone="+zone).has("items.5.reservation", "oversized", "items.5.reservedHostHours", "2445")
+	b.get("/berth/v1/usage?from=2027-01-01&to=2029-01-01&project=vision&by=reservation&zone="+zone).
+		has("items.5.reservation", "oversized", "items.5.reservedHostHours", "2445")
 	b.audit()
 }

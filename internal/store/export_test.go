@@ -31,14 +31,14 @@ type Fault struct {
 func (s *Store) InjectFaults(t *testing.T, at Place) *Fault {
 	t.Helper()
 	fault := new(Fault)
-	real, name := s.writer.Driver(), "file:"+at.Data+"/"+fileName+"?_pragma=synchronous(OFF)"
+	inner, name := s.writer.Driver(), "file:"+at.Data+"/"+fileName+"?_pragma=synchronous(OFF)"
 	if s.shared {
-		real, name = stdlib.GetDefaultDriver(), at.URL
+		inner, name = stdlib.GetDefaultDriver(), at.URL
 	}
 	for _, db := range []**sql.DB{&s.writer, &s.reader} {
 		old := *db
 		t.Cleanup(func() { _ = old.Close() })
-		*db = sql.OpenDB(faultyConnector{real, name, fault})
+		*db = sql.OpenDB(faultyConnector{inner, name, fault})
 	}
 	for query := range s.prepared {
 		stmt, err := s.writer.PrepareContext(t.Context(), query) //nolint:sqlclosecheck // it closes with the database
@@ -68,15 +68,15 @@ func (s *Store) Dump(t *testing.T) (lines []string) {
 }
 
 type faultyConnector struct {
-	real  driver.Driver
+	inner driver.Driver
 	name  string
 	fault *Fault
 }
 
-func (c faultyConnector) Driver() driver.Driver { return c.real }
+func (c faultyConnector) Driver() driver.Driver { return c.inner }
 
 func (c faultyConnector) Connect(context.Context) (driver.Conn, error) {
-	conn, err := c.real.Open(c.name)
+	conn, err := c.inner.Open(c.name)
 	return faultyConn{conn, c.fault}, err
 }
 

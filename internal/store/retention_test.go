@@ -16,7 +16,9 @@ func TestASweepReadsOnlyWhatItRemoves(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	indexes := map[string]expiry{"operations_by_time": oldOperations, "audit_by_time": oldAudit, "outbox_by_age": oldMessages, "tombstones": oldTombstones}
+	indexes := map[string]expiry{
+		"operations_by_time": oldOperations, "audit_by_time": oldAudit, "outbox_by_age": oldMessages, "tombstones": oldTombstones,
+	}
 	for index, old := range indexes {
 		args := []any{1, 1}[:strings.Count(old.find, "$")]
 		plan, err := collect(t.Context(), s, func(rows *sql.Rows) ([]any, error) { return scanAll(rows, 4) }, `EXPLAIN QUERY PLAN `+old.find, args...)
