@@ -46,6 +46,9 @@ bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench Import -benchtime 3x
+	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
+	go test ./bench -run '^$$' -bench ClockMove -benchtime 1x
+	go test ./internal/planner -run NoEarlierStart -v -hosts 1152 -seeds 3
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
 

@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/berth/berth/internal/berthv1"
 	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/timeline"
 )
@@ -25,60 +27,78 @@ func askFor(ctx context.Context, url, name, mode string, count int, w timeline.W
 	return err
 }
 
-// Enough hosts are free in these weeks, but not in whole blocks.
-var crowdedWeeks = timeline.Window{Start: 30 * day, End: 44 * day}
+const firstDay, lastDay = 30, 44
 
-func refuse(b *testing.B, url string, hosts int) {
-	if err := askFor(b.Context(), url, "huge", "CALENDAR", hosts*2/5, crowdedWeeks); client.StatusOf(err) != http.StatusServiceUnavailable {
-		b.Errorf("got %v, want a refusal for capacity", err)
+var crowdedWeeks = timeline.Window{Start: firstDay * day, End: lastDay * day}
+
+// crowded is a server, with how many of its hosts are for sale in the crowded weeks.
+type crowded struct {
+	url     string
+	forSale int
+}
+
+func crowdedServer(b *testing.B, hosts int) crowded {
+	url := bookedServer(b, hosts)
+	var outlook berthv1.List[berthv1.Outlook]
+	if err := (&client.Client{URL: url}).Do(b.Context(), http.MethodGet, "/berth/v1/outlook", nil, &outlook); err != nil {
+		b.Fatal(err)
+	}
+	return crowded{url, slices.Min(outlook.Items[0].Free[firstDay:lastDay])}
+}
+
+// refuse asks for all that is for sale, as DENSE. The count fits, so only a search can tell that the shape does not.
+func (s crowded) refuse(b *testing.B) {
+	err := askFor(b.Context(), s.url, "huge", "CALENDAR", s.forSale, crowdedWeeks)
+	if err == nil || !strings.Contains(err.Error(), "fragmented") {
+		b.Errorf("got %v, want a refusal as fragmented", err)
 	}
 }
 
-// The refused request is DENSE, for two fifths of the fleet.
+func (s crowded) find(b *testing.B) {
+	fetch(b, fmt.Sprintf("%s/berth/v1/zones/z-a/windows?machineType=%s&count=%d&duration=14d&dense=true&limit=1", s.url, machineType, s.forSale))
+}
+
+func (s crowded) showApprovals(b *testing.B) { fetch(b, s.url+"/approvals") }
+
 func BenchmarkRefusalAtScale(b *testing.B) {
-	urls := map[size]string{small: bookedServer(b, small.hosts), large: bookedServer(b, large.hosts)}
-	b.Run("meanwhile", func(b *testing.B) { bookBesideRefusals(b, urls[large], large.hosts) })
+	servers := map[size]crowded{small: crowdedServer(b, small.hosts), large: crowdedServer(b, large.hosts)}
 	// The queue is in order of creation and then of name, and the clock stands still, so these fill its first page.
-	for s, url := range urls {
+	for _, s := range servers {
 		for i := range 20 {
-			if err := askFor(b.Context(), url, fmt.Sprint("huge", i), "DEFAULT", s.hosts*2/5, crowdedWeeks); err != nil {
+			if err := askFor(b.Context(), s.url, fmt.Sprint("huge", i), "DEFAULT", s.forSale, crowdedWeeks); err != nil {
 				b.Fatal(err)
 			}
 		}
 	}
 	for _, c := range []struct {
 		name string
-		call func(b *testing.B, url string, hosts int)
-	}{
-		{"refusal", refuse},
-		{"find", func(b *testing.B, url string, hosts int) {
-			fetch(b, fmt.Sprintf("%s/berth/v1/zones/z-a/windows?machineType=%s&count=%d&duration=14d&dense=true", url, machineType, hosts*2/5))
-		}},
-		{"approvals", func(b *testing.B, url string, _ int) { fetch(b, url+"/approvals") }},
-	} {
+		call func(crowded, *testing.B)
+	}{{"refusal", crowded.refuse}, {"find", crowded.find}, {"approvals", crowded.showApprovals}} {
 		b.Run(c.name, func(b *testing.B) {
 			spent := map[size]time.Duration{}
 			for b.Loop() {
-				for s, url := range urls {
+				for s, server := range servers {
 					start := time.Now()
-					c.call(b, url, s.hosts)
+					c.call(server, b)
 					spent[s] += time.Since(start)
 				}
 			}
 			report(b, "ms", spent, float64(b.N)*1e6, 15)
 		})
 	}
+	// The small bookings lie after the crowded weeks, and so leave those as they are.
+	b.Run("meanwhile", servers[large].bookBesideRefusals)
 }
 
 // bookBesideRefusals times small bookings alone, and while four callers are refused over and over.
-func bookBesideRefusals(b *testing.B, url string, hosts int) {
+func (s crowded) bookBesideRefusals(b *testing.B) {
 	rng, made := rand.New(rand.NewPCG(5, 5)), 0
 	book := func() (took []time.Duration) {
 		for range 20 {
 			_, w, _ := small.draw(rng)
 			made++
 			start := time.Now()
-			if err := askFor(b.Context(), url, fmt.Sprint("small", made), "CALENDAR", 1, w); err != nil {
+			if err := askFor(b.Context(), s.url, fmt.Sprint("small", made), "CALENDAR", 1, w.MoveTo(w.Start+crowdedWeeks.End)); err != nil {
 				b.Fatal(err)
 			}
 			took = append(took, time.Since(start))
@@ -94,7 +114,7 @@ func bookBesideRefusals(b *testing.B, url string, hosts int) {
 		for range 4 {
 			refusing.Go(func() {
 				for refusals.Err() == nil {
-					refuse(b, url, hosts)
+					s.refuse(b)
 				}
 			})
 		}

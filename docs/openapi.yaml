@@ -109,6 +109,24 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/check/repair:
+    post:
+      operationId: check.repair
+      summary: Make the ledger's accounts agree with the records.
+      x-permission: berth.system.repair
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RepairResult'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/clock:
     get:
       operationId: clock.get
@@ -1082,6 +1100,50 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/webhooks/{name}/enable:
+    post:
+      operationId: webhooks.enable
+      summary: Resume a disabled or throttled webhook.
+      x-permission: berth.webhooks.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/webhooks/{name}/rotate:
+    post:
+      operationId: webhooks.rotate
+      summary: Replace the secret, and show it once.
+      x-permission: berth.webhooks.update
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/SecretRotation'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Webhook'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/whoami:
     get:
       operationId: whoami
@@ -1368,6 +1430,9 @@ paths:
         - name: notBefore
           in: query
           schema: {type: string}
+        - name: project
+          in: query
+          schema: {type: string}
         - name: limit
           in: query
           schema: {type: integer}
@@ -1384,6 +1449,25 @@ components:
       scheme: bearer
       type: http
   schemas:
+    AccountRepair:
+      type: object
+      required: [account, zone, project, problem, action, from]
+      properties:
+        account:
+          type: string
+        action:
+          type: string
+          enum: [CLOSED, CORRECTED]
+        from:
+          type: string
+        problem:
+          type: string
+        project:
+          type: string
+        reservation:
+          type: string
+        zone:
+          type: string
     Alert:
       type: object
       required: [zone, subBlock, state, since, source]
@@ -2327,12 +2411,22 @@ components:
           type: string
         name:
           type: string
+    RepairResult:
+      type: object
+      required: [repairs]
+      properties:
+        repairs:
+          type: array
+          items:
+            $ref: '#/components/schemas/AccountRepair'
     Request:
       type: object
       required: [project, zone, name, status, machineType, count, dense, startTime, endTime, openEnded, history]
       properties:
         count:
           type: integer
+        deleteTime:
+          type: string
         dense:
           type: boolean
         effect:
@@ -2441,6 +2535,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/SavedFile'
+    SecretRotation:
+      type: object
+      properties:
+        overlap:
+          type: string
     Service:
       type: object
       required: [member]
@@ -2569,17 +2668,25 @@ components:
       properties:
         createTime:
           type: string
+        disableTime:
+          type: string
         events:
           type: array
           items:
             type: string
         name:
           type: string
+        overlapEndTime:
+          type: string
         projects:
           type: array
           items:
             type: string
         secret:
+          type: string
+        state:
+          type: string
+        throttleEndTime:
           type: string
         url:
           type: string

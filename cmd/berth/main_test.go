@@ -80,7 +80,7 @@ var (
 	notBerth = regexp.MustCompile(`(?m)^(go|gcloud|terraform|python3?|make|curl|conformance/run|\.ci/run|\.ci/with-postgres|sudo|tar|sha256sum|docker|kubectl)\b.*$`)
 	// needsMore matches commands that need a person, an id, a free port or an earlier command. The scripts run them;
 	// here only their flags are checked.
-	needsMore = regexp.MustCompile(`(?m)^berth (serve|sync|restore|migrate|login|logout|webhooks (delete|deliveries)|tokens (revoke|reset-operator)|maintenance cancel|compute operations describe|` +
+	needsMore = regexp.MustCompile(`(?m)^berth (serve|sync|restore|migrate|login|logout|webhooks (delete|deliveries|enable|rotate)|tokens (revoke|reset-operator)|maintenance cancel|compute operations describe|` +
 		`(projects|roles|compute reservations) delete|services unregister|compute instances (resume|perform-maintenance)|.*remove-iam-policy-binding)\b[^#\n]*`)
 )
 

@@ -180,7 +180,8 @@ func (c *call) browse(t *table) section {
 	}
 	search, order := c.r.FormValue("filter"), c.r.FormValue("sort")
 	t.Filter, t.Keep = &search, map[string]string{"sort": order}
-	wanted, err := filter.ParseGcloud(search)
+	meter := filter.NewMeter(c.r.Context())
+	wanted, err := meter.ParseGcloud(search)
 	if err != nil {
 		t.Rows, t.Empty = nil, "The filter cannot be read: "+err.Error()+"."
 	} else if len(t.Rows) > 0 {
@@ -196,6 +197,9 @@ func (c *call) browse(t *table) section {
 			return values
 		})
 	})
+	if err := meter.Err(); err != nil {
+		t.Rows, t.Empty = nil, "The filter was stopped: "+err.Error()+"."
+	}
 	key, descending := strings.CutPrefix(order, "-")
 	if by := column(key); by >= 0 {
 		t.Headings[by].Order = either(descending, "descending", "ascending")

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/internal/catalog"
 	"github.com/berth/berth/internal/gce"
@@ -69,24 +68,31 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 		return err
 	}
 	tx := c.Scratch(z)
-	switch e := problem.As(tx.WouldFit(c.Project.ID, old, d)); {
+	switch e := problem.As(c.Explain(c.r.Context(), tx.WouldFit(c.Project.ID, old, d))); {
 	case e == nil:
 		f.Fit = &fit{Verdict: badge("FITS"), Why: "There is room for it, as things stand. Nothing is held until it is approved."}
 	case !e.InOperation():
 		return e
 	default:
-		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: brief(e)}
-		windows, _ := tx.FindWindows(zone.Search{ // WouldFit has checked the input
-			Pool: d.Full.MachineType, Count: d.Count, Dense: f.on("dense"), Duration: d.Window.End.Sub(d.Window.Start), Limit: 3,
-			Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)},
-		})
-		for _, w := range windows {
-			// The form has no fractions of a second, so a window is offered from the next whole one.
-			w = w.MoveTo(timeline.At(w.Start.Add(time.Second - 1).Std().Truncate(time.Second)))
-			f.Fit.Windows = append(f.Fit.Windows, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})
-		}
+		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: brief(e), Windows: c.windowsFor(tx, d)}
 	}
 	return errChecked
+}
+
+// windowsFor offers the earliest windows in which a draft would be granted. There are none if its quota never allows it.
+func (c *call) windowsFor(tx *zone.Tx, d zone.Draft) (offers []option) {
+	search := zone.Search{
+		Project: c.Project.ID, Pool: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == zone.Dense, OpenEnded: !d.AutoDelete,
+		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)}, Limit: 3,
+	}
+	_ = c.Search(c.r.Context(), func() error {
+		windows, err := tx.FindWindows(c.r.Context(), search)
+		for _, w := range windows {
+			offers = append(offers, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})
+		}
+		return err
+	})
+	return offers
 }
 
 func (c *call) checkLabel() string {

@@ -137,6 +137,9 @@ func (tx *Tx) Replicate(z *zone.Tx, r zone.Replica) error {
 			return cmp.Or(err, CheckProjectID(ref), problem.NotFound("projects/"+ref))
 		}
 		ids[i] = tx.Project(ref).ID
+		if err := tx.CheckConsumer(ids[0], ids[i]); err != nil {
+			return err
+		}
 	}
 	r.Project, r.Sharing.Consumers = ids[0], ids[1:]
 	return z.Replicate(r)

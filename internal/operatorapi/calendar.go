@@ -175,7 +175,7 @@ func findWindows(c *call, in *berthv1.WindowQuery) (out berthv1.List[berthv1.Win
 	}
 	var windows []timeline.Window
 	err = c.Search(c.r.Context(), func() (err error) {
-		windows, err = c.Scratch(c.State).Windows(c.r.Context(), q)
+		windows, err = c.Scratch(c.State).FindWindows(c.r.Context(), q)
 		return err
 	})
 	return listOf(windows, func(w timeline.Window) berthv1.Window {

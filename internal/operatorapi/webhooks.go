@@ -46,7 +46,8 @@ func createWebhook(c *call, in *berthv1.Webhook) (berthv1.Webhook, error) {
 }
 
 func deleteWebhook(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) error { return tx.DeleteWebhook(c.r.PathValue("name")) })
+	// A zone's write that is under way could otherwise leave a message for a later webhook of this name.
+	return c.changeEverywhere(func(tx *control.Tx) error { return tx.Global.DeleteWebhook(c.r.PathValue("name")) })
 }
 
 func rotateSecret(c *call, in *berthv1.SecretRotation) (berthv1.Webhook, error) {

@@ -71,7 +71,9 @@ type startSearch struct {
 	retryAt []timeline.Time
 	// skimmed holds the starts at which some blocks may have been passed over for that reason.
 	skimmed []timeline.Time
-	surveys int
+	// tightBound is the window's bound when it was last tightened.
+	tightBound int
+	surveys    int
 }
 
 // firstForSale returns the first allowed start from t on at which the pool's count suffices, or Forever.
@@ -101,9 +103,11 @@ func (s *startSearch) try() (granted, repacked bool) {
 	if mayRepack {
 		need -= s.gain
 	}
-	if s.window.bound >= req.Count || need > 0 && s.window.bound >= need {
+	// The bound loosens as the window moves, so it is tightened before it lets a search or a run of re-packs begin.
+	if s.window.bound >= req.Count || s.window.bound >= need && s.tightBound < need {
 		s.surveys++
 		s.window.tighten()
+		s.tightBound = s.window.bound
 	}
 	if s.window.bound >= req.Count && p.Fit(req) != nil {
 		return true, false

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"context"
-	"slices"
 )
 
 // Most returns how many hosts of a refused request, up to limit, would be granted in the same window.
@@ -16,9 +15,17 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	if movable == nil {
 		return granted
 	}
-	// Without a shape to keep, re-packing nearly always finds all that is for sale, so that is the first guess.
+	return bisect(ctx, granted, refused, func(count int) bool {
+		_, ok := p.Admit(p.reduced(req, count), movable)
+		return ok
+	})
+}
+
+// bisect returns a count that fits, where one more does not. Without a shape to keep, all
+// that is for sale nearly always fits, so the highest count is the first guess.
+func bisect(ctx context.Context, granted, refused int, fits func(count int) bool) int {
 	for guess := refused - 1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
-		if _, ok := p.Admit(p.reduced(req, guess), movable); ok {
+		if fits(guess) {
 			granted = guess
 		} else {
 			refused = guess
@@ -41,46 +48,34 @@ func (p *Pool) mostInPlace(ctx context.Context, req Request) int {
 	s := search{pool: p, req: req}
 	offers := s.survey(nil, p.all...)
 	n := min(req.Count-1, p.ForSale(req.Window), Plan(offers).Count())
-	for tries := 0; req.Shape != (Shape{}) && n > 0 && ctx.Err() == nil; tries++ {
-		req = p.reduced(req, n)
-		if p.fit(req, p.all) != nil {
-			break
-		}
-		// With uneven sub-blocks a smaller count may be promised more blocks, so skipping
-		// by the bound on blocks can miss it. That waits until the search has run long.
-		if tries < 64 {
-			req.Shape.Blocks = len(p.blocks)
-		}
-		n = min(n-1, p.within(offers, req))
+	if req.Shape == (Shape{}) {
+		return n
 	}
-	return n
+	fits := func(count int) bool { return p.fit(p.reduced(req, count), p.all) != nil }
+	// A count may fit where a smaller one, with its smaller shape, does not. So the search steps down before it bisects.
+	const mostSteps = 32
+	for range mostSteps {
+		if n == 0 || ctx.Err() != nil || fits(n) {
+			return n
+		}
+		n = min(n-1, within(offers, req.Held, p.GrownShape(req.Held, n).SubBlocks))
+	}
+	return bisect(ctx, 0, n+1, fits)
 }
 
-// within returns what the roomiest blocks can give the request within its shape.
-func (p *Pool) within(offers []Share, req Request) int {
-	total, subBlocks := 0, req.Shape.SubBlocks-len(req.Held)
-	offers = slices.DeleteFunc(slices.Clone(offers), func(o Share) bool {
-		held := slices.ContainsFunc(req.Held, func(h Share) bool { return h.SubBlock == o.SubBlock })
-		if held {
-			total += o.Count
-		}
-		return held
-	})
-	worth, used := make([]int, len(p.blocks)), make([]int, len(p.blocks))
-	for _, o := range offers {
-		if b := p.blockOf[o.SubBlock]; used[b] < subBlocks {
-			worth[b] += o.Count
-			used[b]++
-		}
+// within returns what the held sub-blocks and the widest others, a number in all, can give. The offers are widest first.
+func within(offers []Share, held Plan, subBlocks int) (total int) {
+	isHeld := make(map[int]bool, len(held))
+	for _, share := range held {
+		isHeld[share.SubBlock] = true
 	}
-	for _, b := range p.blocksOf(req.Held) {
-		worth[b] += p.sellable
-	}
-	rank := ranks(worth)
+	others := subBlocks - len(held)
 	for _, o := range offers {
-		if subBlocks > 0 && rank[p.blockOf[o.SubBlock]] < req.Shape.Blocks {
+		if isHeld[o.SubBlock] {
 			total += o.Count
-			subBlocks--
+		} else if others > 0 {
+			total += o.Count
+			others--
 		}
 	}
 	return total

@@ -138,6 +138,7 @@ func TestAWriteCatchesUpWithAnotherServersAndAFailedOneLeavesNothing(t *testing.
 	exec(t, data, `CREATE UNIQUE INDEX broken ON audit (method) WHERE target LIKE '%/b' OR target LIKE '%/c'`)
 	b.reserve("c", 1, "").refused(500, "Internal error")
 	b.get(inZone+"/reservations").has("items.*.name", `["b"]`)
+	b.post(repair, "").has("repairs.*.reservation", `["a"]`) // the deletion went round the ledger
 	b.audit()
 }
 

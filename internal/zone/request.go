@@ -316,6 +316,10 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Req
 	case old.Template != nil && d.Full != old.Full:
 		return nil, problem.Invalid("updateMask", "specificSkuProperties.instanceProperties", "Properties that an instance template supplied cannot be changed.")
 	}
+	// Only beta can say FLEXIBLE, and v1 says the same by saying nothing. Neither is a change to review.
+	if was := old.Latest().Deployment; old.promised() && was != Dense && d.Deployment != Dense {
+		d.Deployment = was
+	}
 	r := *old
 	r.Description, r.Options = d.Description, d.Options
 	if r.promised() {

@@ -252,5 +252,5 @@ func (tx *Tx) Advise(ctx context.Context, q Search) ([]timeline.Window, error) {
 	if k.MostLead > 0 {
 		q.Starts.End = min(cmp.Or(q.Starts.End, timeline.Forever), tx.Now.Add(k.MostLead))
 	}
-	return tx.Windows(ctx, q)
+	return tx.FindWindows(ctx, q)
 }

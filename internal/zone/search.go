@@ -31,12 +31,7 @@ type Search struct {
 // FindWindows returns the earliest windows, none overlapping the next, in which the
 // search could be booked now. Booking one may move other planned bookings. The Tx
 // is only scratch space.
-func (tx *Tx) FindWindows(q Search) ([]timeline.Window, error) {
-	return tx.Windows(context.Background(), q)
-}
-
-// Windows is FindWindows.
-func (tx *Tx) Windows(ctx context.Context, q Search) ([]timeline.Window, error) {
+func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, error) {
 	if tx.env.Catalog.Type(q.Pool) == nil {
 		return nil, problem.Invalid("machineType", q.Pool, "Machine type with name '%s' does not exist.", problem.Clip(q.Pool))
 	}
