@@ -213,6 +213,7 @@ func (s *search) inOneBlock(blocks []int, need int) Plan {
 // greedy choice finds. It ranks blocks by their wide offers, then by all of them.
 func (s *search) acrossBlocks(offers []Share, home []int, need, limit int) Plan {
 	var best Plan
+	inTop := make([]Share, 0, len(offers))
 	for _, narrowest := range []int{offers[limit-1].Count, 1} {
 		worth := make([]int, len(s.pool.blocks))
 		for _, o := range offers {
@@ -225,7 +226,13 @@ func (s *search) acrossBlocks(offers []Share, home []int, need, limit int) Plan 
 		}
 		rank := ranks(worth)
 		top := func(n int) []Share {
-			return slices.DeleteFunc(slices.Clone(offers), func(o Share) bool { return rank[s.pool.blockOf[o.SubBlock]] >= n })
+			inTop = inTop[:0]
+			for _, o := range offers {
+				if rank[s.pool.blockOf[o.SubBlock]] < n {
+					inTop = append(inTop, o)
+				}
+			}
+			return inTop
 		}
 		n := sort.Search(len(rank), func(n int) bool {
 			k := fewest(top(n), need)

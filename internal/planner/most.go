@@ -10,11 +10,8 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	if limit < req.Count {
 		req = p.reduced(req, limit+1)
 	}
-	granted := p.mostInPlace(ctx, req)
 	refused := min(req.Count, p.ForSale(req.Window)+1)
-	if movable == nil {
-		return granted
-	}
+	granted := p.mostInPlace(ctx, req, refused-1)
 	return bisect(ctx, granted, refused, func(count int) bool {
 		_, ok := p.Admit(p.reduced(req, count), movable)
 		return ok
@@ -43,24 +40,28 @@ func (p *Pool) reduced(req Request, count int) Request {
 	return req
 }
 
-// mostInPlace is Most without moving anything.
-func (p *Pool) mostInPlace(ctx context.Context, req Request) int {
+// mostInPlace returns the largest count, up to most, that fits without moving anything. It returns
+// zero if finding that would take long, as it does for a dense request of many blocks.
+func (p *Pool) mostInPlace(ctx context.Context, req Request, most int) int {
 	s := search{pool: p, req: req}
 	offers := s.survey(nil, p.all...)
-	n := min(req.Count-1, p.ForSale(req.Window), Plan(offers).Count())
+	n := min(most, Plan(offers).Count())
 	if req.Shape == (Shape{}) {
 		return n
 	}
-	fits := func(count int) bool { return p.fit(p.reduced(req, count), p.all) != nil }
-	// A count may fit where a smaller one, with its smaller shape, does not. So the search steps down before it bisects.
-	const mostSteps = 32
-	for range mostSteps {
-		if n == 0 || ctx.Err() != nil || fits(n) {
+	// A count may fit where a smaller one, with its smaller shape, does not. So this steps down, where bisection would jump.
+	const mostSubBlocks = 32
+	for n > 0 && ctx.Err() == nil {
+		smaller := p.reduced(req, n)
+		if p.fit(smaller, p.all) != nil {
 			return n
 		}
-		n = min(n-1, within(offers, req.Held, p.GrownShape(req.Held, n).SubBlocks))
+		if smaller.Shape.SubBlocks-len(req.Held) > mostSubBlocks {
+			break
+		}
+		n = min(n-1, within(offers, req.Held, smaller.Shape.SubBlocks))
 	}
-	return bisect(ctx, 0, n+1, fits)
+	return 0
 }
 
 // within returns what the held sub-blocks and the widest others, a number in all, can give. The offers are widest first.
