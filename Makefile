@@ -16,7 +16,7 @@ test:
 
 # These start whole servers, and so run what is concurrent.
 race:
-	CGO_ENABLED=1 go test -count=1 -race ./internal/server ./berthtest
+	CGO_ENABLED=1 go test -count=1 -race ./internal/testing/apitest ./berthtest
 
 # Go fuzzes one target at a time. What it finds lands in testdata/fuzz, and is a test from then on.
 FUZZTIME = 30s
@@ -33,7 +33,7 @@ generate:
 	go generate ./...
 
 # Fails if generating changes anything.
-GENERATED = internal/gce/types.go docs/openapi.yaml docs/commands.md
+GENERATED = internal/wire/gce/types.go docs/openapi.yaml docs/commands.md
 generated:
 	@before=$$(cksum $(GENERATED)) && go generate ./... && [ "$$before" = "$$(cksum $(GENERATED))" ] || \
 		{ echo "Generated files were out of date. Commit what 'make generate' writes." >&2; exit 1; }
@@ -48,7 +48,7 @@ bench: tools
 	go test ./bench -run '^$$' -bench Import -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
 	go test ./bench -run '^$$' -bench ClockMove -benchtime 1x
-	go test ./internal/planner -run NoEarlierStart -v -hosts 1152 -seeds 3
+	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 3
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
 

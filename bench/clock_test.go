@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/server"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 // replay is a sandbox in which each step books a job, and moves the clock past its end.

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/record"
-	"github.com/berth/berth/internal/timeline"
-	"github.com/berth/berth/internal/zone"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone"
 )
 
 const machineType = "a4x-highgpu-4g"

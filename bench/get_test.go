@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 const reservationPath = "/compute/v1/projects/team-a/zones/us-central1-a/reservations"

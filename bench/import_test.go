@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/inventory"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // A CSV with a row for each host is read, sent to a new production server, and committed.

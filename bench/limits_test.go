@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 const tenantZone = "/compute/v1/projects/team-a/zones/z-a"

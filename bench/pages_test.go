@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/server"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 var newYear = timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))

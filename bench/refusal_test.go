@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 // askFor sends a DENSE request, in calendar mode or for an operator to decide, and returns its refusal.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/planner"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
 )
 
 const day = timeline.Time(24 * time.Hour)

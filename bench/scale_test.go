@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/planner"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
 )
 
 // size is a fleet and its bookings. Both sizes are about equally full, so the larger has twice as many days booked.

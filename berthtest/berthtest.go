@@ -17,12 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/server"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // Server is a running sandbox.

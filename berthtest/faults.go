@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // Fault makes the next matching calls to Google's API fail or take long. Where several match, the oldest strikes.

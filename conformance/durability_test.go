@@ -22,10 +22,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/uuid"
 
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/gce"
-	"github.com/berth/berth/internal/rig"
-	"github.com/berth/berth/internal/testdb"
+	"github.com/berth/berth/internal/testing/rig"
+	"github.com/berth/berth/internal/testing/testdb"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 var kills = flag.Int("kills", 5, "how often the durability tests kill a server")

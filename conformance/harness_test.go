@@ -17,10 +17,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/discovery"
-	"github.com/berth/berth/internal/rig"
-	"github.com/berth/berth/internal/testdb"
+	"github.com/berth/berth/internal/testing/discovery"
+	"github.com/berth/berth/internal/testing/rig"
+	"github.com/berth/berth/internal/testing/testdb"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 const (

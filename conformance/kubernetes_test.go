@@ -16,8 +16,8 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	strict "sigs.k8s.io/yaml"
 
-	"github.com/berth/berth/internal/hostlist"
-	"github.com/berth/berth/internal/rig"
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/testing/rig"
 )
 
 // startKubernetes runs a kube-apiserver with 72 nodes, labelled as GKE labels them.

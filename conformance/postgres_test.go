@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/rig"
-	"github.com/berth/berth/internal/testdb"
+	"github.com/berth/berth/internal/testing/rig"
+	"github.com/berth/berth/internal/testing/testdb"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 const listReservations = "berth check && berth compute reservations list --format='value(name)' | xargs"

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/berth/berth/internal/hostlist"
-	"github.com/berth/berth/internal/rig"
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/testing/rig"
 )
 
 func startSlurm(s *session, topology string) *rig.Slurm {

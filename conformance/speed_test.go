@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/hostlist"
-	"github.com/berth/berth/internal/rig"
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/testing/rig"
 )
 
 // booker makes the same bookings, in the same order, whichever server it makes them on.

@@ -2,6 +2,7 @@ package internal
 
 import (
 	"go/build"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,45 +13,84 @@ import (
 
 const module = "github.com/berth/berth/internal/"
 
-// layers runs from the bottom up. A package may import only those that come before it.
+// groups is the folders of internal. A group may import only itself and those before it.
+var groups = strings.Fields("base core wire state sandbox api server scheduler cli testing")
+
+// pure groups touch no clock, randomness, network or database.
+var pure = []string{"base", "core"}
+
+// reaches narrows what a group may import beside itself. A sync is a client of the API like any other.
+var reaches = map[string][]string{"scheduler": {"base", "wire"}}
+
 var (
-	pure   = strings.Fields("timeline hostlist filter problem record planner catalog iam zone global usage")
-	layers = slices.Concat(pure, strings.Fields("inventory gce berthv1 output client demo saved sandbox discovery testdb rig reconcile slurm kube webhook store control signin computeapi operatorapi console server metrics cli"))
+	impure    = regexp.MustCompile(`^(os|net|database|log|math/rand|crypto/rand)(/|$)`)
+	readClock = regexp.MustCompile(`time\.(Now|Since|Until|Sleep)\(`)
 )
 
-// only narrows who may import a package.
-var only = map[string]string{
-	module + "store":   "control computeapi operatorapi console server cli",
-	module + "control": "signin computeapi operatorapi console server metrics",
-	module + "zone":    "global usage inventory saved webhook store control computeapi operatorapi console server metrics",
-	module + "testdb":  "rig",
-	module + "rig":     "tests",
-	"database/sql":     "store",
+func groupOf(dir string) string {
+	group, _, _ := strings.Cut(dir, "/")
+	return group
+}
+
+// mayImport reports whether the package in a folder may have an import outside its tests.
+func mayImport(dir, path string) bool {
+	group := groupOf(dir)
+	other, ours := strings.CutPrefix(path, module)
+	switch {
+	case path == "database/sql":
+		return dir == "state/store"
+	case !ours:
+		return !slices.Contains(pure, group) || !impure.MatchString(path)
+	case groupOf(other) == group:
+		return true
+	case groupOf(other) == "testing":
+		return filepath.Base(dir) == "gen"
+	case reaches[group] != nil:
+		return slices.Contains(reaches[group], groupOf(other))
+	}
+	return slices.Index(groups, groupOf(other)) < slices.Index(groups, group)
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	impure := regexp.MustCompile(`^(os|net|database|log|math/rand|crypto/rand)(/|$)`)
-	entries, err := os.ReadDir(".")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, entry := range slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() }) {
-		name := entry.Name()
-		pkg, err := build.ImportDir(name, 0)
-		if err != nil || !slices.Contains(layers, name) {
-			t.Fatalf("%s has no layer: %v", name, err)
+	err := fs.WalkDir(os.DirFS("."), ".", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || dir == "." {
+			return err
 		}
+		if !slices.Contains(groups, groupOf(dir)) {
+			t.Errorf("%s is in no group", dir)
+		}
+		pkg, _ := build.ImportDir(dir, 0) // a folder with no Go in it has no imports
 		for _, path := range pkg.Imports {
-			other, ours := strings.CutPrefix(path, module)
-			if ours && slices.Index(layers, other) >= slices.Index(layers, name) || slices.Contains(pure, name) && impure.MatchString(path) ||
-				only[path] != "" && !slices.Contains(strings.Fields(only[path]), name) {
-				t.Errorf("%s may not import %s", name, path)
+			if !mayImport(dir, path) {
+				t.Errorf("%s may not import %s", dir, path)
 			}
 		}
 		for _, file := range pkg.GoFiles {
-			if text, _ := os.ReadFile(filepath.Join(name, file)); slices.Contains(pure, name) && regexp.MustCompile(`time\.(Now|Since|Until|Sleep)\(`).Match(text) {
-				t.Errorf("%s/%s reads the clock", name, file)
+			text, err := os.ReadFile(filepath.Join(dir, file))
+			if err != nil {
+				return err
 			}
+			if slices.Contains(pure, groupOf(dir)) && readClock.Match(text) {
+				t.Errorf("%s/%s reads the clock", dir, file)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestForbiddenImportsAreCaught(t *testing.T) {
+	for _, c := range [][2]string{
+		{"core/zone", module + "wire/gce"},
+		{"core/zone", "net/http"},
+		{"scheduler/slurm", module + "core/zone"},
+		{"cli", module + "testing/rig"},
+		{"api/compute", "database/sql"},
+	} {
+		if mayImport(c[0], c[1]) {
+			t.Errorf("%s is allowed to import %s", c[0], c[1])
 		}
 	}
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/discovery"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/server"
-	"github.com/berth/berth/internal/testdb"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/testing/discovery"
+	"github.com/berth/berth/internal/testing/testdb"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"berth": main}) }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/signin"
+	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func (a *app) accessCommands() []*cobra.Command {
@@ -68,11 +68,11 @@ func (a *app) tokensCommand() *cobra.Command {
 	var data string
 	reset := a.command("reset-operator", "On the server's machine: replace a lost operator token, and print the new one", "tokens reset-operator --data=/var/lib/berth", func([]string) error {
 		// With PostgreSQL, the folder has only the token.
-		_, errToken := os.Stat(filepath.Join(data, signin.OperatorFile))
+		_, errToken := os.Stat(filepath.Join(data, auth.OperatorFile))
 		if _, err := os.Stat(filepath.Join(data, "berth.db")); err != nil && errToken != nil {
 			return fmt.Errorf("%s is not a server's data folder: %w", data, err)
 		}
-		token, err := signin.ResetOperatorToken(data)
+		token, err := auth.ResetOperatorToken(data)
 		if err != nil {
 			return err
 		}

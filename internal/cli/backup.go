@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/state/store"
 )
 
 // onDatabase adds the flags of a command that opens a database itself.

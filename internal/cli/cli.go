@@ -18,8 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/output"
+	"github.com/berth/berth/internal/cli/output"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 // Main runs the command line, and returns the exit status: 1 for a failure, 2 for a mistake in usage.

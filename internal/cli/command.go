@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/output"
+	"github.com/berth/berth/internal/cli/output"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 // app is one run of the command line.

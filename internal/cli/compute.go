@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 // compute builds gcloud's commands against one version of the API.

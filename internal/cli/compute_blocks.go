@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 // level is a reservation, a block or a sub-block, each of which the flags name within the one before.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 const instanceTable = "table(name, zone.basename(), machineType.basename(), scheduling.preemptible.yesno(true, ''), " +

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 // machineFlags describe the machine of a reservation, a request or an instance.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 func (c *compute) futureReservationsCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 func (c *compute) reservationsCommand() *cobra.Command {

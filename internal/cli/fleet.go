@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/catalog"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // narrows adds a --zone that only narrows a list. The default zone does not, so that a list never hides part of the fleet unasked.

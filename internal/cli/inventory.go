@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/problem"
-	"github.com/berth/berth/internal/reconcile"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/scheduler/kube"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // fleetFlags adds the flags that say what a fleet file does not.
@@ -200,12 +200,12 @@ func (a *app) exportKueue(zone string, e export) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	roster, err := reconcile.Fetch(a.cmd.Context(), a.client(), reconcile.Query{Zone: zone, Planned: true})
+	roster, err := scheduler.Fetch(a.cmd.Context(), a.client(), scheduler.Query{Zone: zone, Planned: true})
 	if err != nil {
 		return nil, err
 	}
 	var owners []string
-	roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r reconcile.Reservation) bool {
+	roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r scheduler.Reservation) bool {
 		return cmp.Or(e.reservation, r.Name) != r.Name || cmp.Or(e.machineType, r.MachineType) != r.MachineType
 	})
 	for _, r := range roster.Reservations {
@@ -216,7 +216,7 @@ func (a *app) exportKueue(zone string, e export) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r reconcile.Reservation) bool { return r.Project != project })
+		roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r scheduler.Reservation) bool { return r.Project != project })
 	} else if owners == nil {
 		a.notef("Zone %s has no reservations, so there is nothing for Kueue.", zone)
 	}

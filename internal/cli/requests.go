@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/gce"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 func (a *app) requestsCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {

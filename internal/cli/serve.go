@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/demo"
-	"github.com/berth/berth/internal/metrics"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/sandbox/demo"
 	"github.com/berth/berth/internal/server"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/server/metrics"
 )
 
 const defaultData = "berth-data"

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/client"
 	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
 )
 
 const defaultURL = "http://" + server.DefaultAddress

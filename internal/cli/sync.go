@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/kube"
-	"github.com/berth/berth/internal/reconcile"
-	"github.com/berth/berth/internal/slurm"
+	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/scheduler/kube"
+	"github.com/berth/berth/internal/scheduler/slurm"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 const namespacesHelp = "PROJECT=LIST: the namespaces that may use a project's queues (default the one named as the project)"
@@ -25,7 +25,7 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 // syncer returns a command that makes passes. connect is called before each, so that a changed file needs no restart.
-func (a *app) syncer(name, short, example string, planned bool, connect func() (reconcile.Scheduler, error)) *command {
+func (a *app) syncer(name, short, example string, planned bool, connect func() (scheduler.Scheduler, error)) *command {
 	var once bool
 	var interval time.Duration
 	cmd := a.command(name, short, example, func([]string) error {
@@ -40,18 +40,18 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 		if err != nil {
 			return err
 		}
-		pass := func(s reconcile.Scheduler) (*reconcile.Report, error) {
+		pass := func(s scheduler.Scheduler) (*scheduler.Report, error) {
 			berth := a.client()
 			berth.HTTP = &http.Client{Timeout: time.Minute}
-			return reconcile.Pass(a.cmd.Context(), berth, reconcile.Query{Zone: zone, Planned: planned}, s, a.dryRun)
+			return scheduler.Pass(a.cmd.Context(), berth, scheduler.Query{Zone: zone, Planned: planned}, s, a.dryRun)
 		}
 		if once || a.dryRun {
 			return a.showPass(pass(scheduler))
 		}
-		return a.keepPassing(interval, func() (*reconcile.Report, error) {
+		return a.keepPassing(interval, func() (*scheduler.Report, error) {
 			scheduler, err := connect()
 			if err != nil {
-				return new(reconcile.Report), err
+				return new(scheduler.Report), err
 			}
 			return pass(scheduler)
 		})
@@ -62,7 +62,7 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 	return cmd
 }
 
-func (a *app) showPass(report *reconcile.Report, err error) error {
+func (a *app) showPass(report *scheduler.Report, err error) error {
 	for _, warning := range report.Warnings {
 		a.notef("WARNING: %s.", warning)
 	}
@@ -77,7 +77,7 @@ func (a *app) showPass(report *reconcile.Report, err error) error {
 }
 
 // keepPassing goes on until it is interrupted. It logs a warning or an error when it first appears, and not at each pass.
-func (a *app) keepPassing(interval time.Duration, pass func() (*reconcile.Report, error)) error {
+func (a *app) keepPassing(interval time.Duration, pass func() (*scheduler.Report, error)) error {
 	log, err := a.logger("", "info")
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (a *app) syncSlurm() *command {
 	var users, accounts []string
 	var file, scontrol string
 	const example = "sync slurm --zone=us-central1-a --accounts=research=physics,biology --dry-run\nsync slurm --zone=us-central1-a --map=examples/slurm-map.yaml"
-	cmd := a.syncer("slurm", "Keep one Slurm reservation for each of Berth's", example, false, func() (reconcile.Scheduler, error) {
+	cmd := a.syncer("slurm", "Keep one Slurm reservation for each of Berth's", example, false, func() (scheduler.Scheduler, error) {
 		access := slurm.Access{}
 		if file != "" {
 			data, err := inventory.ReadText(file)
@@ -170,7 +170,7 @@ func (a *app) syncKubernetes() *command {
 	var kubeconfig, kubecontext string
 	var namespaces, conditions []string
 	const example = "sync kubernetes --zone=us-central1-a --dry-run\nsync kubernetes --zone=us-central1-a --namespaces=research=training,evals --conditions=GpuUnhealthy"
-	cmd := a.syncer("kubernetes", "Label and taint each reservation's nodes, and keep its Kueue objects", example, true, func() (reconcile.Scheduler, error) {
+	cmd := a.syncer("kubernetes", "Label and taint each reservation's nodes, and keep its Kueue objects", example, true, func() (scheduler.Scheduler, error) {
 		byProject, errFlag := readNamespaces(namespaces)
 		cluster, err := kube.Connect(kubeconfig, kubecontext)
 		if err := cmp.Or(errFlag, err); err != nil {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func (a *app) checkCommand() *cobra.Command {

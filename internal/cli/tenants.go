@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // plainList returns a command that prints a list from /berth/v1 that takes no query.

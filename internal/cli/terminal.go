@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/berth/berth/internal/output"
+	"github.com/berth/berth/internal/cli/output"
 )
 
 func isTerminal(stream any) bool {

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 const timeHelp = "2027-02-01, '2027-02-01 09:30', 2027-02-01T09:30:00+02:00, now or +3d; UTC unless it has an offset"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/output"
+	"github.com/berth/berth/internal/cli/output"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // mark is how a host is drawn. Its sign says all that its colour does.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/gce"
-	"github.com/berth/berth/internal/problem"
-	"github.com/berth/berth/internal/timeline"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 // Limits on faults.

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"sync"
 
-	"github.com/berth/berth/internal/berthv1"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // The log forgets its oldest calls beyond either limit.

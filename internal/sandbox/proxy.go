@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/base/problem"
 )
 
 // Hosts are the names of Compute Engine and Resource Manager. Resources' links name the last.

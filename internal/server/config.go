@@ -11,12 +11,12 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/control"
-	"github.com/berth/berth/internal/inventory"
-	"github.com/berth/berth/internal/signin"
-	"github.com/berth/berth/internal/timeline"
-	"github.com/berth/berth/internal/zone"
+	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // DefaultAddress is where a server listens unless told otherwise.
@@ -50,7 +50,7 @@ type Config struct {
 	TLSCert, TLSKey string
 	// PlainHTTP allows serving without TLS beyond loopback.
 	PlainHTTP bool
-	OIDC      signin.OIDC
+	OIDC      auth.OIDC
 	RateLimit int
 
 	Log *slog.Logger

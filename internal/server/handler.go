@@ -11,32 +11,32 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/computeapi"
-	"github.com/berth/berth/internal/console"
-	"github.com/berth/berth/internal/control"
-	"github.com/berth/berth/internal/gce"
-	"github.com/berth/berth/internal/operatorapi"
-	"github.com/berth/berth/internal/problem"
+	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/api/compute"
+	"github.com/berth/berth/internal/api/console"
+	"github.com/berth/berth/internal/api/operator"
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/signin"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
-func apis(cfg computeapi.Config, data string) http.Handler {
-	compute := computeapi.New(cfg)
-	operator := operatorapi.New(operatorapi.Config{Control: cfg.Control, Identify: cfg.Identify, Tools: cfg.Tools, Data: data, Log: cfg.Log})
+func apis(cfg compute.Config, data string) http.Handler {
+	computeAPI := compute.New(cfg)
+	operatorAPI := operator.New(operator.Config{Control: cfg.Control, Identify: cfg.Identify, Tools: cfg.Tools, Data: data, Log: cfg.Log})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) {
-			operator.ServeHTTP(w, r)
+		if strings.HasPrefix(r.URL.Path, operator.Prefix) {
+			operatorAPI.ServeHTTP(w, r)
 		} else {
-			compute.ServeHTTP(w, r)
+			computeAPI.ServeHTTP(w, r)
 		}
 	})
 }
 
 // handlers returns the handler for the server's own address, and that for what comes through a sandbox's proxy.
-func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg Config) (direct, tunnelled http.Handler) {
-	config := computeapi.Config{Control: c, Identify: gate.Identify, Tools: tools, Observe: cfg.Observe, Log: cfg.Log}
+func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Config) (direct, tunnelled http.Handler) {
+	config := compute.Config{Control: c, Identify: gate.Identify, Tools: tools, Observe: cfg.Observe, Log: cfg.Log}
 	if tools != nil {
 		config.Observe = func(call berthv1.Call) {
 			if tools.Log.Add(call); cfg.Observe != nil {
@@ -44,7 +44,7 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 			}
 		}
 	}
-	api, auth, origins := apis(config, cfg.Data), gate.Handler(), http.NewCrossOriginProtection()
+	api, signIn, origins := apis(config, cfg.Data), gate.Handler(), http.NewCrossOriginProtection()
 	pages := console.New(c, gate, api, cfg.Log)
 	var metrics Metrics
 	if cfg.Metrics != nil {
@@ -62,7 +62,7 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 	}
 	tunnelled = wrap(func(w http.ResponseWriter, r *http.Request) {
 		// A page that a browser fetches through the proxy gets no further than one that it fetches directly.
-		if strings.HasPrefix(r.URL.Path, operatorapi.Prefix) || origins.Check(r) != nil {
+		if strings.HasPrefix(r.URL.Path, operator.Prefix) || origins.Check(r) != nil {
 			gce.WriteError(w, r, cfg.Log, gce.NoRoute(r))
 		} else {
 			api.ServeHTTP(w, r)
@@ -97,7 +97,7 @@ func handlers(c *control.Control, gate *signin.Gate, tools *sandbox.Tools, cfg C
 				metrics.ServeHTTP(w, r)
 			}
 		case strings.HasPrefix(r.URL.Path, "/auth/"):
-			auth.ServeHTTP(w, r)
+			signIn.ServeHTTP(w, r)
 		case console.Serves(r.URL.Path):
 			pages.ServeHTTP(w, r)
 		default:

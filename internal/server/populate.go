@@ -9,15 +9,15 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/berth/berth/internal/berthv1"
-	"github.com/berth/berth/internal/catalog"
-	"github.com/berth/berth/internal/client"
-	"github.com/berth/berth/internal/computeapi"
-	"github.com/berth/berth/internal/control"
-	"github.com/berth/berth/internal/demo"
-	"github.com/berth/berth/internal/global"
-	"github.com/berth/berth/internal/iam"
-	"github.com/berth/berth/internal/inventory"
+	"github.com/berth/berth/internal/api/compute"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/sandbox/demo"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // populator reads the files that the configuration names, and returns the function that loads them. That
@@ -47,7 +47,7 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 		if types == nil && cfg.Groups == nil && !cfg.Demo {
 			return nil
 		}
-		self := client.InProcess(apis(computeapi.Config{Control: c, Identify: func(*http.Request) (iam.Caller, error) { return iam.System, nil }, Log: cfg.Log}, cfg.Data))
+		self := client.InProcess(apis(compute.Config{Control: c, Identify: func(*http.Request) (iam.Caller, error) { return iam.System, nil }, Log: cfg.Log}, cfg.Data))
 		if types != nil {
 			if err := self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil); err != nil {
 				return fmt.Errorf("%s: %w", cfg.MachineTypes, err)

@@ -14,11 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/berth/berth/internal/control"
+	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/sandbox"
-	"github.com/berth/berth/internal/signin"
-	"github.com/berth/berth/internal/store"
-	"github.com/berth/berth/internal/zone"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/store"
 )
 
 // shutdownGrace is how long requests under way get to finish.
@@ -51,9 +51,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var operator *signin.OperatorToken
+	var operator *auth.OperatorToken
 	if !cfg.Sandbox {
-		if operator, err = signin.LoadOperatorToken(cfg.Data, cfg.OperatorToken); err != nil {
+		if operator, err = auth.LoadOperatorToken(cfg.Data, cfg.OperatorToken); err != nil {
 			return nil, fmt.Errorf("the operator token: %w", err)
 		}
 		if cfg.DB != "" && cfg.OperatorToken == "" {
@@ -79,7 +79,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		tools = &sandbox.Tools{Proxy: sandbox.NewProxy(cfg.Data), Populate: populate}
 	}
 	cfg.OIDC.PublicURL = cmp.Or(cfg.OIDC.PublicURL, s.URL)
-	direct, tunnelled := handlers(c, signin.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
+	direct, tunnelled := handlers(c, auth.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
 	ctx = context.WithoutCancel(ctx)
 	s.run(ctx, c.RunTimers)
 	s.run(ctx, c.RunOutbox)

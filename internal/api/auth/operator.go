@@ -1,0 +1,80 @@
+package auth
+
+import (
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// OperatorFile is the name of the operator token's file in the data folder.
+const OperatorFile = "operator.token"
+
+// OperatorToken is the one token that no policy limits.
+type OperatorToken struct {
+	path string // empty if the token came from the environment
+	seen atomic.Pointer[reading]
+}
+
+type reading struct {
+	hash string
+	at   time.Time
+}
+
+// LoadOperatorToken uses the given token if there is one. Otherwise it uses the data
+// folder's file, which it makes if need be.
+func LoadOperatorToken(dir, given string) (*OperatorToken, error) {
+	t := &OperatorToken{}
+	if given = strings.TrimSpace(given); given != "" {
+		t.seen.Store(&reading{hash: hash(given)})
+		return t, nil
+	}
+	t.path = filepath.Join(dir, OperatorFile)
+	err := t.read()
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = ResetOperatorToken(dir); err == nil {
+			err = t.read()
+		}
+	}
+	return t, err
+}
+
+// ResetOperatorToken writes a new token to the data folder, and returns it. A running
+// server takes it at once, and drops the old one within a second.
+func ResetOperatorToken(dir string) (string, error) {
+	file, err := os.CreateTemp(dir, OperatorFile+".*") // mode 0600
+	if err != nil {
+		return "", err
+	}
+	secret := newSecret()
+	_, err = file.WriteString(secret + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return secret, os.Rename(file.Name(), filepath.Join(dir, OperatorFile))
+}
+
+func (t *OperatorToken) read() error {
+	data, err := os.ReadFile(t.path)
+	secret := strings.TrimSpace(string(data))
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty; run 'berth tokens reset-operator'", t.path)
+	}
+	if err == nil {
+		t.seen.Store(&reading{hash(secret), time.Now()})
+	}
+	return err
+}
+
+func (t *OperatorToken) matches(sum string) bool {
+	is := func() bool { return subtle.ConstantTimeCompare([]byte(sum), []byte(t.seen.Load().hash)) == 1 }
+	if t.path != "" && (!is() || time.Since(t.seen.Load().at) > time.Second) {
+		_ = t.read() // if the file has gone, the last token read stands
+	}
+	return is()
+}

@@ -1,0 +1,217 @@
+// Package compute serves Compute Engine's API, v1 and beta, with batch. It
+// translates between Google's wire format and the rules, and decides nothing itself.
+package compute
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// Limits on a request, far above real use.
+const (
+	maxBody       = 2 << 20
+	maxBatchBody  = 16 << 20
+	maxBatchParts = 1000
+)
+
+// API is the handler for /compute, /batch and Resource Manager's /v1.
+type API struct {
+	Config
+	mux *http.ServeMux
+}
+
+// Config is what the API is served with.
+type Config struct {
+	Control *control.Control
+	// Identify says who sent a request.
+	Identify func(*http.Request) (iam.Caller, error)
+	// Tools is nil outside a sandbox.
+	Tools *sandbox.Tools
+	// Observe, if set, is told of each call before its caller is.
+	Observe func(berthv1.Call)
+	Log     *slog.Logger
+}
+
+// New returns the API.
+func New(cfg Config) *API {
+	api := &API{cfg, http.NewServeMux()}
+	for _, v := range []gce.Version{gce.V1, gce.Beta} {
+		for _, rt := range Routes() {
+			api.mux.Handle(rt.Verb+" /compute/"+string(v)+"/"+rt.Path, api.handler(rt, v, "/compute/"+string(v)+"/"))
+		}
+		api.mux.HandleFunc("POST /batch/compute/"+string(v), api.serveBatch)
+	}
+	api.mux.Handle("GET /v1/"+ResourceManager.Path, api.handler(ResourceManager, gce.V1, "/v1/"))
+	api.mux.Handle("/", api.observed("", func(w http.ResponseWriter, r *http.Request) {
+		_, err := api.Identify(r)
+		gce.WriteError(w, r, api.Log, cmp.Or(err, gce.NoRoute(r)))
+	}))
+	return api
+}
+
+func (api *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.Contains(r.URL.RawPath, "/reservations%2F") {
+		r.URL.RawPath = "" // Terraform encodes the slashes in a sub-block's parent
+	}
+	if verb := r.Header["X-Http-Method-Override"]; len(verb) > 0 && r.Method == http.MethodPost {
+		r = r.Clone(r.Context())
+		r.Method = strings.ToUpper(verb[0])
+		// A query too long for a URL comes as a form.
+		if r.Method == http.MethodGet {
+			form, err := gce.ReadBody(w, r, maxBody)
+			if err != nil {
+				gce.WriteError(w, r, api.Log, err)
+				return
+			}
+			r.URL.RawQuery += "&" + string(form)
+		}
+	}
+	api.mux.ServeHTTP(w, r)
+}
+
+// call is one authorized request.
+type call struct {
+	*control.Access
+	gce.Version
+	w     http.ResponseWriter
+	r     *http.Request
+	query url.Values
+	tools *sandbox.Tools
+	fault sandbox.Effect
+	// lastGuest spares a list from decoding what neighbouring instances share.
+	lastGuest decodedGuest
+	// renderSteps is the work of rendering large resources so far, in a filter's steps.
+	renderSteps int64
+}
+
+func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
+	// A refusal names the resource, so a verb such as /resize is cut from the path.
+	verb := ""
+	if rt.Verb != http.MethodGet && !strings.HasSuffix(rt.Method, ".insert") || strings.HasSuffix(rt.Path, "Policy") {
+		if last := gce.NameOf(rt.Path); last[0] != '{' {
+			verb = "/" + last
+		}
+	}
+	operates := rt.Operates()
+	return api.observed(rt.Method, func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Version: v, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(rt.Method, r.URL.Path, operates)}
+		response, err := c.struck(func() (any, error) { return api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb)) })
+		if err != nil {
+			if c.Access != nil && (rt.Changes() || problem.Is(err, problem.KindDenied)) {
+				c.Refused(r.Context(), err)
+			}
+			gce.WriteError(w, r, api.Log, err)
+			return
+		}
+		gce.WriteJSON(w, http.StatusOK, response)
+	})
+}
+
+func (api *API) run(c *call, rt Route, path string) (any, error) {
+	r := c.r
+	caller, err := api.Identify(r)
+	dryRun, errDryRun := gce.DryRun(r)
+	if err := cmp.Or(err, errDryRun); err != nil {
+		return nil, err
+	}
+	c.Access, err = api.Control.Authorize(r.Context(), control.Call{
+		Caller: caller, Method: rt.Method, Permission: rt.Permission, Path: path, DryRun: dryRun, Zone: r.PathValue("zone"),
+		Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if region := r.PathValue("region"); region != "" && len(c.World.ZonesIn(region)) == 0 {
+		return nil, problem.Invalid("region", region, "Unknown region.")
+	}
+	if c.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+		return nil, problem.New(problem.KindMalformed, "The query string is malformed: %s.", problem.Clip(err.Error()))
+	}
+	// The selection is checked first, so that a bad one changes nothing.
+	var selection gce.Selection
+	if fields := c.query.Get("fields"); fields != "" {
+		if selection, err = gce.ParseSelection(fields, rt.handler.response); err != nil {
+			return nil, err
+		}
+	}
+	response, err := rt.handler.serve(c)
+	if err != nil || selection == nil {
+		return response, err
+	}
+	return selection.Apply(response)
+}
+
+// handler serves a route, and knows the type of its response.
+type handler struct {
+	serve    func(*call) (any, error)
+	response reflect.Type
+}
+
+func serve[T any](f func(*call) (*T, error)) handler {
+	return handler{func(c *call) (any, error) { return f(c) }, reflect.TypeFor[T]()}
+}
+
+// readBody decodes the request's body. Errors name its fields under prefix.
+func readBody[T any](c *call, prefix string) (*T, error) {
+	body, err := gce.ReadBody(c.w, c.r, maxBody)
+	if err != nil {
+		return nil, err
+	}
+	var mask []string
+	if c.r.Method == http.MethodPatch {
+		mask = c.maskPaths()
+	}
+	v := new(T)
+	return v, c.DecodeLimited(body, prefix, mask, v)
+}
+
+// name returns the last name in the route, for resources that have no policy of their own.
+func (c *call) name() string { return c.r.PathValue("name") }
+
+// scope returns "zones/NAME", "regions/NAME" or "global".
+func (c *call) scope() string {
+	switch region := c.r.PathValue("region"); {
+	case c.Zone != "":
+		return "zones/" + c.Zone
+	case region != "":
+		return "regions/" + region
+	}
+	return "global"
+}
+
+// projectLink returns the URL of something under the call's project.
+func (c *call) projectLink(path string) string {
+	return c.Link("projects/" + c.Project.ID + "/" + path)
+}
+
+// checkZone refuses a body that names another zone than the URL does.
+func (c *call) checkZone(ref string) error {
+	if ref != "" && gce.NameOf(ref) != c.Zone {
+		return problem.Invalid("resource.zone", ref, "It must be the zone in the URL, %s.", c.Zone)
+	}
+	return nil
+}
+
+// refuseUnsupported refuses, by name, a field that Berth can neither honour nor harmlessly echo.
+func refuseUnsupported(prefix string, resource any, paths ...string) error {
+	if path := gce.Unsupported(resource, paths...); path != "" {
+		return problem.Invalid(prefix+"."+path, "", "Berth does not support this field.")
+	}
+	return nil
+}
+
+func count(n int) *gce.Int64  { return new(gce.Int64(n)) }
+func id(n uint64) *gce.Uint64 { return new(gce.Uint64(n)) }
+func whole(n *gce.Int64) int  { return int(gce.Value(n)) }

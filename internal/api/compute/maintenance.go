@@ -1,0 +1,120 @@
+package compute
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// performMaintenance serves reservations, blocks and sub-blocks.
+func performMaintenance(c *call) (*gce.Operation, error) {
+	body, err := readBody[gce.ReservationsPerformMaintenanceRequest](c, "")
+	if err != nil {
+		return nil, err
+	}
+	return c.changeLocated("performMaintenance", func(tx *zone.Tx) (zone.Located, error) {
+		return tx.PerformMaintenance(c.Target, cmp.Or(zone.Scope(body.MaintenanceScope), zone.AllHosts))
+	})
+}
+
+func reportSubBlock(c *call) (*gce.Operation, error) {
+	body, err := readBody[gce.ReservationSubBlocksReportFaultyRequest](c, "")
+	if err != nil {
+		return nil, err
+	}
+	if body.FailureComponent == "" {
+		return nil, problem.Invalid("failureComponent", "", "Must be NVLINK_SWITCH or MULTIPLE_FAULTY_HOSTS.")
+	}
+	var notes []string
+	for _, reason := range body.FaultReasons {
+		notes = append(notes, reason.Behavior+" "+reason.Description)
+	}
+	return c.changeLocated("reportFaulty", func(tx *zone.Tx) (zone.Located, error) {
+		return tx.ReportSubBlock(c.Target, body.FailureComponent == "NVLINK_SWITCH", joinNotes(notes))
+	})
+}
+
+func (c *call) changeLocated(opType string, decide func(*zone.Tx) (zone.Located, error)) (*gce.Operation, error) {
+	if c.Target.SubBlock != "" {
+		// With a plain verb, gcloud builds a wrong URL for the sub-block and fails.
+		opType = "ReservationSubBlocks." + opType
+	}
+	return c.operate(opType, c.Path, control.Command{Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
+		found, err := decide(tx.Zones[0])
+		if err != nil {
+			return err
+		}
+		switch op := tx.Operation; {
+		case found.SubBlock != nil:
+			op.Target = sharePath(c.State, found.Reservation, found.SubBlock.Share, true)
+		case found.Block != nil:
+			op.Target = sharePath(c.State, found.Reservation, found.Block.SubBlocks[0].Share, false)
+		default:
+			op.Target = c.State.Path(c.Project.ID, "reservations", found.Reservation.Name)
+		}
+		tx.Operation.TargetID = found.ID()
+		return nil
+	}})
+}
+
+func maintainInstance(c *call) (*gce.Operation, error) {
+	return c.changeInstance("performMaintenance", (*zone.Tx).MaintainInstance)
+}
+
+func reportHost(c *call) (*gce.Operation, error) {
+	body, err := readBody[gce.InstancesReportHostAsFaultyRequest](c, "")
+	if err != nil {
+		return nil, err
+	}
+	if body.DisruptionSchedule == "FUTURE" {
+		return nil, problem.Invalid("disruptionSchedule", body.DisruptionSchedule, "Only IMMEDIATE is supported.")
+	}
+	var notes []string
+	for _, reason := range body.FaultReasons {
+		notes = append(notes, reason.Behavior+" "+reason.Description)
+	}
+	return c.changeInstance("reportHostAsFaulty", func(tx *zone.Tx, project, name string) (*zone.Instance, error) {
+		return tx.ReportHost(project, name, joinNotes(notes))
+	})
+}
+
+func joinNotes(notes []string) string { return strings.TrimSpace(strings.Join(notes, "; ")) }
+
+// groupMaintenance shows only the scheduling type while nothing is planned. Reasons
+// appear on blocks and sub-blocks, and a shared window only under GROUPED scheduling.
+func groupMaintenance(r *zone.Reservation, u zone.Upkeep, withReasons bool) *gce.GroupMaintenanceInfo {
+	out := &gce.GroupMaintenanceInfo{SchedulingType: cmp.Or(r.Care.Scheduling, zone.Grouped)}
+	if u.Next == nil {
+		return out
+	}
+	out.MaintenancePendingCount, out.MaintenanceOngoingCount = new(u.Hosts.Pending), new(u.Hosts.Ongoing)
+	out.InstanceMaintenancePendingCount, out.InstanceMaintenanceOngoingCount = new(u.Instances.Pending), new(u.Instances.Ongoing)
+	out.SubblockInfraMaintenancePendingCount, out.SubblockInfraMaintenanceOngoingCount = new(u.Interconnects.Pending), new(u.Interconnects.Ongoing)
+	next := upcomingMaintenance(u.Next)
+	if !withReasons {
+		next.MaintenanceReasons = nil
+	}
+	if out.SchedulingType != zone.Grouped {
+		next.WindowStartTime, next.WindowEndTime = "", ""
+	}
+	out.UpcomingGroupMaintenance = next
+	return out
+}
+
+func upcomingMaintenance(u *zone.Upcoming) *gce.UpcomingMaintenance {
+	if u == nil {
+		return nil
+	}
+	out := &gce.UpcomingMaintenance{
+		Type: u.Type, MaintenanceReasons: u.Reasons, MaintenanceStatus: "PENDING", CanReschedule: new(!u.Ongoing),
+		WindowStartTime: gce.Timestamp(u.Window.Start), WindowEndTime: gce.Timestamp(u.Window.End),
+	}
+	if u.Ongoing {
+		out.MaintenanceStatus = "ONGOING"
+	}
+	return out
+}

@@ -1,0 +1,108 @@
+package compute
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/store"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+var operations = collection[gce.Operation]{
+	name: "operations", kind: "operationList", aggregateKind: "operationAggregatedList", everywhere: true,
+	entries: func(c *call, scope, after string) iter.Seq2[entry[gce.Operation], error] {
+		return func(yield func(entry[gce.Operation], error) bool) {
+			for op, err := range c.Operations(c.r.Context(), scope, after) {
+				var e entry[gce.Operation]
+				if err == nil {
+					e.position, e.render = position{Name: op.Name, Created: op.At}, func() *gce.Operation { return c.operation(op) }
+				}
+				if !yield(e, err) {
+					return
+				}
+			}
+		}
+	},
+}
+
+// getOperation also serves wait, since every operation is done before its reply.
+func getOperation(c *call) (*gce.Operation, error) {
+	op, err := c.Operation(c.r.Context(), c.scope(), c.name())
+	if err != nil {
+		return nil, err
+	}
+	c.tools.Poll(op.Name)
+	return c.operation(op), nil
+}
+
+// operate runs a command as an operation of the given type, on the resource at a path.
+func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operation, error) {
+	cmd.Operation = &store.Operation{Scope: c.scope(), Type: opType, Target: problem.Clip(target)}
+	if text := c.query.Get("requestId"); text != "" {
+		if parsed, err := uuid.Parse(text); err != nil || parsed == uuid.Nil {
+			return nil, problem.Invalid("requestId", text, "Must be a UUID other than zero.")
+		}
+		cmd.Operation.RequestID = text
+	}
+	if failure := c.fault.Failure; failure != nil {
+		failure.Subject = cmp.Or(cmd.Zones...)
+		cmd.Decide = func(*control.Tx) error { return failure }
+	}
+	op, err := c.Write(c.r.Context(), cmd)
+	if err != nil {
+		return nil, err
+	}
+	if c.fault.Polls > 0 && !c.DryRun {
+		c.tools.Slow(op.Name, c.fault.Polls)
+	}
+	return c.operation(op), nil
+}
+
+// change is operate for a decision about one named resource of the call's zone.
+func change[R interface{ Common() *record.Meta }](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
+	return c.operate(opType, c.State.Path(c.Project.ID, collection, name), control.Command{Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
+		r, err := decide(tx.Zones[0])
+		if err == nil {
+			tx.Operation.Target, tx.Operation.TargetID = c.State.Path(c.Project.ID, collection, r.Common().Name), r.Common().ID
+		}
+		return err
+	}})
+}
+
+func (c *call) operation(op *store.Operation) *gce.Operation {
+	at := gce.Timestamp(op.At)
+	out := &gce.Operation{
+		Kind: "compute#operation", Id: id(op.ID), Name: op.Name, OperationType: op.Type, Status: "DONE", Progress: new(100),
+		TargetLink: c.Link(op.Target), User: iam.Caller{Member: op.Member}.Name(), InsertTime: at, StartTime: at, EndTime: at,
+		CreationTimestamp: at, // Google has deprecated it, but Cluster Toolkit filters on it
+		SelfLink:          c.projectLink(op.Scope + "/operations/" + op.Name), ClientOperationId: op.RequestID, OperationGroupId: op.Group,
+	}
+	if op.TargetID != 0 {
+		out.TargetId = id(op.TargetID)
+	}
+	switch {
+	case strings.HasPrefix(op.Scope, "zones/"):
+		out.Zone = c.projectLink(op.Scope)
+	case strings.HasPrefix(op.Scope, "regions/"):
+		out.Region = c.projectLink(op.Scope)
+	}
+	if c.tools.Running(op.Name) {
+		out.Status, out.Progress, out.EndTime = "RUNNING", new(0), ""
+		return out
+	}
+	if op.Failure != nil {
+		out.Fail(op.Project, op.Failure)
+	}
+	if len(op.Created) > 0 {
+		out.InstancesBulkInsertOperationMetadata = bulkMetadata(op)
+	}
+	return out
+}

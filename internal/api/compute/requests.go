@@ -1,0 +1,275 @@
+package compute
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+var requests = collection[gce.FutureReservation]{
+	name: "futureReservations", kind: "futureReservationsListResponse", aggregateKind: "futureReservationsAggregatedListResponse",
+	entries: zonal((*zone.State).Requests, (*call).request),
+}
+
+func getRequest(c *call) (*gce.FutureReservation, error) {
+	r, err := c.State.Request(c.Project.ID, c.name())
+	if err != nil {
+		return nil, err
+	}
+	return c.request(c.State, r), nil
+}
+
+func insertRequest(c *call) (*gce.Operation, error) {
+	if err := c.Require("compute.reservations.create"); err != nil {
+		return nil, err
+	}
+	body, err := readBody[gce.FutureReservation](c, "resource")
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(c.checkZone(body.Zone), c.mention(projectsIn(body.ShareSettings))); err != nil {
+		return nil, err
+	}
+	draft, err := c.readDraft(body)
+	if err != nil {
+		return nil, err
+	}
+	return change(c, "insert", "futureReservations", body.Name, func(tx *zone.Tx) (*zone.Request, error) {
+		return tx.CreateRequest(c.Project.ID, body.Name, draft)
+	})
+}
+
+func (c *call) readDraft(body *gce.FutureReservation) (d zone.Draft, err error) {
+	sku, window := gce.Value(body.SpecificSkuProperties), gce.Value(body.TimeWindow)
+	d = zone.Draft{
+		Description: body.Description, Submit: body.PlanningStatus == "SUBMITTED", Calendar: body.ReservationMode == "CALENDAR",
+		Options: zone.Options{
+			NamePrefix: body.NamePrefix, ReservationName: body.ReservationName, Protection: body.ProtectionTier,
+			Care: zone.Care{Scheduling: body.SchedulingType},
+		},
+	}
+	d.Count, d.SpecificOnly, d.Deployment = whole(sku.TotalCount), gce.Value(body.SpecificReservationRequired), body.DeploymentType
+	d.Mode = gce.Value(body.AdvancedDeploymentControl).ReservationOperationalMode
+	if gce.Value(body.EnableEmergentMaintenance) {
+		d.Care.Emergent = new(true)
+	}
+	if err := cmp.Or(
+		refuseUnsupported("resource", body, "aggregateReservation", "colocationResource", "commitmentInfo", "confidentialComputeType",
+			"params.resourceManagerTags", "resourceName", "storagePoolProperties"),
+		c.readMachine(&d.Terms, "resource.specificSkuProperties", sku.InstanceProperties, sku.SourceInstanceTemplate),
+	); err != nil {
+		return d, err
+	}
+	if d.Sharing, err = c.readSharing(body.ShareSettings); err != nil {
+		return d, err
+	}
+	if d.Window.Start, err = gce.ParseTime("resource.timeWindow.startTime", window.StartTime); err != nil {
+		return d, err
+	}
+	if d.Window.End, err = readEnd(d.Window.Start, "resource.timeWindow.endTime", window.EndTime, "resource.timeWindow.duration", window.Duration); err != nil {
+		return d, err
+	}
+	d.DeleteAt, err = readEnd(d.Window.Start, "resource.autoCreatedReservationsDeleteTime", body.AutoCreatedReservationsDeleteTime,
+		"resource.autoCreatedReservationsDuration", body.AutoCreatedReservationsDuration)
+	if d.AutoDelete = gce.Value(body.AutoDeleteAutoCreatedReservations) || d.DeleteAt != 0; d.DeleteAt != 0 && !*cmp.Or(body.AutoDeleteAutoCreatedReservations, new(true)) {
+		return d, problem.Invalid("resource.autoDeleteAutoCreatedReservations", false, "It must be true when a delete time or duration is given.")
+	}
+	return d, err
+}
+
+// readEnd reads a time that may instead be given as a duration from the start.
+func readEnd(start timeline.Time, timeField, text, durationField string, duration *gce.Duration) (timeline.Time, error) {
+	at, errAt := gce.ParseTime(timeField, text)
+	length, errLength := duration.Std(durationField)
+	switch err := cmp.Or(errAt, errLength); {
+	case err != nil || length == 0:
+		return at, err
+	case at != 0:
+		return 0, problem.Invalid(durationField, length, "Give %s or %s, not both.", timeField, durationField)
+	}
+	return min(start.Add(length), timeline.Last+1), nil
+}
+
+func updateRequest(c *call) (*gce.Operation, error) {
+	body, err := readBody[gce.FutureReservation](c, "resource")
+	if err != nil {
+		return nil, err
+	}
+	paths := c.maskPaths()
+	var present zone.Sharing
+	if r, err := c.State.Request(c.Project.ID, c.name()); err == nil {
+		present = r.Latest().Sharing
+	}
+	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths, present)
+	if err != nil {
+		return nil, err
+	}
+	if paths, err = editablePaths(paths); err != nil {
+		return nil, err
+	}
+	if body.SpecificSkuProperties == nil && slices.Contains(paths, "specificSkuProperties.totalCount") {
+		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", "The mask names it, but the body does not have it. gcloud sends --total-count only together with --machine-type.")
+	}
+	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*zone.Request, error) {
+		return tx.UpdateRequest(project, name, func(d *zone.Draft) error {
+			for _, consumer := range named {
+				d.Sharing.Consumers = slices.DeleteFunc(slices.Clone(d.Sharing.Consumers), func(p string) bool { return p == consumer })
+				if slices.Contains(sharing.Consumers, consumer) {
+					d.Sharing = zone.Sharing{Shared: true, Consumers: append(d.Sharing.Consumers, consumer)}
+				}
+			}
+			return c.applyMask(d, body, paths)
+		})
+	})
+}
+
+// editable lists the fields that an update may name. What lies under one may be named too.
+var editable = strings.Fields(`description namePrefix reservationName planningStatus timeWindow shareSettings
+	specificSkuProperties specificReservationRequired deploymentType schedulingType enableEmergentMaintenance
+	autoDeleteAutoCreatedReservations autoCreatedReservationsDeleteTime autoCreatedReservationsDuration
+	advancedDeploymentControl protectionTier`)
+
+// editablePaths checks a mask, and leaves out the projects that it names one by one.
+func editablePaths(mask []string) (paths []string, err error) {
+	if len(mask) == 0 {
+		return nil, problem.Invalid("updateMask", "", "Name the fields to change.")
+	}
+	for _, path := range mask {
+		if _, ok := sharedProject(path); ok {
+			continue
+		}
+		// gcloud names these two lists in the singular.
+		if strings.HasSuffix(path, ".guestAccelerator") || strings.HasSuffix(path, ".localSsd") {
+			path += "s"
+		}
+		parts := strings.Split(path, ".")
+		if !slices.Contains(editable, parts[0]) || !gce.HasField[gce.FutureReservation](parts) || len(parts) > 3 ||
+			strings.HasSuffix(path, ".sourceInstanceTemplate") || parts[0] == "shareSettings" && len(parts) > 2 {
+			return nil, problem.Invalid("updateMask", path, "This field of a future reservation cannot be updated.")
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// applyMask writes the draft out as its author would have, copies the masked fields
+// over it, and reads it back as an insert does.
+func (c *call) applyMask(d *zone.Draft, body *gce.FutureReservation, paths []string) error {
+	merged := c.draft(*d)
+	merged.ShareSettings = c.shareSettings(d.Sharing)
+	merged.ShareSettings.Projects = nil
+	merged.AutoDeleteAutoCreatedReservations, merged.AutoCreatedReservationsDeleteTime = new(d.AutoDelete), gce.UTC(d.DeleteAt)
+	merged.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}
+	merged.ProtectionTier = d.Protection
+	merged.SpecificSkuProperties = &gce.FutureReservationSpecificSKUProperties{
+		TotalCount: count(d.Count), InstanceProperties: propertiesOf(c.World.Global.Catalog.Added(d.Full)),
+	}
+	masked := func(prefix string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, prefix) })
+	}
+	if masked("timeWindow.duration") && gce.Value(gce.Value(body.TimeWindow).Duration) != (gce.Duration{}) {
+		merged.TimeWindow.EndTime = ""
+	}
+	if masked("autoCreatedReservationsDuration") || masked("autoDelete") && !gce.Value(body.AutoDeleteAutoCreatedReservations) {
+		merged.AutoCreatedReservationsDeleteTime = ""
+	}
+	if masked("autoCreatedReservations") && !masked("autoDelete") && !d.AutoDelete {
+		merged.AutoDeleteAutoCreatedReservations = nil
+	}
+	if masked("shareSettings.projects") || masked("shareSettings.shareType") && gce.Value(body.ShareSettings).ShareType != "SPECIFIC_PROJECTS" {
+		merged.ShareSettings.ProjectMap = nil
+	}
+	// Shorter paths go last, so that a longer one never writes into a part of the body.
+	for _, path := range slices.Backward(slices.Sorted(slices.Values(paths))) {
+		gce.CopyField(merged, body, strings.Split(path, "."))
+	}
+	next, err := c.readDraft(merged)
+	next.Template, next.Full.Policy = d.Template, d.Full.Policy
+	*d = next
+	return err
+}
+
+func cancelRequest(c *call) (*gce.Operation, error) {
+	return c.changeRequest("cancel", (*zone.Tx).CancelRequest)
+}
+
+func deleteRequest(c *call) (*gce.Operation, error) {
+	return c.changeRequest("delete", (*zone.Tx).DeleteRequest)
+}
+
+func (c *call) changeRequest(opType string, decide func(tx *zone.Tx, project, name string) (*zone.Request, error)) (*gce.Operation, error) {
+	return change(c, opType, "futureReservations", c.name(), func(tx *zone.Tx) (*zone.Request, error) { return decide(tx, c.Project.ID, c.name()) })
+}
+
+// draft returns the fields of a request that its author writes, as they read back.
+func (c *call) draft(d zone.Draft) *gce.FutureReservation {
+	specs := c.specs(d.Ask)
+	out := &gce.FutureReservation{
+		Description: d.Description, NamePrefix: d.NamePrefix, ReservationName: d.ReservationName, PlanningStatus: "DRAFT",
+		SpecificSkuProperties: specs.SpecificSkuProperties, TimeWindow: specs.TimeWindow, ShareSettings: specs.ShareSettings,
+		SpecificReservationRequired: &d.SpecificOnly, DeploymentType: d.Deployment,
+		SchedulingType: d.Care.Scheduling, EnableEmergentMaintenance: d.Care.Emergent,
+		AutoCreatedReservationsDeleteTime: gce.UTC(d.DeleteTime(d.Window)),
+	}
+	if d.Submit {
+		out.PlanningStatus = "SUBMITTED"
+	}
+	if d.Calendar {
+		out.ReservationMode = "CALENDAR"
+	}
+	if c.Version == gce.Beta {
+		if out.ProtectionTier = d.Protection; d.Mode != "" {
+			out.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}
+		}
+	}
+	return out
+}
+
+func (c *call) specs(ask zone.Ask) *gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs {
+	out := &gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs{
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(ask.Count), InstanceProperties: propertiesOf(ask.Full)},
+		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(ask.Window.Start), EndTime: gce.UTC(ask.Window.End)},
+	}
+	if ask.Template != nil {
+		out.SpecificSkuProperties.SourceInstanceTemplate = c.Link(ask.Template.Path)
+	}
+	if ask.Sharing.Shared {
+		out.ShareSettings = c.shareSettings(ask.Sharing)
+	}
+	return out
+}
+
+func (c *call) request(z *zone.State, r *zone.Request) *gce.FutureReservation {
+	out := c.draft(r.Draft())
+	out.Kind, out.Id, out.Name, out.CreationTimestamp = "compute#futureReservation", id(r.ID), r.Name, gce.Timestamp(r.Created)
+	out.Zone, out.SelfLink = c.projectLink("zones/"+z.Name), c.Link(z.Path(r.Project, "futureReservations", r.Name))
+	out.SelfLinkWithId = c.Link(z.Path(r.Project, "futureReservations", strconv.FormatUint(r.ID, 10)))
+	status := &gce.FutureReservationStatus{ProcurementStatus: string(r.Status()), AmendmentStatus: r.AmendmentOutcome}
+	if r.Reservation != "" || r.Deployment == zone.Dense && (r.Stage == zone.Drafting || r.Stage == zone.PendingApproval) {
+		status.LockTime = gce.UTC(r.LockTime())
+	}
+	if r.Reservation != "" {
+		status.AutoCreatedReservations = []string{c.Link(z.Path(r.Project, "reservations", r.Reservation))}
+	}
+	if r.HasStarted() {
+		status.FulfilledCount = count(r.Delivered)
+	} else if n := z.MatchingUsage(r); n > 0 {
+		status.ExistingMatchingUsageInfo = &gce.FutureReservationStatusExistingMatchingUsageInfo{Count: count(n), Timestamp: gce.UTC(z.Now)}
+	}
+	if r.Amendment != nil {
+		status.LastKnownGoodState = &gce.FutureReservationStatusLastKnownGoodState{
+			ProcurementStatus: string(r.Stage), Description: r.Description, NamePrefix: r.NamePrefix, LockTime: status.LockTime, FutureReservationSpecs: c.specs(r.Ask),
+		}
+	}
+	if r.Template != nil {
+		status.SpecificSkuProperties = &gce.FutureReservationStatusSpecificSKUProperties{SourceInstanceTemplateId: strconv.FormatUint(r.Template.ID, 10)}
+	}
+	out.Status = status
+	return out
+}

@@ -1,0 +1,116 @@
+package compute
+
+import (
+	"cmp"
+	"encoding/json"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+var templates = collection[gce.InstanceTemplate]{
+	name: "instanceTemplates", kind: "instanceTemplateList", aggregateKind: "instanceTemplateAggregatedList", everywhere: true,
+	entries: func(c *call, scope, after string) iter.Seq2[entry[gce.InstanceTemplate], error] {
+		return entriesOf(c.World.Global.Templates(c.Project.ID, scope, after), func(t *global.Template) entry[gce.InstanceTemplate] {
+			return entry[gce.InstanceTemplate]{position{Name: t.Name, Created: t.Created}, func() *gce.InstanceTemplate { return c.template(t) }}
+		})
+	},
+}
+
+func getTemplate(c *call) (*gce.InstanceTemplate, error) {
+	t, err := c.World.Global.Template(c.Project.ID, c.scope(), c.name())
+	if err != nil {
+		return nil, err
+	}
+	return c.template(t), nil
+}
+
+func insertTemplate(c *call) (*gce.Operation, error) {
+	body, err := readBody[gce.InstanceTemplate](c, "resource")
+	if err != nil {
+		return nil, err
+	}
+	in, err := instanceFrom(cmp.Or(body.Properties, &gce.InstanceProperties{}))
+	if err := cmp.Or(refuseUnsupported("resource", body, "sourceInstance", "sourceInstanceParams"), err); err != nil {
+		return nil, err
+	}
+	if _, err := c.readLaunch("resource.properties", *in); err != nil {
+		return nil, err
+	}
+	t := global.Template{Meta: record.Meta{Project: c.Project.ID, Name: body.Name, Description: body.Description}, Scope: c.scope()}
+	if t.Properties, err = json.Marshal(body.Properties); err != nil {
+		return nil, err
+	}
+	return c.changeTemplate("insert", func(tx *global.Tx) (*global.Template, error) { return tx.CreateTemplate(t) })
+}
+
+func deleteTemplate(c *call) (*gce.Operation, error) {
+	return c.changeTemplate("delete", func(tx *global.Tx) (*global.Template, error) {
+		return tx.DeleteTemplate(c.Project.ID, c.scope(), c.name())
+	})
+}
+
+func (c *call) changeTemplate(opType string, decide func(*global.Tx) (*global.Template, error)) (*gce.Operation, error) {
+	return c.operate(opType, c.Path, control.Command{Global: true, Decide: func(tx *control.Tx) error {
+		t, err := decide(tx.Global)
+		if err == nil {
+			tx.Operation.Target, tx.Operation.TargetID = t.Path(), t.ID
+		}
+		return err
+	}})
+}
+
+func (c *call) template(t *global.Template) *gce.InstanceTemplate {
+	out := &gce.InstanceTemplate{
+		Kind: "compute#instanceTemplate", Id: id(t.ID), Name: t.Name, Description: t.Description,
+		CreationTimestamp: gce.Timestamp(t.Created), SelfLink: c.Link(t.Path()),
+	}
+	c.decodeStored(t.Properties, &out.Properties)
+	if t.Scope != "global" {
+		out.Region = c.projectLink(t.Scope)
+	}
+	return out
+}
+
+var templatePattern = regexp.MustCompile(`^(?:(?:projects/([^/]+)/)?(global|regions/[^/]+)/instanceTemplates/)?([^/]+)$`)
+
+// useTemplate finds the template that a field names, and returns the instance that it describes.
+func (c *call) useTemplate(field, ref string) (*global.Template, *gce.Instance, error) {
+	m := templatePattern.FindStringSubmatch(gce.PathOf(ref))
+	if m == nil {
+		return nil, nil, problem.Invalid(field, ref, "Write projects/PROJECT/global/instanceTemplates/NAME.")
+	}
+	wanted := global.Template{Meta: record.Meta{Project: cmp.Or(m[1], c.Project.ID), Name: m[3]}, Scope: cmp.Or(m[2], "global")}
+	if region, regional := strings.CutPrefix(wanted.Scope, "regions/"); regional && region != cmp.Or(c.r.PathValue("region"), catalog.RegionOf(c.Zone)) {
+		return nil, nil, problem.Invalid(field, ref, "A regional template can be used only in its own region.")
+	}
+	owner, err := c.RequireOn("compute.instanceTemplates.useReadOnly", wanted.Project, wanted.Path())
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := c.World.Global.Template(owner.ID, wanted.Scope, wanted.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	in := new(gce.Instance)
+	return t, in, json.Unmarshal(t.Properties, in)
+}
+
+// overTemplate returns the template's instance with the fields that in sets, or in itself if there is no template.
+func (c *call) overTemplate(field, ref string, in *gce.Instance) (*gce.Instance, error) {
+	if ref == "" {
+		return in, nil
+	}
+	_, base, err := c.useTemplate(field, ref)
+	if err == nil {
+		gce.Overlay(base, in)
+	}
+	return base, err
+}

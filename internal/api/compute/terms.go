@@ -1,0 +1,118 @@
+package compute
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// readMachine fills in the machine of a reservation or request, which the caller gave
+// under prefix either as properties or as a template.
+func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProperties, templateRef string) (err error) {
+	t.Sent = new(catalog.Spec)
+	switch {
+	case templateRef != "" && props != nil && props.MachineType != "":
+		return problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
+	case templateRef != "":
+		template, in, err := c.useTemplate(prefix+".sourceInstanceTemplate", templateRef)
+		if err != nil {
+			return err
+		}
+		t.Template = &zone.Template{Path: template.Path(), ID: template.ID}
+		if *t.Sent, err = specOfInstance(in); err != nil {
+			return err
+		}
+	case props == nil || props.MachineType == "":
+		return problem.Invalid(prefix+".instanceProperties.machineType", "", "A machine type or an instance template is required.")
+	default:
+		if err := refuseUnsupported(prefix+".instanceProperties", props, "maintenanceFreezeDurationHours", "maintenanceInterval"); err != nil {
+			return err
+		}
+		*t.Sent, err = props.Spec()
+	}
+	if err == nil {
+		t.Full, err = c.World.Global.Catalog.Full(*t.Sent)
+	}
+	return problem.Within(prefix+".instanceProperties", err)
+}
+
+func propertiesOf(spec catalog.Spec) *gce.ReservedProperties {
+	props := &gce.ReservedProperties{MachineType: spec.MachineType, MinCpuPlatform: spec.MinCPUPlatform, LocationHint: spec.LocationHint}
+	if spec.GPU != "" {
+		props.GuestAccelerators = []gce.AcceleratorConfig{{AcceleratorType: spec.GPU, AcceleratorCount: &spec.GPUs}}
+	}
+	disk := gce.ReservedDisk{Interface: spec.SSDInterface}
+	if spec.SSDGB != 0 {
+		disk.DiskSizeGb = count(spec.SSDGB)
+	}
+	props.LocalSsds = slices.Repeat([]gce.ReservedDisk{disk}, spec.SSDs)
+	return props
+}
+
+// projectsIn returns the projects that share settings list, by id or number as the caller wrote them.
+func projectsIn(s *gce.ShareSettings) []string {
+	if s == nil {
+		return nil
+	}
+	return slices.Concat(slices.Sorted(maps.Keys(s.ProjectMap)), s.Projects)
+}
+
+// mention makes the projects exist in a sandbox. It writes, so it comes before any decision.
+func (c *call) mention(projects []string) error {
+	if len(projects) > zone.MaxConsumers {
+		return problem.Invalid("resource.shareSettings.projectMap", len(projects), "A reservation can be shared with at most %d projects.", zone.MaxConsumers)
+	}
+	return c.Mention(c.r.Context(), projects...)
+}
+
+func (c *call) consumers(refs []string) (ids []string, err error) {
+	for _, ref := range refs {
+		consumer, err := c.World.Global.Consumer(c.Project, ref)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, consumer)
+	}
+	return ids, nil
+}
+
+func (c *call) readSharing(s *gce.ShareSettings) (zone.Sharing, error) {
+	if s == nil {
+		return zone.Sharing{}, nil
+	}
+	if s.ShareType != "" && s.ShareType != "LOCAL" && s.ShareType != "SPECIFIC_PROJECTS" {
+		return zone.Sharing{}, problem.Invalid("resource.shareSettings.shareType", s.ShareType, "Berth supports LOCAL and SPECIFIC_PROJECTS.")
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.ProjectMap)) {
+		if inner := s.ProjectMap[key].ProjectId; inner != "" && c.World.Global.Project(inner) != c.World.Global.Project(key) {
+			return zone.Sharing{}, problem.Invalid("resource.shareSettings.projectMap."+key+".projectId", inner, "It must name the same project as its key.")
+		}
+	}
+	consumers, err := c.consumers(projectsIn(s))
+	sharing := zone.Sharing{Shared: s.ShareType == "SPECIFIC_PROJECTS" || s.ShareType == "" && len(consumers) > 0, Consumers: consumers}
+	return sharing, cmp.Or(refuseUnsupported("resource.shareSettings", s, "folderMap"), err)
+}
+
+// shareSettings names projects by number, as Google always does.
+func (c *call) shareSettings(s zone.Sharing) *gce.ShareSettings {
+	if !s.Shared {
+		return &gce.ShareSettings{ShareType: "LOCAL"}
+	}
+	var numbers []string
+	for _, consumer := range s.Consumers {
+		if p := c.World.Global.Project(consumer); p != nil {
+			numbers = append(numbers, strconv.FormatUint(p.Number, 10))
+		}
+	}
+	out := gce.SharedWith(numbers)
+	if c.Version == gce.Beta {
+		out.Projects = numbers
+	}
+	return out
+}

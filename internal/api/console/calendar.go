@@ -1,0 +1,162 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+)
+
+const (
+	calendarDays = 56
+	rowHeight    = 24
+)
+
+func showCalendar(c *call) error {
+	p := page{Title: "Capacity calendar", Actions: offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")))}
+	var z *zone.State
+	pool, chosen, largest := "", 0, 0
+	for _, name := range c.World.ZoneNames() {
+		for _, candidate := range c.World.Zone(name).Pools() {
+			key := name + "/" + candidate
+			// Unless the URL names a pool, the largest is shown.
+			hosts, _ := c.World.Zone(name).PoolSize(candidate)
+			if hosts = either(key == c.r.FormValue("pool"), zone.MaxCount*10, hosts); hosts > largest {
+				z, pool, chosen, largest = c.World.Zone(name), candidate, len(p.Tabs), hosts
+			}
+			p.Tabs = append(p.Tabs, tab{link: link{name + " · " + candidate, c.with("pool", key, "block", "", "page", "")}})
+		}
+	}
+	if z == nil {
+		p.Sections = []section{{Text: "There are no hosts yet. An operator adds them with 'berth fleet import'; in a sandbox, a pool appears with its first reservation."}}
+		return c.show(p)
+	}
+	p.Tabs[chosen].Current = true
+	today := c.Now.Std().Truncate(timeline.Day)
+	first, err := time.Parse(time.DateOnly, c.r.FormValue("from"))
+	if err != nil || first.Before(today) || first.After(today.Add(zone.Horizon)) {
+		first = today
+	}
+	w := timeline.Window{Start: timeline.At(first), End: timeline.At(first).Add(calendarDays * timeline.Day)}
+	shifted := func(days int) string {
+		return c.with("from", first.AddDate(0, 0, days).Format(time.DateOnly), "page", "")
+	}
+	p.Sections = []section{
+		{Title: "Free hosts", Chart: c.freeChart(z, pool, w), Pager: &pager{
+			Text: "Each bar is the fewest hosts for sale at any time of a day, in UTC.", Previous: either(first.After(today), shifted(-calendarDays/2), ""), Next: shifted(calendarDays / 2),
+		}},
+		c.bookingsSection(z, pool, w),
+	}
+	return c.show(p)
+}
+
+// newCalendar returns a chart with a rule and a date at each week.
+func newCalendar(w timeline.Window, height int) *chart {
+	ch := &chart{window: w, Height: height, left: 220}
+	for t := w.Start; t < w.End; t = t.Add(7 * timeline.Day) {
+		ch.rule(ch.x(t), 6, ch.x(t), float64(height))
+		ch.text(ch.x(t)+4, 14, "", t.Std().Format("Mon 2 Jan"), "")
+	}
+	return ch
+}
+
+// daysOf returns each day of w.
+func daysOf(w timeline.Window) (days []timeline.Window) {
+	for t := w.Start; t < w.End; t = t.Add(timeline.Day) {
+		days = append(days, timeline.Window{Start: t, End: t.Add(timeline.Day)})
+	}
+	return days
+}
+
+func (c *call) freeChart(z *zone.State, pool string, w timeline.Window) *chart {
+	const top, bottom = 24, 144
+	ch := newCalendar(w, bottom+rowHeight)
+	hosts, _ := z.PoolSize(pool)
+	least, most := hosts, 0
+	for _, day := range daysOf(w) {
+		free, date := z.ForSale(pool, day.From(c.Now)), day.Start.Std().Format("2 Jan")
+		least, most = min(least, free), max(most, free)
+		height, tip := float64(free)*(bottom-top)/float64(max(1, hosts)), fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
+		ch.box(day, top, bottom-top, "taken", tip)
+		ch.box(day, bottom-height, height, "open", tip)
+		if n := z.Maintained(pool, day); n > 0 {
+			ch.box(day, bottom+8, 12, "upkeep", fmt.Sprintf("%s: maintenance on %d hosts", date, n))
+		}
+	}
+	ch.text(ch.left-10, top+10, "end", fmt.Sprint(hosts, " hosts"), "")
+	ch.text(ch.left-10, bottom, "end", "0", "")
+	ch.text(ch.left-10, bottom+18, "end", "Maintenance", "")
+	ch.Label = fmt.Sprintf("From %s, between %d and %d of %d hosts are free each day.", when(w.Start), least, most, hosts)
+	ch.Legend = []option{{"open", "Free"}, {"taken", "Booked, failed or spare"}, {"upkeep", "Maintenance"}}
+	return ch
+}
+
+// bookingsSection shows a tenant only its own project's bookings. An operator sees all, block by block in a large pool.
+func (c *call) bookingsSection(z *zone.State, pool string, w timeline.Window) section {
+	s := section{Title: "Bookings"}
+	var bookings []*zone.Booking
+	hosts, _ := z.PoolSize(pool)
+	switch block := c.chosenBlock(z, pool); {
+	case !c.Can("berth.bookings.list"):
+		s.Title = "This project's bookings"
+		for r := range z.Reservations(c.Project.ID, "") {
+			if b := z.BookingOf(r); b.Pool == pool && b.Window.Overlaps(w) && c.Can("compute.reservations.list") {
+				bookings = append(bookings, b)
+			}
+		}
+		slices.SortStableFunc(bookings, func(a, b *zone.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
+	case block >= 0:
+		racks := z.Block(pool, block)
+		s.Title, s.Actions, bookings = "Bookings in "+racks[0].Block, []link{{"All blocks", c.with("block", "", "page", "")}}, z.BookingsIn(racks, w)
+	case hosts > maxDrawn:
+		return c.blocksSection(z, pool, w)
+	default:
+		var racks []*zone.SubBlock
+		for i := range z.BlockCount(pool) {
+			racks = append(racks, z.Block(pool, i)...)
+		}
+		bookings = z.BookingsIn(racks, w)
+	}
+	if len(bookings) == 0 {
+		s.Text = "There are none in these weeks. An approved request or a reservation shows here."
+		return s
+	}
+	from, to, pages := c.paged("page", len(bookings), rowsPerPage)
+	ch := newCalendar(w, rowHeight*(to-from+1)+4)
+	for i, b := range bookings[from:to] {
+		y, who := float64(rowHeight*(i+1)), holder(z.Name, b)
+		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
+		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == zone.Started, "running", "planned"), fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End)))
+		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", strconv.Itoa(b.Count()), "")
+	}
+	ch.Label, ch.Legend = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from), []option{{"running", "Running"}, {"planned", "Approved"}}
+	s.Chart, s.Pager = ch, pages
+	return s
+}
+
+func clip(name string) string {
+	const most = 32
+	runes := []rune(name)
+	return either(len(runes) > most, "…"+string(runes[max(0, len(runes)-most+1):]), name)
+}
+
+// blocksSection shades each block's days by how full it is.
+func (c *call) blocksSection(z *zone.State, pool string, w timeline.Window) section {
+	from, to, pages := c.paged("page", z.BlockCount(pool), blocksPerPage)
+	ch := newCalendar(w, rowHeight*(to-from+1)+4)
+	for i := from; i < to; i++ {
+		y := float64(rowHeight * (i - from + 1))
+		ch.text(ch.left-10, y+15, "end", clip(z.Block(pool, i)[0].Block), c.with("block", strconv.Itoa(i+1), "page", ""))
+		for _, day := range daysOf(w) {
+			o := z.Occupancy(pool, i, day.From(c.Now))
+			class := "heat" + strconv.Itoa(min(4, (4*o.Booked+o.Size-1)/o.Size))
+			ch.box(day, y+2, rowHeight-4, class+either(o.Upkept > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
+		}
+	}
+	ch.Label, ch.Legend = "How full each block is, day by day. Choose a block to see its bookings.", []option{{"heat0", "Empty"}, {"heat2", "Half booked"}, {"heat4", "Over three quarters"}, {"heat0 ringed", "Maintenance"}}
+	return section{Title: "Blocks", Text: ch.Label, Chart: ch, Pager: pages}
+}

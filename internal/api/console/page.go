@@ -1,0 +1,214 @@
+package console
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/filter"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// page is what the templates draw.
+type page struct {
+	Title    string
+	Badge    cell
+	Trail    []link
+	Tabs     []tab
+	Actions  []link
+	Narrow   bool
+	Sections []section
+}
+
+// section is a titled part of a page. It shows whichever of its fields are set, in this order.
+type section struct {
+	Title   string
+	Actions []link
+	Text    string
+	Command string
+	Tiles   []fact
+	Facts   []fact
+	Steps   []step
+	Map     []mapBlock
+	Chart   *chart
+	Table   *table
+	Form    *form
+	Pager   *pager
+}
+
+type link struct{ Text, URL string }
+
+type tab struct {
+	link
+	Current bool
+}
+
+// cell is a piece of text. Tone makes it a badge: good, warn, bad or plain.
+type cell struct {
+	Text, URL, Tone string
+	// Of, if set, draws Text as a number out of this many.
+	Of int
+}
+
+type fact struct {
+	Name string
+	cell
+	Edit link
+}
+
+type step struct {
+	Name, When, Note string
+	Ahead            bool
+}
+
+type table struct {
+	Label    string
+	Headings []heading
+	Rows     [][]cell
+	// Filter is the search box's text, if the table has one.
+	Filter *string
+	// Keep is the query that a new search leaves as it is.
+	Keep map[string]string
+	// Empty says what to do when there are no rows.
+	Empty string
+}
+
+type heading struct {
+	link
+	// Order is "ascending" or "descending" for the column that the rows are sorted by.
+	Order string
+}
+
+type pager struct {
+	Text           string
+	Previous, Next string
+}
+
+func text(v any) cell              { return cell{Text: fmt.Sprint(v)} }
+func linked(text, url string) cell { return cell{Text: text, URL: url} }
+func outOf(n, of int) cell         { return cell{Text: strconv.Itoa(n), Of: of} }
+
+// badge shows one of the API's states in words.
+func badge(state string) cell {
+	c := cell{Text: state[:1] + strings.ToLower(strings.ReplaceAll(state[1:], "_", " ")), Tone: "plain"}
+	for tone, states := range map[string]string{
+		"good": "HEALTHY FULFILLED APPROVED FITS DONE",
+		"warn": "PENDING_APPROVAL PENDING_AMENDMENT_APPROVAL PENDING ONGOING SETTLING RECOVERING FLAPPING",
+		"bad":  "DEGRADED FAILED FAILED_PARTIALLY_FULFILLED DECLINED HELD REFUSED NO_ROOM",
+	} {
+		if slices.Contains(strings.Fields(states), state) {
+			c.Tone = tone
+		}
+	}
+	return c
+}
+
+func health(degraded bool) cell { return badge(either(degraded, "DEGRADED", "HEALTHY")) }
+
+func either[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// when spells a time with its zone, so that it also sorts as text.
+func when(t timeline.Time) string {
+	if t == timeline.Forever {
+		return "Never"
+	}
+	// A start that is offered must work as it is printed.
+	if t.Std().Second() != 0 {
+		return t.Std().Format("2006-01-02 15:04:05 UTC")
+	}
+	return t.Std().Format("2006-01-02 15:04 UTC")
+}
+
+func newTable(label, empty string, headings ...string) *table {
+	t := &table{Label: label, Empty: empty}
+	for _, h := range headings {
+		t.Headings = append(t.Headings, heading{link: link{Text: h}})
+	}
+	return t
+}
+
+func (t *table) add(cells ...cell) { t.Rows = append(t.Rows, cells) }
+
+// offer returns the link if the caller holds the permission, so that nobody is offered what would be refused.
+func (c *call) offer(permission, text, url string) link {
+	return either(c.Can(permission), link{text, url}, link{})
+}
+
+func offered(links ...link) []link {
+	return slices.DeleteFunc(links, func(l link) bool { return l.URL == "" })
+}
+
+// with returns the page's own URL with parameters changed, given as names and values in turn.
+func (c *call) with(pairs ...string) string {
+	query := maps.Clone(c.r.Form)
+	for i := 0; i < len(pairs); i += 2 {
+		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			query.Del(pairs[i])
+		}
+	}
+	return strings.TrimSuffix(c.r.URL.EscapedPath()+"?"+query.Encode(), "?")
+}
+
+// paged returns the range of items on the page that a parameter names.
+func (c *call) paged(parameter string, total, size int) (from, to int, p *pager) {
+	if total <= size {
+		return 0, total, nil
+	}
+	n, _ := strconv.Atoi(c.r.FormValue(parameter)) // anything else is the first page
+	n = max(1, min(n, (total+size-1)/size))
+	from, to = (n-1)*size, min(n*size, total)
+	p = &pager{Text: fmt.Sprintf("%d–%d of %d", from+1, to, total)}
+	p.Previous, p.Next = either(from > 0, c.with(parameter, strconv.Itoa(n-1)), ""), either(to < total, c.with(parameter, strconv.Itoa(n+1)), "")
+	return from, to, p
+}
+
+const rowsPerPage = 50
+
+func columnKey(heading string) string { return strings.ReplaceAll(strings.ToLower(heading), " ", "_") }
+
+// browse filters, sorts and pages a table as the URL says. A filter's keys are the headings, such as in_use.
+func (c *call) browse(t *table) section {
+	column := func(key string) int {
+		return slices.IndexFunc(t.Headings, func(h heading) bool { return columnKey(h.Text) == key })
+	}
+	search, order := c.r.FormValue("filter"), c.r.FormValue("sort")
+	t.Filter, t.Keep = &search, map[string]string{"sort": order}
+	meter := filter.NewMeter(c.r.Context())
+	wanted, err := meter.ParseGcloud(search)
+	if err != nil {
+		t.Rows, t.Empty = nil, "The filter cannot be read: "+err.Error()+"."
+	} else if len(t.Rows) > 0 {
+		t.Empty = "Nothing matches the filter. Try a word, or a column and a value, such as count>8."
+	}
+	t.Rows = slices.DeleteFunc(t.Rows, func(row []cell) bool {
+		return !wanted(func(path []string) (values []filter.Value) {
+			for i, cell := range row {
+				if len(path) == 0 || columnKey(t.Headings[i].Text) == strings.ToLower(path[0]) {
+					values = append(values, filter.Value{Text: cell.Text})
+				}
+			}
+			return values
+		})
+	})
+	if err := meter.Err(); err != nil {
+		t.Rows, t.Empty = nil, "The filter was stopped: "+err.Error()+"."
+	}
+	key, descending := strings.CutPrefix(order, "-")
+	if by := column(key); by >= 0 {
+		t.Headings[by].Order = either(descending, "descending", "ascending")
+		slices.SortStableFunc(t.Rows, func(a, b []cell) int { return filter.Compare(a[by].Text, b[by].Text) * either(descending, -1, 1) })
+	}
+	for i, h := range t.Headings {
+		t.Headings[i].URL = c.with("sort", either(h.Order == "ascending", "-", "")+columnKey(h.Text), "page", "")
+	}
+	from, to, pages := c.paged("page", len(t.Rows), rowsPerPage)
+	t.Rows = t.Rows[from:to]
+	return section{Table: t, Pager: pages}
+}

@@ -1,0 +1,195 @@
+// Package operator serves /berth/v1: the fleet, the calendar, tenants and access.
+// docs/openapi.yaml is generated from its route table.
+package operator
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// Prefix is where the API is served.
+const Prefix = "/berth/v1/"
+
+// Limits on a body. The largest is for the routes that take a whole fleet.
+const (
+	maxBody      = 2 << 20
+	maxSavedBody = 64 << 20
+	maxFleetBody = 256 << 20
+)
+
+// Config is what the API is served with.
+type Config struct {
+	Control *control.Control
+	// Identify says who sent a request.
+	Identify func(*http.Request) (iam.Caller, error)
+	// Tools is nil outside a sandbox.
+	Tools *sandbox.Tools
+	// Data is the server's folder, where a backup is put together.
+	Data string
+	Log  *slog.Logger
+}
+
+// New returns the handler.
+func New(cfg Config) http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern string, serve func(http.ResponseWriter, *http.Request, iam.Caller) (any, error)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			var response any
+			caller, err := cfg.Identify(r)
+			if err == nil {
+				response, err = serve(w, r, caller)
+			}
+			switch download, isFile := response.(Download); {
+			case err != nil:
+				gce.WriteError(w, r, cfg.Log, err)
+			case isFile:
+				defer download.Close()
+				w.Header().Set("Content-Type", "application/vnd.sqlite3")
+				http.ServeContent(w, r, "", time.Time{}, download)
+			default:
+				gce.WriteJSON(w, http.StatusOK, response)
+			}
+		})
+	}
+	for _, rt := range Routes() {
+		handle(rt.Verb+" "+Prefix+rt.Path, func(w http.ResponseWriter, r *http.Request, caller iam.Caller) (any, error) {
+			dryRun, err := gce.DryRun(r)
+			if err != nil {
+				return nil, err
+			}
+			access, err := cfg.Control.Authorize(r.Context(), control.Call{
+				Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission, Path: r.URL.Path[len(Prefix):], DryRun: dryRun,
+				Zone: r.PathValue("zone"), Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")},
+			})
+			if err != nil {
+				return nil, err
+			}
+			response, err := rt.serve(&call{access, w, r, cfg.Tools, cfg.Data, cfg.Log})
+			if err != nil && rt.Verb != http.MethodGet {
+				access.Refused(r.Context(), err)
+			}
+			return response, err
+		})
+	}
+	handle("/", func(_ http.ResponseWriter, r *http.Request, _ iam.Caller) (any, error) { return nil, gce.NoRoute(r) })
+	return mux
+}
+
+// call is one authorized request.
+type call struct {
+	*control.Access
+	w     http.ResponseWriter
+	r     *http.Request
+	tools *sandbox.Tools
+	data  string
+	log   *slog.Logger
+}
+
+// Handler serves a route. Its input comes from the query of a GET or DELETE, and otherwise from the body.
+type Handler struct {
+	Input, Output reflect.Type
+	serve         func(*call) (any, error)
+}
+
+func serve[In, Out any](f func(*call, *In) (Out, error)) Handler { return serveUpTo(maxBody, f) }
+
+func serveUpTo[In, Out any](limit int64, f func(*call, *In) (Out, error)) Handler {
+	return Handler{reflect.TypeFor[In](), reflect.TypeFor[Out](), func(c *call) (any, error) {
+		doc, err := c.input(limit)
+		if err != nil {
+			return nil, err
+		}
+		in := new(In)
+		if err := gce.V1.Decode(doc, "", in); err != nil {
+			return nil, err
+		}
+		return f(c, in)
+	}}
+}
+
+func (c *call) input(limit int64) ([]byte, error) {
+	if c.r.Method != http.MethodGet && c.r.Method != http.MethodDelete {
+		return gce.ReadBody(c.w, c.r, limit)
+	}
+	fields := map[string]string{}
+	for name, values := range c.r.URL.Query() {
+		fields[name] = values[0]
+	}
+	delete(fields, "dryRun")
+	return json.Marshal(fields)
+}
+
+// zones returns the named zone or, with no name, every zone.
+func (c *call) zones(name string) ([]*zone.State, error) {
+	names := []string{name}
+	if name == "" {
+		names = c.World.ZoneNames()
+	}
+	states := make([]*zone.State, len(names))
+	for i, name := range names {
+		if states[i] = c.World.Zone(name); states[i] == nil {
+			return nil, problem.Invalid("zone", name, "Unknown zone. The zones are: %s.", problem.Clip(strings.Join(c.World.ZoneNames(), ", ")))
+		}
+	}
+	return states, nil
+}
+
+// listByZone gathers a list from the named zone or, with no name, from every zone.
+func listByZone[T any](c *call, name string, items func(*zone.State) []T) (berthv1.List[T], error) {
+	zones, err := c.zones(name)
+	all := []T{}
+	for _, z := range zones {
+		all = append(all, items(z)...)
+	}
+	return berthv1.List[T]{Items: all}, err
+}
+
+// convert returns a slice that encodes as [] rather than null when it is empty.
+func convert[From, To any](items []From, f func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}
+
+func listOf[From, To any](items []From, f func(From) To) berthv1.List[To] {
+	return berthv1.List[To]{Items: convert(items, f)}
+}
+
+func requiredTime(field, text string) (timeline.Time, error) {
+	if text == "" {
+		return 0, problem.Invalid(field, "", "A time is required.")
+	}
+	return gce.ParseTime(field, text)
+}
+
+// readDuration stores the text's duration in d, unless the text is empty.
+func readDuration(d *time.Duration, field, text string) (err error) {
+	if text == "" {
+		return nil
+	}
+	if *d, err = timeline.ParseDuration(text); err != nil {
+		return problem.Invalid(field, text, "Must be a duration such as 30m, 12h or 7d.")
+	}
+	return nil
+}
+
+func readInt(to, from *int) {
+	if from != nil {
+		*to = *from
+	}
+}

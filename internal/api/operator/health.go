@@ -1,0 +1,135 @@
+package operator
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+func failParts(c *call, in *berthv1.HealthChange) (berthv1.HealthOutcome, error) {
+	return c.changeHealth(in, func(tx *zone.Tx, parts zone.Parts) error { return tx.Fail(parts, in.Reason) })
+}
+
+func repairParts(c *call, in *berthv1.HealthChange) (berthv1.HealthOutcome, error) {
+	return c.changeHealth(in, (*zone.Tx).Repair)
+}
+
+func (c *call) changeHealth(in *berthv1.HealthChange, decide func(*zone.Tx, zone.Parts) error) (out berthv1.HealthOutcome, err error) {
+	hosts, err := expandHosts(in.Hosts)
+	if err != nil {
+		return out, err
+	}
+	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+		if err := decide(tx, zone.Parts{Hosts: hosts, SubBlocks: in.SubBlocks}); err != nil {
+			return err
+		}
+		out.Mended = convert(tx.Moves(nil), func(m zone.Move) berthv1.Booking { return booking(tx.State, m.To) })
+		out.AtRisk = convert(tx.Risks(), func(b *zone.Booking) berthv1.Booking { return booking(tx.State, b) })
+		return nil
+	})
+	return out, err
+}
+
+func expandHosts(lists []string) ([]string, error) {
+	list := strings.Join(lists, ",")
+	hosts, err := hostlist.Expand(list)
+	if err != nil {
+		return nil, problem.Invalid("hosts", list, "Invalid host list: %v.", err)
+	}
+	return hosts, nil
+}
+
+func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
+	if i := slices.IndexFunc(in.Reports, func(r berthv1.HealthReport) bool { return r.Health == "" }); i >= 0 {
+		return berthv1.FeedOutcome{}, problem.Invalid("reports.health", "", "Report %d needs a health of HEALTHY or DEGRADED.", i+1)
+	}
+	reports := convert(in.Reports, func(r berthv1.HealthReport) zone.Report {
+		return zone.Report{Host: r.Host, SubBlock: r.SubBlock, Healthy: r.Health == "HEALTHY", Note: r.Reason}
+	})
+	// Most batches say nothing new, and those need not wait for the zone's lock.
+	out, err := c.Scratch(c.State).Feed(reports)
+	if err == nil && out.Changed > 0 {
+		err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+			out, err = tx.Feed(reports)
+			return err
+		})
+	}
+	if err == nil && out.Held+out.Flapping > 0 {
+		c.log.Warn("a health feed needs an operator; see 'berth fleet alerts'", "zone", c.Zone, "held", out.Held, "flapping", out.Flapping)
+	}
+	return berthv1.FeedOutcome(out), err
+}
+
+func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Alert {
+		return convert(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
+			return berthv1.Alert{Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock, State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note}
+		})
+	})
+}
+
+func listMaintenance(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Maintenance], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Maintenance {
+		return convert(z.Maintenances(), func(m *zone.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
+	})
+}
+
+func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Maintenance, err error) {
+	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, zone.Scheduled), Reasons: slices.Compact(slices.Sorted(slices.Values(in.Reasons)))}
+	if len(plan.Reasons) == 0 && plan.Type == zone.Scheduled {
+		plan.Reasons = []string{"PLANNED_UPDATE"}
+	}
+	for _, reason := range plan.Reasons {
+		if allowed, ok := gce.CheckEnum[gce.UpcomingMaintenance]("maintenanceReasons", reason); !ok {
+			return out, problem.Invalid("reasons", reason, "Must be one of %v.", allowed)
+		}
+	}
+	hosts, errHosts := expandHosts(in.Hosts)
+	start, errStart := requiredTime("startTime", in.StartTime)
+	end, errEnd := requiredTime("endTime", in.EndTime)
+	if err := cmp.Or(errHosts, errStart, errEnd); err != nil {
+		return out, err
+	}
+	plan.Hosts, plan.Window = hosts, timeline.Window{Start: start, End: end}
+	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+		id, err := tx.Schedule(plan)
+		for _, m := range tx.Maintenances() {
+			if m.ID == id {
+				out = maintenance(tx.State, m)
+			}
+		}
+		return err
+	})
+	return out, err
+}
+
+func cancelMaintenance(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.CancelMaintenance(c.r.PathValue("name")) })
+}
+
+func maintenance(z *zone.State, m *zone.Maintenance) berthv1.Maintenance {
+	return berthv1.Maintenance{
+		ID: m.ID, Zone: z.Name, Status: progressOf(len(m.Ongoing) > 0), Type: m.Type, Reasons: m.Reasons,
+		StartTime: gce.UTC(m.Window.Start), EndTime: gce.UTC(m.Window.End), Interconnects: m.Interconnects,
+		Hosts: hostlist.Compress(slices.Concat(m.Pending, m.Ongoing)), PendingHosts: len(m.Pending), OngoingHosts: len(m.Ongoing),
+		Touches: convert(m.Touches, func(t zone.Touch) berthv1.Booking {
+			b := booking(z, t.Booking)
+			b.Touched = t.Hosts
+			return b
+		}),
+	}
+}
+
+func progressOf(ongoing bool) string {
+	if ongoing {
+		return "ONGOING"
+	}
+	return "PENDING"
+}

@@ -1,0 +1,101 @@
+package operator
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/inventory"
+)
+
+func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err error) {
+	fleet, err := inventory.Expand(in.Groups, func(name string) bool { return c.World.Global.Catalog.Type(name) != nil })
+	if err != nil {
+		return out, err
+	}
+	inFleet := func(zoneName, host string) bool {
+		z := c.World.Zone(zoneName)
+		return z != nil && z.SubBlockOf(host) != nil
+	}
+	if err := inventory.RefuseReservedNames(in.Groups, inFleet); err != nil {
+		return out, err
+	}
+	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
+		out = berthv1.FleetChange{Changes: []berthv1.HostChange{}}
+		for _, z := range tx.Zones {
+			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: in.MachineType, Remove: in.Remove})
+			if err != nil {
+				return err
+			}
+			addDifference(&out, z, fleet[z.Name], diff)
+		}
+		return nil
+	}})
+	return out, err
+}
+
+func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []zone.Location, diff zone.Difference) {
+	var kinds []berthv1.HostChange
+	hosts, changed := map[berthv1.HostChange][]string{}, make(map[string]bool, len(diff.Added))
+	note := func(kind berthv1.HostChange, names ...string) {
+		if hosts[kind] == nil && len(names) > 0 {
+			kinds = append(kinds, kind)
+		}
+		hosts[kind] = append(hosts[kind], names...)
+		for _, name := range names {
+			changed[name] = true
+		}
+	}
+	place := func(l zone.Location) string {
+		return l.Cluster + "/" + l.Block + "/" + l.SubBlock + "/" + l.MachineType
+	}
+	note(berthv1.HostChange{Change: "ADDED"}, diff.Added...)
+	for _, m := range diff.Moved {
+		note(berthv1.HostChange{Change: "MOVED", From: place(m.From), To: place(m.To)}, m.From.Host)
+	}
+	note(berthv1.HostChange{Change: "REMOVED"}, diff.Removed...)
+	note(berthv1.HostChange{Change: "UNLISTED"}, diff.Unlisted...)
+	for _, kind := range kinds {
+		kind.Zone, kind.Hosts = tx.Name, hostlist.Compress(hosts[kind])
+		out.Changes = append(out.Changes, kind)
+	}
+	for _, h := range listed {
+		if !changed[h.Host] {
+			out.Unchanged++
+		}
+	}
+	out.Added, out.Moved = out.Added+len(diff.Added), out.Moved+len(diff.Moved)
+	out.Removed, out.Unlisted = out.Removed+len(diff.Removed), out.Unlisted+len(diff.Unlisted)
+	addHarm(&out.Harm, tx, diff.Harm)
+}
+
+func addHarm(out *berthv1.Harm, tx *zone.Tx, harm zone.Harm) {
+	show := func(b *zone.Booking) berthv1.Booking { return booking(tx.State, b) }
+	for _, m := range tx.Moves(nil) {
+		if _, project, _ := m.To.Holder(); project != "" && !slices.ContainsFunc(harm.Short, func(b *zone.Booking) bool { return b.Key == m.To.Key }) {
+			out.Mended = append(out.Mended, show(m.To))
+		}
+	}
+	out.Short, out.Spread = append(out.Short, convert(harm.Short, show)...), append(out.Spread, convert(harm.Spread, show)...)
+	out.Stopped = append(out.Stopped, harm.Stopped...)
+}
+
+func setStanding(standing zone.Standing) Handler {
+	return serve(func(c *call, in *berthv1.Hosts) (out berthv1.Harm, err error) {
+		hosts, err := expandHosts(in.Hosts)
+		if err != nil {
+			return out, err
+		}
+		err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+			harm, err := tx.SetStanding(hosts, standing)
+			if out = (berthv1.Harm{}); err == nil {
+				addHarm(&out, tx, harm)
+			}
+			return err
+		})
+		return out, err
+	})
+}

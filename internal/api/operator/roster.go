@@ -1,0 +1,98 @@
+package operator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+func getRoster(c *call, in *berthv1.RosterQuery) (berthv1.Roster, error) {
+	z := c.State
+	out := berthv1.Roster{Zone: z.Name, SubBlocks: []berthv1.Rack{}, Reservations: []berthv1.Assignment{}, Maintenance: outages(z), Reported: map[string]string{}}
+	var unusable []string
+	for _, sb := range z.SubBlocks() {
+		for _, h := range sb.Hosts {
+			if note, failed := h.Reported(); failed && h.Standing != zone.Retired {
+				out.Reported[h.Name] = note
+			} else if h.Standing == zone.Retired || h.Fault != nil && h.Fault.Source != zone.ByFeed {
+				unusable = append(unusable, h.Name)
+			}
+		}
+		out.SubBlocks = append(out.SubBlocks, berthv1.Rack{Name: sb.Name, Block: sb.Block, Hosts: hostlist.Compress(convert(sb.Hosts, func(h zone.Host) string { return h.Name }))})
+	}
+	for r := range z.Reservations("", "") {
+		if b := z.BookingOf(r); b.Stage != zone.Planned || in.Planned {
+			out.Reservations = append(out.Reservations, assignment(r, b, c.World.Global.Catalog.Type(b.Pool)))
+		}
+	}
+	out.Out = hostlist.Compress(unusable)
+	out.NoLeadTime = slices.DeleteFunc(z.Pools(), func(pool string) bool { return z.Settings(pool).LeadTime > 0 })
+	return out, nil
+}
+
+func assignment(r *zone.Reservation, b *zone.Booking, machine *catalog.MachineType) berthv1.Assignment {
+	out := berthv1.Assignment{
+		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers, Started: b.Stage == zone.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
+		MachineType: b.Pool, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024), Parts: []berthv1.AssignmentPart{},
+	}
+	for _, share := range b.Plan {
+		if len(share.Hosts) == 0 {
+			continue
+		}
+		part := berthv1.AssignmentPart{Hosts: hostlist.Compress(share.Hosts)}
+		if out.Started {
+			part.Block, part.SubBlock = share.BlockName(r.Name), share.SubBlockName(r.Name)
+		}
+		out.Parts = append(out.Parts, part)
+	}
+	return out
+}
+
+func outages(z *zone.State) []berthv1.Outage {
+	all, hosts := []berthv1.Outage{}, map[berthv1.Outage][]string{}
+	for _, sb := range z.SubBlocks() {
+		for _, w := range sb.Work {
+			o := berthv1.Outage{ID: w.ID, Ongoing: w.Ongoing, StartTime: gce.UTC(w.Window.Start), EndTime: gce.UTC(w.Window.End)}
+			if hosts[o] == nil && len(w.Hosts) > 0 {
+				all = append(all, o)
+			}
+			hosts[o] = append(hosts[o], w.Hosts...)
+		}
+	}
+	for i, o := range all {
+		all[i].Hosts = hostlist.Compress(hosts[o])
+	}
+	return all
+}
+
+func takeUse(c *call, in *berthv1.UseReport) (out berthv1.UseOutcome, err error) {
+	busyHosts, errBusy := expandHosts([]string{in.Busy})
+	idleHosts, errIdle := expandHosts([]string{in.Idle})
+	if err := cmp.Or(errBusy, errIdle); err != nil {
+		return out, err
+	}
+	busy := map[string]bool{}
+	for _, host := range busyHosts {
+		busy[host] = true
+	}
+	for _, host := range idleHosts {
+		if busy[host] {
+			return out, problem.Invalid("idle", host, "It is reported as both busy and idle.")
+		}
+		busy[host] = false
+	}
+	// Most reports say nothing new, and those need not wait for the zone's lock.
+	if out.Changed, err = c.Scratch(c.State).ReportUse(busy); err == nil && out.Changed > 0 {
+		err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+			out.Changed, err = tx.ReportUse(busy)
+			return err
+		})
+	}
+	return out, err
+}

@@ -1,0 +1,91 @@
+package operator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/berth/berth/internal/api/compute"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/sandbox"
+	"github.com/berth/berth/internal/sandbox/saved"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// inSandbox refuses the method on a production server.
+func inSandbox[In, Out any](f func(*call, *In) (Out, error)) func(*call, *In) (Out, error) {
+	return func(c *call, in *In) (out Out, err error) {
+		if c.tools == nil {
+			return out, problem.New(problem.KindState, "This works only in a sandbox, which 'berth serve --sandbox' starts.")
+		}
+		return f(c, in)
+	}
+}
+
+func resetSandbox(c *call, _ *berthv1.Empty) (out berthv1.Empty, err error) {
+	if c.DryRun {
+		return out, nil
+	}
+	c.tools.Reset()
+	if err := c.Reset(c.r.Context()); err != nil {
+		return out, err
+	}
+	return out, c.tools.Populate(context.WithoutCancel(c.r.Context()))
+}
+
+func injectFault(c *call, in *berthv1.Fault) (berthv1.Fault, error) {
+	return c.tools.Inject(*in, compute.Methods(), c.DryRun)
+}
+
+func listFaults(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Fault], error) {
+	return berthv1.List[berthv1.Fault]{Items: c.tools.Faults()}, nil
+}
+
+func clearFaults(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	if !c.DryRun {
+		c.tools.ClearFaults()
+	}
+	return berthv1.Empty{}, nil
+}
+
+func listCalls(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Call], error) {
+	return berthv1.List[berthv1.Call]{Items: c.tools.Log.Calls()}, nil
+}
+
+func clearCalls(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	if !c.DryRun {
+		c.tools.Log.Clear()
+	}
+	return berthv1.Empty{}, nil
+}
+
+func getProxy(c *call, _ *berthv1.Empty) (berthv1.Proxy, error) {
+	ca, err := c.tools.Proxy.Authority()
+	if err != nil {
+		return berthv1.Proxy{}, err
+	}
+	return berthv1.Proxy{Hosts: sandbox.Hosts, Certificate: string(ca.PEM), Path: ca.Path}, nil
+}
+
+func loadSaved(c *call, in *berthv1.SavedFiles) (berthv1.Loaded, error) {
+	plan, err := saved.Read(in.Files, c.World.Global.Catalog, c.Now)
+	if err != nil {
+		return berthv1.Loaded{}, err
+	}
+	cmd := control.Command{Global: true, Decide: func(tx *control.Tx) error {
+		for _, r := range plan.Reservations {
+			z := tx.Zones[slices.IndexFunc(tx.Zones, func(z *zone.Tx) bool { return z.Name == r.Zone })]
+			if err := tx.Global.Replicate(z, r.Replica); err != nil {
+				return problem.New(problem.KindInvalid, "%s: %s: %s", problem.Clip(r.File), r.Path, gce.Message(problem.As(err)))
+			}
+		}
+		return nil
+	}}
+	for _, r := range plan.Reservations {
+		cmd.Zones = append(cmd.Zones, r.Zone)
+	}
+	_, err = c.Write(c.r.Context(), cmd)
+	return berthv1.Loaded{Reservations: convert(plan.Reservations, func(r saved.Reservation) string { return r.Path }), Notices: plan.Notices}, err
+}

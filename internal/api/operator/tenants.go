@@ -1,0 +1,90 @@
+package operator
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// changeGlobal runs a decision in the global scope, and renders what it returns.
+func changeGlobal[R, Out any](c *call, render func(R) Out, decide func(*global.Tx) (R, error)) (out Out, err error) {
+	err = c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) error {
+		r, err := decide(tx)
+		if err == nil {
+			out = render(r)
+		}
+		return err
+	})
+	return out, err
+}
+
+func listOrganizations(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Organization], error) {
+	return listOf(slices.Collect(c.World.Global.Organizations()), organization), nil
+}
+
+func createOrganization(c *call, in *berthv1.Organization) (berthv1.Organization, error) {
+	return changeGlobal(c, organization, func(tx *global.Tx) (*global.Organization, error) { return tx.CreateOrganization(in.Name) })
+}
+
+func organization(o *global.Organization) berthv1.Organization {
+	return berthv1.Organization{Name: o.Name, Number: strconv.FormatUint(o.Number, 10)}
+}
+
+func listProjects(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Project], error) {
+	return listOf(c.World.Global.VisibleProjects(c.Caller), project), nil
+}
+
+func createProject(c *call, in *berthv1.NewProject) (berthv1.Project, error) {
+	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
+		if err := tx.CheckUnclaimed(in.ProjectID, c.World.StoredZones()); err != nil {
+			return nil, err
+		}
+		return tx.CreateProject(in.ProjectID, in.Organization)
+	})
+}
+
+func getProject(c *call, _ *berthv1.Empty) (berthv1.Project, error) { return project(c.Project), nil }
+
+func deleteProject(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	return c.changeEverywhere(func(tx *control.Tx) error { return tx.Global.DeleteProject(c.Project, c.World.StoredZones()) })
+}
+
+// changeEverywhere runs a decision that must see every zone standing still.
+func (c *call) changeEverywhere(decide func(*control.Tx) error) (berthv1.Empty, error) {
+	_, err := c.Write(c.r.Context(), control.Command{Global: true, EveryZone: true, Decide: decide})
+	return berthv1.Empty{}, err
+}
+
+func setLimits(c *call, in *berthv1.Limits) (berthv1.Project, error) {
+	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
+		limits, hosts := tx.Limits(c.Project.ID), map[string]int{}
+		maps.Copy(hosts, limits.Hosts)
+		maps.Copy(hosts, in.Hosts)
+		maps.DeleteFunc(hosts, func(_ string, n int) bool { return n == -1 })
+		if limits.Hosts = hosts; len(hosts) == 0 {
+			limits.Hosts = nil
+		}
+		readInt(&limits.AutoApprove, in.AutoApproveHosts)
+		if err := readDuration(&limits.Longest, "longestBooking", in.LongestBooking); err != nil {
+			return nil, err
+		}
+		return tx.SetLimits(c.Project.ID, limits)
+	})
+}
+
+func project(p *global.Project) berthv1.Project {
+	out := berthv1.Project{
+		ProjectID: p.ID, ProjectNumber: strconv.FormatUint(p.Number, 10), Organization: p.Organization, CreateTime: gce.UTC(p.Created),
+		Limits: berthv1.Limits{Hosts: p.Limits.Hosts, AutoApproveHosts: &p.Limits.AutoApprove},
+	}
+	if p.Limits.Longest > 0 {
+		out.Limits.LongestBooking = timeline.FormatDuration(p.Limits.Longest)
+	}
+	return out
+}

@@ -1,0 +1,59 @@
+package operator
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/usage"
+	"github.com/berth/berth/internal/state/store"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage], err error) {
+	from, errFrom := requiredTime("from", in.From)
+	to, errTo := requiredTime("to", in.To)
+	if err := cmp.Or(errFrom, errTo); err != nil {
+		return out, err
+	}
+	if to <= from {
+		return out, problem.Invalid("to", in.To, "It must be after from, %s.", from)
+	}
+	if _, err := c.zones(in.Zone); err != nil {
+		return out, err
+	}
+	// A project that has been deleted is still billed, so any id will do.
+	q := store.LedgerQuery{Window: timeline.Window{Start: from, End: to}, Zone: in.Zone, Project: in.Project}
+	switch p := c.World.Global.Project(in.Project); {
+	case c.Project != nil: // a tenant sees nothing of an earlier project of the same id
+		q.Project, q.Window.Start = c.Project.ID, max(from, c.Project.Created)
+	case p != nil:
+		q.Project = p.ID
+	}
+	by := strings.Split(cmp.Or(in.By, "project,reservation,day"), ",")
+	if c.Project != nil && slices.Contains(by, "host") {
+		return out, problem.Invalid("by", "host", "Only an operator sees hosts by name.")
+	}
+	rows, err := c.Usage(c.r.Context(), q, by)
+	if p := q.Project; err == nil && len(rows) == 0 && p != "" && c.World.Global.Project(p) == nil {
+		return out, problem.NotFound("projects/" + p)
+	}
+	return listOf(rows, usageRow), err
+}
+
+func usageRow(r *usage.Row) berthv1.Usage {
+	hours := func(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
+	out := berthv1.Usage{
+		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host,
+		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered), UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
+		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered), UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle),
+	}
+	if r.Day != 0 {
+		out.Day = r.Day.Std().Format(time.DateOnly)
+	}
+	return out
+}

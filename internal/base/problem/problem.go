@@ -1,0 +1,155 @@
+// Package problem owns the ways in which Berth refuses a request. The rules return
+// these errors, and package gce turns them into Google's wording.
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+	"unicode/utf8"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// Kind classifies a refusal. The values are stored with failed operations.
+type Kind string
+
+// The kinds of refusal.
+const (
+	KindInvalid         Kind = "invalid"
+	KindMalformed       Kind = "malformed"
+	KindNotFound        Kind = "notFound"
+	KindExists          Kind = "exists"
+	KindInUse           Kind = "inUse"
+	KindState           Kind = "state"
+	KindConflict        Kind = "conflict"
+	KindTooLarge        Kind = "tooLarge"
+	KindUnauthenticated Kind = "unauthenticated"
+	KindDenied          Kind = "denied"
+	KindRateLimited     Kind = "rateLimited"
+	KindUnavailable     Kind = "unavailable"
+	KindCapacity        Kind = "capacity"
+	KindTargetFull      Kind = "targetFull"
+	KindQuota           Kind = "quota"
+)
+
+// Error is a refusal that the caller may see in full.
+type Error struct {
+	Kind Kind `json:"kind"`
+	// Field is the input at fault, by the name that the caller gave it.
+	Field string `json:"field,omitempty"`
+	Value string `json:"value,omitempty"`
+	// Subject is the path of the resource concerned.
+	Subject   string     `json:"subject,omitempty"`
+	Detail    string     `json:"detail,omitempty"`
+	Shortfall *Shortfall `json:"shortfall,omitempty"`
+	// RetryAfter is when the same request may succeed.
+	RetryAfter time.Duration `json:"-"`
+}
+
+// Shortfall holds the facts of a refusal for capacity or quota. It names no other tenant.
+type Shortfall struct {
+	Fragmented bool          `json:"fragmented,omitempty"`
+	Requested  int           `json:"requested"`
+	Fits       int           `json:"fits"`
+	Earliest   timeline.Time `json:"earliest,omitempty"`
+	// LatestEnd is how far a booking that asked to be extended could be.
+	LatestEnd timeline.Time `json:"latestEnd,omitempty"`
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Field != "":
+		return fmt.Sprintf("%s %q: %s", e.Field, e.Value, e.Detail)
+	case e.Detail == "":
+		return fmt.Sprintf("%s: %s", e.Subject, e.Kind)
+	}
+	return e.Detail
+}
+
+// InOperation reports whether the refusal belongs inside an operation, rather than
+// in an HTTP error. Terraform repeats a POST on 503, so lack of capacity does.
+func (e *Error) InOperation() bool {
+	return e.Kind == KindCapacity || e.Kind == KindTargetFull || e.Kind == KindQuota
+}
+
+// As returns the refusal in err, or nil if err is not one.
+func As(err error) *Error {
+	e, _ := errors.AsType[*Error](err)
+	return e
+}
+
+// Is reports whether err is a refusal of the given kind.
+func Is(err error, kind Kind) bool {
+	e := As(err)
+	return e != nil && e.Kind == kind
+}
+
+// New returns a refusal that is only a sentence.
+func New(kind Kind, format string, args ...any) error {
+	return &Error{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Invalid refuses the value of a field.
+func Invalid(field string, value any, format string, args ...any) error {
+	return &Error{Kind: KindInvalid, Field: Clip(field), Value: Clip(fmt.Sprint(value)), Detail: fmt.Sprintf(format, args...)}
+}
+
+// Within puts prefix before the field that err names, if it names one.
+func Within(prefix string, err error) error {
+	e := As(err)
+	if e == nil || e.Field == "" {
+		return err
+	}
+	nested := *e
+	nested.Field = prefix + "." + e.Field
+	return &nested
+}
+
+// NotFound says that there is no resource at path.
+func NotFound(path string) error { return &Error{Kind: KindNotFound, Subject: Clip(path)} }
+
+// Exists says that the name is taken.
+func Exists(path string) error { return &Error{Kind: KindExists, Subject: path} }
+
+// Clip shortens the caller's text for quoting in a message.
+func Clip(s string) string {
+	const most = 300
+	if utf8.RuneCountInString(s) <= most {
+		return s
+	}
+	return string([]rune(s)[:most]) + "..."
+}
+
+const namePattern = `[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?`
+
+var validName = regexp.MustCompile("^" + namePattern + "$")
+
+// CheckName refuses a resource name that breaks Google's rule.
+func CheckName(field, name string) error {
+	if !validName.MatchString(name) {
+		return Invalid(field, name, "Must be a match of regex '(?:%s)'", namePattern)
+	}
+	return nil
+}
+
+// CheckDescription refuses a description longer than Google allows.
+func CheckDescription(field, text string) error {
+	const most = 2048
+	if utf8.RuneCountInString(text) > most {
+		return Invalid(field, text, "Must be at most %d characters long.", most)
+	}
+	return nil
+}
+
+// CheckRange refuses a number outside [least, most].
+func CheckRange(field string, n, least, most int) error {
+	switch {
+	case n < least:
+		return Invalid(field, n, "Must be greater than or equal to %d", least)
+	case n > most:
+		return Invalid(field, n, "Must be less than or equal to %d", most)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+// Package usage owns accounting: it adds the ledger's counts up into hours.
+package usage
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+)
+
+// MaxRows is the most rows in a report.
+const MaxRows = 500_000
+
+// Keys lists what a report can be broken down by.
+var Keys = []string{"project", "reservation", "day", "host"}
+
+// Key says what a row is about. What the report is not broken down by is empty.
+type Key struct {
+	Project, Zone, Reservation, Pool, Host string
+	Day                                    timeline.Time
+}
+
+// Amounts counts hosts or GPUs times milliseconds, so that sums are exact. Used and Idle add up to Delivered.
+type Amounts struct{ Reserved, Delivered, Used, Idle int64 }
+
+func (a *Amounts) add(l zone.Level, times int64) {
+	a.Reserved, a.Delivered = a.Reserved+int64(l.Reserved)*times, a.Delivered+int64(l.Assured)*times
+	a.Used, a.Idle = a.Used+int64(l.Assured-l.Idle)*times, a.Idle+int64(l.Idle)*times
+}
+
+// Row is one line of a report.
+type Row struct {
+	Key
+	Hosts, GPUs Amounts
+}
+
+// Entry is an account's counts from one moment on, on one host or, with no Host, on all.
+type Entry struct {
+	zone.Account
+	Host  string
+	Level zone.Level
+}
+
+// Report gathers entries.
+type Report struct {
+	window timeline.Window
+	by     []string
+	rows   map[Key]*Row
+	last   Entry
+}
+
+// New returns an empty report on a window, broken down by some of Keys.
+func New(w timeline.Window, by []string) (*Report, error) {
+	for _, key := range by {
+		if !slices.Contains(Keys, key) {
+			return nil, problem.Invalid("by", key, "It must be one of %s.", strings.Join(Keys, ", "))
+		}
+	}
+	return &Report{window: w, by: by, rows: map[Key]*Row{}}, nil
+}
+
+// Add takes the next entry. Those of one account and host must come together, oldest first.
+func (r *Report) Add(e Entry) error {
+	until := timeline.Forever
+	if e.ID == r.last.ID && e.Host == r.last.Host {
+		until = e.Level.At
+	}
+	if r.charge(r.last, until); len(r.rows) > MaxRows {
+		return problem.New(problem.KindInvalid, "The report would have more than %d rows. Ask for a shorter time, or a coarser breakdown.", MaxRows)
+	}
+	r.last = e
+	return nil
+}
+
+func (r *Report) charge(e Entry, until timeline.Time) {
+	if e.Level.Reserved == 0 {
+		return
+	}
+	key := Key{Host: e.Host}
+	if slices.Contains(r.by, "reservation") {
+		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool
+	} else if slices.Contains(r.by, "project") {
+		key.Project = e.Project
+	}
+	if e.Host != "" {
+		key.Zone = e.Zone
+	}
+	for from, end := max(e.Level.At, r.window.Start), min(until, r.window.End); from < end; {
+		to := end
+		if slices.Contains(r.by, "day") {
+			key.Day = from - from%timeline.Time(timeline.Day)
+			to = min(end, key.Day.Add(timeline.Day))
+		}
+		if r.rows[key] == nil {
+			r.rows[key] = &Row{Key: key}
+		}
+		length := to.Std().UnixMilli() - from.Std().UnixMilli()
+		r.rows[key].Hosts.add(e.Level, length)
+		r.rows[key].GPUs.add(e.Level, length*int64(e.GPUs))
+		from = to
+	}
+}
+
+// Rows closes the report, and returns it in order.
+func (r *Report) Rows() []*Row {
+	r.charge(r.last, timeline.Forever)
+	r.last = Entry{}
+	return slices.SortedFunc(maps.Values(r.rows), func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Pool, b.Pool),
+			cmp.Compare(a.Day, b.Day), hostlist.Compare(a.Host, b.Host))
+	})
+}

@@ -1,0 +1,245 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+)
+
+// BookingKind is the kind under which a booking is stored.
+const BookingKind = "booking"
+
+// A booking's key is one of these prefixes, then its holder's key.
+const (
+	forReservation = "reservations/"
+	forInstance    = "instances/"
+	forTurnaround  = "turnarounds/"
+)
+
+// BookingStage is how firm a booking's hosts are.
+type BookingStage string
+
+// A planned booking has counts, and may be moved. A named one has hosts, and
+// moves only to heal. A started one is in its holder's hands.
+const (
+	Planned BookingStage = "planned"
+	Named   BookingStage = "named"
+	Started BookingStage = "started"
+)
+
+// Booking is a count of hosts over a window. Whatever holds capacity is one.
+type Booking struct {
+	Key    string          `json:"key"`
+	Pool   string          `json:"pool"`
+	Window timeline.Window `json:"window"`
+	// Turnaround keeps the hosts from the next booking for a while after the window.
+	Turnaround time.Duration `json:"turnaround,omitempty"`
+	// Shape is the promise made to a dense booking.
+	Shape planner.Shape `json:"shape,omitzero"`
+	// KeepsFailed means that a failed host stays, rather than being swapped.
+	KeepsFailed bool          `json:"keepsFailed,omitempty"`
+	Stage       BookingStage  `json:"stage"`
+	NameAt      timeline.Time `json:"nameAt,omitempty"`
+	Plan        []Share       `json:"plan"`
+}
+
+// Share is a booking's part of one sub-block.
+type Share struct {
+	SubBlock string `json:"subBlock"`
+	Count    int    `json:"count"`
+	// Hosts is empty until the booking is named. After that it is shorter than
+	// Count only while failures leave no host to give.
+	Hosts []string `json:"hosts,omitempty"`
+	// Busy holds those of the hosts on which a scheduler last saw jobs.
+	Busy []string `json:"busy,omitempty"`
+	// Block and Own number the share as its holder sees it. They do not change while it has hosts.
+	Block Label `json:"block,omitzero"`
+	Own   Label `json:"own,omitzero"`
+}
+
+// Label numbers a block or sub-block within a reservation.
+type Label struct {
+	Number int           `json:"number"`
+	Since  timeline.Time `json:"since"`
+}
+
+// Identity implements record.Record.
+func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key }
+
+// Count returns how many hosts were promised.
+func (b *Booking) Count() int {
+	n := 0
+	for i := range b.Plan {
+		n += b.Plan[i].Count
+	}
+	return n
+}
+
+// Holder returns what the booking is for: "reservations" or "instances", with a
+// project and a name; or "turnarounds", with neither.
+func (b *Booking) Holder() (collection, project, name string) {
+	collection, key, _ := strings.Cut(b.Key, "/")
+	if project, name, ok := strings.Cut(key, "/"); ok {
+		return collection, project, name
+	}
+	return collection, "", ""
+}
+
+func (b *Booking) clone() *Booking {
+	c := *b
+	c.Plan = slices.Clone(b.Plan)
+	return &c
+}
+
+// unnamed returns the booking as only planned, with its counts where they are.
+func (b *Booking) unnamed() *Booking {
+	b = b.clone()
+	b.Stage = Planned
+	for i, share := range b.Plan {
+		b.Plan[i] = Share{SubBlock: share.SubBlock, Count: share.Count}
+	}
+	return b
+}
+
+// occupied is the window with its turnaround.
+func (b *Booking) occupied() timeline.Window {
+	return timeline.Window{Start: b.Window.Start, End: b.Window.End.Add(b.Turnaround)}
+}
+
+func (b *Booking) share(subBlock string) *Share {
+	for i := range b.Plan {
+		if b.Plan[i].SubBlock == subBlock {
+			return &b.Plan[i]
+		}
+	}
+	return nil
+}
+
+func (b *Booking) named() int {
+	n := 0
+	for i := range b.Plan {
+		n += len(b.Plan[i].Hosts)
+	}
+	return n
+}
+
+func (b *Booking) next() event {
+	switch {
+	case b.Stage == Planned:
+		return event{b.NameAt, nameBooking, b.Key}
+	case b.Stage == Named:
+		return event{b.Window.Start, startBooking, b.Key}
+	case strings.HasPrefix(b.Key, forInstance):
+		return event{} // the instance's own run limit ends it
+	}
+	return event{b.Window.End, endBooking, b.Key}
+}
+
+// slot is one host of a booking. Host is empty if failures left it without one.
+type slot struct{ subBlock, host string }
+
+func (b *Booking) slots() []slot {
+	var slots []slot
+	for _, share := range b.Plan {
+		for _, host := range share.Hosts {
+			slots = append(slots, slot{share.SubBlock, host})
+		}
+	}
+	return slots
+}
+
+// without returns the booking less the slots. Shares that it empties stay, with their labels, until prune.
+func (b *Booking) without(slots []slot) *Booking {
+	lost := map[string][]string{}
+	for _, s := range slots {
+		lost[s.subBlock] = append(lost[s.subBlock], s.host)
+	}
+	b = b.clone()
+	for i := range b.Plan {
+		if share, hosts := &b.Plan[i], lost[b.Plan[i].SubBlock]; hosts != nil {
+			share.Count -= len(hosts)
+			kept := func(h string) bool { return !slices.Contains(hosts, h) }
+			share.Hosts, share.Busy = those(share.Hosts, kept), those(share.Busy, kept)
+		}
+	}
+	return b
+}
+
+// those returns the chosen hosts in a new slice, or nil if there are none.
+func those(hosts []string, chosen func(string) bool) (found []string) {
+	for _, host := range hosts {
+		if chosen(host) {
+			found = append(found, host)
+		}
+	}
+	return found
+}
+
+func (b *Booking) prune() *Booking {
+	b = b.clone()
+	b.Plan = slices.DeleteFunc(b.Plan, func(s Share) bool { return s.Count == 0 })
+	return b
+}
+
+// load returns how many of the sub-block's working hosts the share needs.
+func (s *Share) load(sb *SubBlock) int {
+	n := s.Count
+	for _, host := range s.Hosts {
+		if !sb.canGive(sb.Host(host)) {
+			n--
+		}
+	}
+	return n
+}
+
+// Bookings returns the zone's bookings in start order.
+func (s *State) Bookings() []*Booking {
+	return slices.SortedStableFunc(s.bookings.Under(""), byStart)
+}
+
+func byStart(a, b *Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
+
+// BookingOf returns a reservation's booking.
+func (s *State) BookingOf(r *Reservation) *Booking { return s.bookings.Get(forReservation + r.Key()) }
+
+// Holders returns the booking that has each of a sub-block's hosts now.
+func (s *State) Holders(sb *SubBlock) map[string]*Booking {
+	holders := map[string]*Booking{}
+	for b := range s.claims.Under(sb.key() + sep) {
+		if b.Stage == Started {
+			for _, host := range b.share(sb.Name).Hosts {
+				holders[host] = b
+			}
+		}
+	}
+	return holders
+}
+
+// namedDuring returns the sub-block's hosts that some booking has by name during w.
+func (s *State) namedDuring(sb *SubBlock, w timeline.Window) map[string]bool {
+	named := map[string]bool{}
+	for b := range s.claims.Under(sb.key() + sep) {
+		if b.Stage != Planned && b.occupied().Overlaps(w) {
+			for _, host := range b.share(sb.Name).Hosts {
+				named[host] = true
+			}
+		}
+	}
+	return named
+}
+
+// freeHosts returns the working hosts that nobody has by name during w.
+func (s *State) freeHosts(sb *SubBlock, w timeline.Window) []string {
+	named := s.namedDuring(sb, w)
+	var free []string
+	for i := range sb.Hosts {
+		if h := &sb.Hosts[i]; sb.canGive(h) && !named[h.Name] {
+			free = append(free, h.Name)
+		}
+	}
+	return free
+}

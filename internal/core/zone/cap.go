@@ -1,0 +1,83 @@
+package zone
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// unconfirmed counts a pool's hosts that are out, or about to be, on a word other than an operator's.
+type unconfirmed struct {
+	// kept counts those that are still with the tenant who reported them, and out the rest.
+	out, kept int
+	limit     int
+}
+
+func (u unconfirmed) overCap() bool { return u.out > u.limit }
+func (u unconfirmed) atCap() bool   { return u.out >= u.limit }
+
+func (s *State) unconfirmed(pool string) (u unconfirmed) {
+	count := func(h *Health, hosts int) {
+		switch {
+		case h.Fault != nil && h.Fault.Kept:
+			u.kept += hosts
+		case h.Fault != nil && h.Fault.Source != ByOperator, h.Fault == nil && h.Doubt != nil:
+			u.out += hosts
+		}
+	}
+	for sb := range s.watched.Under(pool + "/") {
+		// Monitoring may fail an interconnect as it may one host. A tenant's word weighs all that it takes off sale.
+		if fault := sb.Interconnect.Fault; fault != nil && fault.Source == ByTenant {
+			count(&sb.Interconnect, sb.size())
+		} else {
+			count(&sb.Interconnect, 1)
+		}
+		for i := range sb.Hosts {
+			count(&sb.Hosts[i].Health, btoi(sb.Hosts[i].Standing != Retired))
+		}
+	}
+	u.limit = max(s.pools[pool].Size()*s.Settings(pool).FailureCap/100, leastCap)
+	return u
+}
+
+// capReturned applies the failure cap to reported hardware that its tenant has now given up.
+// Sub-block by sub-block it stays failed until the cap is reached. The rest is on sale, and held for an operator.
+func (tx *Tx) capReturned(pool string) {
+	isKept := func(h *Health) bool { return h.Fault != nil && h.Fault.Kept }
+	for _, old := range slices.Collect(tx.damaged.Under(pool + "/")) {
+		if !slices.ContainsFunc(old.healths(), isKept) {
+			continue
+		}
+		sb := old.clone()
+		returned := slices.DeleteFunc(tx.withoutKeeper(sb), func(h *Health) bool { return !isKept(h) })
+		if len(returned) == 0 {
+			continue
+		}
+		atCap := tx.unconfirmed(pool).atCap()
+		for _, h := range returned {
+			fault := *h.Fault
+			fault.Kept = false
+			*h = Health{Fault: &fault}
+			if atCap {
+				*h = Health{Doubt: &Doubt{Since: fault.Since, Due: timeline.Forever, Note: fault.Note}}
+			}
+		}
+		tx.put(sb)
+	}
+}
+
+// withoutKeeper returns the health of each of the sub-block's parts that no running booking would keep if it failed.
+func (s *State) withoutKeeper(sb *SubBlock) (parts []*Health) {
+	holders, anyKept := s.Holders(sb), false
+	for i := range sb.Hosts {
+		if b := holders[sb.Hosts[i].Name]; b != nil && b.KeepsFailed && s.reservationOf(b) != nil {
+			anyKept = true
+		} else {
+			parts = append(parts, &sb.Hosts[i].Health)
+		}
+	}
+	if !anyKept {
+		parts = append(parts, &sb.Interconnect)
+	}
+	return parts
+}

@@ -1,0 +1,208 @@
+package zone
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// Check audits the guarantees, and returns a sentence for each breach. It works
+// from the stored records alone, with none of the planner's code, and then holds
+// the indexes and calendars against what it found.
+func (s *State) Check() []string {
+	c := checker{s: s, hosts: map[string]*SubBlock{}, claims: map[string][]claim{}, tenures: map[string][]*Booking{}}
+	for sb := range s.subBlocks.Under("") {
+		for _, h := range sb.Hosts {
+			c.want(c.hosts[h.Name] == nil, "host %s is in two sub-blocks", h.Name)
+			c.hosts[h.Name] = sb
+		}
+	}
+	for b := range s.bookings.Under("") {
+		c.booking(b)
+	}
+	for sb := range s.subBlocks.Under("") {
+		c.subBlock(sb)
+	}
+	c.instances()
+	c.guestConfigs()
+	for r := range s.reservations.Under("") {
+		c.reservation(r)
+	}
+	for r := range s.requests.Under("") {
+		c.request(r)
+	}
+	c.want(s.NextDue() > s.Now, "an event due at %s has not run", s.NextDue())
+	return c.breaches
+}
+
+type checker struct {
+	s         *State
+	hosts     map[string]*SubBlock
+	claims    map[string][]claim    // by sub-block's key
+	tenures   map[string][]*Booking // by host
+	consuming map[string]int        // by reservation's key
+	breaches  []string
+}
+
+// claim is a change in the hosts promised in a sub-block, and in the working hosts needed.
+type claim struct {
+	at               timeline.Time
+	promised, needed int
+}
+
+func (c *checker) want(ok bool, format string, args ...any) bool {
+	if !ok {
+		c.breaches = append(c.breaches, "zone "+c.s.Name+": "+fmt.Sprintf(format, args...))
+	}
+	return ok
+}
+
+func (c *checker) booking(b *Booking) {
+	s, blocks, subBlocks := c.s, map[string]bool{}, map[string]bool{}
+	collection, project, name := b.Holder()
+	switch key := project + "/" + name; collection + "/" {
+	case forReservation:
+		c.want(s.reservations.Get(key) != nil, "booking %s has no reservation", b.Key)
+	case forInstance:
+		in := s.instances.Get(key)
+		c.want(in != nil && in.Status == Running && in.Reservation == "", "booking %s has no instance running in it", b.Key)
+	}
+	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Key)
+	c.want((b.Stage == Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Key, b.Stage, b.Window.Start)
+	for _, share := range b.Plan {
+		sb := s.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))
+		if !c.want(sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count, "booking %s has a broken share of sub-block %s", b.Key, share.SubBlock) {
+			continue
+		}
+		blocks[sb.Block], subBlocks[sb.Name] = true, true
+		needed := share.Count
+		for _, host := range share.Busy {
+			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Key, host)
+		}
+		for _, host := range share.Hosts {
+			if c.want(c.hosts[host] == sb && b.Stage != Planned, "booking %s cannot have host %s", b.Key, host) {
+				c.tenures[host] = append(c.tenures[host], b)
+				c.want(sb.Host(host).Standing != Retired, "booking %s has host %s, which is retired", b.Key, host)
+				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained || sb.Interconnect.Fault != nil)
+			}
+		}
+		if b.Stage != Planned && len(share.Hosts) < share.Count {
+			c.want(sb.damaged(), "booking %s is short in sub-block %s, where nothing has failed", b.Key, sb.Name)
+		}
+		w := b.occupied().From(s.Now)
+		c.claims[sb.key()] = append(c.claims[sb.key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
+	}
+	if b.Shape.Blocks > 0 {
+		c.want(len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
+			b.Key, len(subBlocks), len(blocks), b.Shape.SubBlocks, b.Shape.Blocks)
+	}
+}
+
+// subBlock checks that no host is promised twice. Promises may exceed the working
+// hosts, since failures explain that, but never the hosts that exist or were taken away.
+func (c *checker) subBlock(sb *SubBlock) {
+	claims := c.claims[sb.key()]
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.at, b.at), a.promised-b.promised) })
+	var sum, most claim
+	for i, change := range claims {
+		sum.promised, sum.needed = sum.promised+change.promised, sum.needed+change.needed
+		if i+1 == len(claims) || claims[i+1].at != change.at {
+			most.promised, most.needed = max(most.promised, sum.promised), max(most.needed, sum.needed)
+		}
+	}
+	c.want(most.promised <= len(sb.Hosts)+sb.Vacated, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
+	p := c.s.pools[sb.Pool]
+	slack := p.Slack(p.index[sb.Name], timeline.Window{Start: c.s.Now, End: timeline.Forever})
+	c.want(slack == sb.usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.usable()-most.needed)
+	for _, h := range sb.Hosts {
+		tenures := c.tenures[h.Name]
+		slices.SortFunc(tenures, byStart)
+		for i := 1; i < len(tenures); i++ {
+			c.want(tenures[i-1].occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Key, tenures[i].Key)
+		}
+	}
+}
+
+func (c *checker) instances() {
+	c.consuming = map[string]int{}
+	occupied := map[string]bool{}
+	for in := range c.s.instances.Under("") {
+		if in.Status != Running {
+			c.want(in.Host == "" && in.Reservation == "", "instance %s is %s, but holds a host", in.Key(), in.Status)
+			continue
+		}
+		sb := c.hosts[in.Host]
+		if !c.want(sb != nil && sb.Name == in.SubBlock && sb.Pool == in.Spec.MachineType, "instance %s is on no host of its type", in.Key()) {
+			continue
+		}
+		c.want(!occupied[in.Host] && c.s.InstanceOn(in.Host) == in, "host %s runs two instances", in.Host)
+		occupied[in.Host] = true
+		holder, want := "", forInstance+in.Key()
+		for _, b := range c.tenures[in.Host] {
+			if b.Stage == Started {
+				holder = b.Key
+			}
+		}
+		if in.Model == Spot {
+			want = ""
+		}
+		if in.Reservation != "" {
+			r := c.s.reservations.Get(in.Reservation)
+			c.want(r != nil && r.usableBy(in.Project) && r.admits(in), "instance %s may not consume reservation %s", in.Key(), in.Reservation)
+			want = forReservation + in.Reservation
+			c.consuming[in.Reservation]++
+		}
+		c.want(holder == want && (in.Model != Bound || strings.HasPrefix(holder, forReservation)), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
+	}
+}
+
+func (c *checker) guestConfigs() {
+	uses := map[string]int{}
+	for in := range c.s.instances.Under("") {
+		if in.GuestDigest != "" {
+			c.want(c.s.guestConfigs.Get(in.guestKey()) != nil, "instance %s has lost its guest configuration", in.Key())
+			uses[in.guestKey()]++
+		}
+	}
+	for g := range c.s.guestConfigs.Under("") {
+		key := g.key()
+		c.want(uses[key] > 0, "guest configuration %s belongs to no instance", key)
+		c.want(c.s.guestUses.Get(key) == uses[key],
+			"guest configuration %s counts %d instances, but %d have it", key, c.s.guestUses.Get(key), uses[key])
+		c.want(digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
+	}
+}
+
+func (c *checker) reservation(r *Reservation) {
+	b := c.s.BookingOf(r)
+	if !c.want(b != nil && b.Pool == r.Full.MachineType, "reservation %s has no booking", r.Key()) {
+		return
+	}
+	c.want(b.Count() == r.Count, "reservation %s was promised %d hosts, but has %d booked", r.Key(), r.Count, b.Count())
+	c.want(c.s.InUse(r) == c.consuming[r.Key()], "reservation %s shows %d in use, but %d instances run in it", r.Key(), c.s.InUse(r), c.consuming[r.Key()])
+	names := map[string]bool{}
+	for _, share := range b.Plan {
+		if name := share.SubBlockName(r.Name); b.Stage == Started && len(share.Hosts) > 0 {
+			c.want(share.Own.Number > 0 && !names[name], "reservation %s has no name of its own for sub-block %s", r.Key(), share.SubBlock)
+			names[name] = true
+		}
+	}
+}
+
+func (c *checker) request(r *Request) {
+	if r.Reservation == "" || r.Window.End <= c.s.Now {
+		c.want(!r.promised(), "request %s is %s, but holds nothing", r.Key(), r.Stage)
+		return
+	}
+	res := c.s.ReservationFor(r)
+	if !c.want(res != nil && c.s.BookingOf(res) != nil, "request %s is %s, but has no reservation", r.Key(), r.Stage) {
+		return
+	}
+	b := c.s.BookingOf(res)
+	c.want(b.Count() == r.Count && b.Window.Start <= max(r.Window.Start, c.s.Now) && b.Window.End >= r.Window.End, "request %s is not booked as it was approved", r.Key())
+	c.want(r.Deployment != Dense || r.Loosened || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
+	c.want(r.promised() == (b.Stage != Started), "request %s is %s, but its booking is %s", r.Key(), r.Stage, b.Stage)
+}

@@ -1,0 +1,121 @@
+package zone
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+)
+
+// startQuery asks for the first start at which a project would be granted a new booking.
+type startQuery struct {
+	tx *Tx
+	// project is empty for a booking that no quota limits.
+	project, pool string
+	count         int
+	dense         bool
+	// window is the booking at the first start to consider, and latest the last one.
+	window timeline.Window
+	latest timeline.Time
+	// barred holds ranges of starts that the rules would refuse.
+	barred []timeline.Window
+}
+
+func (tx *Tx) newStartQuery(project, pool string, count int, w timeline.Window) *startQuery {
+	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
+	if w.End != timeline.Forever {
+		q.latest = q.latest.Add(-w.End.Sub(w.Start))
+	}
+	return q
+}
+
+// horizon returns the latest that a request may end.
+func (s *State) horizon() timeline.Time { return min(s.Now.Add(Horizon), timeline.Last) }
+
+// asRequest makes q the booking of a request that keeps its length, under the rules for its kind.
+func (q *startQuery) asRequest(r *Request) {
+	tx, length := q.tx, r.Window.End.Sub(r.Window.Start)
+	rules := tx.env.Rules.forRequest(r.Calendar, &r.Terms)
+	first := max(r.Window.Start, tx.Now.Add(rules.LeastLead))
+	q.window = timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}.MoveTo(first)
+	q.latest = tx.horizon().Add(-length)
+	if rules.MostLead > 0 {
+		q.latest = min(q.latest, tx.Now.Add(rules.MostLead))
+	}
+	for _, other := range tx.exclusiveWith(r.Project, &r.Terms, r.Name) {
+		q.barred = append(q.barred, timeline.Window{Start: other.Window.Start.Add(-length) + 1, End: other.Window.End})
+	}
+}
+
+// request returns what the planner would be asked for the booking during w.
+func (q *startQuery) request(w timeline.Window) planner.Request {
+	req := q.tx.ask(q.tx.newBooking("", q.pool, w), q.count, nil)
+	if q.dense {
+		req.Shape = q.tx.pools[q.pool].IdealShape(q.count)
+	}
+	return req
+}
+
+// earliest returns that start, which is a whole second, or zero if there is none.
+func (q *startQuery) earliest(ctx context.Context) timeline.Time {
+	p := q.tx.pools[q.pool]
+	if p == nil {
+		return 0
+	}
+	return p.Earliest(ctx, q.request(q.window), q.tx.cachedMovable(q.pool), q.firstAllowed)
+}
+
+// firstAllowed is the planner.Starts of the project.
+func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
+	quota := q.tx.hostQuota(q.project, q.pool)
+	for t = t.WholeSecond(); t <= q.latest; t = t.WholeSecond() {
+		bar := slices.IndexFunc(q.barred, func(w timeline.Window) bool { return w.Start <= t && t < w.End })
+		switch {
+		case bar >= 0:
+			t = q.barred[bar].End
+		case quota.left(q.window.MoveTo(t)) < q.count:
+			t = quota.booked.Next(t)
+		default:
+			return t
+		}
+	}
+	return timeline.Forever
+}
+
+// earliestSpot returns the next time at which count more spot instances would find hosts, or zero.
+func (tx *Tx) earliestSpot(ctx context.Context, pool string, count int) timeline.Time {
+	for running := range tx.spots.Under(pool + "/") {
+		count += running
+	}
+	req := planner.Request{Count: count, Window: timeline.Window{Start: tx.Now + 1, End: tx.Now + 2}}
+	return tx.pools[pool].Earliest(ctx, req, nil, timeline.Time.WholeSecond)
+}
+
+// cachedMovable is movable for a search that asks many times of a state that does not change.
+func (s *State) cachedMovable(pool string) planner.Movable {
+	inBlock := map[int][]planner.Booking{}
+	return func(block int, after timeline.Time) []planner.Booking {
+		all, known := inBlock[block]
+		if !known {
+			all = s.plannedIn(pool, block, 0)
+			inBlock[block] = all
+		}
+		return slices.DeleteFunc(slices.Clone(all), func(b planner.Booking) bool { return b.Window.End <= after })
+	}
+}
+
+// latestEnd returns the last whole second, after granted and up to most, that fits. With none it returns granted.
+// It bisects, since a longer stay seldom fits better.
+func latestEnd(ctx context.Context, granted, most timeline.Time, fits func(end timeline.Time) bool) timeline.Time {
+	const second = timeline.Time(time.Second)
+	for low, high := granted/second+1, most/second; low <= high && ctx.Err() == nil; {
+		if mid := (low + high) / 2; fits(mid * second) {
+			granted, low = mid*second, mid+1
+		} else {
+			high = mid - 1
+		}
+	}
+	return granted
+}

@@ -1,0 +1,102 @@
+package zone
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+func cut(subBlocks ...string) func(*Tx) error {
+	return func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: subBlocks}, "") }
+}
+
+func reportRack(reservation string, rack int, interconnect bool) func(*Tx) error {
+	block := reservation + "-block-0001"
+	target := Target{owner, reservation, block, fmt.Sprintf("%s-subblock-%04d", block, rack)}
+	return func(tx *Tx) error { return only(tx.ReportSubBlock(target, interconnect, "")) }
+}
+
+func (z *story) wantForSale(hosts int) {
+	z.t.Helper()
+	want(z, "hosts for sale", z.ForSale(machine, timeline.Window{Start: z.Now, End: z.Now + 1}), hosts)
+}
+
+func TestReserveReportDeleteDoesNotFailThePool(t *testing.T) {
+	for _, interconnect := range []bool{false, true} {
+		z := newZone(t, racks(18, 18, 18, 18))
+		z.must(reserve("r", 18, 0, dense))
+		z.must(reportRack("r", 1, interconnect))
+		z.must(remove("r"))
+		z.must(reserve("r", 18, 0, dense))
+		z.refused(problem.KindRateLimited, "operator", reportRack("r", 1, interconnect))
+		z.must(remove("r"))
+		z.wantForSale(54)
+	}
+}
+
+func TestCapAppliesWhenATenantGivesUpWhatItReported(t *testing.T) {
+	for _, interconnect := range []bool{false, true} {
+		z := newZone(t, racks(18, 18, 18, 18))
+		z.must(reserve("r", 72, at(day), dense))
+		for rack := 1; rack <= 4; rack++ {
+			z.must(reportRack("r", rack, interconnect))
+		}
+		z.goTo(at(day))
+		z.wantForSale(54)
+		alerts := z.Alerts(z.Now)
+		want(z, "the first and last alerts", alerts[0].State+" "+alerts[len(alerts)-1].State, "FAILED HELD")
+	}
+}
+
+func TestReportPastTheCapWorsensNoOtherPromise(t *testing.T) {
+	z := newZone(t, racks(18, 18, 18, 18))
+	z.must(reserve("r", 72, at(day), dense))
+	z.book("next", draft(36, 2*day, 3*day, dense))
+	z.must(reportRack("r", 1, false))
+	z.must(reportRack("r", 2, false))
+	z.refused(problem.KindRateLimited, "operator", reportRack("r", 3, false))
+	want(z, "next's shortfall", z.Shortfall(z.BookingOf(z.res("next"))), 0)
+}
+
+func TestLeadTimeHidesNoFailure(t *testing.T) {
+	z := newZone(t, racks(4, 4, 4))
+	z.must(configure(func(s *PoolSettings) { s.LeadTime = 2 * day }))
+	z.book("fr", draft(4, day, 2*day, dense))
+	z.must(cut("r1"))
+	z.wantPlan("fr", "r2:4")
+	z.must(fail("r2-1"))
+	z.wantPlan("fr", "r3:4")
+	want(z, "at risk", len(z.Risks()), 0)
+
+	z.must(cut("r3"))
+	want(z, "short, with nowhere to go", z.Shortfall(z.Risks()[0]), 4)
+	want(z, "news", z.news[len(z.news)-1], "reservation.at_risk fr")
+	z.must(repair("r2-1"))
+	z.goTo(at(day))
+	z.wantPlan("fr", "r2:4")
+	z.wantAssured("fr", 4, false)
+}
+
+func TestRetiringAFailedHostDoesNotRepairIt(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(fail("r1-1"))
+	z.must(standing(Retired, "r1-1"))
+	hosts, failed := z.PoolSize(machine)
+	want(z, "hosts, failed hosts and alerts while it is retired", fmt.Sprint(hosts, failed, len(z.Alerts(z.Now))), "3 0 0")
+	z.must(standing(InService, "r1-1"))
+	z.wantForSale(3)
+	want(z, "alert", z.Alerts(z.Now)[0].State, "FAILED")
+}
+
+func TestDrainIsJudgedAsIfTheHardwareWereRepaired(t *testing.T) {
+	for _, failure := range []func(*Tx) error{fail("r1-1"), cut("r1")} {
+		z := newZone(t, racks(4))
+		z.book("fr", draft(4, day, 2*day))
+		z.must(failure)
+		z.refused(problem.KindState, "short by 1, even once they are repaired", standing(Drained, "r1-1"))
+		z.must(cancel("fr"))
+		z.must(standing(Drained, "r1-1"))
+	}
+}

@@ -1,0 +1,82 @@
+package zone
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+)
+
+const script = `{"script":"echo hello"}`
+
+func withGuest(l Launch, document string) Launch {
+	l.Guest = json.RawMessage(document)
+	return l
+}
+
+func deleteInstanceNamed(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.DeleteInstance(owner, name)) }
+}
+
+func TestGuestConfigLastsAsLongAsItsLastInstance(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(launch(owner, "a", withGuest(anywhere(), script)))
+	z.must(launch(owner, "b", withGuest(anywhere(), script)))
+	z.must(launch(owner, "c", withGuest(anywhere(), `{}`)))
+	want(z, "configurations", z.guestConfigs.Len(), 2)
+
+	z.State = reload(z)
+	a, b := z.GuestOf(z.instances.Get(owner+"/a")), z.GuestOf(z.instances.Get(owner+"/b"))
+	want(z, "one copy after a restart", &a[0] == &b[0], true)
+	z.must(deleteInstanceNamed("a"))
+	want(z, "b's guest", string(z.GuestOf(z.instances.Get(owner+"/b"))), script)
+	z.must(deleteInstanceNamed("b"))
+	z.must(deleteInstanceNamed("c"))
+	want(z, "what is left", z.guestConfigs.Len()+z.guestUses.Len()+z.guestBytes.Len(), 0)
+}
+
+func TestGuestConfigSurvivesPreemptingItsOnlyInstance(t *testing.T) {
+	z := newZone(t, racks(1))
+	spot := withGuest(anywhere(), script)
+	spot.Model, spot.DeleteAtEnd = Spot, true
+	z.must(launch(owner, "spot", spot))
+	z.must(launch(owner, "firm", withGuest(anywhere(), script)))
+	z.wantInstance(owner+"/spot", "gone")
+	want(z, "firm's guest", string(z.GuestOf(z.instances.Get(owner+"/firm"))), script)
+}
+
+func TestInstanceThatDoesNotFitLeavesNoGuestConfig(t *testing.T) {
+	z := newZone(t, racks(1))
+	z.must(func(tx *Tx) error {
+		return only(CreateInstances([]*Tx{tx}, Bulk{Project: owner, Least: 1, Instances: []Newcomer{
+			{Name: "a", Launch: withGuest(anywhere(), `{}`)}, {Name: "b", Launch: withGuest(anywhere(), script)},
+		}}))
+	})
+	want(z, "configurations", z.guestConfigs.Len(), 1)
+}
+
+func TestProjectsGuestConfigsAreBounded(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(launch(owner, "a", withGuest(anywhere(), script)))
+	z.guestBytes.Set(owner, MaxGuestBytes-1)
+	want(z, "a new one is refused", problem.Is(z.try(launch(owner, "b", withGuest(anywhere(), `{}`))), problem.KindQuota), true)
+	z.must(launch(owner, "same", withGuest(anywhere(), script)))
+	z.must(launch("team-b", "other", withGuest(anywhere(), `{}`)))
+}
+
+func TestCheckAuditsGuestConfigs(t *testing.T) {
+	z := newZone(t, racks(1))
+	z.must(launch(owner, "a", withGuest(anywhere(), script)))
+	stored := z.guestConfigs.Get(z.instances.Get(owner + "/a").guestKey())
+	for words, damage := range map[string]record.Change{
+		"has lost":       record.Delete(stored),
+		"no instance":    record.Put(&GuestConfig{Project: "team-b", Digest: stored.Digest, Document: stored.Document}),
+		"does not match": record.Put(&GuestConfig{Project: owner, Digest: stored.Digest, Document: json.RawMessage(`{}`)}),
+	} {
+		if breaches := z.Apply(z.Now, []record.Change{damage}).Check(); len(breaches) != 1 || !strings.Contains(breaches[0], words) {
+			t.Errorf("breaches = %q, want one with %q", breaches, words)
+		}
+	}
+}

@@ -1,0 +1,236 @@
+package zone
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+func (z *story) wantAssured(name string, assured int, degraded bool) {
+	z.t.Helper()
+	v := z.View(z.res(name))
+	want(z, name+"'s assured count and whether it is degraded", fmt.Sprint(v.Assured, v.Degraded), fmt.Sprint(assured, degraded))
+}
+
+func feed(healthy bool, hosts ...string) func(*Tx) error {
+	return func(tx *Tx) error {
+		var reports []Report
+		for _, host := range hosts {
+			reports = append(reports, Report{Host: host, Healthy: healthy})
+		}
+		return only(tx.Feed(reports))
+	}
+}
+
+func TestAllCapacityKeepsAFailedHost(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("r", 2, 0, dense))
+	z.must(launch(owner, "vm", into("r")))
+	z.must(fail("r1-1", "r1-2"))
+	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
+	z.wantAssured("r", 0, true)
+	z.refused(problem.KindTargetFull, "", launch(owner, "more", into("r")))
+	z.must(repair("r1-1", "r1-2"))
+	z.wantAssured("r", 2, false)
+}
+
+func TestReplacementComesFromTheSameRackAndDenseNeverSpreads(t *testing.T) {
+	z := newZone(t, racks(18, 18))
+	z.must(reserve("r", 16, 0, dense, swapping))
+	z.must(launch(owner, "vm", into("r")))
+	z.must(fail("r1-1"))
+	z.wantInstance("team-a/vm", "RUNNING r1-17 team-a/r")
+	z.must(fail("r1-2", "r1-3"))
+	z.wantPlan("r", "r1:16")
+	z.wantAssured("r", 15, true)
+	z.must(repair("r1-1"))
+	z.wantAssured("r", 16, false)
+}
+
+func TestHealingTakesNoHostThatAnotherPromiseNeeds(t *testing.T) {
+	z := newZone(t, racks(2, 2))
+	z.must(reserve("r", 2, 0))
+	z.book("other", draft(2, day, 2*day))
+	z.must(fail("r1-1"))
+	z.wantAssured("r", 1, true)
+	z.must(cancel("other"))
+	z.wantPlan("r", "r1:1 r2:1")
+	z.wantAssured("r", 2, false)
+}
+
+func TestHealingMovesAPlannedBookingOutOfItsRack(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.must(reserve("r", 3, 0, dense, swapping))
+	z.book("small", draft(1, day, 2*day))
+	z.wantPlan("small", "r1:1")
+	z.must(fail("r1-1"))
+	z.wantAssured("r", 3, false)
+	z.wantPlan("small", "r2:1")
+}
+
+func TestDenseBookingLeavesADeadRackWhole(t *testing.T) {
+	z := newZone(t, racks(2, 2))
+	z.must(reserve("r", 2, 0, dense, swapping))
+	z.must(fail("r1-1", "r1-2"))
+	z.wantPlan("r", "r2:2")
+}
+
+func TestSparesAreForHealingAndFailedHostsAreNotSold(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.must(configure(func(s *PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 1, 1 }))
+	want(z, "fits", z.refused(problem.KindCapacity, "", reserve("r", 6, 0)).Fits, 5)
+	z.must(reserve("r", 5, 0))
+	z.must(fail("r1-1", "r1-2", "r2-1"))
+	z.wantAssured("r", 5, false)
+	z.must(configure(func(s *PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 0, 0 }))
+	z.refused(problem.KindCapacity, "sold out", reserve("more", 1, 0))
+}
+
+func TestEndangeredBookingIsReplannedOrDeliveredInPartThenToppedUp(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.book("fr", draft(4, day, 9*day, dense))
+	z.must(fail("r1-1"))
+	z.wantPlan("fr", "r2:4")
+	want(z, "at risk", len(z.Risks()), 0)
+	z.must(fail("r2-1", "r2-2"))
+	want(z, "short", z.Shortfall(z.Risks()[0]), 2)
+	z.goTo(at(day))
+	want(z, "stage", z.req("fr").Stage, PartlyFulfilled)
+	z.wantAssured("fr", 2, true)
+	z.must(repair("r2-1"))
+	want(z, "delivered", z.req("fr").Delivered, 3)
+	z.must(repair("r2-2"))
+	want(z, "stage", z.req("fr").Stage, Fulfilled)
+	z.wantAssured("fr", 4, false)
+}
+
+func TestRequestFailsWhenNothingCanBeDelivered(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.book("fr", draft(2, day, 2*day))
+	z.must(fail("r1-1", "r1-2"))
+	z.goTo(at(day))
+	want(z, "stage", z.req("fr").Stage, Failed)
+}
+
+func TestFailedInterconnectDegradesItsRackAndStopsItsSale(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("r", 2, 0))
+	z.must(func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{"r1"}}, "") })
+	z.wantAssured("r", 2, true)
+	z.refused(problem.KindCapacity, "", reserve("more", 1, 0))
+}
+
+func TestFeedSettlesAndAFlappingHostMovesNothing(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("r", 1, 0))
+	z.must(launch(owner, "vm", into("r")))
+	for minute := range 30 {
+		z.goTo(at(time.Duration(minute) * time.Minute))
+		z.must(feed(minute%2 == 1, "r1-1"))
+	}
+	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
+	want(z, "alert", z.Alerts(z.Now)[0].State, "FLAPPING")
+	z.must(feed(false, "r1-1"))
+	z.goTo(z.Now.Add(5 * time.Minute))
+	z.wantInstance("team-a/vm", "RUNNING r1-2 team-a/r")
+
+	z.must(fail("r1-4"))
+	z.must(feed(true, "r1-1", "r1-4"))
+	z.goTo(z.Now.Add(5 * time.Minute))
+	z.wantFreePerRack(2) // a feed does not overrule the operator
+}
+
+func TestMassFailureIsHeldForTheOperator(t *testing.T) {
+	z := newZone(t, racks(18, 18))
+	z.must(reserve("r", 18, 0))
+	var half []string
+	for _, h := range z.SubBlocks()[0].Hosts {
+		half = append(half, h.Name)
+	}
+	z.must(feed(false, half...))
+	z.goTo(at(day))
+	z.wantPlan("r", "r1:18")
+	want(z, "held", len(z.Alerts(z.Now)), 18)
+	want(z, "alert", z.Alerts(z.Now)[0].State, "HELD")
+	z.must(fail(half...))
+	z.wantPlan("r", "r2:18")
+}
+
+func TestOneTenantCannotFailThePoolByReporting(t *testing.T) {
+	z := newZone(t, racks(18))
+	z.must(launch(owner, "vm", anywhere()))
+	report := func(tx *Tx) error { return only(tx.ReportHost(owner, "vm", "")) }
+	for range leastCap {
+		z.must(report)
+	}
+	z.refused(problem.KindRateLimited, "operator", report)
+}
+
+func schedule(plan MaintenancePlan, start, end time.Duration) func(*Tx) error {
+	plan.Window = timeline.Window{Start: at(start), End: at(end)}
+	return func(tx *Tx) error { return only(tx.Schedule(plan)) }
+}
+
+func (z *story) wantUpkeep(name, counts string) {
+	z.t.Helper()
+	u := z.View(z.res(name)).Upkeep
+	want(z, "{pending ongoing} of hosts, instances and interconnects", fmt.Sprint(u.Hosts, u.Instances, u.Interconnects), counts)
+}
+
+func TestMaintenanceMovesOnTheClockAndCanBeBroughtForward(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	perform := func(scope Scope) func(*Tx) error {
+		return func(tx *Tx) error {
+			return only(tx.PerformMaintenance(Target{Project: owner, Reservation: "r"}, scope))
+		}
+	}
+	z.must(reserve("r", 4, 0))
+	z.must(launch(owner, "vm", into("r")))
+	z.refused(problem.KindState, "no pending maintenance", perform(AllHosts))
+	z.must(schedule(MaintenancePlan{SubBlock: "r1", Type: Scheduled}, day, day+time.Hour))
+	z.wantUpkeep("r", "{4 0} {1 0} {1 0}")
+	want(z, "touched", z.Maintenances()[0].Touches[0].Hosts, 4)
+	z.must(perform(UnusedHosts))
+	z.wantUpkeep("r", "{1 3} {1 0} {1 0}")
+	z.refused(problem.KindState, "no pending maintenance", perform(UnusedHosts))
+	z.goTo(at(time.Hour))
+	z.wantUpkeep("r", "{1 0} {1 0} {1 0}")
+	z.goTo(at(day))
+	z.wantUpkeep("r", "{0 1} {0 1} {0 1}")
+	z.goTo(at(day + time.Hour))
+	want(z, "maintenance left", len(z.Maintenances()), 0)
+}
+
+func TestTenantCannotBringForwardAnInterconnectThatOthersUse(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("r", 2, 0))
+	z.must(reserve("other", 2, 0))
+	z.must(schedule(MaintenancePlan{Block: "b1", Type: Scheduled}, day, 2*day))
+	z.must(func(tx *Tx) error {
+		return only(tx.PerformMaintenance(Target{Project: owner, Reservation: "r"}, AllHosts))
+	})
+	z.wantUpkeep("r", "{0 2} {0 0} {1 0}")
+	z.wantUpkeep("other", "{2 0} {0 0} {1 0}")
+}
+
+func TestEmergentMaintenanceGivesAWeeksNotice(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("warned", 2, 0))
+	z.must(reserve("other", 2, 0))
+	z.must(edit("warned", ReservationEdit{Emergent: new(true)}))
+	z.must(schedule(MaintenancePlan{Hosts: []string{"r1-1", "r1-3"}, Type: Unscheduled}, time.Hour, 2*time.Hour))
+	want(z, "warned's window", z.View(z.res("warned")).Upkeep.Next.Window, timeline.Window{Start: at(7 * day), End: at(7*day + time.Hour)})
+	want(z, "other's start", z.View(z.res("other")).Upkeep.Next.Window.Start, at(time.Hour))
+}
+
+func TestBadHealthAndMaintenanceInput(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.refused(problem.KindInvalid, "r9-9", fail("r1-1", "r9-9"))
+	z.refused(problem.KindInvalid, "r9-9", feed(false, "r1-1", "r9-9"))
+	z.refused(problem.KindInvalid, "endTime", schedule(MaintenancePlan{Block: "b1", Type: Scheduled}, 2*day, day))
+	z.refused(problem.KindInvalid, "no block", schedule(MaintenancePlan{Block: "b9", Type: Scheduled}, day, 2*day))
+	z.wantFreePerRack(4)
+}

@@ -1,0 +1,120 @@
+package zone
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/catalog"
+)
+
+// EveryPool is the key of the quota for pools that have none of their own.
+const EveryPool = "*"
+
+// Limits is a project's quota and policy. The zero value limits nothing, and approves nothing by itself.
+type Limits struct {
+	// Hosts is the most that the project may have booked in one pool at any one time, by machine type.
+	Hosts map[string]int `json:"hosts,omitempty"`
+	// Longest bounds each booking. An open-ended one is longer than any bound.
+	Longest time.Duration `json:"longest,omitempty"`
+	// AutoApprove is the most hosts in a request that is approved with no operator, if it fits.
+	AutoApprove int `json:"autoApprove,omitempty"`
+}
+
+// Check refuses limits that make no sense.
+func (l Limits) Check(c catalog.Catalog) error {
+	for _, pool := range slices.Sorted(maps.Keys(l.Hosts)) {
+		if pool != EveryPool && c.Type(pool) == nil {
+			return problem.Invalid("hosts", pool, "The catalog has no such machine type.")
+		}
+		if err := problem.CheckRange("hosts."+pool, l.Hosts[pool], 0, MaxCount); err != nil {
+			return err
+		}
+	}
+	if l.Longest < 0 {
+		return problem.Invalid("longestBooking", l.Longest, "It cannot be negative.")
+	}
+	return problem.CheckRange("autoApproveHosts", l.AutoApprove, 0, MaxCount)
+}
+
+func (tx *Tx) limits(project string) Limits {
+	if tx.env.Limits == nil {
+		return Limits{}
+	}
+	return tx.env.Limits(project)
+}
+
+// checkQuota refuses count more hosts for b during w, if its project may not have them.
+func (tx *Tx) checkQuota(b *Booking, count int, w timeline.Window) error {
+	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w))
+}
+
+func (tx *Tx) checkLength(b *Booking) error {
+	_, project, _ := b.Holder()
+	longest, length := tx.limits(project).Longest, b.Window.End.Sub(b.Window.Start)
+	if longest == 0 || length <= longest {
+		return nil
+	}
+	asked := "has no end"
+	if b.Window.End != timeline.Forever {
+		asked = "would last " + length.String()
+	}
+	return tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end.")
+}
+
+func (tx *Tx) checkHostQuota(b *Booking, count int, w timeline.Window) error {
+	_, project, _ := b.Holder()
+	quota := tx.hostQuota(project, b.Pool)
+	if count <= quota.left(w) {
+		return nil
+	}
+	name := strings.ToUpper(strings.ReplaceAll(b.Pool, "-", "_")) + "_HOSTS"
+	why := fmt.Sprintf("The project has %d booked in %s at that time, and asks for %d more.", quota.booked.Peak(w), tx.Name, count)
+	return tx.quotaError(name, float64(quota.limit), why)
+}
+
+// hostQuota is how many hosts of a pool one project may have at once, and how many it has.
+type hostQuota struct {
+	limit  int
+	booked timeline.Line
+}
+
+func (tx *Tx) hostQuota(project, pool string) hostQuota {
+	hosts := tx.limits(project).Hosts
+	for _, key := range []string{pool, EveryPool} {
+		if limit, ok := hosts[key]; ok {
+			return hostQuota{limit, tx.booked.Get(project + sep + pool)}
+		}
+	}
+	return hostQuota{limit: math.MaxInt}
+}
+
+func (q hostQuota) left(w timeline.Window) int { return max(0, q.limit-q.booked.Peak(w)) }
+
+func (tx *Tx) quotaError(name string, limit float64, why string) error {
+	return problem.New(problem.KindQuota, "Quota '%s' exceeded. Limit: %.1f in region %s. %s", name, limit, catalog.RegionOf(tx.Name), why)
+}
+
+// Mention returns the path of something in the zone that a project owns or may consume, or "".
+func (s *State) Mention(project string) string {
+	for in := range s.Instances(project, "") {
+		return s.Path(project, "instances", in.Name)
+	}
+	for r := range s.requests.Under("") {
+		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &Ask{}).Sharing.Consumers), project) {
+			return s.Path(r.Project, "futureReservations", r.Name)
+		}
+	}
+	for r := range s.reservations.Under("") {
+		if r.usableBy(project) {
+			return s.Path(r.Project, "reservations", r.Name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,59 @@
+package zone
+
+import (
+	"cmp"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+)
+
+// Picked is a sub-block in which to run Count instances of a job.
+type Picked struct {
+	View        SubBlockView
+	Count, Free int
+}
+
+// Pick chooses a reservation's sub-blocks for a job, by the planner's best fit. It
+// takes those with no fault and no maintenance ahead if they are enough, and never one
+// whose interconnect is down.
+func (s *State) Pick(at Target, count int) ([]Picked, error) {
+	found, err := s.Locate(at)
+	if err := cmp.Or(err, problem.CheckRange("count", count, 1, MaxCount)); err != nil {
+		return nil, err
+	}
+	if !found.Reservation.SpecificOnly {
+		return nil, problem.New(problem.KindState, "Reservation '%s' is consumed automatically, so an instance cannot name its sub-blocks.", found.Reservation.Name)
+	}
+	views, total := found.subBlocks(), 0
+	for _, flawless := range []bool{true, false} {
+		var sizes [][]int
+		var free []int
+		total = 0
+		for _, block := range found.View.Blocks {
+			for _, v := range block.SubBlocks {
+				n := s.ready(v) * btoi(!flawless || !v.Degraded && v.Upkeep.Next == nil)
+				free, total = append(free, n), total+n
+			}
+			sizes = append(sizes, free[len(free)-len(block.SubBlocks):])
+		}
+		var picks []Picked
+		for _, share := range planner.NewPool(sizes, planner.Spares{}).Fit(planner.Request{Count: count, Window: timeline.Window{End: 1}}) {
+			picks = append(picks, Picked{views[share.SubBlock], share.Count, free[share.SubBlock]})
+		}
+		if picks != nil {
+			return picks, nil
+		}
+	}
+	return nil, problem.New(problem.KindState, "Reservation '%s' has %d healthy, free hosts, and the job needs %d.", found.Reservation.Name, total, count)
+}
+
+// ready counts the hosts that work, run nothing and are not being maintained.
+func (s *State) ready(v SubBlockView) (n int) {
+	for _, name := range v.Share.Hosts {
+		h := v.SubBlock.Host(name)
+		next := v.SubBlock.UpcomingOn(h, timeline.Forever)
+		n += btoi(v.SubBlock.canGive(h) && !s.uses(v.Share, name) && (next == nil || !next.Ongoing))
+	}
+	return n
+}

@@ -1,0 +1,277 @@
+package zone
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// dice makes random commands for a small zone.
+type dice struct {
+	*rand.Rand
+	z *story
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d dice) name() string         { return oneOf(d, "a", "b", "c", "d", "e", "f") }
+func (d dice) project() string      { return oneOf(d, owner, owner, "team-b") }
+func (d dice) hours() time.Duration { return time.Duration(d.IntN(12)) * time.Hour }
+func (d dice) count() int           { return 1 + d.IntN(1+d.IntN(9)) }
+func (d dice) later() timeline.Time { return d.z.env.Now.Add(time.Hour + d.hours()) }
+func (d dice) subBlock() *SubBlock {
+	return oneOf(d, slices.DeleteFunc(d.z.SubBlocks(), func(sb *SubBlock) bool { return len(sb.Hosts) == 0 })...)
+}
+
+// shuffledFleet is the first fleet with a rack renamed, moved or gone, and a few hosts moved or gone.
+func (d dice) shuffledFleet() (hosts []Location) {
+	fleet := layout([][]int{racks(4, 4, 4), racks(4, 3)})
+	rack, fate := oneOf(d, fleet...).SubBlock, d.IntN(6)
+	for _, h := range fleet {
+		if d.IntN(12) == 0 {
+			other := oneOf(d, fleet...)
+			h.SubBlock, h.Block = other.SubBlock, other.Block
+		}
+		switch {
+		case h.SubBlock == rack && fate == 0, d.IntN(20) == 0:
+			continue
+		case h.SubBlock == rack && fate == 1:
+			h.SubBlock += "x"
+		case h.SubBlock == rack && fate == 2:
+			h.Block = "b3"
+		}
+		hosts = append(hosts, h)
+	}
+	return hosts
+}
+
+func (d dice) host() string          { return oneOf(d, d.subBlock().Hosts...).Name }
+func (d dice) expiry() timeline.Time { return oneOf(d, 0, d.later(), d.later(), d.later()) }
+
+func (d dice) options() []option {
+	return slices.DeleteFunc([]option{dense, swapping, automatic, sharedWith("team-b")}, func(option) bool { return d.IntN(2) == 0 })
+}
+
+func (d dice) draft() Draft {
+	start := d.z.env.Now.Sub(epoch) + d.hours()
+	made := draft(d.count(), start, start+time.Hour+d.hours(), d.options()...)
+	made.AutoDelete, made.Calendar = d.IntN(12) > 0, d.IntN(2) == 0
+	return made
+}
+
+func (d dice) launch(reservation string) Launch {
+	l := oneOf(d, anywhere(), into(reservation))
+	if d.IntN(3) == 0 {
+		l.Model = oneOf(d, Spot, Bound)
+	}
+	l.DeleteAtEnd, l.RunFor, l.NoRestart = d.IntN(2) == 0, d.hours(), d.IntN(4) == 0
+	return l
+}
+
+func (d dice) commands() map[string]func(*Tx) error {
+	name, fr, project, vm := d.name(), "fr-"+d.name(), d.project(), "vm-"+d.name()
+	either, next := oneOf(d, name, fr), d.draft()
+	if held := slices.Collect(d.z.Reservations(owner, "")); len(held) > 0 && d.IntN(4) > 0 {
+		either = oneOf(d, held...).Name
+	}
+	target := Target{Project: owner, Reservation: either}
+	return map[string]func(*Tx) error{
+		"reserve": reserve(name, d.count(), d.expiry(), d.options()...), "resize": resize(either, d.count()), "remove": remove(either),
+		"expire": edit(either, ReservationEdit{Expiry: &Expiry{At: d.expiry()}}),
+		"share":  edit(either, oneOf(d, ReservationEdit{AddConsumers: []string{"team-b"}}, ReservationEdit{Shared: new(false)}, ReservationEdit{Emergent: new(true)})),
+		"submit": submit(fr, next), "submit again": submit(fr, next), "approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
+		"amend":  amend(fr, oneOf(d, func(e *Draft) { e.Ask = next.Ask }, func(e *Draft) { e.Count = next.Count }, func(e *Draft) { e.AutoDelete = !e.AutoDelete })),
+		"extend": func(tx *Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
+		"end":    func(tx *Tx) error { return only(tx.End(owner, either)) },
+		"launch": launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
+		"stop":   func(tx *Tx) error { return only(tx.StopInstance(project, vm)) },
+		"start":  func(tx *Tx) error { return only(tx.StartInstance(project, vm, "")) },
+		"delete": func(tx *Tx) error { return only(tx.DeleteInstance(project, vm)) },
+		"report": func(tx *Tx) error { return only(tx.ReportHost(project, vm, "")) },
+		"report rack": func(tx *Tx) error {
+			return only(tx.ReportSubBlock(Target{owner, either, either + "-block-0001", either + "-block-0001-subblock-0001"}, d.IntN(3) == 0, ""))
+		},
+		"fail": fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"feed": feed(d.IntN(2) == 0, d.host()),
+		"cut":  func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
+		"join": func(tx *Tx) error {
+			return tx.Repair(Parts{SubBlocks: []string{d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name}})
+		},
+		"perform": func(tx *Tx) error {
+			return only(tx.PerformMaintenance(target, oneOf(d, AllHosts, BusyHosts, UnusedHosts)))
+		},
+		"schedule": schedule(MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, Scheduled, Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
+		"import": func(tx *Tx) error {
+			sb := d.subBlock()
+			// Moving a host that is known already may endanger a booking, and is left to "reimport".
+			return tx.Add([]Location{place("extra-"+name, sb.Block, sb.Name)})
+		},
+		"reimport": func(tx *Tx) error { return only(tx.Import(Listing{Hosts: d.shuffledFleet(), Remove: true})) },
+		"drain":    standing(Drained, d.host()), "retire": standing(Retired, d.host()), "resume": standing(InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"use": func(tx *Tx) error {
+			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
+		},
+		"configure": configure(func(s *PoolSettings) {
+			s.LeadTime, s.Turnaround = oneOf(d, 0, 0, d.hours()), oneOf(d, 0, 0, time.Hour)
+			s.Spares.PerSubBlock, s.Spares.PerPool = oneOf(d, 0, 0, 1), oneOf(d, 0, 0, 1)
+		}),
+	}
+}
+
+func TestRandomCommandsKeepEveryPromise(t *testing.T) {
+	succeeded, offers := map[string]int{}, new(offerTally)
+	for seed := range uint64(*seeds) {
+		z := newZone(t, racks(4, 4, 4), racks(4, 3))
+		d := dice{rand.New(rand.NewPCG(seed, 3)), z}
+		replica := New(z.Name)
+		for step := range 250 {
+			if d.IntN(8) == 0 {
+				z.goTo(z.env.Now.Add(d.hours() / 4))
+			}
+			commands := d.commands()
+			name := oneOf(d, slices.Sorted(maps.Keys(commands))...)
+			z.t = prefixed{t, fmt.Sprintf("seed %d, step %d, %s: ", seed, step, name)}
+			before, snapshot := z.State, dump(z.State)
+			switch err := z.try(commands[name]); {
+			case err == nil:
+				succeeded[name]++
+			case problem.As(err) == nil:
+				z.t.Fatal(err)
+			}
+			offers.check(d)
+			if d.IntN(4) == 0 {
+				replica = catchUp(d, replica)
+				want(z, "a replica that has caught up", dump(replica), dump(reload(z)))
+				want(z, "its breaches", fmt.Sprint(replica.Check()), "[]")
+			}
+			want(z, "the state that the decision was made on", dump(before), snapshot)
+			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
+			if !slices.Contains([]string{"fail", "report", "report rack", "cut", "repair", "join", "configure", "reimport", "retire"}, name) {
+				z.wantNoWorse(before)
+			}
+		}
+	}
+	if offers.made < 500 || offers.late*50 > offers.made {
+		t.Errorf("%d of %d offered starts were not the earliest; want at most 2%% of at least 500", offers.late, offers.made)
+	}
+	for name := range (dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1))}).commands() {
+		if succeeded[name] < 5 {
+			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
+		}
+	}
+}
+
+// offerTally counts the starts that refusals have offered, and those for which an earlier one would have been granted.
+type offerTally struct{ made, late int }
+
+// check tries a random request and, if it is refused, takes the refusal at its word. It keeps nothing.
+func (o *offerTally) check(d dice) {
+	z, ask := d.z, d.draft()
+	ask.Calendar = true
+	env, quota := z.env, Limits{Hosts: map[string]int{EveryPool: oneOf(d, 6, 12, MaxCount)}}
+	env.Limits = func(string) Limits { return quota }
+	try := func(count int, start timeline.Time) error {
+		moved := ask
+		moved.Count, moved.Window = count, ask.Window.MoveTo(start)
+		return submit("probe", moved)(z.Begin(env))
+	}
+	refusal := problem.As(Explain(z.t.Context(), try(ask.Count, ask.Window.Start)))
+	if refusal == nil {
+		return
+	}
+	facts := refusal.Shortfall
+	if facts.Fits > 0 {
+		want(z, "asking for as many as would fit", try(facts.Fits, ask.Window.Start), nil)
+	}
+	last := ask.Window.Start.Add(2 * day)
+	if facts.Earliest != 0 {
+		want(z, "asking at the offered start", try(ask.Count, facts.Earliest), nil)
+		o.made, last = o.made+1, facts.Earliest
+	}
+	for start := ask.Window.Start; start < last; start = start.Add(time.Hour) {
+		if try(ask.Count, start) == nil {
+			o.late++
+			return
+		}
+	}
+}
+
+// catchUp gives a replica the latest document of each record that has changed, in any order, as the store does.
+func catchUp(d dice, replica *State) *State {
+	var changes []record.Change
+	for _, id := range slices.SortedFunc(maps.Keys(d.z.unreplicated), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		changes = append(changes, stored(d.z, id[0], id[1], d.z.unreplicated[id]))
+	}
+	clear(d.z.unreplicated)
+	d.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+	return replica.Apply(d.z.Now, changes)
+}
+
+// stored passes a record, which is nil for a deletion, through JSON.
+func stored(z *story, kind, key string, r record.Record) record.Change {
+	var doc []byte
+	if r != nil {
+		doc, _ = json.Marshal(r)
+	}
+	c, err := record.NewDecoder(Kinds).Decode(kind, key, string(doc))
+	if err != nil {
+		z.t.Fatal(err)
+	}
+	return c
+}
+
+var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
+
+// wantNoWorse checks that no booking whose terms are unchanged has come closer to being short.
+func (z *story) wantNoWorse(before *State) {
+	for b := range z.bookings.Under(forReservation) {
+		old := before.bookings.Get(b.Key)
+		if old != nil && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
+			z.t.Fatal("the shortfall of ", b.Key, " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
+		}
+	}
+}
+
+// reload passes every record through JSON, and loads them in reverse order, a few at a time.
+func reload(z *story) *State {
+	var changes []record.Change
+	for r := range z.Records() {
+		kind, key := r.Identity()
+		changes = append(changes, stored(z, kind, key, r))
+	}
+	slices.Reverse(changes)
+	loader := NewLoader(z.Name, z.Now)
+	for batch := range slices.Chunk(changes, 3) {
+		loader.Add(batch)
+	}
+	return loader.Finish()
+}
+
+// dump spells out a state's records, and what is derived from them.
+func dump(s *State) string {
+	derived := []any{slices.Collect(s.agenda.All), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
+		s.watched.Len(), s.waiting.Len(), s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
+	for hour := range time.Duration(30) {
+		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}
+		derived = append(derived, s.ForSale(machine, w), s.booked.Get(owner+sep+machine).Peak(w))
+	}
+	records, _ := json.Marshal(slices.Collect(s.Records()))
+	return fmt.Sprint(string(records), derived)
+}
+
+type prefixed struct {
+	testing.TB
+	prefix string
+}
+
+func (p prefixed) Fatal(args ...any)                 { p.TB.Fatal(p.prefix + fmt.Sprint(args...)) }
+func (p prefixed) Fatalf(format string, args ...any) { p.Fatal(fmt.Sprintf(format, args...)) }

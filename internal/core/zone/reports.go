@@ -1,0 +1,80 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+)
+
+// swapDelay keeps a reported sub-block in its reservation for a moment. gcloud reads it
+// back after the report, and fails if healing has already taken it away.
+const swapDelay = time.Minute
+
+// ReportHost fails the host of a running instance on its tenant's word.
+func (tx *Tx) ReportHost(project, name, note string) (*Instance, error) {
+	in, err := tx.instanceIn(project, name, "reported", Running)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.env.Rules.checkReport(in); err != nil {
+		return nil, err
+	}
+	sb := tx.SubBlockOf(in.Host)
+	if sb.Host(in.Host).Fault != nil {
+		return nil, problem.New(problem.KindState, "The host of instance '%s' is already known to be faulty.", in.Name)
+	}
+	holder := tx.Holders(sb)[in.Host]
+	if in.NoRestart {
+		tx.halt(in, Stopped)
+	}
+	return in, tx.reportFaulty(holder, sb.Pool, Parts{Hosts: []string{in.Host}}, Fault{Note: note})
+}
+
+var errTooManyReports = problem.New(problem.KindRateLimited, "Too many hosts of this pool have been reported as faulty. An operator must confirm or repair them first.")
+
+// ReportSubBlock fails a reservation's sub-block on its tenant's word: its
+// interconnect, or else every host that the reservation has in it.
+func (tx *Tx) ReportSubBlock(at Target, interconnect bool, note string) (Located, error) {
+	found, err := tx.Locate(at)
+	if err != nil {
+		return found, err
+	}
+	view := found.SubBlock
+	switch {
+	case interconnect && view.SubBlock.Interconnect.Fault != nil, !interconnect && view.Health.Healthy == 0:
+		return found, problem.New(problem.KindState, "Sub-block '%s' is already known to be faulty.", view.Name())
+	}
+	parts := Parts{Hosts: view.Share.Hosts}
+	fault := Fault{Note: note, Repair: "FAILURE_GPU_MULTIPLE_FAULTY_HOSTS_CUSTOMER_REPORTED", SwapAt: tx.Now.Add(swapDelay)}
+	if interconnect {
+		parts = Parts{SubBlocks: []string{view.SubBlock.Name}}
+		fault = Fault{Note: note, Repair: "FAILURE_GPU_NVLINK_SWITCH_CUSTOMER_REPORTED"}
+	}
+	return found, tx.reportFaulty(found.View.Booking, view.SubBlock.Pool, parts, fault)
+}
+
+// reportFaulty fails parts on the word of their holder, which is nil for a spot instance. Each report can earn fresh
+// hosts, by a swap or by a new reservation, so without the cap one tenant could fail the whole pool.
+func (tx *Tx) reportFaulty(holder *Booking, pool string, parts Parts, fault Fault) error {
+	before, shortfalls := tx.unconfirmed(pool), tx.shortfalls()
+	if before.atCap() {
+		return errTooManyReports
+	}
+	fault.Since, fault.Source, fault.Note = tx.Now, ByTenant, problem.Clip(fault.Note)
+	fault.Kept = holder != nil && holder.KeepsFailed
+	if err := tx.setHealth(parts, func(_ *SubBlock, h *Health) { *h = Health{Fault: cmp.Or(h.Fault, &fault)} }); err != nil {
+		return err
+	}
+	if before.out+before.kept < before.limit {
+		return nil
+	}
+	// Past the cap, a tenant may go on reporting only what costs no other booking anything.
+	outcome := tx.snapshot()
+	outcome.mend(pool)
+	if slices.ContainsFunc(outcome.shorterThan(shortfalls), func(b *Booking) bool { return holder == nil || b.Key != holder.Key }) {
+		return errTooManyReports
+	}
+	return nil
+}

@@ -1,0 +1,242 @@
+package zone
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+func cancel(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.CancelRequest(owner, name)) }
+}
+
+func decline(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.Decline(owner, name, "No.")) }
+}
+
+func discard(name string) func(*Tx) error {
+	return func(tx *Tx) error { return only(tx.DeleteRequest(owner, name)) }
+}
+
+func TestRequestLivesFromDraftToItsEnd(t *testing.T) {
+	z := newZone(t, racks(4))
+	d := draft(4, day, 2*day)
+	d.Submit = false
+	z.must(submit("fr", d))
+	z.refused(problem.KindState, "DRAFTING", approve("fr"))
+	z.must(amend("fr", func(d *Draft) { d.Submit = true }))
+	z.refused(problem.KindState, "PENDING_APPROVAL", amend("fr", func(d *Draft) { d.Count = 1 }))
+	want(z, "for sale while pending", z.ForSale(machine, d.Window), 4)
+	z.must(decline("fr"))
+	want(z, "reason", z.req("fr").Note(), "No.")
+	z.must(amend("fr", func(d *Draft) { d.Count = 3 }))
+	z.must(approve("fr"))
+	want(z, "hosts before the start", z.View(z.res("fr")).Count, 0)
+	z.refused(problem.KindTargetFull, "", launch(owner, "vm", into("fr")))
+	z.refused(problem.KindState, "before its start", edit("fr", ReservationEdit{ServiceSharing: new(true)}))
+
+	z.goTo(at(day - 5*time.Minute))
+	z.refused(problem.KindState, "locked", cancel("fr"))
+	z.refused(problem.KindState, "locked", discard("fr"))
+	z.goTo(at(day))
+	z.must(launch(owner, "vm", into("fr")))
+	z.must(edit("fr", ReservationEdit{ServiceSharing: new(true), Emergent: new(true)}))
+	z.refused(problem.KindState, "Until its end", resize("fr", 4))
+	z.refused(problem.KindState, "Until its end", remove("fr"))
+	z.refused(problem.KindState, "Until its end", edit("fr", ReservationEdit{AddConsumers: []string{"team-b"}}))
+
+	z.goTo(at(2 * day))
+	want(z, "reservation exists after the end", z.res("fr") != nil, false)
+	var stages []Stage
+	for _, step := range z.req("fr").History {
+		stages = append(stages, step.Stage)
+	}
+	want(z, "history", fmt.Sprint(stages), "[DRAFTING PENDING_APPROVAL DECLINED PENDING_APPROVAL APPROVED PROCURING PROVISIONING FULFILLED]")
+	z.must(discard("fr"))
+}
+
+func TestWithoutAutoDeleteTheBookingIsOpenEnded(t *testing.T) {
+	z := newZone(t, racks(4))
+	d := draft(4, day, 2*day)
+	d.AutoDelete, d.NamePrefix = false, "team"
+	z.book("fr", d)
+	z.must(submit("after", draft(1, 100*day, 101*day)))
+	z.refused(problem.KindCapacity, "no later start", approve("after"))
+	z.goTo(at(2 * day))
+	z.must(discard("fr"))
+	z.must(resize("team-20270102-0001", 3))
+	z.must(approve("after"))
+}
+
+func TestOldPromiseStandsUntilTheAmendmentIsApproved(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.book("fr", draft(2, day, 2*day))
+	id := z.res("fr").ID
+	z.must(amend("fr", func(d *Draft) { d.Count = 5 }))
+	want(z, "status", z.req("fr").Status(), InReview)
+	z.refused(problem.KindState, "one amendment", amend("fr", func(d *Draft) { d.Count = 3 }))
+	z.refused(problem.KindCapacity, "", approve("fr"))
+	z.wantPlan("fr", "r1:2")
+	z.must(decline("fr"))
+	want(z, "count after a decline", z.req("fr").Latest().Count, 2)
+	want(z, "status", z.req("fr").Status(), Approved)
+
+	z.must(amend("fr", func(d *Draft) { d.Count = 4 })) // it fits only in place of the old one
+	z.must(approve("fr"))
+	z.wantPlan("fr", "r1:4")
+	want(z, "reservation's id", z.res("fr").ID, id)
+
+	z.must(amend("fr", func(d *Draft) { d.Count = 1 }))
+	z.goTo(at(day))
+	want(z, "an undecided amendment", z.req("fr").AmendmentOutcome, AmendmentDeclined)
+	want(z, "delivered", z.req("fr").Delivered, 4)
+}
+
+func TestNameChangesAtOnceAndALaterDeletionMustStillFit(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.book("fr", draft(4, day, 2*day))
+	z.book("next", draft(4, 3*day, 4*day))
+	z.must(amend("fr", func(d *Draft) { d.AutoDelete = false }))
+	z.refused(problem.KindCapacity, "", approve("fr"))
+	z.must(decline("fr"))
+	z.must(amend("fr", func(d *Draft) { d.ReservationName = "renamed" }))
+	want(z, "status", z.req("fr").Status(), Approved)
+	z.must(amend("fr", func(d *Draft) { d.DeleteAt = at(3 * day) }))
+	z.must(approve("fr"))
+	want(z, "end", z.BookingOf(z.res("renamed")).Window.End, at(3*day))
+	z.must(cancel("fr"))
+	want(z, "reservation exists after cancelling", z.res("renamed") != nil, false)
+	z.refused(problem.KindState, "CANCELLED", amend("fr", func(d *Draft) { d.Description = "x" }))
+}
+
+func TestCalendarModeAndSmallRequestsAreDecidedAtOnce(t *testing.T) {
+	z := newZone(t, racks(4))
+	d := draft(3, day, 2*day)
+	d.Calendar, d.AutoDelete = true, false
+	z.must(submit("calendar", d))
+	want(z, "end", z.BookingOf(z.res("calendar")).Window.End, at(2*day))
+	z.refused(problem.KindCapacity, "", submit("no-room", d))
+
+	z.limits.AutoApprove = 2
+	for name, c := range map[string]struct {
+		draft Draft
+		stage Stage
+	}{"small": {draft(2, 5*day, 6*day), Approved}, "large": {draft(3, 7*day, 8*day), PendingApproval}, "crowded": {draft(2, day, 2*day), PendingApproval}} {
+		z.must(submit(name, c.draft))
+		want(z, name, z.req(name).Stage, c.stage)
+	}
+}
+
+func TestApprovalRepacksAndSaysWhatMoved(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.book("a", draft(4, day, 3*day, dense))
+	z.book("b", draft(4, 2*day, 4*day, dense))
+	z.must(cancel("a"))
+	z.book("c", draft(4, 5*day, 6*day, dense))
+	z.wantPlan("b", "r2:4")
+	z.wantPlan("c", "r1:4")
+	z.must(submit("long", draft(4, 3*day, 6*day, dense)))
+	z.must(func(tx *Tx) error {
+		r, err := tx.Approve(owner, "long", false)
+		want(z, "moves", len(tx.Moves(tx.ReservationFor(r))), 1)
+		return err
+	})
+}
+
+func TestApproverCanLoosenDense(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.must(reserve("a", 4, 0))
+	z.must(reserve("b", 2, 0))
+	z.must(resize("a", 2))
+	z.must(submit("fr", draft(4, day, 2*day, dense)))
+	z.refused(problem.KindCapacity, "fragmented", approve("fr"))
+	z.must(func(tx *Tx) error { return only(tx.Approve(owner, "fr", true)) })
+	z.wantPlan("fr", "r1:2 r2:2")
+}
+
+func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	extend := func(end time.Duration) func(*Tx) error {
+		return func(tx *Tx) error { return only(tx.Extend(owner, "running", at(end))) }
+	}
+	z.book("running", draft(4, 0, 2*day, dense))
+	z.book("next", draft(4, 2*day, 3*day, dense))
+	z.book("all", draft(8, 4*day, 5*day))
+	z.wantPlan("next", "r1:4")
+	z.must(extend(3 * day))
+	z.wantPlan("next", "r2:4")
+	z.refused(problem.KindCapacity, "beyond 2027-01-05", extend(4*day+time.Second))
+	want(z, "request's end", z.req("running").Window.End, at(3*day))
+	z.goTo(at(day))
+	z.must(func(tx *Tx) error { return only(tx.End(owner, "running")) })
+	z.wantFreePerRack(4, 4)
+	z.must(discard("running"))
+}
+
+func TestBadWindowsNameTheirField(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.refused(problem.KindInvalid, "resource.timeWindow.startTime", submit("fr", draft(1, -day, day)))
+	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, 2*day, day)))
+	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, day, day)))
+	z.refused(problem.KindInvalid, "horizon", submit("fr", draft(1, day, Horizon+1)))
+}
+
+func TestPendingRequestLapsesAtItsEnd(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(submit("late", draft(1, day, 3*day)))
+	z.must(submit("never", draft(1, day, 3*day)))
+	z.goTo(at(2 * day))
+	z.must(approve("late"))
+	want(z, "approved late", z.req("late").Stage, Fulfilled)
+	z.goTo(at(3 * day))
+	want(z, "left waiting", z.req("never").Stage, Declined)
+}
+
+func TestFoundWindowsCanBeBooked(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.book("a", draft(8, day, 2*day))
+	z.book("b", draft(6, 3*day, 6*day))
+	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{Pool: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	want(z, "error", err, nil)
+	want(z, "windows", fmt.Sprint(windows), fmt.Sprint([]timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}))
+	for i, w := range windows {
+		z.book(fmt.Sprint("found", i), draft(4, w.Start.Sub(epoch), w.End.Sub(epoch), dense))
+	}
+}
+
+func TestWhateverKeepsTheHostsLongerIsAnAmendment(t *testing.T) {
+	for name, lengthen := range map[string]func(*Draft){
+		"no auto-delete":      func(d *Draft) { d.AutoDelete = false },
+		"a later delete time": func(d *Draft) { d.DeleteAt = at(300 * day) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(4))
+			end := func() timeline.Time { return z.BookingOf(z.res("fr")).Window.End }
+			z.book("fr", draft(4, day, 8*day))
+			z.must(amend("fr", lengthen))
+			want(z, "status", z.req("fr").Status(), InReview)
+			z.must(amend("fr", func(d *Draft) { d.Description = "It still waits." }))
+			z.refused(problem.KindState, "one amendment", amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			want(z, "end while in review", end(), at(8*day))
+			z.must(decline("fr"))
+			want(z, "options after a decline", z.req("fr").Draft().Options, Options{AutoDelete: true})
+
+			z.must(amend("fr", lengthen))
+			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, 0 }))
+			want(z, "status once it is taken back", z.req("fr").Status(), Approved)
+
+			z.must(amend("fr", func(d *Draft) { d.Count = 3 }))
+			z.refused(problem.KindState, "one amendment", amend("fr", lengthen))
+			z.must(approve("fr"))
+			z.must(amend("fr", lengthen))
+			z.must(approve("fr"))
+			want(z, "longer once approved", end() > at(8*day), true)
+
+			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			want(z, "end after shortening, which needs no review", end(), at(9*day))
+		})
+	}
+}

@@ -1,0 +1,115 @@
+package zone
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// Search asks when a booking would fit.
+type Search struct {
+	// Project, if set, keeps the windows within its quota.
+	Project  string
+	Pool     string
+	Count    int
+	Dense    bool
+	Duration time.Duration
+	// OpenEnded looks for hosts that stay free for ever after each window's start.
+	OpenEnded bool
+	// Longest, if set, lets a window run beyond Duration for as long as the hosts stay free.
+	Longest time.Duration
+	// Starts bounds the start, at both ends inclusively. An End of zero is the horizon.
+	Starts timeline.Window
+	// Limit is the most windows to return.
+	Limit int
+}
+
+// FindWindows returns the earliest windows, none overlapping the next, in which the
+// search could be booked now. Booking one may move other planned bookings. The Tx
+// is only scratch space.
+func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, error) {
+	if tx.env.Catalog.Type(q.Pool) == nil {
+		return nil, problem.Invalid("machineType", q.Pool, "Machine type with name '%s' does not exist.", problem.Clip(q.Pool))
+	}
+	if q.Duration <= 0 || q.Duration > Horizon {
+		return nil, problem.Invalid("duration", q.Duration, "It must be above zero and within the booking horizon of 10 years.")
+	}
+	if err := cmp.Or(problem.CheckRange("count", q.Count, 1, MaxCount), problem.CheckRange("limit", q.Limit, 1, 100), tx.usePool(q.Pool)); err != nil {
+		return nil, err
+	}
+	first := max(q.Starts.Start, tx.Now)
+	w := timeline.Window{Start: first, End: first.Add(q.Duration)}
+	query := tx.newStartQuery(q.Project, q.Pool, q.Count, w)
+	query.dense, query.latest = q.Dense, min(query.latest, cmp.Or(q.Starts.End, timeline.Forever))
+	if q.OpenEnded {
+		query.window.End = timeline.Forever
+	}
+	if err := query.checkQuota(); err != nil {
+		return nil, err
+	}
+	var windows []timeline.Window
+	for len(windows) < q.Limit {
+		start := query.earliest(ctx)
+		if start == 0 {
+			break
+		}
+		w = w.MoveTo(start)
+		found := timeline.Window{Start: start, End: query.longest(ctx, w, q.Longest)}
+		windows, query.window = append(windows, found), query.window.MoveTo(found.End)
+	}
+	return windows, ctx.Err()
+}
+
+// checkQuota refuses a booking that its project could have at no time.
+func (q *startQuery) checkQuota() error {
+	b := q.tx.newBooking(forReservation+q.project+"/", q.pool, q.window)
+	if q.count > q.tx.hostQuota(q.project, q.pool).limit {
+		return q.tx.checkHostQuota(b, q.count, q.window)
+	}
+	return q.tx.checkLength(b)
+}
+
+// longest returns the latest end, up to a length, with which a window that would be granted still would.
+func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time.Duration) timeline.Time {
+	tx, movable := q.tx, q.tx.cachedMovable(q.pool)
+	length = min(length, cmp.Or(tx.limits(q.project).Longest, length))
+	return latestEnd(ctx, w.End, min(w.Start.Add(length), tx.horizon()), func(end timeline.Time) bool {
+		w.End = end
+		if tx.hostQuota(q.project, q.pool).left(w) < q.count {
+			return false
+		}
+		_, ok := tx.pools[q.pool].Admit(q.request(w), movable)
+		return ok
+	})
+}
+
+// WouldFit returns the refusal that approving a draft would meet, or nil. If old is
+// given, the draft is in its place, and the Tx is left without its booking. The Tx is
+// only scratch space.
+func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
+	if err := tx.checkDraft(project, &d, old); err != nil {
+		return err
+	}
+	if old != nil && old.promised() {
+		tx.release(tx.BookingOf(tx.ReservationFor(old)))
+	}
+	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
+	// No reservation's name is empty, so the key is free.
+	_, err := tx.book(tx.newBooking(forReservation+project+"/", d.Full.MachineType, w), d.Count, d.Deployment == Dense, nil)
+	if later := laterBooking(err); later != nil {
+		later.asRequest(&Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &Request{}).Name}, Ask: d.Ask, Options: d.Options})
+	}
+	return err
+}
+
+// ForSale returns the fewest hosts of a pool that are for sale at any instant of w.
+func (s *State) ForSale(pool string, w timeline.Window) int {
+	if p := s.pools[pool]; p != nil {
+		return p.ForSale(w)
+	}
+	return 0
+}

@@ -1,0 +1,76 @@
+package zone
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+)
+
+// Standing is whether an operator lets a host be used.
+type Standing string
+
+// A drained host is not handed out, but stays with whoever has it by name. A retired
+// one is taken from them too. It stays listed, so that an import does not bring it back.
+const (
+	InService Standing = ""
+	Drained   Standing = "DRAINED"
+	Retired   Standing = "RETIRED"
+)
+
+// SetStanding drains or retires hosts, or returns them to service. Only retiring may leave a booking short.
+// None of these changes a host's health.
+func (tx *Tx) SetStanding(hosts []string, standing Standing) (Harm, error) {
+	if len(hosts) == 0 {
+		return Harm{}, problem.Invalid("hosts", "", "Name at least one host.")
+	}
+	before, l := tx.snapshot(), tx.relayout()
+	for _, name := range hosts {
+		sb, err := l.edits.ofHost(name)
+		if err != nil {
+			return Harm{}, err
+		}
+		sb.Host(name).Standing, l.lost[name] = standing, standing == Retired
+	}
+	harm := l.apply()
+	if standing != Drained {
+		return harm, nil
+	}
+	if len(harm.Short) > 0 {
+		return harm, tx.drainRefusal(harm.Short[0], "")
+	}
+	return harm, tx.checkDrainOnceRepaired(before, hosts)
+}
+
+// checkDrainOnceRepaired refuses a drain that costs nothing only because the hosts, or their interconnects, have failed.
+func (tx *Tx) checkDrainOnceRepaired(undrained *Tx, hosts []string) error {
+	var failed Parts
+	for _, name := range hosts {
+		sb := tx.SubBlockOf(name)
+		if sb.Host(name).Fault != nil {
+			failed.Hosts = append(failed.Hosts, name)
+		}
+		if sb.Interconnect.Fault != nil && !slices.Contains(failed.SubBlocks, sb.Name) {
+			failed.SubBlocks = append(failed.SubBlocks, sb.Name)
+		}
+	}
+	if len(failed.Hosts)+len(failed.SubBlocks) == 0 {
+		return nil
+	}
+	drained := tx.snapshot()
+	for _, future := range []*Tx{undrained, drained} {
+		if err := future.Repair(failed); err != nil {
+			return err
+		}
+		future.settle()
+	}
+	if short := drained.shorterThan(undrained.shortfalls()); len(short) > 0 {
+		return drained.drainRefusal(short[0], ", even once they are repaired")
+	}
+	return nil
+}
+
+func (s *State) drainRefusal(b *Booking, when string) error {
+	_, project, name := b.Holder()
+	return problem.New(problem.KindState, "Draining would leave %s/%s, which starts at %s, short by %d%s. If the hosts must go anyway, retire them.",
+		project, name, b.Window.Start, s.Shortfall(b), when)
+}

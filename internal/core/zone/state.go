@@ -1,0 +1,150 @@
+// Package zone owns one zone's hosts and everything that holds them: bookings,
+// reservations, requests and instances, with every rule that governs them.
+//
+// A State never changes. A decision is a method of Tx, which works on a private
+// copy and reports what it changed. If a decision fails, the Tx is dropped.
+package zone
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// sep joins the parts of an index key. No name can hold it.
+const sep = "\x00"
+
+// Kinds holds an empty record of each kind that a zone stores.
+var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}, &Watch{}, &GuestConfig{}}
+
+// State is a zone at one revision.
+type State struct {
+	Name string
+	// Now is the time of the last change. It never runs backwards.
+	Now timeline.Time
+
+	subBlocks    record.Table[*SubBlock]
+	settings     record.Table[*PoolSettings]
+	bookings     record.Table[*Booking]
+	reservations record.Table[*Reservation]
+	requests     record.Table[*Request]
+	instances    record.Table[*Instance]
+	watches      record.Table[*Watch]
+	guestConfigs record.Table[*GuestConfig]
+
+	// The rest is derived from the records above, by apply.
+	pools      map[string]*pool
+	hostIn     record.Table[string]        // host: its sub-block's key
+	damaged    record.Table[*SubBlock]     // sub-block's key
+	watched    record.Table[*SubBlock]     // sub-block's key, if any part is not plainly healthy
+	waiting    record.Table[*Request]      // creation time, request's key
+	claims     record.Table[*Booking]      // sub-block's key, booking's key
+	wounded    record.Table[*Booking]      // pool, booking's key
+	booked     record.Table[timeline.Line] // project, pool
+	automatic  record.Table[*Reservation]  // pool, project that may use it, reservation's key
+	onHost     record.Table[*Instance]     // host
+	consumers  record.Table[*Instance]     // reservation's key, sub-block, instance's key
+	inUse      record.Table[int]           // reservation's key, sub-block
+	spots      record.Table[int]           // sub-block's key
+	unreserved record.Table[*Instance]     // pool, project, name
+	guestUses  record.Table[int]           // guest configuration's key
+	guestBytes record.Table[int]           // project
+	agenda     record.Set[event]
+
+	token *timeline.Owner // marks the pools and lines that this state has copied for itself
+}
+
+// New returns a zone with nothing in it.
+func New(name string) *State { return &State{Name: name, pools: map[string]*pool{}} }
+
+// Apply returns the state after stored changes, given in any order.
+func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
+	next := s.clone()
+	next.Now = max(s.Now, now)
+	next.apply(changes)
+	return next
+}
+
+func (s *State) clone() *State {
+	return &State{
+		Name: s.Name, Now: s.Now, token: new(timeline.Owner),
+		subBlocks: s.subBlocks.Clone(), settings: s.settings.Clone(), bookings: s.bookings.Clone(),
+		reservations: s.reservations.Clone(), requests: s.requests.Clone(), instances: s.instances.Clone(),
+		pools: maps.Clone(s.pools), hostIn: s.hostIn.Clone(), damaged: s.damaged.Clone(),
+		claims: s.claims.Clone(), wounded: s.wounded.Clone(), automatic: s.automatic.Clone(),
+		onHost: s.onHost.Clone(), consumers: s.consumers.Clone(), inUse: s.inUse.Clone(),
+		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), agenda: s.agenda.Clone(),
+		watched: s.watched.Clone(), waiting: s.waiting.Clone(), watches: s.watches.Clone(),
+		guestConfigs: s.guestConfigs.Clone(), guestUses: s.guestUses.Clone(), guestBytes: s.guestBytes.Clone(),
+	}
+}
+
+// Records yields everything that the zone stores, in a fixed order.
+func (s *State) Records() iter.Seq[record.Record] {
+	return func(yield func(record.Record) bool) {
+		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
+			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.watches, yield) &&
+			record.Each(s.guestConfigs, yield)
+	}
+}
+
+// HasHosts reports whether any hosts have been imported.
+func (s *State) HasHosts() bool { return s.subBlocks.Len() > 0 }
+
+// Reservation finds a reservation by name or id.
+func (s *State) Reservation(project, name string) (*Reservation, error) {
+	return find(s, s.reservations, project, "reservations", name)
+}
+
+// Request finds a request by name or id.
+func (s *State) Request(project, name string) (*Request, error) {
+	return find(s, s.requests, project, "futureReservations", name)
+}
+
+// Instance finds an instance by name or id.
+func (s *State) Instance(project, name string) (*Instance, error) {
+	return find(s, s.instances, project, "instances", name)
+}
+
+// Reservations yields a project's reservations named later than after, in name
+// order. With no project, it yields every project's.
+func (s *State) Reservations(project, after string) iter.Seq[*Reservation] {
+	return s.reservations.After(projectPrefix(project), after)
+}
+
+// Requests is like Reservations.
+func (s *State) Requests(project, after string) iter.Seq[*Request] {
+	return s.requests.After(projectPrefix(project), after)
+}
+
+// Instances is like Reservations.
+func (s *State) Instances(project, after string) iter.Seq[*Instance] {
+	return s.instances.After(projectPrefix(project), after)
+}
+
+// Path returns a resource's path, as messages and links spell it.
+func (s *State) Path(project, collection, name string) string {
+	return "projects/" + project + "/zones/" + s.Name + "/" + collection + "/" + name
+}
+
+func projectPrefix(project string) string {
+	if project == "" {
+		return ""
+	}
+	return project + "/"
+}
+
+func find[P interface {
+	comparable
+	Common() *record.Meta
+}](s *State, t record.Table[P], project, collection, name string) (P, error) {
+	var none P
+	r := record.Find(t, project+"/", name)
+	if r == none {
+		return none, problem.NotFound(s.Path(project, collection, name))
+	}
+	return r, nil
+}

@@ -1,0 +1,79 @@
+package zone
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+)
+
+// The reads here cost what they return, however large the zone is.
+
+// BlockCount returns how many blocks a pool has.
+func (s *State) BlockCount(pool string) int {
+	if p := s.pools[pool]; p != nil {
+		return p.Blocks()
+	}
+	return 0
+}
+
+// Block returns the sub-blocks of a pool's block, by its place in name order.
+func (s *State) Block(pool string, block int) []*SubBlock {
+	p := s.pools[pool]
+	first, end := p.SubBlocksOf(block)
+	subBlocks := make([]*SubBlock, 0, end-first)
+	for _, name := range p.names[first:end] {
+		subBlocks = append(subBlocks, s.SubBlock(pool, name))
+	}
+	return subBlocks
+}
+
+// SubBlock returns a pool's sub-block, or nil.
+func (s *State) SubBlock(pool, name string) *SubBlock {
+	return s.subBlocks.Get(subBlockKey(pool, name))
+}
+
+// Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
+func (s *State) Occupancy(pool string, block int, w timeline.Window) planner.Occupancy {
+	return s.pools[pool].Occupancy(block, w)
+}
+
+// Maintained returns how many of a pool's hosts have maintenance during w.
+func (s *State) Maintained(pool string, w timeline.Window) int { return s.pools[pool].Upkept(w) }
+
+// BookingsIn returns the bookings that have hosts in the sub-blocks during w, in start order.
+func (s *State) BookingsIn(subBlocks []*SubBlock, w timeline.Window) []*Booking {
+	var found []*Booking
+	seen := map[*Booking]bool{}
+	for _, sb := range subBlocks {
+		for b := range s.claims.Under(sb.key() + sep) {
+			if !seen[b] && b.Window.Overlaps(w) && !strings.HasPrefix(b.Key, forTurnaround) {
+				seen[b], found = true, append(found, b)
+			}
+		}
+	}
+	slices.SortStableFunc(found, byStart)
+	return found
+}
+
+// Waiting returns the requests that need a decision, oldest first.
+func (s *State) Waiting() []*Request { return slices.Collect(s.waiting.Under("")) }
+
+// Version returns text that changes whenever someone edits the named reservation or
+// request. It is empty if there is none.
+func (s *State) Version(collection, project, name string) string {
+	var edited any
+	if r, err := s.Reservation(project, name); collection == "reservations" && err == nil {
+		edited = []any{r, s.BookingOf(r).Window.End}
+	} else if r, err := s.Request(project, name); collection == "futureReservations" && err == nil {
+		edited = []any{r.ID, r.Draft(), r.Status()}
+	} else {
+		return ""
+	}
+	doc, _ := json.Marshal(edited) // records always encode
+	return strconv.FormatUint(record.DerivedID(0, string(doc)), 36)
+}

@@ -1,0 +1,87 @@
+package zone
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/catalog"
+)
+
+// Env is all that a decision may know of the world outside its zone.
+type Env struct {
+	Now timeline.Time
+	// Seed starts the stream of ids for new resources.
+	Seed    uint64
+	Catalog catalog.Catalog
+	// Limits returns a project's quota and policy. Nil limits nothing.
+	Limits func(project string) Limits
+	// CheckConsumer refuses a project that the owner may not share with. Nil refuses none.
+	CheckConsumer func(owner, consumer string) error
+	// InventPools makes a pool appear when it is first used.
+	InventPools bool
+	Rules       Rules
+}
+
+// Tx is a zone in the middle of a decision. It reads as the state so far.
+type Tx struct {
+	*State
+	env Env
+	ids record.IDs
+	log record.Log
+	// unsettled holds the pools where capacity failed or came back.
+	unsettled map[string]bool
+	// placements counts the work of re-packing, which one decision may not do without end.
+	placements int
+	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
+	fullOfSpots map[string]int
+	// unwatched holds the keys of the reservations whose watches may be out of date.
+	unwatched []string
+}
+
+// Begin starts a decision. Events that are due by env.Now must have been run.
+func (s *State) Begin(env Env) *Tx {
+	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[string]bool{}, fullOfSpots: map[string]int{}}
+	tx.Now = max(s.Now, env.Now)
+	return tx
+}
+
+// snapshot returns a copy of the decision so far, which its later steps do not change.
+func (tx *Tx) snapshot() *Tx {
+	frozen := tx.Begin(tx.env)
+	tx.token = new(timeline.Owner)
+	return frozen
+}
+
+// Finish runs what the decision has set off, and returns the new state with the
+// changes that lead to it. The Tx must not be used for further decisions.
+func (tx *Tx) Finish() (*State, []record.Change) {
+	tx.settle()
+	return tx.State, tx.log.Changes()
+}
+
+func (tx *Tx) settle() {
+	for tx.runDue(); len(tx.unsettled)+len(tx.unwatched) > 0; tx.runDue() {
+		for _, pool := range slices.Sorted(maps.Keys(tx.unsettled)) {
+			tx.mend(pool)
+			delete(tx.unsettled, pool)
+		}
+		tx.updateWatches()
+	}
+}
+
+func (tx *Tx) put(r record.Record)    { tx.change(record.Put(r)) }
+func (tx *Tx) delete(r record.Record) { tx.change(record.Delete(r)) }
+
+func (tx *Tx) change(changes ...record.Change) {
+	tx.apply(changes)
+	for _, c := range changes {
+		tx.log.Add(c)
+		tx.unwatched = concerned(concerned(tx.unwatched, c.Old), c.New)
+	}
+}
+
+func (tx *Tx) newMeta(project, name, description string) record.Meta {
+	return record.Meta{Project: project, Name: name, ID: tx.ids.Next(), Created: tx.Now, Description: description}
+}

@@ -1,0 +1,178 @@
+// Package demo fills a sandbox with a lived-in sample fleet, through the public API alone.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/gce"
+	"github.com/berth/berth/internal/wire/inventory"
+)
+
+// Project and Zone are where the sample's main reservations are.
+const (
+	Project = "example-project"
+	Zone    = "us-central1-a"
+)
+
+const (
+	europe = "europe-west1-b"
+	a4x    = "a4x-highgpu-4g"
+	a3     = "a3-ultragpu-8g"
+)
+
+// seeder makes calls until one fails.
+type seeder struct {
+	call    func(method, path string, in, out any)
+	operate func(path string, in any)
+	now     time.Time
+}
+
+// Seed builds the sample, unless the server already has hosts.
+func Seed(ctx context.Context, c *client.Client) (err error) {
+	s := &seeder{
+		call: func(method, path string, in, out any) {
+			if err == nil {
+				err = c.Do(ctx, method, "/berth/v1/"+path, in, out)
+			}
+		},
+		operate: func(path string, in any) {
+			if err == nil {
+				_, err = c.Operate(ctx, http.MethodPost, "/compute/v1/projects/"+path, in)
+			}
+		},
+	}
+	var pools berthv1.List[berthv1.Pool]
+	var clock berthv1.Clock
+	s.call(http.MethodGet, "pools", nil, &pools)
+	s.call(http.MethodGet, "clock", nil, &clock)
+	if err != nil || len(pools.Items) > 0 {
+		return err
+	}
+	if s.now, err = time.Parse(time.RFC3339, clock.Time); err != nil {
+		return err
+	}
+	s.fleet()
+	s.reservations()
+	s.requests()
+	return err
+}
+
+// day returns midnight UTC, n days from today.
+func (s *seeder) day(n int) string {
+	return s.now.Truncate(24*time.Hour).AddDate(0, 0, n).Format(time.RFC3339)
+}
+
+func (s *seeder) fleet() {
+	var groups []inventory.Group
+	for i := range 16 {
+		groups = append(groups, inventory.Group{
+			Hosts: fmt.Sprintf("gb[%03d-%03d]", 18*i+1, 18*i+18), Zone: Zone, Cluster: "us-central1-hall-1",
+			Block: fmt.Sprint("pod", i/4+1), SubBlock: fmt.Sprint("rack", i+1), MachineType: a4x,
+		}, inventory.Group{
+			Hosts: fmt.Sprintf("h200-[%03d-%03d]", 8*i+1, 8*i+8), Zone: europe, Cluster: "europe-west1-hall-1",
+			Block: fmt.Sprint("row", i/8+1), SubBlock: fmt.Sprint("rail", i+1), MachineType: a3,
+		})
+	}
+	s.call(http.MethodPost, "hosts", berthv1.Import{Groups: groups}, nil)
+}
+
+func (s *seeder) reservations() {
+	s.reserve(Project, Zone, "example-res1", "One healthy rack.", a4x, 18, 120, nil)
+	s.launch(Project, Zone, "dev-#", a4x, 2, "example-res1")
+
+	// Three hosts of two racks have failed, and two are in maintenance ahead of the rest.
+	s.reserve(Project, Zone, "example-res2", "Two racks with failed hosts and maintenance under way.", a4x, 36, 60, nil)
+	s.launch(Project, Zone, "train-##", a4x, 35, "example-res2")
+	s.call(http.MethodPost, "zones/"+Zone+"/fail", berthv1.HealthChange{Hosts: []string{"gb[019-020,037]"}, Reason: "Xid 79"}, nil)
+	s.call(http.MethodPost, "zones/"+Zone+"/maintenance", berthv1.MaintenancePlan{Hosts: []string{"gb[019-054]"}, StartTime: s.day(5), EndTime: s.day(7)}, nil)
+	s.operate(Project+"/zones/"+Zone+"/instances/train-01/performMaintenance", nil)
+	s.operate(Project+"/zones/"+Zone+"/instances/train-02/performMaintenance", nil)
+
+	s.reserve("research", europe, "shared-h200", "Shared with the other teams.", a3, 24, 45, []string{Project, "inference"})
+	s.launch("research", europe, "sweep-##", a3, 12, "shared-h200")
+	s.launch("inference", europe, "serve-#", a3, 6, "projects/research/reservations/shared-h200")
+	s.call(http.MethodPost, "zones/"+europe+"/fail", berthv1.HealthChange{Hosts: []string{"h200-003"}, Reason: "ECC errors"}, nil)
+	s.call(http.MethodPost, "zones/"+europe+"/maintenance", berthv1.MaintenancePlan{
+		SubBlock: "rail16", Reasons: []string{"PLANNED_NETWORK_UPDATE"}, StartTime: s.day(12), EndTime: s.day(13),
+	}, nil)
+}
+
+func (s *seeder) requests() {
+	for _, r := range []struct {
+		project, zone, name, machineType string
+		count, start, end                int
+		outcome                          string
+	}{
+		{"research", Zone, "pretrain", a4x, 72, 0, 21, "approve"},
+		{"research", Zone, "scaling-run", a4x, 144, 14, 35, "approve"},
+		{"inference", Zone, "launch-week", a4x, 36, 7, 14, "approve"},
+		{Project, Zone, "fine-tune", a4x, 54, 24, 38, "approve"},
+		{Project, Zone, "evals", a4x, 8, 3, 6, ""},
+		{"inference", Zone, "load-test", a4x, 108, 15, 20, ""},
+		{"inference", europe, "whole-hall", a3, 128, 10, 40, "decline"},
+		{Project, europe, "example-draft-request", a3, 2, 30, 44, "draft"},
+	} {
+		body := gce.FutureReservation{
+			Name: r.name, PlanningStatus: "SUBMITTED", DeploymentType: "DENSE", SpecificReservationRequired: new(true), AutoDeleteAutoCreatedReservations: new(true),
+			SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(r.count)), InstanceProperties: &gce.ReservedProperties{MachineType: r.machineType}},
+			TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: s.day(r.start), EndTime: s.day(r.end)},
+		}
+		path := r.project + "/zones/" + r.zone
+		switch {
+		case r.outcome == "draft":
+			body.PlanningStatus, body.ReservationName, body.SchedulingType = "DRAFT", "example-reservation", "INDEPENDENT"
+		case r.start == 0:
+			body.TimeWindow.StartTime = s.soon()
+		}
+		s.operate(path+"/futureReservations", body)
+		switch decision := "projects/" + path + "/requests/" + r.name + "/" + r.outcome; r.outcome {
+		case "approve":
+			s.call(http.MethodPost, decision, nil, nil)
+		case "decline":
+			s.call(http.MethodPost, decision, berthv1.Declination{Reason: "Part of the hall is reserved until then. Ask for 96 hosts or fewer."}, nil)
+		}
+	}
+}
+
+// soon returns a start that is not in the past: now on a stopped clock, and a moment away on a running one.
+func (s *seeder) soon() string {
+	var clock berthv1.Clock
+	s.call(http.MethodGet, "clock", nil, &clock)
+	now, err := time.Parse(time.RFC3339, clock.Time)
+	if err != nil || clock.Stopped {
+		return clock.Time
+	}
+	return now.Add(5 * time.Second).Format(time.RFC3339)
+}
+
+func (s *seeder) reserve(project, zone, name, description, machineType string, count, days int, consumers []string) {
+	body := gce.Reservation{
+		Name: name, Description: description, SpecificReservationRequired: new(true), DeploymentType: "DENSE", DeleteAtTime: s.day(days),
+		SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(count)), InstanceProperties: &gce.ReservedProperties{MachineType: machineType}},
+	}
+	if machineType == a4x { // spelled out, as in Google's guide
+		p := body.SpecificReservation.InstanceProperties
+		p.GuestAccelerators = []gce.AcceleratorConfig{{AcceleratorType: "nvidia-gb200", AcceleratorCount: new(4)}}
+		p.LocalSsds = slices.Repeat([]gce.ReservedDisk{{DiskSizeGb: new(gce.Int64(3000)), Interface: "NVME"}}, 4)
+	}
+	if consumers != nil {
+		body.DeploymentType, body.ShareSettings = "", gce.SharedWith(consumers)
+	}
+	s.operate(project+"/zones/"+zone+"/reservations", body)
+}
+
+func (s *seeder) launch(project, zone, pattern, machineType string, count int, reservation string) {
+	s.operate(project+"/zones/"+zone+"/instances/bulkInsert", gce.BulkInsertInstanceResource{
+		Count: new(gce.Int64(count)), NamePattern: pattern,
+		InstanceProperties: &gce.InstanceProperties{
+			MachineType:         machineType,
+			ReservationAffinity: &gce.ReservationAffinity{ConsumeReservationType: "SPECIFIC_RESERVATION", Key: gce.ReservationNameKey, Values: []string{reservation}},
+		},
+	})
+}

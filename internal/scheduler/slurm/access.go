@@ -1,0 +1,90 @@
+package slurm
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/berth/berth/internal/scheduler"
+)
+
+// Access says who in Slurm stands for each project.
+type Access map[string]Members
+
+// Members is a project's users and accounts. Each entry may be a list with commas.
+type Members struct {
+	Users    names `yaml:"users"`
+	Accounts names `yaml:"accounts"`
+}
+
+// names is a YAML list, or one string.
+type names []string
+
+func (n *names) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*n = names{node.Value}
+		return nil
+	}
+	return node.Decode((*[]string)(n))
+}
+
+// A leading '-' would make Slurm shut that name out and let everyone else in.
+var validName = regexp.MustCompile(`^\w[-\w.@$]*$`)
+
+// Add gives a project more members.
+func (a Access) Add(project string, more Members) error {
+	m := a[project]
+	for to, lists := range map[*names]names{&m.Users: more.Users, &m.Accounts: more.Accounts} {
+		for _, list := range lists {
+			for name := range strings.SplitSeq(list, ",") {
+				if name = strings.TrimSpace(name); !validName.MatchString(name) {
+					return fmt.Errorf("%.80q, for project %.80s, is not a name of a Slurm user or account", name, project)
+				}
+				*to = append(*to, name)
+			}
+		}
+	}
+	a[project] = m
+	return nil
+}
+
+// Read adds what a YAML or JSON file says.
+func (a Access) Read(data []byte) error {
+	var file Access
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	dec.KnownFields(true)
+	if err := dec.Decode(&file); err != nil {
+		return fmt.Errorf("write each project as 'PROJECT: {users: [...], accounts: [...]}': %w", err)
+	}
+	for _, project := range slices.Sorted(maps.Keys(file)) {
+		if err := a.Add(project, file[project]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// of returns who may use a reservation. One that nobody may use is still held, for root.
+func (a Access) of(r *scheduler.Reservation, report *scheduler.Report) (users, accounts string) {
+	var all Members
+	for _, project := range r.Projects() {
+		all.Users, all.Accounts = append(all.Users, a[project].Users...), append(all.Accounts, a[project].Accounts...)
+	}
+	for _, project := range r.Projects() {
+		switch m := a[project]; {
+		case m.Users == nil && m.Accounts == nil:
+			report.Warnf("project %s has no Slurm users or accounts, so it cannot use its reservations; give --users or --accounts", project)
+		case (m.Users == nil) != (all.Users == nil) || (m.Accounts == nil) != (all.Accounts == nil):
+			report.Warnf("%s/%s names both users and accounts, and a job must match both; map all of its projects in the same way", r.Project, r.Name)
+		}
+	}
+	if all.Users == nil && all.Accounts == nil {
+		return "root", ""
+	}
+	return joined(all.Users), joined(all.Accounts)
+}

@@ -1,0 +1,77 @@
+// Package control owns the way to the state: authorization, the one write path, and
+// the timers. It holds no business rules.
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/store"
+)
+
+// globalScope is the scope of all that is not zonal. An import refuses a zone of this name.
+const globalScope = "global"
+
+// Config says how an installation behaves.
+type Config struct {
+	Sandbox bool
+	// InventPools makes Google's zones exist, and their pools appear on first use.
+	InventPools bool
+	// StopClockAt, in a sandbox, starts a clock that moves only when told.
+	StopClockAt timeline.Time
+	// Seed, in a sandbox, chooses the ids that the same calls always get.
+	Seed  uint64
+	Rules zone.Rules
+	// RateLimit is the calls a second that one principal may make. Zero is no limit.
+	RateLimit int
+	Log       *slog.Logger
+}
+
+// Control serves one database.
+type Control struct {
+	cfg   Config
+	store *store.Store
+
+	world      atomic.Pointer[World]
+	publishing sync.Mutex
+	writers    sync.Map // scope's name: *sync.Mutex
+	limiters   sync.Map // member: *rate.Limiter
+	catchingUp sync.Mutex
+	// changed wakes the timers, and posted the outbox.
+	changed, posted chan struct{}
+}
+
+// Open loads the database, and runs the events that fell due while no server was up.
+func Open(ctx context.Context, db *store.Store, cfg Config) (*Control, error) {
+	c := &Control{cfg: cfg, store: db, changed: make(chan struct{}, 1), posted: make(chan struct{}, 1)}
+	w, _, err := c.read(ctx, emptyWorld(&c.cfg))
+	if err != nil {
+		return nil, fmt.Errorf("load the database: %w", err)
+	}
+	c.world.Store(w)
+	err = c.System("berth.install").ChangeGlobal(ctx, func(tx *global.Tx) error { return tx.Install(cfg.Sandbox, rand.Text(), cfg.StopClockAt) })
+	if err == nil {
+		err = c.openLedger(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, c.RunDue(ctx)
+}
+
+// Sandbox reports whether this is a sandbox.
+func (c *Control) Sandbox() bool { return c.cfg.Sandbox }
+
+// Global returns the latest global state, for signing in. All else goes through Access.
+func (c *Control) Global() *global.State { return c.world.Load().Global }
+
+// Wall returns the real time, to the millisecond that Google's timestamps show.
+func Wall() timeline.Time { return timeline.At(time.Now().Truncate(time.Millisecond)) }

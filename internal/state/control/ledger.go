@@ -1,0 +1,59 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/berth/berth/internal/core/usage"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/store"
+)
+
+// openLedger opens accounts for what runs in a zone that was stored before there was a ledger.
+func (c *Control) openLedger(ctx context.Context) error {
+	for name := range c.world.Load().zones {
+		if has, err := c.store.HasAccounts(ctx, name); err != nil {
+			return err
+		} else if has {
+			continue
+		}
+		err := c.store.Update(ctx, func(db *store.Tx) error {
+			w := &write{db: db, scopes: []string{name}}
+			if err := c.lock(ctx, w); err != nil {
+				return err
+			}
+			if ledger := w.world.zone(name).OpeningLedger(); len(ledger.Accounts) > 0 {
+				return db.PutLedger(ctx, ledger)
+			}
+			return errNothing
+		})
+		if err == nil {
+			err = c.catchUp(ctx)
+		}
+		if err != nil && !errors.Is(err, errNothing) {
+			return err
+		}
+	}
+	return nil
+}
+
+var errNothing = errors.New("control: nothing to commit")
+
+// Levels returns up to limit of a reservation's latest counts, oldest first.
+func (a *Access) Levels(ctx context.Context, r *zone.Reservation, limit int) ([]zone.Level, error) {
+	return a.control.store.Levels(ctx, r.ID, limit)
+}
+
+// Usage adds up the ledger until now, broken down by some of usage.Keys.
+func (a *Access) Usage(ctx context.Context, q store.LedgerQuery, by []string) ([]*usage.Row, error) {
+	q.Window.End, q.ByHost = min(q.Window.End, a.Now), slices.Contains(by, "host")
+	report, err := usage.New(q.Window, by)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.control.store.Ledger(ctx, q, report.Add); err != nil {
+		return nil, err
+	}
+	return report.Rows(), nil
+}

@@ -1,0 +1,109 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/store"
+)
+
+// instantsPerCommit bounds one transaction while a zone catches up after downtime.
+const instantsPerCommit = 256
+
+// runOverdue runs the locked zones' events that are due by now, each at its own time.
+func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, err error) {
+	for _, name := range w.scopes {
+		for range instantsPerCommit {
+			z := w.world.zones[name]
+			if z == nil || z.NextDue() > max(now, z.Now) {
+				break
+			}
+			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), w.seed(name+z.NextDue().String())))}}
+			var diff differ
+			if err := w.finish(ctx, tx, &diff); err != nil {
+				return false, err
+			}
+			if ran = true; len(diff.Changes) == 0 {
+				continue
+			}
+			event := store.AuditEvent{At: tx.Zones[0].Now, Actor: "clock", Method: "berth.clock.tick", Target: "zones/" + name, Diff: diff.Diff}
+			if err := w.db.PutAudit(ctx, event); err != nil {
+				return false, err
+			}
+		}
+	}
+	return ran, nil
+}
+
+// RunDue returns once every event that is due has run.
+func (c *Control) RunDue(ctx context.Context) error {
+	a := c.System("berth.clock.tick")
+	for name, z := range a.World.zones {
+		if z.NextDue() > a.Now {
+			continue
+		}
+		// Any write runs what is overdue first, so one that decides nothing will do.
+		if _, err := a.Write(ctx, Command{Zones: []string{name}, Decide: func(*Tx) error { return nil }}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// longestSleep is short, since the system's clock may be stepped, and another replica may add an event.
+const longestSleep = 500 * time.Millisecond
+
+// dueSoon reports whether the timers could oversleep an event of the scope.
+func (w *World) dueSoon(scope string) bool {
+	return scope == globalScope || w.zone(scope).NextDue() <= w.Global.Now(Wall()).Add(2*longestSleep)
+}
+
+// RunTimers runs events as they fall due, until ctx ends.
+func (c *Control) RunTimers(ctx context.Context) {
+	for failing := false; ctx.Err() == nil; {
+		sleep, changed := longestSleep, c.changed
+		err := c.Refresh(ctx)
+		if err == nil {
+			err = c.RunDue(ctx)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			c.cfg.Log.Error("timed events are held up, and will be tried again", "error", err)
+		} else if err == nil && failing {
+			c.cfg.Log.Info("timed events are running again")
+		}
+		if failing = err != nil; failing {
+			changed = nil
+		} else if w := c.world.Load(); w.Global.Installation().Clock.StoppedAt == 0 {
+			for _, z := range w.zones {
+				sleep = min(sleep, z.NextDue().Sub(w.Global.Now(Wall())))
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(sleep):
+		}
+	}
+}
+
+// RunSweeps removes history that is past its retention, every hour until ctx ends.
+func (c *Control) RunSweeps(ctx context.Context) {
+	// The first comes soon, or a server that is often restarted would make none.
+	for wait := time.Minute; ; wait = time.Hour {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		c.sweep(ctx)
+	}
+}
+
+// sweep only logs a failure, since the next one makes up for it.
+func (c *Control) sweep(ctx context.Context) {
+	if err := c.store.Sweep(ctx, c.Global().Now(Wall()), Wall()); err != nil && ctx.Err() == nil {
+		c.cfg.Log.Error("old history could not be removed", "error", err)
+	}
+}

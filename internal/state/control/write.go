@@ -1,0 +1,359 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/store"
+)
+
+// Command is a change to some scopes, made whole or not at all.
+type Command struct {
+	Global bool
+	Zones  []string
+	// EveryZone, with Global, has every zone stand still.
+	EveryZone bool
+	// Operation, if set, is recorded with the change. The caller gives its scope, type,
+	// target and request id. A refusal for capacity or quota then goes into it.
+	Operation *store.Operation
+	// Decide must be pure. It may be called more than once.
+	Decide func(*Tx) error
+}
+
+// Tx is what a command decides on.
+type Tx struct {
+	Now timeline.Time
+	// Global is nil unless the command asked for it.
+	Global *global.Tx
+	// Zones is in name order.
+	Zones []*zone.Tx
+	// Operation is the command's, to be filled in. Children are further ones in its group.
+	Operation *store.Operation
+	Children  []*store.Operation
+}
+
+type expectation struct{}
+
+// Expect returns a context in which a write to a zone is refused unless unchanged holds under the zone's lock.
+func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Context {
+	return context.WithValue(ctx, expectation{}, unchanged)
+}
+
+// longestWrite ends a transaction on a database that has stopped answering.
+const longestWrite = 5 * time.Minute
+
+// errAgain means that overdue events were committed in place of the command, or that it has more to lock.
+var errAgain = errors.New("control: start again")
+
+// Write is the one way to change anything. It returns once the change is durable and visible.
+func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, error) {
+	op, err := a.write(ctx, cmd)
+	if !zone.NeedsExplaining(err) {
+		return op, err
+	}
+	// The locks are free while the calendar is searched. Then the refusal is recorded like any other.
+	refusal := a.Explain(ctx, err)
+	if cmd.Operation == nil || ctx.Err() != nil {
+		return nil, refusal
+	}
+	cmd.Decide = func(*Tx) error { return refusal }
+	return a.write(ctx, cmd)
+}
+
+func (a *Access) write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
+	giveWay()
+	for err = errAgain; errors.Is(err, errAgain); {
+		op, err = a.lockAndAttempt(ctx, cmd)
+	}
+	return op, err
+}
+
+func (a *Access) lockAndAttempt(ctx context.Context, cmd Command) (*store.Operation, error) {
+	world := a.control.world.Load()
+	w := &write{scopes: cmd.scopes(world)}
+	// A zone's first write waits for the global scope, so that whoever holds that knows of every zone.
+	w.holdsGlobal = !cmd.Global && slices.ContainsFunc(w.scopes, func(name string) bool { return world.revisions[name] == 0 })
+	if w.holdsGlobal {
+		defer a.control.lockWriters([]string{globalScope})()
+	}
+	defer a.control.lockWriters(w.scopes)()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
+	ctx = context.WithoutCancel(ctx)
+	if a.control.store.Shared() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestWrite)
+		defer cancel()
+	}
+	return a.attempt(ctx, w, cmd)
+}
+
+// scopes returns those that the command locks, in locking order.
+func (cmd Command) scopes(w *World) []string {
+	zones := cmd.Zones
+	if cmd.EveryZone {
+		zones = slices.Collect(maps.Keys(w.zones))
+	}
+	scopes := slices.Compact(slices.Sorted(slices.Values(zones)))
+	if cmd.Global {
+		scopes = slices.Insert(scopes, 0, globalScope)
+	}
+	return scopes
+}
+
+// lockWriters queues this server's writers of the scopes, which are in locking order.
+func (c *Control) lockWriters(scopes []string) (unlock func()) {
+	held := make([]*sync.Mutex, len(scopes))
+	for i, name := range scopes {
+		entry, _ := c.writers.LoadOrStore(name, new(sync.Mutex))
+		held[i], _ = entry.(*sync.Mutex)
+		held[i].Lock()
+	}
+	return func() {
+		for _, mu := range held {
+			mu.Unlock()
+		}
+	}
+}
+
+// Change is Write for a command in the call's own zone.
+func (a *Access) Change(ctx context.Context, decide func(*zone.Tx) error) error {
+	_, err := a.Write(ctx, Command{Zones: []string{a.Zone}, Decide: func(tx *Tx) error { return decide(tx.Zones[0]) }})
+	return err
+}
+
+// ChangeGlobal is Write for a command in the global scope.
+func (a *Access) ChangeGlobal(ctx context.Context, decide func(*global.Tx) error) error {
+	_, err := a.Write(ctx, Command{Global: true, Decide: func(tx *Tx) error { return decide(tx.Global) }})
+	return err
+}
+
+// write is one transaction on its way to the database.
+type write struct {
+	db *store.Tx
+	// world grows from base.
+	world, base *World
+	scopes      []string
+	// holdsGlobal means that it locks the global scope too, though it does not change it.
+	holdsGlobal bool
+	posted      bool
+	// operations counts those that it has named.
+	operations int64
+}
+
+func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Operation, error) {
+	c := a.control
+	db, err := c.store.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Rollback()
+	w.db = db
+	if err := c.lock(ctx, w); err != nil {
+		return nil, err
+	}
+	if cmd.EveryZone && !slices.Equal(w.scopes, cmd.scopes(w.base)) {
+		return nil, errAgain
+	}
+	if err := a.reauthorize(w.base); err != nil {
+		return nil, err
+	}
+	now := w.world.Global.Now(Wall())
+	op := a.newOperation(w, cmd.Operation, now)
+	if op != nil && op.RequestID != "" {
+		if first, err := db.Repeated(ctx, op); first != nil || err != nil {
+			return first, err
+		}
+	}
+	switch ran, err := w.runOverdue(ctx, now); {
+	case err != nil:
+		return nil, err
+	case ran:
+		return nil, cmp.Or(c.commit(w), errAgain)
+	}
+
+	tx := w.begin(now, op)
+	if unchanged, ok := ctx.Value(expectation{}).(func(*zone.State) bool); ok && len(tx.Zones) == 1 && !unchanged(tx.Zones[0].State) {
+		return nil, problem.New(problem.KindConflict, "Someone else has changed this since you opened it.")
+	}
+	var diff differ
+	switch err := cmd.Decide(tx); {
+	case err == nil && a.DryRun:
+	case err == nil:
+		if err := w.finish(ctx, tx, &diff); err != nil {
+			return nil, err
+		}
+	case zone.NeedsExplaining(err):
+		return nil, err
+	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
+		op.Failure, tx.Children = problem.As(err), nil
+	default:
+		return nil, err
+	}
+	if a.DryRun || op == nil && !diff.written {
+		return op, nil
+	}
+	if err := a.record(ctx, w, tx, diff.Diff); err != nil {
+		return nil, err
+	}
+	return op, c.commit(w)
+}
+
+// lock raises each scope's revision, and catches up with what another server wrote.
+func (c *Control) lock(ctx context.Context, w *write) (err error) {
+	if w.holdsGlobal {
+		if err := w.db.Hold(ctx, globalScope); err != nil {
+			return err
+		}
+	}
+	raised := make([]int64, len(w.scopes))
+	for i, name := range w.scopes {
+		if raised[i], err = w.db.Raise(ctx, name, c.world.Load().revisions[name]); err != nil {
+			return err
+		}
+	}
+	current := func() bool {
+		w.base = c.world.Load()
+		return slices.EqualFunc(w.scopes, raised, func(name string, revision int64) bool { return w.base.revisions[name] == revision-1 })
+	}
+	// A zone's decision also reads the global scope, which it does not lock.
+	if current() {
+		err = c.Refresh(ctx)
+	} else {
+		err = c.catchUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !current() {
+		return problem.New(problem.KindUnavailable, "The database changed under a lock, as it may when it fails over. Try again.")
+	}
+	w.world = w.base.clone()
+	for i, name := range w.scopes {
+		w.world.revisions[name] = raised[i]
+	}
+	return nil
+}
+
+func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
+	tx := &Tx{Now: now, Operation: op}
+	for _, name := range w.scopes {
+		if name == globalScope {
+			tx.Global = w.world.Global.Begin(now, w.seed(name))
+		} else {
+			tx.Zones = append(tx.Zones, w.world.zone(name).Begin(w.world.env(now, w.seed(name))))
+		}
+	}
+	return tx
+}
+
+// finish writes what the decision changed.
+func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
+	save := func(name string, now timeline.Time, changes []record.Change) error {
+		docs, err := w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
+		if err == nil {
+			diff.add(name, changes, docs)
+		}
+		return err
+	}
+	var changes []record.Change
+	if tx.Global != nil {
+		w.world.Global, changes = tx.Global.Finish()
+		if err := save(globalScope, tx.Now, changes); err != nil {
+			return err
+		}
+		if err := w.forgetDependents(ctx, changes); err != nil {
+			return err
+		}
+	}
+	for _, z := range tx.Zones {
+		before := w.world.zone(z.Name)
+		w.world.zones[z.Name], changes = z.Finish()
+		if err := save(z.Name, z.Now, changes); err != nil {
+			return err
+		}
+		if err := w.db.PutLedger(ctx, z.LedgerSince(before, changes)); err != nil {
+			return err
+		}
+		if err := w.post(ctx, before, z.State, changes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forgetDependents removes the rows that a later project or webhook of the same name must not inherit.
+func (w *write) forgetDependents(ctx context.Context, changes []record.Change) (err error) {
+	for _, c := range changes {
+		if c.New != nil || err != nil {
+			continue
+		}
+		switch old := c.Old.(type) {
+		case *global.Project:
+			err = w.db.DeleteOperations(ctx, old.ID)
+		case *global.Webhook:
+			err = w.db.DeleteMessages(ctx, old.Name)
+		}
+	}
+	return err
+}
+
+func (c *Control) commit(w *write) error {
+	if err := w.db.Commit(); err != nil {
+		return fmt.Errorf("commit: %w", err)
+	}
+	if c.publish(w.world, w.base, w.scopes); w.posted {
+		nudge(c.posted)
+	}
+	return nil
+}
+
+// record stores the operations and the audit event.
+func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) error {
+	db, event := w.db, a.event(tx.Now)
+	event.Diff = diff
+	if op := tx.Operation; op != nil {
+		if event.Target = op.Target; op.Failure != nil {
+			event.Refusal = op.Failure.Error()
+		}
+		for _, child := range tx.Children {
+			child.Group = op.Group
+			if err := db.PutOperation(ctx, a.newOperation(w, child, tx.Now)); err != nil {
+				return err
+			}
+		}
+		if err := db.PutOperation(ctx, op); err != nil {
+			return err
+		}
+	}
+	return db.PutAudit(ctx, event)
+}
+
+func (a *Access) newOperation(w *write, spec *store.Operation, now timeline.Time) *store.Operation {
+	if spec == nil {
+		return nil
+	}
+	w.operations++
+	op, ids := *spec, record.IDs(w.seed(fmt.Sprint("operation", w.operations)))
+	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, ids.Next()
+	// Names must rise within a millisecond too. Revisions would tell a tenant how busy others are.
+	order := time.Now().UnixMicro()
+	if a.control.cfg.Sandbox {
+		order = w.progress()<<16 + w.operations
+	}
+	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), order, uint32(ids.Next()), uint32(ids.Next()))
+	return &op
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/usage"
+	"github.com/berth/berth/internal/core/zone"
+)
+
+// PutLedger stores entries. Of several about the same at one instant, the last stands.
+func (t *Tx) PutLedger(ctx context.Context, l zone.Ledger) error {
+	var opened, counts, hosts []any
+	for _, a := range l.Accounts {
+		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, a.Pool, a.GPUs, int64(a.Closed))
+	}
+	for _, l := range l.Levels {
+		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle)
+	}
+	bit := map[bool]int{true: 1}
+	for _, h := range l.Hosts {
+		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), bit[h.Delivered], bit[h.Used])
+	}
+	if err := t.insert(ctx, accounts, opened...); err != nil {
+		return err
+	}
+	if err := t.insert(ctx, levels, counts...); err != nil {
+		return err
+	}
+	return t.insert(ctx, hostLevels, hosts...)
+}
+
+// HasAccounts reports whether a zone has ever had an account.
+func (s *Store) HasAccounts(ctx context.Context, zone string) (bool, error) {
+	found, err := collect(ctx, s, scanOne[int], `SELECT 1 FROM accounts WHERE zone = $1 LIMIT 1`, zone)
+	return len(found) > 0, err
+}
+
+// Levels returns up to limit of a reservation's latest counts, oldest first.
+func (s *Store) Levels(ctx context.Context, reservation uint64, limit int) ([]zone.Level, error) {
+	found, err := collect(ctx, s, func(rows *sql.Rows) (l zone.Level, err error) {
+		err = rows.Scan(&l.At, &l.Reserved, &l.Assured, &l.Used)
+		return l, err
+	}, `SELECT at, reserved, assured, used FROM levels WHERE reservation = $1 ORDER BY at DESC LIMIT $2`, int64(reservation), limit)
+	slices.Reverse(found)
+	return found, err
+}
+
+// LedgerQuery chooses entries. An empty project or zone is any.
+type LedgerQuery struct {
+	Window        timeline.Window
+	Project, Zone string
+	ByHost        bool
+}
+
+// Ledger gives take the entries that hold during the window, by account and host, oldest first.
+func (s *Store) Ledger(ctx context.Context, q LedgerQuery, take func(usage.Entry) error) error {
+	const (
+		account = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, l.at, `
+		chosen  = ` WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project) AND $4 IN ('', a.zone)`
+	)
+	query := account + `'', l.reserved, l.assured, l.idle FROM accounts a JOIN levels l ON l.reservation = a.id` + chosen +
+		` AND l.at >= COALESCE((SELECT MAX(at) FROM levels WHERE reservation = a.id AND at <= $1), 0) ORDER BY a.id, l.at`
+	if q.ByHost {
+		query = account + `l.host, l.delivered, l.delivered, l.delivered - l.used FROM accounts a JOIN host_levels l ON l.account = a.id` + chosen +
+			` AND l.at >= COALESCE((SELECT MAX(at) FROM host_levels WHERE account = a.id AND host = l.host AND at <= $1), 0) ORDER BY a.id, l.host, l.at`
+	}
+	return each(ctx, s, func(rows *sql.Rows) error {
+		var e usage.Entry
+		var id int64
+		if err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &e.Level.At, &e.Host, &e.Level.Reserved, &e.Level.Assured, &e.Level.Idle); err != nil {
+			return err
+		}
+		e.ID = uint64(id)
+		return take(e)
+	}, query, int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone)
+}

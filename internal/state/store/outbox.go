@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/google/uuid"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// Message is news on its way to one webhook. Its times are on the real clock.
+type Message struct {
+	ID, Webhook string
+	// Due is when it is tried next, or Forever once it has been given up.
+	Created, Due timeline.Time
+	Attempts     int
+	// Failure is why the last attempt failed.
+	Failure, Payload string
+}
+
+// PutMessages stores new messages, giving each its id.
+func (t *Tx) PutMessages(ctx context.Context, messages []Message) error {
+	var values []any
+	for _, m := range messages {
+		id, err := uuid.NewV7()
+		if err != nil {
+			return err
+		}
+		values = append(values, "msg_"+id.String(), m.Webhook, int64(m.Created), int64(m.Created), 0, "", m.Payload)
+	}
+	return t.insert(ctx, outbox, values...)
+}
+
+// Messages returns up to limit of a webhook's messages that are due by a time, soonest first.
+func (s *Store) Messages(ctx context.Context, webhook string, by timeline.Time, limit int) ([]Message, error) {
+	return collect(ctx, s, func(rows *sql.Rows) (m Message, err error) {
+		err = rows.Scan(&m.ID, &m.Webhook, &m.Created, &m.Due, &m.Attempts, &m.Failure, &m.Payload)
+		return m, err
+	}, `SELECT id, webhook, created, due, attempts, failure, payload FROM outbox WHERE webhook = $1 AND due <= $2 ORDER BY due, id LIMIT $3`, webhook, int64(by), limit)
+}
+
+// Claim counts an attempt and puts the message off until a time, unless another server has got there first.
+func (s *Store) Claim(ctx context.Context, m Message, until timeline.Time) (bool, error) {
+	n, err := s.change(ctx, `UPDATE outbox SET attempts = attempts + 1, due = $1 WHERE id = $2 AND attempts = $3`, int64(until), m.ID, m.Attempts)
+	return n == 1, err
+}
+
+// Postpone notes why an attempt failed, and when the next is due.
+func (s *Store) Postpone(ctx context.Context, id string, due timeline.Time, failure string) error {
+	_, err := s.change(ctx, `UPDATE outbox SET due = $1, failure = $2 WHERE id = $3`, int64(due), failure, id)
+	return err
+}
+
+// Delivered forgets a message.
+func (s *Store) Delivered(ctx context.Context, id string) error {
+	_, err := s.change(ctx, `DELETE FROM outbox WHERE id = $1`, id)
+	return err
+}
+
+// DeleteMessages forgets a webhook's messages.
+func (t *Tx) DeleteMessages(ctx context.Context, webhook string) error {
+	return t.exec(ctx, `DELETE FROM outbox WHERE webhook = $1`, webhook)
+}

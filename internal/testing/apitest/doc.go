@@ -1,0 +1,2 @@
+// Package apitest holds the tests that start a whole server and call it over HTTP.
+package apitest

@@ -1,0 +1,200 @@
+// Package berthv1 holds the wire types of /berth/v1, the API for what Compute Engine
+// has no method for. Times are RFC 3339 in UTC. Durations are written like 1d2h30m.
+package berthv1
+
+import (
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/wire/inventory"
+)
+
+// Empty is a request or response with nothing in it.
+type Empty struct{}
+
+// List is the response of every list.
+type List[T any] struct {
+	Items         []T    `json:"items"`
+	NextPageToken string `json:"nextPageToken,omitempty"`
+}
+
+// InZone narrows a list to one zone.
+type InZone struct {
+	Zone string `json:"zone,omitempty"`
+}
+
+// Import makes the fleet what the groups say, whole or not at all.
+type Import struct {
+	Groups []inventory.Group `json:"groups"`
+	// Remove takes out the hosts of the groups' zones that are not listed.
+	Remove bool `json:"remove,omitempty"`
+	// MachineType, if set, is the only pool that the groups speak for.
+	MachineType string `json:"machineType,omitempty"`
+}
+
+// FleetChange is what an import changes.
+type FleetChange struct {
+	Added     int `json:"added"`
+	Moved     int `json:"moved"`
+	Removed   int `json:"removed"`
+	Unchanged int `json:"unchanged"`
+	// Unlisted counts the hosts that stay though the import lacks them.
+	Unlisted int          `json:"unlisted"`
+	Changes  []HostChange `json:"changes"`
+	Harm     Harm         `json:"harm"`
+}
+
+// HostChange is hosts to which an import does the same. A place is written CLUSTER/BLOCK/SUB_BLOCK/MACHINE_TYPE.
+type HostChange struct {
+	Change string `json:"change" enum:"ADDED MOVED REMOVED UNLISTED"`
+	Zone   string `json:"zone"`
+	Hosts  string `json:"hosts"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+}
+
+// Harm is what a change to the fleet does to tenants.
+type Harm struct {
+	// Mended lists the bookings that were given other hosts or another plan.
+	Mended []Booking `json:"mended,omitempty"`
+	// Short lists those that lack more hosts than they did, or may by their start.
+	Short []Booking `json:"short,omitempty"`
+	// Spread lists the dense ones whose hosts no longer lie within the promised shape.
+	Spread []Booking `json:"spread,omitempty"`
+	// Stopped lists the instances, as PROJECT/NAME, that lost their host and found no other.
+	Stopped []string `json:"stopped,omitempty"`
+}
+
+// Hosts names hosts. Each may be a list with ranges.
+type Hosts struct {
+	Hosts []string `json:"hosts"`
+}
+
+// MachineTypes extends the catalog.
+type MachineTypes struct {
+	MachineTypes []catalog.MachineType `json:"machineTypes"`
+}
+
+// Imported counts the machine types that were added, and those that were there already.
+type Imported struct {
+	Added     int `json:"added"`
+	Unchanged int `json:"unchanged"`
+}
+
+// Host is one machine, with what it is doing now.
+type Host struct {
+	Name        string `json:"name"`
+	Zone        string `json:"zone"`
+	Cluster     string `json:"cluster"`
+	Block       string `json:"block"`
+	SubBlock    string `json:"subBlock"`
+	MachineType string `json:"machineType"`
+	Health      string `json:"health" enum:"HEALTHY DEGRADED"`
+	// Interconnect is the health of its sub-block's links.
+	Interconnect string `json:"interconnect" enum:"HEALTHY DEGRADED"`
+	Maintenance  string `json:"maintenance,omitempty" enum:"PENDING ONGOING"`
+	// Project owns the reservation or, outside one, the instance.
+	Project     string `json:"project,omitempty"`
+	Reservation string `json:"reservation,omitempty"`
+	Instance    string `json:"instance,omitempty"`
+	// Standing is absent for a host in service.
+	Standing string `json:"standing,omitempty" enum:"DRAINED RETIRED"`
+	// Busy is true if a scheduler last saw jobs on it.
+	Busy bool `json:"busy,omitempty"`
+	// Turnaround is true while the host rests between bookings.
+	Turnaround bool `json:"turnaround,omitempty"`
+}
+
+// Pool is one zone's hosts of one machine type.
+type Pool struct {
+	Zone        string `json:"zone"`
+	MachineType string `json:"machineType"`
+	Hosts       int    `json:"hosts"`
+	Failed      int    `json:"failed"`
+	// ForSale is how many hosts are for sale at this instant.
+	ForSale  int          `json:"forSale"`
+	Settings PoolSettings `json:"settings"`
+}
+
+// PoolSettings is how a pool is run. An update changes only the fields that it has.
+type PoolSettings struct {
+	Turnaround        string `json:"turnaround,omitempty"`
+	LeadTime          string `json:"leadTime,omitempty"`
+	SettleTime        string `json:"settleTime,omitempty"`
+	EndNotice         string `json:"endNotice,omitempty"`
+	IdleNotice        string `json:"idleNotice,omitempty"`
+	SparesPerSubBlock *int   `json:"sparesPerSubBlock,omitempty"`
+	SparesPerPool     *int   `json:"sparesPerPool,omitempty"`
+	FailureCapPercent *int   `json:"failureCapPercent,omitempty"`
+}
+
+// HealthChange names hosts, and sub-blocks whose interconnect is meant. A host may be a list with ranges.
+type HealthChange struct {
+	Hosts     []string `json:"hosts,omitempty"`
+	SubBlocks []string `json:"subBlocks,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+}
+
+// HealthOutcome is what the zone's bookings are left with after a change of health.
+type HealthOutcome struct {
+	// Mended lists the bookings that were given other hosts or another plan.
+	Mended []Booking `json:"mended"`
+	AtRisk []Booking `json:"atRisk"`
+}
+
+// HealthFeed is a batch of reports from monitoring.
+type HealthFeed struct {
+	Reports []HealthReport `json:"reports"`
+}
+
+// HealthReport is about a host, or about a sub-block's interconnect.
+type HealthReport struct {
+	Host     string `json:"host,omitempty"`
+	SubBlock string `json:"subBlock,omitempty"`
+	Health   string `json:"health" enum:"HEALTHY DEGRADED"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// FeedOutcome counts what became of a batch.
+type FeedOutcome struct {
+	Changed  int `json:"changed"`
+	Held     int `json:"held"`
+	Flapping int `json:"flapping"`
+}
+
+// Alert is a host or interconnect that needs, or may soon need, an operator.
+type Alert struct {
+	Zone     string `json:"zone"`
+	Host     string `json:"host,omitempty"`
+	SubBlock string `json:"subBlock"`
+	State    string `json:"state" enum:"HELD FLAPPING SETTLING RECOVERING FAILED"`
+	Since    string `json:"since"`
+	Source   string `json:"source" enum:"operator feed tenant"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// MaintenancePlan schedules maintenance on exactly one of hosts, a sub-block or a block.
+type MaintenancePlan struct {
+	Hosts     []string `json:"hosts,omitempty"`
+	SubBlock  string   `json:"subBlock,omitempty"`
+	Block     string   `json:"block,omitempty"`
+	Type      string   `json:"type,omitempty" enum:"SCHEDULED UNSCHEDULED"`
+	Reasons   []string `json:"reasons,omitempty"`
+	StartTime string   `json:"startTime"`
+	EndTime   string   `json:"endTime"`
+}
+
+// Maintenance is work that is pending or ongoing.
+type Maintenance struct {
+	ID        string   `json:"id"`
+	Zone      string   `json:"zone"`
+	Status    string   `json:"status" enum:"PENDING ONGOING"`
+	Type      string   `json:"type"`
+	Reasons   []string `json:"reasons,omitempty"`
+	StartTime string   `json:"startTime"`
+	EndTime   string   `json:"endTime"`
+	// Hosts is a list with ranges.
+	Hosts         string    `json:"hosts"`
+	PendingHosts  int       `json:"pendingHosts"`
+	OngoingHosts  int       `json:"ongoingHosts"`
+	Interconnects []string  `json:"interconnects,omitempty"`
+	Touches       []Booking `json:"touches"`
+}

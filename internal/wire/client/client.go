@@ -1,0 +1,154 @@
+// Package client is an HTTP client for Berth's two APIs.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// Client talks to one server.
+type Client struct {
+	URL, Token string
+	// DryRun asks the server to decide each change, and keep nothing.
+	DryRun bool
+	// HTTP is http.DefaultClient if nil.
+	HTTP *http.Client
+}
+
+// InProcess returns a client that calls a handler directly.
+func InProcess(h http.Handler) *Client {
+	return &Client{URL: "http://127.0.0.1", HTTP: &http.Client{Transport: direct{h}}}
+}
+
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Body = cmp.Or(r.Body, io.ReadCloser(http.NoBody))
+	w := httptest.NewRecorder()
+	d.ServeHTTP(w, r)
+	return w.Result(), nil
+}
+
+// Error is a refusal from the server, in an HTTP error or inside an operation.
+type Error struct {
+	Status int
+	// Reason is the reason of an HTTP error, or the code of an operation's.
+	Reason, Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// StatusOf returns the status of the refusal in err, or zero.
+func StatusOf(err error) int {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Status
+	}
+	return 0
+}
+
+// ErrUnreachable is wrapped by the error of a request that found no server.
+var ErrUnreachable = errors.New("cannot reach a Berth server")
+
+// Path joins the parts of a path, escaping each, so that a user's text stays one part.
+func Path(prefix string, parts ...string) string {
+	for _, part := range parts {
+		if part = url.PathEscape(part); strings.Trim(part, ".") == "" {
+			part = strings.Repeat("%2E", len(part))
+		}
+		prefix += "/" + part
+	}
+	return prefix
+}
+
+// Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out, or copies it if out is an io.Writer. Either may be nil.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
+	req, err := c.request(ctx, method, path, in)
+	if err != nil {
+		return err
+	}
+	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.URL, op.Err)
+	}
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	dec := json.NewDecoder(resp.Body)
+	dec.UseNumber()
+	if resp.StatusCode != http.StatusOK {
+		var body gce.ErrorBody
+		if dec.Decode(&body) != nil || len(body.Error.Errors) == 0 {
+			return &Error{Status: resp.StatusCode, Message: fmt.Sprintf("%s answered %s; is it a Berth server?", c.URL, resp.Status)}
+		}
+		return &Error{resp.StatusCode, body.Error.Errors[0].Reason, body.Error.Message}
+	}
+	if w, raw := cmp.Or[any](out, io.Discard).(io.Writer); raw {
+		_, err = io.Copy(w, resp.Body)
+		return err
+	}
+	if err := dec.Decode(out); err != nil {
+		return fmt.Errorf("read the answer from %s: %w", c.URL, err)
+	}
+	return nil
+}
+
+func (c *Client) request(ctx context.Context, method, path string, in any) (*http.Request, error) {
+	var body []byte
+	if in != nil {
+		var err error
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
+	}
+	if in != nil && (method == http.MethodGet || method == http.MethodDelete) {
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(body, &fields); err != nil {
+			return nil, err
+		}
+		query := url.Values{}
+		for name, raw := range fields {
+			text := string(raw)
+			_ = json.Unmarshal(raw, &text) // a number or a boolean stays as it is
+			query.Set(name, text)
+		}
+		path, body = path+"?"+query.Encode(), nil
+	}
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if c.DryRun && method != http.MethodGet {
+		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&dryRun=true", "&")
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if c.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	return req, nil
+}
+
+// Operate calls a Compute Engine method that answers with an operation. A refusal inside the operation is an error too.
+func (c *Client) Operate(ctx context.Context, method, path string, in any) (*gce.Operation, error) {
+	op := new(gce.Operation)
+	if err := c.Do(ctx, method, path, in, op); err != nil {
+		return nil, err
+	}
+	if errs := gce.Value(op.Error).Errors; len(errs) > 0 {
+		return op, &Error{gce.Value(op.HttpErrorStatusCode), errs[0].Code, errs[0].Message}
+	}
+	return op, nil
+}
