@@ -36,7 +36,7 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 		if interval < 100*time.Millisecond {
 			return usagef("--interval must be at least 100ms")
 		}
-		scheduler, err := connect()
+		cluster, err := connect()
 		if err != nil {
 			return err
 		}
@@ -46,14 +46,14 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 			return scheduler.Pass(a.cmd.Context(), berth, scheduler.Query{Zone: zone, Planned: planned}, s, a.dryRun)
 		}
 		if once || a.dryRun {
-			return a.showPass(pass(scheduler))
+			return a.showPass(pass(cluster))
 		}
 		return a.keepPassing(interval, func() (*scheduler.Report, error) {
-			scheduler, err := connect()
+			cluster, err = connect()
 			if err != nil {
 				return new(scheduler.Report), err
 			}
-			return pass(scheduler)
+			return pass(cluster)
 		})
 	}).zonal().shows("table(action, object, detail)")
 	cmd.Flags().BoolVar(&once, "once", false, "make one pass, and exit")
