@@ -49,7 +49,7 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 			return a.showPass(pass(cluster))
 		}
 		return a.keepPassing(interval, func() (*scheduler.Report, error) {
-			cluster, err = connect()
+			cluster, err := connect()
 			if err != nil {
 				return new(scheduler.Report), err
 			}
