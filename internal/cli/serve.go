@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -84,14 +83,9 @@ func (a *app) logger(format, level string) (*slog.Logger, error) {
 }
 
 func (a *app) serve(cfg server.Config) error {
-	s, err := start(a.cmd.Context(), cfg)
+	s, err := server.Start(a.cmd.Context(), cfg)
 	if err != nil {
 		return err
-	}
-	if os.Getenv("GOGC") == "" {
-		ctx, stop := context.WithCancel(a.cmd.Context())
-		defer stop()
-		go paceCollector(ctx)
 	}
 	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
 	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {

@@ -14,7 +14,7 @@ import (
 var blocks = collection[gce.ReservationBlock]{
 	kind: "reservationBlock",
 	entries: func(c *call, _, after string) iter.Seq2[entry[gce.ReservationBlock], error] {
-		found, err := c.State.Locate(c.Target)
+		found, err := c.State.Find(c.Target)
 		var entries []entry[gce.ReservationBlock]
 		for _, v := range found.View.Blocks {
 			entries = append(entries, entry[gce.ReservationBlock]{
@@ -28,7 +28,7 @@ var blocks = collection[gce.ReservationBlock]{
 var subBlocks = collection[gce.ReservationSubBlock]{
 	kind: "reservationSubBlock",
 	entries: func(c *call, _, after string) iter.Seq2[entry[gce.ReservationSubBlock], error] {
-		found, err := c.State.Locate(c.Target)
+		found, err := c.State.Find(c.Target)
 		var entries []entry[gce.ReservationSubBlock]
 		for _, v := range gce.Value(found.Block).SubBlocks {
 			entries = append(entries, entry[gce.ReservationSubBlock]{
@@ -40,7 +40,7 @@ var subBlocks = collection[gce.ReservationSubBlock]{
 }
 
 func getBlock(c *call) (*gce.ReservationBlocksGetResponse, error) {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err := cmp.Or(c.checkView("BASIC", "FULL", "BLOCK_VIEW_UNSPECIFIED"), err); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func getBlock(c *call) (*gce.ReservationBlocksGetResponse, error) {
 
 // getSubBlock's full view adds nothing: Google's adds only the topologies of TPUs.
 func getSubBlock(c *call) (*gce.ReservationSubBlocksGetResponse, error) {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err := cmp.Or(c.checkView("SUB_BLOCK_VIEW_BASIC", "SUB_BLOCK_VIEW_FULL", "SUB_BLOCK_VIEW_UNSPECIFIED", "FULL"), err); err != nil {
 		return nil, err
 	}

@@ -49,10 +49,10 @@ func (c *call) changeLocated(opType string, decide func(*zone.Tx) (zone.Located,
 			return err
 		}
 		switch op := tx.Operation; {
-		case found.SubBlock != nil:
-			op.Target = sharePath(c.State, found.Reservation, found.SubBlock.Share, true)
-		case found.Block != nil:
-			op.Target = sharePath(c.State, found.Reservation, found.Block.SubBlocks[0].Share, false)
+		case c.Target.SubBlock != "":
+			op.Target = sharePath(c.State, found.Reservation, found.Shares[0], true)
+		case c.Target.Block != "":
+			op.Target = sharePath(c.State, found.Reservation, found.Shares[0], false)
 		default:
 			op.Target = c.State.Path(c.Project.ID, "reservations", found.Reservation.Name)
 		}

@@ -19,16 +19,16 @@ const (
 func showCalendar(c *call) error {
 	p := page{Title: "Capacity calendar", Actions: offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")))}
 	var z *zone.State
-	pool, chosen, largest := "", 0, 0
+	pool, chosen, largest := zone.PoolID(""), 0, 0
 	for _, name := range c.World.ZoneNames() {
 		for _, candidate := range c.World.Zone(name).Pools() {
-			key := name + "/" + candidate
+			key := name + "/" + candidate.MachineType()
 			// Unless the URL names a pool, the largest is shown.
 			hosts, _ := c.World.Zone(name).PoolSize(candidate)
 			if hosts = either(key == c.r.FormValue("pool"), zone.MaxCount*10, hosts); hosts > largest {
 				z, pool, chosen, largest = c.World.Zone(name), candidate, len(p.Tabs), hosts
 			}
-			p.Tabs = append(p.Tabs, tab{link: link{name + " · " + candidate, c.with("pool", key, "block", "", "page", "")}})
+			p.Tabs = append(p.Tabs, tab{link: link{name + " · " + candidate.MachineType(), c.with("pool", key, "block", "", "page", "")}})
 		}
 	}
 	if z == nil {
@@ -72,7 +72,7 @@ func daysOf(w timeline.Window) (days []timeline.Window) {
 	return days
 }
 
-func (c *call) freeChart(z *zone.State, pool string, w timeline.Window) *chart {
+func (c *call) freeChart(z *zone.State, pool zone.PoolID, w timeline.Window) *chart {
 	const top, bottom = 24, 144
 	ch := newCalendar(w, bottom+rowHeight)
 	hosts, _ := z.PoolSize(pool)
@@ -96,7 +96,7 @@ func (c *call) freeChart(z *zone.State, pool string, w timeline.Window) *chart {
 }
 
 // bookingsSection shows a tenant only its own project's bookings. An operator sees all, block by block in a large pool.
-func (c *call) bookingsSection(z *zone.State, pool string, w timeline.Window) section {
+func (c *call) bookingsSection(z *zone.State, pool zone.PoolID, w timeline.Window) section {
 	s := section{Title: "Bookings"}
 	var bookings []*zone.Booking
 	hosts, _ := z.PoolSize(pool)
@@ -145,7 +145,7 @@ func clip(name string) string {
 }
 
 // blocksSection shades each block's days by how full it is.
-func (c *call) blocksSection(z *zone.State, pool string, w timeline.Window) section {
+func (c *call) blocksSection(z *zone.State, pool zone.PoolID, w timeline.Window) section {
 	from, to, pages := c.paged("page", z.BlockCount(pool), blocksPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
 	for i := from; i < to; i++ {

@@ -18,16 +18,23 @@ import (
 const blocksPerPage = 32
 
 // rackURL has the rack's name in the query, since a fleet file may put any character in it.
-func rackURL(zone, pool, action, rack string) string {
-	return "/fleet/" + zone + "/" + pool + "/rack" + action + "?name=" + url.QueryEscape(rack)
+func rackURL(zoneName string, pool zone.PoolID, action, rack string) string {
+	return poolURL(zoneName, pool) + "/rack" + action + "?name=" + url.QueryEscape(rack)
 }
 
+func poolURL(zoneName string, pool zone.PoolID) string {
+	return "/fleet/" + zoneName + "/" + string(pool)
+}
+
+// pool returns the one that the URL names.
+func (c *call) pool() zone.PoolID { return zone.PoolID(c.r.PathValue("pool")) }
+
 func holder(zoneName string, b *zone.Booking) cell {
-	collection, project, name := b.Holder()
-	if project == "" {
+	h := b.Holder
+	if !h.IsTenant() {
 		return text("Resting")
 	}
-	return linked(project+"/"+name, either(collection == "reservations", reservationURL(project, zoneName, name), ""))
+	return linked(h.Key(), either(h.Kind == zone.ReservationHolder, reservationURL(h.Project, zoneName, h.Name), ""))
 }
 
 func showFleet(c *call) error {
@@ -37,7 +44,7 @@ func showFleet(c *call) error {
 		z := c.World.Zone(name)
 		for _, pool := range z.Pools() {
 			hosts, failed := z.PoolSize(pool)
-			pools.add(text(name), linked(pool, "/fleet/"+name+"/"+pool), text(hosts), outOf(z.ForSale(pool, timeline.Window{Start: c.Now, End: c.Now + 1}), hosts), text(failed), text(z.BlockCount(pool)))
+			pools.add(text(name), linked(pool.MachineType(), poolURL(name, pool)), text(hosts), outOf(z.ForSale(pool, timeline.Window{Start: c.Now, End: c.Now + 1}), hosts), text(failed), text(z.BlockCount(pool)))
 		}
 		for _, a := range z.Alerts(c.Now) {
 			alerts = append(alerts, func(t *table) {
@@ -68,7 +75,7 @@ func showFleet(c *call) error {
 }
 
 // chosenBlock returns the block that the URL drills down to, or -1.
-func (c *call) chosenBlock(z *zone.State, pool string) int {
+func (c *call) chosenBlock(z *zone.State, pool zone.PoolID) int {
 	if n, err := strconv.Atoi(c.r.FormValue("block")); err == nil && n >= 1 && n <= z.BlockCount(pool) {
 		return n - 1
 	}
@@ -76,12 +83,12 @@ func (c *call) chosenBlock(z *zone.State, pool string) int {
 }
 
 func showPool(c *call) error {
-	pool := c.r.PathValue("pool")
+	pool := c.pool()
 	hosts, _ := c.State.PoolSize(pool)
 	if hosts == 0 {
 		return problem.NotFound(c.Path)
 	}
-	p, s := page{Title: c.Zone + " · " + pool, Trail: []link{{"Fleet", "/fleet"}}}, section{}
+	p, s := page{Title: c.Zone + " · " + pool.MachineType(), Trail: []link{{"Fleet", "/fleet"}}}, section{}
 	switch block := c.chosenBlock(c.State, pool); {
 	case block >= 0:
 		racks := c.State.Block(pool, block)
@@ -109,7 +116,7 @@ func showPool(c *call) error {
 }
 
 func (c *call) rack() (*zone.SubBlock, error) {
-	if sb := c.State.SubBlock(c.r.PathValue("pool"), c.r.URL.Query().Get("name")); sb != nil {
+	if sb := c.State.SubBlock(c.pool(), c.r.URL.Query().Get("name")); sb != nil {
 		return sb, nil
 	}
 	return nil, problem.New(problem.KindNotFound, "The pool has no such sub-block.")
@@ -143,7 +150,7 @@ func showRack(c *call) error {
 		t.add(text(h.Name), health(h.Fault != nil), upcoming(sb.UpcomingOn(h, timeline.Forever)), held, instance, linked(action.Text, action.URL))
 	}
 	return c.show(page{
-		Title: sb.Name, Trail: []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool, "/fleet/" + c.Zone + "/" + sb.Pool}},
+		Title: sb.Name, Trail: []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool.MachineType(), poolURL(c.Zone, sb.Pool)}},
 		Actions: offered(c.offer("berth.maintenance.update", "Schedule maintenance", rackURL(c.Zone, sb.Pool, "/maintain", sb.Name)), toggle(sb.Interconnect, "", "interconnect ")),
 		Sections: []section{
 			{Facts: []fact{{Name: "Cluster", cell: text(sb.Cluster)}, {Name: "Block", cell: text(sb.Block)}, {Name: "Interconnect", cell: health(sb.Interconnect.Fault != nil)}}},

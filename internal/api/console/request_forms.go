@@ -82,7 +82,7 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 // windowsFor offers the earliest windows in which a draft would be granted. There are none if its quota never allows it.
 func (c *call) windowsFor(tx *zone.Tx, d zone.Draft) (offers []option) {
 	search := zone.Search{
-		Project: c.Project.ID, Pool: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == zone.Dense, OpenEnded: !d.AutoDelete,
+		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == zone.Dense, OpenEnded: !d.AutoDelete,
 		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)}, Limit: 3,
 	}
 	_ = c.Search(c.r.Context(), func() error {

@@ -126,8 +126,7 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 		racks = append(racks, share.SubBlock)
 	}
 	for _, m := range tx.Moves(res) {
-		_, project, name := m.To.Holder()
-		moved = append(moved, project+"/"+name)
+		moved = append(moved, m.To.Holder.Key())
 	}
 	return true, "Takes " + few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "." + overstay(approved)
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,8 @@ func (c *call) placeFields() []*field {
 	zones, types := c.World.ZoneNames(), []string{}
 	first := &field{Name: "zone", Label: "Zone", Kind: "select", Flag: "--zone", Required: true, blame: "zone", Options: options(zones...)}
 	for _, name := range zones {
-		if pools := c.World.Zone(name).Pools(); len(pools) > 0 {
-			first.Values, types = value(name), append(pools, types...)
+		for _, pool := range slices.Backward(c.World.Zone(name).Pools()) {
+			first.Values, types = value(name), slices.Insert(types, 0, pool.MachineType())
 		}
 	}
 	if c.control.Sandbox() || len(types) == 0 {
@@ -157,7 +158,7 @@ func deleteReservation(c *call) error {
 
 // partForm starts a form about the call's reservation or sub-block, and returns that one's path in the API.
 func (c *call) partForm(title, verb string) (*form, string, error) {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err != nil {
 		return nil, "", err
 	}

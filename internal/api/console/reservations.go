@@ -87,7 +87,7 @@ func given(facts ...[]fact) []fact {
 }
 
 func showReservation(c *call) error {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (c *call) topology(here string, v zone.ReservationView) []section {
 }
 
 func showBlock(c *call) error {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func showBlock(c *call) error {
 }
 
 func showSubBlock(c *call) error {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
@@ -103,7 +102,7 @@ func effect(tx *zone.Tx, res *zone.Reservation) *berthv1.Effect {
 	return &berthv1.Effect{
 		Booking: booking(tx.State, tx.BookingOf(res)),
 		Moves: convert(tx.Moves(res), func(m zone.Move) berthv1.Move {
-			_, project, name := m.To.Holder()
+			project, name := m.To.Holder.Project, m.To.Holder.Name
 			return berthv1.Move{Project: project, Name: name, From: convert(m.From.Plan, share), To: convert(m.To.Plan, share)}
 		}),
 	}
@@ -120,7 +119,7 @@ func listBookings(c *call, in *berthv1.BookingQuery) (berthv1.List[berthv1.Booki
 			source = z.Risks
 		}
 		for _, b := range source() {
-			if _, project, _ := b.Holder(); project != "" && cmp.Or(wanted, project) == project {
+			if project := b.Holder.Project; b.Holder.IsTenant() && cmp.Or(wanted, project) == project {
 				all = append(all, booking(z, b))
 			}
 		}
@@ -151,9 +150,9 @@ func endBooking(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 }
 
 func booking(z *zone.State, b *zone.Booking) berthv1.Booking {
-	collection, project, name := b.Holder()
 	return berthv1.Booking{
-		Project: project, Zone: z.Name, Name: name, Kind: strings.TrimSuffix(collection, "s"), MachineType: b.Pool, Count: b.Count(),
+		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
+		MachineType: b.Pool.MachineType(), Count: b.Count(),
 		Stage: string(b.Stage), Dense: b.Shape.Blocks > 0, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
 		Plan: convert(b.Plan, share), Short: z.Shortfall(b),
 	}
@@ -164,7 +163,7 @@ func share(s zone.Share) berthv1.Share {
 }
 
 func findWindows(c *call, in *berthv1.WindowQuery) (out berthv1.List[berthv1.Window], err error) {
-	q := zone.Search{Pool: in.MachineType, Count: in.Count, Dense: in.Dense, Limit: cmp.Or(in.Limit, 3)}
+	q := zone.Search{MachineType: in.MachineType, Count: in.Count, Dense: in.Dense, Limit: cmp.Or(in.Limit, 3)}
 	notBefore, err := gce.ParseTime("notBefore", in.NotBefore)
 	if err := cmp.Or(err, readDuration(&q.Duration, "duration", in.Duration)); err != nil {
 		return out, err
@@ -202,10 +201,10 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (berthv1.List[berthv1.Outloo
 	}
 	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Outlook) {
 		for _, pool := range z.Pools() {
-			if cmp.Or(in.MachineType, pool) != pool {
+			if in.MachineType != "" && zone.PoolFor(in.MachineType) != pool {
 				continue
 			}
-			o := berthv1.Outlook{Zone: z.Name, MachineType: pool, FirstDay: today.Std().Format(time.DateOnly)}
+			o := berthv1.Outlook{Zone: z.Name, MachineType: pool.MachineType(), FirstDay: today.Std().Format(time.DateOnly)}
 			o.Hosts, _ = z.PoolSize(pool)
 			for day := today; len(o.Free) < days; day = day.Add(timeline.Day) {
 				o.Free = append(o.Free, z.ForSale(pool, timeline.Window{Start: max(day, c.Now), End: day.Add(timeline.Day)}))

@@ -33,7 +33,7 @@ func listHosts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Host], error) 
 
 // listReservedHosts shows nothing that the reservation's blocks and sub-blocks would not.
 func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], error) {
-	found, err := c.State.Locate(c.Target)
+	found, err := c.State.Find(c.Target)
 	hosts := []berthv1.Host{}
 	for _, block := range found.View.Blocks {
 		for _, v := range block.SubBlocks {
@@ -66,7 +66,7 @@ func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error)
 
 func host(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking) berthv1.Host {
 	out := berthv1.Host{
-		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool,
+		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType(),
 		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), Standing: string(h.Standing), Busy: holder.HasJobs(sb, h.Name),
 	}
 	if next := sb.UpcomingOn(h, timeline.Forever); next != nil {
@@ -76,9 +76,9 @@ func host(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking) 
 		out.Project, out.Instance = in.Project, in.Name
 	}
 	if holder != nil {
-		collection, project, name := holder.Holder()
-		if out.Turnaround = project == ""; collection == "reservations" {
-			out.Project, out.Reservation = project, name
+		out.Turnaround = holder.Holder.Kind == zone.TurnaroundHolder
+		if holder.Holder.Kind == zone.ReservationHolder {
+			out.Project, out.Reservation = holder.Holder.Project, holder.Holder.Name
 		}
 	}
 	return out
@@ -93,15 +93,15 @@ func healthOf(h zone.Health) string {
 
 func listPools(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Pool], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Pool {
-		return convert(z.Pools(), func(name string) berthv1.Pool { return pool(z, name, c.Now) })
+		return convert(z.Pools(), func(name zone.PoolID) berthv1.Pool { return pool(z, name, c.Now) })
 	})
 }
 
-func pool(z *zone.State, name string, now timeline.Time) berthv1.Pool {
+func pool(z *zone.State, name zone.PoolID, now timeline.Time) berthv1.Pool {
 	s := z.Settings(name)
 	hosts, failed := z.PoolSize(name)
 	return berthv1.Pool{
-		Zone: z.Name, MachineType: name, Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
+		Zone: z.Name, MachineType: name.MachineType(), Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
 		Settings: berthv1.PoolSettings{
 			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime), SettleTime: timeline.FormatDuration(s.SettleTime),
 			EndNotice: timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
@@ -112,7 +112,7 @@ func pool(z *zone.State, name string, now timeline.Time) berthv1.Pool {
 
 func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
 	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-		s := tx.Settings(c.r.PathValue("name"))
+		s := tx.Settings(zone.PoolID(c.r.PathValue("name")))
 		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
 		readInt(&s.Spares.PerPool, in.SparesPerPool)
 		readInt(&s.FailureCap, in.FailureCapPercent)

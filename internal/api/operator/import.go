@@ -26,7 +26,7 @@ func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err erro
 	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
 		out = berthv1.FleetChange{Changes: []berthv1.HostChange{}}
 		for _, z := range tx.Zones {
-			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: in.MachineType, Remove: in.Remove})
+			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: zone.PoolFor(in.MachineType), Remove: in.Remove})
 			if err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []zone.Location
 func addHarm(out *berthv1.Harm, tx *zone.Tx, harm zone.Harm) {
 	show := func(b *zone.Booking) berthv1.Booking { return booking(tx.State, b) }
 	for _, m := range tx.Moves(nil) {
-		if _, project, _ := m.To.Holder(); project != "" && !slices.ContainsFunc(harm.Short, func(b *zone.Booking) bool { return b.Key == m.To.Key }) {
+		if m.To.Holder.IsTenant() && !slices.ContainsFunc(harm.Short, func(b *zone.Booking) bool { return b.ID == m.To.ID }) {
 			out.Mended = append(out.Mended, show(m.To))
 		}
 	}

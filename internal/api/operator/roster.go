@@ -28,18 +28,19 @@ func getRoster(c *call, in *berthv1.RosterQuery) (berthv1.Roster, error) {
 	}
 	for r := range z.Reservations("", "") {
 		if b := z.BookingOf(r); b.Stage != zone.Planned || in.Planned {
-			out.Reservations = append(out.Reservations, assignment(r, b, c.World.Global.Catalog.Type(b.Pool)))
+			out.Reservations = append(out.Reservations, assignment(r, b, c.World.Global.Catalog.Type(b.Pool.MachineType())))
 		}
 	}
 	out.Out = hostlist.Compress(unusable)
-	out.NoLeadTime = slices.DeleteFunc(z.Pools(), func(pool string) bool { return z.Settings(pool).LeadTime > 0 })
+	noLeadTime := slices.DeleteFunc(z.Pools(), func(pool zone.PoolID) bool { return z.Settings(pool).LeadTime > 0 })
+	out.NoLeadTime = convert(noLeadTime, zone.PoolID.MachineType)
 	return out, nil
 }
 
 func assignment(r *zone.Reservation, b *zone.Booking, machine *catalog.MachineType) berthv1.Assignment {
 	out := berthv1.Assignment{
 		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers, Started: b.Stage == zone.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
-		MachineType: b.Pool, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024), Parts: []berthv1.AssignmentPart{},
+		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024), Parts: []berthv1.AssignmentPart{},
 	}
 	for _, share := range b.Plan {
 		if len(share.Hosts) == 0 {

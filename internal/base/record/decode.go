@@ -1,33 +1,27 @@
 package record
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
-
-	// Decoding is most of a start-up, and this is five times as fast as encoding/json, which writes the documents.
-	"github.com/segmentio/encoding/json"
 )
 
-// Decoder reads stored documents, for one goroutine.
-type Decoder struct {
-	kinds map[string]reflect.Type
-	texts map[string]string
-	doc   []byte
-}
+// Decoder reads stored documents. It holds each kind's type.
+type Decoder map[string]reflect.Type
 
 // NewDecoder takes an empty record of each kind that it is to know.
-func NewDecoder(kinds []Record) *Decoder {
-	d := &Decoder{kinds: map[string]reflect.Type{}, texts: map[string]string{}}
+func NewDecoder(kinds []Record) Decoder {
+	d := Decoder{}
 	for _, empty := range kinds {
 		kind, _ := empty.Identity()
-		d.kinds[kind] = reflect.TypeOf(empty).Elem()
+		d[kind] = reflect.TypeOf(empty).Elem()
 	}
 	return d
 }
 
 // Decode returns the change that a document stands for. An empty document is a deletion.
-func (d *Decoder) Decode(kind, key, doc string) (Change, error) {
-	c, t := Change{Kind: kind, Key: key}, d.kinds[kind]
+func (d Decoder) Decode(kind, key, doc string) (Change, error) {
+	c, t := Change{Kind: kind, Key: key}, d[kind]
 	if t == nil {
 		return c, fmt.Errorf("record %q is of unknown kind %q", key, kind)
 	}
@@ -35,27 +29,11 @@ func (d *Decoder) Decode(kind, key, doc string) (Change, error) {
 		return c, nil
 	}
 	c.New, _ = reflect.New(t).Interface().(Record)
-	compact, many := c.New.(Compactor)
-	if many {
-		compact.Presize()
-	}
-	d.doc = append(d.doc[:0], doc...)
-	if err := json.Unmarshal(d.doc, c.New); err != nil {
+	if err := json.Unmarshal([]byte(doc), c.New); err != nil {
 		return c, fmt.Errorf("record %s %q: %w", kind, key, err)
 	}
 	if old, ok := c.New.(Upgrader); ok {
 		old.Upgrade()
 	}
-	if many {
-		compact.Compact(d.share)
-	}
 	return c, nil
-}
-
-func (d *Decoder) share(text string) string {
-	if known, ok := d.texts[text]; ok || text == "" {
-		return known
-	}
-	d.texts[text] = text
-	return text
 }

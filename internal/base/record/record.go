@@ -28,14 +28,6 @@ type Upgrader interface {
 	Upgrade()
 }
 
-// Compactor is a kind of record that is held in great numbers.
-type Compactor interface {
-	// Presize gives an empty record's lists their usual capacity, where decoding would give them ten.
-	Presize()
-	// Compact has a decoded record take the one copy of each text that many hold.
-	Compact(one func(string) string)
-}
-
 // Change replaces Old with New. New is nil for a deletion, and Old for a creation.
 // Applying a change does not need Old.
 type Change struct {

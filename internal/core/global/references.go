@@ -58,7 +58,7 @@ func (c *referenceChecker) checkGlobal() {
 func (c *referenceChecker) checkZonal() {
 	switch r := c.record.(type) {
 	case *zone.SubBlock:
-		c.machineType(r.Pool)
+		c.machineType(r.Pool.MachineType())
 	case *zone.Reservation:
 		c.terms(r.Project, r.Terms)
 		for _, policy := range r.Access {

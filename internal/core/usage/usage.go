@@ -83,7 +83,7 @@ func (r *Report) charge(e Entry, until timeline.Time) {
 	}
 	key := Key{Host: e.Host}
 	if slices.Contains(r.by, "reservation") {
-		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool
+		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool.MachineType()
 	} else if slices.Contains(r.by, "project") {
 		key.Project = e.Project
 	}

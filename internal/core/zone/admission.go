@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 )
@@ -16,9 +16,17 @@ import (
 const maxPlacements = 4 * planner.MaxPlacements
 
 // newBooking returns a booking with no hosts yet, under the pool's settings.
-func (tx *Tx) newBooking(key, pool string, w timeline.Window) *Booking {
+func (tx *Tx) newBooking(holder Holder, pool PoolID, w timeline.Window) *Booking {
 	settings := tx.Settings(pool)
-	return &Booking{Key: key, Pool: pool, Window: w, Turnaround: settings.Turnaround, Stage: Planned, NameAt: w.Start.Add(-settings.LeadTime)}
+	return &Booking{
+		ID: tx.newBookingID(holder), Holder: holder, Pool: pool, Window: w,
+		Turnaround: settings.Turnaround, Stage: Planned, NameAt: w.Start.Add(-settings.LeadTime),
+	}
+}
+
+// newBookingID draws nothing from the stream of ids, so a sandbox's resources get the same ones however many bookings are tried.
+func (tx *Tx) newBookingID(holder Holder) BookingID {
+	return BookingID(record.DerivedID(uint64(tx.ids), holder.String()))
 }
 
 // book adds count hosts to b, which may be new, and stores it. It takes the
@@ -70,7 +78,7 @@ func (tx *Tx) ask(b *Booking, count int, prefer []slot) planner.Request {
 }
 
 // movable lists the planned bookings of a block, or is nil once this decision has re-packed enough.
-func (tx *Tx) movable(pool string) planner.Movable {
+func (tx *Tx) movable(pool PoolID) planner.Movable {
 	if tx.placements >= maxPlacements {
 		return nil
 	}
@@ -78,14 +86,14 @@ func (tx *Tx) movable(pool string) planner.Movable {
 }
 
 // plannedIn returns a block's planned bookings that end after a time.
-func (s *State) plannedIn(pool string, block int, after timeline.Time) (bookings []planner.Booking) {
+func (s *State) plannedIn(pool PoolID, block int, after timeline.Time) (bookings []planner.Booking) {
 	p, seen := s.pools[pool], map[*Booking]bool{}
 	first, end := p.SubBlocksOf(block)
 	for _, name := range p.names[first:end] {
 		for b := range s.claims.Under(subBlockKey(pool, name) + sep) {
 			if b.Stage == Planned && b.occupied().End > after && !seen[b] {
 				seen[b] = true
-				bookings = append(bookings, planner.Booking{ID: b.Key, Window: b.occupied(), Shape: b.Shape, Plan: s.plan(pool, b.Plan)})
+				bookings = append(bookings, planner.Booking{ID: b.Key(), Window: b.occupied(), Shape: b.Shape, Plan: s.plan(pool, b.Plan)})
 			}
 		}
 	}
@@ -167,6 +175,7 @@ func (tx *Tx) named(b *Booking, prefer []slot) *Booking {
 	return b
 }
 
+// btoi counts a condition.
 func btoi(b bool) int {
 	if b {
 		return 1
@@ -182,7 +191,7 @@ func (tx *Tx) started(b *Booking) *Booking {
 	for _, s := range b.slots() {
 		tx.preempt(s.host)
 	}
-	if !strings.HasPrefix(b.Key, forReservation) {
+	if b.Holder.Kind != ReservationHolder {
 		return b
 	}
 	blockOf := func(share *Share) string { return tx.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock)).Block }
@@ -237,7 +246,8 @@ func (tx *Tx) rest(b *Booking, slots []slot) {
 		return
 	}
 	w := timeline.Window{Start: tx.Now, End: min(tx.Now.Add(b.Turnaround), b.occupied().End)}
-	rest := &Booking{Key: forTurnaround + strconv.FormatUint(tx.ids.Next(), 10), Pool: b.Pool, Window: w, Stage: Started, KeepsFailed: true}
+	holder := Holder{Kind: TurnaroundHolder, Name: strconv.FormatUint(tx.ids.Next(), 10)}
+	rest := &Booking{ID: tx.newBookingID(holder), Holder: holder, Pool: b.Pool, Window: w, Stage: Started, KeepsFailed: true}
 	p := tx.pools[b.Pool]
 	for _, group := range bySubBlock(slots) {
 		name := group[0].subBlock

@@ -1,6 +1,8 @@
 package zone
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/internal/base/timeline"
 )
 
@@ -70,3 +72,53 @@ func (tx *Tx) runDue() {
 		}
 	}
 }
+
+func bookingEvent(b *Booking) event {
+	switch {
+	case b.Stage == Planned:
+		return event{b.NameAt, nameBooking, b.Key()}
+	case b.Stage == Named:
+		return event{b.Window.Start, startBooking, b.Key()}
+	case b.Holder.Kind == InstanceHolder:
+		return event{} // the instance's own run limit ends it
+	}
+	return event{b.Window.End, endBooking, b.Key()}
+}
+
+func subBlockEvent(sb *SubBlock) event {
+	at := timeline.Forever
+	for _, h := range sb.healths() {
+		if h.Doubt != nil {
+			at = min(at, h.Doubt.Due)
+		}
+		if h.Fault != nil && h.Fault.SwapAt != 0 {
+			at = min(at, h.Fault.SwapAt)
+		}
+	}
+	for _, w := range sb.Work {
+		at = min(at, w.due())
+	}
+	return event{at, tendSubBlock, sb.key()}
+}
+
+func requestEvent(r *Request) event {
+	e := event{action: advanceRequest, key: r.Key()}
+	switch r.Stage {
+	case PendingApproval:
+		e.at = r.Window.End
+	case Approved:
+		e.at = r.LockTime()
+	case Locked:
+		e.at = r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Provision)
+	case Provisioning:
+	default:
+		e.action, e.at = forgetRequest, max(r.Window.End, r.Kept, r.History[len(r.History)-1].At).Add(keepEnded)
+	}
+	return e
+}
+
+func reminderEvent(w *Watch) event {
+	return event{min(cmp.Or(w.End.Due, timeline.Forever), cmp.Or(w.Idle.Due, timeline.Forever)), remind, w.Key}
+}
+
+func instanceEvent(in *Instance) event { return event{in.EndsAt, endInstance, in.Key()} }

@@ -12,7 +12,7 @@ import (
 // apply stores the changes and keeps every index in step. Decisions, start-up and
 // catch-up all come through here. It fills in each change's Old.
 func (s *State) apply(changes []record.Change) {
-	stale := map[string]bool{}
+	stale := map[PoolID]bool{}
 	s.store(changes, stale)
 	for name := range stale {
 		s.buildPool(name)
@@ -20,7 +20,7 @@ func (s *State) apply(changes []record.Change) {
 }
 
 // store is apply but for the pools whose layout changes. It drops their calendars, and names them in stale.
-func (s *State) store(changes []record.Change, stale map[string]bool) {
+func (s *State) store(changes []record.Change, stale map[PoolID]bool) {
 	// Sub-blocks go first, so that no booking is counted against a layout that lacks its hosts.
 	for i := range changes {
 		if c := &changes[i]; c.Kind == kindSubBlock {
@@ -31,11 +31,11 @@ func (s *State) store(changes []record.Change, stale map[string]bool) {
 	for i := range changes {
 		switch c := &changes[i]; c.Kind {
 		case WatchKind:
-			record.Reindex(&s.watches, c, func(w *Watch, present bool) { s.schedule(w.next(), present) })
+			record.Reindex(&s.watches, c, func(w *Watch, present bool) { s.schedule(reminderEvent(w), present) })
 		case kindSettings:
 			record.Store(&s.settings, c)
-			stale[c.Key] = true
-			delete(s.pools, c.Key)
+			stale[PoolID(c.Key)] = true
+			delete(s.pools, PoolID(c.Key))
 		case BookingKind:
 			record.Reindex(&s.bookings, c, s.indexBooking)
 		case kindReservation:
@@ -50,14 +50,14 @@ func (s *State) store(changes []record.Change, stale map[string]bool) {
 	}
 }
 
-func (s *State) indexSubBlock(before, after *SubBlock, stale map[string]bool) {
+func (s *State) indexSubBlock(before, after *SubBlock, stale map[PoolID]bool) {
 	relaid := before == nil || after == nil || !before.sameLayout(after)
 	for i, sb := range []*SubBlock{before, after} {
 		if sb == nil {
 			continue
 		}
 		present, key := i == 1, sb.key()
-		s.schedule(sb.next(), present)
+		s.schedule(subBlockEvent(sb), present)
 		s.damaged.Keep(key, sb, present && sb.damaged())
 		s.watched.Keep(key, sb, present && slices.ContainsFunc(sb.healths(), func(h *Health) bool { return *h != Health{} }))
 		if !relaid {
@@ -78,7 +78,7 @@ func (s *State) indexSubBlock(before, after *SubBlock, stale map[string]bool) {
 	p := s.editPool(after.Pool)
 	index := p.index[after.Name]
 	p.SetCondition(index, after.usable(), after.upkeep())
-	for b := range s.claims.Under(after.key() + sep) {
+	for b := range s.BookingsOn(after) {
 		share := b.share(after.Name)
 		if diff := share.load(after) - share.load(before); diff != 0 {
 			p.Add(planner.Plan{{SubBlock: index, Count: diff}}, b.occupied())
@@ -90,13 +90,13 @@ func (s *State) indexSubBlock(before, after *SubBlock, stale map[string]bool) {
 }
 
 func (s *State) indexBooking(b *Booking, present bool) {
-	s.schedule(b.next(), present)
+	s.schedule(bookingEvent(b), present)
 	for _, share := range b.Plan {
-		s.claims.Keep(subBlockKey(b.Pool, share.SubBlock)+sep+b.Key, b, present)
+		s.claims.Keep(subBlockKey(b.Pool, share.SubBlock)+sep+b.Key(), b, present)
 	}
 	s.indexWound(b, present)
-	if _, project, _ := b.Holder(); project != "" {
-		key := project + sep + b.Pool
+	if b.Holder.IsTenant() {
+		key := b.Holder.Project + sep + string(b.Pool)
 		s.booked.Set(key, s.booked.Get(key).Add(s.token, b.Window, (2*btoi(present)-1)*b.Count()))
 	}
 	switch {
@@ -109,7 +109,7 @@ func (s *State) indexBooking(b *Booking, present bool) {
 }
 
 func (s *State) indexWound(b *Booking, present bool) {
-	s.wounded.Keep(b.Pool+sep+b.Key, b, present && s.pools[b.Pool] != nil && len(s.wounds(b)) > 0)
+	s.wounded.Keep(string(b.Pool)+sep+b.Key(), b, present && s.pools[b.Pool] != nil && len(s.wounds(b)) > 0)
 }
 
 func (s *State) indexReservation(r *Reservation, present bool) {
@@ -122,14 +122,14 @@ func (s *State) indexReservation(r *Reservation, present bool) {
 }
 
 func (s *State) indexRequest(r *Request, present bool) {
-	s.schedule(r.next(), present)
+	s.schedule(requestEvent(r), present)
 	if r.Waiting() {
 		s.waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+sep+r.Key(), r, present)
 	}
 }
 
 func (s *State) indexInstance(in *Instance, present bool) {
-	s.schedule(in.next(), present)
+	s.schedule(instanceEvent(in), present)
 	if in.GuestDigest != "" {
 		tally(&s.guestUses, in.guestKey(), present)
 	}
@@ -146,7 +146,7 @@ func (s *State) indexInstance(in *Instance, present bool) {
 		s.consumers.Keep(share+sep+in.Key(), in, present)
 		tally(&s.inUse, share, present)
 	case in.Model == Spot:
-		tally(&s.spots, subBlockKey(in.Spec.MachineType, in.SubBlock), present)
+		tally(&s.spots, subBlockKey(in.Pool(), in.SubBlock), present)
 	case in.takesAny():
 		s.unreserved.Keep(in.Spec.MachineType+sep+in.Project+sep+in.Name, in, present)
 	}
@@ -165,7 +165,7 @@ type pool struct {
 	owner *timeline.Owner // the state that may change it in place
 }
 
-func (s *State) editPool(name string) *pool {
+func (s *State) editPool(name PoolID) *pool {
 	p := s.pools[name]
 	if p.owner != s.token {
 		p = &pool{Pool: p.Clone(), names: p.names, index: p.index, owner: s.token}
@@ -174,8 +174,8 @@ func (s *State) editPool(name string) *pool {
 	return p
 }
 
-func (s *State) buildPool(name string) {
-	subBlocks := slices.SortedFunc(s.subBlocks.Under(name+"/"), compareSubBlocks)
+func (s *State) buildPool(name PoolID) {
+	subBlocks := slices.SortedFunc(s.subBlocks.Under(subBlockKey(name, "")), compareSubBlocks)
 	if len(subBlocks) == 0 {
 		return
 	}
@@ -220,7 +220,7 @@ func (s *State) load(b *Booking) planner.Plan {
 }
 
 // plan puts shares in the planner's terms.
-func (s *State) plan(pool string, shares []Share) planner.Plan {
+func (s *State) plan(pool PoolID, shares []Share) planner.Plan {
 	index := s.pools[pool].index
 	plan := make(planner.Plan, len(shares))
 	for i, share := range shares {

@@ -73,12 +73,15 @@ func (tx *Tx) promise(r, old *Request) error {
 		Origin: &Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar},
 	}
 	b := tx.reservationBooking(res, timeline.Window{Start: max(r.Window.Start, tx.Now), End: r.DeleteTime(r.Window)})
+	if was != nil {
+		b.ID = was.ID
+	}
 	dense := r.Deployment == Dense && !r.Loosened
 	// What asks for nothing new keeps its place, and so cannot be refused.
 	if was != nil && was.Pool == b.Pool && was.Window.Start == b.Window.Start && was.Window.End >= b.Window.End &&
 		was.Count() >= r.Count && (!dense || was.Shape.Blocks > 0) {
 		kept := was.trim(r.Count)
-		kept.Key, kept.Window, kept.KeepsFailed = b.Key, b.Window, b.KeepsFailed
+		kept.Holder, kept.Window, kept.KeepsFailed = b.Holder, b.Window, b.KeepsFailed
 		if !dense {
 			kept.Shape = b.Shape
 		}
@@ -260,7 +263,7 @@ func (tx *Tx) Moves(res *Reservation) []Move {
 	for _, c := range tx.log.Changes() {
 		from, _ := c.Old.(*Booking)
 		to, _ := c.New.(*Booking)
-		if from != nil && to != nil && from.Stage == to.Stage && !reflect.DeepEqual(from.Plan, to.Plan) && (res == nil || to.Key != forReservation+res.Key()) {
+		if from != nil && to != nil && from.Stage == to.Stage && !reflect.DeepEqual(from.Plan, to.Plan) && (res == nil || to.Holder != res.Holder()) {
 			moves = append(moves, Move{from, to})
 		}
 	}

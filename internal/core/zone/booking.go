@@ -2,10 +2,13 @@ package zone
 
 import (
 	"cmp"
+	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 )
@@ -13,12 +16,61 @@ import (
 // BookingKind is the kind under which a booking is stored.
 const BookingKind = "booking"
 
-// A booking's key is one of these prefixes, then its holder's key.
+// BookingID names a booking for its whole life, whatever becomes of its holder's name.
+type BookingID uint64
+
+// HolderKind is what a booking can be for.
+type HolderKind string
+
+// The kinds of holder. A turnaround holds hosts that another booking has just given up.
 const (
-	forReservation = "reservations/"
-	forInstance    = "instances/"
-	forTurnaround  = "turnarounds/"
+	ReservationHolder HolderKind = "reservation"
+	InstanceHolder    HolderKind = "instance"
+	TurnaroundHolder  HolderKind = "turnaround"
 )
+
+// Holder is what a booking is for. It has one booking at a time, which is stored under its text.
+type Holder struct {
+	Kind HolderKind
+	// Project is empty unless a tenant is the holder.
+	Project, Name string
+}
+
+// IsTenant reports whether the booking is a promise to a project.
+func (h Holder) IsTenant() bool { return h.Project != "" }
+
+// Key returns the key of the holder's own record.
+func (h Holder) Key() string { return h.Project + "/" + h.Name }
+
+// String returns a path such as reservations/team-a/train.
+func (h Holder) String() string {
+	if !h.IsTenant() {
+		return string(h.Kind) + "s/" + h.Name
+	}
+	return string(h.Kind) + "s/" + h.Project + "/" + h.Name
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (h Holder) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Holder) UnmarshalText(text []byte) error {
+	kind, rest, ok := strings.Cut(string(text), "s/")
+	if !ok {
+		return fmt.Errorf("%q names no holder", text)
+	}
+	*h = Holder{Kind: HolderKind(kind), Name: rest}
+	if project, name, ok := strings.Cut(rest, "/"); ok {
+		h.Project, h.Name = project, name
+	}
+	return nil
+}
+
+// Holder returns the reservation as the holder of its booking.
+func (r *Reservation) Holder() Holder { return Holder{ReservationHolder, r.Project, r.Name} }
+
+// Holder returns the instance as the holder of a booking of its own.
+func (in *Instance) Holder() Holder { return Holder{InstanceHolder, in.Project, in.Name} }
 
 // BookingStage is how firm a booking's hosts are.
 type BookingStage string
@@ -33,8 +85,9 @@ const (
 
 // Booking is a count of hosts over a window. Whatever holds capacity is one.
 type Booking struct {
-	Key    string          `json:"key"`
-	Pool   string          `json:"pool"`
+	ID     BookingID       `json:"id,string"`
+	Holder Holder          `json:"key"`
+	Pool   PoolID          `json:"pool"`
 	Window timeline.Window `json:"window"`
 	// Turnaround keeps the hosts from the next booking for a while after the window.
 	Turnaround time.Duration `json:"turnaround,omitempty"`
@@ -68,7 +121,17 @@ type Label struct {
 }
 
 // Identity implements record.Record.
-func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key }
+func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key() }
+
+// Key returns the text under which the booking is stored.
+func (b *Booking) Key() string { return b.Holder.String() }
+
+// Upgrade implements record.Upgrader. Until format 3 a booking had no id.
+func (b *Booking) Upgrade() {
+	if b.ID == 0 {
+		b.ID = BookingID(record.DerivedID(uint64(b.Window.Start), b.Key()))
+	}
+}
 
 // Count returns how many hosts were promised.
 func (b *Booking) Count() int {
@@ -77,16 +140,6 @@ func (b *Booking) Count() int {
 		n += b.Plan[i].Count
 	}
 	return n
-}
-
-// Holder returns what the booking is for: "reservations" or "instances", with a
-// project and a name; or "turnarounds", with neither.
-func (b *Booking) Holder() (collection, project, name string) {
-	collection, key, _ := strings.Cut(b.Key, "/")
-	if project, name, ok := strings.Cut(key, "/"); ok {
-		return collection, project, name
-	}
-	return collection, "", ""
 }
 
 func (b *Booking) clone() *Booking {
@@ -125,18 +178,6 @@ func (b *Booking) named() int {
 		n += len(b.Plan[i].Hosts)
 	}
 	return n
-}
-
-func (b *Booking) next() event {
-	switch {
-	case b.Stage == Planned:
-		return event{b.NameAt, nameBooking, b.Key}
-	case b.Stage == Named:
-		return event{b.Window.Start, startBooking, b.Key}
-	case strings.HasPrefix(b.Key, forInstance):
-		return event{} // the instance's own run limit ends it
-	}
-	return event{b.Window.End, endBooking, b.Key}
 }
 
 // slot is one host of a booking. Host is empty if failures left it without one.
@@ -204,12 +245,18 @@ func (s *State) Bookings() []*Booking {
 func byStart(a, b *Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
 
 // BookingOf returns a reservation's booking.
-func (s *State) BookingOf(r *Reservation) *Booking { return s.bookings.Get(forReservation + r.Key()) }
+func (s *State) BookingOf(r *Reservation) *Booking { return s.Booking(r.Holder()) }
+
+// Booking returns a holder's booking, or nil.
+func (s *State) Booking(h Holder) *Booking { return s.bookings.Get(h.String()) }
+
+// BookingsOn yields the bookings that have a share of a sub-block, at any time.
+func (s *State) BookingsOn(sb *SubBlock) iter.Seq[*Booking] { return s.claims.Under(sb.key() + sep) }
 
 // Holders returns the booking that has each of a sub-block's hosts now.
 func (s *State) Holders(sb *SubBlock) map[string]*Booking {
 	holders := map[string]*Booking{}
-	for b := range s.claims.Under(sb.key() + sep) {
+	for b := range s.BookingsOn(sb) {
 		if b.Stage == Started {
 			for _, host := range b.share(sb.Name).Hosts {
 				holders[host] = b
@@ -222,7 +269,7 @@ func (s *State) Holders(sb *SubBlock) map[string]*Booking {
 // namedDuring returns the sub-block's hosts that some booking has by name during w.
 func (s *State) namedDuring(sb *SubBlock, w timeline.Window) map[string]bool {
 	named := map[string]bool{}
-	for b := range s.claims.Under(sb.key() + sep) {
+	for b := range s.BookingsOn(sb) {
 		if b.Stage != Planned && b.occupied().Overlaps(w) {
 			for _, host := range b.share(sb.Name).Hosts {
 				named[host] = true
@@ -242,4 +289,16 @@ func (s *State) freeHosts(sb *SubBlock, w timeline.Window) []string {
 		}
 	}
 	return free
+}
+
+// NumberedShares returns the shares that a started booking's holder sees, by their numbers.
+func (b *Booking) NumberedShares() []*Share {
+	shares := make([]*Share, 0, len(b.Plan))
+	for i := range b.Plan {
+		if b.Stage == Started && len(b.Plan[i].Hosts) > 0 {
+			shares = append(shares, &b.Plan[i])
+		}
+	}
+	slices.SortFunc(shares, func(a, b *Share) int { return cmp.Or(a.Block.Number-b.Block.Number, a.Own.Number-b.Own.Number) })
+	return shares
 }

@@ -97,7 +97,7 @@ func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last *problem.Error) error
 // earliest returns when a zone could take the least number of instances, or zero.
 func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline.Time {
 	launch := &bulk.Instances[0].Launch
-	pool := launch.Spec.MachineType
+	pool := launch.Pool()
 	if most, capped := bulk.MostIn[tx.Name]; tx.pools[pool] == nil || capped && most < bulk.Least {
 		return 0
 	}

@@ -6,6 +6,9 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
+// leastCap keeps the failure cap of a small pool above everyday failures.
+const leastCap = 4
+
 // unconfirmed counts a pool's hosts that are out, or about to be, on a word other than an operator's.
 type unconfirmed struct {
 	// kept counts those that are still with the tenant who reported them, and out the rest.
@@ -16,7 +19,7 @@ type unconfirmed struct {
 func (u unconfirmed) overCap() bool { return u.out > u.limit }
 func (u unconfirmed) atCap() bool   { return u.out >= u.limit }
 
-func (s *State) unconfirmed(pool string) (u unconfirmed) {
+func (s *State) unconfirmed(pool PoolID) (u unconfirmed) {
 	count := func(h *Health, hosts int) {
 		switch {
 		case h.Fault != nil && h.Fault.Kept:
@@ -25,7 +28,7 @@ func (s *State) unconfirmed(pool string) (u unconfirmed) {
 			u.out += hosts
 		}
 	}
-	for sb := range s.watched.Under(pool + "/") {
+	for sb := range s.watched.Under(subBlockKey(pool, "")) {
 		// Monitoring may fail an interconnect as it may one host. A tenant's word weighs all that it takes off sale.
 		if fault := sb.Interconnect.Fault; fault != nil && fault.Source == ByTenant {
 			count(&sb.Interconnect, sb.size())
@@ -42,9 +45,9 @@ func (s *State) unconfirmed(pool string) (u unconfirmed) {
 
 // capReturned applies the failure cap to reported hardware that its tenant has now given up.
 // Sub-block by sub-block it stays failed until the cap is reached. The rest is on sale, and held for an operator.
-func (tx *Tx) capReturned(pool string) {
+func (tx *Tx) capReturned(pool PoolID) {
 	isKept := func(h *Health) bool { return h.Fault != nil && h.Fault.Kept }
-	for _, old := range slices.Collect(tx.damaged.Under(pool + "/")) {
+	for _, old := range slices.Collect(tx.damaged.Under(subBlockKey(pool, ""))) {
 		if !slices.ContainsFunc(old.healths(), isKept) {
 			continue
 		}

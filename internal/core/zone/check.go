@@ -3,9 +3,10 @@ package zone
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
-	"strings"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 )
 
@@ -14,28 +15,42 @@ import (
 // the indexes and calendars against what it found.
 func (s *State) Check() []string {
 	c := checker{s: s, hosts: map[string]*SubBlock{}, claims: map[string][]claim{}, tenures: map[string][]*Booking{}}
-	for sb := range s.subBlocks.Under("") {
+	for sb := range recordsOf[*SubBlock](s) {
 		for _, h := range sb.Hosts {
 			c.want(c.hosts[h.Name] == nil, "host %s is in two sub-blocks", h.Name)
 			c.hosts[h.Name] = sb
 		}
 	}
-	for b := range s.bookings.Under("") {
+	ids := map[BookingID]bool{}
+	for b := range recordsOf[*Booking](s) {
+		c.want(b.ID != 0 && !ids[b.ID], "booking %s has no id of its own", b.Holder)
+		ids[b.ID] = true
 		c.booking(b)
 	}
-	for sb := range s.subBlocks.Under("") {
+	for sb := range recordsOf[*SubBlock](s) {
 		c.subBlock(sb)
 	}
 	c.instances()
 	c.guestConfigs()
-	for r := range s.reservations.Under("") {
+	for r := range recordsOf[*Reservation](s) {
 		c.reservation(r)
 	}
-	for r := range s.requests.Under("") {
+	for r := range recordsOf[*Request](s) {
 		c.request(r)
 	}
 	c.want(s.NextDue() > s.Now, "an event due at %s has not run", s.NextDue())
 	return c.breaches
+}
+
+// recordsOf yields the stored records of one kind.
+func recordsOf[R record.Record](s *State) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for stored := range s.Records() {
+			if r, ok := stored.(R); ok && !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 type checker struct {
@@ -62,42 +77,41 @@ func (c *checker) want(ok bool, format string, args ...any) bool {
 
 func (c *checker) booking(b *Booking) {
 	s, blocks, subBlocks := c.s, map[string]bool{}, map[string]bool{}
-	collection, project, name := b.Holder()
-	switch key := project + "/" + name; collection + "/" {
-	case forReservation:
-		c.want(s.reservations.Get(key) != nil, "booking %s has no reservation", b.Key)
-	case forInstance:
-		in := s.instances.Get(key)
-		c.want(in != nil && in.Status == Running && in.Reservation == "", "booking %s has no instance running in it", b.Key)
+	switch b.Holder.Kind {
+	case ReservationHolder:
+		c.want(s.reservationOf(b) != nil, "booking %s has no reservation", b.Holder)
+	case InstanceHolder:
+		in, _ := s.Instance(b.Holder.Project, b.Holder.Name)
+		c.want(in != nil && in.Status == Running && in.Reservation == "", "booking %s has no instance running in it", b.Holder)
 	}
-	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Key)
-	c.want((b.Stage == Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Key, b.Stage, b.Window.Start)
+	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Holder)
+	c.want((b.Stage == Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
 	for _, share := range b.Plan {
-		sb := s.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))
-		if !c.want(sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count, "booking %s has a broken share of sub-block %s", b.Key, share.SubBlock) {
+		sb := s.SubBlock(b.Pool, share.SubBlock)
+		if !c.want(sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count, "booking %s has a broken share of sub-block %s", b.Holder, share.SubBlock) {
 			continue
 		}
 		blocks[sb.Block], subBlocks[sb.Name] = true, true
 		needed := share.Count
 		for _, host := range share.Busy {
-			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Key, host)
+			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Holder, host)
 		}
 		for _, host := range share.Hosts {
-			if c.want(c.hosts[host] == sb && b.Stage != Planned, "booking %s cannot have host %s", b.Key, host) {
+			if c.want(c.hosts[host] == sb && b.Stage != Planned, "booking %s cannot have host %s", b.Holder, host) {
 				c.tenures[host] = append(c.tenures[host], b)
-				c.want(sb.Host(host).Standing != Retired, "booking %s has host %s, which is retired", b.Key, host)
+				c.want(sb.Host(host).Standing != Retired, "booking %s has host %s, which is retired", b.Holder, host)
 				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained || sb.Interconnect.Fault != nil)
 			}
 		}
 		if b.Stage != Planned && len(share.Hosts) < share.Count {
-			c.want(sb.damaged(), "booking %s is short in sub-block %s, where nothing has failed", b.Key, sb.Name)
+			c.want(sb.damaged(), "booking %s is short in sub-block %s, where nothing has failed", b.Holder, sb.Name)
 		}
 		w := b.occupied().From(s.Now)
 		c.claims[sb.key()] = append(c.claims[sb.key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
 	}
 	if b.Shape.Blocks > 0 {
 		c.want(len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
-			b.Key, len(subBlocks), len(blocks), b.Shape.SubBlocks, b.Shape.Blocks)
+			b.Holder, len(subBlocks), len(blocks), b.Shape.SubBlocks, b.Shape.Blocks)
 	}
 }
 
@@ -114,14 +128,13 @@ func (c *checker) subBlock(sb *SubBlock) {
 		}
 	}
 	c.want(most.promised <= len(sb.Hosts)+sb.Vacated, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
-	p := c.s.pools[sb.Pool]
-	slack := p.Slack(p.index[sb.Name], timeline.Window{Start: c.s.Now, End: timeline.Forever})
+	slack := c.s.Slack(sb, timeline.Window{Start: c.s.Now, End: timeline.Forever})
 	c.want(slack == sb.usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.usable()-most.needed)
 	for _, h := range sb.Hosts {
 		tenures := c.tenures[h.Name]
 		slices.SortFunc(tenures, byStart)
 		for i := 1; i < len(tenures); i++ {
-			c.want(tenures[i-1].occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Key, tenures[i].Key)
+			c.want(tenures[i-1].occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Holder, tenures[i].Holder)
 		}
 	}
 }
@@ -129,56 +142,58 @@ func (c *checker) subBlock(sb *SubBlock) {
 func (c *checker) instances() {
 	c.consuming = map[string]int{}
 	occupied := map[string]bool{}
-	for in := range c.s.instances.Under("") {
+	for in := range recordsOf[*Instance](c.s) {
 		if in.Status != Running {
 			c.want(in.Host == "" && in.Reservation == "", "instance %s is %s, but holds a host", in.Key(), in.Status)
 			continue
 		}
 		sb := c.hosts[in.Host]
-		if !c.want(sb != nil && sb.Name == in.SubBlock && sb.Pool == in.Spec.MachineType, "instance %s is on no host of its type", in.Key()) {
+		if !c.want(sb != nil && sb.Name == in.SubBlock && sb.Pool == in.Pool(), "instance %s is on no host of its type", in.Key()) {
 			continue
 		}
 		c.want(!occupied[in.Host] && c.s.InstanceOn(in.Host) == in, "host %s runs two instances", in.Host)
 		occupied[in.Host] = true
-		holder, want := "", forInstance+in.Key()
+		holder, want := Holder{}, in.Holder()
 		for _, b := range c.tenures[in.Host] {
 			if b.Stage == Started {
-				holder = b.Key
+				holder = b.Holder
 			}
 		}
 		if in.Model == Spot {
-			want = ""
+			want = Holder{}
 		}
 		if in.Reservation != "" {
-			r := c.s.reservations.Get(in.Reservation)
-			c.want(r != nil && r.usableBy(in.Project) && r.admits(in), "instance %s may not consume reservation %s", in.Key(), in.Reservation)
-			want = forReservation + in.Reservation
+			r := c.s.ReservationByKey(in.Reservation)
+			mayConsume := r != nil && r.usableBy(in.Project) && r.admits(in)
+			if c.want(mayConsume, "instance %s may not consume reservation %s", in.Key(), in.Reservation) {
+				want = r.Holder()
+			}
 			c.consuming[in.Reservation]++
 		}
-		c.want(holder == want && (in.Model != Bound || strings.HasPrefix(holder, forReservation)), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
+		c.want(holder == want && (in.Model != Bound || holder.Kind == ReservationHolder), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
 	}
 }
 
 func (c *checker) guestConfigs() {
 	uses := map[string]int{}
-	for in := range c.s.instances.Under("") {
+	for in := range recordsOf[*Instance](c.s) {
 		if in.GuestDigest != "" {
-			c.want(c.s.guestConfigs.Get(in.guestKey()) != nil, "instance %s has lost its guest configuration", in.Key())
+			c.want(c.s.GuestOf(in) != nil, "instance %s has lost its guest configuration", in.Key())
 			uses[in.guestKey()]++
 		}
 	}
-	for g := range c.s.guestConfigs.Under("") {
+	for g := range recordsOf[*GuestConfig](c.s) {
 		key := g.key()
 		c.want(uses[key] > 0, "guest configuration %s belongs to no instance", key)
-		c.want(c.s.guestUses.Get(key) == uses[key],
-			"guest configuration %s counts %d instances, but %d have it", key, c.s.guestUses.Get(key), uses[key])
+		c.want(c.s.GuestUses(g) == uses[key],
+			"guest configuration %s counts %d instances, but %d have it", key, c.s.GuestUses(g), uses[key])
 		c.want(digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
 	}
 }
 
 func (c *checker) reservation(r *Reservation) {
 	b := c.s.BookingOf(r)
-	if !c.want(b != nil && b.Pool == r.Full.MachineType, "reservation %s has no booking", r.Key()) {
+	if !c.want(b != nil && b.Pool == r.Pool(), "reservation %s has no booking", r.Key()) {
 		return
 	}
 	c.want(b.Count() == r.Count, "reservation %s was promised %d hosts, but has %d booked", r.Key(), r.Count, b.Count())

@@ -3,7 +3,6 @@ package zone
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -93,7 +92,7 @@ func (tx *Tx) houseIn(in *Instance, r *Reservation, shares []Share) bool {
 		if busy == len(share.Hosts) || score+connected <= bestScore {
 			continue
 		}
-		sb := tx.subBlocks.Get(subBlockKey(r.Full.MachineType, share.SubBlock))
+		sb := tx.subBlocks.Get(subBlockKey(r.Pool(), share.SubBlock))
 		score += connected * btoi(sb.Interconnect.Fault == nil)
 		if host := tx.idleHost(sb, share.Hosts); host != "" && score > bestScore {
 			best, bestScore = slot{share.SubBlock, host}, score
@@ -119,7 +118,7 @@ func (tx *Tx) idleHost(sb *SubBlock, hosts []string) (found string) {
 }
 
 func (tx *Tx) instanceBooking(in *Instance) *Booking {
-	return tx.newBooking(forInstance+in.Key(), in.Spec.MachineType, timeline.Window{Start: tx.Now, End: in.EndsAt})
+	return tx.newBooking(in.Holder(), in.Pool(), timeline.Window{Start: tx.Now, End: in.EndsAt})
 }
 
 func (tx *Tx) houseOnDemand(in *Instance) error {
@@ -132,7 +131,7 @@ func (tx *Tx) houseOnDemand(in *Instance) error {
 
 // houseSpot searches from the far end of the pool, which bookings reach last.
 func (tx *Tx) houseSpot(in *Instance) error {
-	pool, w := in.Spec.MachineType, timeline.Window{Start: tx.Now, End: tx.Now + 1}
+	pool, w := in.Pool(), timeline.Window{Start: tx.Now, End: tx.Now + 1}
 	if err := tx.usePool(pool); err != nil {
 		return err
 	}
@@ -179,7 +178,7 @@ func (tx *Tx) unbook(instances []*Instance) guests {
 	for i, old := range instances {
 		in := *old
 		in.Host, in.SubBlock, in.Reservation = "", "", ""
-		gs[i] = guest{&in, old.slot(), tx.bookings.Get(forInstance + in.Key())}
+		gs[i] = guest{&in, old.slot(), tx.Booking(in.Holder())}
 		tx.put(&in)
 		if gs[i].booking != nil {
 			tx.release(gs[i].booking)
@@ -279,7 +278,7 @@ func (in *Instance) mayRunUnreserved() bool {
 
 // stay books the host that an instance is on, if nothing else needs it.
 func (tx *Tx) stay(in *Instance, s slot) bool {
-	b, p := tx.instanceBooking(in), tx.pools[in.Spec.MachineType]
+	b, p := tx.instanceBooking(in), tx.pools[in.Pool()]
 	if tx.checkQuota(b, 1, b.Window) != nil || !slices.Contains(tx.freeHosts(tx.SubBlockOf(s.host), b.occupied()), s.host) {
 		return false
 	}
@@ -309,10 +308,10 @@ func (s *State) TenureEnd(in *Instance) timeline.Time {
 	return in.EndsAt
 }
 
+// reservationOf returns the reservation that holds a booking, or nil if something else does.
 func (s *State) reservationOf(b *Booking) *Reservation {
-	key, ok := strings.CutPrefix(b.Key, forReservation)
-	if !ok {
+	if b.Holder.Kind != ReservationHolder {
 		return nil
 	}
-	return s.reservations.Get(key)
+	return s.reservations.Get(b.Holder.Key())
 }

@@ -13,9 +13,10 @@ import (
 type startQuery struct {
 	tx *Tx
 	// project is empty for a booking that no quota limits.
-	project, pool string
-	count         int
-	dense         bool
+	project string
+	pool    PoolID
+	count   int
+	dense   bool
 	// window is the booking at the first start to consider, and latest the last one.
 	window timeline.Window
 	latest timeline.Time
@@ -23,7 +24,7 @@ type startQuery struct {
 	barred []timeline.Window
 }
 
-func (tx *Tx) newStartQuery(project, pool string, count int, w timeline.Window) *startQuery {
+func (tx *Tx) newStartQuery(project string, pool PoolID, count int, w timeline.Window) *startQuery {
 	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
 	if w.End != timeline.Forever {
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
@@ -51,7 +52,7 @@ func (q *startQuery) asRequest(r *Request) {
 
 // request returns what the planner would be asked for the booking during w.
 func (q *startQuery) request(w timeline.Window) planner.Request {
-	req := q.tx.ask(q.tx.newBooking("", q.pool, w), q.count, nil)
+	req := q.tx.ask(q.tx.newBooking(Holder{}, q.pool, w), q.count, nil)
 	if q.dense {
 		req.Shape = q.tx.pools[q.pool].IdealShape(q.count)
 	}
@@ -85,8 +86,8 @@ func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
 }
 
 // earliestSpot returns the next time at which count more spot instances would find hosts, or zero.
-func (tx *Tx) earliestSpot(ctx context.Context, pool string, count int) timeline.Time {
-	for running := range tx.spots.Under(pool + "/") {
+func (tx *Tx) earliestSpot(ctx context.Context, pool PoolID, count int) timeline.Time {
+	for running := range tx.spots.Under(subBlockKey(pool, "")) {
 		count += running
 	}
 	req := planner.Request{Count: count, Window: timeline.Window{Start: tx.Now + 1, End: tx.Now + 2}}
@@ -94,7 +95,7 @@ func (tx *Tx) earliestSpot(ctx context.Context, pool string, count int) timeline
 }
 
 // cachedMovable is movable for a search that asks many times of a state that does not change.
-func (s *State) cachedMovable(pool string) planner.Movable {
+func (s *State) cachedMovable(pool PoolID) planner.Movable {
 	inBlock := map[int][]planner.Booking{}
 	return func(block int, after timeline.Time) []planner.Booking {
 		all, known := inBlock[block]

@@ -30,7 +30,7 @@ type FeedOutcome struct {
 // before it counts, and one that says nothing new changes nothing.
 func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 	var out FeedOutcome
-	edits, worse, seen := tx.editSubBlocks(), map[string]bool{}, map[Report]bool{}
+	edits, worse, seen := tx.editSubBlocks(), map[PoolID]bool{}, map[Report]bool{}
 	for _, r := range reports {
 		parts := Parts{Hosts: []string{r.Host}}
 		if r.Host == "" {
@@ -83,10 +83,10 @@ func (h *Health) hear(r Report, now timeline.Time, settle time.Duration) {
 }
 
 // holdFailures stops the clock on every failure in the pool that has not settled.
-func (tx *Tx) holdFailures(pool string) (held int) {
+func (tx *Tx) holdFailures(pool PoolID) (held int) {
 	edits := tx.editSubBlocks()
 	settling := func(h *Health) bool { return h.Fault == nil && h.Doubt != nil && !h.Held() }
-	for sb := range tx.subBlocks.Under(pool + "/") {
+	for sb := range tx.subBlocks.Under(subBlockKey(pool, "")) {
 		if !slices.ContainsFunc(sb.healths(), settling) {
 			continue
 		}

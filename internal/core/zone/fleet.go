@@ -5,24 +5,23 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 )
 
-const (
-	kindSubBlock = "subBlock"
-	// MaxSubBlockHosts bounds the size of one record, and the cost of naming a host in it.
-	MaxSubBlockHosts = 1024
-)
+// kindSubBlock is the kind under which a sub-block is stored.
+const kindSubBlock = "subBlock"
+
+// MaxSubBlockHosts bounds the size of one record, and the cost of naming a host in it.
+const MaxSubBlockHosts = 1024
 
 // SubBlock is the hosts of one machine type in one rack or NVLink domain, with
 // their health and maintenance. A rack of mixed types is one record per type.
 type SubBlock struct {
 	Name    string `json:"name"`
-	Pool    string `json:"pool"`
+	Pool    PoolID `json:"pool"`
 	Block   string `json:"block"`
 	Cluster string `json:"cluster"`
 	// Hosts is in natural name order.
@@ -46,7 +45,8 @@ func (sb *SubBlock) Identity() (kind, key string) { return kindSubBlock, sb.key(
 
 func (sb *SubBlock) key() string { return subBlockKey(sb.Pool, sb.Name) }
 
-func subBlockKey(pool, name string) string { return pool + "/" + name }
+// subBlockKey with no name is the prefix of a pool's keys.
+func subBlockKey(pool PoolID, name string) string { return string(pool) + "/" + name }
 
 func (sb *SubBlock) clone() *SubBlock {
 	c := *sb
@@ -94,7 +94,7 @@ func (sb *SubBlock) sameLayout(o *SubBlock) bool {
 }
 
 func compareSubBlocks(a, b *SubBlock) int {
-	return cmp.Or(hostlist.Compare(a.Block, b.Block), hostlist.Compare(a.Name, b.Name), strings.Compare(a.Pool, b.Pool))
+	return cmp.Or(hostlist.Compare(a.Block, b.Block), hostlist.Compare(a.Name, b.Name), cmp.Compare(a.Pool, b.Pool))
 }
 
 // SubBlocks returns the zone's sub-blocks, block by block.
@@ -105,12 +105,12 @@ func (s *State) SubBlocks() []*SubBlock {
 // SubBlockOf returns the sub-block that a host is in, or nil.
 func (s *State) SubBlockOf(host string) *SubBlock { return s.subBlocks.Get(s.hostIn.Get(host)) }
 
-// Pools returns the machine types that the zone has hosts of.
-func (s *State) Pools() []string { return slices.Sorted(maps.Keys(s.pools)) }
+// Pools returns the pools that have hosts, in order.
+func (s *State) Pools() []PoolID { return slices.Sorted(maps.Keys(s.pools)) }
 
 // PoolSize returns how many hosts a pool has, and how many of them have failed.
-func (s *State) PoolSize(pool string) (hosts, failed int) {
-	for sb := range s.damaged.Under(pool + "/") {
+func (s *State) PoolSize(pool PoolID) (hosts, failed int) {
+	for sb := range s.damaged.Under(subBlockKey(pool, "")) {
 		for i := range sb.Hosts {
 			failed += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].Standing != Retired)
 		}
@@ -141,11 +141,11 @@ func (s *State) subBlocksNamed(name string) ([]*SubBlock, error) {
 }
 
 // usePool invents a sandbox's pool on first use: 4 blocks of 16 sub-blocks of 18 hosts.
-func (tx *Tx) usePool(machineType string) error {
-	if tx.pools[machineType] != nil || !tx.env.InventPools {
+func (tx *Tx) usePool(pool PoolID) error {
+	if tx.pools[pool] != nil || !tx.env.InventPools {
 		return nil
 	}
-	hosts := make([]Location, 4*16*18)
+	machineType, hosts := pool.MachineType(), make([]Location, 4*16*18)
 	for i := range hosts {
 		hosts[i] = Location{
 			Host:        fmt.Sprintf("%s-%04d", machineType, i+1),

@@ -67,7 +67,7 @@ func TestAHostThatMovesTakesItsBookingAndMaintenanceAlong(t *testing.T) {
 		return true
 	})
 	z.wantPlan("r", "r1:1 r2:1")
-	want(z, "spread", diff.Spread[0].Key, "reservations/team-a/r")
+	want(z, "spread", diff.Spread[0].Key(), "reservations/team-a/r")
 	want(z, "pending maintenance", z.View(z.res("r")).Upkeep.Hosts.Pending, 2)
 }
 
@@ -82,7 +82,7 @@ func TestRemovingHostsNeedsAskingAndShowsWhoPays(t *testing.T) {
 	}
 	want(z, "unlisted", fmt.Sprint(z.reimport(false, without("r1")).Unlisted), "[r1-1 r1-2]")
 	diff := z.reimport(true, without("r1"))
-	want(z, "removed, short and stopped", fmt.Sprint(diff.Removed, " ", diff.Short[0].Key, diff.Stopped), "[r1-1 r1-2] reservations/team-a/r[team-a/b]")
+	want(z, "removed, short and stopped", fmt.Sprint(diff.Removed, " ", diff.Short[0].Key(), diff.Stopped), "[r1-1 r1-2] reservations/team-a/r[team-a/b]")
 	z.wantInstance("team-a/a", "RUNNING r3-1 team-a/r")
 
 	z.must(func(tx *Tx) error { return tx.Add([]Location{place("new", "b1", "r4")}) })

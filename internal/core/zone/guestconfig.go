@@ -80,3 +80,6 @@ func (s *State) indexGuestConfig(g *GuestConfig, present bool) {
 	total := s.guestBytes.Get(g.Project) + (2*btoi(present)-1)*len(g.Document)
 	s.guestBytes.Keep(g.Project, total, total > 0)
 }
+
+// GuestUses returns how many instances have a guest configuration.
+func (s *State) GuestUses(g *GuestConfig) int { return s.guestUses.Get(g.key()) }

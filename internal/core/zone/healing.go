@@ -10,12 +10,12 @@ import (
 // mend keeps a pool's promises as far as its hardware allows. It runs whenever
 // capacity has failed or come back: running bookings first, then planned ones,
 // then the running ones again if that made room.
-func (tx *Tx) mend(pool string) {
+func (tx *Tx) mend(pool PoolID) {
 	tx.capReturned(pool)
 	tx.healAll(pool)
 	moved := false
 	for _, b := range tx.endangered(pool) {
-		moved = tx.replan(tx.bookings.Get(b.Key)) || moved
+		moved = tx.replan(tx.bookings.Get(b.Key())) || moved
 	}
 	if moved {
 		tx.healAll(pool)
@@ -23,12 +23,12 @@ func (tx *Tx) mend(pool string) {
 	tx.closeVacancies(pool)
 }
 
-func (tx *Tx) healAll(pool string) {
-	wounded := slices.Collect(tx.wounded.Under(pool + sep))
+func (tx *Tx) healAll(pool PoolID) {
+	wounded := slices.Collect(tx.wounded.Under(string(pool) + sep))
 	for _, stage := range []BookingStage{Started, Named} {
 		for _, b := range wounded {
 			if b.Stage == stage {
-				tx.heal(b.Key)
+				tx.heal(b.Key())
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (tx *Tx) replace(key string, lost []slot, repack bool) bool {
 
 // mendingGrant looks near the given sub-block. Mending is tried again whenever
 // capacity returns, so it re-packs on a smaller budget than a new booking.
-func (tx *Tx) mendingGrant(calendar *planner.Pool, pool string, req planner.Request, near int, repack bool) (planner.Grant, bool) {
+func (tx *Tx) mendingGrant(calendar *planner.Pool, pool PoolID, req planner.Request, near int, repack bool) (planner.Grant, bool) {
 	if plan := calendar.FitNear(req, near); plan != nil {
 		return planner.Grant{Plan: plan}, true
 	}
@@ -154,14 +154,14 @@ func (tx *Tx) mendingGrant(calendar *planner.Pool, pool string, req planner.Requ
 }
 
 // endangered returns the planned bookings in sub-blocks that failures have left oversold, soonest first.
-func (s *State) endangered(pool string) []*Booking {
+func (s *State) endangered(pool PoolID) []*Booking {
 	p, seen := s.pools[pool], map[*Booking]bool{}
 	var found []*Booking
-	for sb := range s.damaged.Under(pool + "/") {
+	for sb := range s.damaged.Under(subBlockKey(pool, "")) {
 		if p.Slack(p.index[sb.Name], timeline.Window{Start: s.Now, End: timeline.Forever}) >= 0 {
 			continue
 		}
-		for b := range s.claims.Under(sb.key() + sep) {
+		for b := range s.BookingsOn(sb) {
 			if b.Stage == Planned && !seen[b] && p.Slack(p.index[sb.Name], b.occupied()) < 0 {
 				seen[b] = true
 				found = append(found, b)
@@ -183,7 +183,7 @@ func (tx *Tx) replan(old *Booking) bool {
 	}
 	moved := false
 	for _, share := range old.Plan {
-		for tx.relieve(old.Key, share.SubBlock) {
+		for tx.relieve(old.Key(), share.SubBlock) {
 			moved = true
 		}
 	}
@@ -197,7 +197,7 @@ func (tx *Tx) moveWhole(old *Booking, shape planner.Shape) bool {
 	b := old.clone()
 	b.Plan, b.Shape = nil, shape
 	req := tx.ask(b, old.Count(), nil)
-	req.Mending, req.Except = true, old.Key
+	req.Mending, req.Except = true, old.Key()
 	if shape == (planner.Shape{}) {
 		req.Prefer = plan
 	}
@@ -248,8 +248,8 @@ func (s *State) Risks() []*Booking {
 	var risks []*Booking
 	seen := map[*Booking]bool{}
 	for sb := range s.damaged.Under("") {
-		for b := range s.claims.Under(sb.key() + sep) {
-			if _, project, _ := b.Holder(); !seen[b] && project != "" && s.Shortfall(b) > 0 {
+		for b := range s.BookingsOn(sb) {
+			if !seen[b] && b.Holder.IsTenant() && s.Shortfall(b) > 0 {
 				risks = append(risks, b)
 			}
 			seen[b] = true

@@ -23,8 +23,6 @@ const (
 	// A part is flapping once its feed has taken back flapLimit reports, none more than flapMemory after the last.
 	flapLimit  = 3
 	flapMemory = time.Hour
-	// leastCap keeps the failure cap of a small pool above everyday failures.
-	leastCap = 4
 )
 
 // Health is the condition of a host or an interconnect. The zero value is healthy.
@@ -135,22 +133,6 @@ func (sb *SubBlock) healths() []*Health {
 	return all
 }
 
-func (sb *SubBlock) next() event {
-	at := timeline.Forever
-	for _, h := range sb.healths() {
-		if h.Doubt != nil {
-			at = min(at, h.Doubt.Due)
-		}
-		if h.Fault != nil && h.Fault.SwapAt != 0 {
-			at = min(at, h.Fault.SwapAt)
-		}
-	}
-	for _, w := range sb.Work {
-		at = min(at, w.due())
-	}
-	return event{at, tendSubBlock, sb.key()}
-}
-
 // tend acts on reports that have settled, and moves maintenance on.
 func (tx *Tx) tend(old *SubBlock) {
 	edits := tx.editSubBlocks()
@@ -173,7 +155,8 @@ func (tx *Tx) tend(old *SubBlock) {
 
 // Alert is a host, or with no host an interconnect, that needs or may soon need an operator.
 type Alert struct {
-	Host, SubBlock, Pool string
+	Host, SubBlock string
+	Pool           PoolID
 	// State is HELD, FLAPPING, SETTLING, RECOVERING or FAILED.
 	State  string
 	Since  timeline.Time

@@ -21,7 +21,7 @@ type Location struct {
 type Listing struct {
 	Hosts []Location
 	// Pool, if set, is the only one that the listing speaks for.
-	Pool string
+	Pool PoolID
 	// Remove lets hosts leave a pool: those that are not listed, and those listed as another type.
 	Remove bool
 }
@@ -66,7 +66,7 @@ func (tx *Tx) Add(hosts []Location) error {
 
 // Location returns where a host of the sub-block stands.
 func (sb *SubBlock) Location(host string) Location {
-	return Location{Host: host, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool}
+	return Location{Host: host, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType()}
 }
 
 // compare works out the new layout, and changes nothing.
@@ -74,13 +74,14 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 	blockOf, clusterOf := tx.parents(listing.Hosts)
 	l, listed := tx.relayout(), make(map[string]bool, len(listing.Hosts))
 	for _, h := range listing.Hosts {
-		key, old := subBlockKey(h.MachineType, h.SubBlock), tx.SubBlockOf(h.Host)
+		pool := PoolFor(h.MachineType)
+		key, old := subBlockKey(pool, h.SubBlock), tx.SubBlockOf(h.Host)
 		switch {
 		case tx.env.Catalog.Type(h.MachineType) == nil:
 			return nil, diff, problem.Invalid("machineType", h.MachineType, "The catalog has no such machine type, for host %s. Add it with 'berth fleet add-types'.", h.Host)
 		case listed[h.Host]:
 			return nil, diff, problem.Invalid("host", h.Host, "It is listed twice.")
-		case old != nil && old.Pool != h.MachineType && !listing.Remove:
+		case old != nil && old.Pool != pool && !listing.Remove:
 			return nil, diff, problem.Invalid("host", h.Host, "It is in the fleet as a %s. Making it a %s removes it from its pool and its bookings, which needs --remove.", old.Pool, h.MachineType)
 		}
 		if listed[h.Host] = true; old != nil && old.key() == key {
@@ -88,7 +89,7 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		}
 		if l.edits.changed[key] == nil && tx.subBlocks.Get(key) == nil {
 			block := blockOf[h.SubBlock]
-			l.edits.changed[key] = &SubBlock{Name: h.SubBlock, Pool: h.MachineType, Block: block, Cluster: clusterOf[block]}
+			l.edits.changed[key] = &SubBlock{Name: h.SubBlock, Pool: pool, Block: block, Cluster: clusterOf[block]}
 		}
 		if sb := l.edits.of(key); old == nil {
 			sb.Hosts, diff.Added = append(sb.Hosts, Host{Name: h.Host}), append(diff.Added, h.Host)

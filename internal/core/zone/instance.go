@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 )
 
+// kindInstance is the kind under which an instance is stored.
 const kindInstance = "instance"
 
 // InstanceStatus is whether an instance claims a host. Only a running one does.
@@ -103,19 +104,10 @@ func (in Instance) Redacted() record.Record {
 	return &in
 }
 
-// Presize implements record.Compactor.
-func (in *Instance) Presize() {}
-
-// Compact implements record.Compactor, for the texts that the instances of a bulk request have in common.
-func (in *Instance) Compact(one func(string) string) {
-	for _, text := range []*string{&in.GuestDigest, &in.Description, &in.Spec.MachineType, &in.Spec.MinCPUPlatform, &in.Spec.LocationHint} {
-		*text = one(*text)
-	}
-}
-
-func (in *Instance) next() event { return event{in.EndsAt, endInstance, in.Key()} }
-
 func (in *Instance) slot() slot { return slot{in.SubBlock, in.Host} }
+
+// Pool returns the pool that the instance runs in.
+func (l *Launch) Pool() PoolID { return PoolFor(l.Spec.MachineType) }
 
 func (l *Launch) takesAny() bool { return l.Affinity.Automatic && l.Model == "" }
 
@@ -267,7 +259,7 @@ func (tx *Tx) halt(old *Instance, status InstanceStatus) {
 		in.LastStop = tx.Now
 	}
 	tx.put(&in)
-	if b := tx.bookings.Get(forInstance + in.Key()); b != nil {
+	if b := tx.Booking(in.Holder()); b != nil {
 		tx.release(b)
 		tx.rest(b, b.slots())
 	}

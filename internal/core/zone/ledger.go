@@ -19,8 +19,9 @@ type Ledger struct {
 
 // Account is a running reservation, or with no name an instance that runs on a booking of its own.
 type Account struct {
-	ID                        uint64
-	Zone, Project, Name, Pool string
+	ID                  uint64
+	Zone, Project, Name string
+	Pool                PoolID
 	// GPUs is how many each host has.
 	GPUs int
 	// Closed is Forever while it runs.
@@ -43,42 +44,30 @@ type HostLevel struct {
 	Delivered, Used bool
 }
 
-// running returns the reservation of that key if it has started, or nil.
-func (s *State) running(key string) *Reservation {
-	if r := s.reservations.Get(key); r != nil && s.BookingOf(r).Stage == Started {
-		return r
-	}
-	return nil
-}
-
-// touched returns the keys of the running reservations whose counts the changes may have altered.
-func (s *State) touched(changes []record.Change) (keys []string) {
-	for _, key := range slices.Sorted(maps.Keys(s.stirred(changes))) {
-		if key, ok := strings.CutPrefix(key, forReservation); ok {
-			keys = append(keys, key)
+// changedShares returns, for the holder of each started booking that the changes concern, the sub-blocks in which they do.
+func (s *State) changedShares(changes []record.Change) map[Holder]map[string]bool {
+	found := map[Holder]map[string]bool{}
+	note := func(holder Holder, subBlock string) {
+		if found[holder] == nil {
+			found[holder] = map[string]bool{}
 		}
+		found[holder][subBlock] = true
 	}
-	return keys
-}
-
-// stirred returns, by the key of each started booking that the changes concern, the sub-blocks in which they do.
-func (s *State) stirred(changes []record.Change) map[string][]string {
-	found := map[string][]string{}
 	for _, c := range changes {
 		for _, r := range []record.Record{c.Old, c.New} {
 			switch r := r.(type) {
 			case *Booking:
 				for i := 0; r.Stage == Started && i < len(r.Plan); i++ {
-					found[r.Key] = append(found[r.Key], r.Plan[i].SubBlock)
+					note(r.Holder, r.Plan[i].SubBlock)
 				}
 			case *Instance:
-				if r.Reservation != "" {
-					found[forReservation+r.Reservation] = append(found[forReservation+r.Reservation], r.SubBlock)
+				if project, name, consumes := strings.Cut(r.Reservation, "/"); consumes {
+					note(Holder{Kind: ReservationHolder, Project: project, Name: name}, r.SubBlock)
 				}
 			case *SubBlock:
-				for b := range s.claims.Under(r.key() + sep) {
+				for b := range s.BookingsOn(r) {
 					if b.Stage == Started {
-						found[b.Key] = append(found[b.Key], r.Name)
+						note(b.Holder, r.Name)
 					}
 				}
 			}
@@ -87,29 +76,30 @@ func (s *State) stirred(changes []record.Change) map[string][]string {
 	return found
 }
 
-// account returns a booking's account with its counts, or zeros if it has none.
-func (s *State) account(key string) (Account, Level) {
-	b := s.bookings.Get(key)
-	if b == nil || b.Stage != Started {
-		return Account{}, Level{}
-	}
-	a := Account{Zone: s.Name, Pool: b.Pool, Closed: timeline.Forever}
-	if r := s.reservationOf(b); r != nil {
-		v := s.View(r)
-		a.ID, a.Project, a.Name, a.GPUs = r.ID, r.Project, r.Name, r.Full.GPUs
-		return a, Level{Account: r.ID, Reserved: r.Count, Assured: v.Assured, Used: v.InUse, Idle: v.Assured - v.InUse + v.Stranded}
-	}
-	if key, ok := strings.CutPrefix(key, forInstance); ok {
-		in := s.instances.Get(key)
-		a.ID, a.Project, a.GPUs = in.ID, in.Project, in.Spec.GPUs
-		return a, Level{Account: in.ID, Reserved: 1, Assured: 1 - s.Shortfall(b), Used: 1}
-	}
-	return Account{}, Level{}
+func inOrder[V any](byHolder map[Holder]V) []Holder {
+	return slices.SortedFunc(maps.Keys(byHolder), func(a, b Holder) int { return strings.Compare(a.String(), b.String()) })
 }
 
-// delivered returns the working hosts that a booking has in the sub-blocks, and whether each is in use.
-func (s *State) delivered(key string, subBlocks map[string]bool) map[string]bool {
-	b, hosts := s.bookings.Get(key), map[string]bool{}
+// account returns a holder's account with its counts, or zeros if it has none.
+func (s *State) account(holder Holder) (Account, Level) {
+	b := s.Booking(holder)
+	if b == nil || b.Stage != Started || !holder.IsTenant() {
+		return Account{}, Level{}
+	}
+	a := Account{Zone: s.Name, Project: holder.Project, Pool: b.Pool, Closed: timeline.Forever}
+	if r := s.reservationOf(b); r != nil {
+		v := s.View(r)
+		a.ID, a.Name, a.GPUs = r.ID, r.Name, r.Full.GPUs
+		return a, Level{Account: r.ID, Reserved: r.Count, Assured: v.Assured, Used: v.InUse, Idle: v.Assured - v.InUse + v.Stranded}
+	}
+	in, _ := s.Instance(holder.Project, holder.Name)
+	a.ID, a.GPUs = in.ID, in.Spec.GPUs
+	return a, Level{Account: in.ID, Reserved: 1, Assured: 1 - s.Shortfall(b), Used: 1}
+}
+
+// delivered returns the working hosts that a holder has in the sub-blocks, and whether each is in use.
+func (s *State) delivered(holder Holder, subBlocks map[string]bool) map[string]bool {
+	b, hosts := s.Booking(holder), map[string]bool{}
 	for i := range b.Plan {
 		if share := &b.Plan[i]; subBlocks[share.SubBlock] {
 			sb := s.SubBlock(b.Pool, share.SubBlock)
@@ -125,35 +115,32 @@ func (s *State) delivered(key string, subBlocks map[string]bool) map[string]bool
 
 // LedgerSince returns the entries that the changes call for, on the way from before to s.
 func (s *State) LedgerSince(before *State, changes []record.Change) (l Ledger) {
-	stirred := s.stirred(changes)
-	for _, key := range slices.Sorted(maps.Keys(stirred)) {
-		subBlocks := map[string]bool{}
-		for _, name := range stirred[key] {
-			subBlocks[name] = true
-		}
-		old, oldLevel := before.account(key)
-		now, level := s.account(key)
-		var had, has map[string]bool
+	changed := s.changedShares(changes)
+	for _, holder := range inOrder(changed) {
+		old, oldLevel := before.account(holder)
+		now, level := s.account(holder)
+		var had map[string]bool
 		if old.ID != 0 {
-			had = before.delivered(key, subBlocks)
+			had = before.delivered(holder, changed[holder])
 		}
 		if old.ID != 0 && old.ID != now.ID {
 			old.Closed = s.Now
-			l.Accounts, l.Levels = append(l.Accounts, old), append(l.Levels, Level{Account: old.ID, At: s.Now})
+			l.Accounts = append(l.Accounts, old)
+			l.Levels = append(l.Levels, Level{Account: old.ID, At: s.Now})
 			l.addHosts(old.ID, s.Now, had, nil)
 			had = nil
 		}
 		if now.ID == 0 {
 			continue
 		}
-		if has = s.delivered(key, subBlocks); now.ID != old.ID {
+		if now.ID != old.ID {
 			l.Accounts = append(l.Accounts, now)
 		}
 		if level != oldLevel {
 			level.At = s.Now
 			l.Levels = append(l.Levels, level)
 		}
-		l.addHosts(now.ID, s.Now, had, has)
+		l.addHosts(now.ID, s.Now, had, s.delivered(holder, changed[holder]))
 	}
 	return l
 }
@@ -174,7 +161,7 @@ func (l *Ledger) addHosts(account uint64, at timeline.Time, had, has map[string]
 // OpeningLedger returns the entries that open an account for everything that runs.
 func (s *State) OpeningLedger() Ledger {
 	var changes []record.Change
-	for b := range s.bookings.Under("") {
+	for _, b := range s.Bookings() {
 		changes = append(changes, record.Put(b))
 	}
 	return s.LedgerSince(New(s.Name), changes)

@@ -56,7 +56,7 @@ func (tx *Tx) checkQuota(b *Booking, count int, w timeline.Window) error {
 }
 
 func (tx *Tx) checkLength(b *Booking) error {
-	_, project, _ := b.Holder()
+	project := b.Holder.Project
 	longest, length := tx.limits(project).Longest, b.Window.End.Sub(b.Window.Start)
 	if longest == 0 || length <= longest {
 		return nil
@@ -69,12 +69,12 @@ func (tx *Tx) checkLength(b *Booking) error {
 }
 
 func (tx *Tx) checkHostQuota(b *Booking, count int, w timeline.Window) error {
-	_, project, _ := b.Holder()
+	project := b.Holder.Project
 	quota := tx.hostQuota(project, b.Pool)
 	if count <= quota.left(w) {
 		return nil
 	}
-	name := strings.ToUpper(strings.ReplaceAll(b.Pool, "-", "_")) + "_HOSTS"
+	name := strings.ToUpper(strings.ReplaceAll(b.Pool.MachineType(), "-", "_")) + "_HOSTS"
 	why := fmt.Sprintf("The project has %d booked in %s at that time, and asks for %d more.", quota.booked.Peak(w), tx.Name, count)
 	return tx.quotaError(name, float64(quota.limit), why)
 }
@@ -85,11 +85,11 @@ type hostQuota struct {
 	booked timeline.Line
 }
 
-func (tx *Tx) hostQuota(project, pool string) hostQuota {
+func (tx *Tx) hostQuota(project string, pool PoolID) hostQuota {
 	hosts := tx.limits(project).Hosts
-	for _, key := range []string{pool, EveryPool} {
+	for _, key := range []string{pool.MachineType(), EveryPool} {
 		if limit, ok := hosts[key]; ok {
-			return hostQuota{limit, tx.booked.Get(project + sep + pool)}
+			return hostQuota{limit, tx.booked.Get(project + sep + string(pool))}
 		}
 	}
 	return hostQuota{limit: math.MaxInt}

@@ -8,12 +8,12 @@ import (
 // Loader builds a zone from all of its stored records, while they are still being read.
 type Loader struct {
 	state *State
-	pools map[string]bool
+	pools map[PoolID]bool
 }
 
 // NewLoader returns a loader with no records yet.
 func NewLoader(name string, now timeline.Time) *Loader {
-	return &Loader{New(name).Apply(now, nil), map[string]bool{}}
+	return &Loader{New(name).Apply(now, nil), map[PoolID]bool{}}
 }
 
 // Add takes some of the records, in any order.

@@ -214,11 +214,11 @@ func (tx *Tx) PerformMaintenance(at Target, scope Scope) (Located, error) {
 		return located, err
 	}
 	edits, started := tx.editSubBlocks(), false
-	for _, view := range located.subBlocks() {
-		sb, share := edits.of(view.SubBlock.key()), view.Share
+	for _, share := range located.Shares {
+		sb := edits.of(subBlockKey(located.Booking.Pool, share.SubBlock))
 		// The interconnect serves the whole rack, so only the holder of all of it may bring that forward.
 		whole := scope == AllHosts && len(share.Hosts) == len(sb.Hosts)
-		started = sb.startEarly(timeline.Window{Start: tx.Now, End: located.View.Booking.Window.End}, whole, func(host string) bool {
+		started = sb.startEarly(timeline.Window{Start: tx.Now, End: located.Booking.Window.End}, whole, func(host string) bool {
 			return slices.Contains(share.Hosts, host) && (scope == AllHosts || (scope == BusyHosts) == (tx.onHost.Get(host) != nil))
 		}) || started
 	}
@@ -314,7 +314,7 @@ func (s *State) Maintenances() []*Maintenance {
 		for b, hosts := range touched[id] {
 			m.Touches = append(m.Touches, Touch{b, min(hosts, b.Count())})
 		}
-		slices.SortFunc(m.Touches, func(a, b Touch) int { return cmp.Compare(a.Booking.Key, b.Booking.Key) })
+		slices.SortFunc(m.Touches, func(a, b Touch) int { return cmp.Compare(a.Booking.Key(), b.Booking.Key()) })
 	}
 	return slices.SortedFunc(maps.Values(byID), func(a, b *Maintenance) int {
 		return cmp.Or(cmp.Compare(a.Window.Start, b.Window.Start), cmp.Compare(a.ID, b.ID))
@@ -322,8 +322,8 @@ func (s *State) Maintenances() []*Maintenance {
 }
 
 func (s *State) countTouched(sb *SubBlock, w Work, touched map[*Booking]int) {
-	for b := range s.claims.Under(sb.key() + sep) {
-		if _, project, _ := b.Holder(); project == "" || !b.Window.Overlaps(w.Window) {
+	for b := range s.BookingsOn(sb) {
+		if !b.Holder.IsTenant() || !b.Window.Overlaps(w.Window) {
 			continue
 		}
 		share := b.share(sb.Name)

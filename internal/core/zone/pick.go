@@ -18,14 +18,18 @@ type Picked struct {
 // takes those with no fault and no maintenance ahead if they are enough, and never one
 // whose interconnect is down.
 func (s *State) Pick(at Target, count int) ([]Picked, error) {
-	found, err := s.Locate(at)
+	found, err := s.Find(at)
 	if err := cmp.Or(err, problem.CheckRange("count", count, 1, MaxCount)); err != nil {
 		return nil, err
 	}
 	if !found.Reservation.SpecificOnly {
 		return nil, problem.New(problem.KindState, "Reservation '%s' is consumed automatically, so an instance cannot name its sub-blocks.", found.Reservation.Name)
 	}
-	views, total := found.subBlocks(), 0
+	var views []SubBlockView
+	for _, block := range found.View.Blocks {
+		views = append(views, block.SubBlocks...)
+	}
+	total := 0
 	for _, flawless := range []bool{true, false} {
 		var sizes [][]int
 		var free []int

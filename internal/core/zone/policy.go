@@ -7,24 +7,6 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 )
 
-// ID returns the numeric id of what was located.
-func (l Located) ID() uint64 {
-	ids := l.lineage()
-	return ids[len(ids)-1]
-}
-
-// lineage returns the ids from the reservation down to what was located.
-func (l Located) lineage() []uint64 {
-	ids := []uint64{l.Reservation.ID}
-	if l.Block != nil {
-		ids = append(ids, l.Block.ID())
-	}
-	if l.SubBlock != nil {
-		ids = append(ids, l.SubBlock.ID())
-	}
-	return ids
-}
-
 // Policy returns the policy on what was located.
 func (l Located) Policy() iam.Policy { return l.Reservation.Access[strconv.FormatUint(l.ID(), 10)] }
 
@@ -35,7 +17,7 @@ func (s *State) Grants(at Target, c iam.Caller, permission string, roles iam.Rol
 		return false
 	}
 	found, _ := s.Locate(at)
-	for _, id := range found.lineage() {
+	for _, id := range found.lineage {
 		if found.Reservation.Access[strconv.FormatUint(id, 10)].Grants(c, permission, roles) {
 			return true
 		}

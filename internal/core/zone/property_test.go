@@ -233,10 +233,10 @@ var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
 
 // wantNoWorse checks that no booking whose terms are unchanged has come closer to being short.
 func (z *story) wantNoWorse(before *State) {
-	for b := range z.bookings.Under(forReservation) {
-		old := before.bookings.Get(b.Key)
-		if old != nil && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
-			z.t.Fatal("the shortfall of ", b.Key, " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
+	for _, b := range z.Bookings() {
+		old := before.Booking(b.Holder)
+		if old != nil && b.Holder.Kind == ReservationHolder && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
+			z.t.Fatal("the shortfall of ", b.Key(), " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
 		}
 	}
 }

@@ -57,7 +57,7 @@ func laterBooking(refusal error) *startQuery {
 // refuse turns down a request for more hosts for b: for lack of room, or with the given refusal for quota.
 func (tx *Tx) refuse(b *Booking, req planner.Request, overQuota error) error {
 	p, w := tx.pools[b.Pool], b.Window.From(tx.Now)
-	_, project, _ := b.Holder()
+	project := b.Holder.Project
 	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
 	u := &unexplained{summary: problem.As(overQuota), later: tx.newStartQuery(project, b.Pool, req.Count, w)}
 	u.later.dense = req.Shape != planner.Shape{}
@@ -138,7 +138,7 @@ func reasonFor(fragmented bool) string {
 	return "The pool is sold out"
 }
 
-func fitSentence(facts problem.Shortfall, pool string, w timeline.Window) string {
+func fitSentence(facts problem.Shortfall, pool PoolID, w timeline.Window) string {
 	until := "with no end"
 	if w.End != timeline.Forever {
 		until = "to " + roughly(w.End)

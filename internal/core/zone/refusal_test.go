@@ -29,7 +29,7 @@ func staggered(t *testing.T) *story {
 func TestOfferedStartCountsOnRepacking(t *testing.T) {
 	z := staggered(t)
 	facts := z.refused(problem.KindCapacity, "is 2027-01-04T00:00:00Z.", submit("fr", calendarMode(draft(4, day, 5*day, dense))))
-	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{Pool: machine, Count: 4, Dense: true, Duration: 4 * day, Limit: 1})
+	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{MachineType: machine, Count: 4, Dense: true, Duration: 4 * day, Limit: 1})
 	want(z, "the first window", fmt.Sprint(windows[0].Start, err), fmt.Sprint(facts.Earliest, nil))
 	z.must(submit("fr", calendarMode(draft(4, 3*day, 7*day, dense))))
 }
@@ -48,7 +48,7 @@ func TestOfferedStartKeepsToTheQuota(t *testing.T) {
 	facts := z.refused(problem.KindQuota, "1 of the 2", submit("fr", calendarMode(draft(2, 3*day, 4*day))))
 	want(z, "facts of a refusal for quota", *facts, problem.Shortfall{Requested: 2, Fits: 1, Earliest: at(9 * day)})
 
-	search := Search{Project: owner, Pool: machine, Count: 2, Duration: day, Starts: timeline.Window{Start: at(day)}, Limit: 1}
+	search := Search{Project: owner, MachineType: machine, Count: 2, Duration: day, Starts: timeline.Window{Start: at(day)}, Limit: 1}
 	windows, _ := z.Begin(z.env).FindWindows(t.Context(), search)
 	want(z, "the first window's start", windows[0].Start, at(9*day))
 	search.Count = 5

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/record"
@@ -73,7 +72,7 @@ func (l *relayout) apply() (harm Harm) {
 	for _, key := range keys {
 		changes = append(changes, record.Put(l.edits.changed[key]))
 		for b := range tx.claims.Under(key + sep) {
-			affected[b.Key] = b
+			affected[b.Key()] = b
 		}
 	}
 	carried := slices.Sorted(maps.Keys(affected))
@@ -136,7 +135,7 @@ func (l *relayout) carry(old *Booking) *Booking {
 	for i, was := range old.Plan {
 		for _, host := range was.Hosts {
 			if l.lost[host] {
-				b.Plan[i].Count -= btoi(strings.HasPrefix(b.Key, forTurnaround))
+				b.Plan[i].Count -= btoi(b.Holder.Kind == TurnaroundHolder)
 				continue
 			}
 			name := was.SubBlock
@@ -219,28 +218,30 @@ func (tx *Tx) rehouse(homeless []*Instance) (stopped []string) {
 	return stopped
 }
 
-func (s *State) shortfalls() map[string]int {
-	shortfalls := map[string]int{}
+// shortfalls returns the Shortfall of each booking that has one.
+func (s *State) shortfalls() map[BookingID]int {
+	shortfalls := map[BookingID]int{}
 	for _, b := range s.Risks() {
-		shortfalls[b.Key] = s.Shortfall(b)
+		shortfalls[b.ID] = s.Shortfall(b)
 	}
 	return shortfalls
 }
 
-func (s *State) shorterThan(shortfalls map[string]int) []*Booking {
-	return slices.DeleteFunc(s.Risks(), func(b *Booking) bool { return s.Shortfall(b) <= shortfalls[b.Key] })
+// shorterThan returns the bookings that lack more hosts than they did.
+func (s *State) shorterThan(shortfalls map[BookingID]int) []*Booking {
+	return slices.DeleteFunc(s.Risks(), func(b *Booking) bool { return s.Shortfall(b) <= shortfalls[b.ID] })
 }
 
 // closeVacancies forgets the hosts that a pool has lost once no promise rests on them, and the sub-blocks that are left empty.
-func (tx *Tx) closeVacancies(pool string) {
+func (tx *Tx) closeVacancies(pool PoolID) {
 	var changes []record.Change
-	for old := range tx.damaged.Under(pool + "/") {
+	for old := range tx.damaged.Under(subBlockKey(pool, "")) {
 		if old.Vacated == 0 {
 			continue
 		}
 		var promised timeline.Line
 		owed := false
-		for b := range tx.claims.Under(old.key() + sep) {
+		for b := range tx.BookingsOn(old) {
 			share := b.share(old.Name)
 			promised, owed = promised.Add(tx.token, b.occupied(), share.Count), owed || b.Stage != Planned && len(share.Hosts) < share.Count
 		}

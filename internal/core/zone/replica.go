@@ -32,7 +32,7 @@ type ReplicaRack struct {
 // hosts stay until they are repaired, since healing would undo the picture.
 func (tx *Tx) Replicate(replica Replica) error {
 	r := replica.Reservation
-	if err := cmp.Or(problem.CheckName("name", r.Name), r.check(r.Project, "specificReservation.count"), tx.usePool(r.Full.MachineType)); err != nil {
+	if err := cmp.Or(problem.CheckName("name", r.Name), r.check(r.Project, "specificReservation.count"), tx.usePool(r.Pool())); err != nil {
 		return err
 	}
 	if tx.reservations.Get(r.Key()) != nil {
@@ -48,7 +48,7 @@ func (tx *Tx) Replicate(replica Replica) error {
 		share.Block.Since, share.Own.Since = cmp.Or(share.Block.Since, r.Created), cmp.Or(share.Own.Since, r.Created)
 		for range rack.Hosts {
 			name := fmt.Sprintf("%s-%04d", prefix, len(hosts)+1)
-			share.Hosts, hosts = append(share.Hosts, name), append(hosts, Location{Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: b.Pool})
+			share.Hosts, hosts = append(share.Hosts, name), append(hosts, Location{Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: r.Full.MachineType})
 		}
 		b.Plan = append(b.Plan, share)
 	}

@@ -41,23 +41,25 @@ func (tx *Tx) ReportSubBlock(at Target, interconnect bool, note string) (Located
 	if err != nil {
 		return found, err
 	}
-	view := found.SubBlock
-	switch {
-	case interconnect && view.SubBlock.Interconnect.Fault != nil, !interconnect && view.Health.Healthy == 0:
-		return found, problem.New(problem.KindState, "Sub-block '%s' is already known to be faulty.", view.Name())
+	share := found.Shares[0]
+	sb := tx.SubBlock(found.Booking.Pool, share.SubBlock)
+	anyWorks := slices.ContainsFunc(share.Hosts, func(host string) bool { return sb.Host(host).Fault == nil })
+	if interconnect && sb.Interconnect.Fault != nil || !interconnect && !anyWorks {
+		name := share.SubBlockName(found.Reservation.Name)
+		return found, problem.New(problem.KindState, "Sub-block '%s' is already known to be faulty.", name)
 	}
-	parts := Parts{Hosts: view.Share.Hosts}
+	parts := Parts{Hosts: share.Hosts}
 	fault := Fault{Note: note, Repair: "FAILURE_GPU_MULTIPLE_FAULTY_HOSTS_CUSTOMER_REPORTED", SwapAt: tx.Now.Add(swapDelay)}
 	if interconnect {
-		parts = Parts{SubBlocks: []string{view.SubBlock.Name}}
+		parts = Parts{SubBlocks: []string{sb.Name}}
 		fault = Fault{Note: note, Repair: "FAILURE_GPU_NVLINK_SWITCH_CUSTOMER_REPORTED"}
 	}
-	return found, tx.reportFaulty(found.View.Booking, view.SubBlock.Pool, parts, fault)
+	return found, tx.reportFaulty(found.Booking, sb.Pool, parts, fault)
 }
 
 // reportFaulty fails parts on the word of their holder, which is nil for a spot instance. Each report can earn fresh
 // hosts, by a swap or by a new reservation, so without the cap one tenant could fail the whole pool.
-func (tx *Tx) reportFaulty(holder *Booking, pool string, parts Parts, fault Fault) error {
+func (tx *Tx) reportFaulty(holder *Booking, pool PoolID, parts Parts, fault Fault) error {
 	before, shortfalls := tx.unconfirmed(pool), tx.shortfalls()
 	if before.atCap() {
 		return errTooManyReports
@@ -73,7 +75,7 @@ func (tx *Tx) reportFaulty(holder *Booking, pool string, parts Parts, fault Faul
 	// Past the cap, a tenant may go on reporting only what costs no other booking anything.
 	outcome := tx.snapshot()
 	outcome.mend(pool)
-	if slices.ContainsFunc(outcome.shorterThan(shortfalls), func(b *Booking) bool { return holder == nil || b.Key != holder.Key }) {
+	if slices.ContainsFunc(outcome.shorterThan(shortfalls), func(b *Booking) bool { return holder == nil || b.ID != holder.ID }) {
 		return errTooManyReports
 	}
 	return nil

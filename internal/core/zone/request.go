@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
+// kindRequest is the kind under which a request is stored.
 const kindRequest = "request"
 
 const (
@@ -188,22 +189,6 @@ func (r *Request) in(stages ...Stage) bool { return slices.Contains(stages, r.St
 // promised reports whether the request holds a booking that has not started.
 func (r *Request) promised() bool { return r.in(Approved, Locked, Provisioning) }
 
-func (r *Request) next() event {
-	e := event{action: advanceRequest, key: r.Key()}
-	switch r.Stage {
-	case PendingApproval:
-		e.at = r.Window.End
-	case Approved:
-		e.at = r.LockTime()
-	case Locked:
-		e.at = r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Provision)
-	case Provisioning:
-	default:
-		e.action, e.at = forgetRequest, max(r.Window.End, r.Kept, r.History[len(r.History)-1].At).Add(keepEnded)
-	}
-	return e
-}
-
 // reach stores the request at a stage, and notes that in its history.
 func (tx *Tx) reach(r Request, stage Stage, note string) *Request {
 	r.Stage = stage
@@ -267,7 +252,7 @@ func (tx *Tx) submit(r Request) (*Request, error) {
 	if _, err := tx.reservationName(&r); err != nil {
 		return nil, err
 	}
-	if err := tx.usePool(r.Full.MachineType); err != nil {
+	if err := tx.usePool(r.Pool()); err != nil {
 		return nil, err
 	}
 	r.Submitted = true

@@ -199,7 +199,7 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.book("a", draft(8, day, 2*day))
 	z.book("b", draft(6, 3*day, 6*day))
-	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{Pool: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
 	want(z, "windows", fmt.Sprint(windows), fmt.Sprint([]timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}))
 	for i, w := range windows {

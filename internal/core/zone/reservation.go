@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 )
 
+// kindReservation is the kind under which a reservation is stored.
 const kindReservation = "reservation"
 
 // Limits on input, all far above real use.
@@ -42,6 +43,9 @@ type Terms struct {
 	Mode    string  `json:"mode,omitempty"`
 	Sharing Sharing `json:"sharing,omitzero"`
 }
+
+// Pool returns the pool that the hosts come from.
+func (t *Terms) Pool() PoolID { return PoolFor(t.Full.MachineType) }
 
 // Shown returns the machine as it reads back.
 func (t *Terms) Shown() catalog.Spec { return *cmp.Or(t.Sent, &t.Full) }
@@ -200,8 +204,8 @@ func (tx *Tx) Reserve(r Reservation, expiry Expiry) (*Reservation, error) {
 }
 
 func (tx *Tx) reservationBooking(r *Reservation, w timeline.Window) *Booking {
-	b := tx.newBooking(forReservation+r.Key(), r.Full.MachineType, w)
-	b.KeepsFailed = r.Mode == AllCapacity || r.Mode == "" && r.Deployment == Dense && tx.env.Catalog.Type(b.Pool).KeepsFailedHosts
+	b := tx.newBooking(r.Holder(), r.Pool(), w)
+	b.KeepsFailed = r.Mode == AllCapacity || r.Mode == "" && r.Deployment == Dense && tx.env.Catalog.Type(r.Full.MachineType).KeepsFailedHosts
 	return b
 }
 
@@ -445,4 +449,17 @@ func (s *State) InUse(r *Reservation) int {
 		total += n
 	}
 	return total
+}
+
+// InUseIn returns how many instances run in a reservation's part of a sub-block.
+func (s *State) InUseIn(r *Reservation, subBlock string) int {
+	return s.inUse.Get(r.Key() + sep + subBlock)
+}
+
+// BlockID returns the numeric id that the reservation's holder sees for a sub-block's block.
+func (r *Reservation) BlockID(sb *SubBlock) uint64 { return record.DerivedID(r.ID, sb.Block) }
+
+// SubBlockID is BlockID for the sub-block itself.
+func (r *Reservation) SubBlockID(sb *SubBlock) uint64 {
+	return record.DerivedID(r.BlockID(sb), sb.Name)
 }

@@ -240,7 +240,7 @@ func (tx *Tx) Advise(ctx context.Context, q Search) ([]timeline.Window, error) {
 	const sku = "targetResources.specificSkuResources."
 	k := &tx.env.Rules.Calendar
 	if err := cmp.Or(
-		k.checkMachines(sku+"instanceCount", q.Count, sku+"machineType", q.Pool),
+		k.checkMachines(sku+"instanceCount", q.Count, sku+"machineType", q.MachineType),
 		k.checkLength("timeRangeSpec.minDuration", q.Duration, q.Duration), k.checkLength("timeRangeSpec.maxDuration", q.Longest, q.Longest),
 	); err != nil {
 		return nil, err

@@ -13,11 +13,11 @@ import (
 // Search asks when a booking would fit.
 type Search struct {
 	// Project, if set, keeps the windows within its quota.
-	Project  string
-	Pool     string
-	Count    int
-	Dense    bool
-	Duration time.Duration
+	Project     string
+	MachineType string
+	Count       int
+	Dense       bool
+	Duration    time.Duration
 	// OpenEnded looks for hosts that stay free for ever after each window's start.
 	OpenEnded bool
 	// Longest, if set, lets a window run beyond Duration for as long as the hosts stay free.
@@ -32,18 +32,19 @@ type Search struct {
 // search could be booked now. Booking one may move other planned bookings. The Tx
 // is only scratch space.
 func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, error) {
-	if tx.env.Catalog.Type(q.Pool) == nil {
-		return nil, problem.Invalid("machineType", q.Pool, "Machine type with name '%s' does not exist.", problem.Clip(q.Pool))
+	if tx.env.Catalog.Type(q.MachineType) == nil {
+		return nil, problem.Invalid("machineType", q.MachineType, "Machine type with name '%s' does not exist.", problem.Clip(q.MachineType))
 	}
+	pool := PoolFor(q.MachineType)
 	if q.Duration <= 0 || q.Duration > Horizon {
 		return nil, problem.Invalid("duration", q.Duration, "It must be above zero and within the booking horizon of 10 years.")
 	}
-	if err := cmp.Or(problem.CheckRange("count", q.Count, 1, MaxCount), problem.CheckRange("limit", q.Limit, 1, 100), tx.usePool(q.Pool)); err != nil {
+	if err := cmp.Or(problem.CheckRange("count", q.Count, 1, MaxCount), problem.CheckRange("limit", q.Limit, 1, 100), tx.usePool(pool)); err != nil {
 		return nil, err
 	}
 	first := max(q.Starts.Start, tx.Now)
 	w := timeline.Window{Start: first, End: first.Add(q.Duration)}
-	query := tx.newStartQuery(q.Project, q.Pool, q.Count, w)
+	query := tx.newStartQuery(q.Project, pool, q.Count, w)
 	query.dense, query.latest = q.Dense, min(query.latest, cmp.Or(q.Starts.End, timeline.Forever))
 	if q.OpenEnded {
 		query.window.End = timeline.Forever
@@ -66,7 +67,7 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 
 // checkQuota refuses a booking that its project could have at no time.
 func (q *startQuery) checkQuota() error {
-	b := q.tx.newBooking(forReservation+q.project+"/", q.pool, q.window)
+	b := q.tx.newBooking(Holder{Kind: ReservationHolder, Project: q.project}, q.pool, q.window)
 	if q.count > q.tx.hostQuota(q.project, q.pool).limit {
 		return q.tx.checkHostQuota(b, q.count, q.window)
 	}
@@ -98,8 +99,8 @@ func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
 		tx.release(tx.BookingOf(tx.ReservationFor(old)))
 	}
 	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
-	// No reservation's name is empty, so the key is free.
-	_, err := tx.book(tx.newBooking(forReservation+project+"/", d.Full.MachineType, w), d.Count, d.Deployment == Dense, nil)
+	// No reservation's name is empty, so this holder has no booking.
+	_, err := tx.book(tx.newBooking(Holder{Kind: ReservationHolder, Project: project}, d.Pool(), w), d.Count, d.Deployment == Dense, nil)
 	if later := laterBooking(err); later != nil {
 		later.asRequest(&Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &Request{}).Name}, Ask: d.Ask, Options: d.Options})
 	}
@@ -107,7 +108,7 @@ func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
 }
 
 // ForSale returns the fewest hosts of a pool that are for sale at any instant of w.
-func (s *State) ForSale(pool string, w timeline.Window) int {
+func (s *State) ForSale(pool PoolID, w timeline.Window) int {
 	if p := s.pools[pool]; p != nil {
 		return p.ForSale(w)
 	}

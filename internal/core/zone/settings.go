@@ -10,14 +10,24 @@ import (
 	"github.com/berth/berth/internal/core/planner"
 )
 
-const (
-	kindSettings = "poolSettings"
-	maxSetting   = 90 * 24 * time.Hour
-)
+// kindSettings is the kind under which a pool's settings are stored.
+const kindSettings = "poolSettings"
+
+const maxSetting = 90 * 24 * time.Hour
+
+// PoolID names a pool within its zone. Hosts, bookings and settings belong to a pool, and
+// a tenant asks for a machine type. Only PoolFor and MachineType lead from one to the other.
+type PoolID string
+
+// PoolFor returns the pool that has the hosts for a machine type.
+func PoolFor(machineType string) PoolID { return PoolID(machineType) }
+
+// MachineType returns the type of the pool's hosts.
+func (p PoolID) MachineType() string { return string(p) }
 
 // PoolSettings is how an operator runs one pool.
 type PoolSettings struct {
-	Pool string `json:"pool"`
+	Pool PoolID `json:"pool"`
 	// Turnaround keeps hosts idle after a booking. A booking keeps the value it was granted with.
 	Turnaround time.Duration `json:"turnaround,omitempty"`
 	// LeadTime is how long before its start a booking's hosts get names.
@@ -35,12 +45,12 @@ type PoolSettings struct {
 }
 
 // Identity implements record.Record.
-func (p *PoolSettings) Identity() (kind, key string) { return kindSettings, p.Pool }
+func (p *PoolSettings) Identity() (kind, key string) { return kindSettings, string(p.Pool) }
 
 // Settings returns a pool's settings, or the defaults.
-func (s *State) Settings(pool string) PoolSettings {
+func (s *State) Settings(pool PoolID) PoolSettings {
 	p := PoolSettings{Pool: pool, SettleTime: 5 * time.Minute, FailureCap: 10}
-	set(&p, s.settings.Get(pool))
+	set(&p, s.settings.Get(string(pool)))
 	p.EndNotice, p.IdleNotice = cmp.Or(p.EndNotice, timeline.Day), cmp.Or(p.IdleNotice, timeline.Day)
 	return p
 }
@@ -48,7 +58,7 @@ func (s *State) Settings(pool string) PoolSettings {
 // Configure replaces a pool's settings. Spares come out of what is still for sale,
 // so no booking loses by them.
 func (tx *Tx) Configure(p PoolSettings) error {
-	if tx.env.Catalog.Type(p.Pool) != nil {
+	if tx.env.Catalog.Type(p.Pool.MachineType()) != nil {
 		if err := tx.usePool(p.Pool); err != nil {
 			return err
 		}

@@ -70,7 +70,6 @@ func (tx *Tx) checkDrainOnceRepaired(undrained *Tx, hosts []string) error {
 }
 
 func (s *State) drainRefusal(b *Booking, when string) error {
-	_, project, name := b.Holder()
-	return problem.New(problem.KindState, "Draining would leave %s/%s, which starts at %s, short by %d%s. If the hosts must go anyway, retire them.",
-		project, name, b.Window.Start, s.Shortfall(b), when)
+	return problem.New(problem.KindState, "Draining would leave %s, which starts at %s, short by %d%s. If the hosts must go anyway, retire them.",
+		b.Holder.Key(), b.Window.Start, s.Shortfall(b), when)
 }

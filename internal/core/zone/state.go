@@ -36,7 +36,7 @@ type State struct {
 	guestConfigs record.Table[*GuestConfig]
 
 	// The rest is derived from the records above, by apply.
-	pools      map[string]*pool
+	pools      map[PoolID]*pool
 	hostIn     record.Table[string]        // host: its sub-block's key
 	damaged    record.Table[*SubBlock]     // sub-block's key
 	watched    record.Table[*SubBlock]     // sub-block's key, if any part is not plainly healthy
@@ -58,7 +58,7 @@ type State struct {
 }
 
 // New returns a zone with nothing in it.
-func New(name string) *State { return &State{Name: name, pools: map[string]*pool{}} }
+func New(name string) *State { return &State{Name: name, pools: map[PoolID]*pool{}} }
 
 // Apply returns the state after stored changes, given in any order.
 func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
@@ -98,6 +98,9 @@ func (s *State) HasHosts() bool { return s.subBlocks.Len() > 0 }
 func (s *State) Reservation(project, name string) (*Reservation, error) {
 	return find(s, s.reservations, project, "reservations", name)
 }
+
+// ReservationByKey returns a reservation, or nil.
+func (s *State) ReservationByKey(key string) *Reservation { return s.reservations.Get(key) }
 
 // Request finds a request by name or id.
 func (s *State) Request(project, name string) (*Request, error) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -14,7 +13,7 @@ import (
 // The reads here cost what they return, however large the zone is.
 
 // BlockCount returns how many blocks a pool has.
-func (s *State) BlockCount(pool string) int {
+func (s *State) BlockCount(pool PoolID) int {
 	if p := s.pools[pool]; p != nil {
 		return p.Blocks()
 	}
@@ -22,7 +21,7 @@ func (s *State) BlockCount(pool string) int {
 }
 
 // Block returns the sub-blocks of a pool's block, by its place in name order.
-func (s *State) Block(pool string, block int) []*SubBlock {
+func (s *State) Block(pool PoolID, block int) []*SubBlock {
 	p := s.pools[pool]
 	first, end := p.SubBlocksOf(block)
 	subBlocks := make([]*SubBlock, 0, end-first)
@@ -33,25 +32,25 @@ func (s *State) Block(pool string, block int) []*SubBlock {
 }
 
 // SubBlock returns a pool's sub-block, or nil.
-func (s *State) SubBlock(pool, name string) *SubBlock {
+func (s *State) SubBlock(pool PoolID, name string) *SubBlock {
 	return s.subBlocks.Get(subBlockKey(pool, name))
 }
 
 // Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
-func (s *State) Occupancy(pool string, block int, w timeline.Window) planner.Occupancy {
+func (s *State) Occupancy(pool PoolID, block int, w timeline.Window) planner.Occupancy {
 	return s.pools[pool].Occupancy(block, w)
 }
 
 // Maintained returns how many of a pool's hosts have maintenance during w.
-func (s *State) Maintained(pool string, w timeline.Window) int { return s.pools[pool].Upkept(w) }
+func (s *State) Maintained(pool PoolID, w timeline.Window) int { return s.pools[pool].Upkept(w) }
 
 // BookingsIn returns the bookings that have hosts in the sub-blocks during w, in start order.
 func (s *State) BookingsIn(subBlocks []*SubBlock, w timeline.Window) []*Booking {
 	var found []*Booking
 	seen := map[*Booking]bool{}
 	for _, sb := range subBlocks {
-		for b := range s.claims.Under(sb.key() + sep) {
-			if !seen[b] && b.Window.Overlaps(w) && !strings.HasPrefix(b.Key, forTurnaround) {
+		for b := range s.BookingsOn(sb) {
+			if !seen[b] && b.Window.Overlaps(w) && b.Holder.IsTenant() {
 				seen[b], found = true, append(found, b)
 			}
 		}
@@ -76,4 +75,10 @@ func (s *State) Version(collection, project, name string) string {
 	}
 	doc, _ := json.Marshal(edited) // records always encode
 	return strconv.FormatUint(record.DerivedID(0, string(doc)), 36)
+}
+
+// Slack returns how many of a sub-block's working hosts are unbooked throughout w. It is negative if failures leave it short.
+func (s *State) Slack(sb *SubBlock, w timeline.Window) int {
+	p := s.pools[sb.Pool]
+	return p.Slack(p.index[sb.Name], w)
 }

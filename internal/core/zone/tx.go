@@ -31,18 +31,18 @@ type Tx struct {
 	ids record.IDs
 	log record.Log
 	// unsettled holds the pools where capacity failed or came back.
-	unsettled map[string]bool
+	unsettled map[PoolID]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
 	placements int
 	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
-	fullOfSpots map[string]int
+	fullOfSpots map[PoolID]int
 	// unwatched holds the keys of the reservations whose watches may be out of date.
 	unwatched []string
 }
 
 // Begin starts a decision. Events that are due by env.Now must have been run.
 func (s *State) Begin(env Env) *Tx {
-	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[string]bool{}, fullOfSpots: map[string]int{}}
+	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[PoolID]bool{}, fullOfSpots: map[PoolID]int{}}
 	tx.Now = max(s.Now, env.Now)
 	return tx
 }

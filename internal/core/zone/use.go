@@ -3,7 +3,6 @@ package zone
 import (
 	"maps"
 	"slices"
-	"strings"
 )
 
 // ReportUse takes a scheduler's word on which hosts run jobs, and returns how many of the reports
@@ -19,9 +18,9 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 			continue
 		}
 		seen[sb] = true
-		for b := range tx.claims.Under(sb.key() + sep) {
-			if b.Stage == Started && strings.HasPrefix(b.Key, forReservation) {
-				bookings[b.Key] = b
+		for b := range tx.BookingsOn(sb) {
+			if b.Stage == Started && b.Holder.Kind == ReservationHolder {
+				bookings[b.Key()] = b
 			}
 		}
 	}

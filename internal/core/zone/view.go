@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
-	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 )
 
@@ -146,19 +143,18 @@ type SubBlockView struct {
 }
 
 // Name returns the block's name within its reservation.
-func (v *BlockView) Name() string { return v.SubBlocks[0].blockName() }
+func (v *BlockView) Name() string {
+	return v.SubBlocks[0].Share.BlockName(v.SubBlocks[0].Reservation.Name)
+}
 
 // ID returns the block's numeric id.
-func (v *BlockView) ID() uint64 { return v.SubBlocks[0].blockID() }
+func (v *BlockView) ID() uint64 { return v.SubBlocks[0].Reservation.BlockID(v.SubBlocks[0].SubBlock) }
 
 // Name returns the sub-block's name within its reservation.
 func (v *SubBlockView) Name() string { return v.Share.SubBlockName(v.Reservation.Name) }
 
 // ID returns the sub-block's numeric id.
-func (v *SubBlockView) ID() uint64 { return record.DerivedID(v.blockID(), v.SubBlock.Name) }
-
-func (v *SubBlockView) blockName() string { return v.Share.BlockName(v.Reservation.Name) }
-func (v *SubBlockView) blockID() uint64   { return record.DerivedID(v.Reservation.ID, v.SubBlock.Block) }
+func (v *SubBlockView) ID() uint64 { return v.Reservation.SubBlockID(v.SubBlock) }
 
 // View derives a reservation's counts, health and maintenance at every level.
 func (s *State) View(r *Reservation) ReservationView {
@@ -166,16 +162,11 @@ func (s *State) View(r *Reservation) ReservationView {
 	if v.Booking.Stage != Started {
 		return v
 	}
-	subBlocks, key := make([]SubBlockView, 0, len(v.Booking.Plan)), r.Key()
-	for i := range v.Booking.Plan {
-		if share := &v.Booking.Plan[i]; len(share.Hosts) > 0 {
-			sb := s.subBlocks.Get(subBlockKey(v.Booking.Pool, share.SubBlock))
-			subBlocks = append(subBlocks, SubBlockView{s.usage(sb, share, key, v.Booking.Window.End), r, share, sb})
-		}
+	subBlocks := make([]SubBlockView, 0, len(v.Booking.Plan))
+	for _, share := range v.Booking.NumberedShares() {
+		sb := s.SubBlock(v.Booking.Pool, share.SubBlock)
+		subBlocks = append(subBlocks, SubBlockView{s.usage(sb, share, r, v.Booking.Window.End), r, share, sb})
 	}
-	slices.SortFunc(subBlocks, func(a, b SubBlockView) int {
-		return cmp.Or(a.Share.Block.Number-b.Share.Block.Number, a.Share.Own.Number-b.Share.Own.Number)
-	})
 	for len(subBlocks) > 0 {
 		var block BlockView
 		n := 0
@@ -190,10 +181,10 @@ func (s *State) View(r *Reservation) ReservationView {
 	return v
 }
 
-func (s *State) usage(sb *SubBlock, share *Share, reservation string, end timeline.Time) Usage {
-	u := Usage{Count: len(share.Hosts), InUse: s.inUse.Get(reservation + sep + sb.Name), Health: Tally{Healthy: len(share.Hosts)}}
+func (s *State) usage(sb *SubBlock, share *Share, r *Reservation, end timeline.Time) Usage {
+	u := Usage{Count: len(share.Hosts), InUse: s.InUseIn(r, sb.Name), Health: Tally{Healthy: len(share.Hosts)}}
 	for _, host := range share.Busy {
-		u.InUse += btoi(s.onHost.Get(host) == nil)
+		u.InUse += btoi(s.InstanceOn(host) == nil)
 	}
 	if len(sb.Work) > 0 || sb.damaged() {
 		u.Health = Tally{}
@@ -206,7 +197,7 @@ func (s *State) usage(sb *SubBlock, share *Share, reservation string, end timeli
 			if next := sb.UpcomingOn(h, end); next != nil {
 				u.Upkeep.Next = sooner(u.Upkeep.Next, next)
 				u.Upkeep.Hosts.count(next)
-				if s.onHost.Get(name) != nil {
+				if s.InstanceOn(name) != nil {
 					u.Upkeep.Instances.count(next)
 				}
 			}
@@ -217,60 +208,28 @@ func (s *State) usage(sb *SubBlock, share *Share, reservation string, end timeli
 	return u
 }
 
-// Located is what a Target names. Block and SubBlock are nil if it does not go that deep.
-type Located struct {
+// Part is the views of what a Target names. Block and SubBlock are nil if it does not go that deep.
+type Part struct {
 	Reservation *Reservation
 	View        ReservationView
 	Block       *BlockView
 	SubBlock    *SubBlockView
 }
 
-// Locate finds a reservation, block or sub-block by names or numeric ids.
-func (s *State) Locate(at Target) (Located, error) {
-	r, err := s.Reservation(at.Project, at.Reservation)
+// Find returns the views of a reservation, block or sub-block.
+func (s *State) Find(at Target) (Part, error) {
+	found, err := s.Locate(at)
 	if err != nil {
-		return Located{}, err
+		return Part{}, err
 	}
-	found := Located{Reservation: r, View: s.View(r)}
-	path := s.Path(r.Project, "reservations", r.Name) + "/reservationBlocks/" + at.Block
-	if at.Block == "" {
-		return found, nil
+	part := Part{Reservation: found.Reservation, View: s.View(found.Reservation)}
+	if at.Block != "" {
+		i := slices.IndexFunc(part.View.Blocks, func(v BlockView) bool { return v.SubBlocks[0].Share.Block == found.Shares[0].Block })
+		part.Block = &part.View.Blocks[i]
 	}
-	if found.Block = pick(found.View.Blocks, at.Block); found.Block == nil {
-		return found, problem.NotFound(path)
+	if at.SubBlock != "" {
+		i := slices.IndexFunc(part.Block.SubBlocks, func(v SubBlockView) bool { return v.Share == found.Shares[0] })
+		part.SubBlock = &part.Block.SubBlocks[i]
 	}
-	if at.SubBlock == "" {
-		return found, nil
-	}
-	if found.SubBlock = pick(found.Block.SubBlocks, at.SubBlock); found.SubBlock == nil {
-		return found, problem.NotFound(path + "/reservationSubBlocks/" + at.SubBlock)
-	}
-	return found, nil
-}
-
-func pick[V any, P interface {
-	*V
-	Name() string
-	ID() uint64
-}](views []V, name string) P {
-	for i := range views {
-		if v := P(&views[i]); v.Name() == name || strconv.FormatUint(v.ID(), 10) == name {
-			return v
-		}
-	}
-	return nil
-}
-
-// subBlocks returns every sub-block under what was located.
-func (l Located) subBlocks() (all []SubBlockView) {
-	switch {
-	case l.SubBlock != nil:
-		return []SubBlockView{*l.SubBlock}
-	case l.Block != nil:
-		return l.Block.SubBlocks
-	}
-	for _, block := range l.View.Blocks {
-		all = append(all, block.SubBlocks...)
-	}
-	return all
+	return part, nil
 }

@@ -3,7 +3,6 @@ package zone
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -30,10 +29,6 @@ type Reminder struct {
 // Identity implements record.Record.
 func (w *Watch) Identity() (kind, key string) { return WatchKind, w.Key }
 
-func (w *Watch) next() event {
-	return event{min(cmp.Or(w.End.Due, timeline.Forever), cmp.Or(w.Idle.Due, timeline.Forever)), remind, w.Key}
-}
-
 // renewed returns the reminder about a time, which is still given if this one was about the same.
 func (r Reminder) renewed(about, due timeline.Time) Reminder {
 	if r == (Reminder{About: about}) {
@@ -46,8 +41,8 @@ func (r Reminder) renewed(about, due timeline.Time) Reminder {
 func concerned(keys []string, r record.Record) []string {
 	switch r := r.(type) {
 	case *Booking:
-		if key, ok := strings.CutPrefix(r.Key, forReservation); ok && r.Stage == Started {
-			return append(keys, key)
+		if r.Holder.Kind == ReservationHolder && r.Stage == Started {
+			return append(keys, r.Holder.Key())
 		}
 	case *Instance:
 		if r.Reservation != "" {

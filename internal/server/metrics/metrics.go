@@ -77,15 +77,15 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		for r := range z.Reservations("", "") {
 			if v := z.View(r); v.Booking.Stage == zone.Started {
 				for desc, value := range map[*prometheus.Desc]int{reserved: r.Count, assured: v.Assured, used: v.InUse, degraded: map[bool]int{true: 1}[v.Degraded]} {
-					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool)
+					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
 				}
 			}
 		}
 		for _, pool := range z.Pools() {
 			all, failed := z.PoolSize(pool)
-			gauge(hosts, all-failed, name, pool, "HEALTHY")
-			gauge(hosts, failed, name, pool, "DEGRADED")
-			gauge(forSale, z.ForSale(pool, timeline.Window{Start: now.Now, End: now.Now + 1}), name, pool)
+			gauge(hosts, all-failed, name, pool.MachineType(), "HEALTHY")
+			gauge(hosts, failed, name, pool.MachineType(), "DEGRADED")
+			gauge(forSale, z.ForSale(pool, timeline.Window{Start: now.Now, End: now.Now + 1}), name, pool.MachineType())
 		}
 		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0}
 		for _, a := range z.Alerts(now.Now) {

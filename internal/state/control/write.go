@@ -72,7 +72,6 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 }
 
 func (a *Access) write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
-	giveWay()
 	for err = errAgain; errors.Is(err, errAgain); {
 		op, err = a.lockAndAttempt(ctx, cmd)
 	}

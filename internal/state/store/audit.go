@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	fastjson "github.com/segmentio/encoding/json"
-
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -47,8 +45,7 @@ func (t *Tx) PutAudit(ctx context.Context, e AuditEvent) error {
 	if err != nil {
 		return t.fail(err)
 	}
-	// encoding/json would check the records' documents all over again.
-	diff, err := fastjson.Append(nil, e.Diff, fastjson.TrustRawMessage)
+	diff, err := json.Marshal(e.Diff)
 	if err != nil {
 		return t.fail(err)
 	}

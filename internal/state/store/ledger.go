@@ -14,7 +14,7 @@ import (
 func (t *Tx) PutLedger(ctx context.Context, l zone.Ledger) error {
 	var opened, counts, hosts []any
 	for _, a := range l.Accounts {
-		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, a.Pool, a.GPUs, int64(a.Closed))
+		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, int64(a.Closed))
 	}
 	for _, l := range l.Levels {
 		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle)

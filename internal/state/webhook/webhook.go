@@ -47,7 +47,7 @@ func CheckURL(text string) error {
 // Payload returns the body that tells of some news.
 func Payload(n zone.News) string {
 	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
-		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool, Count: n.Count,
+		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool.MachineType(), Count: n.Count,
 		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End), Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason,
 	}}
 	body, _ := json.Marshal(event) // strings and numbers always encode

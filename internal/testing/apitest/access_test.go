@@ -121,7 +121,7 @@ func TestNothingLeaksBetweenTenants(t *testing.T) {
 	}
 	rival.launch("rival", "vm", into("projects/team-a/reservations/secret")).refused(400, "do not exist")
 	rival.post(theirs+"/instances?sourceInstanceTemplate=projects/team-a/global/instanceTemplates/t", `{"name":"vm"}`).refused(403, "useReadOnly")
-	if body := batch(rival, "GET "+inZone+"/reservations/secret HTTP/1.1\nAuthorization: Bearer "+operator).body; !strings.Contains(body, "HTTP/1.1 403") {
+	if body := batch(rival, "GET "+inZone+"/reservations/secret HTTP/1.1\nAuthorization: Bearer "+operatorToken).body; !strings.Contains(body, "HTTP/1.1 403") {
 		t.Errorf("a batch part used its own credentials: %s", body)
 	}
 	elsewhere, nowhere := b.reserve("r", 1, sharedWith("rival")).refused(400, "organization"), b.reserve("r", 1, sharedWith("ghost"))
@@ -192,7 +192,7 @@ func TestTokensExpireAreRevokedAndAreWrittenNowhere(t *testing.T) {
 	if b.stop(); !strings.Contains(db, "u@example.com") || !strings.Contains(log.String(), "/resize") {
 		t.Fatal("the database or the log is not what it should be")
 	}
-	for _, secret := range []string{user.token, expired.token, operator} {
+	for _, secret := range []string{user.token, expired.token, operatorToken} {
 		if strings.Contains(written+log.String()+db, secret) {
 			t.Errorf("token %s was written down", secret)
 		}

@@ -177,7 +177,7 @@ func TestCheckFollowsReferencesBetweenScopes(t *testing.T) {
 	exec(t, data, `DELETE FROM records WHERE kind = 'role' OR kind = 'project' AND key = 'rival';
 		UPDATE records SET doc = replace(doc, '"lab"', '"other"') WHERE kind = 'project' AND key = 'team-b';
 		UPDATE records SET doc = replace(doc, '`+a4x+`', 'unheard-of') WHERE kind = 'project'`)
-	start(t, server.Config{Data: data, OperatorToken: operator}).breached(
+	start(t, server.Config{Data: data, OperatorToken: operatorToken}).breached(
 		"reservation 'team-a/r' is shared with project team-b, which is in another organization",
 		"request 'team-a/f' is shared with project team-b",
 		"reservation 'team-a/r' names role roles/resizer, which does not exist",

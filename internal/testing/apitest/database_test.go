@@ -36,7 +36,7 @@ func replicas(t *testing.T, n int, cfg server.Config) []berth {
 }
 
 func TestAWriteThroughOneReplicaIsSeenByTheNextReadThroughAnother(t *testing.T) {
-	all := replicas(t, 3, server.Config{OperatorToken: operator, Fleet: fleetFile(t, 2)})
+	all := replicas(t, 3, server.Config{OperatorToken: operatorToken, Fleet: fleetFile(t, 2)})
 	a, b, c := all[0], all[1], all[2]
 	a.post("/berth/v1/projects", `{"projectId":"team-a"}`).ok()
 	for i := range 30 {
@@ -136,7 +136,7 @@ func TestBackupWhileServingAndRestore(t *testing.T) {
 	restore(writeFile(t, "empty", ""), other, false, "not a backup")
 	restore(backup, other, false, "")
 	restore(backup, other, false, "--force")
-	restored := start(t, server.Config{Data: other, OperatorToken: operator})
+	restored := start(t, server.Config{Data: other, OperatorToken: operatorToken})
 	restored.get(inZone+"/reservations").has("items.*.name", `["kept"]`)
 	restored.get("/berth/v1/audit?method=reservations.insert").has("items.#", "1")
 	restored.audit()
@@ -145,7 +145,7 @@ func TestBackupWhileServingAndRestore(t *testing.T) {
 		restore(backup, data, true, "stop that first")
 		b.stop()
 		restore(backup, data, true, "")
-		b = start(t, server.Config{Data: data, OperatorToken: operator})
+		b = start(t, server.Config{Data: data, OperatorToken: operatorToken})
 	} else {
 		restore(backup, data, true, "") // a running replica follows
 	}

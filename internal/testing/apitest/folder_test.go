@@ -40,7 +40,7 @@ func (f folder) write(name, text string) { f.must(os.WriteFile(f.path(name), []b
 
 func (f folder) start() berth {
 	f.t.Helper()
-	return start(f.t, server.Config{Data: f.dir, OperatorToken: operator})
+	return start(f.t, server.Config{Data: f.dir, OperatorToken: operatorToken})
 }
 
 // refuses returns the refusal.

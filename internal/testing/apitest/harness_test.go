@@ -23,14 +23,14 @@ import (
 )
 
 const (
-	zone      = "us-central1-a"
-	a4x       = "a4x-highgpu-4g"
-	operator  = "the-operator-token"
-	inProject = "/compute/v1/projects/team-a"
-	inZone    = inProject + "/zones/" + zone
-	beta      = "/compute/beta/projects/team-a/zones/" + zone
-	decisions = "/berth/v1/projects/team-a/zones/" + zone
-	fleetZone = "/berth/v1/zones/" + zone
+	zone          = "us-central1-a"
+	a4x           = "a4x-highgpu-4g"
+	operatorToken = "the-operator-token"
+	inProject     = "/compute/v1/projects/team-a"
+	inZone        = inProject + "/zones/" + zone
+	beta          = "/compute/beta/projects/team-a/zones/" + zone
+	decisions     = "/berth/v1/projects/team-a/zones/" + zone
+	fleetZone     = "/berth/v1/zones/" + zone
 )
 
 var newYear = timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
@@ -75,7 +75,7 @@ func sandbox(t testing.TB, racks int) berth {
 // production starts a server with projects team-a and team-b in one organization, and rival in another.
 func production(t testing.TB, cfg server.Config) berth {
 	t.Helper()
-	cfg.Data, cfg.Fleet, cfg.OperatorToken = cmp.Or(cfg.Data, t.TempDir()), fleetFile(t, 4), operator
+	cfg.Data, cfg.Fleet, cfg.OperatorToken = cmp.Or(cfg.Data, t.TempDir()), fleetFile(t, 4), operatorToken
 	b := start(t, cfg)
 	for project, organization := range map[string]string{"team-a": "lab", "team-b": "lab", "rival": "other"} {
 		b.post("/berth/v1/projects", `{"projectId":%q,"organization":%q}`, project, organization).ok()
