@@ -7,6 +7,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -18,6 +19,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    lll:
+      line-length: 160
+      tab-width: 1
     nolintlint:
       require-explanation: true
       require-specific: true

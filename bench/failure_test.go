@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const machineType = "a4x-highgpu-4g"
@@ -20,9 +21,9 @@ func hostName(i int) string { return fmt.Sprintf("n%06d", i) }
 
 // bookedZone has half its hosts in running reservations, and an approved request for every four hosts.
 func bookedZone(b *testing.B, hosts int) *zone.State {
-	locations := make([]zone.Location, hosts)
+	locations := make([]model.Location, hosts)
 	for i := range locations {
-		locations[i] = zone.Location{Host: hostName(i), Cluster: "c", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType}
+		locations[i] = model.Location{Host: hostName(i), Cluster: "c", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType}
 	}
 	tx := zone.New("z").Begin(env)
 	if err := tx.Add(locations); err != nil {
@@ -32,16 +33,16 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for i, running := 0, 0; i < hosts/4; i++ {
 		count, w, dense := small.draw(rng)
-		terms := zone.Terms{Count: count, Full: spec, SpecificOnly: true, Mode: zone.HighlyAvailable}
+		terms := model.ReservationSpec{Count: count, Full: spec, SpecificOnly: true, Mode: model.HighlyAvailable}
 		if dense {
-			terms.Deployment = zone.Dense
+			terms.Deployment = model.Dense
 		}
 		var err error
 		if name := fmt.Sprint("r", i); running < hosts/2 {
-			_, err = tx.Reserve(zone.Reservation{Meta: record.Meta{Project: "p", Name: name}, Terms: terms}, zone.Expiry{At: w.End - w.Start})
+			_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: terms}, zone.Expiry{At: w.End - w.Start})
 			running += count
 		} else {
-			_, err = tx.CreateRequest("p", name, zone.Draft{Ask: zone.Ask{Terms: terms, Window: w}, Submit: true, Calendar: true})
+			_, err = tx.CreateRequest("p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: terms, Window: w}, Submit: true, Calendar: true})
 		}
 		if err != nil {
 			b.Fatal(err)

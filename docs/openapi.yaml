@@ -1174,7 +1174,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Impact'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1334,7 +1334,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Impact'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1356,7 +1356,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Harm'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Impact'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1376,7 +1376,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Roster'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Schedule'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1873,7 +1873,7 @@ components:
           items:
             $ref: '#/components/schemas/HostChange'
         harm:
-          $ref: '#/components/schemas/Harm'
+          $ref: '#/components/schemas/Impact'
         moved:
           type: integer
         removed:
@@ -1902,25 +1902,6 @@ components:
           type: string
         zone:
           type: string
-    Harm:
-      type: object
-      properties:
-        mended:
-          type: array
-          items:
-            $ref: '#/components/schemas/Booking'
-        short:
-          type: array
-          items:
-            $ref: '#/components/schemas/Booking'
-        spread:
-          type: array
-          items:
-            $ref: '#/components/schemas/Booking'
-        stopped:
-          type: array
-          items:
-            type: string
     HealthChange:
       type: object
       properties:
@@ -2048,6 +2029,25 @@ components:
             type: string
         member:
           type: string
+    Impact:
+      type: object
+      properties:
+        mended:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        short:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        spread:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+        stopped:
+          type: array
+          items:
+            type: string
     Import:
       type: object
       required: [groups]
@@ -2491,7 +2491,23 @@ components:
             $ref: '#/components/schemas/Role'
         nextPageToken:
           type: string
-    Roster:
+    SavedFile:
+      type: object
+      required: [name, text]
+      properties:
+        name:
+          type: string
+        text:
+          type: string
+    SavedFiles:
+      type: object
+      required: [files]
+      properties:
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/SavedFile'
+    Schedule:
       type: object
       required: [zone, subBlocks, reservations, maintenance]
       properties:
@@ -2519,22 +2535,6 @@ components:
             $ref: '#/components/schemas/Rack'
         zone:
           type: string
-    SavedFile:
-      type: object
-      required: [name, text]
-      properties:
-        name:
-          type: string
-        text:
-          type: string
-    SavedFiles:
-      type: object
-      required: [files]
-      properties:
-        files:
-          type: array
-          items:
-            $ref: '#/components/schemas/SavedFile'
     SecretRotation:
       type: object
       properties:

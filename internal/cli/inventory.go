@@ -71,40 +71,40 @@ func (a *app) noteFleetChange(c berthv1.FleetChange) {
 	if c.Unlisted > 0 {
 		a.notef("The file lacks %s of the fleet, which stay; --remove removes them.", plural(c.Unlisted, "host"))
 	}
-	a.noteHarm(c.Harm)
+	a.noteHarm(c.Impact)
 }
 
-func (a *app) noteHarm(harm berthv1.Harm) {
-	for _, b := range harm.Mended {
+func (a *app) noteHarm(impact berthv1.Impact) {
+	for _, b := range impact.Mended {
 		a.notef("Mended %s/%s: %s.", b.Project, b.Name, describePlan(b.Plan))
 	}
-	for _, b := range harm.Short {
+	for _, b := range impact.Short {
 		a.notef("This endangers %s/%s: it is short of %d of %s, from %s.", b.Project, b.Name, b.Short, plural(b.Count, "host"), b.StartTime)
 	}
-	for _, b := range harm.Spread {
+	for _, b := range impact.Spread {
 		a.notef("This endangers %s/%s: it is no longer as dense as promised, with %s.", b.Project, b.Name, describePlan(b.Plan))
 	}
-	for _, key := range harm.Stopped {
+	for _, key := range impact.Stopped {
 		a.notef("This stops instance %s, which has no other host.", key)
 	}
 }
 
-func (a *app) standingCommand(verb, short, done string) *command {
+func (a *app) serviceStateCommand(verb, short, done string) *command {
 	return a.command(verb+" HOST...", short, "fleet "+verb+" 'gb[001-002]' --zone=us-central1-a --dry-run", func(args []string) error {
 		path, err := a.inZone(verb)
 		if err == nil && verb == "retire" {
 			err = a.confirmf("%s will be taken from whoever holds them.", strings.Join(args, ","))
 		}
-		var harm berthv1.Harm
+		var impact berthv1.Impact
 		if err == nil {
-			err = a.do(http.MethodPost, path, berthv1.Hosts{Hosts: args}, &harm)
+			err = a.do(http.MethodPost, path, berthv1.Hosts{Hosts: args}, &impact)
 		}
 		if err != nil {
 			return err
 		}
 		a.notef("%s %s.", done, strings.Join(args, ","))
-		a.noteHarm(harm)
-		return a.printIfAsked(harm)
+		a.noteHarm(impact)
+		return a.printIfAsked(impact)
 	}).zonal().changes().completes("name", fixed("/berth/v1/hosts"))
 }
 
@@ -165,7 +165,7 @@ func (a *app) exportHosts(zone string, e export) ([]byte, error) {
 		return nil, err
 	}
 	hosts := slices.DeleteFunc(list.Items, func(h berthv1.Host) bool {
-		return h.Standing == "RETIRED" || cmp.Or(e.machineType, h.MachineType) != h.MachineType || cmp.Or(e.reservation, h.Reservation) != h.Reservation
+		return h.ServiceState == "RETIRED" || cmp.Or(e.machineType, h.MachineType) != h.MachineType || cmp.Or(e.reservation, h.Reservation) != h.Reservation
 	})
 	if e.reservation != "" {
 		var owners []string
@@ -200,15 +200,15 @@ func (a *app) exportKueue(zone string, e export) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	roster, err := scheduler.Fetch(a.cmd.Context(), a.client(), scheduler.Query{Zone: zone, Planned: true})
+	schedule, err := scheduler.Fetch(a.cmd.Context(), a.client(), scheduler.Query{Zone: zone, Planned: true})
 	if err != nil {
 		return nil, err
 	}
 	var owners []string
-	roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r scheduler.Reservation) bool {
+	schedule.Reservations = slices.DeleteFunc(schedule.Reservations, func(r scheduler.Reservation) bool {
 		return cmp.Or(e.reservation, r.Name) != r.Name || cmp.Or(e.machineType, r.MachineType) != r.MachineType
 	})
-	for _, r := range roster.Reservations {
+	for _, r := range schedule.Reservations {
 		owners = append(owners, r.Project)
 	}
 	if e.reservation != "" {
@@ -216,9 +216,9 @@ func (a *app) exportKueue(zone string, e export) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		roster.Reservations = slices.DeleteFunc(roster.Reservations, func(r scheduler.Reservation) bool { return r.Project != project })
+		schedule.Reservations = slices.DeleteFunc(schedule.Reservations, func(r scheduler.Reservation) bool { return r.Project != project })
 	} else if owners == nil {
 		a.notef("Zone %s has no reservations, so there is nothing for Kueue.", zone)
 	}
-	return kube.Export(roster, namespaces)
+	return kube.Export(schedule, namespaces)
 }

@@ -29,7 +29,7 @@ var marks = []mark{
 	{"#", "in use", 32, func(h berthv1.Host) bool { return h.Instance != "" || h.Busy }},
 	{"o", "reserved and idle", 36, func(h berthv1.Host) bool { return h.Reservation != "" }},
 	{"~", "resting", 35, func(h berthv1.Host) bool { return h.Turnaround }},
-	{"-", "drained or retired", 2, func(h berthv1.Host) bool { return h.Standing != "" }},
+	{"-", "drained or retired", 2, func(h berthv1.Host) bool { return h.ServiceState != "" }},
 	{".", "free", 2, func(berthv1.Host) bool { return true }},
 }
 

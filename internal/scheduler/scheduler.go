@@ -25,7 +25,7 @@ type Scheduler interface {
 	// Observe reads the scheduler, and returns its nodes by name.
 	Observe(ctx context.Context) (map[string]Node, error)
 	// Enforce brings what was last observed in line with the roster, and notes that in the report.
-	Enforce(ctx context.Context, roster *Roster, report *Report) error
+	Enforce(ctx context.Context, schedule *Schedule, report *Report) error
 }
 
 // Node is what a scheduler says of a host.
@@ -72,7 +72,7 @@ func (r *Report) Make(c Change, do func() error) {
 // Pass makes one comparison, and mends what differs. It changes nothing in the scheduler unless it has just read the roster.
 func Pass(ctx context.Context, berth *client.Client, query Query, s Scheduler, dryRun bool) (*Report, error) {
 	report := &Report{DryRun: dryRun}
-	roster, err := Fetch(ctx, berth, query)
+	schedule, err := Fetch(ctx, berth, query)
 	if err != nil {
 		return report, err
 	}
@@ -81,39 +81,39 @@ func Pass(ctx context.Context, berth *client.Client, query Query, s Scheduler, d
 		return report, err
 	}
 	var missing []string
-	for host := range roster.Racks {
+	for host := range schedule.Racks {
 		if _, ok := nodes[host]; !ok {
 			missing = append(missing, host)
 		}
 	}
-	if len(missing) == len(roster.Racks) {
-		return report, fmt.Errorf("none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same", len(missing), roster.Zone, s.Name())
+	if len(missing) == len(schedule.Racks) {
+		return report, fmt.Errorf("none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same", len(missing), schedule.Zone, s.Name())
 	}
 	if missing != nil {
 		report.Warnf("%s has no nodes named %s, so bookings are not enforced on them", s.Name(), problem.Clip(hostlist.Compress(missing)))
 	}
-	if feed(ctx, berth, roster, s.Name()+": ", nodes, report) && !dryRun {
+	if feed(ctx, berth, schedule, s.Name()+": ", nodes, report) && !dryRun {
 		// With no settle time, healing has already happened.
-		if roster, err = Fetch(ctx, berth, query); err != nil {
+		if schedule, err = Fetch(ctx, berth, query); err != nil {
 			return report, err
 		}
 	}
-	err = s.Enforce(ctx, roster, report)
+	err = s.Enforce(ctx, schedule, report)
 	return report, errors.Join(append(report.failures, err)...)
 }
 
 // feed reports health and use, and returns whether health changed. It takes back only the failures
 // that this scheduler reported, and leaves out a node that is down for maintenance.
-func feed(ctx context.Context, berth *client.Client, roster *Roster, prefix string, nodes map[string]Node, report *Report) bool {
+func feed(ctx context.Context, berth *client.Client, schedule *Schedule, prefix string, nodes map[string]Node, report *Report) bool {
 	var health berthv1.HealthFeed
 	var failed, healthy, busy, idle []string
-	maintained := roster.Maintained()
-	for _, host := range slices.Sorted(maps.Keys(roster.Racks)) {
+	maintained := schedule.Maintained()
+	for _, host := range slices.Sorted(maps.Keys(schedule.Racks)) {
 		node, known := nodes[host]
-		reason, reported := roster.Reported[host]
+		reason, reported := schedule.Reported[host]
 		switch troubled := node.Trouble != ""; {
 		case !known:
-		case troubled && !reported && !maintained[host] && !roster.Out[host]:
+		case troubled && !reported && !maintained[host] && !schedule.Out[host]:
 			failed, health.Reports = append(failed, host), append(health.Reports, berthv1.HealthReport{Host: host, Health: "DEGRADED", Reason: problem.Clip(prefix + node.Trouble)})
 		case !troubled && strings.HasPrefix(reason, prefix):
 			healthy, health.Reports = append(healthy, host), append(health.Reports, berthv1.HealthReport{Host: host, Health: "HEALTHY"})
@@ -125,7 +125,7 @@ func feed(ctx context.Context, berth *client.Client, roster *Roster, prefix stri
 		}
 	}
 	post := func(what string, body any) error {
-		return berth.Do(ctx, http.MethodPost, client.Path("/berth/v1/zones", roster.Zone, what), body, nil)
+		return berth.Do(ctx, http.MethodPost, client.Path("/berth/v1/zones", schedule.Zone, what), body, nil)
 	}
 	send := sync.OnceValue(func() error { return post("health", health) })
 	for i, hosts := range [][]string{failed, healthy} {

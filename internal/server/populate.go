@@ -81,7 +81,7 @@ func importOnce(ctx context.Context, c *control.Control, self *client.Client, cf
 		return err
 	}
 	cfg.Log.Info("fleet imported", "added", result.Added, "moved", result.Moved, "unchanged", result.Unchanged, "unlisted", result.Unlisted)
-	if n := len(result.Harm.Short) + len(result.Harm.Spread); n > 0 {
+	if n := len(result.Impact.Short) + len(result.Impact.Spread); n > 0 {
 		cfg.Log.Warn("moving hosts has left bookings short or spread out; see 'berth bookings list'", "bookings", n)
 	}
 	return c.System("berth.install").ChangeGlobal(ctx, func(tx *global.Tx) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -70,7 +71,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 				if out.Location == "" || cmp.Or(cmp.Compare(w.Start, best.Start), cmp.Compare(best.End, w.End)) < 0 {
 					out.Location, best = "zones/"+name, w
 				}
-			case slices.Contains(tx.Pools(), zone.PoolFor(search.MachineType)):
+			case slices.Contains(tx.Pools(), model.PoolFor(search.MachineType)):
 				other.Status, other.Details = "NO_CAPACITY", "It has no room for a start in the given range."
 			default:
 				other.Status, other.Details = "NOT_SUPPORTED", "It has no hosts of this machine type."
@@ -89,7 +90,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
 	const target, span = "targetResources.specificSkuResources", "timeRangeSpec."
 	sku, times := gce.Value(gce.Value(spec.TargetResources).SpecificSkuResources), gce.Value(spec.TimeRangeSpec)
-	q := zone.Search{MachineType: gce.NameOf(sku.MachineType), Count: whole(sku.InstanceCount), Dense: spec.DeploymentType == zone.Dense, Limit: 1}
+	q := zone.Search{MachineType: gce.NameOf(sku.MachineType), Count: whole(sku.InstanceCount), Dense: spec.DeploymentType == model.Dense, Limit: 1}
 	_, errType := c.World.Global.Catalog.Full(catalog.Spec{MachineType: q.MachineType, SSDs: len(sku.LocalSsdPartitions)})
 	var errs [4]error
 	q.Duration, errs[0] = parseSeconds(span+"minDuration", cmp.Or(times.MinDuration, times.MaxDuration))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -107,7 +107,7 @@ func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
 	operates := rt.Operates()
 	return api.observed(rt.Method, func(w http.ResponseWriter, r *http.Request) {
 		c := &call{Version: v, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(rt.Method, r.URL.Path, operates)}
-		response, err := c.struck(func() (any, error) { return api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb)) })
+		response, err := c.serveWithFault(func() (any, error) { return api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb)) })
 		if err != nil {
 			if c.Access != nil && (rt.Changes() || problem.Is(err, problem.KindDenied)) {
 				c.Refused(r.Context(), err)
@@ -128,7 +128,7 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 	}
 	c.Access, err = api.Control.Authorize(r.Context(), control.Call{
 		Caller: caller, Method: rt.Method, Permission: rt.Permission, Path: path, DryRun: dryRun, Zone: r.PathValue("zone"),
-		Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
+		Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
 	})
 	if err != nil {
 		return nil, err

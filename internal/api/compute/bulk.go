@@ -79,11 +79,11 @@ func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (bulk zone.Bulk, z
 	if err != nil {
 		return bulk, nil, err
 	}
-	each := zone.Newcomer{Description: machine.Description, Launch: launch}
+	each := zone.BulkInstance{Description: machine.Description, Launch: launch}
 	if err := checkBulkBytes(each, wanted); err != nil {
 		return bulk, nil, err
 	}
-	bulk.Instances = slices.Repeat([]zone.Newcomer{each}, wanted)
+	bulk.Instances = slices.Repeat([]zone.BulkInstance{each}, wanted)
 	for i, name := range names {
 		if err := problem.CheckName("resource.perInstanceProperties", name); err != nil {
 			return bulk, nil, err
@@ -95,7 +95,7 @@ func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (bulk zone.Bulk, z
 	return bulk, zones, err
 }
 
-func checkBulkBytes(each zone.Newcomer, count int) error {
+func checkBulkBytes(each zone.BulkInstance, count int) error {
 	each.Launch.Guest = nil // it is stored once
 	own, err := json.Marshal(each)
 	if err == nil && len(own)*count > maxBulkBytes {

@@ -14,6 +14,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -48,7 +50,7 @@ func insertInstance(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "instances", body.Name, func(tx *zone.Tx) (*zone.Instance, error) {
+	return change(c, "insert", "instances", body.Name, func(tx *zone.Tx) (*model.Instance, error) {
 		return tx.CreateInstance(c.Project.ID, body.Name, body.Description, launch)
 	})
 }
@@ -66,13 +68,13 @@ func suspendInstance(c *call) (*gce.Operation, error) {
 }
 
 func startInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("start", func(tx *zone.Tx, project, name string) (*zone.Instance, error) {
+	return c.changeInstance("start", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
 		return tx.StartInstance(project, name, c.Service())
 	})
 }
 
 func resumeInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("resume", func(tx *zone.Tx, project, name string) (*zone.Instance, error) {
+	return c.changeInstance("resume", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
 		return tx.ResumeInstance(project, name, c.Service())
 	})
 }
@@ -83,13 +85,13 @@ func protectInstance(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, problem.Invalid("deletionProtection", text, "Must be true or false.")
 	}
-	return c.changeInstance("setDeletionProtection", func(tx *zone.Tx, project, name string) (*zone.Instance, error) {
+	return c.changeInstance("setDeletionProtection", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
 		return tx.ProtectInstance(project, name, protected)
 	})
 }
 
-func (c *call) changeInstance(opType string, decide func(tx *zone.Tx, project, name string) (*zone.Instance, error)) (*gce.Operation, error) {
-	return change(c, opType, "instances", c.name(), func(tx *zone.Tx) (*zone.Instance, error) { return decide(tx, c.Project.ID, c.name()) })
+func (c *call) changeInstance(opType string, decide func(tx *zone.Tx, project, name string) (*model.Instance, error)) (*gce.Operation, error) {
+	return change(c, opType, "instances", c.name(), func(tx *zone.Tx) (*model.Instance, error) { return decide(tx, c.Project.ID, c.name()) })
 }
 
 type decodedGuest struct {
@@ -127,7 +129,7 @@ func (c *call) decodeStored(document json.RawMessage, into any) {
 
 // instance gives back what the caller sent, with what Google would have filled in.
 // Terraform crashes without metadata and scheduling.
-func (c *call) instance(z *zone.State, in *zone.Instance) *gce.Instance {
+func (c *call) instance(z *zone.State, in *model.Instance) *gce.Instance {
 	out := c.guest(z.GuestOf(in))
 	out.Hostname = cmp.Or(in.Hostname, out.Hostname)
 	inZone := func(path string) string { return c.projectLink("zones/" + z.Name + path) }
@@ -169,25 +171,25 @@ func (c *call) instance(z *zone.State, in *zone.Instance) *gce.Instance {
 		}
 	}
 	out.ResourceStatus = &gce.ResourceStatus{}
-	if in.Status == zone.Running {
+	if in.Status == model.Running {
 		c.placement(out, z, in)
 	}
 	return out
 }
 
-func scheduling(in *zone.Instance, s gce.Scheduling) *gce.Scheduling {
+func scheduling(in *model.Instance, s gce.Scheduling) *gce.Scheduling {
 	onMaintenance := "MIGRATE"
 	if in.Spec.GPUs > 0 || in.Model != "" {
 		onMaintenance = "TERMINATE"
 	}
 	s.OnHostMaintenance = cmp.Or(s.OnHostMaintenance, onMaintenance)
-	s.AutomaticRestart, s.Preemptible = cmp.Or(s.AutomaticRestart, new(in.Model != zone.Spot)), cmp.Or(s.Preemptible, new(in.Model == zone.Spot))
+	s.AutomaticRestart, s.Preemptible = cmp.Or(s.AutomaticRestart, new(in.Model != model.Spot)), cmp.Or(s.Preemptible, new(in.Model == model.Spot))
 	s.ProvisioningModel = cmp.Or(s.ProvisioningModel, "STANDARD")
 	return &s
 }
 
 // placement fills in where a running instance is, and what it consumes.
-func (c *call) placement(out *gce.Instance, z *zone.State, in *zone.Instance) {
+func (c *call) placement(out *gce.Instance, z *zone.State, in *model.Instance) {
 	sb, status := z.SubBlockOf(in.Host), out.ResourceStatus
 	host := sb.Host(in.Host)
 	if host.Fault != nil {
@@ -197,7 +199,7 @@ func (c *call) placement(out *gce.Instance, z *zone.State, in *zone.Instance) {
 		Cluster: sb.Cluster, Block: c.topologyID(z, "block", sb.Block), Subblock: c.topologyID(z, "subBlock", sb.Name), Host: c.topologyID(z, "host", in.Host),
 	}
 	status.PhysicalHostTopology, status.PhysicalHost = at, "/"+at.Block+"/"+at.Subblock+"/"+at.Host
-	status.UpcomingMaintenance = upcomingMaintenance(sb.UpcomingOn(host, z.TenureEnd(in)))
+	status.UpcomingMaintenance = upcomingMaintenance(view.UpcomingOn(sb, host, z.TenureEnd(in)))
 	if end := gce.Timestamp(in.EndsAt); end != "" {
 		status.Scheduling = &gce.ResourceStatusScheduling{TerminationTimestamp: end}
 	}

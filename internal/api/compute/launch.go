@@ -8,24 +8,24 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 const maxTargets = 100
 
 // readLaunch reads an instance as the caller described it, under prefix.
-func (c *call) readLaunch(prefix string, in gce.Instance) (zone.Launch, error) {
+func (c *call) readLaunch(prefix string, in gce.Instance) (model.Launch, error) {
 	s := gce.Value(in.Scheduling)
-	l := zone.Launch{
-		Model: zone.Model(s.ProvisioningModel), DeleteAtEnd: s.InstanceTerminationAction == "DELETE", Service: c.Service(),
+	l := model.Launch{
+		Model: model.Model(s.ProvisioningModel), DeleteAtEnd: s.InstanceTerminationAction == "DELETE", Service: c.Service(),
 		NoRestart: s.AutomaticRestart != nil && !*s.AutomaticRestart, Protected: gce.Value(in.DeletionProtection),
 	}
 	if l.Model == "STANDARD" {
 		l.Model = ""
 	}
 	if gce.Value(s.Preemptible) {
-		l.Model = cmp.Or(l.Model, zone.Spot)
+		l.Model = cmp.Or(l.Model, model.Spot)
 	}
 	// Keys are refused, since echoing them would show them to every reader.
 	if err := refuseUnsupported(prefix, &in, "scheduling.nodeAffinities", "scheduling.availabilityDomain", "scheduling.minNodeCpus", "sourceMachineImage",
@@ -68,11 +68,11 @@ func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
 
 var targetPattern = regexp.MustCompile(`^(?:projects/([^/]+)/(?:zones/[^/]+/)?reservations/)?([^/]+)(?:/reservationBlocks/([^/]+)(?:/reservationSubBlocks/([^/]+))?)?$`)
 
-func (c *call) readAffinity(in gce.ReservationAffinity) (zone.Affinity, error) {
+func (c *call) readAffinity(in gce.ReservationAffinity) (model.Affinity, error) {
 	const field, key = "reservationAffinity", gce.ReservationNameKey
 	kind := cmp.Or(in.ConsumeReservationType, "ANY_RESERVATION")
 	specific := slices.Contains([]string{"SPECIFIC_RESERVATION", "SPECIFIC_THEN_ANY_RESERVATION", "SPECIFIC_THEN_NO_RESERVATION"}, kind)
-	a := zone.Affinity{
+	a := model.Affinity{
 		Automatic: slices.Contains([]string{"ANY_RESERVATION", "ANY_RESERVATION_THEN_FAIL", "SPECIFIC_THEN_ANY_RESERVATION"}, kind),
 		OnDemand:  kind != "SPECIFIC_RESERVATION" && kind != "ANY_RESERVATION_THEN_FAIL",
 	}
@@ -89,7 +89,7 @@ func (c *call) readAffinity(in gce.ReservationAffinity) (zone.Affinity, error) {
 		if m == nil {
 			return a, problem.Invalid(field+".values", value, "Write [projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]].")
 		}
-		target := zone.Target{Project: cmp.Or(m[1], c.Project.ID), Reservation: m[2], Block: m[3], SubBlock: m[4]}
+		target := model.Target{Project: cmp.Or(m[1], c.Project.ID), Reservation: m[2], Block: m[3], SubBlock: m[4]}
 		if owner := c.World.Global.Project(target.Project); owner != nil {
 			target.Project = owner.ID
 		}

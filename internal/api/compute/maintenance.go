@@ -6,6 +6,8 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -77,7 +79,7 @@ func reportHost(c *call) (*gce.Operation, error) {
 	for _, reason := range body.FaultReasons {
 		notes = append(notes, reason.Behavior+" "+reason.Description)
 	}
-	return c.changeInstance("reportHostAsFaulty", func(tx *zone.Tx, project, name string) (*zone.Instance, error) {
+	return c.changeInstance("reportHostAsFaulty", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
 		return tx.ReportHost(project, name, joinNotes(notes))
 	})
 }
@@ -86,8 +88,8 @@ func joinNotes(notes []string) string { return strings.TrimSpace(strings.Join(no
 
 // groupMaintenance shows only the scheduling type while nothing is planned. Reasons
 // appear on blocks and sub-blocks, and a shared window only under GROUPED scheduling.
-func groupMaintenance(r *zone.Reservation, u zone.Upkeep, withReasons bool) *gce.GroupMaintenanceInfo {
-	out := &gce.GroupMaintenanceInfo{SchedulingType: cmp.Or(r.Care.Scheduling, zone.Grouped)}
+func groupMaintenance(r *model.Reservation, u view.MaintenanceSummary, withReasons bool) *gce.GroupMaintenanceInfo {
+	out := &gce.GroupMaintenanceInfo{SchedulingType: cmp.Or(r.Maintenance.Scheduling, model.Grouped)}
 	if u.Next == nil {
 		return out
 	}
@@ -98,14 +100,14 @@ func groupMaintenance(r *zone.Reservation, u zone.Upkeep, withReasons bool) *gce
 	if !withReasons {
 		next.MaintenanceReasons = nil
 	}
-	if out.SchedulingType != zone.Grouped {
+	if out.SchedulingType != model.Grouped {
 		next.WindowStartTime, next.WindowEndTime = "", ""
 	}
 	out.UpcomingGroupMaintenance = next
 	return out
 }
 
-func upcomingMaintenance(u *zone.Upcoming) *gce.UpcomingMaintenance {
+func upcomingMaintenance(u *view.Upcoming) *gce.UpcomingMaintenance {
 	if u == nil {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -53,7 +54,7 @@ func setPolicy(c *call) (*gce.Policy, error) {
 }
 
 // membersUnder counts the members of every policy in the target's reservation.
-func membersUnder(z *zone.State, at zone.Target) (n int) {
+func membersUnder(z *zone.State, at model.Target) (n int) {
 	r, err := z.Reservation(at.Project, at.Reservation)
 	if err != nil {
 		return 0

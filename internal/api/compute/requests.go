@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -33,36 +34,36 @@ func insertRequest(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.checkZone(body.Zone), c.mention(projectsIn(body.ShareSettings))); err != nil {
+	if err := cmp.Or(c.checkZone(body.Zone), c.ensureProjects(projectsIn(body.ShareSettings))); err != nil {
 		return nil, err
 	}
 	draft, err := c.readDraft(body)
 	if err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "futureReservations", body.Name, func(tx *zone.Tx) (*zone.Request, error) {
+	return change(c, "insert", "futureReservations", body.Name, func(tx *zone.Tx) (*model.Request, error) {
 		return tx.CreateRequest(c.Project.ID, body.Name, draft)
 	})
 }
 
-func (c *call) readDraft(body *gce.FutureReservation) (d zone.Draft, err error) {
+func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error) {
 	sku, window := gce.Value(body.SpecificSkuProperties), gce.Value(body.TimeWindow)
-	d = zone.Draft{
+	d = model.Draft{
 		Description: body.Description, Submit: body.PlanningStatus == "SUBMITTED", Calendar: body.ReservationMode == "CALENDAR",
-		Options: zone.Options{
+		Options: model.Options{
 			NamePrefix: body.NamePrefix, ReservationName: body.ReservationName, Protection: body.ProtectionTier,
-			Care: zone.Care{Scheduling: body.SchedulingType},
+			Maintenance: model.MaintenanceSettings{Scheduling: body.SchedulingType},
 		},
 	}
 	d.Count, d.SpecificOnly, d.Deployment = whole(sku.TotalCount), gce.Value(body.SpecificReservationRequired), body.DeploymentType
 	d.Mode = gce.Value(body.AdvancedDeploymentControl).ReservationOperationalMode
 	if gce.Value(body.EnableEmergentMaintenance) {
-		d.Care.Emergent = new(true)
+		d.Maintenance.Emergent = new(true)
 	}
 	if err := cmp.Or(
 		refuseUnsupported("resource", body, "aggregateReservation", "colocationResource", "commitmentInfo", "confidentialComputeType",
 			"params.resourceManagerTags", "resourceName", "storagePoolProperties"),
-		c.readMachine(&d.Terms, "resource.specificSkuProperties", sku.InstanceProperties, sku.SourceInstanceTemplate),
+		c.readMachine(&d.ReservationSpec, "resource.specificSkuProperties", sku.InstanceProperties, sku.SourceInstanceTemplate),
 	); err != nil {
 		return d, err
 	}
@@ -102,7 +103,7 @@ func updateRequest(c *call) (*gce.Operation, error) {
 		return nil, err
 	}
 	paths := c.maskPaths()
-	var present zone.Sharing
+	var present model.Sharing
 	if r, err := c.State.Request(c.Project.ID, c.name()); err == nil {
 		present = r.Latest().Sharing
 	}
@@ -116,12 +117,12 @@ func updateRequest(c *call) (*gce.Operation, error) {
 	if body.SpecificSkuProperties == nil && slices.Contains(paths, "specificSkuProperties.totalCount") {
 		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", "The mask names it, but the body does not have it. gcloud sends --total-count only together with --machine-type.")
 	}
-	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*zone.Request, error) {
-		return tx.UpdateRequest(project, name, func(d *zone.Draft) error {
+	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*model.Request, error) {
+		return tx.UpdateRequest(project, name, func(d *model.Draft) error {
 			for _, consumer := range named {
 				d.Sharing.Consumers = slices.DeleteFunc(slices.Clone(d.Sharing.Consumers), func(p string) bool { return p == consumer })
 				if slices.Contains(sharing.Consumers, consumer) {
-					d.Sharing = zone.Sharing{Shared: true, Consumers: append(d.Sharing.Consumers, consumer)}
+					d.Sharing = model.Sharing{Shared: true, Consumers: append(d.Sharing.Consumers, consumer)}
 				}
 			}
 			return c.applyMask(d, body, paths)
@@ -160,7 +161,7 @@ func editablePaths(mask []string) (paths []string, err error) {
 
 // applyMask writes the draft out as its author would have, copies the masked fields
 // over it, and reads it back as an insert does.
-func (c *call) applyMask(d *zone.Draft, body *gce.FutureReservation, paths []string) error {
+func (c *call) applyMask(d *model.Draft, body *gce.FutureReservation, paths []string) error {
 	merged := c.draft(*d)
 	merged.ShareSettings = c.shareSettings(d.Sharing)
 	merged.ShareSettings.Projects = nil
@@ -203,18 +204,18 @@ func deleteRequest(c *call) (*gce.Operation, error) {
 	return c.changeRequest("delete", (*zone.Tx).DeleteRequest)
 }
 
-func (c *call) changeRequest(opType string, decide func(tx *zone.Tx, project, name string) (*zone.Request, error)) (*gce.Operation, error) {
-	return change(c, opType, "futureReservations", c.name(), func(tx *zone.Tx) (*zone.Request, error) { return decide(tx, c.Project.ID, c.name()) })
+func (c *call) changeRequest(opType string, decide func(tx *zone.Tx, project, name string) (*model.Request, error)) (*gce.Operation, error) {
+	return change(c, opType, "futureReservations", c.name(), func(tx *zone.Tx) (*model.Request, error) { return decide(tx, c.Project.ID, c.name()) })
 }
 
 // draft returns the fields of a request that its author writes, as they read back.
-func (c *call) draft(d zone.Draft) *gce.FutureReservation {
-	specs := c.specs(d.Ask)
+func (c *call) draft(d model.Draft) *gce.FutureReservation {
+	specs := c.specs(d.RequestSpec)
 	out := &gce.FutureReservation{
 		Description: d.Description, NamePrefix: d.NamePrefix, ReservationName: d.ReservationName, PlanningStatus: "DRAFT",
 		SpecificSkuProperties: specs.SpecificSkuProperties, TimeWindow: specs.TimeWindow, ShareSettings: specs.ShareSettings,
 		SpecificReservationRequired: &d.SpecificOnly, DeploymentType: d.Deployment,
-		SchedulingType: d.Care.Scheduling, EnableEmergentMaintenance: d.Care.Emergent,
+		SchedulingType: d.Maintenance.Scheduling, EnableEmergentMaintenance: d.Maintenance.Emergent,
 		AutoCreatedReservationsDeleteTime: gce.UTC(d.DeleteTime(d.Window)),
 	}
 	if d.Submit {
@@ -231,27 +232,27 @@ func (c *call) draft(d zone.Draft) *gce.FutureReservation {
 	return out
 }
 
-func (c *call) specs(ask zone.Ask) *gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs {
+func (c *call) specs(spec model.RequestSpec) *gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs {
 	out := &gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs{
-		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(ask.Count), InstanceProperties: propertiesOf(ask.Full)},
-		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(ask.Window.Start), EndTime: gce.UTC(ask.Window.End)},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(spec.Count), InstanceProperties: propertiesOf(spec.Full)},
+		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End)},
 	}
-	if ask.Template != nil {
-		out.SpecificSkuProperties.SourceInstanceTemplate = c.Link(ask.Template.Path)
+	if spec.Template != nil {
+		out.SpecificSkuProperties.SourceInstanceTemplate = c.Link(spec.Template.Path)
 	}
-	if ask.Sharing.Shared {
-		out.ShareSettings = c.shareSettings(ask.Sharing)
+	if spec.Sharing.Shared {
+		out.ShareSettings = c.shareSettings(spec.Sharing)
 	}
 	return out
 }
 
-func (c *call) request(z *zone.State, r *zone.Request) *gce.FutureReservation {
+func (c *call) request(z *zone.State, r *model.Request) *gce.FutureReservation {
 	out := c.draft(r.Draft())
 	out.Kind, out.Id, out.Name, out.CreationTimestamp = "compute#futureReservation", id(r.ID), r.Name, gce.Timestamp(r.Created)
 	out.Zone, out.SelfLink = c.projectLink("zones/"+z.Name), c.Link(z.Path(r.Project, "futureReservations", r.Name))
 	out.SelfLinkWithId = c.Link(z.Path(r.Project, "futureReservations", strconv.FormatUint(r.ID, 10)))
 	status := &gce.FutureReservationStatus{ProcurementStatus: string(r.Status()), AmendmentStatus: r.AmendmentOutcome}
-	if r.Reservation != "" || r.Deployment == zone.Dense && (r.Stage == zone.Drafting || r.Stage == zone.PendingApproval) {
+	if r.Reservation != "" || r.Deployment == model.Dense && (r.Stage == model.Drafting || r.Stage == model.PendingApproval) {
 		status.LockTime = gce.UTC(r.LockTime())
 	}
 	if r.Reservation != "" {
@@ -264,7 +265,7 @@ func (c *call) request(z *zone.State, r *zone.Request) *gce.FutureReservation {
 	}
 	if r.Amendment != nil {
 		status.LastKnownGoodState = &gce.FutureReservationStatusLastKnownGoodState{
-			ProcurementStatus: string(r.Stage), Description: r.Description, NamePrefix: r.NamePrefix, LockTime: status.LockTime, FutureReservationSpecs: c.specs(r.Ask),
+			ProcurementStatus: string(r.Stage), Description: r.Description, NamePrefix: r.NamePrefix, LockTime: status.LockTime, FutureReservationSpecs: c.specs(r.RequestSpec),
 		}
 	}
 	if r.Template != nil {

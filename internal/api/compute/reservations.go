@@ -10,6 +10,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -39,18 +41,18 @@ func insertReservation(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "reservations", body.Name, func(tx *zone.Tx) (*zone.Reservation, error) { return tx.Reserve(r, *expiry) })
+	return change(c, "insert", "reservations", body.Name, func(tx *zone.Tx) (*model.Reservation, error) { return tx.Reserve(r, *expiry) })
 }
 
-func (c *call) readReservation(body *gce.Reservation) (r zone.Reservation, err error) {
+func (c *call) readReservation(body *gce.Reservation) (r model.Reservation, err error) {
 	sku := gce.Value(body.SpecificReservation)
-	r = zone.Reservation{
+	r = model.Reservation{
 		Meta: record.Meta{Project: c.Project.ID, Name: body.Name, Description: body.Description},
-		Terms: zone.Terms{
+		ReservationSpec: model.ReservationSpec{
 			Count: whole(sku.Count), SpecificOnly: gce.Value(body.SpecificReservationRequired), Deployment: body.DeploymentType,
 			Mode: gce.Value(body.AdvancedDeploymentControl).ReservationOperationalMode,
 		},
-		Care:           zone.Care{Scheduling: body.SchedulingType, Emergent: body.EnableEmergentMaintenance, EarlyAccess: body.EarlyAccessMaintenance},
+		Maintenance:    model.MaintenanceSettings{Scheduling: body.SchedulingType, Emergent: body.EnableEmergentMaintenance, EarlyAccess: body.EarlyAccessMaintenance},
 		ServiceSharing: gce.Value(body.ReservationSharingPolicy).ServiceShareType == "ALLOW_ALL",
 		Policies:       body.ResourcePolicies,
 		Protection:     body.ProtectionTier,
@@ -58,7 +60,7 @@ func (c *call) readReservation(body *gce.Reservation) (r zone.Reservation, err e
 	if err := cmp.Or(
 		problem.CheckName("resource.name", body.Name), c.checkZone(body.Zone),
 		refuseUnsupported("resource", body, "aggregateReservation", "commitment", "confidentialComputeType", "params.resourceManagerTags"),
-		c.readMachine(&r.Terms, "resource.specificReservation", sku.InstanceProperties, sku.SourceInstanceTemplate),
+		c.readMachine(&r.ReservationSpec, "resource.specificReservation", sku.InstanceProperties, sku.SourceInstanceTemplate),
 	); err != nil {
 		return r, err
 	}
@@ -70,7 +72,7 @@ func (c *call) readReservation(body *gce.Reservation) (r zone.Reservation, err e
 			return r, problem.Within("resource", err)
 		}
 	}
-	if err := c.mention(projectsIn(body.ShareSettings)); err != nil {
+	if err := c.ensureProjects(projectsIn(body.ShareSettings)); err != nil {
 		return r, err
 	}
 	r.Sharing, err = c.readSharing(body.ShareSettings)
@@ -111,7 +113,7 @@ func resizeReservation(c *call) (*gce.Operation, error) {
 	if body.Sharing != nil && strings.HasSuffix(c.r.Pattern, "/resize") {
 		return nil, problem.Invalid("shareSettings", "", "A resize changes only the count.")
 	}
-	return c.changeReservation("resize", func(tx *zone.Tx, project, name string) (*zone.Reservation, error) {
+	return c.changeReservation("resize", func(tx *zone.Tx, project, name string) (*model.Reservation, error) {
 		return tx.Resize(project, name, whole(body.Count))
 	})
 }
@@ -120,8 +122,8 @@ func deleteReservation(c *call) (*gce.Operation, error) {
 	return c.changeReservation("delete", (*zone.Tx).DeleteReservation)
 }
 
-func (c *call) changeReservation(opType string, decide func(tx *zone.Tx, project, name string) (*zone.Reservation, error)) (*gce.Operation, error) {
-	return change(c, opType, "reservations", c.Target.Reservation, func(tx *zone.Tx) (*zone.Reservation, error) {
+func (c *call) changeReservation(opType string, decide func(tx *zone.Tx, project, name string) (*model.Reservation, error)) (*gce.Operation, error) {
+	return change(c, opType, "reservations", c.Target.Reservation, func(tx *zone.Tx) (*model.Reservation, error) {
 		return decide(tx, c.Project.ID, c.Target.Reservation)
 	})
 }
@@ -135,7 +137,7 @@ func updateReservation(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.changeReservation("compute.allocations.update", func(tx *zone.Tx, project, name string) (*zone.Reservation, error) {
+	return c.changeReservation("compute.allocations.update", func(tx *zone.Tx, project, name string) (*model.Reservation, error) {
 		return tx.UpdateReservation(project, name, edit)
 	})
 }
@@ -169,7 +171,7 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 	if len(paths) == 0 {
 		return edit, problem.Invalid("paths", "", "Name the fields to change, in paths or updateMask.")
 	}
-	var present zone.Sharing
+	var present model.Sharing
 	if r, err := c.State.Reservation(c.Project.ID, c.Target.Reservation); err == nil {
 		present = r.Sharing
 	}
@@ -220,7 +222,7 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 }
 
 // readMaskedSharing returns the body's sharing, and the ids of the projects that the paths name one by one.
-func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, present zone.Sharing) (sharing zone.Sharing, named []string, err error) {
+func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, present model.Sharing) (sharing model.Sharing, named []string, err error) {
 	if !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "shareSettings") }) {
 		return sharing, nil, nil
 	}
@@ -229,7 +231,7 @@ func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, pr
 			named = append(named, project)
 		}
 	}
-	if err := cmp.Or(c.mention(named), c.mention(projectsIn(settings))); err != nil {
+	if err := cmp.Or(c.ensureProjects(named), c.ensureProjects(projectsIn(settings))); err != nil {
 		return sharing, nil, err
 	}
 	if sharing, err = c.readSharing(settings); err != nil {
@@ -245,7 +247,7 @@ func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, pr
 
 // namedConsumer returns the id of a project that a path names. One that is a consumer at present can be
 // taken off even if it has been deleted, or made again in another organization.
-func (c *call) namedConsumer(ref string, present zone.Sharing) (string, error) {
+func (c *call) namedConsumer(ref string, present model.Sharing) (string, error) {
 	id := ref
 	if p := c.World.Global.Project(ref); p != nil {
 		id = p.ID
@@ -256,8 +258,8 @@ func (c *call) namedConsumer(ref string, present zone.Sharing) (string, error) {
 	return c.World.Global.Consumer(c.Project, ref)
 }
 
-func (c *call) reservation(z *zone.State, r *zone.Reservation) *gce.Reservation {
-	v := z.View(r)
+func (c *call) reservation(z *zone.State, r *model.Reservation) *gce.Reservation {
+	v := view.Of(z, r)
 	out := &gce.Reservation{
 		Kind: "compute#reservation", Id: id(r.ID), Name: r.Name, Description: r.Description, Status: "READY",
 		CreationTimestamp: gce.Timestamp(r.Created), Zone: c.projectLink("zones/" + z.Name), SelfLink: c.Link(z.Path(r.Project, "reservations", r.Name)),
@@ -266,30 +268,30 @@ func (c *call) reservation(z *zone.State, r *zone.Reservation) *gce.Reservation 
 		},
 		SpecificReservationRequired: &r.SpecificOnly, ShareSettings: c.shareSettings(r.Sharing),
 		ReservationSharingPolicy:  &gce.AllocationReservationSharingPolicy{ServiceShareType: "DISALLOW_ALL"},
-		AdvancedDeploymentControl: &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: zone.HighlyAvailable},
+		AdvancedDeploymentControl: &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: model.HighlyAvailable},
 		DeploymentType:            r.Deployment, DeleteAtTime: r.DeleteAtText, ResourcePolicies: r.Policies, ProtectionTier: r.Protection,
-		SchedulingType: r.Care.Scheduling, EnableEmergentMaintenance: r.Care.Emergent, EarlyAccessMaintenance: r.Care.EarlyAccess,
+		SchedulingType: r.Maintenance.Scheduling, EnableEmergentMaintenance: r.Maintenance.Emergent, EarlyAccessMaintenance: r.Maintenance.EarlyAccess,
 		ResourceStatus: &gce.AllocationResourceStatus{
 			ReservationBlockCount:  new(len(v.Blocks)),
-			ReservationMaintenance: groupMaintenance(r, v.Upkeep, false),
-			HealthInfo:             &gce.AllocationResourceStatusHealthInfo{HealthStatus: healthStatus(v.Usage), HealthyBlockCount: new(v.Health.Healthy), DegradedBlockCount: new(v.Health.Degraded)},
+			ReservationMaintenance: groupMaintenance(r, v.Maintenance, false),
+			HealthInfo:             &gce.AllocationResourceStatusHealthInfo{HealthStatus: healthStatus(v.Status), HealthyBlockCount: new(v.Health.Healthy), DegradedBlockCount: new(v.Health.Degraded)},
 			SpecificSkuAllocation:  skuAllocation(z, r),
 		},
 	}
-	if v.Booking.Stage == zone.Started {
+	if v.Booking.Stage == model.Started {
 		out.SpecificReservation.Count = count(r.Count)
 	}
 	if out.DeleteAtTime == "" {
 		out.DeleteAtTime = gce.UTC(v.Booking.Window.End)
 	}
 	if v.Booking.KeepsFailed {
-		out.AdvancedDeploymentControl.ReservationOperationalMode = zone.AllCapacity
+		out.AdvancedDeploymentControl.ReservationOperationalMode = model.AllCapacity
 	}
 	if r.ServiceSharing {
 		out.ReservationSharingPolicy.ServiceShareType = "ALLOW_ALL"
 	}
-	if r.Deployment == zone.Dense {
-		out.SchedulingType, out.EnableEmergentMaintenance = cmp.Or(r.Care.Scheduling, zone.Grouped), new(r.Care.IsEmergent())
+	if r.Deployment == model.Dense {
+		out.SchedulingType, out.EnableEmergentMaintenance = cmp.Or(r.Maintenance.Scheduling, model.Grouped), new(r.Maintenance.IsEmergent())
 	}
 	if r.Template != nil {
 		out.SpecificReservation.SourceInstanceTemplate = c.Link(r.Template.Path)
@@ -300,7 +302,7 @@ func (c *call) reservation(z *zone.State, r *zone.Reservation) *gce.Reservation 
 	return out
 }
 
-func skuAllocation(z *zone.State, r *zone.Reservation) *gce.AllocationResourceStatusSpecificSKUAllocation {
+func skuAllocation(z *zone.State, r *model.Reservation) *gce.AllocationResourceStatusSpecificSKUAllocation {
 	byService := z.Utilizations(r)
 	if r.Template == nil && byService == nil {
 		return nil

@@ -13,8 +13,8 @@ import (
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-// struck serves a call as its injected fault, if it has one, says.
-func (c *call) struck(serve func() (any, error)) (any, error) {
+// serveWithFault serves a call as its injected fault, if it has one, says.
+func (c *call) serveWithFault(serve func() (any, error)) (any, error) {
 	if c.fault.Delay > 0 {
 		// The server notices that a caller has hung up only once the body has been read.
 		body, err := gce.ReadBody(c.w, c.r, maxBody)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 func showCalendar(c *call) error {
 	p := page{Title: "Capacity calendar", Actions: offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")))}
 	var z *zone.State
-	pool, chosen, largest := zone.PoolID(""), 0, 0
+	pool, chosen, largest := model.PoolID(""), 0, 0
 	for _, name := range c.World.ZoneNames() {
 		for _, candidate := range c.World.Zone(name).Pools() {
 			key := name + "/" + candidate.MachineType()
@@ -72,7 +73,7 @@ func daysOf(w timeline.Window) (days []timeline.Window) {
 	return days
 }
 
-func (c *call) freeChart(z *zone.State, pool zone.PoolID, w timeline.Window) *chart {
+func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *chart {
 	const top, bottom = 24, 144
 	ch := newCalendar(w, bottom+rowHeight)
 	hosts, _ := z.PoolSize(pool)
@@ -96,9 +97,9 @@ func (c *call) freeChart(z *zone.State, pool zone.PoolID, w timeline.Window) *ch
 }
 
 // bookingsSection shows a tenant only its own project's bookings. An operator sees all, block by block in a large pool.
-func (c *call) bookingsSection(z *zone.State, pool zone.PoolID, w timeline.Window) section {
+func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Window) section {
 	s := section{Title: "Bookings"}
-	var bookings []*zone.Booking
+	var bookings []*model.Booking
 	hosts, _ := z.PoolSize(pool)
 	switch block := c.chosenBlock(z, pool); {
 	case !c.Can("berth.bookings.list"):
@@ -108,14 +109,14 @@ func (c *call) bookingsSection(z *zone.State, pool zone.PoolID, w timeline.Windo
 				bookings = append(bookings, b)
 			}
 		}
-		slices.SortStableFunc(bookings, func(a, b *zone.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
+		slices.SortStableFunc(bookings, func(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
 	case block >= 0:
 		racks := z.Block(pool, block)
 		s.Title, s.Actions, bookings = "Bookings in "+racks[0].Block, []link{{"All blocks", c.with("block", "", "page", "")}}, z.BookingsIn(racks, w)
 	case hosts > maxDrawn:
 		return c.blocksSection(z, pool, w)
 	default:
-		var racks []*zone.SubBlock
+		var racks []*model.SubBlock
 		for i := range z.BlockCount(pool) {
 			racks = append(racks, z.Block(pool, i)...)
 		}
@@ -130,7 +131,7 @@ func (c *call) bookingsSection(z *zone.State, pool zone.PoolID, w timeline.Windo
 	for i, b := range bookings[from:to] {
 		y, who := float64(rowHeight*(i+1)), holder(z.Name, b)
 		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
-		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == zone.Started, "running", "planned"), fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End)))
+		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End)))
 		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", strconv.Itoa(b.Count()), "")
 	}
 	ch.Label, ch.Legend = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from), []option{{"running", "Running"}, {"planned", "Approved"}}
@@ -145,7 +146,7 @@ func clip(name string) string {
 }
 
 // blocksSection shades each block's days by how full it is.
-func (c *call) blocksSection(z *zone.State, pool zone.PoolID, w timeline.Window) section {
+func (c *call) blocksSection(z *zone.State, pool model.PoolID, w timeline.Window) section {
 	from, to, pages := c.paged("page", z.BlockCount(pool), blocksPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
 	for i := from; i < to; i++ {
@@ -154,7 +155,7 @@ func (c *call) blocksSection(z *zone.State, pool zone.PoolID, w timeline.Window)
 		for _, day := range daysOf(w) {
 			o := z.Occupancy(pool, i, day.From(c.Now))
 			class := "heat" + strconv.Itoa(min(4, (4*o.Booked+o.Size-1)/o.Size))
-			ch.box(day, y+2, rowHeight-4, class+either(o.Upkept > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
+			ch.box(day, y+2, rowHeight-4, class+either(o.Maintained > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
 		}
 	}
 	ch.Label, ch.Legend = "How full each block is, day by day. Choose a block to see its bookings.", []option{{"heat0", "Empty"}, {"heat2", "Half booked"}, {"heat4", "Over three quarters"}, {"heat0 ringed", "Maintenance"}}

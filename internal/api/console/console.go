@@ -17,7 +17,7 @@ import (
 
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -146,7 +146,7 @@ func (rt Route) authorized(c *call) error {
 	r := c.r
 	c.Access, err = c.control.Authorize(r.Context(), control.Call{
 		Caller: caller, Method: "console", Permission: rt.Permission, Path: r.URL.Path[1:], Zone: r.PathValue("zone"),
-		Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
+		Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
 	})
 	if err != nil {
 		// The refusal is shown in the frame of the caller's own pages.

@@ -10,6 +10,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -18,23 +20,23 @@ import (
 const blocksPerPage = 32
 
 // rackURL has the rack's name in the query, since a fleet file may put any character in it.
-func rackURL(zoneName string, pool zone.PoolID, action, rack string) string {
+func rackURL(zoneName string, pool model.PoolID, action, rack string) string {
 	return poolURL(zoneName, pool) + "/rack" + action + "?name=" + url.QueryEscape(rack)
 }
 
-func poolURL(zoneName string, pool zone.PoolID) string {
+func poolURL(zoneName string, pool model.PoolID) string {
 	return "/fleet/" + zoneName + "/" + string(pool)
 }
 
 // pool returns the one that the URL names.
-func (c *call) pool() zone.PoolID { return zone.PoolID(c.r.PathValue("pool")) }
+func (c *call) pool() model.PoolID { return model.PoolID(c.r.PathValue("pool")) }
 
-func holder(zoneName string, b *zone.Booking) cell {
+func holder(zoneName string, b *model.Booking) cell {
 	h := b.Holder
 	if !h.IsTenant() {
 		return text("Resting")
 	}
-	return linked(h.Key(), either(h.Kind == zone.ReservationHolder, reservationURL(h.Project, zoneName, h.Name), ""))
+	return linked(h.Key(), either(h.Kind == model.ReservationHolder, reservationURL(h.Project, zoneName, h.Name), ""))
 }
 
 func showFleet(c *call) error {
@@ -75,7 +77,7 @@ func showFleet(c *call) error {
 }
 
 // chosenBlock returns the block that the URL drills down to, or -1.
-func (c *call) chosenBlock(z *zone.State, pool zone.PoolID) int {
+func (c *call) chosenBlock(z *zone.State, pool model.PoolID) int {
 	if n, err := strconv.Atoi(c.r.FormValue("block")); err == nil && n >= 1 && n <= z.BlockCount(pool) {
 		return n - 1
 	}
@@ -115,7 +117,7 @@ func showPool(c *call) error {
 	return c.show(p)
 }
 
-func (c *call) rack() (*zone.SubBlock, error) {
+func (c *call) rack() (*model.SubBlock, error) {
 	if sb := c.State.SubBlock(c.pool(), c.r.URL.Query().Get("name")); sb != nil {
 		return sb, nil
 	}
@@ -127,7 +129,7 @@ func showRack(c *call) error {
 	if err != nil {
 		return err
 	}
-	toggle := func(h zone.Health, host, what string) link {
+	toggle := func(h model.Health, host, what string) link {
 		verb := either(h.Fault != nil, "repair", "fail")
 		return c.offer("berth.health.update", "Mark "+what+either(h.Fault != nil, "as repaired", "as failed"), rackURL(c.Zone, sb.Pool, "/"+verb, sb.Name)+"&host="+host)
 	}
@@ -137,8 +139,8 @@ func showRack(c *call) error {
 		if b := holders[h.Name]; b != nil {
 			held = holder(c.Zone, b)
 		}
-		if h.Standing != zone.InService {
-			held.Text = either(held.Text == "Free", "", held.Text+", ") + either(h.Standing == zone.Drained, "Drained", "Retired")
+		if h.ServiceState != model.InService {
+			held.Text = either(held.Text == "Free", "", held.Text+", ") + either(h.ServiceState == model.Drained, "Drained", "Retired")
 		}
 		if holders[h.Name].HasJobs(sb, h.Name) {
 			instance = text("A scheduler's jobs")
@@ -147,7 +149,7 @@ func showRack(c *call) error {
 			instance = text(in.Key())
 		}
 		action := toggle(h.Health, h.Name, "")
-		t.add(text(h.Name), health(h.Fault != nil), upcoming(sb.UpcomingOn(h, timeline.Forever)), held, instance, linked(action.Text, action.URL))
+		t.add(text(h.Name), health(h.Fault != nil), upcoming(view.UpcomingOn(sb, h, timeline.Forever)), held, instance, linked(action.Text, action.URL))
 	}
 	return c.show(page{
 		Title: sb.Name, Trail: []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool.MachineType(), poolURL(c.Zone, sb.Pool)}},
@@ -197,7 +199,7 @@ func scheduleMaintenance(c *call) error {
 		Fields: []*field{
 			{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start", Required: true, Values: timeValue(start), blame: "startTime"},
 			{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end", Required: true, Values: timeValue(start.Add(timeline.Day / 6)), blame: "endTime"},
-			{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(zone.Scheduled), Options: options(zone.Scheduled, zone.Unscheduled), blame: "type"},
+			{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(model.Scheduled), Options: options(model.Scheduled, model.Unscheduled), blame: "type"},
 			{Name: "reason", Label: "Reason", Kind: "select", Flag: "--reasons", Values: value("PLANNED_UPDATE"), Options: options(reasons...), blame: "reasons"},
 		},
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 // A map of more hosts than maxDrawn becomes a table of blocks, and a block is drawn
@@ -34,9 +36,9 @@ type usage struct {
 }
 
 // add counts a host, and returns the classes that draw it. Only maintenance that starts before the given time shows.
-func (u *usage) add(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking, before timeline.Time) string {
-	held, used, next := holder != nil, z.InstanceOn(h.Name) != nil || holder.HasJobs(sb, h.Name), sb.UpcomingOn(h, before)
-	class := either(used, "used", either(held, "idle", either(h.Standing == zone.InService, "free", "withdrawn")))
+func (u *usage) add(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, before timeline.Time) string {
+	held, used, next := holder != nil, z.InstanceOn(h.Name) != nil || holder.HasJobs(sb, h.Name), view.UpcomingOn(sb, h, before)
+	class := either(used, "used", either(held, "idle", either(h.ServiceState == model.InService, "free", "withdrawn")))
 	u.size, u.reserved, u.used = u.size+1, u.reserved+either(held, 1, 0), u.used+either(used, 1, 0)
 	switch {
 	case next != nil && next.Ongoing:
@@ -64,7 +66,7 @@ func (r mapRack) Summary() string {
 	return strings.Join(parts, ", ") + either(r.Down, ", interconnect down", "")
 }
 
-func (c *call) reservedBlock(url, name string, subBlocks []zone.SubBlockView, b *zone.Booking) mapBlock {
+func (c *call) reservedBlock(url, name string, subBlocks []view.SubBlock, b *model.Booking) mapBlock {
 	block := mapBlock{Name: name}
 	for _, v := range subBlocks {
 		rack := mapRack{link: link{strings.TrimPrefix(v.Name(), name+"-"), url + "/sub-blocks/" + v.Name()}, Down: v.SubBlock.Interconnect.Fault != nil}
@@ -76,7 +78,7 @@ func (c *call) reservedBlock(url, name string, subBlocks []zone.SubBlockView, b 
 	return block
 }
 
-func (c *call) fleetBlock(subBlocks []*zone.SubBlock) mapBlock {
+func (c *call) fleetBlock(subBlocks []*model.SubBlock) mapBlock {
 	block := mapBlock{Name: subBlocks[0].Block}
 	for _, sb := range subBlocks {
 		rack, holders := mapRack{link: link{sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)}, Down: sb.Interconnect.Fault != nil}, c.State.Holders(sb)

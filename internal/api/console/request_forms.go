@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -20,7 +21,7 @@ type fit struct {
 	Windows []option
 }
 
-func (c *call) askFields(d zone.Draft) []*field {
+func (c *call) askFields(d model.Draft) []*field {
 	return []*field{
 		{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--total-count", Required: true, Values: value(strconv.Itoa(d.Count)), blame: "totalCount|" + noRoom},
 		{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start-time", Required: true, Values: timeValue(d.Window.Start), blame: "startTime"},
@@ -30,14 +31,14 @@ func (c *call) askFields(d zone.Draft) []*field {
 			Name: "auto", Label: "Delete the reservation at the end", Kind: "checkbox", Values: checked(d.AutoDelete), Hint: "Otherwise the booking is open-ended.",
 			Flag: "--auto-delete-auto-created-reservations", Off: "--no-auto-delete-auto-created-reservations",
 		},
-		denseField(d.Deployment == zone.Dense), specificField(d.SpecificOnly), c.consumersField(d.Sharing.Consumers),
+		denseField(d.Deployment == model.Dense), specificField(d.SpecificOnly), c.consumersField(d.Sharing.Consumers),
 	}
 }
 
 func (f *form) requestBody() *gce.FutureReservation {
 	return &gce.FutureReservation{
 		Name: f.text("name"), Description: f.text("description"), ShareSettings: f.sharing(), PlanningStatus: either(f.on("submit"), "SUBMITTED", ""),
-		DeploymentType: either(f.on("dense"), zone.Dense, ""), SpecificReservationRequired: new(f.on("specific")), AutoDeleteAutoCreatedReservations: new(f.on("auto")),
+		DeploymentType: either(f.on("dense"), model.Dense, ""), SpecificReservationRequired: new(f.on("specific")), AutoDeleteAutoCreatedReservations: new(f.on("auto")),
 		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end"))},
 		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(f.count())), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
 	}
@@ -45,7 +46,7 @@ func (f *form) requestBody() *gce.FutureReservation {
 
 // check tries the form on a scratch copy of the zone if that is what was asked, and then
 // returns errChecked or the refusal. old is the request that the form edits, or nil.
-func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
+func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 	start, end, picked := strings.Cut(c.r.PostFormValue("window"), "/")
 	if !picked && c.r.PostFormValue("check") == "" {
 		return nil
@@ -56,8 +57,8 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 	if z == nil {
 		return problem.Invalid("zone", f.text("zone"), "Unknown zone.")
 	}
-	d := zone.Draft{Options: zone.Options{AutoDelete: f.on("auto")}}
-	d.Count, d.Deployment, d.Window = f.count(), either(f.on("dense"), zone.Dense, ""), timeline.Window{Start: f.time("start"), End: f.time("end")}
+	d := model.Draft{Options: model.Options{AutoDelete: f.on("auto")}}
+	d.Count, d.Deployment, d.Window = f.count(), either(f.on("dense"), model.Dense, ""), timeline.Window{Start: f.time("start"), End: f.time("end")}
 	var err error
 	if old != nil {
 		d.Full = old.Latest().Full
@@ -80,9 +81,9 @@ func (c *call) check(f *form, z *zone.State, old *zone.Request) error {
 }
 
 // windowsFor offers the earliest windows in which a draft would be granted. There are none if its quota never allows it.
-func (c *call) windowsFor(tx *zone.Tx, d zone.Draft) (offers []option) {
+func (c *call) windowsFor(tx *zone.Tx, d model.Draft) (offers []option) {
 	search := zone.Search{
-		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == zone.Dense, OpenEnded: !d.AutoDelete,
+		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense, OpenEnded: !d.AutoDelete,
 		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)}, Limit: 3,
 	}
 	_ = c.Search(c.r.Context(), func() error {
@@ -101,8 +102,8 @@ func (c *call) checkLabel() string {
 
 func createRequest(c *call) error {
 	start := timeline.At(c.Now.Std().Truncate(timeline.Day).Add(2 * timeline.Day))
-	usual := zone.Draft{Options: zone.Options{AutoDelete: true}}
-	usual.Count, usual.Deployment, usual.SpecificOnly, usual.Window = 1, zone.Dense, true, timeline.Window{Start: start, End: start.Add(7 * timeline.Day)}
+	usual := model.Draft{Options: model.Options{AutoDelete: true}}
+	usual.Count, usual.Deployment, usual.SpecificOnly, usual.Window = 1, model.Dense, true, timeline.Window{Start: start, End: start.Add(7 * timeline.Day)}
 	f := &form{
 		Title: "Create a request", Submit: "Create", Check: c.checkLabel(), Back: c.projectURL("future-reservations"), Base: "berth compute future-reservations create --project=" + c.Project.ID,
 		Fields: slices.Concat(c.placeFields(), c.askFields(usual), []*field{
@@ -122,7 +123,7 @@ func createRequest(c *call) error {
 }
 
 // requestForm starts a form about the call's request, and returns that one's path in the API.
-func (c *call) requestForm(title, verb string) (*form, *zone.Request, string, error) {
+func (c *call) requestForm(title, verb string) (*form, *model.Request, string, error) {
 	r, err := c.request()
 	if err != nil {
 		return nil, nil, "", err
@@ -140,7 +141,7 @@ func editRequest(c *call) error {
 	}
 	d := r.Draft()
 	f.Submit, f.Check, f.Fields = "Save", c.checkLabel(), c.askFields(d)
-	f.field("dense").Off, f.field("specific").Off, f.field("consumers").Off = either(d.Deployment == zone.Dense, "--deployment-type=FLEXIBLE", ""), "--no-require-specific-reservation", "--clear-share-settings"
+	f.field("dense").Off, f.field("specific").Off, f.field("consumers").Off = either(d.Deployment == model.Dense, "--deployment-type=FLEXIBLE", ""), "--no-require-specific-reservation", "--clear-share-settings"
 	f.Intro = either(r.Reservation != "", "A change to the hosts, the window or the sharing is an amendment. The present promise stands until an operator approves it.", "")
 	shown := map[string]string{}
 	for _, field := range f.Fields {

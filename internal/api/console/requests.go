@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -24,8 +25,8 @@ func listRequests(c *call) error {
 		"Name", "Zone", "Machine type", "Count", "Start", "End", "Status")
 	for _, name := range c.World.ZoneNames() {
 		for r := range c.World.Zone(name).Requests(c.Project.ID, "") {
-			ask := r.Latest()
-			t.add(linked(r.Name, requestURL(r.Project, name, r.Name)), text(name), text(ask.Full.MachineType), text(ask.Count), text(when(ask.Window.Start)), text(when(ask.Window.End)), badge(string(r.Status())))
+			spec := r.Latest()
+			t.add(linked(r.Name, requestURL(r.Project, name, r.Name)), text(name), text(spec.Full.MachineType), text(spec.Count), text(when(spec.Window.Start)), text(when(spec.Window.End)), badge(string(r.Status())))
 		}
 	}
 	return c.show(page{
@@ -34,7 +35,7 @@ func listRequests(c *call) error {
 	})
 }
 
-func (c *call) request() (*zone.Request, error) {
+func (c *call) request() (*model.Request, error) {
 	return c.State.Request(c.Project.ID, c.r.PathValue("name"))
 }
 
@@ -43,38 +44,38 @@ func showRequest(c *call) error {
 	if err != nil {
 		return err
 	}
-	here, ask := requestURL(r.Project, c.Zone, r.Name), r.Latest()
+	here, spec := requestURL(r.Project, c.Zone, r.Name), r.Latest()
 	offer := func(allowed bool, permission, text, page string) link {
 		return either(allowed, c.offer(permission, text, here+"/"+page), link{})
 	}
-	var reservation, standing cell
+	var reservation, state cell
 	if res := c.State.ReservationFor(r); res != nil {
 		reservation = linked(res.Name, c.offer("compute.reservations.get", "", reservationURL(r.Project, c.Zone, res.Name)).URL)
 	}
 	if r.Amendment != nil {
-		standing = text(fmt.Sprintf("%d × %s, %s to %s", r.Count, r.Full.MachineType, when(r.Window.Start), when(r.DeleteTime(r.Window))))
+		state = text(fmt.Sprintf("%d × %s, %s to %s", r.Count, r.Full.MachineType, when(r.Window.Start), when(r.DeleteTime(r.Window))))
 	}
 	return c.show(page{
 		Title: r.Name, Badge: badge(string(r.Status())), Trail: []link{{"Future reservations", c.projectURL("future-reservations")}},
 		Actions: offered(
 			offer(r.Waiting(), "berth.requests.decide", "Approve", "approve"), offer(r.Waiting(), "berth.requests.decide", "Decline", "decline"),
-			offer(r.Stage == zone.Drafting, "compute.futureReservations.update", "Submit", "submit"),
+			offer(r.Stage == model.Drafting, "compute.futureReservations.update", "Submit", "submit"),
 			offer(r.Editable() && r.Amendment == nil, "compute.futureReservations.update", either(r.Reservation != "", "Amend", "Edit"), "edit"),
 			offer(r.Cancellable(), "compute.futureReservations.cancel", "Cancel request", "cancel")),
 		Sections: []section{
 			{Title: "Properties", Facts: given([]fact{
-				{Name: "Description", cell: text(r.Description)}, {Name: "Zone", cell: text(c.Zone)}, {Name: "Number of instances", cell: text(ask.Count)},
-				{Name: "Start", cell: text(when(ask.Window.Start))}, {Name: "End", cell: text(when(ask.Window.End))}, {Name: "Promised until approval", cell: standing},
-				{Name: "Auto-delete time", cell: text(when(r.LatestOptions().DeleteTime(ask.Window)))}, {Name: "Reservation", cell: cmp.Or(reservation, text(r.ReservationName))},
-				{Name: "Consumer projects", cell: consumers(ask.Sharing)},
-			}, termFacts(ask.Terms), []fact{{Name: "Scheduling", cell: text(r.Care.Scheduling)}, {Name: "Mode", cell: text(either(r.Calendar, "Calendar", ""))}, {Name: "ID", cell: text(r.ID)}})},
+				{Name: "Description", cell: text(r.Description)}, {Name: "Zone", cell: text(c.Zone)}, {Name: "Number of instances", cell: text(spec.Count)},
+				{Name: "Start", cell: text(when(spec.Window.Start))}, {Name: "End", cell: text(when(spec.Window.End))}, {Name: "Promised until approval", cell: state},
+				{Name: "Auto-delete time", cell: text(when(r.LatestOptions().DeleteTime(spec.Window)))}, {Name: "Reservation", cell: cmp.Or(reservation, text(r.ReservationName))},
+				{Name: "Consumer projects", cell: consumers(spec.Sharing)},
+			}, termFacts(spec.ReservationSpec), []fact{{Name: "Scheduling", cell: text(r.Maintenance.Scheduling)}, {Name: "Mode", cell: text(either(r.Calendar, "Calendar", ""))}, {Name: "ID", cell: text(r.ID)}})},
 			{Title: "Life cycle", Steps: c.lifeCycle(r)},
 		},
 	})
 }
 
 // lifeCycle is what has happened to a request, then what its promise has ahead of it.
-func (c *call) lifeCycle(r *zone.Request) (steps []step) {
+func (c *call) lifeCycle(r *model.Request) (steps []step) {
 	for _, s := range r.History {
 		steps = append(steps, step{Name: badge(string(s.Stage)).Text, When: when(s.At), Note: s.Note})
 	}
@@ -92,7 +93,7 @@ func (c *call) lifeCycle(r *zone.Request) (steps []step) {
 
 func listApprovals(c *call) error {
 	type waiting struct {
-		*zone.Request
+		*model.Request
 		zone *zone.State
 	}
 	var queue []waiting
@@ -105,16 +106,16 @@ func listApprovals(c *call) error {
 	t := newTable("Approval queue", "Nothing is waiting. Requests appear here when teams submit them.", "Request", "Project", "Zone", "Hosts", "Start", "Length", "Fit", "Effect", "Decide", "")
 	from, to, pages := c.paged("page", len(queue), 20)
 	for _, r := range queue[from:to] {
-		url, ask := requestURL(r.Project, r.zone.Name, r.Name), r.Latest()
+		url, spec := requestURL(r.Project, r.zone.Name, r.Name), r.Latest()
 		fits, effect := c.effectOf(r.zone, r.Request)
 		approve, decline := c.offer("berth.requests.decide", "Approve", url+"/approve"), c.offer("berth.requests.decide", "Decline", url+"/decline")
-		t.add(linked(r.Name+either(r.Amendment != nil, " (amendment)", ""), url), text(r.Project), text(r.zone.Name), text(fmt.Sprint(ask.Count, " × ", ask.Full.MachineType)),
-			text(when(ask.Window.Start)), text(timeline.FormatDuration(ask.Window.End.Sub(ask.Window.Start))), badge(either(fits, "FITS", "NO_ROOM")), text(effect), linked(approve.Text, approve.URL), linked(decline.Text, decline.URL))
+		t.add(linked(r.Name+either(r.Amendment != nil, " (amendment)", ""), url), text(r.Project), text(r.zone.Name), text(fmt.Sprint(spec.Count, " × ", spec.Full.MachineType)),
+			text(when(spec.Window.Start)), text(timeline.FormatDuration(spec.Window.End.Sub(spec.Window.Start))), badge(either(fits, "FITS", "NO_ROOM")), text(effect), linked(approve.Text, approve.URL), linked(decline.Text, decline.URL))
 	}
 	return c.show(page{Title: "Approvals", Sections: []section{{Text: "Each request is judged as if it were approved next.", Table: t, Pager: pages}}})
 }
 
-func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect string) {
+func (c *call) effectOf(z *zone.State, r *model.Request) (fits bool, effect string) {
 	tx := c.Scratch(z)
 	approved, err := tx.Approve(r.Project, r.Name, false)
 	if err != nil {
@@ -132,7 +133,7 @@ func (c *call) effectOf(z *zone.State, r *zone.Request) (fits bool, effect strin
 }
 
 // overstay says how long a request would keep its hosts beyond its window, if at all.
-func overstay(r *zone.Request) string {
+func overstay(r *model.Request) string {
 	switch end := r.DeleteTime(r.Window); end {
 	case r.Window.End:
 		return ""
@@ -159,8 +160,8 @@ func few(names []string) string {
 }
 
 func approveRequest(c *call) error {
-	return c.decide("Approve", func(f *form, r *zone.Request) func() any {
-		if _, f.Intro = c.effectOf(c.State, r); r.Latest().Deployment == zone.Dense {
+	return c.decide("Approve", func(f *form, r *model.Request) func() any {
+		if _, f.Intro = c.effectOf(c.State, r); r.Latest().Deployment == model.Dense {
 			f.Fields = []*field{{Name: "loosen", Label: "Waive the promise of a dense shape", Kind: "checkbox", Flag: "--loosen-dense"}}
 		}
 		return func() any { return berthv1.Approval{LoosenDense: f.on("loosen")} }
@@ -168,13 +169,13 @@ func approveRequest(c *call) error {
 }
 
 func declineRequest(c *call) error {
-	return c.decide("Decline", func(f *form, _ *zone.Request) func() any {
+	return c.decide("Decline", func(f *form, _ *model.Request) func() any {
 		f.Danger, f.Fields = true, []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", blame: "reason", Hint: "The team sees it in the request's life cycle."}}
 		return func() any { return berthv1.Declination{Reason: f.text("reason")} }
 	})
 }
 
-func (c *call) decide(title string, build func(*form, *zone.Request) (body func() any)) error {
+func (c *call) decide(title string, build func(*form, *model.Request) (body func() any)) error {
 	r, err := c.request()
 	if err != nil {
 		return err

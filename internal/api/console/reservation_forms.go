@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -75,7 +76,7 @@ func createReservation(c *call) error {
 	return c.run(f, func(do change) error {
 		err := do(http.MethodPost, c.compute(f.text("zone"), "reservations"), gce.Reservation{
 			Name: f.text("name"), Description: f.text("description"), DeleteAtTime: gce.UTC(f.time("delete")), ShareSettings: f.sharing(),
-			DeploymentType: either(f.on("dense"), zone.Dense, ""), SpecificReservationRequired: new(f.on("specific")),
+			DeploymentType: either(f.on("dense"), model.Dense, ""), SpecificReservationRequired: new(f.on("specific")),
 			SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(f.count())), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
 		})
 		if err == nil {
@@ -86,7 +87,7 @@ func createReservation(c *call) error {
 }
 
 // editReservation runs a form about the call's reservation. build fills the form in, and returns the call that it stands for.
-func (c *call) editReservation(title, verb string, build func(*form, *zone.Reservation) func() (method, suffix string, body any)) error {
+func (c *call) editReservation(title, verb string, build func(*form, *model.Reservation) func() (method, suffix string, body any)) error {
 	r, err := c.State.Reservation(c.Project.ID, c.Target.Reservation)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func (c *call) editReservation(title, verb string, build func(*form, *zone.Reser
 }
 
 func resizeReservation(c *call) error {
-	return c.editReservation("Resize", "update", func(f *form, r *zone.Reservation) func() (string, string, any) {
+	return c.editReservation("Resize", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value(strconv.Itoa(r.Count)), blame: "specificSkuCount|" + noRoom}}
 		return func() (string, string, any) {
 			return http.MethodPost, "/resize", gce.ReservationsResizeRequest{SpecificSkuCount: new(gce.Int64(f.count()))}
@@ -116,7 +117,7 @@ func resizeReservation(c *call) error {
 }
 
 func editAutoDelete(c *call) error {
-	return c.editReservation("Auto-delete of", "update", func(f *form, r *zone.Reservation) func() (string, string, any) {
+	return c.editReservation("Auto-delete of", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{
 			Name: "delete", Label: "Auto-delete time (UTC)", Kind: "datetime-local", Flag: "--delete-at-time", Off: "--disable-auto-delete",
 			Values: timeValue(c.State.BookingOf(r).Window.End), blame: "deleteAtTime|" + noRoom, Hint: "Clear it to turn auto-delete off.",
@@ -128,7 +129,7 @@ func editAutoDelete(c *call) error {
 }
 
 func editConsumers(c *call) error {
-	return c.editReservation("Consumer projects of", "update", func(f *form, r *zone.Reservation) func() (string, string, any) {
+	return c.editReservation("Consumer projects of", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Intro, f.Fields = "The instances of a project that you remove stop consuming the reservation, and may be stopped.", []*field{c.consumersField(r.Sharing.Consumers)}
 		f.Fields[0].Off = "--share-setting=local"
 		return func() (string, string, any) {
@@ -138,7 +139,7 @@ func editConsumers(c *call) error {
 }
 
 func editServices(c *call) error {
-	return c.editReservation("Service sharing of", "update", func(f *form, r *zone.Reservation) func() (string, string, any) {
+	return c.editReservation("Service sharing of", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{
 			Name: "policy", Label: "Managed services", Kind: "select", Flag: "--reservation-sharing-policy", Required: true, blame: "serviceShareType",
 			Values: value(either(r.ServiceSharing, "ALLOW_ALL", "DISALLOW_ALL")), Options: []option{{"ALLOW_ALL", "Share the reservation"}, {"DISALLOW_ALL", "Do not share the reservation"}},
@@ -150,7 +151,7 @@ func editServices(c *call) error {
 }
 
 func deleteReservation(c *call) error {
-	return c.editReservation("Delete", "delete", func(f *form, _ *zone.Reservation) func() (string, string, any) {
+	return c.editReservation("Delete", "delete", func(f *form, _ *model.Reservation) func() (string, string, any) {
 		f.Intro, f.Submit, f.Danger = "Its hosts go back on sale at once, and may not be there to reserve again.", "Delete", true
 		return func() (string, string, any) { return http.MethodDelete, "", nil }
 	})
@@ -158,7 +159,7 @@ func deleteReservation(c *call) error {
 
 // partForm starts a form about the call's reservation or sub-block, and returns that one's path in the API.
 func (c *call) partForm(title, verb string) (*form, string, error) {
-	found, err := c.State.Find(c.Target)
+	found, err := view.Find(c.State, c.Target)
 	if err != nil {
 		return nil, "", err
 	}

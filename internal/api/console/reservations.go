@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 func reservationURL(project, zone, name string) string {
@@ -35,7 +36,7 @@ func listReservations(c *call) error {
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
 		for r := range z.Reservations(c.Project.ID, "") {
-			v := z.View(r)
+			v := view.Of(z, r)
 			t.add(linked(r.Name, reservationURL(r.Project, name, r.Name)), text(name), text(r.Full.MachineType), text(reserved(r, v)), text(v.Assured), outOf(v.InUse, reserved(r, v)),
 				condition(v), text(either(r.Sharing.Shared, "Shared", "Local")), text(when(v.Booking.Window.End)))
 		}
@@ -46,15 +47,15 @@ func listReservations(c *call) error {
 	})
 }
 
-func reserved(r *zone.Reservation, v zone.ReservationView) int {
-	return either(v.Booking.Stage == zone.Started, r.Count, 0)
+func reserved(r *model.Reservation, v view.Reservation) int {
+	return either(v.Booking.Stage == model.Started, r.Count, 0)
 }
 
-func condition(v zone.ReservationView) cell {
-	return either(v.Booking.Stage == zone.Started, health(v.Degraded), badge("NOT_STARTED"))
+func condition(v view.Reservation) cell {
+	return either(v.Booking.Stage == model.Started, health(v.Degraded), badge("NOT_STARTED"))
 }
 
-func upkeep(u zone.Upkeep) cell {
+func upkeep(u view.MaintenanceSummary) cell {
 	if u.Next == nil {
 		return text("None planned")
 	}
@@ -70,14 +71,14 @@ func machineFacts(s catalog.Spec) []fact {
 	}
 }
 
-func termFacts(t zone.Terms) []fact {
+func termFacts(t model.ReservationSpec) []fact {
 	return append(machineFacts(t.Full),
-		fact{Name: "Instance template", cell: text(cmp.Or(t.Template, &zone.Template{}).Path)},
-		fact{Name: "Deployment", cell: text(either(t.Deployment == zone.Dense, "DENSE: the fewest sub-blocks and blocks", "No promise of shape"))},
+		fact{Name: "Instance template", cell: text(cmp.Or(t.Template, &model.Template{}).Path)},
+		fact{Name: "Deployment", cell: text(either(t.Deployment == model.Dense, "DENSE: the fewest sub-blocks and blocks", "No promise of shape"))},
 		fact{Name: "Consumed by", cell: text(either(t.SpecificOnly, "Instances that name it", "Any matching instance"))})
 }
 
-func consumers(s zone.Sharing) cell {
+func consumers(s model.Sharing) cell {
 	return text(cmp.Or(strings.Join(s.Consumers, ", "), "Only this project"))
 }
 
@@ -87,12 +88,12 @@ func given(facts ...[]fact) []fact {
 }
 
 func showReservation(c *call) error {
-	found, err := c.State.Find(c.Target)
+	found, err := view.Find(c.State, c.Target)
 	if err != nil {
 		return err
 	}
 	r, v := found.Reservation, found.View
-	here, started := reservationURL(r.Project, c.Zone, r.Name), v.Booking.Stage == zone.Started
+	here, started := reservationURL(r.Project, c.Zone, r.Name), v.Booking.Stage == model.Started
 	// While a request's window runs, its reservation allows little.
 	free := r.Origin == nil || c.Now >= r.Origin.Window.End
 	offer := func(allowed bool, verb, text, page string) link {
@@ -108,7 +109,7 @@ func showReservation(c *call) error {
 	}
 	p := page{
 		Title: r.Name, Badge: condition(v), Trail: []link{{"Reservations", c.projectURL("reservations")}},
-		Actions: offered(offer(v.Upkeep.Hosts.Pending > 0, "performMaintenance", "Start maintenance", "maintain"), offer(free, "delete", "Delete", "delete")),
+		Actions: offered(offer(v.Maintenance.Hosts.Pending > 0, "performMaintenance", "Start maintenance", "maintain"), offer(free, "delete", "Delete", "delete")),
 		Sections: []section{
 			{Tiles: []fact{{Name: "Reserved", cell: text(reserved(r, v))}, {Name: "Assured", cell: text(v.Assured)}, {Name: "In use", cell: text(v.InUse)}, {Name: "Available", cell: text(max(0, v.Assured-v.InUse))}}},
 			{Title: "Properties", Facts: given([]fact{
@@ -117,11 +118,11 @@ func showReservation(c *call) error {
 				{"Auto-delete time", text(when(v.Booking.Window.End)), offer(free, "update", "Edit", "auto-delete")},
 				{"Consumer projects", consumers(r.Sharing), offer(free, "update", "Edit", "consumers")},
 				{"Managed services", text(either(r.ServiceSharing, "ALLOW_ALL", "DISALLOW_ALL") + strings.Join(use, "")), offer(started && r.Full.GPUs > 0, "update", "Edit", "services")},
-			}, termFacts(r.Terms), []fact{
+			}, termFacts(r.ReservationSpec), []fact{
 				{Name: "Failed hosts", cell: text(either(v.Booking.KeepsFailed, "ALL_CAPACITY: kept", "HIGHLY_AVAILABLE_CAPACITY: swapped"))},
-				{Name: "Maintenance", cell: upkeep(v.Upkeep)},
-				{Name: "Scheduling", cell: text(cmp.Or(r.Care.Scheduling, zone.Grouped) + either(r.Care.IsEmergent(), ", with a week's notice of unscheduled work", ""))},
-				{Name: "Early access", cell: text(r.Care.EarlyAccess)}, {Name: "Protection tier", cell: text(r.Protection)},
+				{Name: "Maintenance", cell: upkeep(v.Maintenance)},
+				{Name: "Scheduling", cell: text(cmp.Or(r.Maintenance.Scheduling, model.Grouped) + either(r.Maintenance.IsEmergent(), ", with a week's notice of unscheduled work", ""))},
+				{Name: "Early access", cell: text(r.Maintenance.EarlyAccess)}, {Name: "Protection tier", cell: text(r.Protection)},
 				{Name: "Created", cell: text(when(r.Created))}, {Name: "ID", cell: text(r.ID)},
 			})},
 		},
@@ -140,13 +141,13 @@ func showReservation(c *call) error {
 }
 
 // topology lists a reservation's blocks, and draws them if they are few enough.
-func (c *call) topology(here string, v zone.ReservationView) []section {
+func (c *call) topology(here string, v view.Reservation) []section {
 	t := newTable("Blocks", "It gets its blocks when it starts, at "+when(v.Booking.Window.Start)+".", "Block ID", "Count", "In use", "Sub-blocks", "Health", "Maintenance")
 	from, to, pages := c.paged("page", len(v.Blocks), rowsPerPage)
 	var drawn []mapBlock
 	for _, b := range v.Blocks[from:to] {
 		url := c.offer("compute.reservationSubBlocks.list", "", here+"/blocks/"+b.Name()).URL
-		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), upkeep(b.Upkeep))
+		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), upkeep(b.Maintenance))
 		if url != "" && v.Count <= maxDrawn {
 			drawn = append(drawn, c.reservedBlock(url, b.Name(), b.SubBlocks, v.Booking))
 		}
@@ -159,7 +160,7 @@ func (c *call) topology(here string, v zone.ReservationView) []section {
 }
 
 func showBlock(c *call) error {
-	found, err := c.State.Find(c.Target)
+	found, err := view.Find(c.State, c.Target)
 	if err != nil {
 		return err
 	}
@@ -171,7 +172,7 @@ func showBlock(c *call) error {
 }
 
 func showSubBlock(c *call) error {
-	found, err := c.State.Find(c.Target)
+	found, err := view.Find(c.State, c.Target)
 	if err != nil {
 		return err
 	}
@@ -193,21 +194,21 @@ func showSubBlock(c *call) error {
 				action = linked("Report as faulty", c.projectURL("zones/"+c.Zone+"/instances/"+in.Name+"/report"))
 			}
 		}
-		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(v.SubBlock.UpcomingOn(h, found.View.Booking.Window.End)), instance, action)
+		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
 	}
 	return c.show(page{
 		Title: v.Name(), Badge: health(v.Degraded), Trail: []link{{found.Reservation.Name, up}, {found.Block.Name(), up + "/blocks/" + found.Block.Name()}},
 		Actions: offered(
-			either(v.Upkeep.Hosts.Pending > 0, c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain"), link{}),
+			either(v.Maintenance.Hosts.Pending > 0, c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain"), link{}),
 			c.offer("compute.reservationSubBlocks.reportFaulty", "Report a fault", c.r.URL.Path+"/report")),
 		Sections: []section{
-			{Facts: []fact{{Name: "Sub-block ID", cell: topologyID("subBlock", v.SubBlock.Name)}, {Name: "Interconnect", cell: health(v.SubBlock.Interconnect.Fault != nil)}, {Name: "Maintenance", cell: upkeep(v.Upkeep)}}},
+			{Facts: []fact{{Name: "Sub-block ID", cell: topologyID("subBlock", v.SubBlock.Name)}, {Name: "Interconnect", cell: health(v.SubBlock.Interconnect.Fault != nil)}, {Name: "Maintenance", cell: upkeep(v.Maintenance)}}},
 			{Title: "Hosts", Table: t},
 		},
 	})
 }
 
-func upcoming(u *zone.Upcoming) cell {
+func upcoming(u *view.Upcoming) cell {
 	if u == nil {
 		return cell{}
 	}

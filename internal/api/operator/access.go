@@ -10,18 +10,18 @@ import (
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func (c *call) holder() global.Holder {
-	return global.Holder{Project: c.Target.Project, Organization: c.r.PathValue("organization")}
+func (c *call) policyOwner() global.PolicyOwner {
+	return global.PolicyOwner{Project: c.Target.Project, Organization: c.r.PathValue("organization")}
 }
 
 func getPolicy(c *call, _ *berthv1.Empty) (berthv1.Policy, error) {
-	p, err := c.World.Global.Policy(c.holder())
+	p, err := c.World.Global.Policy(c.policyOwner())
 	return policy(p), err
 }
 
 func setPolicy(c *call, in *berthv1.Policy) (berthv1.Policy, error) {
 	bindings := convert(in.Bindings, func(b berthv1.Binding) iam.Binding { return iam.Binding(b) })
-	return changeGlobal(c, policy, func(tx *global.Tx) (iam.Policy, error) { return tx.SetPolicy(c.holder(), bindings, in.Etag) })
+	return changeGlobal(c, policy, func(tx *global.Tx) (iam.Policy, error) { return tx.SetPolicy(c.policyOwner(), bindings, in.Etag) })
 }
 
 func policy(p iam.Policy) berthv1.Policy {

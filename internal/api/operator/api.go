@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -72,7 +73,7 @@ func New(cfg Config) http.Handler {
 			}
 			access, err := cfg.Control.Authorize(r.Context(), control.Call{
 				Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission, Path: r.URL.Path[len(Prefix):], DryRun: dryRun,
-				Zone: r.PathValue("zone"), Target: zone.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")},
+				Zone: r.PathValue("zone"), Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")},
 			})
 			if err != nil {
 				return nil, err

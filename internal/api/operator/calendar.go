@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -18,7 +19,7 @@ func (c *call) projectID(ref string) (string, error) {
 	if ref == "" {
 		return "", nil
 	}
-	if err := c.Mention(c.r.Context(), ref); err != nil {
+	if err := c.EnsureProjects(c.r.Context(), ref); err != nil {
 		return "", err
 	}
 	if p := c.World.Global.Project(ref); p != nil {
@@ -46,7 +47,7 @@ func listRequests(c *call, in *berthv1.RequestQuery) (berthv1.List[berthv1.Reque
 }
 
 // preview returns a waiting request with what would happen if it were approved next.
-func (c *call) preview(z *zone.State, r *zone.Request) berthv1.Request {
+func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
 	out, tx := request(z, r), c.Scratch(z)
 	approved, err := tx.Approve(r.Project, r.Name, false)
 	if out.Fits = new(err == nil); err != nil {
@@ -59,7 +60,7 @@ func (c *call) preview(z *zone.State, r *zone.Request) berthv1.Request {
 
 func listOwnRequests(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Request], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Request {
-		return convert(slices.Collect(z.Requests(c.Project.ID, "")), func(r *zone.Request) berthv1.Request { return request(z, r) })
+		return convert(slices.Collect(z.Requests(c.Project.ID, "")), func(r *model.Request) berthv1.Request { return request(z, r) })
 	})
 }
 
@@ -86,19 +87,19 @@ func declineRequest(c *call, in *berthv1.Declination) (out berthv1.Request, err 
 	return out, err
 }
 
-func request(z *zone.State, r *zone.Request) berthv1.Request {
-	ask := r.Latest()
+func request(z *zone.State, r *model.Request) berthv1.Request {
+	spec := r.Latest()
 	return berthv1.Request{
-		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: ask.Full.MachineType, Count: ask.Count,
-		Dense: ask.Deployment == zone.Dense && !r.Loosened, StartTime: gce.UTC(ask.Window.Start), EndTime: gce.UTC(ask.Window.End),
-		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(ask.Window)), OpenEnded: !r.LatestOptions().AutoDelete, Reservation: r.Reservation, Reason: r.Note(),
-		History: convert(r.History, func(s zone.Step) berthv1.Step {
+		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: spec.Full.MachineType, Count: spec.Count,
+		Dense: spec.Deployment == model.Dense && !r.Loosened, StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End),
+		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(spec.Window)), OpenEnded: !r.LatestOptions().AutoDelete, Reservation: r.Reservation, Reason: r.Note(),
+		History: convert(r.History, func(s model.Step) berthv1.Step {
 			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note}
 		}),
 	}
 }
 
-func effect(tx *zone.Tx, res *zone.Reservation) *berthv1.Effect {
+func effect(tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
 	return &berthv1.Effect{
 		Booking: booking(tx.State, tx.BookingOf(res)),
 		Moves: convert(tx.Moves(res), func(m zone.Move) berthv1.Move {
@@ -149,7 +150,7 @@ func endBooking(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 	})
 }
 
-func booking(z *zone.State, b *zone.Booking) berthv1.Booking {
+func booking(z *zone.State, b *model.Booking) berthv1.Booking {
 	return berthv1.Booking{
 		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
 		MachineType: b.Pool.MachineType(), Count: b.Count(),
@@ -158,7 +159,7 @@ func booking(z *zone.State, b *zone.Booking) berthv1.Booking {
 	}
 }
 
-func share(s zone.Share) berthv1.Share {
+func share(s model.Share) berthv1.Share {
 	return berthv1.Share{SubBlock: s.SubBlock, Count: s.Count, Hosts: hostlist.Compress(s.Hosts)}
 }
 
@@ -201,7 +202,7 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (berthv1.List[berthv1.Outloo
 	}
 	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Outlook) {
 		for _, pool := range z.Pools() {
-			if in.MachineType != "" && zone.PoolFor(in.MachineType) != pool {
+			if in.MachineType != "" && model.PoolFor(in.MachineType) != pool {
 				continue
 			}
 			o := berthv1.Outlook{Zone: z.Name, MachineType: pool.MachineType(), FirstDay: today.Std().Format(time.DateOnly)}

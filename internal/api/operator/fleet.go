@@ -7,6 +7,8 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -33,7 +35,7 @@ func listHosts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Host], error) 
 
 // listReservedHosts shows nothing that the reservation's blocks and sub-blocks would not.
 func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], error) {
-	found, err := c.State.Find(c.Target)
+	found, err := view.Find(c.State, c.Target)
 	hosts := []berthv1.Host{}
 	for _, block := range found.View.Blocks {
 		for _, v := range block.SubBlocks {
@@ -43,7 +45,7 @@ func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], e
 				if in := c.State.InstanceOn(name); in != nil {
 					h.Instance = strconv.FormatUint(in.ID, 10)
 				}
-				if v.SubBlock.UpcomingOn(v.SubBlock.Host(name), found.View.Booking.Window.End) == nil {
+				if view.UpcomingOn(v.SubBlock, v.SubBlock.Host(name), found.View.Booking.Window.End) == nil {
 					h.Maintenance = ""
 				}
 				hosts = append(hosts, h)
@@ -54,8 +56,8 @@ func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], e
 }
 
 func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error) {
-	picks, err := c.State.Pick(c.Target, in.Count)
-	return listOf(picks, func(p zone.Picked) berthv1.Pick {
+	picks, err := view.Pick(c.State, c.Target, in.Count)
+	return listOf(picks, func(p view.Picked) berthv1.Pick {
 		r := p.View.Reservation
 		return berthv1.Pick{
 			SubBlock: p.View.Name(), Count: p.Count, Free: p.Free,
@@ -64,27 +66,27 @@ func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error)
 	}), err
 }
 
-func host(z *zone.State, sb *zone.SubBlock, h *zone.Host, holder *zone.Booking) berthv1.Host {
+func host(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking) berthv1.Host {
 	out := berthv1.Host{
 		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType(),
-		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), Standing: string(h.Standing), Busy: holder.HasJobs(sb, h.Name),
+		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), ServiceState: string(h.ServiceState), Busy: holder.HasJobs(sb, h.Name),
 	}
-	if next := sb.UpcomingOn(h, timeline.Forever); next != nil {
+	if next := view.UpcomingOn(sb, h, timeline.Forever); next != nil {
 		out.Maintenance = progressOf(next.Ongoing)
 	}
 	if in := z.InstanceOn(h.Name); in != nil {
 		out.Project, out.Instance = in.Project, in.Name
 	}
 	if holder != nil {
-		out.Turnaround = holder.Holder.Kind == zone.TurnaroundHolder
-		if holder.Holder.Kind == zone.ReservationHolder {
+		out.Turnaround = holder.Holder.Kind == model.TurnaroundHolder
+		if holder.Holder.Kind == model.ReservationHolder {
 			out.Project, out.Reservation = holder.Holder.Project, holder.Holder.Name
 		}
 	}
 	return out
 }
 
-func healthOf(h zone.Health) string {
+func healthOf(h model.Health) string {
 	if h.Fault != nil {
 		return "DEGRADED"
 	}
@@ -93,11 +95,11 @@ func healthOf(h zone.Health) string {
 
 func listPools(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Pool], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Pool {
-		return convert(z.Pools(), func(name zone.PoolID) berthv1.Pool { return pool(z, name, c.Now) })
+		return convert(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(z, name, c.Now) })
 	})
 }
 
-func pool(z *zone.State, name zone.PoolID, now timeline.Time) berthv1.Pool {
+func pool(z *zone.State, name model.PoolID, now timeline.Time) berthv1.Pool {
 	s := z.Settings(name)
 	hosts, failed := z.PoolSize(name)
 	return berthv1.Pool{
@@ -112,7 +114,7 @@ func pool(z *zone.State, name zone.PoolID, now timeline.Time) berthv1.Pool {
 
 func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
 	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-		s := tx.Settings(zone.PoolID(c.r.PathValue("name")))
+		s := tx.Settings(model.PoolID(c.r.PathValue("name")))
 		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
 		readInt(&s.Spares.PerPool, in.SparesPerPool)
 		readInt(&s.FailureCap, in.FailureCapPercent)

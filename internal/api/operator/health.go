@@ -9,6 +9,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -31,7 +33,7 @@ func (c *call) changeHealth(in *berthv1.HealthChange, decide func(*zone.Tx, zone
 			return err
 		}
 		out.Mended = convert(tx.Moves(nil), func(m zone.Move) berthv1.Booking { return booking(tx.State, m.To) })
-		out.AtRisk = convert(tx.Risks(), func(b *zone.Booking) berthv1.Booking { return booking(tx.State, b) })
+		out.AtRisk = convert(tx.Risks(), func(b *model.Booking) berthv1.Booking { return booking(tx.State, b) })
 		return nil
 	})
 	return out, err
@@ -77,13 +79,13 @@ func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error
 
 func listMaintenance(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Maintenance], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Maintenance {
-		return convert(z.Maintenances(), func(m *zone.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
+		return convert(view.Maintenances(z), func(m *view.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
 	})
 }
 
 func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Maintenance, err error) {
-	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, zone.Scheduled), Reasons: slices.Compact(slices.Sorted(slices.Values(in.Reasons)))}
-	if len(plan.Reasons) == 0 && plan.Type == zone.Scheduled {
+	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: slices.Compact(slices.Sorted(slices.Values(in.Reasons)))}
+	if len(plan.Reasons) == 0 && plan.Type == model.Scheduled {
 		plan.Reasons = []string{"PLANNED_UPDATE"}
 	}
 	for _, reason := range plan.Reasons {
@@ -100,7 +102,7 @@ func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Main
 	plan.Hosts, plan.Window = hosts, timeline.Window{Start: start, End: end}
 	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
 		id, err := tx.Schedule(plan)
-		for _, m := range tx.Maintenances() {
+		for _, m := range view.Maintenances(tx.State) {
 			if m.ID == id {
 				out = maintenance(tx.State, m)
 			}
@@ -114,12 +116,12 @@ func cancelMaintenance(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.CancelMaintenance(c.r.PathValue("name")) })
 }
 
-func maintenance(z *zone.State, m *zone.Maintenance) berthv1.Maintenance {
+func maintenance(z *zone.State, m *view.Maintenance) berthv1.Maintenance {
 	return berthv1.Maintenance{
 		ID: m.ID, Zone: z.Name, Status: progressOf(len(m.Ongoing) > 0), Type: m.Type, Reasons: m.Reasons,
 		StartTime: gce.UTC(m.Window.Start), EndTime: gce.UTC(m.Window.End), Interconnects: m.Interconnects,
 		Hosts: hostlist.Compress(slices.Concat(m.Pending, m.Ongoing)), PendingHosts: len(m.Pending), OngoingHosts: len(m.Ongoing),
-		Touches: convert(m.Touches, func(t zone.Touch) berthv1.Booking {
+		Touches: convert(m.Affected, func(t view.AffectedBooking) berthv1.Booking {
 			b := booking(z, t.Booking)
 			b.Touched = t.Hosts
 			return b

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/inventory"
@@ -26,7 +27,7 @@ func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err erro
 	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
 		out = berthv1.FleetChange{Changes: []berthv1.HostChange{}}
 		for _, z := range tx.Zones {
-			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: zone.PoolFor(in.MachineType), Remove: in.Remove})
+			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: model.PoolFor(in.MachineType), Remove: in.Remove})
 			if err != nil {
 				return err
 			}
@@ -37,7 +38,7 @@ func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err erro
 	return out, err
 }
 
-func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []zone.Location, diff zone.Difference) {
+func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []model.Location, diff zone.Difference) {
 	var kinds []berthv1.HostChange
 	hosts, changed := map[berthv1.HostChange][]string{}, make(map[string]bool, len(diff.Added))
 	note := func(kind berthv1.HostChange, names ...string) {
@@ -49,7 +50,7 @@ func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []zone.Location
 			changed[name] = true
 		}
 	}
-	place := func(l zone.Location) string {
+	place := func(l model.Location) string {
 		return l.Cluster + "/" + l.Block + "/" + l.SubBlock + "/" + l.MachineType
 	}
 	note(berthv1.HostChange{Change: "ADDED"}, diff.Added...)
@@ -69,30 +70,30 @@ func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []zone.Location
 	}
 	out.Added, out.Moved = out.Added+len(diff.Added), out.Moved+len(diff.Moved)
 	out.Removed, out.Unlisted = out.Removed+len(diff.Removed), out.Unlisted+len(diff.Unlisted)
-	addHarm(&out.Harm, tx, diff.Harm)
+	addImpact(&out.Impact, tx, diff.Impact)
 }
 
-func addHarm(out *berthv1.Harm, tx *zone.Tx, harm zone.Harm) {
-	show := func(b *zone.Booking) berthv1.Booking { return booking(tx.State, b) }
+func addImpact(out *berthv1.Impact, tx *zone.Tx, impact zone.Impact) {
+	show := func(b *model.Booking) berthv1.Booking { return booking(tx.State, b) }
 	for _, m := range tx.Moves(nil) {
-		if m.To.Holder.IsTenant() && !slices.ContainsFunc(harm.Short, func(b *zone.Booking) bool { return b.ID == m.To.ID }) {
+		if m.To.Holder.IsTenant() && !slices.ContainsFunc(impact.Short, func(b *model.Booking) bool { return b.ID == m.To.ID }) {
 			out.Mended = append(out.Mended, show(m.To))
 		}
 	}
-	out.Short, out.Spread = append(out.Short, convert(harm.Short, show)...), append(out.Spread, convert(harm.Spread, show)...)
-	out.Stopped = append(out.Stopped, harm.Stopped...)
+	out.Short, out.Spread = append(out.Short, convert(impact.Short, show)...), append(out.Spread, convert(impact.Spread, show)...)
+	out.Stopped = append(out.Stopped, impact.Stopped...)
 }
 
-func setStanding(standing zone.Standing) Handler {
-	return serve(func(c *call, in *berthv1.Hosts) (out berthv1.Harm, err error) {
+func setServiceState(state model.ServiceState) Handler {
+	return serve(func(c *call, in *berthv1.Hosts) (out berthv1.Impact, err error) {
 		hosts, err := expandHosts(in.Hosts)
 		if err != nil {
 			return out, err
 		}
 		err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-			harm, err := tx.SetStanding(hosts, standing)
-			if out = (berthv1.Harm{}); err == nil {
-				addHarm(&out, tx, harm)
+			impact, err := tx.SetServiceState(hosts, state)
+			if out = (berthv1.Impact{}); err == nil {
+				addImpact(&out, tx, impact)
 			}
 			return err
 		})

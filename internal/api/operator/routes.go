@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 )
 
@@ -41,9 +41,9 @@ func zoneRoutes() []Route {
 	return []Route{
 		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
 		{post, "hosts", "hosts.import", "berth.fleet.update", "Add, move and remove hosts, whole or not at all.", serveUpTo(maxFleetBody, importHosts)},
-		{post, inZone + "/drain", "hosts.drain", "berth.fleet.update", "Stop handing hosts out, and leave them with their holders.", setStanding(zone.Drained)},
-		{post, inZone + "/retire", "hosts.retire", "berth.fleet.update", "Take hosts out of use, and from their holders.", setStanding(zone.Retired)},
-		{post, inZone + "/resume", "hosts.resume", "berth.fleet.update", "Return drained or retired hosts to service.", setStanding(zone.InService)},
+		{post, inZone + "/drain", "hosts.drain", "berth.fleet.update", "Stop handing hosts out, and leave them with their holders.", setServiceState(model.Drained)},
+		{post, inZone + "/retire", "hosts.retire", "berth.fleet.update", "Take hosts out of use, and from their holders.", setServiceState(model.Retired)},
+		{post, inZone + "/resume", "hosts.resume", "berth.fleet.update", "Return drained or retired hosts to service.", setServiceState(model.InService)},
 		{post, "machineTypes", "machineTypes.add", "berth.fleet.update", "Extend the catalog of machine types.", serve(addMachineTypes)},
 		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serve(listPools)},
 		{patch, inZone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
@@ -70,7 +70,7 @@ func zoneRoutes() []Route {
 		{get, inZone + "/windows", "capacity.find", "compute.advice.calendarMode", "Find the earliest windows that can be booked.", serve(findWindows)},
 		{get, "outlook", "capacity.outlook", "compute.advice.calendarMode", "Show each pool's free hosts, day by day.", serve(showOutlook)},
 
-		{get, inZone + "/roster", "roster.get", "berth.bookings.list", "Read all that a scheduler needs to enforce a zone's bookings.", serve(getRoster)},
+		{get, inZone + "/roster", "roster.get", "berth.bookings.list", "Read all that a scheduler needs to enforce a zone's bookings.", serve(getSchedule)},
 		{post, inZone + "/use", "usage.report", "berth.usage.report", "Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse)},
 		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
 		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},

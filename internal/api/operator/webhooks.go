@@ -36,7 +36,7 @@ func createWebhook(c *call, in *berthv1.Webhook) (berthv1.Webhook, error) {
 	if in.State != "" && in.State != "ENABLED" {
 		return berthv1.Webhook{}, problem.Invalid("state", in.State, "A new webhook is ENABLED.")
 	}
-	if err := cmp.Or(webhook.CheckURL(in.URL), c.Mention(c.r.Context(), in.Projects...)); err != nil {
+	if err := cmp.Or(webhook.CheckURL(in.URL), c.EnsureProjects(c.r.Context(), in.Projects...)); err != nil {
 		return berthv1.Webhook{}, err
 	}
 	w := global.Webhook{Name: in.Name, URL: in.URL, Secret: webhook.NewSecret(), Events: in.Events, Projects: in.Projects}

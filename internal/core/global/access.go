@@ -98,13 +98,13 @@ func (s *State) VisibleProjects(c iam.Caller) []*Project {
 	})
 }
 
-// Holder names what a policy is on: a project, an organization or, with neither, the installation.
-type Holder struct {
+// PolicyOwner names what a policy is on: a project, an organization or, with neither, the installation.
+type PolicyOwner struct {
 	Project, Organization string
 }
 
 // Policy returns a holder's policy.
-func (s *State) Policy(h Holder) (iam.Policy, error) {
+func (s *State) Policy(h PolicyOwner) (iam.Policy, error) {
 	switch p, o := s.Project(h.Project), s.Organization(h.Organization); {
 	case p != nil:
 		return p.Policy, nil
@@ -119,12 +119,12 @@ func (s *State) Policy(h Holder) (iam.Policy, error) {
 }
 
 // SetPolicy replaces a holder's bindings.
-func (tx *Tx) SetPolicy(h Holder, bindings []iam.Binding, etag string) (iam.Policy, error) {
+func (tx *Tx) SetPolicy(h PolicyOwner, bindings []iam.Binding, etag string) (iam.Policy, error) {
 	policy, err := tx.Policy(h)
 	if err != nil {
 		return policy, err
 	}
-	if policy, err = policy.Replace(bindings, etag, tx.Role, h == Holder{}); err != nil {
+	if policy, err = policy.Replace(bindings, etag, tx.Role, h == PolicyOwner{}); err != nil {
 		return policy, err
 	}
 	switch {

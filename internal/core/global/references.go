@@ -6,6 +6,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // CheckReferences returns a sentence for each thing that a record names, here or in the zones, and that this
@@ -57,25 +58,25 @@ func (c *referenceChecker) checkGlobal() {
 
 func (c *referenceChecker) checkZonal() {
 	switch r := c.record.(type) {
-	case *zone.SubBlock:
+	case *model.SubBlock:
 		c.machineType(r.Pool.MachineType())
-	case *zone.Reservation:
-		c.terms(r.Project, r.Terms)
+	case *model.Reservation:
+		c.terms(r.Project, r.ReservationSpec)
 		for _, policy := range r.Access {
 			c.policy(policy)
 		}
-	case *zone.Request:
-		c.terms(r.Project, r.Terms)
+	case *model.Request:
+		c.terms(r.Project, r.ReservationSpec)
 		if r.Amendment != nil {
-			c.terms(r.Project, r.Amendment.Terms)
+			c.terms(r.Project, r.Amendment.ReservationSpec)
 		}
-	case *zone.Instance:
+	case *model.Instance:
 		c.project(r.Project)
 		c.machineType(r.Spec.MachineType)
 	}
 }
 
-func (c *referenceChecker) terms(project string, t zone.Terms) {
+func (c *referenceChecker) terms(project string, t model.ReservationSpec) {
 	c.machineType(t.Full.MachineType)
 	owner := c.project(project)
 	for _, id := range t.Sharing.Consumers {

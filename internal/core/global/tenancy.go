@@ -129,8 +129,8 @@ func (tx *Tx) Invent(ref string) error {
 	return err
 }
 
-// Replicate recreates a reservation in a zone, with the projects that it names by id or number.
-func (tx *Tx) Replicate(z *zone.Tx, r zone.Replica) error {
+// Recreate recreates a reservation in a zone, with the projects that it names by id or number.
+func (tx *Tx) Recreate(z *zone.Tx, r zone.SavedReservation) error {
 	ids := append([]string{r.Project}, r.Sharing.Consumers...)
 	for i, ref := range ids {
 		if err := tx.Invent(ref); err != nil || tx.Project(ref) == nil {
@@ -142,7 +142,7 @@ func (tx *Tx) Replicate(z *zone.Tx, r zone.Replica) error {
 		}
 	}
 	r.Project, r.Sharing.Consumers = ids[0], ids[1:]
-	return z.Replicate(r)
+	return z.Recreate(r)
 }
 
 // CreateOrganization adds an organization with no projects.
@@ -164,7 +164,7 @@ func numberFor(path string) uint64 { return 1e11 + record.DerivedID(0, path)%8e1
 // referenceTo returns the path of something that names a project by its id, or "".
 func (s *State) referenceTo(project string, zones []*zone.State) string {
 	for _, z := range zones {
-		if path := z.Mention(project); path != "" {
+		if path := z.ReferenceTo(project); path != "" {
 			return path
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 const (
@@ -59,7 +59,7 @@ func (w Webhook) Redacted() record.Record {
 }
 
 // Wants reports whether the webhook is told of some news.
-func (w *Webhook) Wants(n zone.News) bool {
+func (w *Webhook) Wants(n view.Event) bool {
 	return w.Disabled == 0 &&
 		(w.Events == nil || slices.Contains(w.Events, n.Type)) &&
 		(w.Projects == nil || slices.Contains(w.Projects, n.Project))
@@ -100,8 +100,8 @@ func (tx *Tx) CreateWebhook(w Webhook) (*Webhook, error) {
 		return nil, problem.New(problem.KindState, "There are already %d webhooks, which is the limit.", maxWebhooks)
 	}
 	for _, event := range w.Events {
-		if !slices.Contains(zone.NewsTypes, event) {
-			return nil, problem.Invalid("events", event, "It must be one of %s.", strings.Join(zone.NewsTypes, ", "))
+		if !slices.Contains(view.EventTypes, event) {
+			return nil, problem.Invalid("events", event, "It must be one of %s.", strings.Join(view.EventTypes, ", "))
 		}
 	}
 	w.Projects, w.Created = slices.Clone(w.Projects), tx.now

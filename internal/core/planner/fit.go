@@ -19,8 +19,8 @@ type Request struct {
 	Held Plan
 	// Prefer is taken first, where it is free, so that running instances need not move.
 	Prefer Plan
-	// Mending marks a repair of an earlier promise, which may use spares.
-	Mending bool
+	// Healing marks a repair of an earlier promise, which may use spares.
+	Healing bool
 	// Except is the ID of the booking that this request replaces. Re-packing does not lift it.
 	Except string
 	// Limit, if set, caps what a sub-block can give when it is checked host by host.
@@ -33,7 +33,7 @@ const neighbourhood = 8
 // Fit returns the best plan that moves nothing, or nil: the fewest sub-blocks,
 // then the fewest blocks, then the tightest fit. It avoids maintenance if it can.
 func (p *Pool) Fit(req Request) Plan {
-	if !req.Mending && p.ForSale(req.Window) < req.Count {
+	if !req.Healing && p.ForSale(req.Window) < req.Count {
 		return nil
 	}
 	return p.fit(req, p.all)
@@ -75,8 +75,8 @@ func (p *Pool) GrownShape(held Plan, count int) Shape {
 }
 
 func (p *Pool) fit(req Request, blocks []int) Plan {
-	if p.upkept > 0 {
-		s := search{pool: p, req: req, avoidUpkeep: true}
+	if p.maintained > 0 {
+		s := search{pool: p, req: req, avoidMaintenance: true}
 		if plan := s.run(blocks); plan != nil {
 			return plan
 		}
@@ -87,24 +87,24 @@ func (p *Pool) fit(req Request, blocks []int) Plan {
 
 // search is one attempt to place a request.
 type search struct {
-	pool        *Pool
-	req         Request
-	avoidUpkeep bool
-	empty       bool // see the pool as empty and healthy
-	taken       Plan // from the preferred and held sub-blocks, in order
+	pool             *Pool
+	req              Request
+	avoidMaintenance bool
+	empty            bool // see the pool as empty and healthy
+	taken            Plan // from the preferred and held sub-blocks, in order
 }
 
 func (s *search) run(blocks []int) Plan {
 	need := s.req.Count
 	if len(s.req.Prefer)+len(s.req.Held) > 0 {
-		need = s.takeFamiliar()
+		need = s.takePreferred()
 	}
 	if need == 0 {
 		return s.finish(nil)
 	}
 	home := s.pool.blocksOf(merge(s.req.Held, s.taken))
 	if len(home) > 0 {
-		if plan := s.finish(tightest(s.survey(nil, home...), need)); plan != nil {
+		if plan := s.finish(tightest(s.offersIn(nil, home...), need)); plan != nil {
 			return plan
 		}
 	}
@@ -116,7 +116,7 @@ func (s *search) run(blocks []int) Plan {
 	}
 	blocks = slices.Concat(home, blocks)
 	slices.Sort(blocks)
-	offers := s.survey(nil, slices.Compact(blocks)...)
+	offers := s.offersIn(nil, slices.Compact(blocks)...)
 	least := fewest(offers, need)
 	if least == 0 {
 		return nil
@@ -139,9 +139,9 @@ func (s *search) run(blocks []int) Plan {
 	return nil
 }
 
-// takeFamiliar takes what it can from the preferred sub-blocks, then from the
+// takePreferred takes what it can from the preferred sub-blocks, then from the
 // held ones, and returns how many hosts are still needed.
-func (s *search) takeFamiliar() int {
+func (s *search) takePreferred() int {
 	need := s.req.Count
 	take := func(shares Plan, most func(Share) int) {
 		var taken Plan
@@ -174,7 +174,7 @@ func (s *search) floor(need int) int {
 }
 
 func (s *search) spares() int {
-	if s.req.Mending {
+	if s.req.Healing {
 		return 0
 	}
 	return s.pool.spares.PerSubBlock
@@ -194,7 +194,7 @@ func (s *search) inOneBlock(blocks []int, need int) Plan {
 	bestWaste, floor := 0, s.floor(need)
 	offers := make([]Share, 0, 32)
 	for _, room := range rooms {
-		offers = s.survey(offers[:0], int(uint32(room)))
+		offers = s.offersIn(offers[:0], int(uint32(room)))
 		if n := fewest(offers, need); n == 0 || best != nil && n > len(best) {
 			continue
 		}
@@ -273,8 +273,8 @@ func (s *search) room(b int) int {
 	return blk.usable - blk.load.Peak(s.req.Window)
 }
 
-// survey appends what each sub-block of the blocks can give, and sorts it widest first.
-func (s *search) survey(offers []Share, blocks ...int) []Share {
+// offersIn appends what each sub-block of the blocks can give, and sorts it widest first.
+func (s *search) offersIn(offers []Share, blocks ...int) []Share {
 	for _, b := range blocks {
 		if len(blocks) > 1 && s.room(b) <= 0 {
 			continue
@@ -300,8 +300,8 @@ func (s *search) free(index int) int {
 		return int(sub.size) - s.spares()
 	}
 	n := int(sub.usable) - s.spares() - sub.load.Peak(s.req.Window)
-	if s.avoidUpkeep {
-		n -= sub.upkept(s.req.Window)
+	if s.avoidMaintenance {
+		n -= sub.maintained(s.req.Window)
 	}
 	if n > 0 && s.req.Limit != nil {
 		n = min(n, s.req.Limit(index, s.req.Window))

@@ -203,7 +203,7 @@ func TestTwoHalfRacksAreUsedBeforeAWholeOne(t *testing.T) {
 
 func TestPlacementAvoidsMaintenanceWhereItCan(t *testing.T) {
 	m := newModel(t, []int{4, 4})
-	m.pool.SetCondition(0, 4, []Upkeep{{timeline.Window{Start: 5, End: 6}, 4}})
+	m.pool.SetCondition(0, 4, []Maintenance{{timeline.Window{Start: 5, End: 6}, 4}})
 	for _, want := range []struct {
 		start timeline.Time
 		rack  int

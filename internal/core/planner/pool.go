@@ -45,8 +45,8 @@ type Spares struct {
 	PerPool     int `json:"perPool,omitempty"`
 }
 
-// Upkeep is maintenance on some of a sub-block's hosts.
-type Upkeep struct {
+// Maintenance is maintenance on some of a sub-block's hosts.
+type Maintenance struct {
 	Window timeline.Window
 	Hosts  int
 }
@@ -65,12 +65,12 @@ type Pool struct {
 	// largestBlock is how many hosts that has.
 	largestBlock int
 
-	blocks   []*block
-	owner    *timeline.Owner // marks the blocks and lines that this pool may change in place
-	load     timeline.Line
-	usable   int
-	sellable int // usable, less each sub-block's spares
-	upkept   int // sub-blocks with maintenance planned
+	blocks     []*block
+	owner      *timeline.Owner // marks the blocks and lines that this pool may change in place
+	load       timeline.Line
+	usable     int
+	sellable   int // usable, less each sub-block's spares
+	maintained int // sub-blocks with maintenance planned
 }
 
 type block struct {
@@ -78,12 +78,12 @@ type block struct {
 	subBlocks    []subBlock
 	load         timeline.Line
 	size, usable int
-	upkept       int // sub-blocks with maintenance planned
+	maintained   int // sub-blocks with maintenance planned
 }
 
 type subBlock struct {
 	load         timeline.Line
-	upkeep       []Upkeep
+	maintenance  []Maintenance
 	size, usable int32
 }
 
@@ -164,14 +164,14 @@ func (p *Pool) occupy(plan Plan, w timeline.Window, sign int) {
 }
 
 // SetCondition records how many of a sub-block's hosts work, and its planned maintenance.
-func (p *Pool) SetCondition(index, usable int, upkeep []Upkeep) {
+func (p *Pool) SetCondition(index, usable int, maintenance []Maintenance) {
 	blk, sub := p.edit(index)
 	blk.usable += usable - int(sub.usable)
 	p.usable += usable - int(sub.usable)
 	p.sellable += max(0, usable-p.spares.PerSubBlock) - max(0, int(sub.usable)-p.spares.PerSubBlock)
-	change := min(1, len(upkeep)) - min(1, len(sub.upkeep))
-	p.upkept, blk.upkept = p.upkept+change, blk.upkept+change
-	sub.usable, sub.upkeep = int32(usable), upkeep
+	change := min(1, len(maintenance)) - min(1, len(sub.maintenance))
+	p.maintained, blk.maintained = p.maintained+change, blk.maintained+change
+	sub.usable, sub.maintenance = int32(usable), maintenance
 }
 
 // Slack returns how many of a sub-block's working hosts are unbooked throughout
@@ -248,31 +248,31 @@ func (p *Pool) Size() (hosts int) {
 
 // Occupancy is a block during a window.
 type Occupancy struct {
-	Size, Booked, Upkept int
+	Size, Booked, Maintained int
 }
 
 // Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
 func (p *Pool) Occupancy(block int, w timeline.Window) Occupancy {
 	blk := p.blocks[block]
 	o := Occupancy{Size: blk.size, Booked: blk.load.Peak(w)}
-	for i := 0; blk.upkept > 0 && i < len(blk.subBlocks); i++ {
-		o.Upkept += min(int(blk.subBlocks[i].size), blk.subBlocks[i].upkept(w))
+	for i := 0; blk.maintained > 0 && i < len(blk.subBlocks); i++ {
+		o.Maintained += min(int(blk.subBlocks[i].size), blk.subBlocks[i].maintained(w))
 	}
 	return o
 }
 
-// Upkept returns how many hosts have maintenance during w.
-func (p *Pool) Upkept(w timeline.Window) (hosts int) {
+// Maintained returns how many hosts have maintenance during w.
+func (p *Pool) Maintained(w timeline.Window) (hosts int) {
 	for b, blk := range p.blocks {
-		if blk.upkept > 0 {
-			hosts += p.Occupancy(b, w).Upkept
+		if blk.maintained > 0 {
+			hosts += p.Occupancy(b, w).Maintained
 		}
 	}
 	return hosts
 }
 
-func (sub *subBlock) upkept(w timeline.Window) (hosts int) {
-	for _, u := range sub.upkeep {
+func (sub *subBlock) maintained(w timeline.Window) (hosts int) {
+	for _, u := range sub.maintenance {
 		if u.Window.Overlaps(w) {
 			hosts += u.Hosts
 		}

@@ -88,7 +88,7 @@ func (p *Pool) Pin(plan Plan, w timeline.Window, movable Movable) (Grant, bool) 
 }
 
 func (p *Pool) countFits(req Request) bool {
-	if req.Mending {
+	if req.Healing {
 		return p.usable-p.load.Peak(req.Window) >= req.Count
 	}
 	return p.ForSale(req.Window) >= req.Count
@@ -150,7 +150,7 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 		base.occupy(r.pinned, r.req.Window, 1)
 	}
 	slices.SortStableFunc(order, func(a, b *Booking) int {
-		x, y := r.ask(a), r.ask(b)
+		x, y := r.requestFor(a), r.requestFor(b)
 		return cmp.Or(cmp.Compare(x.Window.Start, y.Window.Start), y.Count-x.Count)
 	})
 	for limit := r.grant.Placements + budget; passes > 0 && r.grant.Placements+len(order) <= limit; passes-- {
@@ -164,12 +164,12 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 	return false
 }
 
-// ask returns the request that places a lifted booking again, or for nil the newcomer's.
-func (r *repack) ask(b *Booking) Request {
+// requestFor returns the request that places a lifted booking again, or for nil the newcomer's.
+func (r *repack) requestFor(b *Booking) Request {
 	if b == nil {
 		return r.req
 	}
-	return Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Mending: r.req.Mending}
+	return Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Healing: r.req.Healing}
 }
 
 // pass places the bookings in order, and returns the index of the first that finds no place, or -1.
@@ -177,7 +177,7 @@ func (r *repack) pass(p *Pool, order []*Booking, blocks []int) int {
 	plan, moves := r.pinned, []Booking(nil)
 	for i, b := range order {
 		r.grant.Placements++
-		req := r.ask(b)
+		req := r.requestFor(b)
 		var placed Plan
 		if b != nil && p.holds(b.Plan, req) {
 			placed = b.Plan

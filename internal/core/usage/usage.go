@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 // MaxRows is the most rows in a report.
@@ -28,7 +28,7 @@ type Key struct {
 // Amounts counts hosts or GPUs times milliseconds, so that sums are exact. Used and Idle add up to Delivered.
 type Amounts struct{ Reserved, Delivered, Used, Idle int64 }
 
-func (a *Amounts) add(l zone.Level, times int64) {
+func (a *Amounts) add(l view.Level, times int64) {
 	a.Reserved, a.Delivered = a.Reserved+int64(l.Reserved)*times, a.Delivered+int64(l.Assured)*times
 	a.Used, a.Idle = a.Used+int64(l.Assured-l.Idle)*times, a.Idle+int64(l.Idle)*times
 }
@@ -41,9 +41,9 @@ type Row struct {
 
 // Entry is an account's counts from one moment on, on one host or, with no Host, on all.
 type Entry struct {
-	zone.Account
+	view.Account
 	Host  string
-	Level zone.Level
+	Level view.Level
 }
 
 // Report gathers entries.

@@ -7,12 +7,13 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // apply stores the changes and keeps every index in step. Decisions, start-up and
 // catch-up all come through here. It fills in each change's Old.
 func (s *State) apply(changes []record.Change) {
-	stale := map[PoolID]bool{}
+	stale := map[model.PoolID]bool{}
 	s.store(changes, stale)
 	for name := range stale {
 		s.buildPool(name)
@@ -20,46 +21,46 @@ func (s *State) apply(changes []record.Change) {
 }
 
 // store is apply but for the pools whose layout changes. It drops their calendars, and names them in stale.
-func (s *State) store(changes []record.Change, stale map[PoolID]bool) {
+func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 	// Sub-blocks go first, so that no booking is counted against a layout that lacks its hosts.
 	for i := range changes {
-		if c := &changes[i]; c.Kind == kindSubBlock {
+		if c := &changes[i]; c.Kind == model.SubBlockKind {
 			before, after := record.Store(&s.subBlocks, c)
 			s.indexSubBlock(before, after, stale)
 		}
 	}
 	for i := range changes {
 		switch c := &changes[i]; c.Kind {
-		case WatchKind:
-			record.Reindex(&s.watches, c, func(w *Watch, present bool) { s.schedule(reminderEvent(w), present) })
-		case kindSettings:
+		case model.RemindersKind:
+			record.Reindex(&s.reminders, c, func(w *model.Reminders, present bool) { s.schedule(reminderTimer(w), present) })
+		case model.PoolSettingsKind:
 			record.Store(&s.settings, c)
-			stale[PoolID(c.Key)] = true
-			delete(s.pools, PoolID(c.Key))
-		case BookingKind:
+			stale[model.PoolID(c.Key)] = true
+			delete(s.pools, model.PoolID(c.Key))
+		case model.BookingKind:
 			record.Reindex(&s.bookings, c, s.indexBooking)
-		case kindReservation:
+		case model.ReservationKind:
 			record.Reindex(&s.reservations, c, s.indexReservation)
-		case kindRequest:
+		case model.RequestKind:
 			record.Reindex(&s.requests, c, s.indexRequest)
-		case kindInstance:
+		case model.InstanceKind:
 			record.Reindex(&s.instances, c, s.indexInstance)
-		case GuestConfigKind:
+		case model.GuestConfigKind:
 			record.Reindex(&s.guestConfigs, c, s.indexGuestConfig)
 		}
 	}
 }
 
-func (s *State) indexSubBlock(before, after *SubBlock, stale map[PoolID]bool) {
-	relaid := before == nil || after == nil || !before.sameLayout(after)
-	for i, sb := range []*SubBlock{before, after} {
+func (s *State) indexSubBlock(before, after *model.SubBlock, stale map[model.PoolID]bool) {
+	relaid := before == nil || after == nil || !before.SameLayout(after)
+	for i, sb := range []*model.SubBlock{before, after} {
 		if sb == nil {
 			continue
 		}
-		present, key := i == 1, sb.key()
-		s.schedule(subBlockEvent(sb), present)
-		s.damaged.Keep(key, sb, present && sb.damaged())
-		s.watched.Keep(key, sb, present && slices.ContainsFunc(sb.healths(), func(h *Health) bool { return *h != Health{} }))
+		present, key := i == 1, sb.Key()
+		s.schedule(subBlockTimer(sb), present)
+		s.impaired.Keep(key, sb, present && sb.Impaired())
+		s.unhealthy.Keep(key, sb, present && slices.ContainsFunc(sb.Parts(), func(h *model.Health) bool { return *h != model.Health{} }))
 		if !relaid {
 			continue
 		}
@@ -77,61 +78,61 @@ func (s *State) indexSubBlock(before, after *SubBlock, stale map[PoolID]bool) {
 	}
 	p := s.editPool(after.Pool)
 	index := p.index[after.Name]
-	p.SetCondition(index, after.usable(), after.upkeep())
+	p.SetCondition(index, after.Usable(), plannedMaintenance(after))
 	for b := range s.BookingsOn(after) {
-		share := b.share(after.Name)
-		if diff := share.load(after) - share.load(before); diff != 0 {
-			p.Add(planner.Plan{{SubBlock: index, Count: diff}}, b.occupied())
+		share := b.Share(after.Name)
+		if diff := share.Load(after) - share.Load(before); diff != 0 {
+			p.Add(planner.Plan{{SubBlock: index, Count: diff}}, b.Occupied())
 		}
 		if len(share.Hosts) > 0 {
-			s.indexWound(b, true)
+			s.indexHealing(b, true)
 		}
 	}
 }
 
-func (s *State) indexBooking(b *Booking, present bool) {
-	s.schedule(bookingEvent(b), present)
+func (s *State) indexBooking(b *model.Booking, present bool) {
+	s.schedule(bookingTimer(b), present)
 	for _, share := range b.Plan {
-		s.claims.Keep(subBlockKey(b.Pool, share.SubBlock)+sep+b.Key(), b, present)
+		s.bookingsOn.Keep(model.SubBlockKey(b.Pool, share.SubBlock)+sep+b.Key(), b, present)
 	}
-	s.indexWound(b, present)
+	s.indexHealing(b, present)
 	if b.Holder.IsTenant() {
 		key := b.Holder.Project + sep + string(b.Pool)
-		s.booked.Set(key, s.booked.Get(key).Add(s.token, b.Window, (2*btoi(present)-1)*b.Count()))
+		s.booked.Set(key, s.booked.Get(key).Add(s.owner, b.Window, (2*btoi(present)-1)*b.Count()))
 	}
 	switch {
 	case s.pools[b.Pool] == nil:
 	case present:
-		s.editPool(b.Pool).Add(s.load(b), b.occupied())
+		s.editPool(b.Pool).Add(s.load(b), b.Occupied())
 	default:
-		s.editPool(b.Pool).Remove(s.load(b), b.occupied())
+		s.editPool(b.Pool).Remove(s.load(b), b.Occupied())
 	}
 }
 
-func (s *State) indexWound(b *Booking, present bool) {
-	s.wounded.Keep(string(b.Pool)+sep+b.Key(), b, present && s.pools[b.Pool] != nil && len(s.wounds(b)) > 0)
+func (s *State) indexHealing(b *model.Booking, present bool) {
+	s.needHealing.Keep(string(b.Pool)+sep+b.Key(), b, present && s.pools[b.Pool] != nil && len(s.slotsToHeal(b)) > 0)
 }
 
-func (s *State) indexReservation(r *Reservation, present bool) {
+func (s *State) indexReservation(r *model.Reservation, present bool) {
 	if r.SpecificOnly {
 		return
 	}
-	for _, project := range r.users() {
+	for _, project := range r.Projects() {
 		s.automatic.Keep(r.Full.MachineType+sep+project+sep+r.Key(), r, present)
 	}
 }
 
-func (s *State) indexRequest(r *Request, present bool) {
-	s.schedule(requestEvent(r), present)
+func (s *State) indexRequest(r *model.Request, present bool) {
+	s.schedule(requestTimer(r), present)
 	if r.Waiting() {
 		s.waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+sep+r.Key(), r, present)
 	}
 }
 
-func (s *State) indexInstance(in *Instance, present bool) {
-	s.schedule(instanceEvent(in), present)
+func (s *State) indexInstance(in *model.Instance, present bool) {
+	s.schedule(instanceTimer(in), present)
 	if in.GuestDigest != "" {
-		tally(&s.guestUses, in.guestKey(), present)
+		tally(&s.guestUses, in.GuestKey(), present)
 	}
 	if in.Host == "" {
 		return
@@ -145,9 +146,9 @@ func (s *State) indexInstance(in *Instance, present bool) {
 		share := in.Reservation + sep + in.SubBlock
 		s.consumers.Keep(share+sep+in.Key(), in, present)
 		tally(&s.inUse, share, present)
-	case in.Model == Spot:
-		tally(&s.spots, subBlockKey(in.Pool(), in.SubBlock), present)
-	case in.takesAny():
+	case in.Model == model.Spot:
+		tally(&s.spots, model.SubBlockKey(in.Pool(), in.SubBlock), present)
+	case in.TakesAny():
 		s.unreserved.Keep(in.Spec.MachineType+sep+in.Project+sep+in.Name, in, present)
 	}
 }
@@ -165,17 +166,17 @@ type pool struct {
 	owner *timeline.Owner // the state that may change it in place
 }
 
-func (s *State) editPool(name PoolID) *pool {
+func (s *State) editPool(name model.PoolID) *pool {
 	p := s.pools[name]
-	if p.owner != s.token {
-		p = &pool{Pool: p.Clone(), names: p.names, index: p.index, owner: s.token}
+	if p.owner != s.owner {
+		p = &pool{Pool: p.Clone(), names: p.names, index: p.index, owner: s.owner}
 		s.pools[name] = p
 	}
 	return p
 }
 
-func (s *State) buildPool(name PoolID) {
-	subBlocks := slices.SortedFunc(s.subBlocks.Under(subBlockKey(name, "")), compareSubBlocks)
+func (s *State) buildPool(name model.PoolID) {
+	subBlocks := slices.SortedFunc(s.subBlocks.Under(model.SubBlockKey(name, "")), compareSubBlocks)
 	if len(subBlocks) == 0 {
 		return
 	}
@@ -185,19 +186,19 @@ func (s *State) buildPool(name PoolID) {
 		if i == 0 || sb.Block != subBlocks[i-1].Block {
 			sizes = append(sizes, nil)
 		}
-		sizes[len(sizes)-1] = append(sizes[len(sizes)-1], sb.size())
+		sizes[len(sizes)-1] = append(sizes[len(sizes)-1], sb.Size())
 		p.names = append(p.names, sb.Name)
 		p.index[sb.Name] = i
 	}
 	p.Pool = planner.NewPool(sizes, s.Settings(name).Spares)
 	for i, sb := range subBlocks {
-		p.SetCondition(i, sb.usable(), sb.upkeep())
+		p.SetCondition(i, sb.Usable(), plannedMaintenance(sb))
 	}
 	s.pools[name] = p
 	p.Fill(func(yield func(planner.Plan, timeline.Window) bool) {
 		for b := range s.bookings.Under("") {
 			if b.Pool == name {
-				if s.indexWound(b, true); !yield(s.load(b), b.occupied()) {
+				if s.indexHealing(b, true); !yield(s.load(b), b.Occupied()) {
 					return
 				}
 			}
@@ -207,12 +208,12 @@ func (s *State) buildPool(name PoolID) {
 
 // load returns the working hosts that a booking needs. A failed host that it holds
 // is already left out of its sub-block's capacity.
-func (s *State) load(b *Booking) planner.Plan {
+func (s *State) load(b *model.Booking) planner.Plan {
 	plan := s.plan(b.Pool, b.Plan)
-	if s.damaged.Len() > 0 {
+	if s.impaired.Len() > 0 {
 		for i := range b.Plan {
-			if sb := s.damaged.Get(subBlockKey(b.Pool, b.Plan[i].SubBlock)); sb != nil {
-				plan[i].Count = b.Plan[i].load(sb)
+			if sb := s.impaired.Get(model.SubBlockKey(b.Pool, b.Plan[i].SubBlock)); sb != nil {
+				plan[i].Count = b.Plan[i].Load(sb)
 			}
 		}
 	}
@@ -220,7 +221,7 @@ func (s *State) load(b *Booking) planner.Plan {
 }
 
 // plan puts shares in the planner's terms.
-func (s *State) plan(pool PoolID, shares []Share) planner.Plan {
+func (s *State) plan(pool model.PoolID, shares []model.Share) planner.Plan {
 	index := s.pools[pool].index
 	plan := make(planner.Plan, len(shares))
 	for i, share := range shares {

@@ -2,263 +2,37 @@ package zone
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
-
-// BookingKind is the kind under which a booking is stored.
-const BookingKind = "booking"
-
-// BookingID names a booking for its whole life, whatever becomes of its holder's name.
-type BookingID uint64
-
-// HolderKind is what a booking can be for.
-type HolderKind string
-
-// The kinds of holder. A turnaround holds hosts that another booking has just given up.
-const (
-	ReservationHolder HolderKind = "reservation"
-	InstanceHolder    HolderKind = "instance"
-	TurnaroundHolder  HolderKind = "turnaround"
-)
-
-// Holder is what a booking is for. It has one booking at a time, which is stored under its text.
-type Holder struct {
-	Kind HolderKind
-	// Project is empty unless a tenant is the holder.
-	Project, Name string
-}
-
-// IsTenant reports whether the booking is a promise to a project.
-func (h Holder) IsTenant() bool { return h.Project != "" }
-
-// Key returns the key of the holder's own record.
-func (h Holder) Key() string { return h.Project + "/" + h.Name }
-
-// String returns a path such as reservations/team-a/train.
-func (h Holder) String() string {
-	if !h.IsTenant() {
-		return string(h.Kind) + "s/" + h.Name
-	}
-	return string(h.Kind) + "s/" + h.Project + "/" + h.Name
-}
-
-// MarshalText implements encoding.TextMarshaler.
-func (h Holder) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (h *Holder) UnmarshalText(text []byte) error {
-	kind, rest, ok := strings.Cut(string(text), "s/")
-	if !ok {
-		return fmt.Errorf("%q names no holder", text)
-	}
-	*h = Holder{Kind: HolderKind(kind), Name: rest}
-	if project, name, ok := strings.Cut(rest, "/"); ok {
-		h.Project, h.Name = project, name
-	}
-	return nil
-}
-
-// Holder returns the reservation as the holder of its booking.
-func (r *Reservation) Holder() Holder { return Holder{ReservationHolder, r.Project, r.Name} }
-
-// Holder returns the instance as the holder of a booking of its own.
-func (in *Instance) Holder() Holder { return Holder{InstanceHolder, in.Project, in.Name} }
-
-// BookingStage is how firm a booking's hosts are.
-type BookingStage string
-
-// A planned booking has counts, and may be moved. A named one has hosts, and
-// moves only to heal. A started one is in its holder's hands.
-const (
-	Planned BookingStage = "planned"
-	Named   BookingStage = "named"
-	Started BookingStage = "started"
-)
-
-// Booking is a count of hosts over a window. Whatever holds capacity is one.
-type Booking struct {
-	ID     BookingID       `json:"id,string"`
-	Holder Holder          `json:"key"`
-	Pool   PoolID          `json:"pool"`
-	Window timeline.Window `json:"window"`
-	// Turnaround keeps the hosts from the next booking for a while after the window.
-	Turnaround time.Duration `json:"turnaround,omitempty"`
-	// Shape is the promise made to a dense booking.
-	Shape planner.Shape `json:"shape,omitzero"`
-	// KeepsFailed means that a failed host stays, rather than being swapped.
-	KeepsFailed bool          `json:"keepsFailed,omitempty"`
-	Stage       BookingStage  `json:"stage"`
-	NameAt      timeline.Time `json:"nameAt,omitempty"`
-	Plan        []Share       `json:"plan"`
-}
-
-// Share is a booking's part of one sub-block.
-type Share struct {
-	SubBlock string `json:"subBlock"`
-	Count    int    `json:"count"`
-	// Hosts is empty until the booking is named. After that it is shorter than
-	// Count only while failures leave no host to give.
-	Hosts []string `json:"hosts,omitempty"`
-	// Busy holds those of the hosts on which a scheduler last saw jobs.
-	Busy []string `json:"busy,omitempty"`
-	// Block and Own number the share as its holder sees it. They do not change while it has hosts.
-	Block Label `json:"block,omitzero"`
-	Own   Label `json:"own,omitzero"`
-}
-
-// Label numbers a block or sub-block within a reservation.
-type Label struct {
-	Number int           `json:"number"`
-	Since  timeline.Time `json:"since"`
-}
-
-// Identity implements record.Record.
-func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key() }
-
-// Key returns the text under which the booking is stored.
-func (b *Booking) Key() string { return b.Holder.String() }
-
-// Upgrade implements record.Upgrader. Until format 3 a booking had no id.
-func (b *Booking) Upgrade() {
-	if b.ID == 0 {
-		b.ID = BookingID(record.DerivedID(uint64(b.Window.Start), b.Key()))
-	}
-}
-
-// Count returns how many hosts were promised.
-func (b *Booking) Count() int {
-	n := 0
-	for i := range b.Plan {
-		n += b.Plan[i].Count
-	}
-	return n
-}
-
-func (b *Booking) clone() *Booking {
-	c := *b
-	c.Plan = slices.Clone(b.Plan)
-	return &c
-}
-
-// unnamed returns the booking as only planned, with its counts where they are.
-func (b *Booking) unnamed() *Booking {
-	b = b.clone()
-	b.Stage = Planned
-	for i, share := range b.Plan {
-		b.Plan[i] = Share{SubBlock: share.SubBlock, Count: share.Count}
-	}
-	return b
-}
-
-// occupied is the window with its turnaround.
-func (b *Booking) occupied() timeline.Window {
-	return timeline.Window{Start: b.Window.Start, End: b.Window.End.Add(b.Turnaround)}
-}
-
-func (b *Booking) share(subBlock string) *Share {
-	for i := range b.Plan {
-		if b.Plan[i].SubBlock == subBlock {
-			return &b.Plan[i]
-		}
-	}
-	return nil
-}
-
-func (b *Booking) named() int {
-	n := 0
-	for i := range b.Plan {
-		n += len(b.Plan[i].Hosts)
-	}
-	return n
-}
-
-// slot is one host of a booking. Host is empty if failures left it without one.
-type slot struct{ subBlock, host string }
-
-func (b *Booking) slots() []slot {
-	var slots []slot
-	for _, share := range b.Plan {
-		for _, host := range share.Hosts {
-			slots = append(slots, slot{share.SubBlock, host})
-		}
-	}
-	return slots
-}
-
-// without returns the booking less the slots. Shares that it empties stay, with their labels, until prune.
-func (b *Booking) without(slots []slot) *Booking {
-	lost := map[string][]string{}
-	for _, s := range slots {
-		lost[s.subBlock] = append(lost[s.subBlock], s.host)
-	}
-	b = b.clone()
-	for i := range b.Plan {
-		if share, hosts := &b.Plan[i], lost[b.Plan[i].SubBlock]; hosts != nil {
-			share.Count -= len(hosts)
-			kept := func(h string) bool { return !slices.Contains(hosts, h) }
-			share.Hosts, share.Busy = those(share.Hosts, kept), those(share.Busy, kept)
-		}
-	}
-	return b
-}
-
-// those returns the chosen hosts in a new slice, or nil if there are none.
-func those(hosts []string, chosen func(string) bool) (found []string) {
-	for _, host := range hosts {
-		if chosen(host) {
-			found = append(found, host)
-		}
-	}
-	return found
-}
-
-func (b *Booking) prune() *Booking {
-	b = b.clone()
-	b.Plan = slices.DeleteFunc(b.Plan, func(s Share) bool { return s.Count == 0 })
-	return b
-}
-
-// load returns how many of the sub-block's working hosts the share needs.
-func (s *Share) load(sb *SubBlock) int {
-	n := s.Count
-	for _, host := range s.Hosts {
-		if !sb.canGive(sb.Host(host)) {
-			n--
-		}
-	}
-	return n
-}
 
 // Bookings returns the zone's bookings in start order.
-func (s *State) Bookings() []*Booking {
-	return slices.SortedStableFunc(s.bookings.Under(""), byStart)
+func (s *State) Bookings() []*model.Booking {
+	return slices.SortedStableFunc(s.bookings.Under(""), ByStart)
 }
 
-func byStart(a, b *Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
+func ByStart(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
 
 // BookingOf returns a reservation's booking.
-func (s *State) BookingOf(r *Reservation) *Booking { return s.Booking(r.Holder()) }
+func (s *State) BookingOf(r *model.Reservation) *model.Booking { return s.Booking(r.Holder()) }
 
 // Booking returns a holder's booking, or nil.
-func (s *State) Booking(h Holder) *Booking { return s.bookings.Get(h.String()) }
+func (s *State) Booking(h model.Holder) *model.Booking { return s.bookings.Get(h.String()) }
 
 // BookingsOn yields the bookings that have a share of a sub-block, at any time.
-func (s *State) BookingsOn(sb *SubBlock) iter.Seq[*Booking] { return s.claims.Under(sb.key() + sep) }
+func (s *State) BookingsOn(sb *model.SubBlock) iter.Seq[*model.Booking] {
+	return s.bookingsOn.Under(sb.Key() + sep)
+}
 
 // Holders returns the booking that has each of a sub-block's hosts now.
-func (s *State) Holders(sb *SubBlock) map[string]*Booking {
-	holders := map[string]*Booking{}
+func (s *State) Holders(sb *model.SubBlock) map[string]*model.Booking {
+	holders := map[string]*model.Booking{}
 	for b := range s.BookingsOn(sb) {
-		if b.Stage == Started {
-			for _, host := range b.share(sb.Name).Hosts {
+		if b.Stage == model.Started {
+			for _, host := range b.Share(sb.Name).Hosts {
 				holders[host] = b
 			}
 		}
@@ -267,11 +41,11 @@ func (s *State) Holders(sb *SubBlock) map[string]*Booking {
 }
 
 // namedDuring returns the sub-block's hosts that some booking has by name during w.
-func (s *State) namedDuring(sb *SubBlock, w timeline.Window) map[string]bool {
+func (s *State) namedDuring(sb *model.SubBlock, w timeline.Window) map[string]bool {
 	named := map[string]bool{}
 	for b := range s.BookingsOn(sb) {
-		if b.Stage != Planned && b.occupied().Overlaps(w) {
-			for _, host := range b.share(sb.Name).Hosts {
+		if b.Stage != model.Planned && b.Occupied().Overlaps(w) {
+			for _, host := range b.Share(sb.Name).Hosts {
 				named[host] = true
 			}
 		}
@@ -280,25 +54,13 @@ func (s *State) namedDuring(sb *SubBlock, w timeline.Window) map[string]bool {
 }
 
 // freeHosts returns the working hosts that nobody has by name during w.
-func (s *State) freeHosts(sb *SubBlock, w timeline.Window) []string {
+func (s *State) freeHosts(sb *model.SubBlock, w timeline.Window) []string {
 	named := s.namedDuring(sb, w)
 	var free []string
 	for i := range sb.Hosts {
-		if h := &sb.Hosts[i]; sb.canGive(h) && !named[h.Name] {
+		if h := &sb.Hosts[i]; sb.Allocatable(h) && !named[h.Name] {
 			free = append(free, h.Name)
 		}
 	}
 	return free
-}
-
-// NumberedShares returns the shares that a started booking's holder sees, by their numbers.
-func (b *Booking) NumberedShares() []*Share {
-	shares := make([]*Share, 0, len(b.Plan))
-	for i := range b.Plan {
-		if b.Stage == Started && len(b.Plan[i].Hosts) > 0 {
-			shares = append(shares, &b.Plan[i])
-		}
-	}
-	slices.SortFunc(shares, func(a, b *Share) int { return cmp.Or(a.Block.Number-b.Block.Number, a.Own.Number-b.Own.Number) })
-	return shares
 }

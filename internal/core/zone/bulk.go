@@ -9,21 +9,22 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // MaxBulk is the most instances that one request creates.
 const MaxBulk = 5000
 
-// Newcomer is one instance of a bulk request.
-type Newcomer struct {
+// BulkInstance is one instance of a bulk request.
+type BulkInstance struct {
 	Name, Description string
-	Launch            Launch
+	Launch            model.Launch
 }
 
 // Bulk asks for several instances of one project.
 type Bulk struct {
 	Project   string
-	Instances []Newcomer
+	Instances []BulkInstance
 	// Least is the fewest that will do.
 	Least int
 	// Spread lets the instances go to several zones, and Balance deals them out evenly.
@@ -35,7 +36,7 @@ type Bulk struct {
 // Placed is an instance of a bulk request, with its zone.
 type Placed struct {
 	Zone     string
-	Instance *Instance
+	Instance *model.Instance
 }
 
 // CreateInstances creates as many of the instances as fit in the zones, or fails if
@@ -101,10 +102,10 @@ func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline
 	if most, capped := bulk.MostIn[tx.Name]; tx.pools[pool] == nil || capped && most < bulk.Least {
 		return 0
 	}
-	if launch.Model == Spot {
+	if launch.Model == model.Spot {
 		return tx.earliestSpot(ctx, pool, bulk.Least)
 	}
-	all := tx.newStartQuery(bulk.Project, pool, bulk.Least, launch.window(tx.Now))
+	all := tx.newStartQuery(bulk.Project, pool, bulk.Least, launch.Window(tx.Now))
 	// While the reservations that took some instances last, only the rest need hosts of their own.
 	rest := *all
 	for _, p := range placed {
@@ -127,7 +128,7 @@ func (bulk Bulk) fill(zones []*Tx) (placed []Placed, refusal error) {
 	open := append([]*Tx(nil), zones...)
 	for len(placed) < len(bulk.Instances) && len(open) > 0 {
 		tx, next := open[0], bulk.Instances[len(placed)]
-		var in *Instance
+		var in *model.Instance
 		err := problem.Invalid("resource.locationPolicy", tx.Name, "The zones' maxCount constraints leave room for fewer than minCount instances.")
 		if most, capped := bulk.MostIn[tx.Name]; !capped || counts[tx.Name] < most {
 			in, err = tx.CreateInstance(bulk.Project, next.Name, next.Description, next.Launch)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // leastCap keeps the failure cap of a small pool above everyday failures.
@@ -19,24 +20,24 @@ type unconfirmed struct {
 func (u unconfirmed) overCap() bool { return u.out > u.limit }
 func (u unconfirmed) atCap() bool   { return u.out >= u.limit }
 
-func (s *State) unconfirmed(pool PoolID) (u unconfirmed) {
-	count := func(h *Health, hosts int) {
+func (s *State) unconfirmed(pool model.PoolID) (u unconfirmed) {
+	count := func(h *model.Health, hosts int) {
 		switch {
 		case h.Fault != nil && h.Fault.Kept:
 			u.kept += hosts
-		case h.Fault != nil && h.Fault.Source != ByOperator, h.Fault == nil && h.Doubt != nil:
+		case h.Fault != nil && h.Fault.Source != model.ByOperator, h.Fault == nil && h.Pending != nil:
 			u.out += hosts
 		}
 	}
-	for sb := range s.watched.Under(subBlockKey(pool, "")) {
+	for sb := range s.unhealthy.Under(model.SubBlockKey(pool, "")) {
 		// Monitoring may fail an interconnect as it may one host. A tenant's word weighs all that it takes off sale.
-		if fault := sb.Interconnect.Fault; fault != nil && fault.Source == ByTenant {
-			count(&sb.Interconnect, sb.size())
+		if fault := sb.Interconnect.Fault; fault != nil && fault.Source == model.ByTenant {
+			count(&sb.Interconnect, sb.Size())
 		} else {
 			count(&sb.Interconnect, 1)
 		}
 		for i := range sb.Hosts {
-			count(&sb.Hosts[i].Health, btoi(sb.Hosts[i].Standing != Retired))
+			count(&sb.Hosts[i].Health, btoi(sb.Hosts[i].ServiceState != model.Retired))
 		}
 	}
 	u.limit = max(s.pools[pool].Size()*s.Settings(pool).FailureCap/100, leastCap)
@@ -45,14 +46,14 @@ func (s *State) unconfirmed(pool PoolID) (u unconfirmed) {
 
 // capReturned applies the failure cap to reported hardware that its tenant has now given up.
 // Sub-block by sub-block it stays failed until the cap is reached. The rest is on sale, and held for an operator.
-func (tx *Tx) capReturned(pool PoolID) {
-	isKept := func(h *Health) bool { return h.Fault != nil && h.Fault.Kept }
-	for _, old := range slices.Collect(tx.damaged.Under(subBlockKey(pool, ""))) {
-		if !slices.ContainsFunc(old.healths(), isKept) {
+func (tx *Tx) capReturned(pool model.PoolID) {
+	isKept := func(h *model.Health) bool { return h.Fault != nil && h.Fault.Kept }
+	for _, old := range slices.Collect(tx.impaired.Under(model.SubBlockKey(pool, ""))) {
+		if !slices.ContainsFunc(old.Parts(), isKept) {
 			continue
 		}
-		sb := old.clone()
-		returned := slices.DeleteFunc(tx.withoutKeeper(sb), func(h *Health) bool { return !isKept(h) })
+		sb := old.Clone()
+		returned := slices.DeleteFunc(tx.withoutKeeper(sb), func(h *model.Health) bool { return !isKept(h) })
 		if len(returned) == 0 {
 			continue
 		}
@@ -60,9 +61,9 @@ func (tx *Tx) capReturned(pool PoolID) {
 		for _, h := range returned {
 			fault := *h.Fault
 			fault.Kept = false
-			*h = Health{Fault: &fault}
+			*h = model.Health{Fault: &fault}
 			if atCap {
-				*h = Health{Doubt: &Doubt{Since: fault.Since, Due: timeline.Forever, Note: fault.Note}}
+				*h = model.Health{Pending: &model.PendingReport{Since: fault.Since, Due: timeline.Forever, Note: fault.Note}}
 			}
 		}
 		tx.put(sb)
@@ -70,10 +71,10 @@ func (tx *Tx) capReturned(pool PoolID) {
 }
 
 // withoutKeeper returns the health of each of the sub-block's parts that no running booking would keep if it failed.
-func (s *State) withoutKeeper(sb *SubBlock) (parts []*Health) {
+func (s *State) withoutKeeper(sb *model.SubBlock) (parts []*model.Health) {
 	holders, anyKept := s.Holders(sb), false
 	for i := range sb.Hosts {
-		if b := holders[sb.Hosts[i].Name]; b != nil && b.KeepsFailed && s.reservationOf(b) != nil {
+		if b := holders[sb.Hosts[i].Name]; b != nil && b.KeepsFailed && s.ReservationOf(b) != nil {
 			anyKept = true
 		} else {
 			parts = append(parts, &sb.Hosts[i].Health)

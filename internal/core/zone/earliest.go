@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // startQuery asks for the first start at which a project would be granted a new booking.
@@ -14,7 +15,7 @@ type startQuery struct {
 	tx *Tx
 	// project is empty for a booking that no quota limits.
 	project string
-	pool    PoolID
+	pool    model.PoolID
 	count   int
 	dense   bool
 	// window is the booking at the first start to consider, and latest the last one.
@@ -24,7 +25,7 @@ type startQuery struct {
 	barred []timeline.Window
 }
 
-func (tx *Tx) newStartQuery(project string, pool PoolID, count int, w timeline.Window) *startQuery {
+func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w timeline.Window) *startQuery {
 	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
 	if w.End != timeline.Forever {
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
@@ -36,23 +37,23 @@ func (tx *Tx) newStartQuery(project string, pool PoolID, count int, w timeline.W
 func (s *State) horizon() timeline.Time { return min(s.Now.Add(Horizon), timeline.Last) }
 
 // asRequest makes q the booking of a request that keeps its length, under the rules for its kind.
-func (q *startQuery) asRequest(r *Request) {
+func (q *startQuery) asRequest(r *model.Request) {
 	tx, length := q.tx, r.Window.End.Sub(r.Window.Start)
-	rules := tx.env.Rules.forRequest(r.Calendar, &r.Terms)
+	rules := tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec)
 	first := max(r.Window.Start, tx.Now.Add(rules.LeastLead))
 	q.window = timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}.MoveTo(first)
 	q.latest = tx.horizon().Add(-length)
 	if rules.MostLead > 0 {
 		q.latest = min(q.latest, tx.Now.Add(rules.MostLead))
 	}
-	for _, other := range tx.exclusiveWith(r.Project, &r.Terms, r.Name) {
+	for _, other := range tx.exclusiveWith(r.Project, &r.ReservationSpec, r.Name) {
 		q.barred = append(q.barred, timeline.Window{Start: other.Window.Start.Add(-length) + 1, End: other.Window.End})
 	}
 }
 
 // request returns what the planner would be asked for the booking during w.
 func (q *startQuery) request(w timeline.Window) planner.Request {
-	req := q.tx.ask(q.tx.newBooking(Holder{}, q.pool, w), q.count, nil)
+	req := q.tx.plannerRequest(q.tx.newBooking(model.Holder{}, q.pool, w), q.count, nil)
 	if q.dense {
 		req.Shape = q.tx.pools[q.pool].IdealShape(q.count)
 	}
@@ -86,8 +87,8 @@ func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
 }
 
 // earliestSpot returns the next time at which count more spot instances would find hosts, or zero.
-func (tx *Tx) earliestSpot(ctx context.Context, pool PoolID, count int) timeline.Time {
-	for running := range tx.spots.Under(subBlockKey(pool, "")) {
+func (tx *Tx) earliestSpot(ctx context.Context, pool model.PoolID, count int) timeline.Time {
+	for running := range tx.spots.Under(model.SubBlockKey(pool, "")) {
 		count += running
 	}
 	req := planner.Request{Count: count, Window: timeline.Window{Start: tx.Now + 1, End: tx.Now + 2}}
@@ -95,7 +96,7 @@ func (tx *Tx) earliestSpot(ctx context.Context, pool PoolID, count int) timeline
 }
 
 // cachedMovable is movable for a search that asks many times of a state that does not change.
-func (s *State) cachedMovable(pool PoolID) planner.Movable {
+func (s *State) cachedMovable(pool model.PoolID) planner.Movable {
 	inBlock := map[int][]planner.Booking{}
 	return func(block int, after timeline.Time) []planner.Booking {
 		all, known := inBlock[block]

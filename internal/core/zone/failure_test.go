@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"fmt"
@@ -6,16 +6,18 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
-func cut(subBlocks ...string) func(*Tx) error {
-	return func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: subBlocks}, "") }
+func cut(subBlocks ...string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: subBlocks}, "") }
 }
 
-func reportRack(reservation string, rack int, interconnect bool) func(*Tx) error {
+func reportRack(reservation string, rack int, interconnect bool) func(*zone.Tx) error {
 	block := reservation + "-block-0001"
-	target := Target{owner, reservation, block, fmt.Sprintf("%s-subblock-%04d", block, rack)}
-	return func(tx *Tx) error { return only(tx.ReportSubBlock(target, interconnect, "")) }
+	target := model.Target{Project: owner, Reservation: reservation, Block: block, SubBlock: fmt.Sprintf("%s-subblock-%04d", block, rack)}
+	return func(tx *zone.Tx) error { return only(tx.ReportSubBlock(target, interconnect, "")) }
 }
 
 func (z *story) wantForSale(hosts int) {
@@ -62,7 +64,7 @@ func TestReportPastTheCapWorsensNoOtherPromise(t *testing.T) {
 
 func TestLeadTimeHidesNoFailure(t *testing.T) {
 	z := newZone(t, racks(4, 4, 4))
-	z.must(configure(func(s *PoolSettings) { s.LeadTime = 2 * day }))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 2 * day }))
 	z.book("fr", draft(4, day, 2*day, dense))
 	z.must(cut("r1"))
 	z.wantPlan("fr", "r2:4")
@@ -82,21 +84,21 @@ func TestLeadTimeHidesNoFailure(t *testing.T) {
 func TestRetiringAFailedHostDoesNotRepairIt(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(fail("r1-1"))
-	z.must(standing(Retired, "r1-1"))
+	z.must(standing(model.Retired, "r1-1"))
 	hosts, failed := z.PoolSize(machine)
 	want(z, "hosts, failed hosts and alerts while it is retired", fmt.Sprint(hosts, failed, len(z.Alerts(z.Now))), "3 0 0")
-	z.must(standing(InService, "r1-1"))
+	z.must(standing(model.InService, "r1-1"))
 	z.wantForSale(3)
 	want(z, "alert", z.Alerts(z.Now)[0].State, "FAILED")
 }
 
 func TestDrainIsJudgedAsIfTheHardwareWereRepaired(t *testing.T) {
-	for _, failure := range []func(*Tx) error{fail("r1-1"), cut("r1")} {
+	for _, failure := range []func(*zone.Tx) error{fail("r1-1"), cut("r1")} {
 		z := newZone(t, racks(4))
 		z.book("fr", draft(4, day, 2*day))
 		z.must(failure)
-		z.refused(problem.KindState, "short by 1, even once they are repaired", standing(Drained, "r1-1"))
+		z.refused(problem.KindState, "short by 1, even once they are repaired", standing(model.Drained, "r1-1"))
 		z.must(cancel("fr"))
-		z.must(standing(Drained, "r1-1"))
+		z.must(standing(model.Drained, "r1-1"))
 	}
 }

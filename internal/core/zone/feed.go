@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Report is what monitoring says of a host, or of a sub-block's interconnect.
@@ -30,7 +31,7 @@ type FeedOutcome struct {
 // before it counts, and one that says nothing new changes nothing.
 func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 	var out FeedOutcome
-	edits, worse, seen := tx.editSubBlocks(), map[PoolID]bool{}, map[Report]bool{}
+	edits, worse, seen := tx.editSubBlocks(), map[model.PoolID]bool{}, map[Report]bool{}
 	for _, r := range reports {
 		parts := Parts{Hosts: []string{r.Host}}
 		if r.Host == "" {
@@ -43,12 +44,12 @@ func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 			return out, problem.Invalid("reports", r.Host+r.SubBlock, "It is reported as both healthy and failed.")
 		}
 		seen[Report{Host: r.Host, SubBlock: r.SubBlock, Healthy: r.Healthy}] = true
-		if sb := tx.SubBlockOf(r.Host); sb != nil && sb.Host(r.Host).Standing == Retired {
+		if sb := tx.SubBlockOf(r.Host); sb != nil && sb.Host(r.Host).ServiceState == model.Retired {
 			continue
 		}
-		err := cmp.Or(problem.CheckDescription("reason", r.Note), edits.each(parts, func(sb *SubBlock, h *Health) {
+		err := cmp.Or(problem.CheckDescription("reason", r.Note), edits.each(parts, func(sb *model.SubBlock, h *model.Health) {
 			before := *h
-			h.hear(r, tx.Now, tx.Settings(sb.Pool).SettleTime)
+			applyReport(h, r, tx.Now, tx.Settings(sb.Pool).SettleTime)
 			out.Changed += btoi(*h != before)
 			out.Flapping += btoi(h.Flapping(tx.Now) && !before.Flapping(tx.Now))
 			worse[sb.Pool] = worse[sb.Pool] || *h != before && !r.Healthy
@@ -69,45 +70,34 @@ func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 	return out, nil
 }
 
-func (h *Health) hear(r Report, now timeline.Time, settle time.Duration) {
+func applyReport(h *model.Health, r Report, now timeline.Time, settle time.Duration) {
 	switch agrees := r.Healthy == (h.Fault == nil); {
-	case agrees && h.Doubt != nil:
-		flaps := Flaps{Count: 1, Last: now}
-		if h.Flaps != nil && now.Sub(h.Flaps.Last) < flapMemory {
+	case agrees && h.Pending != nil:
+		flaps := model.Flaps{Count: 1, Last: now}
+		if h.Flaps != nil && now.Sub(h.Flaps.Last) < model.FlapMemory {
 			flaps.Count += h.Flaps.Count
 		}
-		h.Doubt, h.Flaps = nil, &flaps
-	case !agrees && h.Doubt == nil && (h.Fault == nil || h.Fault.Source == ByFeed):
-		h.Doubt = &Doubt{Since: now, Due: now.Add(settle), Note: r.Note}
+		h.Pending, h.Flaps = nil, &flaps
+	case !agrees && h.Pending == nil && (h.Fault == nil || h.Fault.Source == model.ByFeed):
+		h.Pending = &model.PendingReport{Since: now, Due: now.Add(settle), Note: r.Note}
 	}
 }
 
 // holdFailures stops the clock on every failure in the pool that has not settled.
-func (tx *Tx) holdFailures(pool PoolID) (held int) {
+func (tx *Tx) holdFailures(pool model.PoolID) (held int) {
 	edits := tx.editSubBlocks()
-	settling := func(h *Health) bool { return h.Fault == nil && h.Doubt != nil && !h.Held() }
-	for sb := range tx.subBlocks.Under(subBlockKey(pool, "")) {
-		if !slices.ContainsFunc(sb.healths(), settling) {
+	settling := func(h *model.Health) bool { return h.Fault == nil && h.Pending != nil && !h.Held() }
+	for sb := range tx.subBlocks.Under(model.SubBlockKey(pool, "")) {
+		if !slices.ContainsFunc(sb.Parts(), settling) {
 			continue
 		}
-		for _, h := range edits.of(sb.key()).healths() {
+		for _, h := range edits.of(sb.Key()).Parts() {
 			if settling(h) {
-				h.Doubt = &Doubt{Since: h.Doubt.Since, Due: timeline.Forever, Note: h.Doubt.Note}
+				h.Pending = &model.PendingReport{Since: h.Pending.Since, Due: timeline.Forever, Note: h.Pending.Note}
 				held++
 			}
 		}
 	}
 	edits.save()
 	return held
-}
-
-// Reported returns the reason, if a feed's last word was that the part has failed.
-func (h *Health) Reported() (note string, ok bool) {
-	switch {
-	case h.Fault == nil && h.Doubt != nil:
-		return h.Doubt.Note, true
-	case h.Fault != nil && h.Doubt == nil && h.Fault.Source == ByFeed:
-		return h.Fault.Note, true
-	}
-	return "", false
 }

@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"fmt"
@@ -7,16 +7,19 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
-func standing(s Standing, hosts ...string) func(*Tx) error {
-	return func(tx *Tx) error { return only(tx.SetStanding(hosts, s)) }
+func standing(s model.ServiceState, hosts ...string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.SetServiceState(hosts, s)) }
 }
 
 // reimport lists the fleet as it is, but for the edit, which drops a host by returning false.
-func (z *story) reimport(remove bool, edit func(*Location) bool) (diff Difference) {
+func (z *story) reimport(remove bool, edit func(*model.Location) bool) (diff zone.Difference) {
 	z.t.Helper()
-	listing := Listing{Remove: remove}
+	listing := zone.Listing{Remove: remove}
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
 			if at := sb.Location(h.Name); edit(&at) {
@@ -24,16 +27,16 @@ func (z *story) reimport(remove bool, edit func(*Location) bool) (diff Differenc
 			}
 		}
 	}
-	z.must(func(tx *Tx) (err error) {
+	z.must(func(tx *zone.Tx) (err error) {
 		diff, err = tx.Import(listing)
 		return err
 	})
 	return diff
 }
 
-func (z *story) wantNews(news ...string) {
+func (z *story) wantNews(event ...string) {
 	z.t.Helper()
-	want(z, "the news", strings.Join(z.news, ", "), strings.Join(news, ", "))
+	want(z, "the news", strings.Join(z.news, ", "), strings.Join(event, ", "))
 	z.news = nil
 }
 
@@ -44,7 +47,7 @@ func TestRenamingARackDisturbsNobody(t *testing.T) {
 	z.book("later", draft(2, 2*day, 3*day, dense))
 	z.must(launch(owner, "vm", into("r")))
 	z.must(fail("r1-2"))
-	diff := z.reimport(false, func(h *Location) bool {
+	diff := z.reimport(false, func(h *model.Location) bool {
 		h.SubBlock, h.Block = strings.Replace(h.SubBlock, "r1", "new", 1), "pod"
 		return true
 	})
@@ -52,15 +55,15 @@ func TestRenamingARackDisturbsNobody(t *testing.T) {
 	z.wantPlan("r", "new:2")
 	z.wantPlan("later", "new:2")
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
-	want(z, "its name and health", fmt.Sprint(z.View(z.res("r")).Blocks[0].SubBlocks[0].Name(), z.View(z.res("r")).Assured), "r-block-0001-subblock-00011")
+	want(z, "its name and health", fmt.Sprint(view.Of(z.State, z.res("r")).Blocks[0].SubBlocks[0].Name(), view.Of(z.State, z.res("r")).Assured), "r-block-0001-subblock-00011")
 	want(z, "sub-blocks", len(z.SubBlocks()), 2)
 }
 
 func TestAHostThatMovesTakesItsBookingAndMaintenanceAlong(t *testing.T) {
 	z := newZone(t, racks(2, 2))
 	z.must(reserve("r", 2, 0, dense))
-	z.must(schedule(MaintenancePlan{Hosts: []string{"r1-1", "r1-2"}, Type: Scheduled}, day, 2*day))
-	diff := z.reimport(false, func(h *Location) bool {
+	z.must(schedule(zone.MaintenancePlan{Hosts: []string{"r1-1", "r1-2"}, Type: model.Scheduled}, day, 2*day))
+	diff := z.reimport(false, func(h *model.Location) bool {
 		if h.Host == "r1-2" {
 			h.SubBlock = "r2"
 		}
@@ -68,7 +71,7 @@ func TestAHostThatMovesTakesItsBookingAndMaintenanceAlong(t *testing.T) {
 	})
 	z.wantPlan("r", "r1:1 r2:1")
 	want(z, "spread", diff.Spread[0].Key(), "reservations/team-a/r")
-	want(z, "pending maintenance", z.View(z.res("r")).Upkeep.Hosts.Pending, 2)
+	want(z, "pending maintenance", view.Of(z.State, z.res("r")).Maintenance.Hosts.Pending, 2)
 }
 
 func TestRemovingHostsNeedsAskingAndShowsWhoPays(t *testing.T) {
@@ -77,26 +80,26 @@ func TestRemovingHostsNeedsAskingAndShowsWhoPays(t *testing.T) {
 	z.book("later", draft(2, day, 2*day))
 	z.must(launch(owner, "a", into("r")))
 	z.must(launch(owner, "b", into("r")))
-	without := func(racks ...string) func(*Location) bool {
-		return func(h *Location) bool { return !slices.Contains(racks, h.SubBlock) }
+	without := func(racks ...string) func(*model.Location) bool {
+		return func(h *model.Location) bool { return !slices.Contains(racks, h.SubBlock) }
 	}
 	want(z, "unlisted", fmt.Sprint(z.reimport(false, without("r1")).Unlisted), "[r1-1 r1-2]")
 	diff := z.reimport(true, without("r1"))
 	want(z, "removed, short and stopped", fmt.Sprint(diff.Removed, " ", diff.Short[0].Key(), diff.Stopped), "[r1-1 r1-2] reservations/team-a/r[team-a/b]")
 	z.wantInstance("team-a/a", "RUNNING r3-1 team-a/r")
 
-	z.must(func(tx *Tx) error { return tx.Add([]Location{place("new", "b1", "r4")}) })
-	want(z, "assured", z.View(z.res("r")).Assured, 2)
+	z.must(func(tx *zone.Tx) error { return tx.Add([]model.Location{place("new", "b1", "r4")}) })
+	want(z, "assured", view.Of(z.State, z.res("r")).Assured, 2)
 	want(z, "the emptied rack", z.SubBlock(machine, "r1"), nil)
-	z.refused(problem.KindInvalid, "needs --remove", func(tx *Tx) error {
-		return only(tx.Import(Listing{Hosts: []Location{{Host: "new", SubBlock: "r4", MachineType: "a4-highgpu-8g"}}}))
+	z.refused(problem.KindInvalid, "needs --remove", func(tx *zone.Tx) error {
+		return only(tx.Import(zone.Listing{Hosts: []model.Location{{Host: "new", SubBlock: "r4", MachineType: "a4-highgpu-8g"}}}))
 	})
 }
 
 func TestAListingThatNamesNoBlocksKeepsTheirNames(t *testing.T) {
 	z := newZone(t, racks(1, 1), racks(1, 1))
 	for _, blockFor := range []func(string) string{strings.NewReplacer("b1", "x", "b2", "y").Replace, func(string) string { return "" }} {
-		diff := z.reimport(true, func(h *Location) bool {
+		diff := z.reimport(true, func(h *model.Location) bool {
 			h.Cluster, h.Block, h.BlockUnnamed = "", blockFor(h.Block), true
 			return true
 		})
@@ -109,16 +112,16 @@ func TestADrainedHostStaysWithItsHolderAndARetiredOneDoesNot(t *testing.T) {
 	z.must(reserve("r", 2, at(day), dense))
 	z.book("later", draft(3, day, 2*day))
 	z.must(launch(owner, "vm", into("r")))
-	z.must(standing(Drained, "r1-1"))
+	z.must(standing(model.Drained, "r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
-	z.refused(problem.KindState, "team-a/later, which starts at 2027-01-02T00:00:00Z, short by 1", standing(Drained, "r1-4"))
-	z.must(standing(Retired, "r1-1"))
+	z.refused(problem.KindState, "team-a/later, which starts at 2027-01-02T00:00:00Z, short by 1", standing(model.Drained, "r1-4"))
+	z.must(standing(model.Retired, "r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-2 team-a/r")
-	want(z, "assured", z.View(z.res("r")).Assured, 2)
-	z.reimport(true, func(*Location) bool { return true })
+	want(z, "assured", view.Of(z.State, z.res("r")).Assured, 2)
+	z.reimport(true, func(*model.Location) bool { return true })
 	z.goTo(at(day))
 	z.wantFreePerRack(0)
-	z.must(standing(InService, "r1-1"))
+	z.must(standing(model.InService, "r1-1"))
 	z.wantFreePerRack(1)
 }
 
@@ -126,21 +129,21 @@ func TestBusyHostsCountAsUseAndAreGivenUpLast(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 3, 0))
 	z.must(launch(owner, "vm", into("r")))
-	z.must(func(tx *Tx) error {
+	z.must(func(tx *zone.Tx) error {
 		return only(tx.ReportUse(map[string]bool{"r1-1": true, "r1-3": true, "r1-4": true}))
 	})
-	want(z, "in use", z.View(z.res("r")).InUse, 2)
+	want(z, "in use", view.Of(z.State, z.res("r")).InUse, 2)
 	z.must(resize("r", 2))
 	want(z, "its hosts", fmt.Sprint(z.BookingOf(z.res("r")).Plan[0].Hosts), "[r1-1 r1-3]")
 	z.must(resize("r", 1))
 	z.must(resize("r", 4))
-	want(z, "in use", z.View(z.res("r")).InUse, 1)
+	want(z, "in use", view.Of(z.State, z.res("r")).InUse, 1)
 }
 
 func TestEachPieceOfNewsIsToldOnce(t *testing.T) {
 	z := newZone(t, racks(2))
 	z.book("r", draft(1, day, 5*day, dense))
-	z.must(amend("r", func(d *Draft) { d.Count = 2 }))
+	z.must(amend("r", func(d *model.Draft) { d.Count = 2 }))
 	z.must(approve("r"))
 	z.must(submit("no", draft(1, day, 2*day)))
 	z.must(decline("no"))
@@ -156,7 +159,7 @@ func TestEachPieceOfNewsIsToldOnce(t *testing.T) {
 	z.must(launch(owner, "vm", into("r")))
 	z.goTo(at(4 * day))
 	z.wantNews("reservation.ending r")
-	z.must(func(tx *Tx) error { return only(tx.Extend(owner, "r", at(7*day))) })
+	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "r", at(7*day))) })
 	z.goTo(at(7 * day))
 	z.wantNews("reservation.ending r", "reservation.ended r")
 }

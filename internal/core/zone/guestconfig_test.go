@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"encoding/json"
@@ -7,17 +7,20 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const script = `{"script":"echo hello"}`
 
-func withGuest(l Launch, document string) Launch {
+func withGuest(l model.Launch, document string) model.Launch {
 	l.Guest = json.RawMessage(document)
 	return l
 }
 
-func deleteInstanceNamed(name string) func(*Tx) error {
-	return func(tx *Tx) error { return only(tx.DeleteInstance(owner, name)) }
+func deleteInstanceNamed(name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.DeleteInstance(owner, name)) }
 }
 
 func TestGuestConfigLastsAsLongAsItsLastInstance(t *testing.T) {
@@ -25,42 +28,42 @@ func TestGuestConfigLastsAsLongAsItsLastInstance(t *testing.T) {
 	z.must(launch(owner, "a", withGuest(anywhere(), script)))
 	z.must(launch(owner, "b", withGuest(anywhere(), script)))
 	z.must(launch(owner, "c", withGuest(anywhere(), `{}`)))
-	want(z, "configurations", z.guestConfigs.Len(), 2)
+	want(z, "configurations", z.GuestConfigCount(), 2)
 
 	z.State = reload(z)
-	a, b := z.GuestOf(z.instances.Get(owner+"/a")), z.GuestOf(z.instances.Get(owner+"/b"))
+	a, b := z.GuestOf(z.InstanceByKey(owner+"/a")), z.GuestOf(z.InstanceByKey(owner+"/b"))
 	want(z, "one copy after a restart", &a[0] == &b[0], true)
 	z.must(deleteInstanceNamed("a"))
-	want(z, "b's guest", string(z.GuestOf(z.instances.Get(owner+"/b"))), script)
+	want(z, "b's guest", string(z.GuestOf(z.InstanceByKey(owner+"/b"))), script)
 	z.must(deleteInstanceNamed("b"))
 	z.must(deleteInstanceNamed("c"))
-	want(z, "what is left", z.guestConfigs.Len()+z.guestUses.Len()+z.guestBytes.Len(), 0)
+	want(z, "what is left", z.GuestConfigCount()+z.GuestIndexSize(), 0)
 }
 
 func TestGuestConfigSurvivesPreemptingItsOnlyInstance(t *testing.T) {
 	z := newZone(t, racks(1))
 	spot := withGuest(anywhere(), script)
-	spot.Model, spot.DeleteAtEnd = Spot, true
+	spot.Model, spot.DeleteAtEnd = model.Spot, true
 	z.must(launch(owner, "spot", spot))
 	z.must(launch(owner, "firm", withGuest(anywhere(), script)))
 	z.wantInstance(owner+"/spot", "gone")
-	want(z, "firm's guest", string(z.GuestOf(z.instances.Get(owner+"/firm"))), script)
+	want(z, "firm's guest", string(z.GuestOf(z.InstanceByKey(owner+"/firm"))), script)
 }
 
 func TestInstanceThatDoesNotFitLeavesNoGuestConfig(t *testing.T) {
 	z := newZone(t, racks(1))
-	z.must(func(tx *Tx) error {
-		return only(CreateInstances([]*Tx{tx}, Bulk{Project: owner, Least: 1, Instances: []Newcomer{
+	z.must(func(tx *zone.Tx) error {
+		return only(zone.CreateInstances([]*zone.Tx{tx}, zone.Bulk{Project: owner, Least: 1, Instances: []zone.BulkInstance{
 			{Name: "a", Launch: withGuest(anywhere(), `{}`)}, {Name: "b", Launch: withGuest(anywhere(), script)},
 		}}))
 	})
-	want(z, "configurations", z.guestConfigs.Len(), 1)
+	want(z, "configurations", z.GuestConfigCount(), 1)
 }
 
 func TestProjectsGuestConfigsAreBounded(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(launch(owner, "a", withGuest(anywhere(), script)))
-	z.guestBytes.Set(owner, MaxGuestBytes-1)
+	z.SetGuestBytes(owner, zone.MaxGuestBytes-1)
 	want(z, "a new one is refused", problem.Is(z.try(launch(owner, "b", withGuest(anywhere(), `{}`))), problem.KindQuota), true)
 	z.must(launch(owner, "same", withGuest(anywhere(), script)))
 	z.must(launch("team-b", "other", withGuest(anywhere(), `{}`)))
@@ -69,13 +72,13 @@ func TestProjectsGuestConfigsAreBounded(t *testing.T) {
 func TestCheckAuditsGuestConfigs(t *testing.T) {
 	z := newZone(t, racks(1))
 	z.must(launch(owner, "a", withGuest(anywhere(), script)))
-	stored := z.guestConfigs.Get(z.instances.Get(owner + "/a").guestKey())
+	stored := z.GuestConfigOf(z.InstanceByKey(owner + "/a"))
 	for words, damage := range map[string]record.Change{
 		"has lost":       record.Delete(stored),
-		"no instance":    record.Put(&GuestConfig{Project: "team-b", Digest: stored.Digest, Document: stored.Document}),
-		"does not match": record.Put(&GuestConfig{Project: owner, Digest: stored.Digest, Document: json.RawMessage(`{}`)}),
+		"no instance":    record.Put(&model.GuestConfig{Project: "team-b", Digest: stored.Digest, Document: stored.Document}),
+		"does not match": record.Put(&model.GuestConfig{Project: owner, Digest: stored.Digest, Document: json.RawMessage(`{}`)}),
 	} {
-		if breaches := z.Apply(z.Now, []record.Change{damage}).Check(); len(breaches) != 1 || !strings.Contains(breaches[0], words) {
+		if breaches := audit.Check(z.Apply(z.Now, []record.Change{damage})); len(breaches) != 1 || !strings.Contains(breaches[0], words) {
 			t.Errorf("breaches = %q, want one with %q", breaches, words)
 		}
 	}

@@ -5,27 +5,28 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// mend keeps a pool's promises as far as its hardware allows. It runs whenever
+// healPool keeps a pool's promises as far as its hardware allows. It runs whenever
 // capacity has failed or come back: running bookings first, then planned ones,
 // then the running ones again if that made room.
-func (tx *Tx) mend(pool PoolID) {
+func (tx *Tx) healPool(pool model.PoolID) {
 	tx.capReturned(pool)
-	tx.healAll(pool)
+	tx.healNamed(pool)
 	moved := false
-	for _, b := range tx.endangered(pool) {
+	for _, b := range tx.oversold(pool) {
 		moved = tx.replan(tx.bookings.Get(b.Key())) || moved
 	}
 	if moved {
-		tx.healAll(pool)
+		tx.healNamed(pool)
 	}
 	tx.closeVacancies(pool)
 }
 
-func (tx *Tx) healAll(pool PoolID) {
-	wounded := slices.Collect(tx.wounded.Under(string(pool) + sep))
-	for _, stage := range []BookingStage{Started, Named} {
+func (tx *Tx) healNamed(pool model.PoolID) {
+	wounded := slices.Collect(tx.needHealing.Under(string(pool) + sep))
+	for _, stage := range []model.BookingStage{model.Started, model.Named} {
 		for _, b := range wounded {
 			if b.Stage == stage {
 				tx.heal(b.Key())
@@ -34,48 +35,43 @@ func (tx *Tx) healAll(pool PoolID) {
 	}
 }
 
-// wounds returns the slots of a named booking that want a new host: those that never got one, failed
+// slotsToHeal returns the slots of a named booking that want a new host: those that never got one, failed
 // ones unless the booking keeps them and, until it starts, those whose interconnect is down.
-func (s *State) wounds(b *Booking) []slot {
-	if b.Stage == Planned {
+func (s *State) slotsToHeal(b *model.Booking) []model.Slot {
+	if b.Stage == model.Planned {
 		return nil
 	}
-	var wounds []slot
+	var lost []model.Slot
 	for _, share := range b.Plan {
 		if missing := share.Count - len(share.Hosts); missing > 0 {
-			wounds = append(wounds, slices.Repeat([]slot{{subBlock: share.SubBlock}}, missing)...)
+			lost = append(lost, slices.Repeat([]model.Slot{{SubBlock: share.SubBlock}}, missing)...)
 		}
-		if s.damaged.Len() == 0 || b.KeepsFailed && b.Stage == Started {
+		if s.impaired.Len() == 0 || b.KeepsFailed && b.Stage == model.Started {
 			continue
 		}
-		if sb := s.damaged.Get(subBlockKey(b.Pool, share.SubBlock)); sb != nil {
+		if sb := s.impaired.Get(model.SubBlockKey(b.Pool, share.SubBlock)); sb != nil {
 			for _, host := range share.Hosts {
-				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.cutOffIn(sb) {
-					wounds = append(wounds, slot{share.SubBlock, host})
+				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.CutOffIn(sb) {
+					lost = append(lost, model.Slot{SubBlock: share.SubBlock, Host: host})
 				}
 			}
 		}
 	}
-	return wounds
-}
-
-// cutOffIn reports whether the booking has yet to start, and would start without the sub-block's interconnect.
-func (b *Booking) cutOffIn(sb *SubBlock) bool {
-	return b.Stage == Named && sb.Interconnect.Fault != nil
+	return lost
 }
 
 // heal replaces all of a booking's wounds at once if it can, since a dense booking may
 // leave a sub-block only whole. Failing that, it replaces what it can.
 func (tx *Tx) heal(key string) {
 	b := tx.bookings.Get(key)
-	had := b.named()
+	had := b.NamedCount()
 	if had < b.Count() {
 		tx.grant(b, planner.Grant{}, nil) // takes what has come back in the sub-blocks it was promised
 	}
-	wounds := tx.wounds(tx.bookings.Get(key))
-	if len(wounds) > 0 && !tx.replace(key, wounds, false) && !tx.renameElsewhere(key) {
-		for _, group := range bySubBlock(wounds) {
-			if len(group) < len(wounds) && tx.replace(key, group, false) {
+	lost := tx.slotsToHeal(tx.bookings.Get(key))
+	if len(lost) > 0 && !tx.replace(key, lost, false) && !tx.renameElsewhere(key) {
+		for _, group := range bySubBlock(lost) {
+			if len(group) < len(lost) && tx.replace(key, group, false) {
 				continue
 			}
 			for len(group) > 0 && tx.replace(key, group[:1], true) {
@@ -83,18 +79,18 @@ func (tx *Tx) heal(key string) {
 			}
 		}
 	}
-	if b = tx.bookings.Get(key); b.Stage == Started && b.named() > had {
-		tx.deliver(tx.reservationOf(b))
+	if b = tx.bookings.Get(key); b.Stage == model.Started && b.NamedCount() > had {
+		tx.deliver(tx.ReservationOf(b))
 	}
 }
 
 // renameElsewhere moves a dense booking that has names but has not started, whole and in its promised shape.
 func (tx *Tx) renameElsewhere(key string) bool {
 	old := tx.bookings.Get(key)
-	if old.Stage != Named || old.Shape == (planner.Shape{}) {
+	if old.Stage != model.Named || old.Shape == (planner.Shape{}) {
 		return false
 	}
-	planned := old.unnamed()
+	planned := old.Unnamed()
 	tx.put(planned)
 	moved := tx.moveWhole(planned, old.Shape)
 	if !moved {
@@ -105,32 +101,32 @@ func (tx *Tx) renameElsewhere(key string) bool {
 
 // replace swaps the lost slots for free hosts, from the same sub-block if it can,
 // and moves their instances. It changes nothing if it cannot swap them all.
-func (tx *Tx) replace(key string, lost []slot, repack bool) bool {
+func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 	old := tx.bookings.Get(key)
-	b := old.without(lost)
-	req := tx.ask(b, len(lost), lost)
-	req.Mending = true
+	b := old.Without(lost)
+	req := tx.plannerRequest(b, len(lost), lost)
+	req.Healing = true
 	p := tx.pools[b.Pool]
 	calendar := p.Clone()
 	for _, s := range lost {
-		if s.host == "" {
-			calendar.Remove(planner.Plan{{SubBlock: p.index[s.subBlock], Count: 1}}, b.occupied())
+		if s.Host == "" {
+			calendar.Remove(planner.Plan{{SubBlock: p.index[s.SubBlock], Count: 1}}, b.Occupied())
 		}
 	}
-	grant, ok := tx.mendingGrant(calendar, b.Pool, req, p.index[lost[0].subBlock], repack)
+	grant, ok := tx.healingGrant(calendar, b.Pool, req, p.index[lost[0].SubBlock], repack)
 	if !ok {
 		return false
 	}
 	b = tx.grant(b, grant, nil)
-	if b.Stage != Started {
+	if b.Stage != model.Started {
 		return true
 	}
-	fresh := b.without(slices.DeleteFunc(old.slots(), func(s slot) bool { return slices.Contains(lost, s) })).slots()
+	fresh := b.Without(slices.DeleteFunc(old.Slots(), func(s model.Slot) bool { return slices.Contains(lost, s) })).Slots()
 	for _, s := range lost {
-		if moved := tx.onHost.Get(s.host); moved != nil {
-			i := max(0, slices.IndexFunc(fresh, func(f slot) bool { return f.subBlock == s.subBlock }))
+		if moved := tx.onHost.Get(s.Host); moved != nil {
+			i := max(0, slices.IndexFunc(fresh, func(f model.Slot) bool { return f.SubBlock == s.SubBlock }))
 			in := *moved
-			in.SubBlock, in.Host = fresh[i].subBlock, fresh[i].host
+			in.SubBlock, in.Host = fresh[i].SubBlock, fresh[i].Host
 			fresh = slices.Delete(fresh, i, i+1)
 			tx.put(&in)
 		}
@@ -138,9 +134,9 @@ func (tx *Tx) replace(key string, lost []slot, repack bool) bool {
 	return true
 }
 
-// mendingGrant looks near the given sub-block. Mending is tried again whenever
+// healingGrant looks near the given sub-block. Mending is tried again whenever
 // capacity returns, so it re-packs on a smaller budget than a new booking.
-func (tx *Tx) mendingGrant(calendar *planner.Pool, pool PoolID, req planner.Request, near int, repack bool) (planner.Grant, bool) {
+func (tx *Tx) healingGrant(calendar *planner.Pool, pool model.PoolID, req planner.Request, near int, repack bool) (planner.Grant, bool) {
 	if plan := calendar.FitNear(req, near); plan != nil {
 		return planner.Grant{Plan: plan}, true
 	}
@@ -153,28 +149,28 @@ func (tx *Tx) mendingGrant(calendar *planner.Pool, pool PoolID, req planner.Requ
 	return grant, ok
 }
 
-// endangered returns the planned bookings in sub-blocks that failures have left oversold, soonest first.
-func (s *State) endangered(pool PoolID) []*Booking {
-	p, seen := s.pools[pool], map[*Booking]bool{}
-	var found []*Booking
-	for sb := range s.damaged.Under(subBlockKey(pool, "")) {
+// oversold returns the planned bookings in sub-blocks that failures have left oversold, soonest first.
+func (s *State) oversold(pool model.PoolID) []*model.Booking {
+	p, seen := s.pools[pool], map[*model.Booking]bool{}
+	var found []*model.Booking
+	for sb := range s.impaired.Under(model.SubBlockKey(pool, "")) {
 		if p.Slack(p.index[sb.Name], timeline.Window{Start: s.Now, End: timeline.Forever}) >= 0 {
 			continue
 		}
 		for b := range s.BookingsOn(sb) {
-			if b.Stage == Planned && !seen[b] && p.Slack(p.index[sb.Name], b.occupied()) < 0 {
+			if b.Stage == model.Planned && !seen[b] && p.Slack(p.index[sb.Name], b.Occupied()) < 0 {
 				seen[b] = true
 				found = append(found, b)
 			}
 		}
 	}
-	slices.SortStableFunc(found, byStart)
+	slices.SortStableFunc(found, ByStart)
 	return found
 }
 
 // replan moves a planned booking out of a shortfall, whole and in its promised shape.
 // One that has no shape to keep and cannot move whole moves what it can.
-func (tx *Tx) replan(old *Booking) bool {
+func (tx *Tx) replan(old *model.Booking) bool {
 	if tx.Shortfall(old) == 0 {
 		return false // an earlier move has made room
 	}
@@ -183,7 +179,7 @@ func (tx *Tx) replan(old *Booking) bool {
 	}
 	moved := false
 	for _, share := range old.Plan {
-		for tx.relieve(old.Key(), share.SubBlock) {
+		for tx.moveOneHost(old.Key(), share.SubBlock) {
 			moved = true
 		}
 	}
@@ -191,33 +187,33 @@ func (tx *Tx) replan(old *Booking) bool {
 }
 
 // moveWhole places a planned booking anew, within a shape.
-func (tx *Tx) moveWhole(old *Booking, shape planner.Shape) bool {
+func (tx *Tx) moveWhole(old *model.Booking, shape planner.Shape) bool {
 	plan, calendar := tx.plan(old.Pool, old.Plan), tx.pools[old.Pool].Clone()
-	calendar.Remove(plan, old.occupied())
-	b := old.clone()
+	calendar.Remove(plan, old.Occupied())
+	b := old.Clone()
 	b.Plan, b.Shape = nil, shape
-	req := tx.ask(b, old.Count(), nil)
-	req.Mending, req.Except = true, old.Key()
+	req := tx.plannerRequest(b, old.Count(), nil)
+	req.Healing, req.Except = true, old.Key()
 	if shape == (planner.Shape{}) {
 		req.Prefer = plan
 	}
-	grant, ok := tx.mendingGrant(calendar, b.Pool, req, plan[0].SubBlock, true)
+	grant, ok := tx.healingGrant(calendar, b.Pool, req, plan[0].SubBlock, true)
 	if ok {
 		tx.grant(b, grant, nil)
 	}
 	return ok
 }
 
-// relieve moves one host of a planned booking out of an oversold sub-block.
-func (tx *Tx) relieve(key, subBlock string) bool {
+// moveOneHost moves one host of a planned booking out of an oversold sub-block.
+func (tx *Tx) moveOneHost(key, subBlock string) bool {
 	b := tx.bookings.Get(key)
 	p := tx.pools[b.Pool]
-	if b.share(subBlock) == nil || p.Slack(p.index[subBlock], b.occupied()) >= 0 {
+	if b.Share(subBlock) == nil || p.Slack(p.index[subBlock], b.Occupied()) >= 0 {
 		return false
 	}
-	b = b.without([]slot{{subBlock: subBlock}})
-	req := tx.ask(b, 1, nil)
-	req.Mending = true
+	b = b.Without([]model.Slot{{SubBlock: subBlock}})
+	req := tx.plannerRequest(b, 1, nil)
+	req.Healing = true
 	plan := p.FitNear(req, p.index[subBlock])
 	if plan != nil {
 		tx.grant(b, planner.Grant{Plan: plan}, nil)
@@ -227,27 +223,27 @@ func (tx *Tx) relieve(key, subBlock string) bool {
 
 // Shortfall returns how many hosts a booking lacks, or may lack at its start. Planned
 // bookings that share a shortfall each show all of it.
-func (s *State) Shortfall(b *Booking) int {
+func (s *State) Shortfall(b *model.Booking) int {
 	p, n := s.pools[b.Pool], 0
 	for _, share := range b.Plan {
-		if b.Stage == Planned {
-			n += min(share.Count, max(0, -p.Slack(p.index[share.SubBlock], b.occupied())))
+		if b.Stage == model.Planned {
+			n += min(share.Count, max(0, -p.Slack(p.index[share.SubBlock], b.Occupied())))
 			continue
 		}
-		sb := s.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))
+		sb := s.subBlocks.Get(model.SubBlockKey(b.Pool, share.SubBlock))
 		n += share.Count
 		for _, host := range share.Hosts {
-			n -= btoi(sb.Host(host).Fault == nil && !b.cutOffIn(sb))
+			n -= btoi(sb.Host(host).Fault == nil && !b.CutOffIn(sb))
 		}
 	}
 	return n
 }
 
 // Risks returns the bookings that failed or retired hardware has left short, or will unless hosts come back, soonest first.
-func (s *State) Risks() []*Booking {
-	var risks []*Booking
-	seen := map[*Booking]bool{}
-	for sb := range s.damaged.Under("") {
+func (s *State) Risks() []*model.Booking {
+	var risks []*model.Booking
+	seen := map[*model.Booking]bool{}
+	for sb := range s.impaired.Under("") {
 		for b := range s.BookingsOn(sb) {
 			if !seen[b] && b.Holder.IsTenant() && s.Shortfall(b) > 0 {
 				risks = append(risks, b)
@@ -255,6 +251,6 @@ func (s *State) Risks() []*Booking {
 			seen[b] = true
 		}
 	}
-	slices.SortStableFunc(risks, byStart)
+	slices.SortStableFunc(risks, ByStart)
 	return risks
 }

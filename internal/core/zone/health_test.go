@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"fmt"
@@ -7,19 +7,22 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 func (z *story) wantAssured(name string, assured int, degraded bool) {
 	z.t.Helper()
-	v := z.View(z.res(name))
+	v := view.Of(z.State, z.res(name))
 	want(z, name+"'s assured count and whether it is degraded", fmt.Sprint(v.Assured, v.Degraded), fmt.Sprint(assured, degraded))
 }
 
-func feed(healthy bool, hosts ...string) func(*Tx) error {
-	return func(tx *Tx) error {
-		var reports []Report
+func feed(healthy bool, hosts ...string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error {
+		var reports []zone.Report
 		for _, host := range hosts {
-			reports = append(reports, Report{Host: host, Healthy: healthy})
+			reports = append(reports, zone.Report{Host: host, Healthy: healthy})
 		}
 		return only(tx.Feed(reports))
 	}
@@ -80,12 +83,12 @@ func TestDenseBookingLeavesADeadRackWhole(t *testing.T) {
 
 func TestSparesAreForHealingAndFailedHostsAreNotSold(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	z.must(configure(func(s *PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 1, 1 }))
+	z.must(configure(func(s *model.PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 1, 1 }))
 	want(z, "fits", z.refused(problem.KindCapacity, "", reserve("r", 6, 0)).Fits, 5)
 	z.must(reserve("r", 5, 0))
 	z.must(fail("r1-1", "r1-2", "r2-1"))
 	z.wantAssured("r", 5, false)
-	z.must(configure(func(s *PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 0, 0 }))
+	z.must(configure(func(s *model.PoolSettings) { s.Spares.PerSubBlock, s.Spares.PerPool = 0, 0 }))
 	z.refused(problem.KindCapacity, "sold out", reserve("more", 1, 0))
 }
 
@@ -98,12 +101,12 @@ func TestEndangeredBookingIsReplannedOrDeliveredInPartThenToppedUp(t *testing.T)
 	z.must(fail("r2-1", "r2-2"))
 	want(z, "short", z.Shortfall(z.Risks()[0]), 2)
 	z.goTo(at(day))
-	want(z, "stage", z.req("fr").Stage, PartlyFulfilled)
+	want(z, "stage", z.req("fr").Stage, model.PartlyFulfilled)
 	z.wantAssured("fr", 2, true)
 	z.must(repair("r2-1"))
 	want(z, "delivered", z.req("fr").Delivered, 3)
 	z.must(repair("r2-2"))
-	want(z, "stage", z.req("fr").Stage, Fulfilled)
+	want(z, "stage", z.req("fr").Stage, model.Fulfilled)
 	z.wantAssured("fr", 4, false)
 }
 
@@ -112,13 +115,13 @@ func TestRequestFailsWhenNothingCanBeDelivered(t *testing.T) {
 	z.book("fr", draft(2, day, 2*day))
 	z.must(fail("r1-1", "r1-2"))
 	z.goTo(at(day))
-	want(z, "stage", z.req("fr").Stage, Failed)
+	want(z, "stage", z.req("fr").Stage, model.Failed)
 }
 
 func TestFailedInterconnectDegradesItsRackAndStopsItsSale(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0))
-	z.must(func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{"r1"}}, "") })
+	z.must(func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: []string{"r1"}}, "") })
 	z.wantAssured("r", 2, true)
 	z.refused(problem.KindCapacity, "", reserve("more", 1, 0))
 }
@@ -162,55 +165,55 @@ func TestMassFailureIsHeldForTheOperator(t *testing.T) {
 func TestOneTenantCannotFailThePoolByReporting(t *testing.T) {
 	z := newZone(t, racks(18))
 	z.must(launch(owner, "vm", anywhere()))
-	report := func(tx *Tx) error { return only(tx.ReportHost(owner, "vm", "")) }
-	for range leastCap {
+	report := func(tx *zone.Tx) error { return only(tx.ReportHost(owner, "vm", "")) }
+	for range zone.LeastCap {
 		z.must(report)
 	}
 	z.refused(problem.KindRateLimited, "operator", report)
 }
 
-func schedule(plan MaintenancePlan, start, end time.Duration) func(*Tx) error {
+func schedule(plan zone.MaintenancePlan, start, end time.Duration) func(*zone.Tx) error {
 	plan.Window = timeline.Window{Start: at(start), End: at(end)}
-	return func(tx *Tx) error { return only(tx.Schedule(plan)) }
+	return func(tx *zone.Tx) error { return only(tx.Schedule(plan)) }
 }
 
 func (z *story) wantUpkeep(name, counts string) {
 	z.t.Helper()
-	u := z.View(z.res(name)).Upkeep
+	u := view.Of(z.State, z.res(name)).Maintenance
 	want(z, "{pending ongoing} of hosts, instances and interconnects", fmt.Sprint(u.Hosts, u.Instances, u.Interconnects), counts)
 }
 
 func TestMaintenanceMovesOnTheClockAndCanBeBroughtForward(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	perform := func(scope Scope) func(*Tx) error {
-		return func(tx *Tx) error {
-			return only(tx.PerformMaintenance(Target{Project: owner, Reservation: "r"}, scope))
+	perform := func(scope zone.Scope) func(*zone.Tx) error {
+		return func(tx *zone.Tx) error {
+			return only(tx.PerformMaintenance(model.Target{Project: owner, Reservation: "r"}, scope))
 		}
 	}
 	z.must(reserve("r", 4, 0))
 	z.must(launch(owner, "vm", into("r")))
-	z.refused(problem.KindState, "no pending maintenance", perform(AllHosts))
-	z.must(schedule(MaintenancePlan{SubBlock: "r1", Type: Scheduled}, day, day+time.Hour))
+	z.refused(problem.KindState, "no pending maintenance", perform(zone.AllHosts))
+	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, day, day+time.Hour))
 	z.wantUpkeep("r", "{4 0} {1 0} {1 0}")
-	want(z, "touched", z.Maintenances()[0].Touches[0].Hosts, 4)
-	z.must(perform(UnusedHosts))
+	want(z, "touched", view.Maintenances(z.State)[0].Affected[0].Hosts, 4)
+	z.must(perform(zone.UnusedHosts))
 	z.wantUpkeep("r", "{1 3} {1 0} {1 0}")
-	z.refused(problem.KindState, "no pending maintenance", perform(UnusedHosts))
+	z.refused(problem.KindState, "no pending maintenance", perform(zone.UnusedHosts))
 	z.goTo(at(time.Hour))
 	z.wantUpkeep("r", "{1 0} {1 0} {1 0}")
 	z.goTo(at(day))
 	z.wantUpkeep("r", "{0 1} {0 1} {0 1}")
 	z.goTo(at(day + time.Hour))
-	want(z, "maintenance left", len(z.Maintenances()), 0)
+	want(z, "maintenance left", len(view.Maintenances(z.State)), 0)
 }
 
 func TestTenantCannotBringForwardAnInterconnectThatOthersUse(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0))
 	z.must(reserve("other", 2, 0))
-	z.must(schedule(MaintenancePlan{Block: "b1", Type: Scheduled}, day, 2*day))
-	z.must(func(tx *Tx) error {
-		return only(tx.PerformMaintenance(Target{Project: owner, Reservation: "r"}, AllHosts))
+	z.must(schedule(zone.MaintenancePlan{Block: "b1", Type: model.Scheduled}, day, 2*day))
+	z.must(func(tx *zone.Tx) error {
+		return only(tx.PerformMaintenance(model.Target{Project: owner, Reservation: "r"}, zone.AllHosts))
 	})
 	z.wantUpkeep("r", "{0 2} {0 0} {1 0}")
 	z.wantUpkeep("other", "{2 0} {0 0} {1 0}")
@@ -220,17 +223,17 @@ func TestEmergentMaintenanceGivesAWeeksNotice(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("warned", 2, 0))
 	z.must(reserve("other", 2, 0))
-	z.must(edit("warned", ReservationEdit{Emergent: new(true)}))
-	z.must(schedule(MaintenancePlan{Hosts: []string{"r1-1", "r1-3"}, Type: Unscheduled}, time.Hour, 2*time.Hour))
-	want(z, "warned's window", z.View(z.res("warned")).Upkeep.Next.Window, timeline.Window{Start: at(7 * day), End: at(7*day + time.Hour)})
-	want(z, "other's start", z.View(z.res("other")).Upkeep.Next.Window.Start, at(time.Hour))
+	z.must(edit("warned", zone.ReservationEdit{Emergent: new(true)}))
+	z.must(schedule(zone.MaintenancePlan{Hosts: []string{"r1-1", "r1-3"}, Type: model.Unscheduled}, time.Hour, 2*time.Hour))
+	want(z, "warned's window", view.Of(z.State, z.res("warned")).Maintenance.Next.Window, timeline.Window{Start: at(7 * day), End: at(7*day + time.Hour)})
+	want(z, "other's start", view.Of(z.State, z.res("other")).Maintenance.Next.Window.Start, at(time.Hour))
 }
 
 func TestBadHealthAndMaintenanceInput(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.refused(problem.KindInvalid, "r9-9", fail("r1-1", "r9-9"))
 	z.refused(problem.KindInvalid, "r9-9", feed(false, "r1-1", "r9-9"))
-	z.refused(problem.KindInvalid, "endTime", schedule(MaintenancePlan{Block: "b1", Type: Scheduled}, 2*day, day))
-	z.refused(problem.KindInvalid, "no block", schedule(MaintenancePlan{Block: "b9", Type: Scheduled}, day, 2*day))
+	z.refused(problem.KindInvalid, "endTime", schedule(zone.MaintenancePlan{Block: "b1", Type: model.Scheduled}, 2*day, day))
+	z.refused(problem.KindInvalid, "no block", schedule(zone.MaintenancePlan{Block: "b9", Type: model.Scheduled}, day, 2*day))
 	z.wantFreePerRack(4)
 }

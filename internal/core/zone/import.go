@@ -7,21 +7,14 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
 )
-
-// Location is where a host stands, as a fleet file gives it. What it leaves empty stays as it
-// is in the fleet, or gets a name after the zone.
-type Location struct {
-	Host, Cluster, Block, SubBlock, MachineType string
-	// BlockUnnamed means that Block only tells which sub-blocks belong together. A block that they are in already keeps its name.
-	BlockUnnamed bool
-}
 
 // Listing is what a fleet file says of a zone.
 type Listing struct {
-	Hosts []Location
+	Hosts []model.Location
 	// Pool, if set, is the only one that the listing speaks for.
-	Pool PoolID
+	Pool model.PoolID
 	// Remove lets hosts leave a pool: those that are not listed, and those listed as another type.
 	Remove bool
 }
@@ -32,11 +25,11 @@ type Difference struct {
 	// Unlisted holds the hosts that stay though the listing lacks them.
 	Unlisted []string
 	Moved    []Relocation
-	Harm
+	Impact
 }
 
 // Relocation is a host that stands elsewhere than it did.
-type Relocation struct{ From, To Location }
+type Relocation struct{ From, To model.Location }
 
 // Import makes the fleet what the listing says. A host that moves keeps its health, its maintenance, its bookings and its instance.
 func (tx *Tx) Import(listing Listing) (Difference, error) {
@@ -46,13 +39,13 @@ func (tx *Tx) Import(listing Listing) (Difference, error) {
 	case len(diff.Moved)+len(diff.Removed) == 0:
 		l.edits.save()
 	default:
-		diff.Harm = l.apply()
+		diff.Impact = l.apply()
 	}
 	return diff, err
 }
 
 // Add is Import for hosts that are all new, and move nothing.
-func (tx *Tx) Add(hosts []Location) error {
+func (tx *Tx) Add(hosts []model.Location) error {
 	l, diff, err := tx.compare(Listing{Hosts: hosts})
 	if err != nil {
 		return err
@@ -64,18 +57,13 @@ func (tx *Tx) Add(hosts []Location) error {
 	return nil
 }
 
-// Location returns where a host of the sub-block stands.
-func (sb *SubBlock) Location(host string) Location {
-	return Location{Host: host, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType()}
-}
-
 // compare works out the new layout, and changes nothing.
 func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error) {
 	blockOf, clusterOf := tx.parents(listing.Hosts)
 	l, listed := tx.relayout(), make(map[string]bool, len(listing.Hosts))
 	for _, h := range listing.Hosts {
-		pool := PoolFor(h.MachineType)
-		key, old := subBlockKey(pool, h.SubBlock), tx.SubBlockOf(h.Host)
+		pool := model.PoolFor(h.MachineType)
+		key, old := model.SubBlockKey(pool, h.SubBlock), tx.SubBlockOf(h.Host)
 		switch {
 		case tx.env.Catalog.Type(h.MachineType) == nil:
 			return nil, diff, problem.Invalid("machineType", h.MachineType, "The catalog has no such machine type, for host %s. Add it with 'berth fleet add-types'.", h.Host)
@@ -84,26 +72,26 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		case old != nil && old.Pool != pool && !listing.Remove:
 			return nil, diff, problem.Invalid("host", h.Host, "It is in the fleet as a %s. Making it a %s removes it from its pool and its bookings, which needs --remove.", old.Pool, h.MachineType)
 		}
-		if listed[h.Host] = true; old != nil && old.key() == key {
+		if listed[h.Host] = true; old != nil && old.Key() == key {
 			continue
 		}
 		if l.edits.changed[key] == nil && tx.subBlocks.Get(key) == nil {
 			block := blockOf[h.SubBlock]
-			l.edits.changed[key] = &SubBlock{Name: h.SubBlock, Pool: pool, Block: block, Cluster: clusterOf[block]}
+			l.edits.changed[key] = &model.SubBlock{Name: h.SubBlock, Pool: pool, Block: block, Cluster: clusterOf[block]}
 		}
 		if sb := l.edits.of(key); old == nil {
-			sb.Hosts, diff.Added = append(sb.Hosts, Host{Name: h.Host}), append(diff.Added, h.Host)
+			sb.Hosts, diff.Added = append(sb.Hosts, model.Host{Name: h.Host}), append(diff.Added, h.Host)
 		} else {
 			l.move(old, h.Host, sb)
 		}
 	}
 	for old := range tx.subBlocks.Under("") {
 		if block := blockOf[old.Name]; block != old.Block || clusterOf[block] != old.Cluster {
-			sb := l.edits.of(old.key())
+			sb := l.edits.of(old.Key())
 			sb.Block, sb.Cluster = block, clusterOf[block]
 		}
 		for _, h := range old.Hosts {
-			switch now := cmp.Or(l.moved[h.Name], l.edits.changed[old.key()], old); {
+			switch now := cmp.Or(l.moved[h.Name], l.edits.changed[old.Key()], old); {
 			case !listed[h.Name] && cmp.Or(listing.Pool, old.Pool) == old.Pool && listing.Remove:
 				l.move(old, h.Name, nil)
 				diff.Removed = append(diff.Removed, h.Name)
@@ -122,13 +110,13 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		if len(sb.Hosts) > MaxSubBlockHosts {
 			return nil, diff, problem.Invalid("subBlock", sb.Name, "A sub-block holds at most %d hosts.", MaxSubBlockHosts)
 		}
-		slices.SortFunc(sb.Hosts, func(a, b Host) int { return hostlist.Compare(a.Name, b.Name) })
+		slices.SortFunc(sb.Hosts, func(a, b model.Host) int { return hostlist.Compare(a.Name, b.Name) })
 	}
 	return l, diff, nil
 }
 
 // parents returns the block of every sub-block and the cluster of every block, once the hosts are imported.
-func (s *State) parents(hosts []Location) (blockOf, clusterOf map[string]string) {
+func (s *State) parents(hosts []model.Location) (blockOf, clusterOf map[string]string) {
 	blockOf, clusterOf = map[string]string{}, map[string]string{}
 	for sb := range s.subBlocks.Under("") {
 		blockOf[sb.Name], clusterOf[sb.Block] = sb.Block, sb.Cluster
@@ -143,7 +131,7 @@ func (s *State) parents(hosts []Location) (blockOf, clusterOf map[string]string)
 		}
 	}
 	for _, h := range hosts {
-		old, block := cmp.Or(s.SubBlockOf(h.Host), &SubBlock{}), h.Block
+		old, block := cmp.Or(s.SubBlockOf(h.Host), &model.SubBlock{}), h.Block
 		if h.BlockUnnamed && nameFor[block] != "" {
 			block = nameFor[block]
 		} else if h.BlockUnnamed && taken[block] {

@@ -12,6 +12,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // EveryPool is the key of the quota for pools that have none of their own.
@@ -51,11 +52,11 @@ func (tx *Tx) limits(project string) Limits {
 }
 
 // checkQuota refuses count more hosts for b during w, if its project may not have them.
-func (tx *Tx) checkQuota(b *Booking, count int, w timeline.Window) error {
+func (tx *Tx) checkQuota(b *model.Booking, count int, w timeline.Window) error {
 	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w))
 }
 
-func (tx *Tx) checkLength(b *Booking) error {
+func (tx *Tx) checkLength(b *model.Booking) error {
 	project := b.Holder.Project
 	longest, length := tx.limits(project).Longest, b.Window.End.Sub(b.Window.Start)
 	if longest == 0 || length <= longest {
@@ -68,7 +69,7 @@ func (tx *Tx) checkLength(b *Booking) error {
 	return tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end.")
 }
 
-func (tx *Tx) checkHostQuota(b *Booking, count int, w timeline.Window) error {
+func (tx *Tx) checkHostQuota(b *model.Booking, count int, w timeline.Window) error {
 	project := b.Holder.Project
 	quota := tx.hostQuota(project, b.Pool)
 	if count <= quota.left(w) {
@@ -85,7 +86,7 @@ type hostQuota struct {
 	booked timeline.Line
 }
 
-func (tx *Tx) hostQuota(project string, pool PoolID) hostQuota {
+func (tx *Tx) hostQuota(project string, pool model.PoolID) hostQuota {
 	hosts := tx.limits(project).Hosts
 	for _, key := range []string{pool.MachineType(), EveryPool} {
 		if limit, ok := hosts[key]; ok {
@@ -101,18 +102,18 @@ func (tx *Tx) quotaError(name string, limit float64, why string) error {
 	return problem.New(problem.KindQuota, "Quota '%s' exceeded. Limit: %.1f in region %s. %s", name, limit, catalog.RegionOf(tx.Name), why)
 }
 
-// Mention returns the path of something in the zone that a project owns or may consume, or "".
-func (s *State) Mention(project string) string {
+// ReferenceTo returns the path of something in the zone that a project owns or may consume, or "".
+func (s *State) ReferenceTo(project string) string {
 	for in := range s.Instances(project, "") {
 		return s.Path(project, "instances", in.Name)
 	}
 	for r := range s.requests.Under("") {
-		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &Ask{}).Sharing.Consumers), project) {
+		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &model.RequestSpec{}).Sharing.Consumers), project) {
 			return s.Path(r.Project, "futureReservations", r.Name)
 		}
 	}
 	for r := range s.reservations.Under("") {
-		if r.usableBy(project) {
+		if r.UsableBy(project) {
 			return s.Path(r.Project, "reservations", r.Name)
 		}
 	}

@@ -5,14 +5,15 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Located is what a Target names: a reservation, or one of its blocks or sub-blocks.
 type Located struct {
-	Reservation *Reservation
-	Booking     *Booking
+	Reservation *model.Reservation
+	Booking     *model.Booking
 	// Shares holds every sub-block under it, by their numbers.
-	Shares []*Share
+	Shares []*model.Share
 	// lineage holds the numeric ids from the reservation down.
 	lineage []uint64
 }
@@ -21,15 +22,15 @@ type Located struct {
 func (l Located) ID() uint64 { return l.lineage[len(l.lineage)-1] }
 
 // Locate finds a reservation, block or sub-block by names or numeric ids. With an error, it returns as far as it got.
-func (s *State) Locate(at Target) (Located, error) {
+func (s *State) Locate(at model.Target) (Located, error) {
 	r, err := s.Reservation(at.Project, at.Reservation)
 	if err != nil {
 		return Located{}, err
 	}
 	b := s.BookingOf(r)
 	found := Located{Reservation: r, Booking: b, Shares: b.NumberedShares(), lineage: []uint64{r.ID}}
-	narrow := func(ref string, nameOf func(*Share, string) string, idOf func(*SubBlock) uint64) bool {
-		shares := slices.DeleteFunc(slices.Clone(found.Shares), func(share *Share) bool {
+	narrow := func(ref string, nameOf func(*model.Share, string) string, idOf func(*model.SubBlock) uint64) bool {
+		shares := slices.DeleteFunc(slices.Clone(found.Shares), func(share *model.Share) bool {
 			return nameOf(share, r.Name) != ref && strconv.FormatUint(idOf(s.SubBlock(b.Pool, share.SubBlock)), 10) != ref
 		})
 		if len(shares) > 0 {
@@ -40,9 +41,9 @@ func (s *State) Locate(at Target) (Located, error) {
 	}
 	path := s.Path(r.Project, "reservations", r.Name) + "/reservationBlocks/" + at.Block
 	switch {
-	case at.Block != "" && !narrow(at.Block, (*Share).BlockName, r.BlockID):
+	case at.Block != "" && !narrow(at.Block, (*model.Share).BlockName, r.BlockID):
 		return found, problem.NotFound(path)
-	case at.SubBlock != "" && !narrow(at.SubBlock, (*Share).SubBlockName, r.SubBlockID):
+	case at.SubBlock != "" && !narrow(at.SubBlock, (*model.Share).SubBlockName, r.SubBlockID):
 		return found, problem.NotFound(path + "/reservationSubBlocks/" + at.SubBlock)
 	}
 	return found, nil

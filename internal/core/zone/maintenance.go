@@ -3,7 +3,6 @@ package zone
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,80 +10,23 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
-)
-
-// The types of maintenance, spelled as the API spells them.
-const (
-	Scheduled   = "SCHEDULED"
-	Unscheduled = "UNSCHEDULED"
-	// Multiple sums up work of both types.
-	Multiple = "MULTIPLE"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // emergentNotice is the least warning of unscheduled work that a reservation with
 // emergent maintenance gets.
 const emergentNotice = 7 * 24 * time.Hour
 
-// Work is one sub-block's part of a maintenance. When a tenant starts some of it
-// early, it splits in two with the same ID.
-type Work struct {
-	ID      string          `json:"id"`
-	Type    string          `json:"type"`
-	Reasons []string        `json:"reasons,omitempty"`
-	Window  timeline.Window `json:"window"`
-	Ongoing bool            `json:"ongoing,omitempty"`
-	Hosts   []string        `json:"hosts,omitempty"`
-	// Interconnect means that the links between the hosts are maintained too.
-	Interconnect bool `json:"interconnect,omitempty"`
-}
-
-func (w *Work) due() timeline.Time {
-	if w.Ongoing {
-		return w.Window.End
-	}
-	return w.Window.Start
-}
-
-// split takes the chosen hosts out of w, and returns them as work of their own.
-func (w *Work) split(chosen func(host string) bool) Work {
-	part, all := *w, w.Hosts
-	part.Hosts, part.Interconnect, w.Hosts = nil, false, nil
-	for _, host := range all {
-		if chosen(host) {
-			part.Hosts = append(part.Hosts, host)
-		} else {
-			w.Hosts = append(w.Hosts, host)
-		}
-	}
-	return part
-}
-
-func (sb *SubBlock) advanceWork(now timeline.Time) {
-	for i := range sb.Work {
-		sb.Work[i].Ongoing = sb.Work[i].Window.Start <= now
-	}
-	sb.dropWork(func(w Work) bool { return w.Window.End <= now })
-}
-
-// dropWork removes the chosen work, and any that has nothing left in it.
-func (sb *SubBlock) dropWork(chosen func(Work) bool) {
-	sb.Work = append([]Work(nil), slices.DeleteFunc(sb.Work, func(w Work) bool { return len(w.Hosts) == 0 && !w.Interconnect || chosen(w) })...)
-}
-
-func (sb *SubBlock) hasWork(host string, during timeline.Window) bool {
-	return slices.ContainsFunc(sb.Work, func(w Work) bool { return w.Window.Overlaps(during) && slices.Contains(w.Hosts, host) })
-}
-
-func (sb *SubBlock) upkeep() []planner.Upkeep {
-	var upkeep []planner.Upkeep
-	for _, w := range sb.Work {
-		u := planner.Upkeep{Window: w.Window, Hosts: len(w.Hosts)}
+func plannedMaintenance(sb *model.SubBlock) []planner.Maintenance {
+	var maintenance []planner.Maintenance
+	for _, w := range sb.Maintenance {
+		u := planner.Maintenance{Window: w.Window, Hosts: len(w.Hosts)}
 		if w.Interconnect {
 			u.Hosts = len(sb.Hosts)
 		}
-		upkeep = append(upkeep, u)
+		maintenance = append(maintenance, u)
 	}
-	return upkeep
+	return maintenance
 }
 
 // MaintenancePlan is maintenance that an operator wants. It names hosts, a sub-block or a block.
@@ -96,16 +38,16 @@ type MaintenancePlan struct {
 	Window          timeline.Window
 }
 
-// maxWork bounds the maintenance that one sub-block can have ahead of it.
-const maxWork = 256
+// maxMaintenanceTasks bounds the maintenance that one sub-block can have ahead of it.
+const maxMaintenanceTasks = 256
 
 // Schedule plans maintenance, and returns its id. It refuses no booking and moves none.
 func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	switch w := plan.Window; {
 	case btoi(len(plan.Hosts) > 0)+btoi(plan.SubBlock != "")+btoi(plan.Block != "") != 1:
 		return "", problem.Invalid("hosts", "", "Name exactly one of hosts, subBlock and block.")
-	case plan.Type != Scheduled && plan.Type != Unscheduled:
-		return "", problem.Invalid("type", plan.Type, "It must be %s or %s.", Scheduled, Unscheduled)
+	case plan.Type != model.Scheduled && plan.Type != model.Unscheduled:
+		return "", problem.Invalid("type", plan.Type, "It must be %s or %s.", model.Scheduled, model.Unscheduled)
 	case w.End <= w.Start:
 		return "", problem.Invalid("endTime", w.End, "The window must end after its start, %s.", w.Start)
 	case w.End <= tx.Now:
@@ -117,23 +59,23 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	id, edits := tx.newWorkID(), tx.editSubBlocks()
+	id, edits := tx.newMaintenanceID(), tx.editSubBlocks()
 	for key, names := range hosts {
 		sb := edits.of(key)
-		if len(sb.Work) >= maxWork {
-			return "", problem.Invalid("subBlock", sb.Name, "It already has %d maintenance windows ahead, which is the limit.", maxWork)
+		if len(sb.Maintenance) >= maxMaintenanceTasks {
+			return "", problem.Invalid("subBlock", sb.Name, "It already has %d maintenance windows ahead, which is the limit.", maxMaintenanceTasks)
 		}
 		slices.SortFunc(names, hostlist.Compare)
-		work := Work{ID: id, Type: plan.Type, Reasons: plan.Reasons, Window: plan.Window, Hosts: slices.Compact(names), Interconnect: len(plan.Hosts) == 0}
+		work := model.MaintenanceTask{ID: id, Type: plan.Type, Reasons: plan.Reasons, Window: plan.Window, Hosts: slices.Compact(names), Interconnect: len(plan.Hosts) == 0}
 		deferred := tx.deferForNotice(sb, &work)
-		sb.Work = append(sb.Work, work, deferred)
-		sb.advanceWork(tx.Now)
+		sb.Maintenance = append(sb.Maintenance, work, deferred)
+		sb.AdvanceMaintenance(tx.Now)
 	}
 	edits.save()
 	return id, nil
 }
 
-func (tx *Tx) newWorkID() string { return fmt.Sprintf("m-%08x", uint32(tx.ids.Next())) }
+func (tx *Tx) newMaintenanceID() string { return fmt.Sprintf("m-%08x", uint32(tx.ids.Next())) }
 
 func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error) {
 	hosts := map[string][]string{}
@@ -150,7 +92,7 @@ func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error)
 	for sb := range tx.subBlocks.Under("") {
 		if sb.Name == plan.SubBlock || sb.Block == plan.Block {
 			for _, h := range sb.Hosts {
-				hosts[sb.key()] = append(hosts[sb.key()], h.Name)
+				hosts[sb.Key()] = append(hosts[sb.Key()], h.Name)
 			}
 		}
 	}
@@ -166,14 +108,14 @@ func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error)
 
 // deferForNotice splits off the hosts whose holders are owed more notice, and puts
 // their work off. The interconnect waits with them.
-func (tx *Tx) deferForNotice(sb *SubBlock, work *Work) Work {
+func (tx *Tx) deferForNotice(sb *model.SubBlock, work *model.MaintenanceTask) model.MaintenanceTask {
 	earliest := tx.Now.Add(emergentNotice)
-	if work.Type != Unscheduled || work.Window.Start >= earliest {
-		return Work{}
+	if work.Type != model.Unscheduled || work.Window.Start >= earliest {
+		return model.MaintenanceTask{}
 	}
 	holders := tx.Holders(sb)
-	later := work.split(func(host string) bool {
-		return holders[host] != nil && tx.reservationOf(holders[host]) != nil && tx.reservationOf(holders[host]).Care.IsEmergent()
+	later := work.Split(func(host string) bool {
+		return holders[host] != nil && tx.ReservationOf(holders[host]) != nil && tx.ReservationOf(holders[host]).Maintenance.IsEmergent()
 	})
 	if len(later.Hosts) > 0 {
 		later.Window, later.Interconnect, work.Interconnect = work.Window.MoveTo(earliest), work.Interconnect, false
@@ -183,10 +125,10 @@ func (tx *Tx) deferForNotice(sb *SubBlock, work *Work) Work {
 
 // CancelMaintenance drops what is pending of a maintenance, and ends what is ongoing.
 func (tx *Tx) CancelMaintenance(id string) error {
-	edits, chosen := tx.editSubBlocks(), func(w Work) bool { return w.ID == id }
+	edits, chosen := tx.editSubBlocks(), func(w model.MaintenanceTask) bool { return w.ID == id }
 	for sb := range tx.subBlocks.Under("") {
-		if slices.ContainsFunc(sb.Work, chosen) {
-			edits.of(sb.key()).dropWork(chosen)
+		if slices.ContainsFunc(sb.Maintenance, chosen) {
+			edits.of(sb.Key()).DropMaintenance(chosen)
 		}
 	}
 	if len(edits.changed) == 0 {
@@ -208,17 +150,17 @@ const (
 
 // PerformMaintenance starts pending maintenance now, in a reservation or in one of
 // its blocks or sub-blocks.
-func (tx *Tx) PerformMaintenance(at Target, scope Scope) (Located, error) {
+func (tx *Tx) PerformMaintenance(at model.Target, scope Scope) (Located, error) {
 	located, err := tx.Locate(at)
 	if err != nil {
 		return located, err
 	}
 	edits, started := tx.editSubBlocks(), false
 	for _, share := range located.Shares {
-		sb := edits.of(subBlockKey(located.Booking.Pool, share.SubBlock))
+		sb := edits.of(model.SubBlockKey(located.Booking.Pool, share.SubBlock))
 		// The interconnect serves the whole rack, so only the holder of all of it may bring that forward.
 		whole := scope == AllHosts && len(share.Hosts) == len(sb.Hosts)
-		started = sb.startEarly(timeline.Window{Start: tx.Now, End: located.Booking.Window.End}, whole, func(host string) bool {
+		started = startEarly(sb, timeline.Window{Start: tx.Now, End: located.Booking.Window.End}, whole, func(host string) bool {
 			return slices.Contains(share.Hosts, host) && (scope == AllHosts || (scope == BusyHosts) == (tx.onHost.Get(host) != nil))
 		}) || started
 	}
@@ -230,13 +172,13 @@ func (tx *Tx) PerformMaintenance(at Target, scope Scope) (Located, error) {
 }
 
 // MaintainInstance starts the pending maintenance of a running instance's host now.
-func (tx *Tx) MaintainInstance(project, name string) (*Instance, error) {
-	in, err := tx.instanceIn(project, name, "maintained", Running)
+func (tx *Tx) MaintainInstance(project, name string) (*model.Instance, error) {
+	in, err := tx.instanceIn(project, name, "maintained", model.Running)
 	if err != nil {
 		return nil, err
 	}
 	edits := tx.editSubBlocks()
-	if !edits.of(tx.hostIn.Get(in.Host)).startEarly(timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}, false, func(host string) bool { return host == in.Host }) {
+	if !startEarly(edits.of(tx.hostIn.Get(in.Host)), timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}, false, func(host string) bool { return host == in.Host }) {
 		return nil, problem.New(problem.KindState, "There is no pending maintenance on instance '%s'.", in.Name)
 	}
 	edits.save()
@@ -246,14 +188,14 @@ func (tx *Tx) MaintainInstance(project, name string) (*Instance, error) {
 // startEarly starts the next pending work of each chosen host, for as long as it
 // was planned to take. It leaves alone a host that is being maintained already, and
 // work that falls after the tenure of whoever asks.
-func (sb *SubBlock) startEarly(tenure timeline.Window, interconnect bool, chosen func(host string) bool) (started bool) {
-	slices.SortStableFunc(sb.Work, func(a, b Work) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
+func startEarly(sb *model.SubBlock, tenure timeline.Window, interconnect bool, chosen func(host string) bool) (started bool) {
+	slices.SortStableFunc(sb.Maintenance, func(a, b model.MaintenanceTask) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
 	busy := map[string]bool{}
-	for i := range len(sb.Work) {
-		w := &sb.Work[i]
-		var early Work
+	for i := range len(sb.Maintenance) {
+		w := &sb.Maintenance[i]
+		var early model.MaintenanceTask
 		if !w.Ongoing && w.Window.Start < tenure.End {
-			early = w.split(func(host string) bool { return !busy[host] && chosen(host) })
+			early = w.Split(func(host string) bool { return !busy[host] && chosen(host) })
 			early.Window = w.Window.MoveTo(tenure.Start)
 			early.Interconnect = interconnect && w.Interconnect
 			w.Interconnect = w.Interconnect && !early.Interconnect
@@ -263,76 +205,8 @@ func (sb *SubBlock) startEarly(tenure timeline.Window, interconnect bool, chosen
 			busy[host] = true
 		}
 		interconnect = interconnect && !w.Interconnect && !early.Interconnect
-		sb.Work = append(sb.Work, early)
+		sb.Maintenance = append(sb.Maintenance, early)
 	}
-	sb.advanceWork(tenure.Start)
+	sb.AdvanceMaintenance(tenure.Start)
 	return started
-}
-
-// Maintenance is all the work with one id.
-type Maintenance struct {
-	ID      string
-	Type    string
-	Reasons []string
-	// Window spans every part, those started early or put off included.
-	Window           timeline.Window
-	Pending, Ongoing []string
-	// Interconnects names the sub-blocks whose links are maintained.
-	Interconnects []string
-	Touches       []Touch
-}
-
-// Touch is a booking that has hosts under maintenance, or may be given some.
-type Touch struct {
-	Booking *Booking
-	Hosts   int
-}
-
-// Maintenances returns the maintenance that is pending or ongoing, soonest first.
-func (s *State) Maintenances() []*Maintenance {
-	byID, touched := map[string]*Maintenance{}, map[string]map[*Booking]int{}
-	for _, sb := range s.SubBlocks() {
-		for _, w := range sb.Work {
-			m := byID[w.ID]
-			if m == nil {
-				m = &Maintenance{ID: w.ID, Type: w.Type, Reasons: w.Reasons, Window: w.Window}
-				byID[w.ID], touched[w.ID] = m, map[*Booking]int{}
-			}
-			m.Window = timeline.Window{Start: min(m.Window.Start, w.Window.Start), End: max(m.Window.End, w.Window.End)}
-			if w.Ongoing {
-				m.Ongoing = append(m.Ongoing, w.Hosts...)
-			} else {
-				m.Pending = append(m.Pending, w.Hosts...)
-			}
-			if w.Interconnect {
-				m.Interconnects = append(m.Interconnects, sb.Name)
-			}
-			s.countTouched(sb, w, touched[w.ID])
-		}
-	}
-	for id, m := range byID {
-		for b, hosts := range touched[id] {
-			m.Touches = append(m.Touches, Touch{b, min(hosts, b.Count())})
-		}
-		slices.SortFunc(m.Touches, func(a, b Touch) int { return cmp.Compare(a.Booking.Key(), b.Booking.Key()) })
-	}
-	return slices.SortedFunc(maps.Values(byID), func(a, b *Maintenance) int {
-		return cmp.Or(cmp.Compare(a.Window.Start, b.Window.Start), cmp.Compare(a.ID, b.ID))
-	})
-}
-
-func (s *State) countTouched(sb *SubBlock, w Work, touched map[*Booking]int) {
-	for b := range s.BookingsOn(sb) {
-		if !b.Holder.IsTenant() || !b.Window.Overlaps(w.Window) {
-			continue
-		}
-		share := b.share(sb.Name)
-		n := min(share.Count-len(share.Hosts), len(w.Hosts))
-		for _, host := range share.Hosts {
-			n += btoi(slices.Contains(w.Hosts, host))
-		}
-		if n > 0 || w.Interconnect {
-			touched[b] += n
-		}
-	}
 }

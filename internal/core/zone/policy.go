@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Policy returns the policy on what was located.
@@ -12,7 +13,7 @@ func (l Located) Policy() iam.Policy { return l.Reservation.Access[strconv.Forma
 
 // Grants reports whether a policy on the target, or on the block or reservation above
 // it, gives the caller a permission. What does not exist grants nothing.
-func (s *State) Grants(at Target, c iam.Caller, permission string, roles iam.Roles) bool {
+func (s *State) Grants(at model.Target, c iam.Caller, permission string, roles iam.Roles) bool {
 	if r, _ := s.Reservation(at.Project, at.Reservation); r == nil || len(r.Access) == 0 {
 		return false
 	}
@@ -26,7 +27,7 @@ func (s *State) Grants(at Target, c iam.Caller, permission string, roles iam.Rol
 }
 
 // SetPolicy replaces the bindings on a reservation, block or sub-block. They go when the reservation does.
-func (tx *Tx) SetPolicy(at Target, bindings []iam.Binding, etag string, roles iam.Roles) (iam.Policy, error) {
+func (tx *Tx) SetPolicy(at model.Target, bindings []iam.Binding, etag string, roles iam.Roles) (iam.Policy, error) {
 	found, err := tx.Locate(at)
 	if err != nil {
 		return iam.Policy{}, err

@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"encoding/json"
@@ -13,6 +13,9 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // dice makes random commands for a small zone.
@@ -28,12 +31,12 @@ func (d dice) project() string      { return oneOf(d, owner, owner, "team-b") }
 func (d dice) hours() time.Duration { return time.Duration(d.IntN(12)) * time.Hour }
 func (d dice) count() int           { return 1 + d.IntN(1+d.IntN(9)) }
 func (d dice) later() timeline.Time { return d.z.env.Now.Add(time.Hour + d.hours()) }
-func (d dice) subBlock() *SubBlock {
-	return oneOf(d, slices.DeleteFunc(d.z.SubBlocks(), func(sb *SubBlock) bool { return len(sb.Hosts) == 0 })...)
+func (d dice) subBlock() *model.SubBlock {
+	return oneOf(d, slices.DeleteFunc(d.z.SubBlocks(), func(sb *model.SubBlock) bool { return len(sb.Hosts) == 0 })...)
 }
 
 // shuffledFleet is the first fleet with a rack renamed, moved or gone, and a few hosts moved or gone.
-func (d dice) shuffledFleet() (hosts []Location) {
+func (d dice) shuffledFleet() (hosts []model.Location) {
 	fleet := layout([][]int{racks(4, 4, 4), racks(4, 3)})
 	rack, fate := oneOf(d, fleet...).SubBlock, d.IntN(6)
 	for _, h := range fleet {
@@ -61,66 +64,66 @@ func (d dice) options() []option {
 	return slices.DeleteFunc([]option{dense, swapping, automatic, sharedWith("team-b")}, func(option) bool { return d.IntN(2) == 0 })
 }
 
-func (d dice) draft() Draft {
+func (d dice) draft() model.Draft {
 	start := d.z.env.Now.Sub(epoch) + d.hours()
 	made := draft(d.count(), start, start+time.Hour+d.hours(), d.options()...)
 	made.AutoDelete, made.Calendar = d.IntN(12) > 0, d.IntN(2) == 0
 	return made
 }
 
-func (d dice) launch(reservation string) Launch {
+func (d dice) launch(reservation string) model.Launch {
 	l := oneOf(d, anywhere(), into(reservation))
 	if d.IntN(3) == 0 {
-		l.Model = oneOf(d, Spot, Bound)
+		l.Model = oneOf(d, model.Spot, model.Bound)
 	}
 	l.DeleteAtEnd, l.RunFor, l.NoRestart = d.IntN(2) == 0, d.hours(), d.IntN(4) == 0
 	return l
 }
 
-func (d dice) commands() map[string]func(*Tx) error {
+func (d dice) commands() map[string]func(*zone.Tx) error {
 	name, fr, project, vm := d.name(), "fr-"+d.name(), d.project(), "vm-"+d.name()
 	either, next := oneOf(d, name, fr), d.draft()
 	if held := slices.Collect(d.z.Reservations(owner, "")); len(held) > 0 && d.IntN(4) > 0 {
 		either = oneOf(d, held...).Name
 	}
-	target := Target{Project: owner, Reservation: either}
-	return map[string]func(*Tx) error{
+	target := model.Target{Project: owner, Reservation: either}
+	return map[string]func(*zone.Tx) error{
 		"reserve": reserve(name, d.count(), d.expiry(), d.options()...), "resize": resize(either, d.count()), "remove": remove(either),
-		"expire": edit(either, ReservationEdit{Expiry: &Expiry{At: d.expiry()}}),
-		"share":  edit(either, oneOf(d, ReservationEdit{AddConsumers: []string{"team-b"}}, ReservationEdit{Shared: new(false)}, ReservationEdit{Emergent: new(true)})),
+		"expire": edit(either, zone.ReservationEdit{Expiry: &zone.Expiry{At: d.expiry()}}),
+		"share":  edit(either, oneOf(d, zone.ReservationEdit{AddConsumers: []string{"team-b"}}, zone.ReservationEdit{Shared: new(false)}, zone.ReservationEdit{Emergent: new(true)})),
 		"submit": submit(fr, next), "submit again": submit(fr, next), "approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
-		"amend":  amend(fr, oneOf(d, func(e *Draft) { e.Ask = next.Ask }, func(e *Draft) { e.Count = next.Count }, func(e *Draft) { e.AutoDelete = !e.AutoDelete })),
-		"extend": func(tx *Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
-		"end":    func(tx *Tx) error { return only(tx.End(owner, either)) },
+		"amend":  amend(fr, oneOf(d, func(e *model.Draft) { e.RequestSpec = next.RequestSpec }, func(e *model.Draft) { e.Count = next.Count }, func(e *model.Draft) { e.AutoDelete = !e.AutoDelete })),
+		"extend": func(tx *zone.Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
+		"end":    func(tx *zone.Tx) error { return only(tx.End(owner, either)) },
 		"launch": launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
-		"stop":   func(tx *Tx) error { return only(tx.StopInstance(project, vm)) },
-		"start":  func(tx *Tx) error { return only(tx.StartInstance(project, vm, "")) },
-		"delete": func(tx *Tx) error { return only(tx.DeleteInstance(project, vm)) },
-		"report": func(tx *Tx) error { return only(tx.ReportHost(project, vm, "")) },
-		"report rack": func(tx *Tx) error {
-			return only(tx.ReportSubBlock(Target{owner, either, either + "-block-0001", either + "-block-0001-subblock-0001"}, d.IntN(3) == 0, ""))
+		"stop":   func(tx *zone.Tx) error { return only(tx.StopInstance(project, vm)) },
+		"start":  func(tx *zone.Tx) error { return only(tx.StartInstance(project, vm, "")) },
+		"delete": func(tx *zone.Tx) error { return only(tx.DeleteInstance(project, vm)) },
+		"report": func(tx *zone.Tx) error { return only(tx.ReportHost(project, vm, "")) },
+		"report rack": func(tx *zone.Tx) error {
+			return only(tx.ReportSubBlock(model.Target{Project: owner, Reservation: either, Block: either + "-block-0001", SubBlock: either + "-block-0001-subblock-0001"}, d.IntN(3) == 0, ""))
 		},
 		"fail": fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
 		"feed": feed(d.IntN(2) == 0, d.host()),
-		"cut":  func(tx *Tx) error { return tx.Fail(Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
-		"join": func(tx *Tx) error {
-			return tx.Repair(Parts{SubBlocks: []string{d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name}})
+		"cut":  func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
+		"join": func(tx *zone.Tx) error {
+			return tx.Repair(zone.Parts{SubBlocks: []string{d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name}})
 		},
-		"perform": func(tx *Tx) error {
-			return only(tx.PerformMaintenance(target, oneOf(d, AllHosts, BusyHosts, UnusedHosts)))
+		"perform": func(tx *zone.Tx) error {
+			return only(tx.PerformMaintenance(target, oneOf(d, zone.AllHosts, zone.BusyHosts, zone.UnusedHosts)))
 		},
-		"schedule": schedule(MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, Scheduled, Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
-		"import": func(tx *Tx) error {
+		"schedule": schedule(zone.MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, model.Scheduled, model.Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
+		"import": func(tx *zone.Tx) error {
 			sb := d.subBlock()
 			// Moving a host that is known already may endanger a booking, and is left to "reimport".
-			return tx.Add([]Location{place("extra-"+name, sb.Block, sb.Name)})
+			return tx.Add([]model.Location{place("extra-"+name, sb.Block, sb.Name)})
 		},
-		"reimport": func(tx *Tx) error { return only(tx.Import(Listing{Hosts: d.shuffledFleet(), Remove: true})) },
-		"drain":    standing(Drained, d.host()), "retire": standing(Retired, d.host()), "resume": standing(InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
-		"use": func(tx *Tx) error {
+		"reimport": func(tx *zone.Tx) error { return only(tx.Import(zone.Listing{Hosts: d.shuffledFleet(), Remove: true})) },
+		"drain":    standing(model.Drained, d.host()), "retire": standing(model.Retired, d.host()), "resume": standing(model.InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"use": func(tx *zone.Tx) error {
 			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
 		},
-		"configure": configure(func(s *PoolSettings) {
+		"configure": configure(func(s *model.PoolSettings) {
 			s.LeadTime, s.Turnaround = oneOf(d, 0, 0, d.hours()), oneOf(d, 0, 0, time.Hour)
 			s.Spares.PerSubBlock, s.Spares.PerPool = oneOf(d, 0, 0, 1), oneOf(d, 0, 0, 1)
 		}),
@@ -132,7 +135,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		z := newZone(t, racks(4, 4, 4), racks(4, 3))
 		d := dice{rand.New(rand.NewPCG(seed, 3)), z}
-		replica := New(z.Name)
+		replica := zone.New(z.Name)
 		for step := range 250 {
 			if d.IntN(8) == 0 {
 				z.goTo(z.env.Now.Add(d.hours() / 4))
@@ -151,7 +154,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			if d.IntN(4) == 0 {
 				replica = catchUp(d, replica)
 				want(z, "a replica that has caught up", dump(replica), dump(reload(z)))
-				want(z, "its breaches", fmt.Sprint(replica.Check()), "[]")
+				want(z, "its breaches", fmt.Sprint(audit.Check(replica)), "[]")
 			}
 			want(z, "the state that the decision was made on", dump(before), snapshot)
 			want(z, "the state rebuilt from its records", dump(reload(z)), dump(z.State))
@@ -175,30 +178,30 @@ type offerTally struct{ made, late int }
 
 // check tries a random request and, if it is refused, takes the refusal at its word. It keeps nothing.
 func (o *offerTally) check(d dice) {
-	z, ask := d.z, d.draft()
-	ask.Calendar = true
-	env, quota := z.env, Limits{Hosts: map[string]int{EveryPool: oneOf(d, 6, 12, MaxCount)}}
-	env.Limits = func(string) Limits { return quota }
+	z, spec := d.z, d.draft()
+	spec.Calendar = true
+	env, quota := z.env, zone.Limits{Hosts: map[string]int{zone.EveryPool: oneOf(d, 6, 12, zone.MaxCount)}}
+	env.Limits = func(string) zone.Limits { return quota }
 	try := func(count int, start timeline.Time) error {
-		moved := ask
-		moved.Count, moved.Window = count, ask.Window.MoveTo(start)
+		moved := spec
+		moved.Count, moved.Window = count, spec.Window.MoveTo(start)
 		return submit("probe", moved)(z.Begin(env))
 	}
-	refusal := problem.As(Explain(z.t.Context(), try(ask.Count, ask.Window.Start)))
+	refusal := problem.As(zone.Explain(z.t.Context(), try(spec.Count, spec.Window.Start)))
 	if refusal == nil {
 		return
 	}
 	facts := refusal.Shortfall
 	if facts.Fits > 0 {
-		want(z, "asking for as many as would fit", try(facts.Fits, ask.Window.Start), nil)
+		want(z, "asking for as many as would fit", try(facts.Fits, spec.Window.Start), nil)
 	}
-	last := ask.Window.Start.Add(2 * day)
+	last := spec.Window.Start.Add(2 * day)
 	if facts.Earliest != 0 {
-		want(z, "asking at the offered start", try(ask.Count, facts.Earliest), nil)
+		want(z, "asking at the offered start", try(spec.Count, facts.Earliest), nil)
 		o.made, last = o.made+1, facts.Earliest
 	}
-	for start := ask.Window.Start; start < last; start = start.Add(time.Hour) {
-		if try(ask.Count, start) == nil {
+	for start := spec.Window.Start; start < last; start = start.Add(time.Hour) {
+		if try(spec.Count, start) == nil {
 			o.late++
 			return
 		}
@@ -206,7 +209,7 @@ func (o *offerTally) check(d dice) {
 }
 
 // catchUp gives a replica the latest document of each record that has changed, in any order, as the store does.
-func catchUp(d dice, replica *State) *State {
+func catchUp(d dice, replica *zone.State) *zone.State {
 	var changes []record.Change
 	for _, id := range slices.SortedFunc(maps.Keys(d.z.unreplicated), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
 		changes = append(changes, stored(d.z, id[0], id[1], d.z.unreplicated[id]))
@@ -222,7 +225,7 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 	if r != nil {
 		doc, _ = json.Marshal(r)
 	}
-	c, err := record.NewDecoder(Kinds).Decode(kind, key, string(doc))
+	c, err := record.NewDecoder(zone.Kinds).Decode(kind, key, string(doc))
 	if err != nil {
 		z.t.Fatal(err)
 	}
@@ -232,24 +235,24 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
 
 // wantNoWorse checks that no booking whose terms are unchanged has come closer to being short.
-func (z *story) wantNoWorse(before *State) {
+func (z *story) wantNoWorse(before *zone.State) {
 	for _, b := range z.Bookings() {
 		old := before.Booking(b.Holder)
-		if old != nil && b.Holder.Kind == ReservationHolder && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
+		if old != nil && b.Holder.Kind == model.ReservationHolder && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
 			z.t.Fatal("the shortfall of ", b.Key(), " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
 		}
 	}
 }
 
 // reload passes every record through JSON, and loads them in reverse order, a few at a time.
-func reload(z *story) *State {
+func reload(z *story) *zone.State {
 	var changes []record.Change
 	for r := range z.Records() {
 		kind, key := r.Identity()
 		changes = append(changes, stored(z, kind, key, r))
 	}
 	slices.Reverse(changes)
-	loader := NewLoader(z.Name, z.Now)
+	loader := zone.NewLoader(z.Name, z.Now)
 	for batch := range slices.Chunk(changes, 3) {
 		loader.Add(batch)
 	}
@@ -257,15 +260,9 @@ func reload(z *story) *State {
 }
 
 // dump spells out a state's records, and what is derived from them.
-func dump(s *State) string {
-	derived := []any{slices.Collect(s.agenda.All), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
-		s.watched.Len(), s.waiting.Len(), s.claims.Len(), s.wounded.Len(), s.damaged.Len(), s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len()}
-	for hour := range time.Duration(30) {
-		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}
-		derived = append(derived, s.ForSale(machine, w), s.booked.Get(owner+sep+machine).Peak(w))
-	}
+func dump(s *zone.State) string {
 	records, _ := json.Marshal(slices.Collect(s.Records()))
-	return fmt.Sprint(string(records), derived)
+	return string(records) + s.DumpIndexes(owner, machine)
 }
 
 type prefixed struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // unexplained is a refusal for capacity or quota that does not yet say what would be granted instead.
@@ -55,7 +56,7 @@ func laterBooking(refusal error) *startQuery {
 }
 
 // refuse turns down a request for more hosts for b: for lack of room, or with the given refusal for quota.
-func (tx *Tx) refuse(b *Booking, req planner.Request, overQuota error) error {
+func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) error {
 	p, w := tx.pools[b.Pool], b.Window.From(tx.Now)
 	project := b.Holder.Project
 	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
@@ -81,15 +82,15 @@ func (tx *Tx) refuse(b *Booking, req planner.Request, overQuota error) error {
 }
 
 // refuseExtension turns down a later end for b, and offers the latest that it could have.
-func (tx *Tx) refuseExtension(b *Booking, end timeline.Time) error {
-	p, extra := tx.pools[b.Pool], b.extra(end)
+func (tx *Tx) refuseExtension(b *model.Booking, end timeline.Time) error {
+	p, extra := tx.pools[b.Pool], b.ExtensionWindow(end)
 	u := &unexplained{summary: tx.noRoom("The booking cannot be extended that far.")}
 	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
 		movable := tx.cachedMovable(b.Pool)
 		facts := problem.Shortfall{
 			Fragmented: p.ForSale(extra) >= b.Count(),
 			Requested:  b.Count(),
-			Fits:       min(tx.keepable(b, extra, true), p.ForSale(extra), b.Count()-1),
+			Fits:       min(tx.keepableHosts(b, extra, true), p.ForSale(extra), b.Count()-1),
 		}
 		facts.LatestEnd = latestEnd(ctx, b.Window.End, min(end-1, timeline.Last), func(end timeline.Time) bool {
 			_, ok := tx.extension(b, end, movable)
@@ -102,7 +103,7 @@ func (tx *Tx) refuseExtension(b *Booking, end timeline.Time) error {
 }
 
 // refuseSpot turns down a spot instance, which needs a host that no booking and no other spot instance has.
-func (tx *Tx) refuseSpot(b *Booking) error {
+func (tx *Tx) refuseSpot(b *model.Booking) error {
 	if tx.pools[b.Pool] == nil {
 		return tx.noSuchPool(b, 1)
 	}
@@ -114,7 +115,7 @@ func (tx *Tx) refuseSpot(b *Booking) error {
 	return u
 }
 
-func (tx *Tx) noSuchPool(b *Booking, count int) error {
+func (tx *Tx) noSuchPool(b *model.Booking, count int) error {
 	facts := problem.Shortfall{Requested: count}
 	refusal := tx.noRoom("The zone has no hosts of this type. " + soldOut(facts, b))
 	refusal.Shortfall = &facts
@@ -125,7 +126,7 @@ func (s *State) noRoom(detail string) *problem.Error {
 	return &problem.Error{Kind: problem.KindCapacity, Subject: s.Name, Detail: detail}
 }
 
-func soldOut(facts problem.Shortfall, b *Booking) string {
+func soldOut(facts problem.Shortfall, b *model.Booking) string {
 	return fmt.Sprintf("%s: %s %s", reasonFor(false), fitSentence(facts, b.Pool, b.Window), earliestSentence(facts.Earliest))
 }
 
@@ -138,7 +139,7 @@ func reasonFor(fragmented bool) string {
 	return "The pool is sold out"
 }
 
-func fitSentence(facts problem.Shortfall, pool PoolID, w timeline.Window) string {
+func fitSentence(facts problem.Shortfall, pool model.PoolID, w timeline.Window) string {
 	until := "with no end"
 	if w.End != timeline.Forever {
 		until = "to " + roughly(w.End)

@@ -9,14 +9,15 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// Harm is what a change to the fleet costs its tenants, once all that can be mended has been.
-type Harm struct {
+// Impact is what a change to the fleet costs its tenants, once all that can be mended has been.
+type Impact struct {
 	// Short holds the bookings that lack more hosts than they did, or may by their start.
-	Short []*Booking
+	Short []*model.Booking
 	// Spread holds the dense bookings whose hosts no longer lie within the promised shape.
-	Spread []*Booking
+	Spread []*model.Booking
 	// Stopped holds the keys of the instances that lost their host and found no other.
 	Stopped []string
 }
@@ -26,40 +27,40 @@ type relayout struct {
 	tx    *Tx
 	edits subBlockEdits
 	// moved holds the sub-block that each host has gone to, and lost the hosts that their bookings cannot keep.
-	moved map[string]*SubBlock
+	moved map[string]*model.SubBlock
 	lost  map[string]bool
 	// renamed holds, by its old key, the new name of a sub-block whose hosts all went to one new one.
 	renamed map[string]string
 }
 
 func (tx *Tx) relayout() *relayout {
-	return &relayout{tx, tx.editSubBlocks(), map[string]*SubBlock{}, map[string]bool{}, map[string]string{}}
+	return &relayout{tx, tx.editSubBlocks(), map[string]*model.SubBlock{}, map[string]bool{}, map[string]string{}}
 }
 
 // move takes a host out of its sub-block and puts it in another, if to is not nil.
-func (l *relayout) move(old *SubBlock, host string, to *SubBlock) {
-	from := l.edits.of(old.key())
-	from.Hosts, from.Vacated = slices.DeleteFunc(from.Hosts, func(h Host) bool { return h.Name == host }), from.Vacated+1
+func (l *relayout) move(old *model.SubBlock, host string, to *model.SubBlock) {
+	from := l.edits.of(old.Key())
+	from.Hosts, from.Vacated = slices.DeleteFunc(from.Hosts, func(h model.Host) bool { return h.Name == host }), from.Vacated+1
 	if l.lost[host] = to == nil || to.Pool != old.Pool; to != nil {
 		to.Hosts, l.moved[host] = append(to.Hosts, *old.Host(host)), to
 	}
 }
 
 // apply stores the new layout, with the bookings and instances that follow their hosts, and mends the rest.
-func (l *relayout) apply() (harm Harm) {
-	tx, shortfalls := l.tx, l.tx.shortfalls()
+func (l *relayout) apply() (impact Impact) {
+	tx, shortfalls := l.tx, l.tx.Shortfalls()
 	keys := slices.Sorted(maps.Keys(l.edits.changed))
-	affected, followers, homeless := map[string]*Booking{}, []record.Change(nil), []*Instance(nil)
+	affected, followers, evicted := map[string]*model.Booking{}, []record.Change(nil), []*model.Instance(nil)
 	for _, key := range keys {
 		old := tx.subBlocks.Get(key)
-		if tx.unsettled[l.edits.changed[key].Pool] = true; old == nil {
+		if tx.poolsToHeal[l.edits.changed[key].Pool] = true; old == nil {
 			continue
 		}
 		l.carryCondition(old)
 		for _, h := range old.Hosts {
 			switch in := tx.onHost.Get(h.Name); {
 			case in != nil && l.lost[h.Name]:
-				homeless = append(homeless, in)
+				evicted = append(evicted, in)
 			case in != nil && l.moved[h.Name] != nil:
 				follower := *in
 				follower.SubBlock = l.moved[h.Name].Name
@@ -67,11 +68,11 @@ func (l *relayout) apply() (harm Harm) {
 			}
 		}
 	}
-	tx.unbook(homeless)
+	tx.displace(evicted)
 	var changes []record.Change
 	for _, key := range keys {
 		changes = append(changes, record.Put(l.edits.changed[key]))
-		for b := range tx.claims.Under(key + sep) {
+		for b := range tx.bookingsOn.Under(key + sep) {
 			affected[b.Key()] = b
 		}
 	}
@@ -86,56 +87,56 @@ func (l *relayout) apply() (harm Harm) {
 	tx.change(append(changes, followers...)...)
 	spread := tx.reshape(carried)
 	tx.settle()
-	harm.Stopped = tx.rehouse(homeless)
+	impact.Stopped = tx.placeAgain(evicted)
 	tx.settle()
 	for _, key := range spread {
-		harm.Spread = append(harm.Spread, tx.bookings.Get(key))
+		impact.Spread = append(impact.Spread, tx.bookings.Get(key))
 	}
-	harm.Short = tx.shorterThan(shortfalls)
-	return harm
+	impact.Short = tx.ShorterThan(shortfalls)
+	return impact
 }
 
 // carryCondition has maintenance follow its hosts, and all else follow a sub-block that is only renamed.
-func (l *relayout) carryCondition(old *SubBlock) {
-	from := l.edits.changed[old.key()]
-	var heir *SubBlock
+func (l *relayout) carryCondition(old *model.SubBlock) {
+	from := l.edits.changed[old.Key()]
+	var heir *model.SubBlock
 	if len(old.Hosts) > 0 {
 		heir = l.moved[old.Hosts[0].Name]
 	}
-	if heir != nil && l.tx.subBlocks.Get(heir.key()) == nil && heir.Vacated == 0 &&
-		!slices.ContainsFunc(old.Hosts, func(h Host) bool { return l.moved[h.Name] != heir || l.lost[h.Name] }) {
+	if heir != nil && l.tx.subBlocks.Get(heir.Key()) == nil && heir.Vacated == 0 &&
+		!slices.ContainsFunc(old.Hosts, func(h model.Host) bool { return l.moved[h.Name] != heir || l.lost[h.Name] }) {
 		// A vacancy also marks the heir as taken. It closes as soon as no promise needs it.
-		l.renamed[old.key()], heir.Interconnect, heir.Vacated = heir.Name, old.Interconnect, old.Vacated+1
-		heir.Work, from.Work = append(heir.Work, old.Work...), nil
+		l.renamed[old.Key()], heir.Interconnect, heir.Vacated = heir.Name, old.Interconnect, old.Vacated+1
+		heir.Maintenance, from.Maintenance = append(heir.Maintenance, old.Maintenance...), nil
 		return
 	}
-	for i := range old.Work {
-		for w := &from.Work[i]; ; {
+	for i := range old.Maintenance {
+		for w := &from.Maintenance[i]; ; {
 			n := slices.IndexFunc(w.Hosts, func(host string) bool { return from.Host(host) == nil })
 			if n < 0 {
 				break
 			}
 			to := l.moved[w.Hosts[n]]
-			if part := w.split(func(host string) bool { return from.Host(host) == nil && l.moved[host] == to }); to != nil {
-				to.Work = append(to.Work, part)
+			if part := w.Split(func(host string) bool { return from.Host(host) == nil && l.moved[host] == to }); to != nil {
+				to.Maintenance = append(to.Maintenance, part)
 			}
 		}
 	}
-	from.dropWork(func(Work) bool { return false })
+	from.DropMaintenance(func(model.MaintenanceTask) bool { return false })
 }
 
 // carry returns the booking as the new layout has it. It is still owed each host that it has lost.
-func (l *relayout) carry(old *Booking) *Booking {
-	b, at := old.clone(), map[string]int{}
+func (l *relayout) carry(old *model.Booking) *model.Booking {
+	b, at := old.Clone(), map[string]int{}
 	for i := range b.Plan {
 		share := &b.Plan[i]
-		share.SubBlock, share.Hosts, share.Busy = cmp.Or(l.renamed[subBlockKey(b.Pool, share.SubBlock)], share.SubBlock), nil, nil
+		share.SubBlock, share.Hosts, share.Busy = cmp.Or(l.renamed[model.SubBlockKey(b.Pool, share.SubBlock)], share.SubBlock), nil, nil
 		at[share.SubBlock] = i
 	}
 	for i, was := range old.Plan {
 		for _, host := range was.Hosts {
 			if l.lost[host] {
-				b.Plan[i].Count -= btoi(b.Holder.Kind == TurnaroundHolder)
+				b.Plan[i].Count -= btoi(b.Holder.Kind == model.TurnaroundHolder)
 				continue
 			}
 			name := was.SubBlock
@@ -143,7 +144,7 @@ func (l *relayout) carry(old *Booking) *Booking {
 				name = to.Name
 			}
 			if _, ok := at[name]; !ok {
-				at[name], b.Plan = len(b.Plan), append(b.Plan, Share{SubBlock: name})
+				at[name], b.Plan = len(b.Plan), append(b.Plan, model.Share{SubBlock: name})
 			}
 			b.Plan[i].Count--
 			share := &b.Plan[at[name]]
@@ -157,7 +158,7 @@ func (l *relayout) carry(old *Booking) *Booking {
 		slices.SortFunc(share.Hosts, hostlist.Compare)
 		slices.SortFunc(share.Busy, hostlist.Compare)
 	}
-	return b.prune()
+	return b.Prune()
 }
 
 // reshape numbers what has moved between blocks anew, and returns the keys of the bookings whose shape it had to widen.
@@ -168,15 +169,15 @@ func (tx *Tx) reshape(keys []string) (spread []string) {
 		if b == nil {
 			continue
 		}
-		if b.Stage == Started {
+		if b.Stage == model.Started {
 			b = tx.started(tx.withoutStaleLabels(b))
 		}
 		shape := tx.pools[b.Pool].ShapeOf(tx.plan(b.Pool, b.Plan))
 		if !b.Shape.Allows(shape) {
-			if b.Stage == Planned && tx.moveWhole(b, b.Shape) {
+			if b.Stage == model.Planned && tx.moveWhole(b, b.Shape) {
 				continue
 			}
-			b = b.clone()
+			b = b.Clone()
 			b.Shape, spread = planner.Shape{SubBlocks: max(shape.SubBlocks, b.Shape.SubBlocks), Blocks: max(shape.Blocks, b.Shape.Blocks)}, append(spread, key)
 		}
 		tx.put(b)
@@ -185,65 +186,65 @@ func (tx *Tx) reshape(keys []string) (spread []string) {
 }
 
 // withoutStaleLabels keeps each block's label for the first block that has it, and one label for each block.
-func (s *State) withoutStaleLabels(b *Booking) *Booking {
-	b = b.clone()
+func (s *State) withoutStaleLabels(b *model.Booking) *model.Booking {
+	b = b.Clone()
 	blockOf, labelOf := map[int]string{}, map[string]int{}
 	for i := range b.Plan {
 		share := &b.Plan[i]
-		block, n := s.SubBlock(b.Pool, share.SubBlock).Block, share.Block.Number
+		block, n := s.SubBlock(b.Pool, share.SubBlock).Block, share.BlockLabel.Number
 		if n > 0 && cmp.Or(blockOf[n], block) == block && cmp.Or(labelOf[block], n) == n {
 			blockOf[n], labelOf[block] = block, n
 		} else {
-			share.Block, share.Own = Label{}, Label{}
+			share.BlockLabel, share.SubBlockLabel = model.Label{}, model.Label{}
 		}
 	}
 	return b
 }
 
-// rehouse finds hosts for instances that have lost theirs, and returns the keys of those that it had to stop.
-func (tx *Tx) rehouse(homeless []*Instance) (stopped []string) {
-	for _, was := range homeless {
+// placeAgain finds hosts for instances that have lost theirs, and returns the keys of those that it had to stop.
+func (tx *Tx) placeAgain(evicted []*model.Instance) (stopped []string) {
+	for _, was := range evicted {
 		in := *tx.instances.Get(was.Key())
 		switch r := tx.reservations.Get(was.Reservation); {
-		case r != nil && tx.houseIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != Spot && tx.houseOnDemand(&in) == nil:
+		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.placeOnDemand(&in) == nil:
 			tx.put(&in)
 			continue
-		case in.Model == Spot:
+		case in.Model == model.Spot:
 			tx.terminate(&in)
 		default:
-			tx.halt(&in, Stopped)
+			tx.stop(&in, model.Stopped)
 		}
 		stopped = append(stopped, in.Key())
 	}
 	return stopped
 }
 
-// shortfalls returns the Shortfall of each booking that has one.
-func (s *State) shortfalls() map[BookingID]int {
-	shortfalls := map[BookingID]int{}
+// Shortfalls returns the Shortfall of each booking that has one.
+func (s *State) Shortfalls() map[model.BookingID]int {
+	shortfalls := map[model.BookingID]int{}
 	for _, b := range s.Risks() {
 		shortfalls[b.ID] = s.Shortfall(b)
 	}
 	return shortfalls
 }
 
-// shorterThan returns the bookings that lack more hosts than they did.
-func (s *State) shorterThan(shortfalls map[BookingID]int) []*Booking {
-	return slices.DeleteFunc(s.Risks(), func(b *Booking) bool { return s.Shortfall(b) <= shortfalls[b.ID] })
+// ShorterThan returns the bookings that lack more hosts than they did.
+func (s *State) ShorterThan(shortfalls map[model.BookingID]int) []*model.Booking {
+	return slices.DeleteFunc(s.Risks(), func(b *model.Booking) bool { return s.Shortfall(b) <= shortfalls[b.ID] })
 }
 
 // closeVacancies forgets the hosts that a pool has lost once no promise rests on them, and the sub-blocks that are left empty.
-func (tx *Tx) closeVacancies(pool PoolID) {
+func (tx *Tx) closeVacancies(pool model.PoolID) {
 	var changes []record.Change
-	for old := range tx.damaged.Under(subBlockKey(pool, "")) {
+	for old := range tx.impaired.Under(model.SubBlockKey(pool, "")) {
 		if old.Vacated == 0 {
 			continue
 		}
 		var promised timeline.Line
 		owed := false
 		for b := range tx.BookingsOn(old) {
-			share := b.share(old.Name)
-			promised, owed = promised.Add(tx.token, b.occupied(), share.Count), owed || b.Stage != Planned && len(share.Hosts) < share.Count
+			share := b.Share(old.Name)
+			promised, owed = promised.Add(tx.owner, b.Occupied(), share.Count), owed || b.Stage != model.Planned && len(share.Hosts) < share.Count
 		}
 		switch sb := *old; {
 		case owed || promised.Peak(timeline.Window{Start: tx.Now, End: timeline.Forever}) > len(sb.Hosts):

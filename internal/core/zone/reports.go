@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // swapDelay keeps a reported sub-block in its reservation for a moment. gcloud reads it
@@ -13,8 +14,8 @@ import (
 const swapDelay = time.Minute
 
 // ReportHost fails the host of a running instance on its tenant's word.
-func (tx *Tx) ReportHost(project, name, note string) (*Instance, error) {
-	in, err := tx.instanceIn(project, name, "reported", Running)
+func (tx *Tx) ReportHost(project, name, note string) (*model.Instance, error) {
+	in, err := tx.instanceIn(project, name, "reported", model.Running)
 	if err != nil {
 		return nil, err
 	}
@@ -27,16 +28,16 @@ func (tx *Tx) ReportHost(project, name, note string) (*Instance, error) {
 	}
 	holder := tx.Holders(sb)[in.Host]
 	if in.NoRestart {
-		tx.halt(in, Stopped)
+		tx.stop(in, model.Stopped)
 	}
-	return in, tx.reportFaulty(holder, sb.Pool, Parts{Hosts: []string{in.Host}}, Fault{Note: note})
+	return in, tx.reportFaulty(holder, sb.Pool, Parts{Hosts: []string{in.Host}}, model.Fault{Note: note})
 }
 
 var errTooManyReports = problem.New(problem.KindRateLimited, "Too many hosts of this pool have been reported as faulty. An operator must confirm or repair them first.")
 
 // ReportSubBlock fails a reservation's sub-block on its tenant's word: its
 // interconnect, or else every host that the reservation has in it.
-func (tx *Tx) ReportSubBlock(at Target, interconnect bool, note string) (Located, error) {
+func (tx *Tx) ReportSubBlock(at model.Target, interconnect bool, note string) (Located, error) {
 	found, err := tx.Locate(at)
 	if err != nil {
 		return found, err
@@ -49,24 +50,24 @@ func (tx *Tx) ReportSubBlock(at Target, interconnect bool, note string) (Located
 		return found, problem.New(problem.KindState, "Sub-block '%s' is already known to be faulty.", name)
 	}
 	parts := Parts{Hosts: share.Hosts}
-	fault := Fault{Note: note, Repair: "FAILURE_GPU_MULTIPLE_FAULTY_HOSTS_CUSTOMER_REPORTED", SwapAt: tx.Now.Add(swapDelay)}
+	fault := model.Fault{Note: note, Repair: "FAILURE_GPU_MULTIPLE_FAULTY_HOSTS_CUSTOMER_REPORTED", SwapAt: tx.Now.Add(swapDelay)}
 	if interconnect {
 		parts = Parts{SubBlocks: []string{sb.Name}}
-		fault = Fault{Note: note, Repair: "FAILURE_GPU_NVLINK_SWITCH_CUSTOMER_REPORTED"}
+		fault = model.Fault{Note: note, Repair: "FAILURE_GPU_NVLINK_SWITCH_CUSTOMER_REPORTED"}
 	}
 	return found, tx.reportFaulty(found.Booking, sb.Pool, parts, fault)
 }
 
 // reportFaulty fails parts on the word of their holder, which is nil for a spot instance. Each report can earn fresh
 // hosts, by a swap or by a new reservation, so without the cap one tenant could fail the whole pool.
-func (tx *Tx) reportFaulty(holder *Booking, pool PoolID, parts Parts, fault Fault) error {
-	before, shortfalls := tx.unconfirmed(pool), tx.shortfalls()
+func (tx *Tx) reportFaulty(holder *model.Booking, pool model.PoolID, parts Parts, fault model.Fault) error {
+	before, shortfalls := tx.unconfirmed(pool), tx.Shortfalls()
 	if before.atCap() {
 		return errTooManyReports
 	}
-	fault.Since, fault.Source, fault.Note = tx.Now, ByTenant, problem.Clip(fault.Note)
+	fault.Since, fault.Source, fault.Note = tx.Now, model.ByTenant, problem.Clip(fault.Note)
 	fault.Kept = holder != nil && holder.KeepsFailed
-	if err := tx.setHealth(parts, func(_ *SubBlock, h *Health) { *h = Health{Fault: cmp.Or(h.Fault, &fault)} }); err != nil {
+	if err := tx.setHealth(parts, func(_ *model.SubBlock, h *model.Health) { *h = model.Health{Fault: cmp.Or(h.Fault, &fault)} }); err != nil {
 		return err
 	}
 	if before.out+before.kept < before.limit {
@@ -74,8 +75,8 @@ func (tx *Tx) reportFaulty(holder *Booking, pool PoolID, parts Parts, fault Faul
 	}
 	// Past the cap, a tenant may go on reporting only what costs no other booking anything.
 	outcome := tx.snapshot()
-	outcome.mend(pool)
-	if slices.ContainsFunc(outcome.shorterThan(shortfalls), func(b *Booking) bool { return holder == nil || b.ID != holder.ID }) {
+	outcome.healPool(pool)
+	if slices.ContainsFunc(outcome.ShorterThan(shortfalls), func(b *model.Booking) bool { return holder == nil || b.ID != holder.ID }) {
 		return errTooManyReports
 	}
 	return nil

@@ -7,12 +7,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
-
-// kindRequest is the kind under which a request is stored.
-const kindRequest = "request"
 
 const (
 	// Horizon is how far ahead a request may end.
@@ -23,187 +20,21 @@ const (
 	keepEnded = 90 * timeline.Day
 )
 
-// Stage is where a request is in its life, spelled as the API spells it.
-type Stage string
-
-// The stages of a request. InReview is never stored: see Request.Status.
-const (
-	Drafting        Stage = "DRAFTING"
-	PendingApproval Stage = "PENDING_APPROVAL"
-	Declined        Stage = "DECLINED"
-	Cancelled       Stage = "CANCELLED"
-	Approved        Stage = "APPROVED"
-	InReview        Stage = "PENDING_AMENDMENT_APPROVAL"
-	Locked          Stage = "PROCURING"
-	Provisioning    Stage = "PROVISIONING"
-	Fulfilled       Stage = "FULFILLED"
-	PartlyFulfilled Stage = "FAILED_PARTIALLY_FULFILLED"
-	Failed          Stage = "FAILED"
-)
-
-// The outcomes of an amendment.
-const (
-	AmendmentInReview = "AMENDMENT_IN_REVIEW"
-	AmendmentApproved = "AMENDMENT_APPROVED"
-	AmendmentDeclined = "AMENDMENT_DECLINED"
-)
-
-// Ask is the part of a request that an operator reviews.
-type Ask struct {
-	Terms
-	Window timeline.Window `json:"window"`
-}
-
-// Options is the part of a request that its owner may change without review, unless that would keep the hosts longer.
-type Options struct {
-	NamePrefix      string `json:"namePrefix,omitempty"`
-	ReservationName string `json:"reservationName,omitempty"`
-	AutoDelete      bool   `json:"autoDelete,omitempty"`
-	// DeleteAt puts off auto-delete beyond the end of the window.
-	DeleteAt   timeline.Time `json:"deleteAt,omitempty"`
-	Care       Care          `json:"care,omitzero"`
-	Protection string        `json:"protection,omitempty"`
-}
-
-// Deletion is the options that say when a request's reservation is deleted.
-type Deletion struct {
-	Auto bool          `json:"auto,omitempty"`
-	At   timeline.Time `json:"at,omitempty"`
-}
-
-func (o Options) deletion() Deletion { return Deletion{o.AutoDelete, o.DeleteAt} }
-
-func (o Options) with(d Deletion) Options {
-	o.AutoDelete, o.DeleteAt = d.Auto, d.At
-	return o
-}
-
-// Draft is all that the author of a request writes.
-type Draft struct {
-	Description string
-	Ask
-	Options
-	Submit bool
-	// Calendar has the request decided at once, with no operator.
-	Calendar bool
-}
-
-// Request asks for a reservation in a future window. Google calls it a future reservation.
-type Request struct {
-	record.Meta
-	// Ask is what was approved, once the request has been.
-	Ask
-	Options
-	Calendar  bool `json:"calendar,omitempty"`
-	Submitted bool `json:"submitted,omitempty"`
-	// Loosened means that the approver waived the dense shape.
-	Loosened bool  `json:"loosened,omitempty"`
-	Stage    Stage `json:"stage"`
-	// Amendment waits for review. Meanwhile Ask stays booked.
-	Amendment *Ask `json:"amendment,omitempty"`
-	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
-	AmendedDeletion  *Deletion `json:"amendedDeletion,omitempty"`
-	AmendmentOutcome string    `json:"amendmentOutcome,omitempty"`
-	// Notice is nil unless the rules gave it another than the usual.
-	Notice *Notice `json:"notice,omitempty"`
-	// Reservation is the name of the one that approval created.
-	Reservation string `json:"reservation,omitempty"`
-	// Delivered is the most hosts that the reservation has been given. It outlives the booking.
-	Delivered int    `json:"delivered,omitempty"`
-	History   []Step `json:"history"`
-	// Kept is when it was last kept beyond its time, for its reservation's sake.
-	Kept timeline.Time `json:"kept,omitempty"`
-}
-
-// Step is one entry in a request's life cycle.
-type Step struct {
-	At    timeline.Time `json:"at"`
-	Stage Stage         `json:"stage"`
-	Note  string        `json:"note,omitempty"`
-}
-
-// Identity implements record.Record.
-func (r *Request) Identity() (kind, key string) { return kindRequest, r.Key() }
-
-// Upgrade implements record.Upgrader. Format 1 stored the machine twice, which would make every edit an amendment.
-func (r *Request) Upgrade() {
-	if r.Sent = nil; r.Amendment != nil {
-		r.Amendment.Sent = nil
-	}
-}
-
-// Status returns the stage that callers see.
-func (r *Request) Status() Stage {
-	if r.Amendment != nil {
-		return InReview
-	}
-	return r.Stage
-}
-
-// Latest returns what the request asks for now: the amendment, if one is in review.
-func (r *Request) Latest() Ask { return *cmp.Or(r.Amendment, &r.Ask) }
-
-// LatestOptions is Latest for the options.
-func (r *Request) LatestOptions() Options {
-	if r.AmendedDeletion != nil {
-		return r.with(*r.AmendedDeletion)
-	}
-	return r.Options
-}
-
-// LockTime returns when the request can no longer be cancelled.
-func (r *Request) LockTime() timeline.Time {
-	return r.Window.Start.Add(-cmp.Or(r.Notice, &usualNotice).Lock)
-}
-
-// Waiting reports whether the request needs an operator's decision.
-func (r *Request) Waiting() bool { return r.Stage == PendingApproval || r.Amendment != nil }
-
-// Editable reports whether the request's author may change it.
-func (r *Request) Editable() bool { return r.in(Drafting, Declined, Approved, Locked) }
-
-// Cancellable reports whether the request may be withdrawn.
-func (r *Request) Cancellable() bool { return r.in(Drafting, PendingApproval, Declined, Approved) }
-
-// HasStarted reports whether the request's start has come, with its promise standing.
-func (r *Request) HasStarted() bool { return r.in(Fulfilled, PartlyFulfilled, Failed) }
-
-// Note returns the reason given for the latest decision, if any.
-func (r *Request) Note() string { return r.History[len(r.History)-1].Note }
-
-// DeleteTime returns when the reservation for a window would be deleted, or Forever.
-func (o Options) DeleteTime(w timeline.Window) timeline.Time {
-	if !o.AutoDelete {
-		return timeline.Forever
-	}
-	return max(o.DeleteAt, w.End)
-}
-
-// Draft returns the request as its author last left it.
-func (r *Request) Draft() Draft {
-	return Draft{Description: r.Description, Ask: r.Latest(), Options: r.LatestOptions(), Submit: r.Submitted, Calendar: r.Calendar}
-}
-
-func (r *Request) in(stages ...Stage) bool { return slices.Contains(stages, r.Stage) }
-
-// promised reports whether the request holds a booking that has not started.
-func (r *Request) promised() bool { return r.in(Approved, Locked, Provisioning) }
-
-// reach stores the request at a stage, and notes that in its history.
-func (tx *Tx) reach(r Request, stage Stage, note string) *Request {
+// setStage stores the request at a stage, and notes that in its history.
+func (tx *Tx) setStage(r model.Request, stage model.Stage, note string) *model.Request {
 	r.Stage = stage
-	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []Step{{tx.Now, r.Status(), note}})
+	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{{At: tx.Now, Stage: r.Status(), Note: note}})
 	tx.put(&r)
 	return &r
 }
 
 // checkDraft validates d. A start that has passed is allowed only if it is not new.
-func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
+func (tx *Tx) checkDraft(project string, d *model.Draft, old *model.Request) error {
 	const window = "resource.timeWindow."
 	d.Sent = nil // a request shows the built-in accelerators and disks
 	d.AutoDelete = d.AutoDelete || d.Calendar && !tx.env.Rules.Calendar.Strict
 	w, horizon := d.Window, tx.horizon()
-	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.in(Drafting, Declined)
+	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.InStage(model.Drafting, model.Declined)
 	switch {
 	case w.Start == 0:
 		return problem.Invalid(window+"startTime", "", "A start time is required.")
@@ -227,28 +58,28 @@ func (tx *Tx) checkDraft(project string, d *Draft, old *Request) error {
 		return problem.CheckName("resource.reservationName", d.ReservationName)
 	}
 	return cmp.Or(
-		problem.CheckDescription("resource.description", d.Description), d.check(project, "resource.specificSkuProperties.totalCount"),
-		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &Request{}).Latest().Sharing),
+		problem.CheckDescription("resource.description", d.Description), checkSpec(&d.ReservationSpec, project, "resource.specificSkuProperties.totalCount"),
+		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &model.Request{}).Latest().Sharing),
 		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old),
 	)
 }
 
 // CreateRequest files a request, as a draft or for approval.
-func (tx *Tx) CreateRequest(project, name string, d Draft) (*Request, error) {
+func (tx *Tx) CreateRequest(project, name string, d model.Draft) (*model.Request, error) {
 	if err := cmp.Or(problem.CheckName("resource.name", name), tx.checkDraft(project, &d, nil)); err != nil {
 		return nil, err
 	}
 	if tx.requests.Get(project+"/"+name) != nil {
 		return nil, problem.Exists(tx.Path(project, "futureReservations", name))
 	}
-	r := Request{Meta: tx.newMeta(project, name, d.Description), Ask: d.Ask, Options: d.Options, Calendar: d.Calendar}
+	r := model.Request{Meta: tx.newMeta(project, name, d.Description), RequestSpec: d.RequestSpec, Options: d.Options, Calendar: d.Calendar}
 	if d.Submit {
 		return tx.submit(r)
 	}
-	return tx.reach(r, Drafting, ""), nil
+	return tx.setStage(r, model.Drafting, ""), nil
 }
 
-func (tx *Tx) submit(r Request) (*Request, error) {
+func (tx *Tx) submit(r model.Request) (*model.Request, error) {
 	if _, err := tx.reservationName(&r); err != nil {
 		return nil, err
 	}
@@ -256,11 +87,11 @@ func (tx *Tx) submit(r Request) (*Request, error) {
 		return nil, err
 	}
 	r.Submitted = true
-	return tx.decideAtOnce(tx.reach(r, PendingApproval, ""))
+	return tx.decideAtOnce(tx.setStage(r, model.PendingApproval, ""))
 }
 
 // decideAtOnce approves a request that needs no operator, and refuses one that is over quota.
-func (tx *Tx) decideAtOnce(r *Request) (*Request, error) {
+func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
 	if r.Calendar {
 		return tx.approve(*r, false)
 	}
@@ -280,12 +111,12 @@ func (tx *Tx) decideAtOnce(r *Request) (*Request, error) {
 
 // UpdateRequest replaces what the author wrote. After approval, a change to the ask, or one that keeps the
 // hosts longer, is an amendment, and the old promise stands until it is approved.
-func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Request, error) {
-	old, err := tx.requestThat((*Request).Editable, project, name, "updated")
+func (tx *Tx) UpdateRequest(project, name string, edit func(*model.Draft) error) (*model.Request, error) {
+	old, err := tx.requestThat((*model.Request).Editable, project, name, "updated")
 	if err != nil {
 		return nil, err
 	}
-	if tx.env.Rules.forRequest(old.Calendar, &old.Terms).Strict {
+	if tx.env.Rules.forRequest(old.Calendar, &old.ReservationSpec).Strict {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode, and cannot be updated.", old.Name)
 	}
 	d := old.Draft()
@@ -302,15 +133,15 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Req
 		return nil, problem.Invalid("updateMask", "specificSkuProperties.instanceProperties", "Properties that an instance template supplied cannot be changed.")
 	}
 	// Only beta can say FLEXIBLE, and v1 says the same by saying nothing. Neither is a change to review.
-	if was := old.Latest().Deployment; old.promised() && was != Dense && d.Deployment != Dense {
+	if was := old.Latest().Deployment; old.HoldsBooking() && was != model.Dense && d.Deployment != model.Dense {
 		d.Deployment = was
 	}
 	r := *old
 	r.Description, r.Options = d.Description, d.Options
-	if r.promised() {
-		return tx.amend(r, old, d.Ask)
+	if r.HoldsBooking() {
+		return tx.amend(r, old, d.RequestSpec)
 	}
-	r.Ask = d.Ask
+	r.RequestSpec = d.RequestSpec
 	if d.Submit {
 		return tx.submit(r)
 	}
@@ -318,40 +149,40 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*Draft) error) (*Req
 	return &r, nil
 }
 
-func (tx *Tx) amend(r Request, old *Request, ask Ask) (*Request, error) {
+func (tx *Tx) amend(r model.Request, old *model.Request, spec model.RequestSpec) (*model.Request, error) {
 	r.AmendedDeletion = nil
 	lengthened := r.DeleteTime(old.Window) > old.DeleteTime(old.Window)
-	amended := !reflect.DeepEqual(ask, old.Latest()) || lengthened && r.deletion() != old.LatestOptions().deletion()
+	amended := !reflect.DeepEqual(spec, old.Latest()) || lengthened && r.Deletion() != old.LatestOptions().Deletion()
 	if amended && old.Amendment != nil {
-		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and can have only one amendment in review at a time.", r.Name, InReview)
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and can have only one amendment in review at a time.", r.Name, model.InReview)
 	}
 	if lengthened {
-		r.AmendedDeletion, r.Options = new(r.deletion()), r.with(old.deletion())
+		r.AmendedDeletion, r.Options = new(r.Deletion()), r.With(old.Deletion())
 	}
 	if !reflect.DeepEqual(r.Options, old.Options) {
 		if r.NamePrefix != old.NamePrefix || r.ReservationName != old.ReservationName {
 			r.Reservation = ""
 		}
-		if err := tx.promise(&r, old); err != nil {
+		if err := tx.bookRequest(&r, old); err != nil {
 			return nil, err
 		}
 	}
-	if !amended && old.AmendedDeletion != nil && !lengthened && reflect.DeepEqual(ask, old.Ask) {
+	if !amended && old.AmendedDeletion != nil && !lengthened && reflect.DeepEqual(spec, old.RequestSpec) {
 		r.Amendment, r.AmendmentOutcome = nil, ""
-		return tx.reach(r, r.Stage, "The amendment was withdrawn."), nil
+		return tx.setStage(r, r.Stage, "The amendment was withdrawn."), nil
 	}
 	if !amended {
 		tx.put(&r)
 		return &r, nil
 	}
-	r.Amendment, r.AmendmentOutcome = &ask, AmendmentInReview
-	return tx.decideAtOnce(tx.reach(r, r.Stage, ""))
+	r.Amendment, r.AmendmentOutcome = &spec, model.AmendmentInReview
+	return tx.decideAtOnce(tx.setStage(r, r.Stage, ""))
 }
 
 // CancelRequest withdraws a request that is not yet locked.
-func (tx *Tx) CancelRequest(project, name string) (*Request, error) {
-	old, err := tx.requestThat(func(r *Request) bool {
-		return r.Cancellable() || tx.env.Rules.forRequest(r.Calendar, &r.Terms).forgives(r, tx.Now)
+func (tx *Tx) CancelRequest(project, name string) (*model.Request, error) {
+	old, err := tx.requestThat(func(r *model.Request) bool {
+		return r.Cancellable() || tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec).allowsLateCancel(r, tx.Now)
 	}, project, name, "cancelled")
 	if err != nil {
 		return nil, err
@@ -359,21 +190,21 @@ func (tx *Tx) CancelRequest(project, name string) (*Request, error) {
 	tx.withdraw(old)
 	r := *old
 	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome, r.Reservation = nil, nil, "", ""
-	return tx.reach(r, Cancelled, ""), nil
+	return tx.setStage(r, model.Cancelled, ""), nil
 }
 
 // DeleteRequest removes a request before its lock or after its end. After the end,
 // its reservation stays.
-func (tx *Tx) DeleteRequest(project, name string) (*Request, error) {
+func (tx *Tx) DeleteRequest(project, name string) (*model.Request, error) {
 	r, err := tx.Request(project, name)
 	if err != nil {
 		return nil, err
 	}
-	if !r.in(Drafting, PendingApproval, Declined, Cancelled, Approved) && tx.Now < r.Window.End {
+	if !r.InStage(model.Drafting, model.PendingApproval, model.Declined, model.Cancelled, model.Approved) && tx.Now < r.Window.End {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s. It has been locked since %s, and cannot be deleted until its end time, %s.",
 			r.Name, r.Status(), r.LockTime(), r.Window.End)
 	}
-	if r.Stage == Approved && tx.env.Rules.forRequest(r.Calendar, &r.Terms).Strict {
+	if r.Stage == model.Approved && tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec).Strict {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode. Cancel it before deleting it.", r.Name)
 	}
 	tx.withdraw(r)
@@ -382,7 +213,7 @@ func (tx *Tx) DeleteRequest(project, name string) (*Request, error) {
 }
 
 // forget removes a request that ended long ago, unless its reservation is still there.
-func (tx *Tx) forget(r Request) {
+func (tx *Tx) forget(r model.Request) {
 	if r.Kept = tx.Now; tx.ReservationFor(&r) != nil {
 		tx.put(&r)
 	} else {
@@ -391,14 +222,14 @@ func (tx *Tx) forget(r Request) {
 }
 
 // withdraw removes the empty reservation of a request that has not started.
-func (tx *Tx) withdraw(r *Request) {
-	if r.promised() {
+func (tx *Tx) withdraw(r *model.Request) {
+	if r.HoldsBooking() {
 		tx.removeReservation(tx.ReservationFor(r))
 	}
 }
 
 // ReservationFor returns the reservation that a request created, if it still exists.
-func (s *State) ReservationFor(r *Request) *Reservation {
+func (s *State) ReservationFor(r *model.Request) *model.Reservation {
 	res := s.reservations.Get(r.Project + "/" + r.Reservation)
 	if res == nil || res.Origin == nil || res.Origin.ID != r.ID {
 		return nil
@@ -406,7 +237,7 @@ func (s *State) ReservationFor(r *Request) *Reservation {
 	return res
 }
 
-func (s *State) requestFor(res *Reservation) *Request {
+func (s *State) requestFor(res *model.Reservation) *model.Request {
 	if res == nil || res.Origin == nil {
 		return nil
 	}
@@ -417,7 +248,7 @@ func (s *State) requestFor(res *Reservation) *Request {
 	return r
 }
 
-func (tx *Tx) requestThat(may func(*Request) bool, project, name, verb string) (*Request, error) {
+func (tx *Tx) requestThat(may func(*model.Request) bool, project, name, verb string) (*model.Request, error) {
 	r, err := tx.Request(project, name)
 	if err == nil && !may(r) {
 		return nil, stageError(r, verb)
@@ -425,9 +256,9 @@ func (tx *Tx) requestThat(may func(*Request) bool, project, name, verb string) (
 	return r, err
 }
 
-func stageError(r *Request, verb string) error {
+func stageError(r *model.Request, verb string) error {
 	why := ""
-	if r.in(Locked, Provisioning) {
+	if r.InStage(model.Locked, model.Provisioning) {
 		why = " It has been locked since " + r.LockTime().String() + "."
 	}
 	return problem.New(problem.KindState, "Future reservation '%s' is in state %s, and cannot be %s.%s", r.Name, r.Status(), verb, why)
@@ -435,21 +266,21 @@ func stageError(r *Request, verb string) error {
 
 // MatchingUsage returns how much of a request the project's other reservations and
 // unreserved instances already cover. It is information only: all of a request is delivered.
-func (s *State) MatchingUsage(r *Request) int {
-	ask, n := r.Latest(), 0
-	if ask.SpecificOnly {
+func (s *State) MatchingUsage(r *model.Request) int {
+	spec, n := r.Latest(), 0
+	if spec.SpecificOnly {
 		return 0
 	}
-	prefix := ask.Full.MachineType + sep + r.Project + sep
+	prefix := spec.Full.MachineType + sep + r.Project + sep
 	for res := range s.automatic.Under(prefix + r.Project + "/") {
-		if res.Full == ask.Full && s.requestFor(res) != r && s.BookingOf(res).Stage == Started {
-			if n += res.Count; n >= ask.Count {
-				return ask.Count
+		if res.Full == spec.Full && s.requestFor(res) != r && s.BookingOf(res).Stage == model.Started {
+			if n += res.Count; n >= spec.Count {
+				return spec.Count
 			}
 		}
 	}
 	for in := range s.unreserved.Under(prefix) {
-		if n += btoi(ask.Full.Accepts(in.Spec)); n == ask.Count {
+		if n += btoi(spec.Full.Accepts(in.Spec)); n == spec.Count {
 			break
 		}
 	}

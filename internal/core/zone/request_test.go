@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"fmt"
@@ -7,18 +7,21 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
-func cancel(name string) func(*Tx) error {
-	return func(tx *Tx) error { return only(tx.CancelRequest(owner, name)) }
+func cancel(name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.CancelRequest(owner, name)) }
 }
 
-func decline(name string) func(*Tx) error {
-	return func(tx *Tx) error { return only(tx.Decline(owner, name, "No.")) }
+func decline(name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.Decline(owner, name, "No.")) }
 }
 
-func discard(name string) func(*Tx) error {
-	return func(tx *Tx) error { return only(tx.DeleteRequest(owner, name)) }
+func discard(name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.DeleteRequest(owner, name)) }
 }
 
 func TestRequestLivesFromDraftToItsEnd(t *testing.T) {
@@ -27,30 +30,30 @@ func TestRequestLivesFromDraftToItsEnd(t *testing.T) {
 	d.Submit = false
 	z.must(submit("fr", d))
 	z.refused(problem.KindState, "DRAFTING", approve("fr"))
-	z.must(amend("fr", func(d *Draft) { d.Submit = true }))
-	z.refused(problem.KindState, "PENDING_APPROVAL", amend("fr", func(d *Draft) { d.Count = 1 }))
+	z.must(amend("fr", func(d *model.Draft) { d.Submit = true }))
+	z.refused(problem.KindState, "PENDING_APPROVAL", amend("fr", func(d *model.Draft) { d.Count = 1 }))
 	want(z, "for sale while pending", z.ForSale(machine, d.Window), 4)
 	z.must(decline("fr"))
 	want(z, "reason", z.req("fr").Note(), "No.")
-	z.must(amend("fr", func(d *Draft) { d.Count = 3 }))
+	z.must(amend("fr", func(d *model.Draft) { d.Count = 3 }))
 	z.must(approve("fr"))
-	want(z, "hosts before the start", z.View(z.res("fr")).Count, 0)
+	want(z, "hosts before the start", view.Of(z.State, z.res("fr")).Count, 0)
 	z.refused(problem.KindTargetFull, "", launch(owner, "vm", into("fr")))
-	z.refused(problem.KindState, "before its start", edit("fr", ReservationEdit{ServiceSharing: new(true)}))
+	z.refused(problem.KindState, "before its start", edit("fr", zone.ReservationEdit{ServiceSharing: new(true)}))
 
 	z.goTo(at(day - 5*time.Minute))
 	z.refused(problem.KindState, "locked", cancel("fr"))
 	z.refused(problem.KindState, "locked", discard("fr"))
 	z.goTo(at(day))
 	z.must(launch(owner, "vm", into("fr")))
-	z.must(edit("fr", ReservationEdit{ServiceSharing: new(true), Emergent: new(true)}))
+	z.must(edit("fr", zone.ReservationEdit{ServiceSharing: new(true), Emergent: new(true)}))
 	z.refused(problem.KindState, "Until its end", resize("fr", 4))
 	z.refused(problem.KindState, "Until its end", remove("fr"))
-	z.refused(problem.KindState, "Until its end", edit("fr", ReservationEdit{AddConsumers: []string{"team-b"}}))
+	z.refused(problem.KindState, "Until its end", edit("fr", zone.ReservationEdit{AddConsumers: []string{"team-b"}}))
 
 	z.goTo(at(2 * day))
 	want(z, "reservation exists after the end", z.res("fr") != nil, false)
-	var stages []Stage
+	var stages []model.Stage
 	for _, step := range z.req("fr").History {
 		stages = append(stages, step.Stage)
 	}
@@ -75,23 +78,23 @@ func TestOldPromiseStandsUntilTheAmendmentIsApproved(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.book("fr", draft(2, day, 2*day))
 	id := z.res("fr").ID
-	z.must(amend("fr", func(d *Draft) { d.Count = 5 }))
-	want(z, "status", z.req("fr").Status(), InReview)
-	z.refused(problem.KindState, "one amendment", amend("fr", func(d *Draft) { d.Count = 3 }))
+	z.must(amend("fr", func(d *model.Draft) { d.Count = 5 }))
+	want(z, "status", z.req("fr").Status(), model.InReview)
+	z.refused(problem.KindState, "one amendment", amend("fr", func(d *model.Draft) { d.Count = 3 }))
 	z.refused(problem.KindCapacity, "", approve("fr"))
 	z.wantPlan("fr", "r1:2")
 	z.must(decline("fr"))
 	want(z, "count after a decline", z.req("fr").Latest().Count, 2)
-	want(z, "status", z.req("fr").Status(), Approved)
+	want(z, "status", z.req("fr").Status(), model.Approved)
 
-	z.must(amend("fr", func(d *Draft) { d.Count = 4 })) // it fits only in place of the old one
+	z.must(amend("fr", func(d *model.Draft) { d.Count = 4 })) // it fits only in place of the old one
 	z.must(approve("fr"))
 	z.wantPlan("fr", "r1:4")
 	want(z, "reservation's id", z.res("fr").ID, id)
 
-	z.must(amend("fr", func(d *Draft) { d.Count = 1 }))
+	z.must(amend("fr", func(d *model.Draft) { d.Count = 1 }))
 	z.goTo(at(day))
-	want(z, "an undecided amendment", z.req("fr").AmendmentOutcome, AmendmentDeclined)
+	want(z, "an undecided amendment", z.req("fr").AmendmentOutcome, model.AmendmentDeclined)
 	want(z, "delivered", z.req("fr").Delivered, 4)
 }
 
@@ -99,17 +102,17 @@ func TestNameChangesAtOnceAndALaterDeletionMustStillFit(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.book("fr", draft(4, day, 2*day))
 	z.book("next", draft(4, 3*day, 4*day))
-	z.must(amend("fr", func(d *Draft) { d.AutoDelete = false }))
+	z.must(amend("fr", func(d *model.Draft) { d.AutoDelete = false }))
 	z.refused(problem.KindCapacity, "", approve("fr"))
 	z.must(decline("fr"))
-	z.must(amend("fr", func(d *Draft) { d.ReservationName = "renamed" }))
-	want(z, "status", z.req("fr").Status(), Approved)
-	z.must(amend("fr", func(d *Draft) { d.DeleteAt = at(3 * day) }))
+	z.must(amend("fr", func(d *model.Draft) { d.ReservationName = "renamed" }))
+	want(z, "status", z.req("fr").Status(), model.Approved)
+	z.must(amend("fr", func(d *model.Draft) { d.DeleteAt = at(3 * day) }))
 	z.must(approve("fr"))
 	want(z, "end", z.BookingOf(z.res("renamed")).Window.End, at(3*day))
 	z.must(cancel("fr"))
 	want(z, "reservation exists after cancelling", z.res("renamed") != nil, false)
-	z.refused(problem.KindState, "CANCELLED", amend("fr", func(d *Draft) { d.Description = "x" }))
+	z.refused(problem.KindState, "CANCELLED", amend("fr", func(d *model.Draft) { d.Description = "x" }))
 }
 
 func TestCalendarModeAndSmallRequestsAreDecidedAtOnce(t *testing.T) {
@@ -122,9 +125,9 @@ func TestCalendarModeAndSmallRequestsAreDecidedAtOnce(t *testing.T) {
 
 	z.limits.AutoApprove = 2
 	for name, c := range map[string]struct {
-		draft Draft
-		stage Stage
-	}{"small": {draft(2, 5*day, 6*day), Approved}, "large": {draft(3, 7*day, 8*day), PendingApproval}, "crowded": {draft(2, day, 2*day), PendingApproval}} {
+		draft model.Draft
+		stage model.Stage
+	}{"small": {draft(2, 5*day, 6*day), model.Approved}, "large": {draft(3, 7*day, 8*day), model.PendingApproval}, "crowded": {draft(2, day, 2*day), model.PendingApproval}} {
 		z.must(submit(name, c.draft))
 		want(z, name, z.req(name).Stage, c.stage)
 	}
@@ -139,7 +142,7 @@ func TestApprovalRepacksAndSaysWhatMoved(t *testing.T) {
 	z.wantPlan("b", "r2:4")
 	z.wantPlan("c", "r1:4")
 	z.must(submit("long", draft(4, 3*day, 6*day, dense)))
-	z.must(func(tx *Tx) error {
+	z.must(func(tx *zone.Tx) error {
 		r, err := tx.Approve(owner, "long", false)
 		want(z, "moves", len(tx.Moves(tx.ReservationFor(r))), 1)
 		return err
@@ -153,14 +156,14 @@ func TestApproverCanLoosenDense(t *testing.T) {
 	z.must(resize("a", 2))
 	z.must(submit("fr", draft(4, day, 2*day, dense)))
 	z.refused(problem.KindCapacity, "fragmented", approve("fr"))
-	z.must(func(tx *Tx) error { return only(tx.Approve(owner, "fr", true)) })
+	z.must(func(tx *zone.Tx) error { return only(tx.Approve(owner, "fr", true)) })
 	z.wantPlan("fr", "r1:2 r2:2")
 }
 
 func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	extend := func(end time.Duration) func(*Tx) error {
-		return func(tx *Tx) error { return only(tx.Extend(owner, "running", at(end))) }
+	extend := func(end time.Duration) func(*zone.Tx) error {
+		return func(tx *zone.Tx) error { return only(tx.Extend(owner, "running", at(end))) }
 	}
 	z.book("running", draft(4, 0, 2*day, dense))
 	z.book("next", draft(4, 2*day, 3*day, dense))
@@ -171,7 +174,7 @@ func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z.refused(problem.KindCapacity, "beyond 2027-01-05", extend(4*day+time.Second))
 	want(z, "request's end", z.req("running").Window.End, at(3*day))
 	z.goTo(at(day))
-	z.must(func(tx *Tx) error { return only(tx.End(owner, "running")) })
+	z.must(func(tx *zone.Tx) error { return only(tx.End(owner, "running")) })
 	z.wantFreePerRack(4, 4)
 	z.must(discard("running"))
 }
@@ -181,7 +184,7 @@ func TestBadWindowsNameTheirField(t *testing.T) {
 	z.refused(problem.KindInvalid, "resource.timeWindow.startTime", submit("fr", draft(1, -day, day)))
 	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, 2*day, day)))
 	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, day, day)))
-	z.refused(problem.KindInvalid, "horizon", submit("fr", draft(1, day, Horizon+1)))
+	z.refused(problem.KindInvalid, "horizon", submit("fr", draft(1, day, zone.Horizon+1)))
 }
 
 func TestPendingRequestLapsesAtItsEnd(t *testing.T) {
@@ -190,16 +193,16 @@ func TestPendingRequestLapsesAtItsEnd(t *testing.T) {
 	z.must(submit("never", draft(1, day, 3*day)))
 	z.goTo(at(2 * day))
 	z.must(approve("late"))
-	want(z, "approved late", z.req("late").Stage, Fulfilled)
+	want(z, "approved late", z.req("late").Stage, model.Fulfilled)
 	z.goTo(at(3 * day))
-	want(z, "left waiting", z.req("never").Stage, Declined)
+	want(z, "left waiting", z.req("never").Stage, model.Declined)
 }
 
 func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.book("a", draft(8, day, 2*day))
 	z.book("b", draft(6, 3*day, 6*day))
-	windows, err := z.Begin(z.env).FindWindows(t.Context(), Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	windows, err := z.Begin(z.env).FindWindows(t.Context(), zone.Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
 	want(z, "windows", fmt.Sprint(windows), fmt.Sprint([]timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}))
 	for i, w := range windows {
@@ -208,34 +211,34 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 }
 
 func TestWhateverKeepsTheHostsLongerIsAnAmendment(t *testing.T) {
-	for name, lengthen := range map[string]func(*Draft){
-		"no auto-delete":      func(d *Draft) { d.AutoDelete = false },
-		"a later delete time": func(d *Draft) { d.DeleteAt = at(300 * day) },
+	for name, lengthen := range map[string]func(*model.Draft){
+		"no auto-delete":      func(d *model.Draft) { d.AutoDelete = false },
+		"a later delete time": func(d *model.Draft) { d.DeleteAt = at(300 * day) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			z := newZone(t, racks(4))
 			end := func() timeline.Time { return z.BookingOf(z.res("fr")).Window.End }
 			z.book("fr", draft(4, day, 8*day))
 			z.must(amend("fr", lengthen))
-			want(z, "status", z.req("fr").Status(), InReview)
-			z.must(amend("fr", func(d *Draft) { d.Description = "It still waits." }))
-			z.refused(problem.KindState, "one amendment", amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			want(z, "status", z.req("fr").Status(), model.InReview)
+			z.must(amend("fr", func(d *model.Draft) { d.Description = "It still waits." }))
+			z.refused(problem.KindState, "one amendment", amend("fr", func(d *model.Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
 			want(z, "end while in review", end(), at(8*day))
 			z.must(decline("fr"))
-			want(z, "options after a decline", z.req("fr").Draft().Options, Options{AutoDelete: true})
+			want(z, "options after a decline", z.req("fr").Draft().Options, model.Options{AutoDelete: true})
 
 			z.must(amend("fr", lengthen))
-			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, 0 }))
-			want(z, "status once it is taken back", z.req("fr").Status(), Approved)
+			z.must(amend("fr", func(d *model.Draft) { d.AutoDelete, d.DeleteAt = true, 0 }))
+			want(z, "status once it is taken back", z.req("fr").Status(), model.Approved)
 
-			z.must(amend("fr", func(d *Draft) { d.Count = 3 }))
+			z.must(amend("fr", func(d *model.Draft) { d.Count = 3 }))
 			z.refused(problem.KindState, "one amendment", amend("fr", lengthen))
 			z.must(approve("fr"))
 			z.must(amend("fr", lengthen))
 			z.must(approve("fr"))
 			want(z, "longer once approved", end() > at(8*day), true)
 
-			z.must(amend("fr", func(d *Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
+			z.must(amend("fr", func(d *model.Draft) { d.AutoDelete, d.DeleteAt = true, at(9*day) }))
 			want(z, "end after shortening, which needs no review", end(), at(9*day))
 		})
 	}

@@ -6,116 +6,15 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone/model"
 )
-
-// kindReservation is the kind under which a reservation is stored.
-const kindReservation = "reservation"
 
 // Limits on input, all far above real use.
 const (
 	MaxCount     = 1_000_000
 	MaxConsumers = 1000
 )
-
-// Values of Terms and Care, spelled as the API spells them.
-const (
-	Dense           = "DENSE"
-	AllCapacity     = "ALL_CAPACITY"
-	HighlyAvailable = "HIGHLY_AVAILABLE_CAPACITY"
-	Grouped         = "GROUPED"
-)
-
-// Terms is what a reservation holds, and for whom. A request asks for the same.
-type Terms struct {
-	Count int `json:"count"`
-	// Sent is the machine as it reads back, or nil if that is Full. Full adds what is built in, and is what instances must match.
-	Sent     *catalog.Spec `json:"spec,omitempty"`
-	Full     catalog.Spec  `json:"full"`
-	Template *Template     `json:"template,omitempty"`
-	// SpecificOnly keeps out instances that do not name the reservation.
-	SpecificOnly bool   `json:"specificOnly,omitempty"`
-	Deployment   string `json:"deployment,omitempty"`
-	// Mode is empty unless the caller chose one.
-	Mode    string  `json:"mode,omitempty"`
-	Sharing Sharing `json:"sharing,omitzero"`
-}
-
-// Pool returns the pool that the hosts come from.
-func (t *Terms) Pool() PoolID { return PoolFor(t.Full.MachineType) }
-
-// Shown returns the machine as it reads back.
-func (t *Terms) Shown() catalog.Spec { return *cmp.Or(t.Sent, &t.Full) }
-
-// Template names the instance template that a spec came from.
-type Template struct {
-	Path string `json:"path"`
-	ID   uint64 `json:"id,string"`
-}
-
-// Sharing says which other projects may consume a reservation.
-type Sharing struct {
-	Shared bool `json:"shared,omitempty"`
-	// Consumers holds project ids, sorted.
-	Consumers []string `json:"consumers,omitempty"`
-}
-
-// Care is how a reservation's hosts are maintained. Empty fields were never set.
-type Care struct {
-	Scheduling  string `json:"scheduling,omitempty"`
-	Emergent    *bool  `json:"emergent,omitempty"`
-	EarlyAccess string `json:"earlyAccess,omitempty"`
-}
-
-// IsEmergent reports whether the tenant asked for a week's notice of unscheduled maintenance.
-func (c Care) IsEmergent() bool { return c.Emergent != nil && *c.Emergent }
-
-// Reservation is capacity that a project holds. Its window, and where its hosts
-// are, belong to its booking.
-type Reservation struct {
-	record.Meta
-	Terms
-	Care Care `json:"care,omitzero"`
-	// ServiceSharing lets managed services consume it.
-	ServiceSharing bool `json:"serviceSharing,omitempty"`
-	// DeleteAtText is the delete time as the caller spelled it. Terraform replaces a
-	// reservation whose time reads back in another offset.
-	DeleteAtText string            `json:"deleteAtText,omitempty"`
-	Policies     map[string]string `json:"policies,omitempty"`
-	Protection   string            `json:"protection,omitempty"`
-	Origin       *Origin           `json:"origin,omitempty"`
-	// Access holds the policies on the reservation and its blocks and sub-blocks, by numeric id.
-	Access map[string]iam.Policy `json:"access,omitempty"`
-}
-
-// Origin is the request that made a reservation. It outlives the request.
-type Origin struct {
-	Request  string          `json:"request"`
-	ID       uint64          `json:"id,string"`
-	Window   timeline.Window `json:"window"`
-	Calendar bool            `json:"calendar,omitempty"`
-}
-
-// Identity implements record.Record.
-func (r *Reservation) Identity() (kind, key string) { return kindReservation, r.Key() }
-
-func (r *Reservation) users() []string { return append([]string{r.Project}, r.Sharing.Consumers...) }
-
-func (r *Reservation) usableBy(project string) bool {
-	return r.Project == project || slices.Contains(r.Sharing.Consumers, project)
-}
-
-// admits reports whether an instance of a project that may use r can run in it.
-func (r *Reservation) admits(in *Instance) bool {
-	return r.Full.Accepts(in.Spec) && r.admitsService(in)
-}
-
-func (r *Reservation) admitsService(in *Instance) bool {
-	return in.Service == "" || r.ServiceSharing || r.Full.GPUs == 0
-}
 
 // Expiry is when a reservation deletes itself. The zero value is never.
 type Expiry struct {
@@ -144,7 +43,7 @@ func (e Expiry) resolve(now timeline.Time) (timeline.Time, error) {
 	return at, nil
 }
 
-func (s *Sharing) check(owner string) error {
+func normalizeSharing(s *model.Sharing, owner string) error {
 	const field = "resource.shareSettings.projectMap"
 	s.Consumers = slices.Compact(slices.Sorted(slices.Values(s.Consumers)))
 	switch {
@@ -160,7 +59,7 @@ func (s *Sharing) check(owner string) error {
 
 // checkConsumers refuses the projects that are new to a sharing, and may not be in it. The caller looked them
 // up before it had the zone's lock, and one may have been deleted since.
-func (tx *Tx) checkConsumers(owner string, sharing, was Sharing) error {
+func (tx *Tx) checkConsumers(owner string, sharing, was model.Sharing) error {
 	for _, consumer := range sharing.Consumers {
 		if _, old := slices.BinarySearch(was.Consumers, consumer); !old && tx.env.CheckConsumer != nil {
 			if err := tx.env.CheckConsumer(owner, consumer); err != nil {
@@ -171,15 +70,15 @@ func (tx *Tx) checkConsumers(owner string, sharing, was Sharing) error {
 	return nil
 }
 
-// check validates new terms, whose count goes by the given name.
-func (t *Terms) check(owner, countField string) error {
+// checkSpec validates new terms, whose count goes by the given name.
+func checkSpec(t *model.ReservationSpec, owner, countField string) error {
 	if t.Sharing.Shared && len(t.Sharing.Consumers) == 0 {
 		return problem.Invalid("resource.shareSettings.projectMap", "", "SPECIFIC_PROJECTS needs at least one project.")
 	}
-	return cmp.Or(problem.CheckRange(countField, t.Count, 1, MaxCount), t.Sharing.check(owner))
+	return cmp.Or(problem.CheckRange(countField, t.Count, 1, MaxCount), normalizeSharing(&t.Sharing, owner))
 }
 
-func (r *Reservation) checkServiceSharing() error {
+func checkServiceSharing(r *model.Reservation) error {
 	if r.ServiceSharing && r.Full.GPUs == 0 {
 		return problem.Invalid("resource.reservationSharingPolicy.serviceShareType", "ALLOW_ALL", "Only a reservation with GPUs can be shared with services.")
 	}
@@ -187,12 +86,12 @@ func (r *Reservation) checkServiceSharing() error {
 }
 
 // Reserve creates a reservation that starts now. It fills in r's id and creation time.
-func (tx *Tx) Reserve(r Reservation, expiry Expiry) (*Reservation, error) {
+func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, error) {
 	end, err := expiry.resolve(tx.Now)
 	if err := cmp.Or(
 		problem.CheckName("resource.name", r.Name), problem.CheckDescription("resource.description", r.Description),
-		r.check(r.Project, "resource.specificReservation.count"), tx.env.Rules.checkReservation(&r.Terms), r.checkServiceSharing(), err,
-		tx.checkConsumers(r.Project, r.Sharing, Sharing{}),
+		checkSpec(&r.ReservationSpec, r.Project, "resource.specificReservation.count"), tx.env.Rules.checkReservation(&r.ReservationSpec), checkServiceSharing(&r), err,
+		tx.checkConsumers(r.Project, r.Sharing, model.Sharing{}),
 	); err != nil {
 		return nil, err
 	}
@@ -203,22 +102,22 @@ func (tx *Tx) Reserve(r Reservation, expiry Expiry) (*Reservation, error) {
 	return &r, tx.grow(&r, tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: end}), r.Count)
 }
 
-func (tx *Tx) reservationBooking(r *Reservation, w timeline.Window) *Booking {
+func (tx *Tx) reservationBooking(r *model.Reservation, w timeline.Window) *model.Booking {
 	b := tx.newBooking(r.Holder(), r.Pool(), w)
-	b.KeepsFailed = r.Mode == AllCapacity || r.Mode == "" && r.Deployment == Dense && tx.env.Catalog.Type(r.Full.MachineType).KeepsFailedHosts
+	b.KeepsFailed = r.Mode == model.AllCapacity || r.Mode == "" && r.Deployment == model.Dense && tx.env.Catalog.Type(r.Full.MachineType).KeepsFailedHosts
 	return b
 }
 
 // grow stores r with count more hosts. Instances that it would take in give up
 // their own bookings first, so that their hosts can become the reservation's.
-func (tx *Tx) grow(r *Reservation, b *Booking, count int) error {
+func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
 	adopted, before := tx.adoptable(r, count), tx
 	if len(adopted) > 0 {
 		before = tx.snapshot()
 	}
-	guests := tx.unbook(adopted)
-	dense := r.Deployment == Dense && (b.Stage == Planned || b.Shape.Blocks > 0)
-	if _, err := tx.book(b, count, dense, guests.slots()); err != nil {
+	displaced := tx.displace(adopted)
+	dense := r.Deployment == model.Dense && (b.Stage == model.Planned || b.Shape.Blocks > 0)
+	if _, err := tx.book(b, count, dense, displaced.slots()); err != nil {
 		// A booking that starts later takes in no instance until then, so their hosts are no use to it.
 		if later := laterBooking(err); later != nil {
 			later.tx = before
@@ -226,13 +125,13 @@ func (tx *Tx) grow(r *Reservation, b *Booking, count int) error {
 		return err
 	}
 	tx.put(r)
-	tx.moveIn(r, guests)
+	tx.moveIn(r, displaced)
 	tx.adopt(r)
 	return nil
 }
 
 // Resize changes how many hosts a reservation holds.
-func (tx *Tx) Resize(project, name string, count int) (*Reservation, error) {
+func (tx *Tx) Resize(project, name string, count int) (*model.Reservation, error) {
 	const field = "specificSkuCount"
 	old, err := tx.editableReservation(project, name)
 	if err := cmp.Or(err, tx.env.Rules.checkCount(field, count)); err != nil {
@@ -253,26 +152,26 @@ func (tx *Tx) Resize(project, name string, count int) (*Reservation, error) {
 
 // shrink gives up what is missing, failed or drained first, then idle hosts from the emptiest
 // sub-block, so that whole racks return to the pool. Busy hosts go last.
-func (tx *Tx) shrink(r *Reservation, b *Booking, count int) {
-	var broken, idle, scheduled, busy []slot
+func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
+	var broken, idle, scheduled, busy []model.Slot
 	shares := slices.Clone(b.Plan)
 	slices.Reverse(shares)
 	weight := map[string]int{}
 	for _, share := range shares {
 		weight[share.SubBlock] = (tx.inUse.Get(r.Key()+sep+share.SubBlock)+len(share.Busy))*(MaxSubBlockHosts+1) +
-			min(share.load(tx.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))), len(share.Hosts))
+			min(share.Load(tx.subBlocks.Get(model.SubBlockKey(b.Pool, share.SubBlock))), len(share.Hosts))
 	}
-	slices.SortStableFunc(shares, func(x, y Share) int { return weight[x.SubBlock] - weight[y.SubBlock] })
+	slices.SortStableFunc(shares, func(x, y model.Share) int { return weight[x.SubBlock] - weight[y.SubBlock] })
 	for _, share := range shares {
-		sb := tx.subBlocks.Get(subBlockKey(b.Pool, share.SubBlock))
-		broken = append(broken, slices.Repeat([]slot{{subBlock: share.SubBlock}}, share.Count-len(share.Hosts))...)
+		sb := tx.subBlocks.Get(model.SubBlockKey(b.Pool, share.SubBlock))
+		broken = append(broken, slices.Repeat([]model.Slot{{SubBlock: share.SubBlock}}, share.Count-len(share.Hosts))...)
 		for _, host := range slices.Backward(share.Hosts) {
-			switch s := (slot{share.SubBlock, host}); {
+			switch s := (model.Slot{SubBlock: share.SubBlock, Host: host}); {
 			case tx.onHost.Get(host) != nil:
 				busy = append(busy, s)
 			case slices.Contains(share.Busy, host):
 				scheduled = append(scheduled, s)
-			case sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained:
+			case sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained:
 				broken = append(broken, s)
 			default:
 				idle = append(idle, s)
@@ -280,15 +179,15 @@ func (tx *Tx) shrink(r *Reservation, b *Booking, count int) {
 		}
 	}
 	lost := slices.Concat(broken, idle, scheduled, busy)[:count]
-	var evicted []*Instance
+	var evicted []*model.Instance
 	for _, s := range lost {
-		if in := tx.onHost.Get(s.host); in != nil {
+		if in := tx.onHost.Get(s.Host); in != nil {
 			evicted = append(evicted, in)
 		}
 	}
 	tx.put(r)
-	tx.put(b.without(lost).prune())
-	tx.unsettled[b.Pool] = true
+	tx.put(b.Without(lost).Prune())
+	tx.poolsToHeal[b.Pool] = true
 	tx.evict(evicted, b, lost)
 }
 
@@ -312,7 +211,7 @@ func (e ReservationEdit) restricted() bool {
 		e.Scheduling != nil || e.EarlyAccess != nil
 }
 
-func (e ReservationEdit) sharing(s Sharing) Sharing {
+func (e ReservationEdit) sharing(s model.Sharing) model.Sharing {
 	s.Shared = s.Shared || len(e.AddConsumers) > 0
 	set(&s.Shared, e.Shared)
 	if e.ClearConsumers || !s.Shared {
@@ -330,9 +229,9 @@ func set[T any](field, value *T) {
 
 // UpdateReservation applies an edit. Instances of a removed project stop consuming
 // the reservation, and those of an added one may start to.
-func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*Reservation, error) {
+func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*model.Reservation, error) {
 	old, err := tx.Reservation(project, name)
-	if err == nil && (edit.restricted() || tx.BookingOf(old).Stage != Started) {
+	if err == nil && (edit.restricted() || tx.BookingOf(old).Stage != model.Started) {
 		_, err = tx.editableReservation(project, name)
 	}
 	if err != nil {
@@ -341,12 +240,12 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*Re
 	r := *old
 	r.Sharing = edit.sharing(r.Sharing)
 	set(&r.ServiceSharing, edit.ServiceSharing)
-	set(&r.Care.Scheduling, edit.Scheduling)
-	set(&r.Care.EarlyAccess, edit.EarlyAccess)
-	r.Care.Emergent = cmp.Or(edit.Emergent, r.Care.Emergent)
+	set(&r.Maintenance.Scheduling, edit.Scheduling)
+	set(&r.Maintenance.EarlyAccess, edit.EarlyAccess)
+	r.Maintenance.Emergent = cmp.Or(edit.Emergent, r.Maintenance.Emergent)
 	if err := cmp.Or(
-		r.Sharing.check(r.Project), tx.checkConsumers(r.Project, r.Sharing, old.Sharing),
-		tx.env.Rules.checkSharing(r.Sharing), tx.checkRemoval(&r), r.checkServiceSharing(),
+		normalizeSharing(&r.Sharing, r.Project), tx.checkConsumers(r.Project, r.Sharing, old.Sharing),
+		tx.env.Rules.checkSharing(r.Sharing), tx.checkRemoval(&r), checkServiceSharing(&r),
 	); err != nil {
 		return nil, err
 	}
@@ -365,14 +264,14 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*Re
 	}
 	tx.put(&r)
 	if !slices.Equal(r.Sharing.Consumers, old.Sharing.Consumers) || r.ServiceSharing != old.ServiceSharing {
-		tx.evict(slices.DeleteFunc(tx.Consumers(&r), func(in *Instance) bool { return r.usableBy(in.Project) }), tx.BookingOf(&r), nil)
+		tx.evict(slices.DeleteFunc(tx.Consumers(&r), func(in *model.Instance) bool { return r.UsableBy(in.Project) }), tx.BookingOf(&r), nil)
 		tx.adopt(&r)
 	}
 	return &r, nil
 }
 
 // keepUntil is setEnd within the project's limits.
-func (tx *Tx) keepUntil(b *Booking, end timeline.Time) error {
+func (tx *Tx) keepUntil(b *model.Booking, end timeline.Time) error {
 	if longer := *b; end > b.Window.End {
 		longer.Window.End = end
 		if err := tx.checkQuota(&longer, b.Count(), timeline.Window{Start: b.Window.End, End: end}); err != nil {
@@ -383,7 +282,7 @@ func (tx *Tx) keepUntil(b *Booking, end timeline.Time) error {
 }
 
 // editableReservation refuses a reservation whose request's window has not ended.
-func (tx *Tx) editableReservation(project, name string) (*Reservation, error) {
+func (tx *Tx) editableReservation(project, name string) (*model.Reservation, error) {
 	r, err := tx.Reservation(project, name)
 	switch {
 	case err != nil || r.Origin == nil || tx.Now >= r.Origin.Window.End:
@@ -397,7 +296,7 @@ func (tx *Tx) editableReservation(project, name string) (*Reservation, error) {
 }
 
 // DeleteReservation removes a reservation. A specific one must be idle.
-func (tx *Tx) DeleteReservation(project, name string) (*Reservation, error) {
+func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error) {
 	r, err := tx.editableReservation(project, name)
 	if err != nil {
 		return nil, err
@@ -414,20 +313,20 @@ func (tx *Tx) DeleteReservation(project, name string) (*Reservation, error) {
 	return r, nil
 }
 
-func (tx *Tx) removeReservation(r *Reservation) {
+func (tx *Tx) removeReservation(r *model.Reservation) {
 	b := tx.BookingOf(r)
 	tx.delete(r)
 	tx.release(b)
-	tx.evict(tx.Consumers(r), b, b.slots())
+	tx.evict(tx.Consumers(r), b, b.Slots())
 }
 
 // Consumers returns the instances that run in a reservation.
-func (s *State) Consumers(r *Reservation) []*Instance {
+func (s *State) Consumers(r *model.Reservation) []*model.Instance {
 	return slices.Collect(s.consumers.Under(r.Key() + sep))
 }
 
 // Utilizations returns how many instances each managed service runs in a reservation.
-func (s *State) Utilizations(r *Reservation) (byService map[string]int) {
+func (s *State) Utilizations(r *model.Reservation) (byService map[string]int) {
 	if !r.ServiceSharing && r.Full.GPUs > 0 {
 		return nil
 	}
@@ -443,7 +342,7 @@ func (s *State) Utilizations(r *Reservation) (byService map[string]int) {
 }
 
 // InUse returns how many instances run in a reservation.
-func (s *State) InUse(r *Reservation) int {
+func (s *State) InUse(r *model.Reservation) int {
 	total := 0
 	for n := range s.inUse.Under(r.Key() + sep) {
 		total += n
@@ -452,14 +351,6 @@ func (s *State) InUse(r *Reservation) int {
 }
 
 // InUseIn returns how many instances run in a reservation's part of a sub-block.
-func (s *State) InUseIn(r *Reservation, subBlock string) int {
+func (s *State) InUseIn(r *model.Reservation, subBlock string) int {
 	return s.inUse.Get(r.Key() + sep + subBlock)
-}
-
-// BlockID returns the numeric id that the reservation's holder sees for a sub-block's block.
-func (r *Reservation) BlockID(sb *SubBlock) uint64 { return record.DerivedID(r.ID, sb.Block) }
-
-// SubBlockID is BlockID for the sub-block itself.
-func (r *Reservation) SubBlockID(sb *SubBlock) uint64 {
-	return record.DerivedID(r.BlockID(sb), sb.Name)
 }

@@ -1,4 +1,4 @@
-package zone
+package zone_test
 
 import (
 	"strings"
@@ -7,6 +7,10 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 func TestSmallBookingLeavesWholeRackWhole(t *testing.T) {
@@ -33,10 +37,10 @@ func TestShrinkingReturnsWholeRacksAndKeepsNames(t *testing.T) {
 	l := into("r")
 	l.Affinity.Targets[0].Block, l.Affinity.Targets[0].SubBlock = "r-block-0001", "r-block-0001-subblock-0003"
 	z.must(launch(owner, "vm", l))
-	id := z.View(z.res("r")).Blocks[0].SubBlocks[2].ID()
+	id := view.Of(z.State, z.res("r")).Blocks[0].SubBlocks[2].ID()
 	z.must(resize("r", 4))
 	z.wantFreePerRack(4, 4, 0)
-	left := z.View(z.res("r")).Blocks[0].SubBlocks[0]
+	left := view.Of(z.State, z.res("r")).Blocks[0].SubBlocks[0]
 	want(z, "name", left.Name(), "r-block-0001-subblock-0003")
 	want(z, "id", left.ID(), id)
 }
@@ -63,10 +67,10 @@ func TestPostponingAutoDeleteMustPassAdmission(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 4, at(2*day)))
 	z.book("next", draft(4, 5*day, 6*day))
-	z.refused(problem.KindCapacity, "beyond 2027-01-06T00:00:00Z", edit("r", ReservationEdit{Expiry: &Expiry{}}))
-	z.refused(problem.KindCapacity, "", edit("r", ReservationEdit{Expiry: &Expiry{At: at(5*day) + 1}}))
+	z.refused(problem.KindCapacity, "beyond 2027-01-06T00:00:00Z", edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
+	z.refused(problem.KindCapacity, "", edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(5*day) + 1}}))
 	z.goTo(at(day))
-	z.must(edit("r", ReservationEdit{Expiry: &Expiry{After: 4 * day}}))
+	z.must(edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{After: 4 * day}}))
 	z.goTo(at(5*day) - 1)
 	want(z, "exists just before its time", z.res("r") != nil, true)
 	z.goTo(at(5 * day))
@@ -84,7 +88,7 @@ func TestNewAutomaticReservationTakesInRunningInstancesWhereTheyAre(t *testing.T
 	z.wantInstance("team-a/a", "RUNNING r1-2 team-a/r")
 	z.wantInstance("team-a/loner", "RUNNING r1-1")
 	z.wantInstance("team-b/b", "RUNNING r2-1")
-	z.must(edit("r", ReservationEdit{AddConsumers: []string{"team-b"}}))
+	z.must(edit("r", zone.ReservationEdit{AddConsumers: []string{"team-b"}}))
 	z.wantInstance("team-b/b", "RUNNING r2-2 team-a/r")
 }
 
@@ -93,17 +97,17 @@ func TestRemovedConsumerMovesToAFreeHostOrStops(t *testing.T) {
 	z.must(reserve("r", 2, 0, sharedWith("team-b")))
 	z.must(launch("team-b", "one", into("r")))
 	z.must(launch("team-b", "two", into("r")))
-	z.must(edit("r", ReservationEdit{RemoveConsumers: []string{"team-b"}}))
+	z.must(edit("r", zone.ReservationEdit{RemoveConsumers: []string{"team-b"}}))
 	z.wantInstance("team-b/one", "RUNNING r1-3")
 	z.wantInstance("team-b/two", "TERMINATED")
-	z.refused(problem.KindInvalid, "do not exist", func(tx *Tx) error { return only(tx.StartInstance("team-b", "two", "")) })
+	z.refused(problem.KindInvalid, "do not exist", func(tx *zone.Tx) error { return only(tx.StartInstance("team-b", "two", "")) })
 }
 
 func TestExpiryLeavesInstancesRunningOnlyIfTheCalendarHasRoom(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 4, at(day)))
 	bound := into("r")
-	bound.Model = Bound
+	bound.Model = model.Bound
 	z.must(launch(owner, "a", into("r")))
 	z.must(launch(owner, "b", into("r")))
 	z.must(launch(owner, "stops", bound))
@@ -130,7 +134,7 @@ func TestOwnReservationIsConsumedBeforeASharedOne(t *testing.T) {
 func TestSpotRunsOnUnbookedHostsUntilABookingNeedsThem(t *testing.T) {
 	z := newZone(t, racks(3))
 	spot := anywhere()
-	spot.Model = Spot
+	spot.Model = model.Spot
 	z.must(reserve("r", 1, 0, automatic))
 	z.must(launch(owner, "s", spot))
 	z.wantInstance("team-a/s", "RUNNING r1-3")
@@ -154,7 +158,7 @@ func TestRunLimitLetsAnInstanceFitBeforeABooking(t *testing.T) {
 
 func TestTurnaroundRestsHostsAfterAnEndOrAnEarlyDelete(t *testing.T) {
 	z := newZone(t, racks(2))
-	z.must(configure(func(s *PoolSettings) { s.Turnaround = time.Hour }))
+	z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
 	z.must(reserve("r", 2, at(day)))
 	z.must(submit("next", draft(2, day, 2*day)))
 	e := z.refused(problem.KindCapacity, "", approve("next"))
@@ -167,25 +171,25 @@ func TestTurnaroundRestsHostsAfterAnEndOrAnEarlyDelete(t *testing.T) {
 
 func TestLeadTimeChecksHostByHost(t *testing.T) {
 	z := newZone(t, racks(2))
-	z.must(configure(func(s *PoolSettings) { s.LeadTime = 10 * day }))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 10 * day }))
 	z.must(reserve("filler", 1, at(5*day)))
 	z.book("early", draft(1, day, 2*day))
 	z.must(remove("filler"))
 	z.book("late", draft(1, 3*day, 4*day))
 	// One host is free at every instant, but early has r1-2 and late has r1-1.
 	z.refused(problem.KindCapacity, "fragmented", reserve("through", 1, at(4*day)))
-	z.must(configure(func(s *PoolSettings) { s.LeadTime = 0 }))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 0 }))
 	z.must(reserve("through", 1, at(4*day)))
 	z.goTo(at(5 * day))
 }
 
 func TestQuotaCountsHostsAtAnyOneTime(t *testing.T) {
 	z := newZone(t, racks(18))
-	z.limits = Limits{Hosts: map[string]int{EveryPool: 100, machine: 4}, Longest: 10 * day}
+	z.limits = zone.Limits{Hosts: map[string]int{zone.EveryPool: 100, machine: 4}, Longest: 10 * day}
 	z.must(reserve("now", 3, at(day)))
 	z.book("later", draft(4, day, 2*day))
 	z.refused(problem.KindQuota, "Quota 'A4X_HIGHGPU_4G_HOSTS' exceeded. Limit: 4.0", resize("now", 5))
-	z.refused(problem.KindQuota, "HOSTS", edit("now", ReservationEdit{Expiry: &Expiry{At: at(day) + 1}}))
+	z.refused(problem.KindQuota, "HOSTS", edit("now", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day) + 1}}))
 	z.refused(problem.KindQuota, "HOSTS", submit("more", draft(1, day, 3*day)))
 	z.refused(problem.KindQuota, "has no end", launch(owner, "vm", anywhere()))
 	z.refused(problem.KindQuota, "BOOKING_HOURS", submit("long", draft(1, 5*day, 16*day)))
@@ -200,10 +204,10 @@ func TestManagedServiceNeedsAllowAll(t *testing.T) {
 	z.refused(problem.KindInvalid, "ALLOW_ALL", launch(owner, "job", job))
 	z.must(launch(owner, "loose", loose))
 	z.wantInstance("team-a/loose", "RUNNING r1-4")
-	z.must(edit("r", ReservationEdit{ServiceSharing: new(true)}))
+	z.must(edit("r", zone.ReservationEdit{ServiceSharing: new(true)}))
 	z.must(launch(owner, "job", job))
 	want(z, "use", z.Utilizations(z.res("r"))["TRAINING"], 1)
-	z.refused(problem.KindInvalid, "consuming", edit("r", ReservationEdit{ServiceSharing: new(false)}))
+	z.refused(problem.KindInvalid, "consuming", edit("r", zone.ReservationEdit{ServiceSharing: new(false)}))
 }
 
 func TestPickPrefersFlawlessSubBlocksAndTheTightestFit(t *testing.T) {
@@ -212,7 +216,7 @@ func TestPickPrefersFlawlessSubBlocksAndTheTightestFit(t *testing.T) {
 	z.must(launch(owner, "vm", into("r")))
 	z.must(fail("r2-1", "r2-2"))
 	for count, racks := range map[int]string{2: "r1", 4: "r3", 7: "r1r3", 9: "r1r2r3"} {
-		picks, err := z.Pick(Target{Project: owner, Reservation: "r"}, count)
+		picks, err := view.Pick(z.State, model.Target{Project: owner, Reservation: "r"}, count)
 		got := ""
 		for _, p := range picks {
 			got += p.View.SubBlock.Name
@@ -220,7 +224,9 @@ func TestPickPrefersFlawlessSubBlocksAndTheTightestFit(t *testing.T) {
 		want(z, "error", err, nil)
 		want(z, "picked", got, racks)
 	}
-	z.refused(problem.KindState, "has 9 healthy, free hosts", func(tx *Tx) error { return only(tx.Pick(Target{Project: owner, Reservation: "r"}, 10)) })
+	z.refused(problem.KindState, "has 9 healthy, free hosts", func(tx *zone.Tx) error {
+		return only(view.Pick(tx.State, model.Target{Project: owner, Reservation: "r"}, 10))
+	})
 }
 
 func TestCheckFindsEachKindOfBreach(t *testing.T) {
@@ -229,23 +235,23 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 	z.must(reserve("b", 1, 0))
 	z.must(launch(owner, "vm", into("a")))
 	z.book("c", draft(1, day, 2*day))
-	replan := func(name string, plan ...Share) record.Record {
-		b := z.BookingOf(z.res(name)).clone()
+	replan := func(name string, plan ...model.Share) record.Record {
+		b := z.BookingOf(z.res(name)).Clone()
 		b.Plan = plan
 		return b
 	}
-	label := Label{1, epoch}
-	stray := *z.instances.Get("team-a/vm")
+	label := model.Label{Number: 1, Since: epoch}
+	stray := *z.InstanceByKey("team-a/vm")
 	stray.Host, stray.SubBlock = "r2-1", "r2"
 	for breach, r := range map[string]record.Record{
-		"promised to both":   replan("b", Share{"r1", 1, []string{"r1-1"}, nil, label, label}),
-		"promised at once":   replan("c", Share{SubBlock: "r1", Count: 1}),
-		"but has 1 booked":   replan("a", Share{"r1", 1, []string{"r1-1"}, nil, label, label}),
-		"nothing has failed": replan("a", Share{"r1", 2, []string{"r1-1"}, nil, label, label}),
-		"but was promised 1": replan("a", Share{"r1", 1, []string{"r1-1"}, nil, label, label}, Share{"r2", 1, []string{"r2-2"}, nil, label, Label{2, epoch}}),
+		"promised to both":   replan("b", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
+		"promised at once":   replan("c", model.Share{SubBlock: "r1", Count: 1}),
+		"but has 1 booked":   replan("a", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
+		"nothing has failed": replan("a", model.Share{SubBlock: "r1", Count: 2, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
+		"but was promised 1": replan("a", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}, model.Share{SubBlock: "r2", Count: 1, Hosts: []string{"r2-2"}, Busy: nil, BlockLabel: label, SubBlockLabel: model.Label{Number: 2, Since: epoch}}),
 		"which belongs to":   &stray,
 	} {
-		if found := z.Apply(z.Now, []record.Change{record.Put(r)}).Check(); !strings.Contains(strings.Join(found, "\n"), breach) {
+		if found := audit.Check(z.Apply(z.Now, []record.Change{record.Put(r)})); !strings.Contains(strings.Join(found, "\n"), breach) {
 			t.Errorf("Check did not say %q: %q", breach, found)
 		}
 	}

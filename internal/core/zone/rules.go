@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Rules is a set of limits on what tenants may ask for. In every field, the zero value limits nothing.
@@ -39,8 +40,8 @@ type RequestRules struct {
 	Step int
 	// Types holds patterns of the machine types that it may ask for.
 	Types []string
-	// Notice is when it locks and is provisioned.
-	Notice Notice
+	// Deadlines is when it locks and is provisioned.
+	Deadlines model.Deadlines
 	// Strict demands the fields that Google's calendar mode does, and allows no update.
 	Strict bool
 	// It may be cancelled, though locked, while its start is more than CancelAhead off, and
@@ -57,36 +58,25 @@ var RuleSets = map[string]Rules{
 		Reportable:  []string{"a4x-*", "a4-*", "a3-*-8g"},
 		Standard: RequestRules{
 			MostLead: 365 * timeline.Day, Shortest: timeline.Day,
-			Notice: Notice{Lock: 56 * timeline.Day, Grace: 5 * time.Minute, Provision: timeline.Day},
+			Deadlines: model.Deadlines{Lock: 56 * timeline.Day, Grace: 5 * time.Minute, Provision: timeline.Day},
 		},
 		Block: RequestRules{Step: 2},
 		Calendar: RequestRules{
 			LeastLead: 87 * time.Hour, MostLead: 60 * timeline.Day, Shortest: timeline.Day, Longest: 90 * timeline.Day,
 			MostHosts: 80, Types: []string{"a4-*", "a3-*-8g"}, Strict: true,
-			Notice:      Notice{Lock: Horizon, Grace: time.Minute, Provision: timeline.Day},
+			Deadlines:   model.Deadlines{Lock: Horizon, Grace: time.Minute, Provision: timeline.Day},
 			CancelAhead: 30 * timeline.Day, Regret: timeline.Day, RegretAhead: 4 * timeline.Day,
 		},
 	},
 }
 
-// Notice is how long before its start a request is locked, and provisioned. A request keeps the one it was approved with.
-type Notice struct {
-	Lock      time.Duration `json:"lock"`
-	Provision time.Duration `json:"provision"`
-	// Grace is the least time from approval to the lock.
-	Grace time.Duration `json:"-"`
-}
-
-// usualNotice stands in for the zero value.
-var usualNotice = Notice{Lock: 5 * time.Minute, Provision: time.Minute}
-
-// at returns the notice of a request that is approved this long before its start.
-func (n Notice) at(lead time.Duration) *Notice {
-	if n == (Notice{}) {
+// deadlinesAt returns the notice of a request that is approved this long before its start.
+func deadlinesAt(n model.Deadlines, lead time.Duration) *model.Deadlines {
+	if n == (model.Deadlines{}) {
 		return nil
 	}
-	lock := max(min(n.Lock, lead-n.Grace), usualNotice.Lock)
-	return &Notice{Lock: lock, Provision: min(n.Provision, lock)}
+	lock := max(min(n.Lock, lead-n.Grace), model.UsualDeadlines.Lock)
+	return &model.Deadlines{Lock: lock, Provision: min(n.Provision, lock)}
 }
 
 func matches(patterns []string, machineType string) bool {
@@ -96,11 +86,11 @@ func matches(patterns []string, machineType string) bool {
 	})
 }
 
-func (r *Rules) forRequest(calendar bool, t *Terms) *RequestRules {
+func (r *Rules) forRequest(calendar bool, t *model.ReservationSpec) *RequestRules {
 	switch {
 	case calendar:
 		return &r.Calendar
-	case t.Deployment == Dense:
+	case t.Deployment == model.Dense:
 		return &r.Block
 	}
 	return &r.Standard
@@ -110,14 +100,14 @@ func (r *Rules) checkCount(field string, count int) error {
 	return problem.CheckRange(field, count, 1, cmp.Or(r.MostHosts, MaxCount))
 }
 
-func (r *Rules) checkReservation(t *Terms) error {
+func (r *Rules) checkReservation(t *model.ReservationSpec) error {
 	if matches(r.NotOnDemand, t.Full.MachineType) {
 		return problem.Invalid("resource.specificReservation.instanceProperties.machineType", t.Full.MachineType, "This machine type cannot be reserved on demand. Request a future reservation.")
 	}
 	return cmp.Or(r.checkCount("resource.specificReservation.count", t.Count), r.checkSharing(t.Sharing))
 }
 
-func (r *Rules) checkSharing(s Sharing) error {
+func (r *Rules) checkSharing(s model.Sharing) error {
 	const field = "resource.shareSettings.projectMap"
 	switch {
 	case r.MostConsumers > 0 && len(s.Consumers) > r.MostConsumers:
@@ -129,29 +119,29 @@ func (r *Rules) checkSharing(s Sharing) error {
 }
 
 // checkRemoval refuses new sharing that would put out a project's instances.
-func (tx *Tx) checkRemoval(r *Reservation) error {
+func (tx *Tx) checkRemoval(r *model.Reservation) error {
 	if !tx.env.Rules.KeepConsumers || !r.Sharing.Shared && !r.SpecificOnly {
 		return nil
 	}
 	for in := range tx.consumers.Under(r.Key() + sep) {
-		if !r.usableBy(in.Project) {
+		if !r.UsableBy(in.Project) {
 			return problem.Invalid("resource.shareSettings.projectMap", in.Project, "The project is consuming the reservation. Stop or delete its instances first.")
 		}
 	}
 	return nil
 }
 
-func (r *Rules) checkReport(in *Instance) error {
-	if r.Reportable != nil && (in.Model != Bound || !matches(r.Reportable, in.Spec.MachineType)) {
+func (r *Rules) checkReport(in *model.Instance) error {
+	if r.Reportable != nil && (in.Model != model.Bound || !matches(r.Reportable, in.Spec.MachineType)) {
 		return problem.New(problem.KindState, "The host of instance '%s' cannot be reported: it must be reservation-bound, on an A3 machine with 8 GPUs or a newer one.", in.Name)
 	}
 	return nil
 }
 
 // checkDraft applies the limits of the draft's kind. The lead is checked only for a start that is new.
-func (r *Rules) checkDraft(d *Draft, now timeline.Time, newStart bool) error {
+func (r *Rules) checkDraft(d *model.Draft, now timeline.Time, newStart bool) error {
 	const start, end, sku = "resource.timeWindow.startTime", "resource.timeWindow.endTime", "resource.specificSkuProperties."
-	kind := r.forRequest(d.Calendar, &d.Terms)
+	kind := r.forRequest(d.Calendar, &d.ReservationSpec)
 	switch lead := d.Window.Start.Sub(now); {
 	case newStart && lead < kind.LeastLead:
 		return problem.Invalid(start, d.Window.Start, "The start time is in the past or too early. It must be at least %s ahead.", timeline.FormatDuration(kind.LeastLead))
@@ -184,7 +174,7 @@ func (k *RequestRules) checkMachines(countField string, count int, typeField, ma
 	return problem.CheckRange(countField, count, 1, cmp.Or(k.MostHosts, MaxCount))
 }
 
-func (k *RequestRules) checkDemands(d *Draft) error {
+func (k *RequestRules) checkDemands(d *model.Draft) error {
 	for _, demand := range []struct {
 		met         bool
 		field, want string
@@ -192,7 +182,7 @@ func (k *RequestRules) checkDemands(d *Draft) error {
 		{d.Submit, "planningStatus", "SUBMITTED"},
 		{d.SpecificOnly, "specificReservationRequired", "true"},
 		{d.AutoDelete, "autoDeleteAutoCreatedReservations", "true"},
-		{d.Deployment == Dense, "deploymentType", Dense},
+		{d.Deployment == model.Dense, "deploymentType", model.Dense},
 		{d.ReservationName != "", "reservationName", "set"},
 		{d.Template == nil, "specificSkuProperties.sourceInstanceTemplate", "absent"},
 	} {
@@ -203,17 +193,17 @@ func (k *RequestRules) checkDemands(d *Draft) error {
 	return nil
 }
 
-// forgives reports whether a locked request may still be cancelled.
-func (k *RequestRules) forgives(r *Request, now timeline.Time) bool {
+// allowsLateCancel reports whether a locked request may still be cancelled.
+func (k *RequestRules) allowsLateCancel(r *model.Request, now timeline.Time) bool {
 	lead := r.Window.Start.Sub(now)
-	return r.Stage == Locked && k.CancelAhead > 0 && (lead > k.CancelAhead || now.Sub(r.Created) <= k.Regret && lead >= k.RegretAhead)
+	return r.Stage == model.Locked && k.CancelAhead > 0 && (lead > k.CancelAhead || now.Sub(r.Created) <= k.Regret && lead >= k.RegretAhead)
 }
 
-func (tx *Tx) checkExclusive(project string, d *Draft, old *Request) error {
+func (tx *Tx) checkExclusive(project string, d *model.Draft, old *model.Request) error {
 	if !d.Submit {
 		return nil
 	}
-	for _, r := range tx.exclusiveWith(project, &d.Terms, cmp.Or(old, &Request{}).Name) {
+	for _, r := range tx.exclusiveWith(project, &d.ReservationSpec, cmp.Or(old, &model.Request{}).Name) {
 		if r.Window.Overlaps(d.Window) {
 			return problem.Invalid("resource.timeWindow", d.Window.Start, "It overlaps future reservation '%s', which is consumed automatically by the same machines.", r.Name)
 		}
@@ -223,12 +213,12 @@ func (tx *Tx) checkExclusive(project string, d *Draft, old *Request) error {
 
 // exclusiveWith returns the project's other requests that one for these terms may not overlap.
 // A cancelled one counts, as it does for Google until it is deleted.
-func (tx *Tx) exclusiveWith(project string, t *Terms, name string) (others []*Request) {
+func (tx *Tx) exclusiveWith(project string, t *model.ReservationSpec, name string) (others []*model.Request) {
 	if !tx.env.Rules.Exclusive || t.SpecificOnly {
 		return nil
 	}
 	for r := range tx.Requests(project, "") {
-		if r.Name != name && r.Submitted && r.Stage != Declined && !r.SpecificOnly && r.Full == t.Full {
+		if r.Name != name && r.Submitted && r.Stage != model.Declined && !r.SpecificOnly && r.Full == t.Full {
 			others = append(others, r)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Search asks when a booking would fit.
@@ -35,7 +36,7 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 	if tx.env.Catalog.Type(q.MachineType) == nil {
 		return nil, problem.Invalid("machineType", q.MachineType, "Machine type with name '%s' does not exist.", problem.Clip(q.MachineType))
 	}
-	pool := PoolFor(q.MachineType)
+	pool := model.PoolFor(q.MachineType)
 	if q.Duration <= 0 || q.Duration > Horizon {
 		return nil, problem.Invalid("duration", q.Duration, "It must be above zero and within the booking horizon of 10 years.")
 	}
@@ -67,7 +68,7 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 
 // checkQuota refuses a booking that its project could have at no time.
 func (q *startQuery) checkQuota() error {
-	b := q.tx.newBooking(Holder{Kind: ReservationHolder, Project: q.project}, q.pool, q.window)
+	b := q.tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: q.project}, q.pool, q.window)
 	if q.count > q.tx.hostQuota(q.project, q.pool).limit {
 		return q.tx.checkHostQuota(b, q.count, q.window)
 	}
@@ -91,24 +92,24 @@ func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time
 // WouldFit returns the refusal that approving a draft would meet, or nil. If old is
 // given, the draft is in its place, and the Tx is left without its booking. The Tx is
 // only scratch space.
-func (tx *Tx) WouldFit(project string, old *Request, d Draft) error {
+func (tx *Tx) WouldFit(project string, old *model.Request, d model.Draft) error {
 	if err := tx.checkDraft(project, &d, old); err != nil {
 		return err
 	}
-	if old != nil && old.promised() {
+	if old != nil && old.HoldsBooking() {
 		tx.release(tx.BookingOf(tx.ReservationFor(old)))
 	}
 	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
 	// No reservation's name is empty, so this holder has no booking.
-	_, err := tx.book(tx.newBooking(Holder{Kind: ReservationHolder, Project: project}, d.Pool(), w), d.Count, d.Deployment == Dense, nil)
+	_, err := tx.book(tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: project}, d.Pool(), w), d.Count, d.Deployment == model.Dense, nil)
 	if later := laterBooking(err); later != nil {
-		later.asRequest(&Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &Request{}).Name}, Ask: d.Ask, Options: d.Options})
+		later.asRequest(&model.Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &model.Request{}).Name}, RequestSpec: d.RequestSpec, Options: d.Options})
 	}
 	return err
 }
 
 // ForSale returns the fewest hosts of a pool that are for sale at any instant of w.
-func (s *State) ForSale(pool PoolID, w timeline.Window) int {
+func (s *State) ForSale(pool model.PoolID, w timeline.Window) int {
 	if p := s.pools[pool]; p != nil {
 		return p.ForSale(w)
 	}

@@ -12,13 +12,14 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // sep joins the parts of an index key. No name can hold it.
 const sep = "\x00"
 
 // Kinds holds an empty record of each kind that a zone stores.
-var Kinds = []record.Record{&SubBlock{}, &PoolSettings{}, &Booking{}, &Reservation{}, &Request{}, &Instance{}, &Watch{}, &GuestConfig{}}
+var Kinds = []record.Record{&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{}, &model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{}}
 
 // State is a zone at one revision.
 type State struct {
@@ -26,39 +27,39 @@ type State struct {
 	// Now is the time of the last change. It never runs backwards.
 	Now timeline.Time
 
-	subBlocks    record.Table[*SubBlock]
-	settings     record.Table[*PoolSettings]
-	bookings     record.Table[*Booking]
-	reservations record.Table[*Reservation]
-	requests     record.Table[*Request]
-	instances    record.Table[*Instance]
-	watches      record.Table[*Watch]
-	guestConfigs record.Table[*GuestConfig]
+	subBlocks    record.Table[*model.SubBlock]
+	settings     record.Table[*model.PoolSettings]
+	bookings     record.Table[*model.Booking]
+	reservations record.Table[*model.Reservation]
+	requests     record.Table[*model.Request]
+	instances    record.Table[*model.Instance]
+	reminders    record.Table[*model.Reminders]
+	guestConfigs record.Table[*model.GuestConfig]
 
 	// The rest is derived from the records above, by apply.
-	pools      map[PoolID]*pool
-	hostIn     record.Table[string]        // host: its sub-block's key
-	damaged    record.Table[*SubBlock]     // sub-block's key
-	watched    record.Table[*SubBlock]     // sub-block's key, if any part is not plainly healthy
-	waiting    record.Table[*Request]      // creation time, request's key
-	claims     record.Table[*Booking]      // sub-block's key, booking's key
-	wounded    record.Table[*Booking]      // pool, booking's key
-	booked     record.Table[timeline.Line] // project, pool
-	automatic  record.Table[*Reservation]  // pool, project that may use it, reservation's key
-	onHost     record.Table[*Instance]     // host
-	consumers  record.Table[*Instance]     // reservation's key, sub-block, instance's key
-	inUse      record.Table[int]           // reservation's key, sub-block
-	spots      record.Table[int]           // sub-block's key
-	unreserved record.Table[*Instance]     // pool, project, name
-	guestUses  record.Table[int]           // guest configuration's key
-	guestBytes record.Table[int]           // project
-	agenda     record.Set[event]
+	pools       map[model.PoolID]*pool
+	hostIn      record.Table[string]             // host: its sub-block's key
+	impaired    record.Table[*model.SubBlock]    // sub-block's key
+	unhealthy   record.Table[*model.SubBlock]    // sub-block's key, if any part is not plainly healthy
+	waiting     record.Table[*model.Request]     // creation time, request's key
+	bookingsOn  record.Table[*model.Booking]     // sub-block's key, booking's key
+	needHealing record.Table[*model.Booking]     // pool, booking's key
+	booked      record.Table[timeline.Line]      // project, pool
+	automatic   record.Table[*model.Reservation] // pool, project that may use it, reservation's key
+	onHost      record.Table[*model.Instance]    // host
+	consumers   record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
+	inUse       record.Table[int]                // reservation's key, sub-block
+	spots       record.Table[int]                // sub-block's key
+	unreserved  record.Table[*model.Instance]    // pool, project, name
+	guestUses   record.Table[int]                // guest configuration's key
+	guestBytes  record.Table[int]                // project
+	timers      record.Set[timer]
 
-	token *timeline.Owner // marks the pools and lines that this state has copied for itself
+	owner *timeline.Owner // marks the pools and lines that this state has copied for itself
 }
 
 // New returns a zone with nothing in it.
-func New(name string) *State { return &State{Name: name, pools: map[PoolID]*pool{}} }
+func New(name string) *State { return &State{Name: name, pools: map[model.PoolID]*pool{}} }
 
 // Apply returns the state after stored changes, given in any order.
 func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
@@ -70,14 +71,14 @@ func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
 
 func (s *State) clone() *State {
 	return &State{
-		Name: s.Name, Now: s.Now, token: new(timeline.Owner),
+		Name: s.Name, Now: s.Now, owner: new(timeline.Owner),
 		subBlocks: s.subBlocks.Clone(), settings: s.settings.Clone(), bookings: s.bookings.Clone(),
 		reservations: s.reservations.Clone(), requests: s.requests.Clone(), instances: s.instances.Clone(),
-		pools: maps.Clone(s.pools), hostIn: s.hostIn.Clone(), damaged: s.damaged.Clone(),
-		claims: s.claims.Clone(), wounded: s.wounded.Clone(), automatic: s.automatic.Clone(),
+		pools: maps.Clone(s.pools), hostIn: s.hostIn.Clone(), impaired: s.impaired.Clone(),
+		bookingsOn: s.bookingsOn.Clone(), needHealing: s.needHealing.Clone(), automatic: s.automatic.Clone(),
 		onHost: s.onHost.Clone(), consumers: s.consumers.Clone(), inUse: s.inUse.Clone(),
-		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), agenda: s.agenda.Clone(),
-		watched: s.watched.Clone(), waiting: s.waiting.Clone(), watches: s.watches.Clone(),
+		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), timers: s.timers.Clone(),
+		unhealthy: s.unhealthy.Clone(), waiting: s.waiting.Clone(), reminders: s.reminders.Clone(),
 		guestConfigs: s.guestConfigs.Clone(), guestUses: s.guestUses.Clone(), guestBytes: s.guestBytes.Clone(),
 	}
 }
@@ -86,7 +87,7 @@ func (s *State) clone() *State {
 func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
-			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.watches, yield) &&
+			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.reminders, yield) &&
 			record.Each(s.guestConfigs, yield)
 	}
 }
@@ -95,36 +96,36 @@ func (s *State) Records() iter.Seq[record.Record] {
 func (s *State) HasHosts() bool { return s.subBlocks.Len() > 0 }
 
 // Reservation finds a reservation by name or id.
-func (s *State) Reservation(project, name string) (*Reservation, error) {
+func (s *State) Reservation(project, name string) (*model.Reservation, error) {
 	return find(s, s.reservations, project, "reservations", name)
 }
 
 // ReservationByKey returns a reservation, or nil.
-func (s *State) ReservationByKey(key string) *Reservation { return s.reservations.Get(key) }
+func (s *State) ReservationByKey(key string) *model.Reservation { return s.reservations.Get(key) }
 
 // Request finds a request by name or id.
-func (s *State) Request(project, name string) (*Request, error) {
+func (s *State) Request(project, name string) (*model.Request, error) {
 	return find(s, s.requests, project, "futureReservations", name)
 }
 
 // Instance finds an instance by name or id.
-func (s *State) Instance(project, name string) (*Instance, error) {
+func (s *State) Instance(project, name string) (*model.Instance, error) {
 	return find(s, s.instances, project, "instances", name)
 }
 
 // Reservations yields a project's reservations named later than after, in name
 // order. With no project, it yields every project's.
-func (s *State) Reservations(project, after string) iter.Seq[*Reservation] {
+func (s *State) Reservations(project, after string) iter.Seq[*model.Reservation] {
 	return s.reservations.After(projectPrefix(project), after)
 }
 
 // Requests is like Reservations.
-func (s *State) Requests(project, after string) iter.Seq[*Request] {
+func (s *State) Requests(project, after string) iter.Seq[*model.Request] {
 	return s.requests.After(projectPrefix(project), after)
 }
 
 // Instances is like Reservations.
-func (s *State) Instances(project, after string) iter.Seq[*Instance] {
+func (s *State) Instances(project, after string) iter.Seq[*model.Instance] {
 	return s.instances.After(projectPrefix(project), after)
 }
 

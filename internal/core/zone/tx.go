@@ -7,6 +7,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Env is all that a decision may know of the world outside its zone.
@@ -30,19 +31,19 @@ type Tx struct {
 	env Env
 	ids record.IDs
 	log record.Log
-	// unsettled holds the pools where capacity failed or came back.
-	unsettled map[PoolID]bool
+	// poolsToHeal holds the pools where capacity failed or came back.
+	poolsToHeal map[model.PoolID]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
 	placements int
 	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
-	fullOfSpots map[PoolID]int
-	// unwatched holds the keys of the reservations whose watches may be out of date.
-	unwatched []string
+	fullOfSpots map[model.PoolID]int
+	// staleReminders holds the keys of the reservations whose watches may be out of date.
+	staleReminders []string
 }
 
 // Begin starts a decision. Events that are due by env.Now must have been run.
 func (s *State) Begin(env Env) *Tx {
-	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), unsettled: map[PoolID]bool{}, fullOfSpots: map[PoolID]int{}}
+	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), poolsToHeal: map[model.PoolID]bool{}, fullOfSpots: map[model.PoolID]int{}}
 	tx.Now = max(s.Now, env.Now)
 	return tx
 }
@@ -50,7 +51,7 @@ func (s *State) Begin(env Env) *Tx {
 // snapshot returns a copy of the decision so far, which its later steps do not change.
 func (tx *Tx) snapshot() *Tx {
 	frozen := tx.Begin(tx.env)
-	tx.token = new(timeline.Owner)
+	tx.owner = new(timeline.Owner)
 	return frozen
 }
 
@@ -62,12 +63,12 @@ func (tx *Tx) Finish() (*State, []record.Change) {
 }
 
 func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.unsettled)+len(tx.unwatched) > 0; tx.runDue() {
-		for _, pool := range slices.Sorted(maps.Keys(tx.unsettled)) {
-			tx.mend(pool)
-			delete(tx.unsettled, pool)
+	for tx.runDue(); len(tx.poolsToHeal)+len(tx.staleReminders) > 0; tx.runDue() {
+		for _, pool := range slices.Sorted(maps.Keys(tx.poolsToHeal)) {
+			tx.healPool(pool)
+			delete(tx.poolsToHeal, pool)
 		}
-		tx.updateWatches()
+		tx.updateReminders()
 	}
 }
 
@@ -78,7 +79,7 @@ func (tx *Tx) change(changes ...record.Change) {
 	tx.apply(changes)
 	for _, c := range changes {
 		tx.log.Add(c)
-		tx.unwatched = concerned(concerned(tx.unwatched, c.Old), c.New)
+		tx.staleReminders = appendReservationKey(appendReservationKey(tx.staleReminders, c.Old), c.New)
 	}
 }
 

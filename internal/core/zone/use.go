@@ -3,12 +3,14 @@ package zone
 import (
 	"maps"
 	"slices"
+
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // ReportUse takes a scheduler's word on which hosts run jobs, and returns how many of the reports
 // said something new. It counts only for a host that a reservation has, and ends when that gives the host up.
 func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
-	seen, bookings := map[*SubBlock]bool{}, map[string]*Booking{}
+	seen, bookings := map[*model.SubBlock]bool{}, map[string]*model.Booking{}
 	for _, host := range slices.Sorted(maps.Keys(busy)) {
 		sb := tx.SubBlockOf(host)
 		if sb == nil {
@@ -19,15 +21,15 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 		}
 		seen[sb] = true
 		for b := range tx.BookingsOn(sb) {
-			if b.Stage == Started && b.Holder.Kind == ReservationHolder {
+			if b.Stage == model.Started && b.Holder.Kind == model.ReservationHolder {
 				bookings[b.Key()] = b
 			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(bookings)) {
-		b, before := bookings[key].clone(), changed
+		b, before := bookings[key].Clone(), changed
 		for i, share := range b.Plan {
-			b.Plan[i].Busy = those(share.Hosts, func(host string) bool {
+			b.Plan[i].Busy = model.FilterHosts(share.Hosts, func(host string) bool {
 				was := slices.Contains(share.Busy, host)
 				is, reported := busy[host]
 				changed += btoi(reported && is != was)
@@ -41,12 +43,7 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 	return changed, nil
 }
 
-// uses reports whether an instance or a scheduler's job runs on one of the share's hosts.
-func (s *State) uses(share *Share, host string) bool {
+// Uses reports whether an instance or a scheduler's job runs on one of the share's hosts.
+func (s *State) Uses(share *model.Share, host string) bool {
 	return s.onHost.Get(host) != nil || slices.Contains(share.Busy, host)
-}
-
-// HasJobs reports whether a scheduler last saw jobs on a host of the sub-block. The booking may be nil.
-func (b *Booking) HasJobs(sb *SubBlock, host string) bool {
-	return b != nil && slices.Contains(b.share(sb.Name).Busy, host)
 }

@@ -36,8 +36,8 @@ var usualSize = [2]int{16 * 18, 18}
 
 var trailingNumber = regexp.MustCompile(`-(\d{1,6})$`)
 
-func newPart(path, created string, upkeep *gce.GroupMaintenanceInfo) *part {
-	u := gce.Value(upkeep)
+func newPart(path, created string, maintenance *gce.GroupMaintenanceInfo) *part {
+	u := gce.Value(maintenance)
 	p := &part{path: path, next: u.UpcomingGroupMaintenance}
 	p.pending, p.ongoing = gce.Value(u.MaintenancePendingCount), gce.Value(u.MaintenanceOngoingCount)
 	p.created, _ = gce.ParseTime("", created) // without one, the time of loading stands in
@@ -64,11 +64,11 @@ func blockPart(path string, b *gce.ReservationBlock) *part {
 }
 
 func subBlockPart(path string, b *gce.ReservationSubBlock) *part {
-	at, health, upkeep := gce.Value(b.PhysicalTopology), gce.Value(b.HealthInfo), gce.Value(b.ReservationSubBlockMaintenance)
-	p := newPart(path, b.CreationTimestamp, &upkeep)
+	at, health, maintenance := gce.Value(b.PhysicalTopology), gce.Value(b.HealthInfo), gce.Value(b.ReservationSubBlockMaintenance)
+	p := newPart(path, b.CreationTimestamp, &maintenance)
 	p.hosts, p.inUse, p.cluster, p.blockID, p.subBlockID = gce.Value(b.Count), gce.Value(b.InUseCount), at.Cluster, at.Block, at.SubBlock
 	p.failed, p.linksFailed, p.healthKnown = gce.Value(health.DegradedHostCount), gce.Value(health.DegradedInfraCount) > 0, true
-	p.linksPending, p.linksOngoing = gce.Value(upkeep.SubblockInfraMaintenancePendingCount) > 0, gce.Value(upkeep.SubblockInfraMaintenanceOngoingCount) > 0
+	p.linksPending, p.linksOngoing = gce.Value(maintenance.SubblockInfraMaintenancePendingCount) > 0, gce.Value(maintenance.SubblockInfraMaintenanceOngoingCount) > 0
 	return p
 }
 

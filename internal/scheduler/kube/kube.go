@@ -65,9 +65,9 @@ func (c *Cluster) Observe(ctx context.Context) (_ map[string]scheduler.Node, err
 }
 
 // Enforce implements scheduler.Scheduler.
-func (c *Cluster) Enforce(ctx context.Context, roster *scheduler.Roster, report *scheduler.Report) error {
-	c.markNodes(ctx, roster, report)
-	return c.applyKueue(ctx, roster, report)
+func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
+	c.markNodes(ctx, schedule, report)
+	return c.applyKueue(ctx, schedule, report)
 }
 
 // metadata is what is read and written of any object's.

@@ -112,9 +112,9 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 }
 
 // Export returns Kueue's objects for the roster's reservations, as YAML.
-func Export(roster *scheduler.Roster, namespaces map[string][]string) (text []byte, err error) {
-	for _, r := range roster.Reservations {
-		for _, o := range objectsOf(roster.Zone, &r, namespaces) {
+func Export(schedule *scheduler.Schedule, namespaces map[string][]string) (text []byte, err error) {
+	for _, r := range schedule.Reservations {
+		for _, o := range objectsOf(schedule.Zone, &r, namespaces) {
 			doc, err := yaml.Marshal(o)
 			if err != nil {
 				return nil, err
@@ -129,7 +129,7 @@ func Export(roster *scheduler.Roster, namespaces map[string][]string) (text []by
 }
 
 // applyKueue does nothing where Kueue is not installed.
-func (c *Cluster) applyKueue(ctx context.Context, roster *scheduler.Roster, report *scheduler.Report) error {
+func (c *Cluster) applyKueue(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
 	var has [3]map[string]object
 	for i, k := range kueueKinds {
 		objects, err := list[object](ctx, c, kueueVersion.WithResource(k.resource))
@@ -143,14 +143,14 @@ func (c *Cluster) applyKueue(ctx context.Context, roster *scheduler.Roster, repo
 			has[i][o.Metadata.Name] = o
 		}
 	}
-	for _, r := range roster.Reservations {
-		for i, want := range objectsOf(roster.Zone, &r, c.Namespaces) {
+	for _, r := range schedule.Reservations {
+		for i, want := range objectsOf(schedule.Zone, &r, c.Namespaces) {
 			old, exists := has[i][want.Metadata.Name]
 			delete(has[i], want.Metadata.Name)
 			change := scheduler.Change{Action: map[bool]string{true: "update", false: "create"}[exists], Object: want.ref()}
 			switch {
-			case exists && old.Metadata.Labels[zoneKey] != roster.Zone:
-				report.Warnf("%s was not made for zone %s, and is left alone", want.ref(), roster.Zone)
+			case exists && old.Metadata.Labels[zoneKey] != schedule.Zone:
+				report.Warnf("%s was not made for zone %s, and is left alone", want.ref(), schedule.Zone)
 			case old.Metadata.DeletionTimestamp != "": // it is made again once it has gone
 			case !exists || !apiequality.Semantic.DeepEqual(old.Spec, want.Spec):
 				report.Make(change, func() error {
@@ -163,7 +163,7 @@ func (c *Cluster) applyKueue(ctx context.Context, roster *scheduler.Roster, repo
 	}
 	for i := range slices.Backward(has[:]) {
 		for _, name := range slices.Sorted(maps.Keys(has[i])) {
-			if old := has[i][name]; old.Metadata.Labels[zoneKey] == roster.Zone && old.Metadata.DeletionTimestamp == "" {
+			if old := has[i][name]; old.Metadata.Labels[zoneKey] == schedule.Zone && old.Metadata.DeletionTimestamp == "" {
 				report.Make(scheduler.Change{Action: "delete", Object: old.ref()}, func() error { return c.remove(ctx, kueueKinds[i].resource, old) })
 			}
 		}

@@ -76,17 +76,17 @@ type ownership struct {
 	Taints []string `json:"taints,omitempty"`
 }
 
-func wantedMarks(roster *scheduler.Roster) map[string]marks {
+func wantedMarks(schedule *scheduler.Schedule) map[string]marks {
 	all := map[string]marks{}
 	// A host that is still another's is left to them until the start.
-	for _, r := range roster.Reservations {
+	for _, r := range schedule.Reservations {
 		for host, part := range r.Hosts {
 			if r.Started {
 				all[host] = marks{
 					labels: map[string]string{
-						nameKey: r.Name, projectKey: r.Project, gke + "zone": roster.Zone, gke + "affinity": "specific",
+						nameKey: r.Name, projectKey: r.Project, gke + "zone": schedule.Zone, gke + "affinity": "specific",
 						gke + "blocks": labelValue(part.Block), gke + "subblocks": labelValue(part.SubBlock),
-						inventory.BlockLabel: labelValue(roster.Racks[host].Block), inventory.SubBlockLabel: labelValue(roster.Racks[host].Name),
+						inventory.BlockLabel: labelValue(schedule.Racks[host].Block), inventory.SubBlockLabel: labelValue(schedule.Racks[host].Name),
 					},
 					taints: map[string]string{nameKey: r.Name, projectKey: r.Project},
 				}
@@ -95,7 +95,7 @@ func wantedMarks(roster *scheduler.Roster) map[string]marks {
 			}
 		}
 	}
-	for host, ongoing := range roster.Maintained() {
+	for host, ongoing := range schedule.Maintained() {
 		if ongoing && all[host].taints == nil {
 			all[host] = marks{taints: map[string]string{}}
 		}
@@ -181,11 +181,11 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 	return p, differences
 }
 
-func (c *Cluster) markNodes(ctx context.Context, roster *scheduler.Roster, report *scheduler.Report) {
-	wanted, nodes := wantedMarks(roster), c.client.Resource(nodeResource)
+func (c *Cluster) markNodes(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) {
+	wanted, nodes := wantedMarks(schedule), c.client.Resource(nodeResource)
 	for _, n := range c.nodes {
 		name := n.Metadata.Name
-		p, differences := n.patch(roster.Zone, wanted[name], report)
+		p, differences := n.patch(schedule.Zone, wanted[name], report)
 		if differences == nil {
 			continue
 		}
@@ -201,7 +201,7 @@ func (c *Cluster) markNodes(ctx context.Context, roster *scheduler.Roster, repor
 				if err == nil {
 					n, err = typed[node](latest)
 				}
-				if p, differences = n.patch(roster.Zone, wanted[name], report); err != nil || differences == nil {
+				if p, differences = n.patch(schedule.Zone, wanted[name], report); err != nil || differences == nil {
 					return err
 				}
 			}

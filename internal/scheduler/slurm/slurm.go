@@ -43,8 +43,8 @@ func (c *Cluster) reservations(ctx context.Context) (map[string]reservation, err
 }
 
 // Enforce implements scheduler.Scheduler.
-func (c *Cluster) Enforce(ctx context.Context, roster *scheduler.Roster, report *scheduler.Report) error {
-	for _, pool := range roster.NoLeadTime {
+func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
+	for _, pool := range schedule.NoLeadTime {
 		report.Warnf("the lead time of pool %s is zero, so a long job can run into a booking; set it to the longest that a job may run, with 'berth pools update %[1]s --lead-time'", pool)
 	}
 	has, err := c.reservations(ctx)
@@ -52,11 +52,11 @@ func (c *Cluster) Enforce(ctx context.Context, roster *scheduler.Roster, report 
 		return err
 	}
 	now, before := time.Now().UTC(), len(report.Changes)
-	p := pass{c, report, has, c.wanted(roster, now, report)}
+	p := pass{c, report, has, c.wanted(schedule, now, report)}
 	for name, old := range has {
-		if len(old.nodes) > 0 && !slices.ContainsFunc(old.nodes, func(node string) bool { return roster.Racks[node] != nil }) {
+		if len(old.nodes) > 0 && !slices.ContainsFunc(old.nodes, func(node string) bool { return schedule.Racks[node] != nil }) {
 			if _, wanted := p.wants[name]; wanted {
-				report.Warnf("%s is taken by a reservation on nodes outside zone %s, which is left alone", name, roster.Zone)
+				report.Warnf("%s is taken by a reservation on nodes outside zone %s, which is left alone", name, schedule.Zone)
 			}
 			delete(p.has, name)
 			delete(p.wants, name)

@@ -30,7 +30,7 @@ type reservation struct {
 }
 
 // wanted returns the reservations that Slurm should have, on those of the hosts that it knows.
-func (c *Cluster) wanted(roster *scheduler.Roster, now time.Time, report *scheduler.Report) map[string]reservation {
+func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *scheduler.Report) map[string]reservation {
 	all := map[string]reservation{}
 	add := func(name string, r reservation, hosts iter.Seq[string], w scheduler.Window) {
 		r.nodes = slices.DeleteFunc(slices.Sorted(hosts), func(host string) bool {
@@ -48,13 +48,13 @@ func (c *Cluster) wanted(roster *scheduler.Roster, now time.Time, report *schedu
 			all[name] = r
 		}
 	}
-	for _, r := range roster.Reservations {
+	for _, r := range schedule.Reservations {
 		// Slurm must neither swap a node itself, nor refuse because of a job that was there first.
 		want := reservation{active: r.Started, flags: "IGNORE_JOBS,STATIC_ALLOC"}
 		want.users, want.accounts = c.Access.of(&r, report)
 		add("berth_"+r.Project+"_"+r.Name, want, maps.Keys(r.Hosts), r.Window)
 	}
-	for _, o := range roster.Maintenance {
+	for _, o := range schedule.Maintenance {
 		add(fmt.Sprintf("berth__%s_%d", o.ID, o.Start.Unix()), reservation{active: o.Ongoing, users: "root", flags: "MAINT,IGNORE_JOBS"}, slices.Values(o.Hosts), o.Window)
 	}
 	return all

@@ -14,7 +14,7 @@ func TestAHostThatScontrolWouldMisreadIsLeftOut(t *testing.T) {
 		Access: Access{"a": {Users: names{"ann"}}},
 		nodes:  parseNodes("NodeName=n1 State=IDLE\nNodeName=All State=IDLE\nNodeName=-x State=IDLE\n"),
 	}
-	roster := &scheduler.Roster{
+	schedule := &scheduler.Schedule{
 		Reservations: []scheduler.Reservation{{
 			Assignment: berthv1.Assignment{Project: "a", Name: "r"},
 			Hosts:      map[string]berthv1.AssignmentPart{"n1": {}, "-x": {}},
@@ -22,7 +22,7 @@ func TestAHostThatScontrolWouldMisreadIsLeftOut(t *testing.T) {
 		Maintenance: []scheduler.Outage{{ID: "m-1", Hosts: []string{"All"}}},
 	}
 	var report scheduler.Report
-	wanted := c.wanted(roster, time.Now(), &report)
+	wanted := c.wanted(schedule, time.Now(), &report)
 	if args := wanted["berth_a_r"].settings(reservation{}); len(wanted) != 1 || !slices.Contains(args, "Nodes=n1") || len(report.Warnings) != 2 {
 		t.Errorf("wanted %+v, with the warnings %q", wanted, report.Warnings)
 	}

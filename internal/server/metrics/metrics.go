@@ -12,7 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/state/control"
 )
@@ -75,7 +76,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		for r := range z.Reservations("", "") {
-			if v := z.View(r); v.Booking.Stage == zone.Started {
+			if v := view.Of(z, r); v.Booking.Stage == model.Started {
 				for desc, value := range map[*prometheus.Desc]int{reserved: r.Count, assured: v.Assured, used: v.InUse, degraded: map[bool]int{true: 1}[v.Degraded]} {
 					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -33,7 +34,7 @@ type Call struct {
 	Zone string
 	// Target has the project's id or number and, where they have policies of their own,
 	// the reservation, block and sub-block.
-	Target zone.Target
+	Target model.Target
 	// DryRun has every write decide, and keep nothing.
 	DryRun bool
 }
@@ -58,7 +59,7 @@ func (c *Control) Authorize(ctx context.Context, call Call) (*Access, error) {
 	}
 	a := c.access(call)
 	if ref := call.Target.Project; ref != "" {
-		if err := a.Mention(ctx, ref); err != nil {
+		if err := a.EnsureProjects(ctx, ref); err != nil {
 			return nil, err
 		}
 		if a.Project = a.World.Global.Project(ref); a.Project != nil {
@@ -111,8 +112,8 @@ func (c *Control) access(call Call) *Access {
 	return &Access{Call: call, World: w, Now: w.Global.Now(Wall()), control: c}
 }
 
-// Mention makes projects exist in a sandbox, where they appear on first mention.
-func (a *Access) Mention(ctx context.Context, projects ...string) error {
+// EnsureProjects makes projects exist in a sandbox, where they appear on first mention.
+func (a *Access) EnsureProjects(ctx context.Context, projects ...string) error {
 	if !a.control.cfg.Sandbox {
 		return nil
 	}

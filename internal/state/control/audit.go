@@ -7,28 +7,28 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/store"
 )
 
 // maxAuditChanges bounds an event, however large the change.
 const maxAuditChanges = 64
 
-// differ gathers a change for the audit log.
-type differ struct {
+// auditDiff gathers a change for the audit log.
+type auditDiff struct {
 	store.Diff
 	// written is true if any record changed, even one that the log leaves out.
 	written bool
 }
 
 // add puts bookings last, so that a re-pack does not crowd out what the caller asked for.
-func (d *differ) add(scope string, changes []record.Change, stored []json.RawMessage) {
+func (d *auditDiff) add(scope string, changes []record.Change, stored []json.RawMessage) {
 	d.written = d.written || len(changes) > 0
 	for _, bookings := range []bool{false, true} {
 		for i, c := range changes {
 			switch {
-			case (c.Kind == zone.BookingKind) != bookings || c.Kind == zone.WatchKind:
-			case c.Kind == zone.GuestConfigKind: // metadata often holds secrets
+			case (c.Kind == model.BookingKind) != bookings || c.Kind == model.RemindersKind:
+			case c.Kind == model.GuestConfigKind: // metadata often holds secrets
 			case len(d.Changes) == maxAuditChanges:
 				d.Omitted++
 			default:

@@ -10,14 +10,15 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 // snapshot is the database at one moment.
 type snapshot struct {
 	*World
 	// ledgers holds the latest entries, by zone.
-	ledgers map[string]zone.Ledger
+	ledgers map[string]view.Ledger
 }
 
 func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
@@ -26,7 +27,7 @@ func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	defer tx.Rollback()
-	s := &snapshot{ledgers: map[string]zone.Ledger{}}
+	s := &snapshot{ledgers: map[string]view.Ledger{}}
 	if s.World, _, err = readWorld(ctx, tx, emptyWorld(&c.cfg)); err != nil {
 		return nil, err
 	}
@@ -39,10 +40,10 @@ func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
 }
 
 // discrepancies returns the accounts that disagree with the records, for each zone that has any.
-func (s *snapshot) discrepancies() map[string][]zone.Discrepancy {
-	all := map[string][]zone.Discrepancy{}
+func (s *snapshot) discrepancies() map[string][]audit.Discrepancy {
+	all := map[string][]audit.Discrepancy{}
 	for name, z := range s.zones {
-		if found := z.CheckLedger(s.ledgers[name]); len(found) > 0 {
+		if found := audit.CheckLedger(z, s.ledgers[name]); len(found) > 0 {
 			all[name] = found
 		}
 	}
@@ -79,7 +80,7 @@ func (a *Access) Check(ctx context.Context) ([]string, error) {
 			}
 			continue
 		}
-		breaches = slices.Concat(breaches, live.zone(name).Check(), stored.zone(name).Check())
+		breaches = slices.Concat(breaches, audit.Check(live.zone(name)), audit.Check(stored.zone(name)))
 		if same {
 			breaches = append(breaches, compare(name, live.zone(name).Records(), stored.zone(name).Records())...)
 		}

@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -23,7 +24,7 @@ func (c *Control) openLedger(ctx context.Context) error {
 			if err := c.lock(ctx, w); err != nil {
 				return err
 			}
-			if ledger := w.world.zone(name).OpeningLedger(); len(ledger.Accounts) > 0 {
+			if ledger := view.OpeningLedger(w.world.zone(name)); len(ledger.Accounts) > 0 {
 				return db.PutLedger(ctx, ledger)
 			}
 			return errNothing
@@ -41,7 +42,7 @@ func (c *Control) openLedger(ctx context.Context) error {
 var errNothing = errors.New("control: nothing to commit")
 
 // Levels returns up to limit of a reservation's latest counts, oldest first.
-func (a *Access) Levels(ctx context.Context, r *zone.Reservation, limit int) ([]zone.Level, error) {
+func (a *Access) Levels(ctx context.Context, r *model.Reservation, limit int) ([]view.Level, error) {
 	return a.control.store.Levels(ctx, r.ID, limit)
 }
 

@@ -10,21 +10,22 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/state/webhook"
 )
 
-// post puts a message in the outbox for each webhook that wants to hear what a decision did.
-func (w *write) post(ctx context.Context, before, after *zone.State, changes []record.Change) error {
+// queueWebhooks puts a message in the outbox for each webhook that wants to hear what a decision did.
+func (w *write) queueWebhooks(ctx context.Context, before, after *zone.State, changes []record.Change) error {
 	hooks := w.world.Global.Webhooks()
 	if len(hooks) == 0 {
 		return nil
 	}
 	var messages []store.Message
-	for _, news := range after.NewsSince(before, changes) {
+	for _, event := range view.Events(after, before, changes) {
 		for _, hook := range hooks {
-			if hook.Wants(news) {
-				messages = append(messages, store.Message{Webhook: hook.Name, Created: Wall(), Payload: webhook.Payload(news)})
+			if hook.Wants(event) {
+				messages = append(messages, store.Message{Webhook: hook.Name, Created: Wall(), Payload: webhook.Payload(event)})
 			}
 		}
 	}

@@ -9,13 +9,14 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
 	"github.com/berth/berth/internal/state/store"
 )
 
 // Repair is an account that disagreed with the records, and what was done about it.
 type Repair struct {
 	Problem string
-	zone.Correction
+	audit.Correction
 }
 
 // RepairLedger makes every account agree with the records, in one transaction. It changes no record.
@@ -71,7 +72,7 @@ func repairZone(ctx context.Context, db *store.Tx, z *zone.State) (repairs []Rep
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range z.CheckLedger(latest) {
+	for _, d := range audit.CheckLedger(z, latest) {
 		history, err := db.AccountHistory(ctx, d.Account)
 		var lastOperation timeline.Time
 		if err == nil && len(history.Accounts) > 0 {

@@ -11,15 +11,15 @@ import (
 	"github.com/berth/berth/internal/state/store"
 )
 
-// patience is how long a request waits to hear from a database that may be away.
-const patience = 5 * time.Second
+// refreshTimeout is how long a request waits to hear from a database that may be away.
+const refreshTimeout = 5 * time.Second
 
 // Refresh makes sure that memory has all that any replica had committed when it was called.
 func (c *Control) Refresh(ctx context.Context) error {
 	if !c.store.Shared() {
 		return nil
 	}
-	quick, cancel := context.WithTimeout(ctx, patience)
+	quick, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 	w := c.world.Load()
 	scopes, err := c.store.Scopes(quick)

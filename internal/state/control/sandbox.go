@@ -60,7 +60,7 @@ func (a *Access) Reset(ctx context.Context) error {
 	revisions := maps.Clone(w.world.revisions)
 	revisions[globalScope]--
 	tx.Global.Reinstall(old, c.cfg.StopClockAt, revisions)
-	if err := w.finish(ctx, tx, new(differ)); err != nil {
+	if err := w.finish(ctx, tx, new(auditDiff)); err != nil {
 		return err
 	}
 	return c.commit(w)

@@ -21,7 +21,7 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 				break
 			}
 			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), w.seed(name+z.NextDue().String())))}}
-			var diff differ
+			var diff auditDiff
 			if err := w.finish(ctx, tx, &diff); err != nil {
 				return false, err
 			}

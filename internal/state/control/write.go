@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -188,7 +189,7 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	if unchanged, ok := ctx.Value(expectation{}).(func(*zone.State) bool); ok && len(tx.Zones) == 1 && !unchanged(tx.Zones[0].State) {
 		return nil, problem.New(problem.KindConflict, "Someone else has changed this since you opened it.")
 	}
-	var diff differ
+	var diff auditDiff
 	switch err := cmd.Decide(tx); {
 	case err == nil && a.DryRun:
 	case err == nil:
@@ -260,7 +261,7 @@ func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
 }
 
 // finish writes what the decision changed.
-func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
+func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 	save := func(name string, now timeline.Time, changes []record.Change) error {
 		docs, err := w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
 		if err == nil {
@@ -284,10 +285,10 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *differ) error {
 		if err := save(z.Name, z.Now, changes); err != nil {
 			return err
 		}
-		if err := w.db.PutLedger(ctx, z.LedgerSince(before, changes)); err != nil {
+		if err := w.db.PutLedger(ctx, view.LedgerSince(z.State, before, changes)); err != nil {
 			return err
 		}
-		if err := w.post(ctx, before, z.State, changes); err != nil {
+		if err := w.queueWebhooks(ctx, before, z.State, changes); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/testing/testdb"
@@ -75,7 +75,7 @@ func TestATransactionsFirstErrorSticks(t *testing.T) {
 		return db.Update(ctx, func(tx *store.Tx) error {
 			_, errRaise := tx.Raise(ctx, "z", 0)
 			_, errScopes := tx.Scopes(ctx)
-			errLedger := tx.PutLedger(ctx, zone.Ledger{Accounts: []zone.Account{{ID: 1}}, Levels: []zone.Level{{Account: 1}}})
+			errLedger := tx.PutLedger(ctx, view.Ledger{Accounts: []view.Account{{ID: 1}}, Levels: []view.Level{{Account: 1}}})
 			_, errRepeated := tx.Repeated(ctx, &store.Operation{RequestID: "r"})
 			all := []error{errRaise, errScopes, errLedger, errRepeated, tx.PutAudit(ctx, store.AuditEvent{})}
 			for i, err := range all[1:] {
@@ -152,8 +152,8 @@ func TestAWriteThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 	survives("delete a project", call("DELETE", "/berth/v1/projects/team-b", `{}`), "DELETE FROM operations")
 	survives("delete a webhook", call("DELETE", "/berth/v1/webhooks/hook", `{}`), "DELETE FROM outbox")
 
-	phantom := zone.Account{ID: 7, Zone: "z-a", Project: "team-a", Name: "phantom", Closed: timeline.Forever}
-	must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.PutLedger(ctx, zone.Ledger{Accounts: []zone.Account{phantom}}) }))
+	phantom := view.Account{ID: 7, Zone: "z-a", Project: "team-a", Name: "phantom", Closed: timeline.Forever}
+	must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.PutLedger(ctx, view.Ledger{Accounts: []view.Account{phantom}}) }))
 	survives("repair", call("POST", "/berth/v1/check/repair", `{}`), "INTO accounts", "INTO audit")
 	survives("reset", func() error { return c.System("").Reset(ctx) }, "DELETE FROM audit")
 }

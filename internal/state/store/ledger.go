@@ -7,11 +7,11 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 // PutLedger stores entries. Of several about the same at one instant, the last stands.
-func (t *Tx) PutLedger(ctx context.Context, l zone.Ledger) error {
+func (t *Tx) PutLedger(ctx context.Context, l view.Ledger) error {
 	var opened, counts, hosts []any
 	for _, a := range l.Accounts {
 		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, int64(a.Closed))
@@ -39,8 +39,8 @@ func (s *Store) HasAccounts(ctx context.Context, zone string) (bool, error) {
 }
 
 // Levels returns up to limit of a reservation's latest counts, oldest first.
-func (s *Store) Levels(ctx context.Context, reservation uint64, limit int) ([]zone.Level, error) {
-	found, err := collect(ctx, s, func(rows *sql.Rows) (l zone.Level, err error) {
+func (s *Store) Levels(ctx context.Context, reservation uint64, limit int) ([]view.Level, error) {
+	found, err := collect(ctx, s, func(rows *sql.Rows) (l view.Level, err error) {
 		err = rows.Scan(&l.At, &l.Reserved, &l.Assured, &l.Used)
 		return l, err
 	}, `SELECT at, reserved, assured, used FROM levels WHERE reservation = $1 ORDER BY at DESC LIMIT $2`, int64(reservation), limit)

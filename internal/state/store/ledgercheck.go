@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // LatestLedger returns what a zone's ledger says of the present: the accounts that are open, and
 // each latest entry that still charges for something, even in a closed account.
-func (t *Tx) LatestLedger(ctx context.Context, name string) (zone.Ledger, error) {
+func (t *Tx) LatestLedger(ctx context.Context, name string) (view.Ledger, error) {
 	return t.readLedger(ctx, name,
 		fmt.Sprintf(`%s WHERE a.zone = $1 AND a.closed = %d`, selectAccounts, int64(timeline.Forever)),
 		selectLevels+` JOIN accounts a ON a.id = l.reservation WHERE a.zone = $1 AND l.reserved > 0
@@ -27,7 +27,7 @@ func (t *Tx) LatestLedger(ctx context.Context, name string) (zone.Ledger, error)
 }
 
 // AccountHistory returns an account, if there is one, and all its entries, oldest first.
-func (t *Tx) AccountHistory(ctx context.Context, id uint64) (zone.Ledger, error) {
+func (t *Tx) AccountHistory(ctx context.Context, id uint64) (view.Ledger, error) {
 	return t.readLedger(ctx, int64(id),
 		selectAccounts+` WHERE a.id = $1`,
 		selectLevels+` WHERE l.reservation = $1 ORDER BY l.at`,
@@ -41,7 +41,7 @@ func (t *Tx) LastOperationOn(ctx context.Context, project string, id uint64) (at
 	return at, err
 }
 
-func (t *Tx) readLedger(ctx context.Context, arg any, accountsQuery, levelsQuery, hostsQuery string) (l zone.Ledger, err error) {
+func (t *Tx) readLedger(ctx context.Context, arg any, accountsQuery, levelsQuery, hostsQuery string) (l view.Ledger, err error) {
 	if l.Accounts, err = collect(ctx, t, scanAccount, accountsQuery, arg); err != nil {
 		return l, err
 	}
@@ -52,21 +52,21 @@ func (t *Tx) readLedger(ctx context.Context, arg any, accountsQuery, levelsQuery
 	return l, err
 }
 
-func scanAccount(rows *sql.Rows) (a zone.Account, err error) {
+func scanAccount(rows *sql.Rows) (a view.Account, err error) {
 	var id int64
 	err = rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &a.GPUs, &a.Closed)
 	a.ID = uint64(id)
 	return a, err
 }
 
-func scanLevel(rows *sql.Rows) (l zone.Level, err error) {
+func scanLevel(rows *sql.Rows) (l view.Level, err error) {
 	var id int64
 	err = rows.Scan(&id, &l.At, &l.Reserved, &l.Assured, &l.Used, &l.Idle)
 	l.Account = uint64(id)
 	return l, err
 }
 
-func scanHostLevel(rows *sql.Rows) (h zone.HostLevel, err error) {
+func scanHostLevel(rows *sql.Rows) (h view.HostLevel, err error) {
 	var id int64
 	err = rows.Scan(&id, &h.At, &h.Host, &h.Delivered, &h.Used)
 	h.Account = uint64(id)

@@ -20,7 +20,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -45,7 +45,7 @@ func CheckURL(text string) error {
 }
 
 // Payload returns the body that tells of some news.
-func Payload(n zone.News) string {
+func Payload(n view.Event) string {
 	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
 		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool.MachineType(), Count: n.Count,
 		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End), Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason,

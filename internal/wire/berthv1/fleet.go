@@ -39,7 +39,7 @@ type FleetChange struct {
 	// Unlisted counts the hosts that stay though the import lacks them.
 	Unlisted int          `json:"unlisted"`
 	Changes  []HostChange `json:"changes"`
-	Harm     Harm         `json:"harm"`
+	Impact   Impact       `json:"harm"`
 }
 
 // HostChange is hosts to which an import does the same. A place is written CLUSTER/BLOCK/SUB_BLOCK/MACHINE_TYPE.
@@ -51,8 +51,8 @@ type HostChange struct {
 	To     string `json:"to,omitempty"`
 }
 
-// Harm is what a change to the fleet does to tenants.
-type Harm struct {
+// Impact is what a change to the fleet does to tenants.
+type Impact struct {
 	// Mended lists the bookings that were given other hosts or another plan.
 	Mended []Booking `json:"mended,omitempty"`
 	// Short lists those that lack more hosts than they did, or may by their start.
@@ -95,8 +95,8 @@ type Host struct {
 	Project     string `json:"project,omitempty"`
 	Reservation string `json:"reservation,omitempty"`
 	Instance    string `json:"instance,omitempty"`
-	// Standing is absent for a host in service.
-	Standing string `json:"standing,omitempty" enum:"DRAINED RETIRED"`
+	// ServiceState is absent for a host in service.
+	ServiceState string `json:"standing,omitempty" enum:"DRAINED RETIRED"`
 	// Busy is true if a scheduler last saw jobs on it.
 	Busy bool `json:"busy,omitempty"`
 	// Turnaround is true while the host rests between bookings.

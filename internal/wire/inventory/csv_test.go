@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	clean  = header + "n1,z-a,hall,pod,rack,m\nn2,z-a,hall,pod,rack,m\n"
 )
 
-func read(text string, o Options) (map[string][]zone.Location, error) {
+func read(text string, o Options) (map[string][]model.Location, error) {
 	file, err := Read([]byte(text), o)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(strings.ReplaceAll(clean, ",", "\t"))) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	want := map[string][]zone.Location{"z-a": {{Host: "n1", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}, {Host: "n2", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}}}
+	want := map[string][]model.Location{"z-a": {{Host: "n1", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}, {Host: "n2", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}}}
 	for name, text := range map[string]string{
 		"clean":           clean,
 		"a range":         header + `"n[1,2]",z-a,hall,pod,rack,m`,

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const (
@@ -39,11 +40,11 @@ type Group struct {
 
 // Expand checks the groups, and returns each zone's hosts. known says which machine
 // types exist, and may be nil.
-func Expand(groups []Group, known func(machineType string) bool) (map[string][]zone.Location, error) {
+func Expand(groups []Group, known func(machineType string) bool) (map[string][]model.Location, error) {
 	if len(groups) == 0 {
 		return nil, problem.New(problem.KindInvalid, "the fleet has no hosts")
 	}
-	e := expander{zones: map[string][]zone.Location{}, parents: map[[3]string]parent{}, known: known}
+	e := expander{zones: map[string][]model.Location{}, parents: map[[3]string]parent{}, known: known}
 	for i, g := range groups {
 		g.Line = cmp.Or(g.Line, i+1)
 		if err := e.add(g); err != nil {
@@ -72,7 +73,7 @@ func RefuseReservedNames(groups []Group, inFleet func(zone, host string) bool) e
 var spaceInName = regexp.MustCompile(`[^,\s]\s+[^,\s]`)
 
 type expander struct {
-	zones   map[string][]zone.Location
+	zones   map[string][]model.Location
 	parents map[[3]string]parent // by zone, level and name
 	known   func(string) bool
 	total   int
@@ -108,7 +109,7 @@ func (e *expander) add(g Group) error {
 			return fmt.Errorf("host %s is listed twice; it is also on line %d", host, first.line)
 		}
 		e.parents[key] = parent{g.SubBlock, g.Line}
-		e.zones[g.Zone] = append(e.zones[g.Zone], zone.Location{Host: host, Cluster: g.Cluster, Block: g.Block, SubBlock: g.SubBlock, MachineType: g.MachineType, BlockUnnamed: g.BlockUnnamed})
+		e.zones[g.Zone] = append(e.zones[g.Zone], model.Location{Host: host, Cluster: g.Cluster, Block: g.Block, SubBlock: g.SubBlock, MachineType: g.MachineType, BlockUnnamed: g.BlockUnnamed})
 	}
 	return nil
 }

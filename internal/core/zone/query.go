@@ -8,12 +8,13 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // The reads here cost what they return, however large the zone is.
 
 // BlockCount returns how many blocks a pool has.
-func (s *State) BlockCount(pool PoolID) int {
+func (s *State) BlockCount(pool model.PoolID) int {
 	if p := s.pools[pool]; p != nil {
 		return p.Blocks()
 	}
@@ -21,10 +22,10 @@ func (s *State) BlockCount(pool PoolID) int {
 }
 
 // Block returns the sub-blocks of a pool's block, by its place in name order.
-func (s *State) Block(pool PoolID, block int) []*SubBlock {
+func (s *State) Block(pool model.PoolID, block int) []*model.SubBlock {
 	p := s.pools[pool]
 	first, end := p.SubBlocksOf(block)
-	subBlocks := make([]*SubBlock, 0, end-first)
+	subBlocks := make([]*model.SubBlock, 0, end-first)
 	for _, name := range p.names[first:end] {
 		subBlocks = append(subBlocks, s.SubBlock(pool, name))
 	}
@@ -32,22 +33,24 @@ func (s *State) Block(pool PoolID, block int) []*SubBlock {
 }
 
 // SubBlock returns a pool's sub-block, or nil.
-func (s *State) SubBlock(pool PoolID, name string) *SubBlock {
-	return s.subBlocks.Get(subBlockKey(pool, name))
+func (s *State) SubBlock(pool model.PoolID, name string) *model.SubBlock {
+	return s.subBlocks.Get(model.SubBlockKey(pool, name))
 }
 
 // Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
-func (s *State) Occupancy(pool PoolID, block int, w timeline.Window) planner.Occupancy {
+func (s *State) Occupancy(pool model.PoolID, block int, w timeline.Window) planner.Occupancy {
 	return s.pools[pool].Occupancy(block, w)
 }
 
 // Maintained returns how many of a pool's hosts have maintenance during w.
-func (s *State) Maintained(pool PoolID, w timeline.Window) int { return s.pools[pool].Upkept(w) }
+func (s *State) Maintained(pool model.PoolID, w timeline.Window) int {
+	return s.pools[pool].Maintained(w)
+}
 
 // BookingsIn returns the bookings that have hosts in the sub-blocks during w, in start order.
-func (s *State) BookingsIn(subBlocks []*SubBlock, w timeline.Window) []*Booking {
-	var found []*Booking
-	seen := map[*Booking]bool{}
+func (s *State) BookingsIn(subBlocks []*model.SubBlock, w timeline.Window) []*model.Booking {
+	var found []*model.Booking
+	seen := map[*model.Booking]bool{}
 	for _, sb := range subBlocks {
 		for b := range s.BookingsOn(sb) {
 			if !seen[b] && b.Window.Overlaps(w) && b.Holder.IsTenant() {
@@ -55,12 +58,12 @@ func (s *State) BookingsIn(subBlocks []*SubBlock, w timeline.Window) []*Booking 
 			}
 		}
 	}
-	slices.SortStableFunc(found, byStart)
+	slices.SortStableFunc(found, ByStart)
 	return found
 }
 
 // Waiting returns the requests that need a decision, oldest first.
-func (s *State) Waiting() []*Request { return slices.Collect(s.waiting.Under("")) }
+func (s *State) Waiting() []*model.Request { return slices.Collect(s.waiting.Under("")) }
 
 // Version returns text that changes whenever someone edits the named reservation or
 // request. It is empty if there is none.
@@ -78,7 +81,7 @@ func (s *State) Version(collection, project, name string) string {
 }
 
 // Slack returns how many of a sub-block's working hosts are unbooked throughout w. It is negative if failures leave it short.
-func (s *State) Slack(sb *SubBlock, w timeline.Window) int {
+func (s *State) Slack(sb *model.SubBlock, w timeline.Window) int {
 	p := s.pools[sb.Pool]
 	return p.Slack(p.index[sb.Name], w)
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 // readMachine fills in the machine of a reservation or request, which the caller gave
 // under prefix either as properties or as a template.
-func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProperties, templateRef string) (err error) {
+func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.ReservedProperties, templateRef string) (err error) {
 	t.Sent = new(catalog.Spec)
 	switch {
 	case templateRef != "" && props != nil && props.MachineType != "":
@@ -24,7 +25,7 @@ func (c *call) readMachine(t *zone.Terms, prefix string, props *gce.ReservedProp
 		if err != nil {
 			return err
 		}
-		t.Template = &zone.Template{Path: template.Path(), ID: template.ID}
+		t.Template = &model.Template{Path: template.Path(), ID: template.ID}
 		if *t.Sent, err = specOfInstance(in); err != nil {
 			return err
 		}
@@ -63,12 +64,12 @@ func projectsIn(s *gce.ShareSettings) []string {
 	return slices.Concat(slices.Sorted(maps.Keys(s.ProjectMap)), s.Projects)
 }
 
-// mention makes the projects exist in a sandbox. It writes, so it comes before any decision.
-func (c *call) mention(projects []string) error {
+// ensureProjects makes the projects exist in a sandbox. It writes, so it comes before any decision.
+func (c *call) ensureProjects(projects []string) error {
 	if len(projects) > zone.MaxConsumers {
 		return problem.Invalid("resource.shareSettings.projectMap", len(projects), "A reservation can be shared with at most %d projects.", zone.MaxConsumers)
 	}
-	return c.Mention(c.r.Context(), projects...)
+	return c.EnsureProjects(c.r.Context(), projects...)
 }
 
 func (c *call) consumers(refs []string) (ids []string, err error) {
@@ -82,25 +83,25 @@ func (c *call) consumers(refs []string) (ids []string, err error) {
 	return ids, nil
 }
 
-func (c *call) readSharing(s *gce.ShareSettings) (zone.Sharing, error) {
+func (c *call) readSharing(s *gce.ShareSettings) (model.Sharing, error) {
 	if s == nil {
-		return zone.Sharing{}, nil
+		return model.Sharing{}, nil
 	}
 	if s.ShareType != "" && s.ShareType != "LOCAL" && s.ShareType != "SPECIFIC_PROJECTS" {
-		return zone.Sharing{}, problem.Invalid("resource.shareSettings.shareType", s.ShareType, "Berth supports LOCAL and SPECIFIC_PROJECTS.")
+		return model.Sharing{}, problem.Invalid("resource.shareSettings.shareType", s.ShareType, "Berth supports LOCAL and SPECIFIC_PROJECTS.")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.ProjectMap)) {
 		if inner := s.ProjectMap[key].ProjectId; inner != "" && c.World.Global.Project(inner) != c.World.Global.Project(key) {
-			return zone.Sharing{}, problem.Invalid("resource.shareSettings.projectMap."+key+".projectId", inner, "It must name the same project as its key.")
+			return model.Sharing{}, problem.Invalid("resource.shareSettings.projectMap."+key+".projectId", inner, "It must name the same project as its key.")
 		}
 	}
 	consumers, err := c.consumers(projectsIn(s))
-	sharing := zone.Sharing{Shared: s.ShareType == "SPECIFIC_PROJECTS" || s.ShareType == "" && len(consumers) > 0, Consumers: consumers}
+	sharing := model.Sharing{Shared: s.ShareType == "SPECIFIC_PROJECTS" || s.ShareType == "" && len(consumers) > 0, Consumers: consumers}
 	return sharing, cmp.Or(refuseUnsupported("resource.shareSettings", s, "folderMap"), err)
 }
 
 // shareSettings names projects by number, as Google always does.
-func (c *call) shareSettings(s zone.Sharing) *gce.ShareSettings {
+func (c *call) shareSettings(s model.Sharing) *gce.ShareSettings {
 	if !s.Shared {
 		return &gce.ShareSettings{ShareType: "LOCAL"}
 	}

@@ -4,41 +4,31 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// Standing is whether an operator lets a host be used.
-type Standing string
-
-// A drained host is not handed out, but stays with whoever has it by name. A retired
-// one is taken from them too. It stays listed, so that an import does not bring it back.
-const (
-	InService Standing = ""
-	Drained   Standing = "DRAINED"
-	Retired   Standing = "RETIRED"
-)
-
-// SetStanding drains or retires hosts, or returns them to service. Only retiring may leave a booking short.
+// SetServiceState drains or retires hosts, or returns them to service. Only retiring may leave a booking short.
 // None of these changes a host's health.
-func (tx *Tx) SetStanding(hosts []string, standing Standing) (Harm, error) {
+func (tx *Tx) SetServiceState(hosts []string, state model.ServiceState) (Impact, error) {
 	if len(hosts) == 0 {
-		return Harm{}, problem.Invalid("hosts", "", "Name at least one host.")
+		return Impact{}, problem.Invalid("hosts", "", "Name at least one host.")
 	}
 	before, l := tx.snapshot(), tx.relayout()
 	for _, name := range hosts {
 		sb, err := l.edits.ofHost(name)
 		if err != nil {
-			return Harm{}, err
+			return Impact{}, err
 		}
-		sb.Host(name).Standing, l.lost[name] = standing, standing == Retired
+		sb.Host(name).ServiceState, l.lost[name] = state, state == model.Retired
 	}
-	harm := l.apply()
-	if standing != Drained {
-		return harm, nil
+	impact := l.apply()
+	if state != model.Drained {
+		return impact, nil
 	}
-	if len(harm.Short) > 0 {
-		return harm, tx.drainRefusal(harm.Short[0], "")
+	if len(impact.Short) > 0 {
+		return impact, tx.drainRefusal(impact.Short[0], "")
 	}
-	return harm, tx.checkDrainOnceRepaired(before, hosts)
+	return impact, tx.checkDrainOnceRepaired(before, hosts)
 }
 
 // checkDrainOnceRepaired refuses a drain that costs nothing only because the hosts, or their interconnects, have failed.
@@ -63,13 +53,13 @@ func (tx *Tx) checkDrainOnceRepaired(undrained *Tx, hosts []string) error {
 		}
 		future.settle()
 	}
-	if short := drained.shorterThan(undrained.shortfalls()); len(short) > 0 {
+	if short := drained.ShorterThan(undrained.Shortfalls()); len(short) > 0 {
 		return drained.drainRefusal(short[0], ", even once they are repaired")
 	}
 	return nil
 }
 
-func (s *State) drainRefusal(b *Booking, when string) error {
+func (s *State) drainRefusal(b *model.Booking, when string) error {
 	return problem.New(problem.KindState, "Draining would leave %s, which starts at %s, short by %d%s. If the hosts must go anyway, retire them.",
 		b.Holder.Key(), b.Window.Start, s.Shortfall(b), when)
 }

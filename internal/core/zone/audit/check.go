@@ -1,4 +1,4 @@
-package zone
+package audit
 
 import (
 	"cmp"
@@ -8,34 +8,36 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Check audits the guarantees, and returns a sentence for each breach. It works
 // from the stored records alone, with none of the planner's code, and then holds
 // the indexes and calendars against what it found.
-func (s *State) Check() []string {
-	c := checker{s: s, hosts: map[string]*SubBlock{}, claims: map[string][]claim{}, tenures: map[string][]*Booking{}}
-	for sb := range recordsOf[*SubBlock](s) {
+func Check(s *zone.State) []string {
+	c := checker{s: s, hosts: map[string]*model.SubBlock{}, claims: map[string][]claim{}, tenures: map[string][]*model.Booking{}}
+	for sb := range recordsOf[*model.SubBlock](s) {
 		for _, h := range sb.Hosts {
 			c.want(c.hosts[h.Name] == nil, "host %s is in two sub-blocks", h.Name)
 			c.hosts[h.Name] = sb
 		}
 	}
-	ids := map[BookingID]bool{}
-	for b := range recordsOf[*Booking](s) {
+	ids := map[model.BookingID]bool{}
+	for b := range recordsOf[*model.Booking](s) {
 		c.want(b.ID != 0 && !ids[b.ID], "booking %s has no id of its own", b.Holder)
 		ids[b.ID] = true
 		c.booking(b)
 	}
-	for sb := range recordsOf[*SubBlock](s) {
+	for sb := range recordsOf[*model.SubBlock](s) {
 		c.subBlock(sb)
 	}
 	c.instances()
 	c.guestConfigs()
-	for r := range recordsOf[*Reservation](s) {
+	for r := range recordsOf[*model.Reservation](s) {
 		c.reservation(r)
 	}
-	for r := range recordsOf[*Request](s) {
+	for r := range recordsOf[*model.Request](s) {
 		c.request(r)
 	}
 	c.want(s.NextDue() > s.Now, "an event due at %s has not run", s.NextDue())
@@ -43,7 +45,7 @@ func (s *State) Check() []string {
 }
 
 // recordsOf yields the stored records of one kind.
-func recordsOf[R record.Record](s *State) iter.Seq[R] {
+func recordsOf[R record.Record](s *zone.State) iter.Seq[R] {
 	return func(yield func(R) bool) {
 		for stored := range s.Records() {
 			if r, ok := stored.(R); ok && !yield(r) {
@@ -54,11 +56,11 @@ func recordsOf[R record.Record](s *State) iter.Seq[R] {
 }
 
 type checker struct {
-	s         *State
-	hosts     map[string]*SubBlock
-	claims    map[string][]claim    // by sub-block's key
-	tenures   map[string][]*Booking // by host
-	consuming map[string]int        // by reservation's key
+	s         *zone.State
+	hosts     map[string]*model.SubBlock
+	claims    map[string][]claim          // by sub-block's key
+	tenures   map[string][]*model.Booking // by host
+	consuming map[string]int              // by reservation's key
 	breaches  []string
 }
 
@@ -75,17 +77,17 @@ func (c *checker) want(ok bool, format string, args ...any) bool {
 	return ok
 }
 
-func (c *checker) booking(b *Booking) {
+func (c *checker) booking(b *model.Booking) {
 	s, blocks, subBlocks := c.s, map[string]bool{}, map[string]bool{}
 	switch b.Holder.Kind {
-	case ReservationHolder:
-		c.want(s.reservationOf(b) != nil, "booking %s has no reservation", b.Holder)
-	case InstanceHolder:
+	case model.ReservationHolder:
+		c.want(s.ReservationOf(b) != nil, "booking %s has no reservation", b.Holder)
+	case model.InstanceHolder:
 		in, _ := s.Instance(b.Holder.Project, b.Holder.Name)
-		c.want(in != nil && in.Status == Running && in.Reservation == "", "booking %s has no instance running in it", b.Holder)
+		c.want(in != nil && in.Status == model.Running && in.Reservation == "", "booking %s has no instance running in it", b.Holder)
 	}
 	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Holder)
-	c.want((b.Stage == Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
+	c.want((b.Stage == model.Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
 	for _, share := range b.Plan {
 		sb := s.SubBlock(b.Pool, share.SubBlock)
 		if !c.want(sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count, "booking %s has a broken share of sub-block %s", b.Holder, share.SubBlock) {
@@ -97,17 +99,17 @@ func (c *checker) booking(b *Booking) {
 			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Holder, host)
 		}
 		for _, host := range share.Hosts {
-			if c.want(c.hosts[host] == sb && b.Stage != Planned, "booking %s cannot have host %s", b.Holder, host) {
+			if c.want(c.hosts[host] == sb && b.Stage != model.Planned, "booking %s cannot have host %s", b.Holder, host) {
 				c.tenures[host] = append(c.tenures[host], b)
-				c.want(sb.Host(host).Standing != Retired, "booking %s has host %s, which is retired", b.Holder, host)
-				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).Standing == Drained || sb.Interconnect.Fault != nil)
+				c.want(sb.Host(host).ServiceState != model.Retired, "booking %s has host %s, which is retired", b.Holder, host)
+				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained || sb.Interconnect.Fault != nil)
 			}
 		}
-		if b.Stage != Planned && len(share.Hosts) < share.Count {
-			c.want(sb.damaged(), "booking %s is short in sub-block %s, where nothing has failed", b.Holder, sb.Name)
+		if b.Stage != model.Planned && len(share.Hosts) < share.Count {
+			c.want(sb.Impaired(), "booking %s is short in sub-block %s, where nothing has failed", b.Holder, sb.Name)
 		}
-		w := b.occupied().From(s.Now)
-		c.claims[sb.key()] = append(c.claims[sb.key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
+		w := b.Occupied().From(s.Now)
+		c.claims[sb.Key()] = append(c.claims[sb.Key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
 	}
 	if b.Shape.Blocks > 0 {
 		c.want(len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
@@ -117,8 +119,8 @@ func (c *checker) booking(b *Booking) {
 
 // subBlock checks that no host is promised twice. Promises may exceed the working
 // hosts, since failures explain that, but never the hosts that exist or were taken away.
-func (c *checker) subBlock(sb *SubBlock) {
-	claims := c.claims[sb.key()]
+func (c *checker) subBlock(sb *model.SubBlock) {
+	claims := c.claims[sb.Key()]
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.at, b.at), a.promised-b.promised) })
 	var sum, most claim
 	for i, change := range claims {
@@ -129,12 +131,12 @@ func (c *checker) subBlock(sb *SubBlock) {
 	}
 	c.want(most.promised <= len(sb.Hosts)+sb.Vacated, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
 	slack := c.s.Slack(sb, timeline.Window{Start: c.s.Now, End: timeline.Forever})
-	c.want(slack == sb.usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.usable()-most.needed)
+	c.want(slack == sb.Usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.Usable()-most.needed)
 	for _, h := range sb.Hosts {
 		tenures := c.tenures[h.Name]
-		slices.SortFunc(tenures, byStart)
+		slices.SortFunc(tenures, zone.ByStart)
 		for i := 1; i < len(tenures); i++ {
-			c.want(tenures[i-1].occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Holder, tenures[i].Holder)
+			c.want(tenures[i-1].Occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Holder, tenures[i].Holder)
 		}
 	}
 }
@@ -142,8 +144,8 @@ func (c *checker) subBlock(sb *SubBlock) {
 func (c *checker) instances() {
 	c.consuming = map[string]int{}
 	occupied := map[string]bool{}
-	for in := range recordsOf[*Instance](c.s) {
-		if in.Status != Running {
+	for in := range recordsOf[*model.Instance](c.s) {
+		if in.Status != model.Running {
 			c.want(in.Host == "" && in.Reservation == "", "instance %s is %s, but holds a host", in.Key(), in.Status)
 			continue
 		}
@@ -153,45 +155,45 @@ func (c *checker) instances() {
 		}
 		c.want(!occupied[in.Host] && c.s.InstanceOn(in.Host) == in, "host %s runs two instances", in.Host)
 		occupied[in.Host] = true
-		holder, want := Holder{}, in.Holder()
+		holder, want := model.Holder{}, in.Holder()
 		for _, b := range c.tenures[in.Host] {
-			if b.Stage == Started {
+			if b.Stage == model.Started {
 				holder = b.Holder
 			}
 		}
-		if in.Model == Spot {
-			want = Holder{}
+		if in.Model == model.Spot {
+			want = model.Holder{}
 		}
 		if in.Reservation != "" {
 			r := c.s.ReservationByKey(in.Reservation)
-			mayConsume := r != nil && r.usableBy(in.Project) && r.admits(in)
+			mayConsume := r != nil && r.UsableBy(in.Project) && r.Admits(in)
 			if c.want(mayConsume, "instance %s may not consume reservation %s", in.Key(), in.Reservation) {
 				want = r.Holder()
 			}
 			c.consuming[in.Reservation]++
 		}
-		c.want(holder == want && (in.Model != Bound || holder.Kind == ReservationHolder), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
+		c.want(holder == want && (in.Model != model.Bound || holder.Kind == model.ReservationHolder), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
 	}
 }
 
 func (c *checker) guestConfigs() {
 	uses := map[string]int{}
-	for in := range recordsOf[*Instance](c.s) {
+	for in := range recordsOf[*model.Instance](c.s) {
 		if in.GuestDigest != "" {
 			c.want(c.s.GuestOf(in) != nil, "instance %s has lost its guest configuration", in.Key())
-			uses[in.guestKey()]++
+			uses[in.GuestKey()]++
 		}
 	}
-	for g := range recordsOf[*GuestConfig](c.s) {
-		key := g.key()
+	for g := range recordsOf[*model.GuestConfig](c.s) {
+		key := g.Key()
 		c.want(uses[key] > 0, "guest configuration %s belongs to no instance", key)
 		c.want(c.s.GuestUses(g) == uses[key],
 			"guest configuration %s counts %d instances, but %d have it", key, c.s.GuestUses(g), uses[key])
-		c.want(digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
+		c.want(model.Digest(g.Document) == g.Digest, "guest configuration %s does not match its digest", key)
 	}
 }
 
-func (c *checker) reservation(r *Reservation) {
+func (c *checker) reservation(r *model.Reservation) {
 	b := c.s.BookingOf(r)
 	if !c.want(b != nil && b.Pool == r.Pool(), "reservation %s has no booking", r.Key()) {
 		return
@@ -200,16 +202,16 @@ func (c *checker) reservation(r *Reservation) {
 	c.want(c.s.InUse(r) == c.consuming[r.Key()], "reservation %s shows %d in use, but %d instances run in it", r.Key(), c.s.InUse(r), c.consuming[r.Key()])
 	names := map[string]bool{}
 	for _, share := range b.Plan {
-		if name := share.SubBlockName(r.Name); b.Stage == Started && len(share.Hosts) > 0 {
-			c.want(share.Own.Number > 0 && !names[name], "reservation %s has no name of its own for sub-block %s", r.Key(), share.SubBlock)
+		if name := share.SubBlockName(r.Name); b.Stage == model.Started && len(share.Hosts) > 0 {
+			c.want(share.SubBlockLabel.Number > 0 && !names[name], "reservation %s has no name of its own for sub-block %s", r.Key(), share.SubBlock)
 			names[name] = true
 		}
 	}
 }
 
-func (c *checker) request(r *Request) {
+func (c *checker) request(r *model.Request) {
 	if r.Reservation == "" || r.Window.End <= c.s.Now {
-		c.want(!r.promised(), "request %s is %s, but holds nothing", r.Key(), r.Stage)
+		c.want(!r.HoldsBooking(), "request %s is %s, but holds nothing", r.Key(), r.Stage)
 		return
 	}
 	res := c.s.ReservationFor(r)
@@ -218,6 +220,14 @@ func (c *checker) request(r *Request) {
 	}
 	b := c.s.BookingOf(res)
 	c.want(b.Count() == r.Count && b.Window.Start <= max(r.Window.Start, c.s.Now) && b.Window.End >= r.Window.End, "request %s is not booked as it was approved", r.Key())
-	c.want(r.Deployment != Dense || r.Loosened || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
-	c.want(r.promised() == (b.Stage != Started), "request %s is %s, but its booking is %s", r.Key(), r.Stage, b.Stage)
+	c.want(r.Deployment != model.Dense || r.Loosened || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
+	c.want(r.HoldsBooking() == (b.Stage != model.Started), "request %s is %s, but its booking is %s", r.Key(), r.Stage, b.Stage)
+}
+
+// btoi counts a condition.
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,4 +1,4 @@
-package zone
+package view
 
 import (
 	"maps"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Ledger is what some changes did to the counts that usage is reckoned from.
@@ -21,7 +23,7 @@ type Ledger struct {
 type Account struct {
 	ID                  uint64
 	Zone, Project, Name string
-	Pool                PoolID
+	Pool                model.PoolID
 	// GPUs is how many each host has.
 	GPUs int
 	// Closed is Forever while it runs.
@@ -44,10 +46,28 @@ type HostLevel struct {
 	Delivered, Used bool
 }
 
+// Time returns the moment from which the entry holds.
+func (l Level) Time() timeline.Time { return l.At }
+
+// Time returns the moment from which the entry holds.
+func (h HostLevel) Time() timeline.Time { return h.At }
+
+// WithTime returns the same entry for another moment.
+func (l Level) WithTime(t timeline.Time) Level {
+	l.At = t
+	return l
+}
+
+// WithTime returns the same entry for another moment.
+func (h HostLevel) WithTime(t timeline.Time) HostLevel {
+	h.At = t
+	return h
+}
+
 // changedShares returns, for the holder of each started booking that the changes concern, the sub-blocks in which they do.
-func (s *State) changedShares(changes []record.Change) map[Holder]map[string]bool {
-	found := map[Holder]map[string]bool{}
-	note := func(holder Holder, subBlock string) {
+func changedShares(s *zone.State, changes []record.Change) map[model.Holder]map[string]bool {
+	found := map[model.Holder]map[string]bool{}
+	note := func(holder model.Holder, subBlock string) {
 		if found[holder] == nil {
 			found[holder] = map[string]bool{}
 		}
@@ -56,17 +76,17 @@ func (s *State) changedShares(changes []record.Change) map[Holder]map[string]boo
 	for _, c := range changes {
 		for _, r := range []record.Record{c.Old, c.New} {
 			switch r := r.(type) {
-			case *Booking:
-				for i := 0; r.Stage == Started && i < len(r.Plan); i++ {
+			case *model.Booking:
+				for i := 0; r.Stage == model.Started && i < len(r.Plan); i++ {
 					note(r.Holder, r.Plan[i].SubBlock)
 				}
-			case *Instance:
+			case *model.Instance:
 				if project, name, consumes := strings.Cut(r.Reservation, "/"); consumes {
-					note(Holder{Kind: ReservationHolder, Project: project, Name: name}, r.SubBlock)
+					note(model.Holder{Kind: model.ReservationHolder, Project: project, Name: name}, r.SubBlock)
 				}
-			case *SubBlock:
+			case *model.SubBlock:
 				for b := range s.BookingsOn(r) {
-					if b.Stage == Started {
+					if b.Stage == model.Started {
 						note(b.Holder, r.Name)
 					}
 				}
@@ -76,21 +96,21 @@ func (s *State) changedShares(changes []record.Change) map[Holder]map[string]boo
 	return found
 }
 
-func inOrder[V any](byHolder map[Holder]V) []Holder {
-	return slices.SortedFunc(maps.Keys(byHolder), func(a, b Holder) int { return strings.Compare(a.String(), b.String()) })
+func inOrder[V any](byHolder map[model.Holder]V) []model.Holder {
+	return slices.SortedFunc(maps.Keys(byHolder), func(a, b model.Holder) int { return strings.Compare(a.String(), b.String()) })
 }
 
 // account returns a holder's account with its counts, or zeros if it has none.
-func (s *State) account(holder Holder) (Account, Level) {
+func account(s *zone.State, holder model.Holder) (Account, Level) {
 	b := s.Booking(holder)
-	if b == nil || b.Stage != Started || !holder.IsTenant() {
+	if b == nil || b.Stage != model.Started || !holder.IsTenant() {
 		return Account{}, Level{}
 	}
 	a := Account{Zone: s.Name, Project: holder.Project, Pool: b.Pool, Closed: timeline.Forever}
-	if r := s.reservationOf(b); r != nil {
-		v := s.View(r)
+	if r := s.ReservationOf(b); r != nil {
+		v := Of(s, r)
 		a.ID, a.Name, a.GPUs = r.ID, r.Name, r.Full.GPUs
-		return a, Level{Account: r.ID, Reserved: r.Count, Assured: v.Assured, Used: v.InUse, Idle: v.Assured - v.InUse + v.Stranded}
+		return a, Level{Account: r.ID, Reserved: r.Count, Assured: v.Assured, Used: v.InUse, Idle: v.Assured - v.InUse + v.FailedInUse}
 	}
 	in, _ := s.Instance(holder.Project, holder.Name)
 	a.ID, a.GPUs = in.ID, in.Spec.GPUs
@@ -98,14 +118,14 @@ func (s *State) account(holder Holder) (Account, Level) {
 }
 
 // delivered returns the working hosts that a holder has in the sub-blocks, and whether each is in use.
-func (s *State) delivered(holder Holder, subBlocks map[string]bool) map[string]bool {
+func delivered(s *zone.State, holder model.Holder, subBlocks map[string]bool) map[string]bool {
 	b, hosts := s.Booking(holder), map[string]bool{}
 	for i := range b.Plan {
 		if share := &b.Plan[i]; subBlocks[share.SubBlock] {
 			sb := s.SubBlock(b.Pool, share.SubBlock)
 			for _, host := range share.Hosts {
 				if sb.Host(host).Fault == nil {
-					hosts[host] = s.uses(share, host)
+					hosts[host] = s.Uses(share, host)
 				}
 			}
 		}
@@ -114,14 +134,14 @@ func (s *State) delivered(holder Holder, subBlocks map[string]bool) map[string]b
 }
 
 // LedgerSince returns the entries that the changes call for, on the way from before to s.
-func (s *State) LedgerSince(before *State, changes []record.Change) (l Ledger) {
-	changed := s.changedShares(changes)
+func LedgerSince(s *zone.State, before *zone.State, changes []record.Change) (l Ledger) {
+	changed := changedShares(s, changes)
 	for _, holder := range inOrder(changed) {
-		old, oldLevel := before.account(holder)
-		now, level := s.account(holder)
+		old, oldLevel := account(before, holder)
+		now, level := account(s, holder)
 		var had map[string]bool
 		if old.ID != 0 {
-			had = before.delivered(holder, changed[holder])
+			had = delivered(before, holder, changed[holder])
 		}
 		if old.ID != 0 && old.ID != now.ID {
 			old.Closed = s.Now
@@ -140,7 +160,7 @@ func (s *State) LedgerSince(before *State, changes []record.Change) (l Ledger) {
 			level.At = s.Now
 			l.Levels = append(l.Levels, level)
 		}
-		l.addHosts(now.ID, s.Now, had, s.delivered(holder, changed[holder]))
+		l.addHosts(now.ID, s.Now, had, delivered(s, holder, changed[holder]))
 	}
 	return l
 }
@@ -159,10 +179,10 @@ func (l *Ledger) addHosts(account uint64, at timeline.Time, had, has map[string]
 }
 
 // OpeningLedger returns the entries that open an account for everything that runs.
-func (s *State) OpeningLedger() Ledger {
+func OpeningLedger(s *zone.State) Ledger {
 	var changes []record.Change
 	for _, b := range s.Bookings() {
 		changes = append(changes, record.Put(b))
 	}
-	return s.LedgerSince(New(s.Name), changes)
+	return LedgerSince(s, zone.New(s.Name), changes)
 }

@@ -1,13 +1,13 @@
 package berthv1
 
-// RosterQuery chooses what a roster holds.
-type RosterQuery struct {
+// ScheduleQuery chooses what a roster holds.
+type ScheduleQuery struct {
 	// Planned adds the reservations whose hosts have no names yet.
 	Planned bool `json:"planned,omitempty"`
 }
 
-// Roster is all that a scheduler needs to know of a zone, at one moment. Hosts are lists with ranges.
-type Roster struct {
+// Schedule is all that a scheduler needs to know of a zone, at one moment. Hosts are lists with ranges.
+type Schedule struct {
 	Zone         string       `json:"zone"`
 	SubBlocks    []Rack       `json:"subBlocks"`
 	Reservations []Assignment `json:"reservations"`

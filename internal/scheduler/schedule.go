@@ -19,8 +19,8 @@ type Query struct {
 	Planned bool
 }
 
-// Roster is Berth's, with its lists expanded and its times read.
-type Roster struct {
+// Schedule is Berth's, with its lists expanded and its times read.
+type Schedule struct {
 	Zone string
 	// Racks holds where each of the zone's hosts stands.
 	Racks        map[string]*berthv1.Rack
@@ -54,7 +54,7 @@ type Outage struct {
 }
 
 // Maintained returns the hosts whose maintenance is ongoing.
-func (r *Roster) Maintained() map[string]bool {
+func (r *Schedule) Maintained() map[string]bool {
 	hosts := map[string]bool{}
 	for _, o := range r.Maintenance {
 		for _, host := range o.Hosts {
@@ -65,9 +65,9 @@ func (r *Roster) Maintained() map[string]bool {
 }
 
 // Fetch reads a roster.
-func Fetch(ctx context.Context, berth *client.Client, q Query) (*Roster, error) {
-	var in berthv1.Roster
-	if err := berth.Do(ctx, http.MethodGet, client.Path("/berth/v1/zones", q.Zone, "roster"), berthv1.RosterQuery{Planned: q.Planned}, &in); err != nil {
+func Fetch(ctx context.Context, berth *client.Client, q Query) (*Schedule, error) {
+	var in berthv1.Schedule
+	if err := berth.Do(ctx, http.MethodGet, client.Path("/berth/v1/zones", q.Zone, "roster"), berthv1.ScheduleQuery{Planned: q.Planned}, &in); err != nil {
 		return nil, err
 	}
 	var errs []error
@@ -82,7 +82,7 @@ func Fetch(ctx context.Context, berth *client.Client, q Query) (*Roster, error) 
 		errs = append(errs, errFrom, errTo)
 		return Window{from, to}
 	}
-	r := &Roster{Zone: q.Zone, Racks: map[string]*berthv1.Rack{}, Reported: in.Reported, Out: map[string]bool{}, NoLeadTime: in.NoLeadTime}
+	r := &Schedule{Zone: q.Zone, Racks: map[string]*berthv1.Rack{}, Reported: in.Reported, Out: map[string]bool{}, NoLeadTime: in.NoLeadTime}
 	for i, rack := range in.SubBlocks {
 		for _, host := range expand(rack.Hosts) {
 			r.Racks[host] = &in.SubBlocks[i]

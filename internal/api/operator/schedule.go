@@ -8,38 +8,39 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func getRoster(c *call, in *berthv1.RosterQuery) (berthv1.Roster, error) {
+func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 	z := c.State
-	out := berthv1.Roster{Zone: z.Name, SubBlocks: []berthv1.Rack{}, Reservations: []berthv1.Assignment{}, Maintenance: outages(z), Reported: map[string]string{}}
+	out := berthv1.Schedule{Zone: z.Name, SubBlocks: []berthv1.Rack{}, Reservations: []berthv1.Assignment{}, Maintenance: outages(z), Reported: map[string]string{}}
 	var unusable []string
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
-			if note, failed := h.Reported(); failed && h.Standing != zone.Retired {
+			if note, failed := h.Reported(); failed && h.ServiceState != model.Retired {
 				out.Reported[h.Name] = note
-			} else if h.Standing == zone.Retired || h.Fault != nil && h.Fault.Source != zone.ByFeed {
+			} else if h.ServiceState == model.Retired || h.Fault != nil && h.Fault.Source != model.ByFeed {
 				unusable = append(unusable, h.Name)
 			}
 		}
-		out.SubBlocks = append(out.SubBlocks, berthv1.Rack{Name: sb.Name, Block: sb.Block, Hosts: hostlist.Compress(convert(sb.Hosts, func(h zone.Host) string { return h.Name }))})
+		out.SubBlocks = append(out.SubBlocks, berthv1.Rack{Name: sb.Name, Block: sb.Block, Hosts: hostlist.Compress(convert(sb.Hosts, func(h model.Host) string { return h.Name }))})
 	}
 	for r := range z.Reservations("", "") {
-		if b := z.BookingOf(r); b.Stage != zone.Planned || in.Planned {
+		if b := z.BookingOf(r); b.Stage != model.Planned || in.Planned {
 			out.Reservations = append(out.Reservations, assignment(r, b, c.World.Global.Catalog.Type(b.Pool.MachineType())))
 		}
 	}
 	out.Out = hostlist.Compress(unusable)
-	noLeadTime := slices.DeleteFunc(z.Pools(), func(pool zone.PoolID) bool { return z.Settings(pool).LeadTime > 0 })
-	out.NoLeadTime = convert(noLeadTime, zone.PoolID.MachineType)
+	noLeadTime := slices.DeleteFunc(z.Pools(), func(pool model.PoolID) bool { return z.Settings(pool).LeadTime > 0 })
+	out.NoLeadTime = convert(noLeadTime, model.PoolID.MachineType)
 	return out, nil
 }
 
-func assignment(r *zone.Reservation, b *zone.Booking, machine *catalog.MachineType) berthv1.Assignment {
+func assignment(r *model.Reservation, b *model.Booking, machine *catalog.MachineType) berthv1.Assignment {
 	out := berthv1.Assignment{
-		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers, Started: b.Stage == zone.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
+		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers, Started: b.Stage == model.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
 		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024), Parts: []berthv1.AssignmentPart{},
 	}
 	for _, share := range b.Plan {
@@ -58,7 +59,7 @@ func assignment(r *zone.Reservation, b *zone.Booking, machine *catalog.MachineTy
 func outages(z *zone.State) []berthv1.Outage {
 	all, hosts := []berthv1.Outage{}, map[berthv1.Outage][]string{}
 	for _, sb := range z.SubBlocks() {
-		for _, w := range sb.Work {
+		for _, w := range sb.Maintenance {
 			o := berthv1.Outage{ID: w.ID, Ongoing: w.Ongoing, StartTime: gce.UTC(w.Window.Start), EndTime: gce.UTC(w.Window.End)}
 			if hosts[o] == nil && len(w.Hosts) > 0 {
 				all = append(all, o)

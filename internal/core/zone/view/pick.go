@@ -1,4 +1,4 @@
-package zone
+package view
 
 import (
 	"cmp"
@@ -6,26 +6,28 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 // Picked is a sub-block in which to run Count instances of a job.
 type Picked struct {
-	View        SubBlockView
+	View        SubBlock
 	Count, Free int
 }
 
 // Pick chooses a reservation's sub-blocks for a job, by the planner's best fit. It
 // takes those with no fault and no maintenance ahead if they are enough, and never one
 // whose interconnect is down.
-func (s *State) Pick(at Target, count int) ([]Picked, error) {
-	found, err := s.Find(at)
-	if err := cmp.Or(err, problem.CheckRange("count", count, 1, MaxCount)); err != nil {
+func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
+	found, err := Find(s, at)
+	if err := cmp.Or(err, problem.CheckRange("count", count, 1, zone.MaxCount)); err != nil {
 		return nil, err
 	}
 	if !found.Reservation.SpecificOnly {
 		return nil, problem.New(problem.KindState, "Reservation '%s' is consumed automatically, so an instance cannot name its sub-blocks.", found.Reservation.Name)
 	}
-	var views []SubBlockView
+	var views []SubBlock
 	for _, block := range found.View.Blocks {
 		views = append(views, block.SubBlocks...)
 	}
@@ -36,7 +38,7 @@ func (s *State) Pick(at Target, count int) ([]Picked, error) {
 		total = 0
 		for _, block := range found.View.Blocks {
 			for _, v := range block.SubBlocks {
-				n := s.ready(v) * btoi(!flawless || !v.Degraded && v.Upkeep.Next == nil)
+				n := ready(s, v) * btoi(!flawless || !v.Degraded && v.Maintenance.Next == nil)
 				free, total = append(free, n), total+n
 			}
 			sizes = append(sizes, free[len(free)-len(block.SubBlocks):])
@@ -53,11 +55,11 @@ func (s *State) Pick(at Target, count int) ([]Picked, error) {
 }
 
 // ready counts the hosts that work, run nothing and are not being maintained.
-func (s *State) ready(v SubBlockView) (n int) {
+func ready(s *zone.State, v SubBlock) (n int) {
 	for _, name := range v.Share.Hosts {
 		h := v.SubBlock.Host(name)
-		next := v.SubBlock.UpcomingOn(h, timeline.Forever)
-		n += btoi(v.SubBlock.canGive(h) && !s.uses(v.Share, name) && (next == nil || !next.Ongoing))
+		next := UpcomingOn(v.SubBlock, h, timeline.Forever)
+		n += btoi(v.SubBlock.Allocatable(h) && !s.Uses(v.Share, name) && (next == nil || !next.Ongoing))
 	}
 	return n
 }

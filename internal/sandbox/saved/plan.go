@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -31,7 +32,7 @@ type Plan struct {
 // Reservation is one to recreate. Its consumers are named by number, as Google saved them.
 type Reservation struct {
 	File, Path, Zone string
-	zone.Replica
+	zone.SavedReservation
 }
 
 // Read works out the reservations in the files. Where they lack a reservation's blocks or
@@ -88,14 +89,14 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		p.notef(top.path, "it has no hosts yet, and is left out")
 		return nil
 	}
-	r := zone.Reservation{
+	r := model.Reservation{
 		Meta: record.Meta{Project: at[1], Name: at[3], ID: uint64(gce.Value(in.Id)), Created: top.created, Description: in.Description},
-		Terms: zone.Terms{
+		ReservationSpec: model.ReservationSpec{
 			Count: top.hosts, SpecificOnly: gce.Value(in.SpecificReservationRequired), Deployment: in.DeploymentType,
 			Mode:    gce.Value(in.AdvancedDeploymentControl).ReservationOperationalMode,
-			Sharing: zone.Sharing{Shared: len(sharing.ProjectMap) > 0, Consumers: slices.Collect(maps.Keys(sharing.ProjectMap))},
+			Sharing: model.Sharing{Shared: len(sharing.ProjectMap) > 0, Consumers: slices.Collect(maps.Keys(sharing.ProjectMap))},
 		},
-		Care:           zone.Care{Scheduling: in.SchedulingType, Emergent: in.EnableEmergentMaintenance, EarlyAccess: in.EarlyAccessMaintenance},
+		Maintenance:    model.MaintenanceSettings{Scheduling: in.SchedulingType, Emergent: in.EnableEmergentMaintenance, EarlyAccess: in.EarlyAccessMaintenance},
 		ServiceSharing: gce.Value(in.ReservationSharingPolicy).ServiceShareType == "ALLOW_ALL",
 		DeleteAtText:   in.DeleteAtTime, Policies: in.ResourcePolicies, Protection: in.ProtectionTier,
 	}
@@ -122,11 +123,11 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		p.notef(top.path, "the files disagree on its use: %d hosts are in use, as its blocks and sub-blocks say", n)
 	}
 	racks, err := p.racks(top, at[2])
-	p.Reservations = append(p.Reservations, Reservation{saved.file, top.path, at[2], zone.Replica{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}})
+	p.Reservations = append(p.Reservations, Reservation{saved.file, top.path, at[2], zone.SavedReservation{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}})
 	return err
 }
 
-func (p *Plan) racks(top *part, zoneName string) (racks []zone.ReplicaRack, err error) {
+func (p *Plan) racks(top *part, zoneName string) (racks []zone.SavedSubBlock, err error) {
 	seen, moved := map[string]bool{}, false
 	for _, block := range top.parts {
 		cluster, blockID := block.cluster, block.blockID
@@ -134,9 +135,9 @@ func (p *Plan) racks(top *part, zoneName string) (racks []zone.ReplicaRack, err 
 			cluster, blockID = cmp.Or(cluster, rack.cluster), cmp.Or(blockID, rack.blockID)
 		}
 		for _, rack := range block.parts {
-			out := zone.ReplicaRack{
+			out := zone.SavedSubBlock{
 				Cluster: cmp.Or(cluster, zoneName+"-cluster"), Block: cmp.Or(blockID, madeUpID(block.path)), SubBlock: cmp.Or(rack.subBlockID, madeUpID(rack.path)),
-				BlockLabel: zone.Label{Number: block.number, Since: block.created}, Label: zone.Label{Number: rack.number, Since: rack.created},
+				BlockLabel: model.Label{Number: block.number, Since: block.created}, Label: model.Label{Number: rack.number, Since: rack.created},
 				Hosts: rack.hosts, Failed: rack.failed, InUse: rack.inUse, InterconnectFailed: rack.linksFailed, Pending: rack.pending, Ongoing: rack.ongoing,
 			}
 			if seen[out.SubBlock] {
@@ -154,21 +155,21 @@ func (p *Plan) racks(top *part, zoneName string) (racks []zone.ReplicaRack, err 
 }
 
 // schedule keeps each host's maintenance in the state that it was saved in, and reports whether that took another window.
-func (p *Plan) schedule(out *zone.ReplicaRack, rack *part) (moved bool) {
+func (p *Plan) schedule(out *zone.SavedSubBlock, rack *part) (moved bool) {
 	next := gce.Value(rack.next)
 	start, _ := gce.ParseTime("", next.WindowStartTime) // a group that is scheduled independently has no window
 	end, _ := gce.ParseTime("", next.WindowEndTime)
-	work := zone.Work{Type: cmp.Or(next.Type, zone.Scheduled), Reasons: next.MaintenanceReasons, Window: timeline.Window{Start: start, End: end}}
+	work := model.MaintenanceTask{Type: cmp.Or(next.Type, model.Scheduled), Reasons: next.MaintenanceReasons, Window: timeline.Window{Start: start, End: end}}
 	if start == 0 || end <= start {
 		work.Window = timeline.Window{Start: p.now, End: p.now.Add(4 * time.Hour)}
 	}
-	out.OngoingWork, out.PendingWork = work, work
-	out.OngoingWork.Interconnect, out.PendingWork.Interconnect = rack.linksOngoing, rack.linksPending
+	out.OngoingTask, out.PendingTask = work, work
+	out.OngoingTask.Interconnect, out.PendingTask.Interconnect = rack.linksOngoing, rack.linksPending
 	if work.Window.Start > p.now || work.Window.End <= p.now {
-		out.OngoingWork.Window, moved = work.Window.MoveTo(p.now), rack.ongoing > 0
+		out.OngoingTask.Window, moved = work.Window.MoveTo(p.now), rack.ongoing > 0
 	}
 	if work.Window.Start <= p.now {
-		out.PendingWork.Window, moved = work.Window.MoveTo(p.now.Add(7*timeline.Day)), moved || rack.pending > 0
+		out.PendingTask.Window, moved = work.Window.MoveTo(p.now.Add(7*timeline.Day)), moved || rack.pending > 0
 	}
 	return moved
 }

@@ -1,0 +1,32 @@
+package model
+
+import "github.com/berth/berth/internal/base/timeline"
+
+// RemindersKind is the kind under which a watch is stored.
+const RemindersKind = "watch"
+
+// Reminders holds the reminders of one running reservation, so that each is given once.
+type Reminders struct {
+	Key  string   `json:"key"`
+	ID   uint64   `json:"id,string"`
+	End  Reminder `json:"end,omitzero"`
+	Idle Reminder `json:"idle,omitzero"`
+}
+
+// Reminder is about a time: when the reservation ends, or since when it has been unused.
+type Reminder struct {
+	About timeline.Time `json:"about"`
+	// Due is zero once it has been given.
+	Due timeline.Time `json:"due,omitempty"`
+}
+
+// Identity implements record.Record.
+func (w *Reminders) Identity() (kind, key string) { return RemindersKind, w.Key }
+
+// Renewed returns the reminder about a time, which is still given if this one was about the same.
+func (r Reminder) Renewed(about, due timeline.Time) Reminder {
+	if r == (Reminder{About: about}) {
+		return r
+	}
+	return Reminder{about, due}
+}

@@ -1,0 +1,190 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// RequestKind is the kind under which a request is stored.
+const RequestKind = "request"
+
+// Stage is where a request is in its life, spelled as the API spells it.
+type Stage string
+
+// The stages of a request. InReview is never stored: see Request.Status.
+const (
+	Drafting        Stage = "DRAFTING"
+	PendingApproval Stage = "PENDING_APPROVAL"
+	Declined        Stage = "DECLINED"
+	Cancelled       Stage = "CANCELLED"
+	Approved        Stage = "APPROVED"
+	InReview        Stage = "PENDING_AMENDMENT_APPROVAL"
+	Locked          Stage = "PROCURING"
+	Provisioning    Stage = "PROVISIONING"
+	Fulfilled       Stage = "FULFILLED"
+	PartlyFulfilled Stage = "FAILED_PARTIALLY_FULFILLED"
+	Failed          Stage = "FAILED"
+)
+
+// The outcomes of an amendment.
+const (
+	AmendmentInReview = "AMENDMENT_IN_REVIEW"
+	AmendmentApproved = "AMENDMENT_APPROVED"
+	AmendmentDeclined = "AMENDMENT_DECLINED"
+)
+
+// RequestSpec is the part of a request that an operator reviews.
+type RequestSpec struct {
+	ReservationSpec
+	Window timeline.Window `json:"window"`
+}
+
+// Options is the part of a request that its owner may change without review, unless that would keep the hosts longer.
+type Options struct {
+	NamePrefix      string `json:"namePrefix,omitempty"`
+	ReservationName string `json:"reservationName,omitempty"`
+	AutoDelete      bool   `json:"autoDelete,omitempty"`
+	// DeleteAt puts off auto-delete beyond the end of the window.
+	DeleteAt    timeline.Time       `json:"deleteAt,omitempty"`
+	Maintenance MaintenanceSettings `json:"care,omitzero"`
+	Protection  string              `json:"protection,omitempty"`
+}
+
+// Deletion is the options that say when a request's reservation is deleted.
+type Deletion struct {
+	Auto bool          `json:"auto,omitempty"`
+	At   timeline.Time `json:"at,omitempty"`
+}
+
+func (o Options) Deletion() Deletion { return Deletion{o.AutoDelete, o.DeleteAt} }
+
+func (o Options) With(d Deletion) Options {
+	o.AutoDelete, o.DeleteAt = d.Auto, d.At
+	return o
+}
+
+// Draft is all that the author of a request writes.
+type Draft struct {
+	Description string
+	RequestSpec
+	Options
+	Submit bool
+	// Calendar has the request decided at once, with no operator.
+	Calendar bool
+}
+
+// Request asks for a reservation in a future window. Google calls it a future reservation.
+type Request struct {
+	record.Meta
+	// Ask is what was approved, once the request has been.
+	RequestSpec
+	Options
+	Calendar  bool `json:"calendar,omitempty"`
+	Submitted bool `json:"submitted,omitempty"`
+	// Loosened means that the approver waived the dense shape.
+	Loosened bool  `json:"loosened,omitempty"`
+	Stage    Stage `json:"stage"`
+	// Amendment waits for review. Meanwhile Ask stays booked.
+	Amendment *RequestSpec `json:"amendment,omitempty"`
+	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
+	AmendedDeletion  *Deletion `json:"amendedDeletion,omitempty"`
+	AmendmentOutcome string    `json:"amendmentOutcome,omitempty"`
+	// Deadlines is nil unless the rules gave it another than the usual.
+	Deadlines *Deadlines `json:"notice,omitempty"`
+	// Reservation is the name of the one that approval created.
+	Reservation string `json:"reservation,omitempty"`
+	// Delivered is the most hosts that the reservation has been given. It outlives the booking.
+	Delivered int    `json:"delivered,omitempty"`
+	History   []Step `json:"history"`
+	// Kept is when it was last kept beyond its time, for its reservation's sake.
+	Kept timeline.Time `json:"kept,omitempty"`
+}
+
+// Step is one entry in a request's life cycle.
+type Step struct {
+	At    timeline.Time `json:"at"`
+	Stage Stage         `json:"stage"`
+	Note  string        `json:"note,omitempty"`
+}
+
+// Identity implements record.Record.
+func (r *Request) Identity() (kind, key string) { return RequestKind, r.Key() }
+
+// Upgrade implements record.Upgrader. Format 1 stored the machine twice, which would make every edit an amendment.
+func (r *Request) Upgrade() {
+	if r.Sent = nil; r.Amendment != nil {
+		r.Amendment.Sent = nil
+	}
+}
+
+// Status returns the stage that callers see.
+func (r *Request) Status() Stage {
+	if r.Amendment != nil {
+		return InReview
+	}
+	return r.Stage
+}
+
+// Latest returns what the request asks for now: the amendment, if one is in review.
+func (r *Request) Latest() RequestSpec { return *cmp.Or(r.Amendment, &r.RequestSpec) }
+
+// LatestOptions is Latest for the options.
+func (r *Request) LatestOptions() Options {
+	if r.AmendedDeletion != nil {
+		return r.With(*r.AmendedDeletion)
+	}
+	return r.Options
+}
+
+// LockTime returns when the request can no longer be cancelled.
+func (r *Request) LockTime() timeline.Time {
+	return r.Window.Start.Add(-cmp.Or(r.Deadlines, &UsualDeadlines).Lock)
+}
+
+// Waiting reports whether the request needs an operator's decision.
+func (r *Request) Waiting() bool { return r.Stage == PendingApproval || r.Amendment != nil }
+
+// Editable reports whether the request's author may change it.
+func (r *Request) Editable() bool { return r.InStage(Drafting, Declined, Approved, Locked) }
+
+// Cancellable reports whether the request may be withdrawn.
+func (r *Request) Cancellable() bool { return r.InStage(Drafting, PendingApproval, Declined, Approved) }
+
+// HasStarted reports whether the request's start has come, with its promise standing.
+func (r *Request) HasStarted() bool { return r.InStage(Fulfilled, PartlyFulfilled, Failed) }
+
+// Note returns the reason given for the latest decision, if any.
+func (r *Request) Note() string { return r.History[len(r.History)-1].Note }
+
+// DeleteTime returns when the reservation for a window would be deleted, or Forever.
+func (o Options) DeleteTime(w timeline.Window) timeline.Time {
+	if !o.AutoDelete {
+		return timeline.Forever
+	}
+	return max(o.DeleteAt, w.End)
+}
+
+// Draft returns the request as its author last left it.
+func (r *Request) Draft() Draft {
+	return Draft{Description: r.Description, RequestSpec: r.Latest(), Options: r.LatestOptions(), Submit: r.Submitted, Calendar: r.Calendar}
+}
+
+func (r *Request) InStage(stages ...Stage) bool { return slices.Contains(stages, r.Stage) }
+
+// HoldsBooking reports whether the request holds a booking that has not started.
+func (r *Request) HoldsBooking() bool { return r.InStage(Approved, Locked, Provisioning) }
+
+// Deadlines is how long before its start a request is locked, and provisioned. A request keeps the one it was approved with.
+type Deadlines struct {
+	Lock      time.Duration `json:"lock"`
+	Provision time.Duration `json:"provision"`
+	// Grace is the least time from approval to the lock.
+	Grace time.Duration `json:"-"`
+}
+
+// UsualDeadlines stands in for the zero value.
+var UsualDeadlines = Deadlines{Lock: 5 * time.Minute, Provision: time.Minute}

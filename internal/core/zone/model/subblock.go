@@ -1,0 +1,137 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// SubBlockKind is the kind under which a sub-block is stored.
+const SubBlockKind = "subBlock"
+
+// SubBlock is the hosts of one machine type in one rack or NVLink domain, with
+// their health and maintenance. A rack of mixed types is one record per type.
+type SubBlock struct {
+	Name    string `json:"name"`
+	Pool    PoolID `json:"pool"`
+	Block   string `json:"block"`
+	Cluster string `json:"cluster"`
+	// Hosts is in natural name order.
+	Hosts []Host `json:"hosts"`
+	// Interconnect is the health of the links between the hosts.
+	Interconnect Health            `json:"interconnect,omitzero"`
+	Maintenance  []MaintenanceTask `json:"work,omitempty"`
+	// Vacated counts hosts that an import took away, for as long as a promise rests on them.
+	Vacated int `json:"vacated,omitempty"`
+}
+
+// Host is one machine. It runs at most one instance.
+type Host struct {
+	Name         string       `json:"name"`
+	ServiceState ServiceState `json:"standing,omitempty"`
+	Health
+}
+
+// Identity implements record.Record.
+func (sb *SubBlock) Identity() (kind, key string) { return SubBlockKind, sb.Key() }
+
+func (sb *SubBlock) Key() string { return SubBlockKey(sb.Pool, sb.Name) }
+
+// SubBlockKey with no name is the prefix of a pool's keys.
+func SubBlockKey(pool PoolID, name string) string { return string(pool) + "/" + name }
+
+func (sb *SubBlock) Clone() *SubBlock {
+	c := *sb
+	c.Hosts, c.Maintenance = slices.Clone(sb.Hosts), slices.Clone(sb.Maintenance)
+	return &c
+}
+
+// Host returns the named host, or nil.
+func (sb *SubBlock) Host(name string) *Host {
+	for i := range sb.Hosts {
+		if sb.Hosts[i].Name == name {
+			return &sb.Hosts[i]
+		}
+	}
+	return nil
+}
+
+// Allocatable reports whether a host can be handed out. With the interconnect down, none can.
+func (sb *SubBlock) Allocatable(h *Host) bool {
+	return h.Fault == nil && h.ServiceState == InService && sb.Interconnect.Fault == nil
+}
+
+// Size counts the hosts that are not retired.
+func (sb *SubBlock) Size() (n int) {
+	for i := range sb.Hosts {
+		if sb.Hosts[i].ServiceState != Retired {
+			n++
+		}
+	}
+	return n
+}
+
+func (sb *SubBlock) Usable() int {
+	n := 0
+	for i := range sb.Hosts {
+		if sb.Allocatable(&sb.Hosts[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+func (sb *SubBlock) Impaired() bool { return sb.Usable() < len(sb.Hosts)+sb.Vacated }
+
+func (sb *SubBlock) SameLayout(o *SubBlock) bool {
+	return sb.Block == o.Block && sb.Size() == o.Size() && slices.EqualFunc(sb.Hosts, o.Hosts, func(a, b Host) bool { return a.Name == b.Name })
+}
+
+// Parts returns the health of the interconnect and of each host.
+func (sb *SubBlock) Parts() []*Health {
+	all := append(make([]*Health, 0, 1+len(sb.Hosts)), &sb.Interconnect)
+	for i := range sb.Hosts {
+		all = append(all, &sb.Hosts[i].Health)
+	}
+	return all
+}
+
+// Location returns where a host of the sub-block stands.
+func (sb *SubBlock) Location(host string) Location {
+	return Location{Host: host, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType()}
+}
+
+func (sb *SubBlock) AdvanceMaintenance(now timeline.Time) {
+	for i := range sb.Maintenance {
+		sb.Maintenance[i].Ongoing = sb.Maintenance[i].Window.Start <= now
+	}
+	sb.DropMaintenance(func(w MaintenanceTask) bool { return w.Window.End <= now })
+}
+
+// DropMaintenance removes the chosen work, and any that has nothing left in it.
+func (sb *SubBlock) DropMaintenance(chosen func(MaintenanceTask) bool) {
+	sb.Maintenance = append([]MaintenanceTask(nil), slices.DeleteFunc(sb.Maintenance, func(w MaintenanceTask) bool { return len(w.Hosts) == 0 && !w.Interconnect || chosen(w) })...)
+}
+
+func (sb *SubBlock) HasMaintenance(host string, during timeline.Window) bool {
+	return slices.ContainsFunc(sb.Maintenance, func(w MaintenanceTask) bool { return w.Window.Overlaps(during) && slices.Contains(w.Hosts, host) })
+}
+
+// ServiceState is whether an operator lets a host be used.
+type ServiceState string
+
+// A drained host is not handed out, but stays with whoever has it by name. A retired
+// one is taken from them too. It stays listed, so that an import does not bring it back.
+const (
+	InService ServiceState = ""
+	Drained   ServiceState = "DRAINED"
+	Retired   ServiceState = "RETIRED"
+)
+
+// Location is where a host stands, as a fleet file gives it. What it leaves empty stays as it
+// is in the fleet, or gets a name after the zone.
+type Location struct {
+	Host, Cluster, Block, SubBlock, MachineType string
+	// BlockUnnamed means that Block only tells which sub-blocks belong together. A block that they are in already keeps its name.
+	BlockUnnamed bool
+}

@@ -1,0 +1,107 @@
+package zone
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// SavedReservation is a reservation that exists elsewhere, to be recreated on new hosts just as it stands there.
+type SavedReservation struct {
+	// Reservation keeps its id and creation time, where it has them.
+	model.Reservation
+	// End is Forever if it does not delete itself.
+	End   timeline.Time
+	Racks []SavedSubBlock
+}
+
+// SavedSubBlock is a replica's part of one sub-block.
+type SavedSubBlock struct {
+	Cluster, Block, SubBlock string
+	BlockLabel, Label        model.Label
+	Hosts, Failed, InUse     int
+	InterconnectFailed       bool
+	// Pending and Ongoing count the hosts of each Work, whose own Hosts are ignored.
+	Pending, Ongoing         int
+	PendingTask, OngoingTask model.MaintenanceTask
+}
+
+// Recreate creates a replica with its hosts, and an instance on each that is in use. Its failed
+// hosts stay until they are repaired, since healing would undo the picture.
+func (tx *Tx) Recreate(replica SavedReservation) error {
+	r := replica.Reservation
+	if err := cmp.Or(problem.CheckName("name", r.Name), checkSpec(&r.ReservationSpec, r.Project, "specificReservation.count"), tx.usePool(r.Pool())); err != nil {
+		return err
+	}
+	if tx.reservations.Get(r.Key()) != nil {
+		return problem.Exists(tx.Path(r.Project, "reservations", r.Name))
+	}
+	r.ID, r.Created = cmp.Or(r.ID, tx.ids.Next()), cmp.Or(r.Created, tx.Now)
+	b := tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: replica.End})
+	b.Stage = model.Started
+	var hosts []model.Location
+	prefix := fmt.Sprintf("%s-%06x", r.Name, tx.ids.Next()&0xffffff)
+	for _, rack := range replica.Racks {
+		share := model.Share{SubBlock: rack.SubBlock, Count: rack.Hosts, BlockLabel: rack.BlockLabel, SubBlockLabel: rack.Label}
+		share.BlockLabel.Since, share.SubBlockLabel.Since = cmp.Or(share.BlockLabel.Since, r.Created), cmp.Or(share.SubBlockLabel.Since, r.Created)
+		for range rack.Hosts {
+			name := fmt.Sprintf("%s-%04d", prefix, len(hosts)+1)
+			share.Hosts, hosts = append(share.Hosts, name), append(hosts, model.Location{Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: r.Full.MachineType})
+		}
+		b.Plan = append(b.Plan, share)
+	}
+	if err := tx.Add(hosts); err != nil {
+		return err
+	}
+	if r.Deployment == model.Dense {
+		b.Shape = tx.pools[b.Pool].ShapeOf(tx.plan(b.Pool, b.Plan))
+	}
+	tx.put(b)
+	tx.put(&r)
+	tx.recreateCondition(b, replica.Racks)
+	tx.recreateInstances(&r, b, replica.Racks)
+	return nil
+}
+
+// recreateCondition fails the last hosts of each rack, so that instances run on working ones where they can.
+func (tx *Tx) recreateCondition(b *model.Booking, racks []SavedSubBlock) {
+	edits, id := tx.editSubBlocks(), tx.newMaintenanceID()
+	for i, rack := range racks {
+		sb, hosts := edits.of(model.SubBlockKey(b.Pool, rack.SubBlock)), b.Plan[i].Hosts
+		for _, host := range hosts[len(hosts)-rack.Failed:] {
+			sb.Host(host).Fault = &model.Fault{Since: tx.Now, Source: model.ByOperator, SwapAt: timeline.Forever}
+		}
+		if rack.InterconnectFailed {
+			sb.Interconnect.Fault = &model.Fault{Since: tx.Now, Source: model.ByOperator}
+		}
+		ongoing, pending := rack.OngoingTask, rack.PendingTask
+		ongoing.ID, ongoing.Hosts, pending.ID, pending.Hosts = id, hosts[:rack.Ongoing], id, hosts[rack.Ongoing:rack.Ongoing+rack.Pending]
+		sb.Maintenance = append(sb.Maintenance, ongoing, pending)
+		sb.AdvanceMaintenance(tx.Now)
+	}
+	edits.save()
+}
+
+func (tx *Tx) recreateInstances(r *model.Reservation, b *model.Booking, racks []SavedSubBlock) {
+	launch := model.Launch{Spec: r.Full, Affinity: model.Affinity{Automatic: true, OnDemand: true}}
+	if r.SpecificOnly {
+		launch.Affinity = model.Affinity{Targets: []model.Target{{Project: r.Project, Reservation: r.Name}}}
+	}
+	n := 0
+	for i, rack := range racks {
+		for _, host := range b.Plan[i].Hosts[:rack.InUse] {
+			name := ""
+			for name == "" || tx.instances.Get(r.Project+"/"+name) != nil {
+				n++
+				name = fmt.Sprintf("%.50s-vm-%04d", r.Name, n)
+			}
+			tx.put(&model.Instance{
+				Meta: tx.newMeta(r.Project, name, ""), Launch: launch, Status: model.Running,
+				Host: host, SubBlock: rack.SubBlock, Reservation: r.Key(), EndsAt: timeline.Forever, LastStart: tx.Now,
+			})
+		}
+	}
+}

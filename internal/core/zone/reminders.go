@@ -1,0 +1,75 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// appendReservationKey appends the key of the running reservation that a record is part of, if it is part of one.
+func appendReservationKey(keys []string, r record.Record) []string {
+	switch r := r.(type) {
+	case *model.Booking:
+		if r.Holder.Kind == model.ReservationHolder && r.Stage == model.Started {
+			return append(keys, r.Holder.Key())
+		}
+	case *model.Instance:
+		if r.Reservation != "" {
+			return append(keys, r.Reservation)
+		}
+	}
+	return keys
+}
+
+func (tx *Tx) updateReminders() {
+	keys := tx.staleReminders
+	tx.staleReminders = nil
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		switch old, w := tx.reminders.Get(key), tx.remindersFor(key); {
+		case w != nil && (old == nil || *old != *w):
+			tx.put(w)
+		case w == nil && old != nil:
+			tx.delete(old)
+		}
+	}
+}
+
+// remindersFor returns the watch that a reservation should have now, or nil.
+func (s *State) remindersFor(key string) *model.Reminders {
+	r, old := s.reservations.Get(key), s.reminders.Get(key)
+	if r == nil || s.BookingOf(r).Stage != model.Started {
+		return nil
+	}
+	if old == nil || old.ID != r.ID {
+		old = &model.Reminders{}
+	}
+	b, w := s.BookingOf(r), &model.Reminders{Key: key, ID: r.ID}
+	settings := s.Settings(b.Pool)
+	if end := b.Window.End; end != timeline.Forever {
+		w.End = old.End.Renewed(end, end.Add(-settings.EndNotice))
+	}
+	if s.InUse(r) == 0 && !slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 }) {
+		since := cmp.Or(old.Idle.About, s.Now)
+		w.Idle = old.Idle.Renewed(since, since.Add(settings.IdleNotice))
+	}
+	return w
+}
+
+// remind marks what is due as given. NewsSince reads that from the change.
+func (tx *Tx) remind(key string) {
+	old, w := tx.reminders.Get(key), tx.remindersFor(key)
+	if w == nil {
+		tx.delete(old)
+		return
+	}
+	for _, r := range []*model.Reminder{&w.End, &w.Idle} {
+		if r.Due <= tx.Now {
+			r.Due = 0
+		}
+	}
+	tx.put(w)
+}
