@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -15,7 +14,6 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
-	"github.com/berth/berth/internal/state/store"
 )
 
 // SignedIn is the permission that every caller with a good token holds. It is for
@@ -179,20 +177,6 @@ func (a *Access) Scratch(z *zone.State) *zone.Tx {
 		z, _ = z.Begin(a.World.env(z.NextDue(), 0)).Finish()
 	}
 	return z.Begin(a.World.env(a.Now, 0))
-}
-
-// Operation finds one of the project's operations.
-func (a *Access) Operation(ctx context.Context, scope, name string) (*store.Operation, error) {
-	op, err := a.control.store.Operation(ctx, a.Project.ID, scope, name)
-	if op == nil && err == nil {
-		return nil, problem.NotFound("projects/" + a.Project.ID + "/" + scope + "/operations/" + name)
-	}
-	return op, err
-}
-
-// Operations yields the project's operations in a scope that are named later than after.
-func (a *Access) Operations(ctx context.Context, scope, after string) iter.Seq2[*store.Operation, error] {
-	return a.control.store.Operations(ctx, a.Project.ID, scope, after)
 }
 
 // Backup writes the database to a new or empty file.

@@ -42,9 +42,10 @@ type Control struct {
 
 	world      atomic.Pointer[World]
 	publishing sync.Mutex
-	writers    sync.Map // scope's name: *sync.Mutex
-	limiters   sync.Map // member: *rate.Limiter
-	catchingUp sync.Mutex
+	// writers is by scope, and searches by caller.
+	writers, searches queues
+	limiters          sync.Map // member: *rate.Limiter
+	catchingUp        sync.Mutex
 	// changed wakes the timers, and posted the outbox.
 	changed, posted chan struct{}
 }
@@ -57,7 +58,8 @@ func Open(ctx context.Context, db *store.Store, cfg Config) (*Control, error) {
 		return nil, fmt.Errorf("load the database: %w", err)
 	}
 	c.world.Store(w)
-	err = c.System("berth.install").ChangeGlobal(ctx, func(tx *global.Tx) error { return tx.Install(cfg.Sandbox, rand.Text(), cfg.StopClockAt) })
+	install := func(tx *global.Tx) error { return tx.Install(cfg.Sandbox, rand.Text(), cfg.StopClockAt) }
+	err = c.System("berth.install").ChangeGlobal(ctx, install)
 	if err == nil {
 		err = c.openLedger(ctx)
 	}

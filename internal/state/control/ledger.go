@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/berth/berth/internal/core/usage"
@@ -19,27 +18,23 @@ func (c *Control) openLedger(ctx context.Context) error {
 		} else if has {
 			continue
 		}
-		err := c.store.Update(ctx, func(db *store.Tx) error {
-			w := &write{db: db, scopes: []string{name}}
-			if err := c.lock(ctx, w); err != nil {
+		w := &write{scopes: []string{name}}
+		err := c.locked(ctx, w, func(ctx context.Context) error {
+			ledger := view.OpeningLedger(w.world.zone(name))
+			if len(ledger.Accounts) == 0 {
+				return nil
+			}
+			if err := w.db.PutLedger(ctx, ledger); err != nil {
 				return err
 			}
-			if ledger := view.OpeningLedger(w.world.zone(name)); len(ledger.Accounts) > 0 {
-				return db.PutLedger(ctx, ledger)
-			}
-			return errNothing
+			return c.commit(w)
 		})
-		if err == nil {
-			err = c.catchUp(ctx)
-		}
-		if err != nil && !errors.Is(err, errNothing) {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-var errNothing = errors.New("control: nothing to commit")
 
 // Levels returns up to limit of a reservation's latest counts, oldest first.
 func (a *Access) Levels(ctx context.Context, r *model.Reservation, limit int) ([]view.Level, error) {

@@ -37,16 +37,14 @@ func (a *Access) RepairLedger(ctx context.Context) (repairs []Repair, err error)
 	if len(w.scopes) == 0 {
 		return nil, nil
 	}
-	defer c.lockWriters(w.scopes)()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestWrite)
-	defer cancel()
-	if w.db, err = c.store.Begin(ctx); err != nil {
-		return nil, err
-	}
-	defer w.db.Rollback()
-	if err := c.lock(ctx, w); err != nil {
-		return nil, err
-	}
+	err = c.locked(ctx, w, func(ctx context.Context) (err error) {
+		repairs, err = a.repair(ctx, w)
+		return err
+	})
+	return repairs, err
+}
+
+func (a *Access) repair(ctx context.Context, w *write) (repairs []Repair, err error) {
 	for _, name := range w.scopes {
 		made, err := repairZone(ctx, w.db, w.world.zone(name))
 		if err != nil {
@@ -64,7 +62,7 @@ func (a *Access) RepairLedger(ctx context.Context) (repairs []Repair, err error)
 	if err := w.db.PutAudit(ctx, event); err != nil {
 		return nil, err
 	}
-	return repairs, c.commit(w)
+	return repairs, a.control.commit(w)
 }
 
 func repairZone(ctx context.Context, db *store.Tx, z *zone.State) (repairs []Repair, err error) {

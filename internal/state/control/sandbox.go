@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -35,23 +36,27 @@ func (w *write) progress() (n int64) {
 // Reset empties a sandbox, and puts its clock back to where it began.
 func (a *Access) Reset(ctx context.Context) error {
 	c := a.control
-	scopes := append([]string{globalScope}, slices.Sorted(maps.Keys(c.world.Load().zones))...)
-	defer c.lockWriters(scopes)()
-	ctx = context.WithoutCancel(ctx)
-	db, err := c.store.Begin(ctx)
-	if err != nil {
-		return err
+	everything := Command{Global: true, EveryZone: true}
+	for {
+		w := &write{scopes: everything.scopes(c.world.Load())}
+		err := c.locked(ctx, w, func(ctx context.Context) error {
+			if !slices.Equal(w.scopes, everything.scopes(w.base)) {
+				return errAgain
+			}
+			return c.reset(ctx, w)
+		})
+		if !errors.Is(err, errAgain) {
+			return err
+		}
 	}
-	defer db.Rollback()
-	w := &write{db: db, scopes: scopes}
-	if err := c.lock(ctx, w); err != nil {
-		return err
-	}
-	if err := db.Wipe(ctx); err != nil {
+}
+
+func (c *Control) reset(ctx context.Context, w *write) error {
+	if err := w.db.Wipe(ctx); err != nil {
 		return err
 	}
 	old := w.world.Global.Installation()
-	for _, name := range scopes {
+	for _, name := range w.scopes {
 		w.world.forget(name)
 	}
 	tx := &Tx{Now: cmp.Or(c.cfg.StopClockAt, Wall())}

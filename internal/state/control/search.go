@@ -4,26 +4,27 @@ import (
 	"context"
 	"runtime"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/berth/berth/internal/core/zone"
 )
 
-// searchers holds a token for each search of a calendar that is under way. Like the cores that it
-// keeps half of free for other work, it belongs to the process.
-var searchers = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+// searchCores bounds the searches of a calendar that are under way, so that half the cores stay free
+// for other work. Like the cores, it belongs to the process.
+var searchCores = semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
 
 // Search runs a search of a calendar when its turn comes, unless ctx ends first. It must hold no writer's lock.
 // A caller has one place in the queue however many searches it starts, so it cannot crowd others out.
 func (a *Access) Search(ctx context.Context, search func() error) error {
-	entry, _ := a.control.writers.LoadOrStore("search by "+a.Caller.Member, make(chan struct{}, 1))
-	own, _ := entry.(chan struct{})
-	for _, queue := range []chan struct{}{own, searchers} {
-		select {
-		case queue <- struct{}{}:
-			defer func() { <-queue }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	leave, err := a.control.searches.join(ctx, a.Caller.Member)
+	if err != nil {
+		return err
 	}
+	defer leave()
+	if err := searchCores.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer searchCores.Release(1)
 	return search()
 }
 

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -51,9 +49,6 @@ func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Conte
 	return context.WithValue(ctx, expectation{}, unchanged)
 }
 
-// longestWrite ends a transaction on a database that has stopped answering.
-const longestWrite = 5 * time.Minute
-
 // errAgain means that overdue events were committed in place of the command, or that it has more to lock.
 var errAgain = errors.New("control: start again")
 
@@ -74,31 +69,16 @@ func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, erro
 
 func (a *Access) write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
 	for err = errAgain; errors.Is(err, errAgain); {
-		op, err = a.lockAndAttempt(ctx, cmd)
+		world := a.control.world.Load()
+		w := &write{scopes: cmd.scopes(world)}
+		// A zone's first write waits for the global scope, so that whoever holds that knows of every zone.
+		w.holdsGlobal = !cmd.Global && slices.ContainsFunc(w.scopes, func(name string) bool { return world.revisions[name] == 0 })
+		err = a.control.locked(ctx, w, func(ctx context.Context) (err error) {
+			op, err = a.attempt(ctx, w, cmd)
+			return err
+		})
 	}
 	return op, err
-}
-
-func (a *Access) lockAndAttempt(ctx context.Context, cmd Command) (*store.Operation, error) {
-	world := a.control.world.Load()
-	w := &write{scopes: cmd.scopes(world)}
-	// A zone's first write waits for the global scope, so that whoever holds that knows of every zone.
-	w.holdsGlobal = !cmd.Global && slices.ContainsFunc(w.scopes, func(name string) bool { return world.revisions[name] == 0 })
-	if w.holdsGlobal {
-		defer a.control.lockWriters([]string{globalScope})()
-	}
-	defer a.control.lockWriters(w.scopes)()
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	// A caller that hangs up must not interrupt a commit, whose outcome would then be unknown.
-	ctx = context.WithoutCancel(ctx)
-	if a.control.store.Shared() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, longestWrite)
-		defer cancel()
-	}
-	return a.attempt(ctx, w, cmd)
 }
 
 // scopes returns those that the command locks, in locking order.
@@ -112,21 +92,6 @@ func (cmd Command) scopes(w *World) []string {
 		scopes = slices.Insert(scopes, 0, globalScope)
 	}
 	return scopes
-}
-
-// lockWriters queues this server's writers of the scopes, which are in locking order.
-func (c *Control) lockWriters(scopes []string) (unlock func()) {
-	held := make([]*sync.Mutex, len(scopes))
-	for i, name := range scopes {
-		entry, _ := c.writers.LoadOrStore(name, new(sync.Mutex))
-		held[i], _ = entry.(*sync.Mutex)
-		held[i].Lock()
-	}
-	return func() {
-		for _, mu := range held {
-			mu.Unlock()
-		}
-	}
 }
 
 // Change is Write for a command in the call's own zone.
@@ -154,17 +119,9 @@ type write struct {
 	operations int64
 }
 
+// attempt decides and commits, under the locks.
 func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Operation, error) {
 	c := a.control
-	db, err := c.store.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer db.Rollback()
-	w.db = db
-	if err := c.lock(ctx, w); err != nil {
-		return nil, err
-	}
 	if cmd.EveryZone && !slices.Equal(w.scopes, cmd.scopes(w.base)) {
 		return nil, errAgain
 	}
@@ -174,7 +131,7 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	now := w.world.Global.Now(Wall())
 	op := a.newOperation(w, cmd.Operation, now)
 	if op != nil && op.RequestID != "" {
-		if first, err := db.Repeated(ctx, op); first != nil || err != nil {
+		if first, err := w.db.Repeated(ctx, op); first != nil || err != nil {
 			return first, err
 		}
 	}
@@ -210,42 +167,6 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 		return nil, err
 	}
 	return op, c.commit(w)
-}
-
-// lock raises each scope's revision, and catches up with what another server wrote.
-func (c *Control) lock(ctx context.Context, w *write) (err error) {
-	if w.holdsGlobal {
-		if err := w.db.Hold(ctx, globalScope); err != nil {
-			return err
-		}
-	}
-	raised := make([]int64, len(w.scopes))
-	for i, name := range w.scopes {
-		if raised[i], err = w.db.Raise(ctx, name, c.world.Load().revisions[name]); err != nil {
-			return err
-		}
-	}
-	current := func() bool {
-		w.base = c.world.Load()
-		return slices.EqualFunc(w.scopes, raised, func(name string, revision int64) bool { return w.base.revisions[name] == revision-1 })
-	}
-	// A zone's decision also reads the global scope, which it does not lock.
-	if current() {
-		err = c.Refresh(ctx)
-	} else {
-		err = c.catchUp(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if !current() {
-		return problem.New(problem.KindUnavailable, "The database changed under a lock, as it may when it fails over. Try again.")
-	}
-	w.world = w.base.clone()
-	for i, name := range w.scopes {
-		w.world.revisions[name] = raised[i]
-	}
-	return nil
 }
 
 func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
@@ -319,41 +240,4 @@ func (c *Control) commit(w *write) error {
 		nudge(c.posted)
 	}
 	return nil
-}
-
-// record stores the operations and the audit event.
-func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) error {
-	db, event := w.db, a.event(tx.Now)
-	event.Diff = diff
-	if op := tx.Operation; op != nil {
-		if event.Target = op.Target; op.Failure != nil {
-			event.Refusal = op.Failure.Error()
-		}
-		for _, child := range tx.Children {
-			child.Group = op.Group
-			if err := db.PutOperation(ctx, a.newOperation(w, child, tx.Now)); err != nil {
-				return err
-			}
-		}
-		if err := db.PutOperation(ctx, op); err != nil {
-			return err
-		}
-	}
-	return db.PutAudit(ctx, event)
-}
-
-func (a *Access) newOperation(w *write, spec *store.Operation, now timeline.Time) *store.Operation {
-	if spec == nil {
-		return nil
-	}
-	w.operations++
-	op, ids := *spec, record.IDs(w.seed(fmt.Sprint("operation", w.operations)))
-	op.Project, op.Member, op.At, op.ID = a.Project.ID, a.Caller.Member, now, ids.Next()
-	// Names must rise within a millisecond too. Revisions would tell a tenant how busy others are.
-	order := time.Now().UnixMicro()
-	if a.control.cfg.Sandbox {
-		order = w.progress()<<16 + w.operations
-	}
-	op.Name = fmt.Sprintf("operation-%013d-%013x-%08x-%08x", now.Std().UnixMilli(), order, uint32(ids.Next()), uint32(ids.Next()))
-	return &op
 }

@@ -23,8 +23,12 @@ func (c *Control) Refresh(ctx context.Context) error {
 	defer cancel()
 	w := c.world.Load()
 	scopes, err := c.store.Scopes(quick)
-	if err != nil || len(scopes) == len(w.revisions) && !slices.ContainsFunc(scopes, func(s store.Scope) bool { return s.Revision != w.revisions[s.Name] }) {
+	if err != nil {
 		return err
+	}
+	moved := func(s store.Scope) bool { return s.Revision != w.revisions[s.Name] }
+	if len(scopes) == len(w.revisions) && !slices.ContainsFunc(scopes, moved) {
+		return nil
 	}
 	return c.catchUp(ctx)
 }
