@@ -25,8 +25,13 @@ type browser struct {
 
 func (s *session) browser() *browser {
 	s.t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(2*time.Minute),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath("chromium"),
+		chromedp.WindowSize(1280, 800),
+		chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &browser{s, ctx}
@@ -92,7 +97,9 @@ func (b *browser) eval(script string, args ...any) string {
 func (b *browser) focus(name string) bool {
 	b.t.Helper()
 	return b.eval(`{
-		const found = [...document.querySelectorAll("main a, main button"), ...document.querySelectorAll("a, button")].find((e) => (e.ariaLabel ?? e.textContent).startsWith(%s));
+		const all = (selector) => [...document.querySelectorAll(selector)];
+		const controls = all("main a, main button").concat(all("a, button"));
+		const found = controls.find((e) => (e.ariaLabel ?? e.textContent).startsWith(%s));
 		found?.focus();
 		String(found === document.activeElement);
 	}`, name) == "true"
@@ -133,6 +140,11 @@ func (b *browser) shows(patterns ...string) *browser {
 	return b
 }
 
+const seriousViolations = `axe.run({preload: false, resultTypes: ["violations"]}).then((report) => {
+	const serious = report.violations.filter((v) => ["serious", "critical"].includes(v.impact));
+	return serious.map((v) => v.id + ": " + v.nodes[0].html).join("\n");
+})`
+
 // inspect checks the page in both themes for serious violations of accessibility, and that
 // it fits a phone. If SCREENSHOTS names a folder, it saves pictures there.
 func (b *browser) inspect(name string) {
@@ -144,12 +156,13 @@ func (b *browser) inspect(name string) {
 		theme string
 		width int64
 	}{{"light", 1280}, {"dark", 1280}, {"light", 375}} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}}})
+		theme := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}}
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: theme})
 		b.must(err)
 		b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(view.width, 500)))
 		found := b.eval(`document.documentElement.scrollWidth > innerWidth ? "the page scrolls sideways" : ""`)
 		if view.width > 375 {
-			found += b.eval(`axe.run({preload: false, resultTypes: ["violations"]}).then((r) => r.violations.filter((v) => ["serious", "critical"].includes(v.impact)).map((v) => v.id + ": " + v.nodes[0].html).join("\n"))`)
+			found += b.eval(seriousViolations)
 		}
 		if found != "" {
 			b.t.Errorf("%s, %s at %d pixels: %s", name, view.theme, view.width, found)

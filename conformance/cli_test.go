@@ -1,20 +1,20 @@
 package conformance
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 )
 
 const (
-	here      = " --zone=" + zone
-	degraded  = " example-res2 --block-name=example-res2-block-0001" + here
-	oneOfIts  = degraded + " --sub-block-name=example-res2-block-0001-subblock-0001"
-	instances = "instances list --format='value(name)' "
+	here          = " --zone=" + zone
+	degraded      = " example-res2 --block-name=example-res2-block-0001" + here
+	oneOfIts      = degraded + " --sub-block-name=example-res2-block-0001-subblock-0001"
+	instances     = "instances list --format='value(name)' "
+	shape         = "specificReservation.instanceProperties"
+	aWeekBySummer = " --duration-range=min=7d,max=9d --start-time-range=from=2027-01-02,to=2027-06-01"
 )
 
 var reads = []string{
@@ -37,7 +37,7 @@ var reads = []string{
 	"reservations describe example-res1" + here,
 	"reservations describe example-res2 --format=json" + here,
 	"reservations describe shared-h200 --project=research --zone=europe-west1-b",
-	"reservations describe fine-tune --format='value(specificReservation.instanceProperties.guestAccelerators[0].acceleratorType,specificReservation.instanceProperties.localSsds[].diskSizeGb)'" + here,
+	"reservations describe fine-tune --format='value(" + shape + ".guestAccelerators[0].acceleratorType," + shape + ".localSsds[].diskSizeGb)'" + here,
 	"reservations get-iam-policy example-res1" + here,
 	"reservations blocks list example-res2" + here,
 	"reservations blocks list scaling-run --project=research --format=json" + here,
@@ -51,7 +51,7 @@ var reads = []string{
 	"future-reservations list --filter='status.procurementStatus=(APPROVED,DRAFTING)' --sort-by=timeWindow.startTime",
 	"future-reservations list --filter='timeWindow.startTime<2027-01-20' --format='value(name,zone)'",
 	"future-reservations describe example-draft-request --zone=europe-west1-b",
-	"advice calendar-mode --region=us-central1 --machine-type=" + a4x + " --vm-count=144 --duration-range=min=7d,max=9d --start-time-range=from=2027-01-02,to=2027-06-01",
+	"advice calendar-mode --region=us-central1 --machine-type=" + a4x + " --vm-count=144" + aWeekBySummer,
 	"instances list",
 	instances + "--filter='status!=RUNNING'",
 	instances + "--filter='name:(dev train-0*)' --sort-by=~name --limit=4",
@@ -99,31 +99,4 @@ func parsed(text string) []any {
 		docs = append(docs, v)
 	}
 	return docs
-}
-
-// Both run as whole processes, in turn.
-func BenchmarkListAgainstGcloud(b *testing.B) {
-	s := serve(b, "--demo")
-	list := func(program string, runs int) time.Duration {
-		start := time.Now()
-		for range runs {
-			cmd := exec.CommandContext(b.Context(), program, "compute", "reservations", "list")
-			cmd.Env = s.env
-			if out, err := cmd.Output(); err != nil || !strings.Contains(string(out), "example-res2") {
-				b.Fatalf("%s: %v: %s", program, err, out)
-			}
-		}
-		return time.Since(start) / time.Duration(runs)
-	}
-	list("gcloud", 1) // its first run writes caches
-	var gcloud, berth time.Duration
-	for b.Loop() {
-		gcloud, berth = gcloud+list("gcloud", 1), berth+list("berth", 10)
-	}
-	ratio := float64(gcloud) / float64(berth)
-	b.ReportMetric(float64(gcloud.Milliseconds())/float64(b.N), "gcloud-ms")
-	b.ReportMetric(float64(berth.Microseconds())/1000/float64(b.N), "berth-ms")
-	if b.ReportMetric(ratio, "times-faster"); ratio < 30 {
-		b.Errorf("berth is %.0f times faster, want at least 30", ratio)
-	}
 }

@@ -1,11 +1,6 @@
 package conformance
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,29 +15,37 @@ import (
 	"github.com/berth/berth/internal/testing/rig"
 )
 
-// startKubernetes runs a kube-apiserver with 72 nodes, labelled as GKE labels them.
-func startKubernetes(s *session) {
+// An API server takes long to start, so these take turns on one. Namespaces outlast a turn, since no controller empties them.
+func TestKubernetes(t *testing.T) {
+	t.Parallel()
+	cluster := rig.StartKubernetes(t)
+	t.Run("WalkThrough", func(t *testing.T) { kubernetesWalkThrough(t, cluster) })
+	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster) })
+}
+
+const nodeManifest = `---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node%03d
+  labels:
+    topology.kubernetes.io/zone: ` + zone + `
+    node.kubernetes.io/instance-type: ` + a4x + `
+    cloud.google.com/gce-topology-block: pod%d
+    cloud.google.com/gce-topology-subblock: rack%d
+status:
+  conditions: [{type: Ready, status: "True"}]
+`
+
+// useKubernetes gives the cluster 72 nodes, labelled as GKE labels them. They and Kueue's definitions go when the test ends.
+func (s *session) useKubernetes(cluster *rig.Kubernetes) {
 	s.t.Helper()
-	dir, etcd, peer, port := rig.Folder(s.t), "http://127.0.0.1:"+rig.Port(s.t), "http://127.0.0.1:"+rig.Port(s.t), rig.Port(s.t)
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	s.must(err)
-	der, err := x509.MarshalECPrivateKey(key)
-	s.must(err)
-	s.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})))
-	s.write("tokens.csv", "admin-token,admin,admin,system:masters\n")
-	s.write("kubeconfig", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-		"clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:%s", "certificate-authority": "%s/apiserver.crt"}}], "users": [{"name": "u", "user": {"token": "admin-token"}}]}`, port, dir))
-	rig.Start(s.t, s.env, "etcd", "--data-dir="+dir+"/etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls="+peer)
-	server := rig.Start(s.t, s.env, "kube-apiserver", "--etcd-servers="+etcd, "--cert-dir="+dir, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
-		"--endpoint-reconciler-type=none", "--authorization-mode=RBAC", "--token-auth-file="+s.dir+"/tokens.csv", "--service-cluster-ip-range=10.0.0.0/24",
-		"--service-account-issuer=test", "--service-account-key-file="+s.dir+"/key.pem", "--service-account-signing-key-file="+s.dir+"/key.pem")
+	s.write("kubeconfig", cluster.Kubeconfig)
 	s.with("KUBECONFIG=" + s.dir + "/kubeconfig")
-	server.Await(func() bool { return s.try("sleep 0.5; kubectl get --raw /readyz").err == nil })
+	s.t.Cleanup(func() { s.run("kubectl delete --raw /api/v1/nodes && kubectl delete customresourcedefinitions --all") })
 	var nodes strings.Builder
 	for i := range 72 {
-		fmt.Fprintf(&nodes, `{"apiVersion": "v1", "kind": "Node", "status": {"conditions": [{"type": "Ready", "status": "True"}]}, "metadata": {"name": "node%03d", "labels": {
-			"topology.kubernetes.io/zone": %q, "node.kubernetes.io/instance-type": %q, "cloud.google.com/gce-topology-block": "pod%d", "cloud.google.com/gce-topology-subblock": "rack%d"}}}`,
-			i+1, zone, a4x, i/36+1, i/18+1)
+		fmt.Fprintf(&nodes, nodeManifest, i+1, i/36+1, i/18+1)
 	}
 	s.write("nodes", nodes.String())
 	s.run("kubectl create --validate=false -f nodes")
@@ -66,7 +69,8 @@ func (s *session) nodesOf(project, name, want string) {
 	const key = "cloud.google.com/reservation-"
 	for line := range strings.Lines(s.run("kubectl get nodes -l " + key + "project=" + project + "," + key + "name=" + name +
 		` -o jsonpath='{range .items[*]}{.metadata.name} {range .spec.taints[*]}{.key}={.value}:{.effect} {end}{"\n"}{end}'`).stdout) {
-		if got = append(got, strings.Fields(line)[0]); !strings.Contains(line, key+"name="+name+":NoSchedule") || !strings.Contains(line, key+"project="+project+":NoSchedule") {
+		got = append(got, strings.Fields(line)[0])
+		if !strings.Contains(line, key+"name="+name+":NoSchedule") || !strings.Contains(line, key+"project="+project+":NoSchedule") {
 			s.t.Errorf("a taint is missing: %s", line)
 		}
 	}
@@ -75,19 +79,17 @@ func (s *session) nodesOf(project, name, want string) {
 	}
 }
 
-func TestKubernetesWalkThrough(t *testing.T) {
-	t.Parallel()
+func kubernetesWalkThrough(t *testing.T, cluster *rig.Kubernetes) {
 	s, _ := production(t)
-	startKubernetes(s)
+	s.useKubernetes(cluster)
 	s.installKueue()
 	s.follow("kubernetes.md").says("create clusterqueue/berth.team-a.train", "localqueue.kueue.x-k8s.io/train created")
 	s.nodesOf("team-a", "train", "node[001-018]")
 }
 
-func TestKubernetesFollowsBerth(t *testing.T) {
-	t.Parallel()
+func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
 	s, server := production(t, "--sandbox", "--clock=2027-01-01", "--fleet=../examples/fleet.csv")
-	startKubernetes(s.with("CLOUDSDK_COMPUTE_ZONE=" + zone))
+	s.with("CLOUDSDK_COMPUTE_ZONE=" + zone).useKubernetes(cluster)
 	deploy, err := filepath.Abs("../deploy")
 	s.must(err)
 	s.run(`kubectl create namespace berth && kubectl label namespace berth pod-security.kubernetes.io/warn=restricted
@@ -110,12 +112,14 @@ func TestKubernetesFollowsBerth(t *testing.T) {
 	s.sync(kube)
 	s.nodesOf("team-a", "r", "node[001-004]")
 	s.nodesOf("team-b", "r", "node[005-006]")
-	s.run("kubectl get node node002 --show-labels").says("gce-topology-block=pod1", "reservation-subblocks=r-block-0001-subblock-0001", "reservation-affinity=specific")
+	labels := s.run("kubectl get node node002 --show-labels")
+	labels.says("gce-topology-block=pod1", "reservation-subblocks=r-block-0001-subblock-0001", "reservation-affinity=specific")
 
 	t.Log("a node that is not ready is replaced, and what is removed by hand comes back")
 	s.run(`kubectl patch node node003 --subresource=status -p '{"status":{"conditions":[{"type":"Ready","status":"Unknown","message":"Kubelet stopped."}]}}'`)
 	s.sync(kube).says("report node003 DEGRADED")
-	s.run("berth clock advance 5m && kubectl label node node001 cloud.google.com/reservation-name- && kubectl taint node node004 cloud.google.com/reservation-project-")
+	s.run("berth clock advance 5m")
+	s.run("kubectl label node node001 cloud.google.com/reservation-name- && kubectl taint node node004 cloud.google.com/reservation-project-")
 	s.sync(kube)
 	s.nodesOf("team-a", "r", "node[001-002,004,007]")
 
@@ -126,7 +130,8 @@ func TestKubernetesFollowsBerth(t *testing.T) {
 		--planning-status=SUBMITTED --auto-delete-auto-created-reservations --start-time=+1d --duration=1d
 		echo '{"apiVersion":"kueue.x-k8s.io/v1beta2","kind":"ResourceFlavor","metadata":{"name":"theirs"}}' | kubectl create -f -`)
 	s.sync(kube)
-	s.run("kubectl get clusterqueues -o custom-columns=:.spec.stopPolicy,:.spec.resourceGroups[0].flavors[0].resources[0].nominalQuota").is("None 16 None 8 Hold 144")
+	const quotas = "kubectl get clusterqueues -o custom-columns=:.spec.stopPolicy,:.spec.resourceGroups[0].flavors[0].resources[0].nominalQuota"
+	s.run(quotas).is("None 16 None 8 Hold 144")
 	s.run(`kubectl patch clusterqueue berth.team-a.r --type=merge -p '{"spec":{"stopPolicy":"Hold"}}' && kubectl delete topology berth.team-b.r`)
 	s.sync(kube).says("update clusterqueue/berth.team-a.r create topology/berth.team-b.r")
 	decodeKueue(s, s.run("berth topology export --format=kueue --project=team-b --reservation=r --namespaces=team-c=one,two").stdout)
@@ -161,8 +166,10 @@ func decodeKueue(s *session, export string) {
 		s.must(strict.UnmarshalStrict([]byte(docs[i]), into))
 	}
 	quotas := queue.Spec.ResourceGroups[0].Flavors[0]
-	got := fmt.Sprintln(len(topology.Spec.Levels), string(*flavor.Spec.TopologyName) == topology.Name, string(quotas.Name) == flavor.Name, len(flavor.Spec.Tolerations),
-		quotas.Resources[0].Name, quotas.Resources[0].NominalQuota.Value(), queue.Spec.NamespaceSelector.MatchExpressions[0].Values)
+	namesTopology, namesFlavor := string(*flavor.Spec.TopologyName) == topology.Name, string(quotas.Name) == flavor.Name
+	gpus, namespaces := quotas.Resources[0], queue.Spec.NamespaceSelector.MatchExpressions[0].Values
+	got := fmt.Sprintln(len(topology.Spec.Levels), namesTopology, namesFlavor, len(flavor.Spec.Tolerations),
+		gpus.Name, gpus.NominalQuota.Value(), namespaces)
 	if want := "3 true true 2 nvidia.com/gpu 8 [one team-b two]\n"; got != want {
 		s.t.Errorf("got %swant %s%s", got, want, export)
 	}

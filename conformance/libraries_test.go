@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	apiv1 "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -18,20 +15,12 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 	"google.golang.org/api/option"
-
-	"github.com/berth/berth/berthtest"
 )
-
-func (s *session) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
 
 // endpoint points one of Google's Go libraries at the server, with a token as a real program would have.
 func (s *session) endpoint(path string) []option.ClientOption {
-	return []option.ClientOption{option.WithEndpoint(s.url + path), option.WithHTTPClient(oauth2.NewClient(s.t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "sandbox"})))}
+	token := oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "sandbox"})
+	return []option.ClientOption{option.WithEndpoint(s.url + path), option.WithHTTPClient(oauth2.NewClient(s.t.Context(), token))}
 }
 
 // calls counts the sandbox's calls to one of Google's methods.
@@ -82,7 +71,8 @@ func TestGoCloudLibrary(t *testing.T) {
 		t.Errorf("listed %v", listed)
 	}
 	found := 0
-	for _, scope := range all(s, reservations.AggregatedList(ctx, &computepb.AggregatedListReservationsRequest{Project: project, MaxResults: new(uint32(2))}).Next) {
+	everywhere := &computepb.AggregatedListReservationsRequest{Project: project, MaxResults: new(uint32(2))}
+	for _, scope := range all(s, reservations.AggregatedList(ctx, everywhere).Next) {
 		found += len(scope.Value.GetReservations())
 	}
 	subBlocks, err := apiv1.NewReservationSubBlocksRESTClient(ctx, s.endpoint("")...)
@@ -104,7 +94,8 @@ func TestGoAPILibraryV1(t *testing.T) {
 	service, err := v1.NewService(t.Context(), s.endpoint("/compute/v1/")...)
 	s.must(err)
 	s.run("berth compute " + create + "r --vm-count=5 && berth sandbox inject --method=instances.bulkInsert --polls=2")
-	op, err := service.Instances.BulkInsert(project, zone, &v1.BulkInsertInstanceResource{Count: 5, NamePattern: "vm-#", InstanceProperties: &v1.InstanceProperties{MachineType: a4x}}).Do()
+	five := &v1.BulkInsertInstanceResource{Count: 5, NamePattern: "vm-#", InstanceProperties: &v1.InstanceProperties{MachineType: a4x}}
+	op, err := service.Instances.BulkInsert(project, zone, five).Do()
 	for ; err == nil && op.Status != "DONE"; op, err = service.ZoneOperations.Wait(project, zone, op.Name).Do() {
 		t.Log(op.Status)
 	}
@@ -118,7 +109,8 @@ func TestGoAPILibraryV1(t *testing.T) {
 	}))
 	r, err := service.Reservations.Get(project, zone, "r").Do()
 	s.must(err)
-	if got := fmt.Sprint(names, r.SpecificReservation.InUseCount, s.calls("zoneOperations.wait"), s.calls("instances.list")); got != "[vm-1 vm-2 vm-3 vm-4 vm-5] 5 3 3" {
+	waits, pages := s.calls("zoneOperations.wait"), s.calls("instances.list")
+	if got := fmt.Sprint(names, r.SpecificReservation.InUseCount, waits, pages); got != "[vm-1 vm-2 vm-3 vm-4 vm-5] 5 3 3" {
 		t.Errorf("instances, use, waits and pages are %s", got)
 	}
 }
@@ -170,69 +162,3 @@ func TestPythonLibrary(t *testing.T) {
 		v1 waits: 3 pages: [['r0', 'r1'], ['r2']] long filter: ['r1'] missing: 404 batch: [1, 2, 3]
 		beta waits: 0 pages: [['r0', 'r1'], ['r2']] long filter: ['r1'] missing: 404 batch: [1, 2, 3]`)
 }
-
-func TestExamples(t *testing.T) {
-	t.Parallel()
-	for command, want := range map[string]string{
-		"../examples/gcloud.sh":         "train-block-0001-subblock-0001 18 1 DEGRADED",
-		"python ../examples/reserve.py": "train-block-0001-subblock-0002 18 HEALTHY",
-		"example.test -test.v":          "--- PASS",
-	} {
-		t.Run(command, func(t *testing.T) { serve(t, "--sandbox").run(command).says(want) })
-	}
-	t.Run("terraform", func(t *testing.T) {
-		s := serve(t, "--sandbox").terraform("7.11.0")
-		s.must(os.CopyFS(s.dir, os.DirFS("../examples/terraform")))
-		s.run("terraform init && terraform apply -auto-approve").says(`status = "READY"`)
-	})
-}
-
-func TestLoadWhatGcloudSavedAndReadItThroughTheProxy(t *testing.T) {
-	t.Parallel()
-	from, to := serve(t, "--demo", "--clock=2027-01-01"), serve(t, "--sandbox", "--clock=2027-01-01")
-	from.dir = t.TempDir()
-	to.dir = from.dir
-	from.gcloud("reservations list --format=json > reservations.json")
-	from.gcloud("reservations blocks list example-res2" + here + " > blocks.yaml")
-	from.gcloud("reservations sub-blocks list" + degraded + " --format=json > sub-blocks.json")
-	to.run("berth sandbox load sub-blocks.json blocks.yaml reservations.json").says("Loaded .*example-res1", "Loaded .*example-res2")
-	for _, read := range []string{
-		"reservations describe example-res2 --format='yaml(id,specificReservation,resourceStatus.healthInfo)'" + here,
-		"reservations sub-blocks list" + degraded + " --format='yaml(name,count,inUseCount,healthInfo,physicalTopology)'",
-	} {
-		to.run(`unset CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE && eval "$(berth env --proxy)" && gcloud compute ` + read).is(from.gcloud(read).stdout)
-	}
-}
-
-// Starting includes the first answer and, since berthtest does them too, the audit and the shutdown.
-func BenchmarkBerthtestStartAgainstGcloud(b *testing.B) {
-	s := serve(b, "--demo")
-	s.gcloud("reservations list") // its first run writes caches
-	var gcloud time.Duration
-	for range 5 {
-		start := time.Now()
-		s.gcloud("reservations list")
-		gcloud += time.Since(start) / 5
-	}
-	b.Run("empty", func(b *testing.B) {
-		for b.Loop() {
-			t := &cleaning{TB: b}
-			berthtest.Start(t).Now()
-			for _, cleanup := range slices.Backward(t.cleanups) {
-				cleanup()
-			}
-		}
-		ratio := float64(gcloud) * float64(b.N) / float64(b.Elapsed())
-		if b.ReportMetric(ratio, "times-faster"); ratio < 10 {
-			b.Errorf("berthtest starts %.1f times faster than gcloud lists, want at least 10", ratio)
-		}
-	})
-}
-
-// cleaning lets a benchmark run the clean-ups itself.
-type cleaning struct {
-	testing.TB
-	cleanups []func()
-}
-
-func (c *cleaning) Cleanup(f func()) { c.cleanups = append(c.cleanups, f) }

@@ -1,9 +1,6 @@
 package conformance
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 const (
 	create  = "reservations create --machine-type=" + a4x + " "
@@ -16,15 +13,21 @@ const (
 func TestViewAReservationAndItsTopology(t *testing.T) {
 	s := sandbox(t)
 	s.gcloud(create + "r --vm-count=36 --require-specific-reservation --description='Two racks'").says(`Created \[\S+/reservations/r\]`)
-	s.gcloud(launch + "a b" + target + "r/reservationBlocks/r-block-0001/reservationSubBlocks/r-block-0001-subblock-0002").says(`a us-central1-a a4x-highgpu-4g RUNNING b `)
+	const secondRack = "r/reservationBlocks/r-block-0001/reservationSubBlocks/r-block-0001-subblock-0002"
+	s.gcloud(launch + "a b" + target + secondRack).says(`a us-central1-a a4x-highgpu-4g RUNNING b `)
 	s.gcloud("reservations list").is("NAME IN_USE_COUNT COUNT ZONE SHARE_TYPE r 2 36 us-central1-a LOCAL")
 	s.gcloud("reservations describe r").says("description: Two racks", "assuredCount: '36' count: '36' inUseCount: '2'", "serviceShareType: DISALLOW_ALL",
 		"degradedBlockCount: 0 healthStatus: HEALTHY healthyBlockCount: 1 reservationBlockCount: 1", "status: READY")
-	s.gcloud("reservations blocks list r").says("count: 36 ", "inUseCount: 2 ", "name: r-block-0001 ", "reservationSubBlockCount: 2 reservationSubBlockInUseCount: 1")
-	s.gcloud("reservations blocks describe" + inBlock + " --full-view=BLOCK_VIEW_FULL").says(`block: '?[0-9a-f]{32}'? cluster: hall-1 instances: (- instanceId: '\d+' physicalHostTopology: host: \S{32,34} subBlock: \S{32,34} projectId: '\d{12}' ){2}res`)
-	s.gcloud("reservations sub-blocks list" + inBlock + " --format='value(name,count,inUseCount)'").is("r-block-0001-subblock-0001 18 0 r-block-0001-subblock-0002 18 2")
+	blocks := s.gcloud("reservations blocks list r")
+	blocks.says("count: 36 ", "inUseCount: 2 ", "name: r-block-0001 ", "reservationSubBlockCount: 2 reservationSubBlockInUseCount: 1")
+	const instance = `- instanceId: '\d+' physicalHostTopology: host: \S{32,34} subBlock: \S{32,34} projectId: '\d{12}' `
+	fullView := s.gcloud("reservations blocks describe" + inBlock + " --full-view=BLOCK_VIEW_FULL")
+	fullView.says(`block: '?[0-9a-f]{32}'? cluster: hall-1 instances: (` + instance + `){2}res`)
+	racks := s.gcloud("reservations sub-blocks list" + inBlock + " --format='value(name,count,inUseCount)'")
+	racks.is("r-block-0001-subblock-0001 18 0 r-block-0001-subblock-0002 18 2")
 	rack := s.gcloud("instances describe a --format='value(resourceStatus.physicalHostTopology.subblock)'").stdout
-	s.gcloud("reservations sub-blocks describe"+inRack).says("subBlock: '?"+squeeze(rack), "degradedHostCount: 0 degradedInfraCount: 0 healthStatus: HEALTHY healthyHostCount: 18 healthyInfraCount: 1")
+	const healthy = "degradedHostCount: 0 degradedInfraCount: 0 healthStatus: HEALTHY healthyHostCount: 18 healthyInfraCount: 1"
+	s.gcloud("reservations sub-blocks describe"+inRack).says("subBlock: '?"+squeeze(rack), healthy)
 	s.refuses(create+"big --vm-count=37", "36 of the 37")
 	s.refuses("reservations delete r", "is already being used by")
 	s.gcloud("instances delete a b")
@@ -41,7 +44,8 @@ func TestModifyAReservation(t *testing.T) {
 	s.gcloud(create + "r --vm-count=2 --share-setting=projects --share-with=team-b")
 	s.gcloud("reservations update r --add-share-with=team-c,team-d --vm-count=20 --reservation-sharing-policy=ALLOW_ALL")
 	s.gcloud("reservations update r --remove-share-with=" + number("team-b") + "," + number("team-d"))
-	s.gcloud(describe + "'value(specificReservation.count,reservationSharingPolicy.serviceShareType,shareSettings.projectMap.list())'").says(`^20 ALLOW_ALL ` + number("team-c") + `=\S+ \S+$`)
+	const sharing = "'value(specificReservation.count,reservationSharingPolicy.serviceShareType,shareSettings.projectMap.list())'"
+	s.gcloud(describe + sharing).says(`^20 ALLOW_ALL ` + number("team-c") + `=\S+ \S+$`)
 	s.gcloud("reservations update r --vm-count=1 --scheduling-type=INDEPENDENT --enable-emergent-maintenance --early-access-maintenance=WAVE1")
 	s.gcloud(describe + "'value(specificReservation.count,schedulingType,enableEmergentMaintenance,earlyAccessMaintenance)'").is("1 INDEPENDENT True WAVE1")
 
@@ -53,66 +57,23 @@ func TestModifyAReservation(t *testing.T) {
 	s.run("berth clock set 2027-04-01")
 	s.gcloud(describe + "'value(deleteAtTime,shareSettings.projectMap.len())'").is("2")
 	s.rest("PATCH", beta+"deleteAfterDuration.seconds", `{"name": "r", "deleteAfterDuration": {"seconds": "86400"}}`)
-	s.run("CLOUDSDK_API_CLIENT_OVERRIDES_COMPUTE=beta gcloud compute reservations list --format='value(deleteAtTime,selfLink)'").says(`2027-04-02T00:00:00Z \S+/compute/beta/`)
+	const betaList = "CLOUDSDK_API_CLIENT_OVERRIDES_COMPUTE=beta gcloud compute reservations list"
+	s.run(betaList + " --format='value(deleteAtTime,selfLink)'").says(`2027-04-02T00:00:00Z \S+/compute/beta/`)
 	s.run("berth clock advance 1d")
 	s.gcloud("reservations list").says("Listed 0 items")
-}
-
-func TestInstancesConsumeAndRelease(t *testing.T) {
-	s := sandbox(t)
-	const inUse = "reservations list --format='value(name,specificReservation.inUseCount)'"
-	s.gcloud(create + "auto --vm-count=2")
-	s.gcloud(create + "r --vm-count=1 --require-specific-reservation --share-setting=projects --share-with=team-b")
-	s.gcloud(launch + "any")
-	s.gcloud(launch + "none --reservation-affinity=none")
-	s.gcloud(launch + "spot --provisioning-model=SPOT")
-	s.gcloud(launch + "guest --project=team-b" + target + "projects/" + project + "/reservations/r")
-	s.refuses(launch+"late"+target+"r", "Specified reservation 'r' does not have available resources for the request.")
-	s.gcloud(inUse).is("auto 1 r 1")
-	s.gcloud("instances stop any none")
-	s.gcloud("instances suspend guest --project=team-b")
-	s.gcloud(inUse).is("auto 0 r 0")
-	s.gcloud("instances start any")
-	s.gcloud("instances resume guest --project=team-b")
-	s.gcloud(inUse).is("auto 1 r 1")
-	s.gcloud("instances list --zones=" + zone + " --filter='name~^[an] AND status=RUNNING' --format='value(name)'").is("any")
-}
-
-func TestTemplatesAndBulkCreate(t *testing.T) {
-	s := sandbox(t)
-	s.gcloud("instance-templates create t --machine-type=" + a4x).says("t a4x-highgpu-4g")
-	s.gcloud("reservations create r --source-instance-template=t --vm-count=6")
-	s.gcloud("instances create one --source-instance-template=t")
-	s.gcloud("instances bulk create --name-pattern='z-#' --count=3 --zone="+zone+" --machine-type="+a4x).says("z-1 us-central1-a", "z-3 us-central1-a", "created: 3, failed: 0")
-	s.gcloud("instances bulk create --predefined-names=p,q --region=us-central1 --source-instance-template=t").says("created: 2, failed: 0")
-	s.gcloud("reservations list --format='value(specificReservation.inUseCount,specificReservation.sourceInstanceTemplate.basename())'").is("6 t")
-	s.refuses("instances bulk create --name-pattern='n-##' --count=67 --zone="+zone+" --machine-type="+a4x, "66 of the 67")
-	s.gcloud("instance-templates list --format='value(name)'").is("t")
-	s.gcloud("instance-templates delete t").says("Deleted")
 }
 
 func TestPoolsAppearInASandboxAndListsAreBatched(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "--sandbox")
-	s.gcloud("reservations create a --zone=us-west4-b --machine-type=n1-standard-8 --vm-count=5 --accelerator=type=nvidia-tesla-t4,count=2 --local-ssd=size=375,interface=nvme")
+	const twoT4s = " --zone=us-west4-b --machine-type=n1-standard-8 --accelerator=type=nvidia-tesla-t4,count=2"
+	s.gcloud("reservations create a" + twoT4s + " --vm-count=5 --local-ssd=size=375,interface=nvme")
 	s.gcloud("reservations create b --zone=europe-west4-b --machine-type=n2-standard-4 --vm-count=1152")
-	s.gcloud("instances create vm --zone=us-west4-b --machine-type=n1-standard-8 --accelerator=type=nvidia-tesla-t4,count=2 --local-ssd=interface=nvme --maintenance-policy=TERMINATE")
-	s.gcloud("reservations list --zones=us-west4-b,europe-west4-b --sort-by=name --format='value(name,specificReservation.inUseCount,specificReservation.count)'").is("a 1 5 b 0 1152")
-	s.gcloud("machine-types list --filter='name=a3-ultragpu-8g AND zone:us-west4' --format='value(zone,guestCpus)'").is("us-west4-a 224 us-west4-b 224 us-west4-c 224")
+	s.gcloud("instances create vm" + twoT4s + " --local-ssd=interface=nvme --maintenance-policy=TERMINATE")
+	const use = " --format='value(name,specificReservation.inUseCount,specificReservation.count)'"
+	s.gcloud("reservations list --zones=us-west4-b,europe-west4-b --sort-by=name" + use).is("a 1 5 b 0 1152")
+	offered := s.gcloud("machine-types list --filter='name=a3-ultragpu-8g AND zone:us-west4' --format='value(zone,guestCpus)'")
+	offered.is("us-west4-a 224 us-west4-b 224 us-west4-c 224")
 	s.gcloud("accelerator-types describe nvidia-tesla-v100 --zone=us-west4-b").says("maximumCardsPerInstance: 8")
 	s.gcloud("regions describe us-west4").says("zones: - .*us-west4-a")
-}
-
-func TestGcloudWithATokenAndRoles(t *testing.T) {
-	t.Parallel()
-	data := t.TempDir()
-	s := serve(t, "--data="+data, "--fleet=../examples/fleet.csv").with("CLOUDSDK_COMPUTE_ZONE=" + zone)
-	s.with("BERTH_TOKEN=" + squeeze(s.run("cat "+data+"/operator.token").stdout)).asBerthEnvSays()
-	s.run("berth projects create " + project)
-	s.gcloud(create + "r --vm-count=1")
-	s.gcloud("reservations add-iam-policy-binding r --member=user:dev@example.com --role=roles/compute.viewer").says("user:dev@example.com")
-	s.gcloud("reservations get-iam-policy r").says("members: - user:dev@example.com role: roles/compute.viewer etag: ")
-	s.with("CLOUDSDK_AUTH_ACCESS_TOKEN=" + strings.TrimSpace(s.run("berth tokens create user:dev@example.com").stdout))
-	s.gcloud("reservations describe r").says("name: r")
-	s.refuses("reservations update r --vm-count=2", "Required 'compute.reservations.resize' permission")
 }

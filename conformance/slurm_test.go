@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,25 +22,13 @@ func startSlurm(s *session, topology string) *rig.Slurm {
 func (s *session) slurmHas(want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, m := range regexp.MustCompile(`ReservationName=(\S+) .* Nodes=(\S+) .* Users=(\S+) .* Accounts=(\S+) .* State=(\S+)`).FindAllStringSubmatch(s.run("scontrol -o show reservations").stdout, -1) {
+	fields := regexp.MustCompile(`ReservationName=(\S+) .* Nodes=(\S+) .* Users=(\S+) .* Accounts=(\S+) .* State=(\S+)`)
+	for _, m := range fields.FindAllStringSubmatch(s.run("scontrol -o show reservations").stdout, -1) {
 		got = append(got, strings.ReplaceAll(strings.Join(m[1:], " "), "(null)", "-"))
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
 		s.t.Fatalf("Slurm has %q, want %q", got, want)
 	}
-}
-
-// sync makes a pass, and wants a second to find nothing.
-func (s *session) sync(args string) result {
-	s.t.Helper()
-	r := s.run("berth sync " + args + " --once")
-	s.run("berth sync " + args + " --once --format=json").is("[]")
-	return r
-}
-
-func (s *session) reserve(project, name string, count int, more string) {
-	s.t.Helper()
-	s.run(fmt.Sprintf("berth compute reservations create %s --project=%s --machine-type=%s --vm-count=%d --require-specific-reservation %s", name, project, a4x, count, more))
 }
 
 func TestSlurmWalkThrough(t *testing.T) {
@@ -57,7 +44,8 @@ func TestSlurmFollowsBerth(t *testing.T) {
 	// Slurm lives on the real clock, so the sandbox's starts there.
 	s, server := production(t, "--sandbox", "--clock=now", "--fleet=../examples/fleet.csv")
 	cluster := startSlurm(s.with("CLOUDSDK_COMPUTE_ZONE="+zone), s.run("berth topology export --format=slurm-tree").stdout)
-	s.with("TZ=America/Los_Angeles").run("scontrol show topology").says(`SwitchName=rack2 Level=0 LinkSpeed=1 Nodes=node\[019-036\]`, `SwitchName=pod2 Level=1 LinkSpeed=1 Nodes=node\[037-072\]`)
+	topology := s.with("TZ=America/Los_Angeles").run("scontrol show topology")
+	topology.says(`SwitchName=rack2 Level=0 LinkSpeed=1 Nodes=node\[019-036\]`, `SwitchName=pod2 Level=1 LinkSpeed=1 Nodes=node\[037-072\]`)
 	const (
 		slurm   = "slurm --users team-a=daemon --users team-b=bin,sys"
 		foreign = "visitors node072 root - ACTIVE"
@@ -94,7 +82,9 @@ func TestSlurmFollowsBerth(t *testing.T) {
 	s.run("scontrol delete ReservationName=berth_team-a_r")
 	s.sync(slurm)
 	s.slurmHas(both...)
-	cluster.Scontrol("update ReservationName=berth_team-a_r Nodes=node001\nupdate ReservationName=berth_team-a_s Nodes=node[002-005]\nupdate ReservationName=berth_team-a_r Nodes=node[001,006-007] Users=root")
+	cluster.Scontrol("update ReservationName=berth_team-a_r Nodes=node001")
+	cluster.Scontrol("update ReservationName=berth_team-a_s Nodes=node[002-005]")
+	cluster.Scontrol("update ReservationName=berth_team-a_r Nodes=node[001,006-007] Users=root")
 	s.sync(slurm)
 	s.slurmHas(both...)
 	s.run("scontrol delete ReservationName=berth_team-a_s")
@@ -121,7 +111,8 @@ func TestSlurmFollowsBerth(t *testing.T) {
 	s.run(`berth pools update ` + a4x + ` --lead-time=3d && berth maintenance schedule --hosts='node[070-071]' --start=+1d --end=+1d1h
 		berth compute future-reservations create f --project=team-b --machine-type=` + a4x + ` --total-count=18 --deployment-type=DENSE \
 			--reservation-mode=CALENDAR --planning-status=SUBMITTED --auto-delete-auto-created-reservations --start-time=+2d --duration=1d`)
-	s.sync("slurm --users team-a=root --users team-b=bin").says(`create berth__m-\w+_\d+ StartTime=20.* Nodes=node\[070-071\] Users=root Flags=MAINT`, `create berth_team-b_f StartTime=20`)
+	const maintenance = `create berth__m-\w+_\d+ StartTime=20.* Nodes=node\[070-071\] Users=root Flags=MAINT`
+	s.sync("slurm --users team-a=root --users team-b=bin").says(maintenance, `create berth_team-b_f StartTime=20`)
 	s.run("berth compute reservations describe r --project=team-a --format='value(specificReservation.inUseCount)'").is("2")
 
 	t.Log("expiry frees the nodes even of a reservation that a job names")

@@ -98,8 +98,12 @@ data "google_compute_reservation_sub_block" "s" {
   reservation_block = data.google_compute_reservation_block.b.name
   reservation       = google_compute_reservation.r.name
 }
+locals {
+  block     = data.google_compute_reservation_block.b
+  sub_block = data.google_compute_reservation_sub_block.s
+}
 output "blocks" {
-  value = "${data.google_compute_reservation_block.b.block_count} ${data.google_compute_reservation_sub_block.s.sub_block_count} ${data.google_compute_reservation_sub_block.s.health_info[0].health_status}"
+  value = "${local.block.block_count} ${local.sub_block.sub_block_count} ${local.sub_block.health_info[0].health_status}"
 }
 `
 
@@ -132,7 +136,8 @@ func TestTerraform(t *testing.T) {
 				s.write("terraform.tfvars", fmt.Sprintf("hosts = %d\nteams = [\"%s\"]\n", step.hosts, strings.ReplaceAll(step.teams, " ", `","`)))
 				run("apply -auto-approve -target=google_compute_reservation.r").says("0 added, 1 changed, 0 destroyed")
 				numbers := strings.Fields(s.run("for team in " + step.teams + "; do berth projects describe $team --format='value(projectNumber)'; done").stdout)
-				got := s.run("berth compute reservations describe r --format='value(specificReservation.count,specificReservation.inUseCount,shareSettings.projectMap.len(),shareSettings.projectMap)'")
+				const keys = "specificReservation.count,specificReservation.inUseCount,shareSettings.projectMap.len(),shareSettings.projectMap"
+				got := s.run("berth compute reservations describe r --format='value(" + keys + ")'")
 				got.says(append(numbers, fmt.Sprintf("^%d 1 %d ", step.hosts, len(numbers)))...)
 			}
 			// Swapping a project, and resizing while sharing, made the provider's two malformed requests.

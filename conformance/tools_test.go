@@ -1,10 +1,8 @@
 package conformance
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -18,57 +16,59 @@ const (
 	betaZone    = betaProject + "/zones/" + zone
 )
 
-// get returns an answer as text to match. Its keys are sorted, and it has no white space between them.
-func (s *session) get(path string, query ...string) result {
-	s.t.Helper()
-	values := url.Values{}
-	for i := 0; i < len(query); i += 2 {
-		values.Set(query[i], query[i+1])
-	}
-	var answer any
-	s.must(json.Unmarshal([]byte(s.rest("GET", path+"?"+values.Encode(), "")), &answer))
-	text, err := json.Marshal(answer)
-	s.must(err)
-	return result{t: s.t, command: path, stdout: string(text)}
+func affinityTo(reservation string) string {
+	const key = "compute.googleapis.com/reservation-name"
+	return fmt.Sprintf(`{"consumeReservationType":"SPECIFIC_RESERVATION","key":%q,"values":[%q]}`, key, reservation)
 }
 
 func TestXPKCountsHealthySlices(t *testing.T) {
 	s := sandbox(t)
-	s.rest("POST", betaZone+"/reservations", `{"name":"r","deploymentType":"DENSE","resourcePolicies":{"policy":"projects/`+project+`/regions/us-central1/resourcePolicies/p"},
-		"specificReservation":{"count":36,"instanceProperties":{"machineType":"`+a4x+`","guestAccelerators":[{"acceleratorType":"nvidia-gb200","acceleratorCount":4}]}}}`)
+	const policy = "projects/" + project + "/regions/us-central1/resourcePolicies/p"
+	const machine = `{"machineType":"` + a4x + `","guestAccelerators":[{"acceleratorType":"nvidia-gb200","acceleratorCount":4}]}`
+	s.rest("POST", betaZone+"/reservations", `{"name":"r","deploymentType":"DENSE","resourcePolicies":{"policy":"`+policy+`"},
+		"specificReservation":{"count":36,"instanceProperties":`+machine+`}}`)
 	s.run("berth fleet fail node001")
 	s.get(betaZone+"/reservations/r").says(`"status":"READY"`, `"acceleratorType":"nvidia-gb200"`, `"resourcePolicies":{"policy":"[^"]*/resourcePolicies/p"}`)
-	s.get(betaZone+"/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks", "filter", "healthInfo.healthStatus=HEALTHY", "fields", "items(name,count,inUseCount)").
+	const subBlocks = betaZone + "/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks"
+	s.get(subBlocks, "filter", "healthInfo.healthStatus=HEALTHY", "fields", "items(name,count,inUseCount)").
 		is(`{"items":[{"count":18,"inUseCount":0,"name":"r-block-0001-subblock-0002"}]}`)
 }
 
 func TestSkyPilotFindsZerosAndFalse(t *testing.T) {
 	s := sandbox(t)
 	s.run("berth compute " + create + "r --vm-count=1")
-	s.get("/compute/v1/projects/"+project+"/zones/"+zone+"/reservations", "filter", "status=READY").says(`"inUseCount":"0"`, `"specificReservationRequired":false`)
+	ready := s.get("/compute/v1/projects/"+project+"/zones/"+zone+"/reservations", "filter", "status=READY")
+	ready.says(`"inUseCount":"0"`, `"specificReservationRequired":false`)
 }
 
 func TestClusterToolkitResumesNodes(t *testing.T) {
 	s := sandbox(t)
-	s.run("berth compute future-reservations create fr --machine-type=" + a4x + " --total-count=4 --start-time=2027-01-02 --duration=7d --planning-status=SUBMITTED --require-specific-reservation --auto-delete-auto-created-reservations")
-	s.get(betaZone+"/futureReservations/fr", "fields", "status(autoCreatedReservations,procurementStatus)").is(`{"status":{"procurementStatus":"PENDING_APPROVAL"}}`)
+	const week = " --total-count=4 --start-time=2027-01-02 --duration=7d --planning-status=SUBMITTED"
+	const outcome = " --require-specific-reservation --auto-delete-auto-created-reservations"
+	s.run("berth compute future-reservations create fr --machine-type=" + a4x + week + outcome)
+	status := s.get(betaZone+"/futureReservations/fr", "fields", "status(autoCreatedReservations,procurementStatus)")
+	status.is(`{"status":{"procurementStatus":"PENDING_APPROVAL"}}`)
 	s.run("berth requests approve fr && berth clock advance 1d")
 	s.get(betaZone + "/futureReservations/fr").says(`"autoCreatedReservations":\["[^"]*/reservations/fr"\]`)
 
 	s.rest("POST", betaProject+"/global/instanceTemplates", `{"name":"t","properties":{"machineType":"`+a4x+`","labels":{"slurm_cluster_name":"c"}}}`)
 	bulk := func(names ...string) string {
-		return fmt.Sprintf(`{"count":%d,"sourceInstanceTemplate":"projects/%s/global/instanceTemplates/t","perInstanceProperties":{"%s":{}},"instanceProperties":{"reservationAffinity":
-			{"consumeReservationType":"SPECIFIC_RESERVATION","key":"compute.googleapis.com/reservation-name","values":["fr"]}}}`, len(names), project, strings.Join(names, `":{},"`))
+		const body = `{"count":%d,"sourceInstanceTemplate":%q,"perInstanceProperties":{"%s":{}},"instanceProperties":{"reservationAffinity":%s}}`
+		const template = "projects/" + project + "/global/instanceTemplates/t"
+		return fmt.Sprintf(body, len(names), template, strings.Join(names, `":{},"`), affinityTo("fr"))
 	}
 	s.rest("POST", betaZone+"/instances/bulkInsert", bulk("c-1", "c-2"))
 	s.rest("POST", betaProject+"/regions/us-central1/instances/bulkInsert", bulk("c-3"))
 	if _, answer := s.send("POST", betaZone+"/instances/bulkInsert", bulk("c-4", "c-5"), ""); !strings.Contains(answer, "does not have available resources") {
 		t.Errorf("with no minCount, two instances in one free host gave %s", answer)
 	}
-	s.get(betaProject+"/aggregated/instances", "filter", "labels.slurm_cluster_name=c AND name:c-*", "fields", "items.zones.instances(name,status),nextPageToken").
-		is(`{"items":{"zones/us-central1-a":{"instances":[{"name":"c-1","status":"RUNNING"},{"name":"c-2","status":"RUNNING"},{"name":"c-3","status":"RUNNING"}]}}}`)
+	const running = `[{"name":"c-1","status":"RUNNING"},{"name":"c-2","status":"RUNNING"},{"name":"c-3","status":"RUNNING"}]`
+	const inCluster = "labels.slurm_cluster_name=c AND name:c-*"
+	s.get(betaProject+"/aggregated/instances", "filter", inCluster, "fields", "items.zones.instances(name,status),nextPageToken").
+		is(`{"items":{"zones/us-central1-a":{"instances":` + running + `}}}`)
 	for user, want := range map[string]string{"operator": `"operationType":"bulkInsert"`, "nobody": `^{}$`} {
-		s.get(betaZone+"/operations", "filter", `(user eq "`+user+`") AND (creationTimestamp > "2027-01-01T12:00:00Z")`, "fields", "items.operationType").says(want)
+		recent := `(user eq "` + user + `") AND (creationTimestamp > "2027-01-01T12:00:00Z")`
+		s.get(betaZone+"/operations", "filter", recent, "fields", "items.operationType").says(want)
 	}
 	s.run("berth maintenance schedule --block=pod1 --start=+1d --end=+2d")
 	s.get(betaZone+"/instances/c-1", "fields", "resourceStatus").says(`"physicalHost":"/`, `"upcomingMaintenance":{`)
@@ -84,20 +84,23 @@ func TestClusterToolkitResumesNodes(t *testing.T) {
 func TestDstackTrustsTheFilterOnAnAggregatedList(t *testing.T) {
 	s := sandbox(t)
 	s.run("for name in train train-2 pre-train; do berth compute " + create + "$name --vm-count=1 --require-specific-reservation; done")
-	s.get(betaProject+"/aggregated/reservations", "filter", `(name = "train") AND (status = "READY") AND (specificReservationRequired = true)`, "fields", "items.*.reservations.name").
+	const usable = `(name = "train") AND (status = "READY") AND (specificReservationRequired = true)`
+	s.get(betaProject+"/aggregated/reservations", "filter", usable, "fields", "items.*.reservations.name").
 		is(`{"items":{"zones/us-central1-a":{"reservations":[{"name":"train"}]}}}`)
 }
 
 func TestTheAutoscalerKnowsEachRefusalByItsText(t *testing.T) {
 	s := sandbox(t)
-	s.run("berth compute " + create + "auto --vm-count=1 && berth compute " + create + "r --vm-count=1 --require-specific-reservation && berth compute " + launch + "first" + target + "r")
+	s.run("berth compute " + create + "auto --vm-count=1")
+	s.reserve(project, "r", 1, "")
+	s.run("berth compute " + launch + "first" + target + "r")
 	for _, c := range [][3]string{
 		{a4x, "missing", "Specified reservations [missing] do not exist."},
 		{a4x, "auto", "Specified reservation auto can not be targeted as specificReservationRequired is not set."},
 		{"a4-highgpu-8g", "r", "No available resources in specified reservations"},
 		{a4x, "r", "Specified reservation 'r' does not have available resources for the request."},
 	} {
-		body := fmt.Sprintf(`{"name":"vm","machineType":"zones/%s/machineTypes/%s","reservationAffinity":{"consumeReservationType":"SPECIFIC_RESERVATION","key":"compute.googleapis.com/reservation-name","values":[%q]}}`, zone, c[0], c[1])
+		body := fmt.Sprintf(`{"name":"vm","machineType":"zones/%s/machineTypes/%s","reservationAffinity":%s}`, zone, c[0], affinityTo(c[1]))
 		if _, answer := s.send("POST", betaZone+"/instances", body, ""); !strings.Contains(answer, c[2]) {
 			t.Errorf("got %s, want %q", answer, c[2])
 		}
