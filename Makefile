@@ -2,7 +2,7 @@
 CONDA = micromamba create --yes --quiet --no-pyc --channel conda-forge --prefix $(CURDIR)/.tools
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build dist test race fuzz lint generate generated conformance bench tools
+.PHONY: build dist test race fuzz lint generate generated tidy conformance bench tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o berth ./cmd/berth
@@ -24,10 +24,11 @@ fuzz:
 	git grep -Eo '^func Fuzz\w+' | while IFS=': ' read -r file _ name; do \
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
+# Each file is vetted once. golangci-lint's govet has vet's analyzers, and spares the huge client libraries a second reading.
 lint: tools
 	go vet ./...
-	golangci-lint run
-	for module in conformance examples/go; do (cd $$module && golangci-lint run) || exit; done
+	golangci-lint run --disable govet
+	cd conformance && golangci-lint run ./... ../examples/go/...
 
 generate:
 	go generate ./...
@@ -37,6 +38,8 @@ GENERATED = internal/wire/gce/types.go docs/openapi.yaml docs/commands.md
 generated:
 	@before=$$(cksum $(GENERATED)) && go generate ./... && [ "$$before" = "$$(cksum $(GENERATED))" ] || \
 		{ echo "Generated files were out of date. Commit what 'make generate' writes." >&2; exit 1; }
+
+tidy:
 	for module in . conformance examples/go; do go mod tidy -C $$module -diff || exit; done
 
 conformance: tools
@@ -52,20 +55,31 @@ bench: tools
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
 
-tools: .tools/npm/node_modules/axe-core .tools/terraform .tools/provider-7.11.0 .tools/provider-7.33.0 .tools/kubernetes
+CLIENTS = $(addprefix .tools/,bin/gcloud terraform provider-7.11.0 provider-7.33.0 kubernetes npm/node_modules/axe-core)
+tools: $(CLIENTS)
 
-.tools/terraform: | .tools/bin/gcloud
+# micromamba will not take over a folder that exists, so this comes first. The rest can go side by side, with 'make -j'.
+$(CLIENTS): | .tools/bin/golangci-lint
+.tools/bin/golangci-lint:
+	$(CONDA) golangci-lint=2.12.2 python=3.12
+
+# Linking gcloud's 50,000 files takes micromamba minutes, so gcloud runs from where it is unpacked.
+# All that the install would do besides is to tell its launcher where Python is.
+.tools/bin/gcloud:
+	CONDA_PKGS_DIRS=$(CURDIR)/.tools/gcloud $(CONDA)/gcloud-unlinked --download-only --no-deps 'google-cloud-sdk=588=py312*'
+	launcher=$$(find .tools/gcloud -path '*/share/*/bin/gcloud' -print -quit) && \
+		sed -i 's|^export CLOUDSDK_PYTHON=.*|export CLOUDSDK_PYTHON=$(CURDIR)/.tools/bin/python|' "$$launcher" && \
+		ln -sr "$$launcher" $@
+
+.tools/terraform:
 	$(CONDA)/terraform terraform=1.15 google-api-python-client=2.193
 
-.tools/provider-%: | .tools/bin/gcloud
+.tools/provider-%:
 	$(CONDA)/provider-$* --no-deps terraform-provider-google=$*
 
-.tools/kubernetes: | .tools/bin/gcloud
+.tools/kubernetes:
 	$(CONDA)/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd
 
-.tools/npm/node_modules/axe-core: | .tools/bin/gcloud
+.tools/npm/node_modules/axe-core:
 	mkdir -p .tools/npm
 	npm install --prefix .tools/npm --no-save --no-audit --no-fund axe-core@4.14.1
-
-.tools/bin/gcloud:
-	$(CONDA) google-cloud-sdk=588 golangci-lint=2.12.2
