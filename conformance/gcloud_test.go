@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/berth/berth/internal/testing/rig"
 )
@@ -60,4 +61,9 @@ func preloadGcloud(t rig.T) {
 	parent := rig.Start(t, append(offlineEnv(dir), setting("serve")), "gcloud")
 	parent.Await(func() bool { return strings.Contains(parent.Log(), "listening") })
 	preloadedGcloud = setting("call")
+}
+
+// If the setting were lost, every other test would still pass, only slowly.
+func TestSessionsKeepThePreloadedGcloud(t *testing.T) {
+	sandbox(t).run("env | grep CLOUDSDK_PYTHON_ARGS").is(preloadedGcloud)
 }

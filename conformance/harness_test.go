@@ -81,7 +81,8 @@ func (s *session) validateAnswers() {
 }
 
 func (s *session) asBerthEnvSays() *session {
-	return s.with(strings.Fields(s.run(`eval "$(berth env)" && env | grep -E '^(CLOUDSDK|GOOGLE)_'`).stdout)...)
+	settings := s.run(`eval "$(berth env)" && env | grep -E '^(CLOUDSDK|GOOGLE)_'`).stdout
+	return s.with(strings.Split(strings.TrimSpace(settings), "\n")...)
 }
 
 // sandbox serves 72 hosts, in two blocks of two racks, with the clock at the start of 2027.
