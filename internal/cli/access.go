@@ -7,50 +7,97 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func (a *app) accessCommands() []*cobra.Command {
-	return []*cobra.Command{
-		group("iam", "Give roles on the whole installation: operators, and health feeds", cobras(a.policyCommands("iam", "", "", berthPolicy(""))...)...),
+func (a *app) accessCommands() []*command {
+	policy := a.policyCommands("iam", "", "", berthPolicy(""))
+	return []*command{
+		group("iam", "Give roles on the whole installation: operators, and health feeds", policy...),
 		a.rolesCommand(), a.tokensCommand(), a.servicesCommand(),
 	}
 }
 
-func (a *app) rolesCommand() *cobra.Command {
-	id := func(name string) string { return strings.TrimPrefix(name, "roles/") }
-	names := fixed("/berth/v1/roles")
-	var role berthv1.Role
-	create := a.command("create ID", "Create or replace a custom role, named roles/ID", "roles create resizer --permissions=compute.reservations.get,compute.reservations.resize", func(args []string) error {
-		return a.show(http.MethodPut, operator("roles", id(args[0])), role)
-	}).changes()
-	create.Flags().StringSliceVar(&role.Permissions, "permissions", nil, "its permissions")
-	return group("roles", "See the predefined roles, and make your own", cobras(
-		a.plainList("roles", "List roles", "table(name, custom.yesno(yes, ''), permissions.len())"), create.requires("permissions"),
-		a.command("describe ID", "Show a role's permissions", "roles describe compute.futureReservationUser", func(args []string) error {
-			var list berthv1.List[berthv1.Role]
-			if err := a.do(http.MethodGet, operator("roles"), nil, &list); err != nil {
-				return err
-			}
-			for _, r := range list.Items {
-				if id(r.Name) == id(args[0]) {
-					return a.printOne(r)
-				}
-			}
-			return fmt.Errorf("there is no role %s; 'berth roles list' shows them all", args[0])
-		}).completes("name", names),
-		a.command("delete ID", "Delete a custom role that nobody holds", "roles delete resizer", func(args []string) error {
-			return a.tell(http.MethodDelete, operator("roles", id(args[0])), nil, "Deleted role %s.", args[0])
-		}).changes().completes("name", names),
-	)...)
+func roleID(name string) string { return strings.TrimPrefix(name, "roles/") }
+
+var roleNames = fixed("/berth/v1/roles")
+
+func (a *app) rolesCommand() *command {
+	return group("roles", "See the predefined roles, and make your own",
+		a.plainList("roles", "List roles", "table(name, custom.yesno(yes, ''), permissions.len())"),
+		a.rolesCreate(),
+		a.rolesDescribe(),
+		a.rolesDelete(),
+	)
 }
 
-func (a *app) tokensCommand() *cobra.Command {
+func (a *app) rolesCreate() *command {
+	var role berthv1.Role
+	about := help{
+		Use:     "create ID",
+		Short:   "Create or replace a custom role, named roles/ID",
+		Example: "roles create resizer --permissions=compute.reservations.get,compute.reservations.resize",
+	}
+	run := func(args []string) error {
+		return a.show(http.MethodPut, operator("roles", roleID(args[0])), role)
+	}
+	cmd := a.command(about, run).changes()
+	cmd.Flags().StringSliceVar(&role.Permissions, "permissions", nil, "its permissions")
+	return cmd.requires("permissions")
+}
+
+func (a *app) rolesDescribe() *command {
+	about := help{
+		Use:     "describe ID",
+		Short:   "Show a role's permissions",
+		Example: "roles describe compute.futureReservationUser",
+	}
+	run := func(args []string) error {
+		var list berthv1.List[berthv1.Role]
+		if err := a.do(http.MethodGet, operator("roles"), nil, &list); err != nil {
+			return err
+		}
+		for _, r := range list.Items {
+			if roleID(r.Name) == roleID(args[0]) {
+				return a.printOne(r)
+			}
+		}
+		return fmt.Errorf("there is no role %s; 'berth roles list' shows them all", args[0])
+	}
+	return a.command(about, run).completes("name", roleNames)
+}
+
+func (a *app) rolesDelete() *command {
+	about := help{
+		Use:     "delete ID",
+		Short:   "Delete a custom role that nobody holds",
+		Example: "roles delete resizer",
+	}
+	run := func(args []string) error {
+		return a.tell(http.MethodDelete, operator("roles", roleID(args[0])), nil, "Deleted role %s.", args[0])
+	}
+	return a.command(about, run).changes().completes("name", roleNames)
+}
+
+func (a *app) tokensCommand() *command {
+
+	return group("tokens", "Issue, list and revoke API tokens",
+		a.tokensCreate(),
+		a.tokensResetOperator(),
+		a.plainList("tokens", "List tokens, without their secrets", "table(id, member, state, createTime, expireTime, description)"),
+		a.tokensRevoke(),
+	)
+}
+
+func (a *app) tokensCreate() *command {
 	var spec berthv1.NewToken
-	create := a.command("create MEMBER", "Issue a token, and print it this once", "tokens create user:dev@example.com --lifetime=30d", func(args []string) error {
+	about := help{
+		Use:     "create MEMBER",
+		Short:   "Issue a token, and print it this once",
+		Example: "tokens create user:dev@example.com --lifetime=30d",
+	}
+	run := func(args []string) error {
 		if err := a.readDurations("lifetime"); err != nil {
 			return err
 		}
@@ -61,12 +108,21 @@ func (a *app) tokensCommand() *cobra.Command {
 		}
 		a.notef("Issued token %s, which expires at %s.", t.ID, t.ExpireTime)
 		return a.printOne(t)
-	}).shows("value(token)")
-	create.Flags().StringVar(&spec.Lifetime, "lifetime", "90d", "how long it lasts")
-	create.Flags().StringVar(&spec.Description, "description", "", "what it is for")
+	}
+	cmd := a.command(about, run).shows("value(token)")
+	cmd.Flags().StringVar(&spec.Lifetime, "lifetime", "90d", "how long it lasts")
+	cmd.Flags().StringVar(&spec.Description, "description", "", "what it is for")
+	return cmd
+}
 
+func (a *app) tokensResetOperator() *command {
 	var data string
-	reset := a.command("reset-operator", "On the server's machine: replace a lost operator token, and print the new one", "tokens reset-operator --data=/var/lib/berth", func([]string) error {
+	about := help{
+		Use:     "reset-operator",
+		Short:   "On the server's machine: replace a lost operator token, and print the new one",
+		Example: "tokens reset-operator --data=/var/lib/berth",
+	}
+	run := func([]string) error {
 		// With PostgreSQL, the folder has only the token.
 		_, errToken := os.Stat(filepath.Join(data, auth.OperatorFile))
 		if _, err := os.Stat(filepath.Join(data, "berth.db")); err != nil && errToken != nil {
@@ -78,31 +134,60 @@ func (a *app) tokensCommand() *cobra.Command {
 		}
 		a.notef("A running server takes it at once, unless it was started with BERTH_OPERATOR_TOKEN.")
 		return a.printLine(token)
-	})
-	reset.Flags().StringVar(&data, "data", defaultData, "the server's data folder")
-
-	return group("tokens", "Issue, list and revoke API tokens", cobras(
-		create, reset, a.plainList("tokens", "List tokens, without their secrets", "table(id, member, state, createTime, expireTime, description)"),
-		a.command("revoke ID", "End a token now", "tokens revoke t-1a2b3c4d5e6f7a8b", func(args []string) error {
-			if err := a.confirmf("Token %s will stop working.", args[0]); err != nil {
-				return err
-			}
-			return a.tell(http.MethodDelete, operator("tokens", args[0]), nil, "Revoked token %s.", args[0])
-		}).changes().completes("id", fixed("/berth/v1/tokens")),
-	)...)
+	}
+	cmd := a.command(about, run)
+	cmd.Flags().StringVar(&data, "data", defaultData, "the server's data folder")
+	return cmd
 }
 
-func (a *app) servicesCommand() *cobra.Command {
-	const usual = "table(member, name)"
+func (a *app) tokensRevoke() *command {
+	about := help{
+		Use:     "revoke ID",
+		Short:   "End a token now",
+		Example: "tokens revoke t-1a2b3c4d5e6f7a8b",
+	}
+	run := func(args []string) error {
+		if err := a.confirmf("Token %s will stop working.", args[0]); err != nil {
+			return err
+		}
+		return a.tell(http.MethodDelete, operator("tokens", args[0]), nil, "Revoked token %s.", args[0])
+	}
+	return a.command(about, run).changes().completes("id", fixed("/berth/v1/tokens"))
+}
+
+const serviceTable = "table(member, name)"
+
+func (a *app) servicesCommand() *command {
+	return group("services", "Manage the services that need ALLOW_ALL to consume a GPU reservation",
+		a.servicesRegister(),
+		a.plainList("services", "List managed services", serviceTable),
+		a.servicesUnregister(),
+	)
+}
+
+func (a *app) servicesRegister() *command {
 	var name string
-	register := a.command("register MEMBER", "Mark a principal as a managed service", "services register serviceAccount:trainer@example.com --name=TRAINING", func(args []string) error {
+	about := help{
+		Use:     "register MEMBER",
+		Short:   "Mark a principal as a managed service",
+		Example: "services register serviceAccount:trainer@example.com --name=TRAINING",
+	}
+	run := func(args []string) error {
 		return a.show(http.MethodPost, operator("services"), berthv1.Service{Member: args[0], Name: name})
-	}).changes().shows(usual)
-	register.Flags().StringVar(&name, "name", "", "what its use shows as in a reservation's utilizations")
-	return group("services", "Manage the services that need ALLOW_ALL to consume a GPU reservation", cobras(
-		register.requires("name"), a.plainList("services", "List managed services", usual),
-		a.command("unregister MEMBER", "Make a managed service an ordinary principal", "services unregister serviceAccount:trainer@example.com", func(args []string) error {
-			return a.tell(http.MethodDelete, operator("services"), berthv1.Service{Member: args[0]}, "Unregistered %s.", args[0])
-		}).changes().completes("member", fixed("/berth/v1/services")),
-	)...)
+	}
+	cmd := a.command(about, run).changes().shows(serviceTable)
+	cmd.Flags().StringVar(&name, "name", "", "what its use shows as in a reservation's utilizations")
+	return cmd.requires("name")
+}
+
+func (a *app) servicesUnregister() *command {
+	about := help{
+		Use:     "unregister MEMBER",
+		Short:   "Make a managed service an ordinary principal",
+		Example: "services unregister serviceAccount:trainer@example.com",
+	}
+	run := func(args []string) error {
+		return a.tell(http.MethodDelete, operator("services"), berthv1.Service{Member: args[0]}, "Unregistered %s.", args[0])
+	}
+	return a.command(about, run).changes().completes("member", fixed("/berth/v1/services"))
 }

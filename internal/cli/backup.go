@@ -8,23 +8,26 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/state/store"
 )
 
 // onDatabase adds the flags of a command that opens a database itself.
-func (c *command) onDatabase(at *store.Place, data, force string, forced *bool) *cobra.Command {
+func (c *command) onDatabase(at *store.Place, data, force string, forced *bool) *command {
 	c.Flags().StringVar(&at.Data, "data", "", data)
 	c.Flags().StringVar(&at.URL, "db", "", "a PostgreSQL URL")
 	c.Flags().BoolVar(forced, "force", false, force)
-	return c.standalone().Command
+	return c.standalone()
 }
 
-func (a *app) backupCommand() *cobra.Command {
+func (a *app) backupCommand() *command {
 	var at store.Place
 	var force bool
-	return a.command("backup FILE", "Save the database as it is at one moment, while it serves", "backup berth.backup", func(args []string) error {
+	about := help{
+		Use:     "backup FILE",
+		Short:   "Save the database as it is at one moment, while it serves",
+		Example: "backup berth.backup",
+	}
+	run := func(args []string) error {
 		switch info, err := os.Stat(args[0]); {
 		case err == nil && !info.Mode().IsRegular():
 			return fmt.Errorf("%s is not a plain file", args[0])
@@ -43,8 +46,8 @@ func (a *app) backupCommand() *cobra.Command {
 		}
 		if at != (store.Place{}) {
 			err = a.backUpDirectly(at, file.Name())
-		} else if a.config, err = loadConfig(); err == nil {
-			err = a.do(http.MethodGet, operator("backup"), nil, file)
+		} else {
+			err = a.downloadBackup(file)
 		}
 		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return err
@@ -54,7 +57,15 @@ func (a *app) backupCommand() *cobra.Command {
 		}
 		a.notef("Saved %s. It holds secrets, so keep it as you would the database.", args[0])
 		return nil
-	}).onDatabase(&at, "read this data folder, rather than ask the server", "replace FILE if it exists", &force)
+	}
+	return a.command(about, run).onDatabase(&at, "read this data folder, rather than ask the server", "replace FILE if it exists", &force)
+}
+
+func (a *app) downloadBackup(file *os.File) (err error) {
+	if a.config, err = loadConfig(); err != nil {
+		return err
+	}
+	return a.do(http.MethodGet, operator("backup"), nil, file)
 }
 
 func (a *app) backUpDirectly(at store.Place, path string) error {
@@ -65,31 +76,44 @@ func (a *app) backUpDirectly(at store.Place, path string) error {
 	return errors.Join(db.Backup(a.cmd.Context(), path), db.Close())
 }
 
-func (a *app) restoreCommand() *cobra.Command {
+func (a *app) restoreCommand() *command {
 	var at store.Place
 	var force bool
-	const example = "restore berth.backup --data=/var/lib/berth\nrestore berth.backup --db=postgres://berth@db.example.com/berth"
-	return a.command("restore FILE", "Put a backup in a data folder or in PostgreSQL", example, func(args []string) error {
+	dataHelp := "the data folder, whose server must be stopped (default ./" + defaultData + ")"
+	about := help{
+		Use:   "restore FILE",
+		Short: "Put a backup in a data folder or in PostgreSQL",
+		Example: "restore berth.backup --data=/var/lib/berth\n" +
+			"restore berth.backup --db=postgres://berth@db.example.com/berth",
+	}
+	run := func(args []string) error {
 		at.Data = cmp.Or(at.Data, defaultData)
 		err := store.Restore(a.cmd.Context(), args[0], at, force)
 		if err == nil {
 			a.notef("Restored %s. Start the server, and run 'berth check'.", args[0])
 		}
 		return err
-	}).onDatabase(&at, "the data folder, whose server must be stopped (default ./"+defaultData+")", "replace the installation that is there", &force)
+	}
+	return a.command(about, run).onDatabase(&at, dataHelp, "replace the installation that is there", &force)
 }
 
-func (a *app) migrateCommand() *cobra.Command {
+func (a *app) migrateCommand() *command {
 	var at store.Place
 	var force bool
-	cmd := a.command("migrate", "Move a stopped server's SQLite database to PostgreSQL", "migrate --data=/var/lib/berth --db=postgres://berth@db.example.com/berth", func([]string) error {
+	about := help{
+		Use:     "migrate",
+		Short:   "Move a stopped server's SQLite database to PostgreSQL",
+		Example: "migrate --data=/var/lib/berth --db=postgres://berth@db.example.com/berth",
+	}
+	run := func([]string) error {
 		at.Data = cmp.Or(at.Data, defaultData)
 		err := store.Move(a.cmd.Context(), at, force)
 		if err == nil {
 			a.notef("Moved. From now on, start every server with --db. The SQLite database in %s is left as it was.", at.Data)
 		}
 		return err
-	})
+	}
+	cmd := a.command(about, run)
 	cmd.onDatabase(&at, "the data folder (default ./"+defaultData+")", "replace the installation that PostgreSQL holds", &force)
-	return cmd.requires("db").Command
+	return cmd.requires("db")
 }

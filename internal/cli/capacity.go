@@ -8,16 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 )
 
-func (a *app) capacityCommand() *cobra.Command {
+func (a *app) capacityCommand() *command {
 	var query berthv1.OutlookQuery
 	var weeks int
-	cmd := a.command("capacity", "Draw each pool's free hosts over the coming weeks", "capacity --zone=us-central1-a --weeks=6", func([]string) error {
+	about := help{
+		Use:     "capacity",
+		Short:   "Draw each pool's free hosts over the coming weeks",
+		Example: "capacity --zone=us-central1-a --weeks=6",
+	}
+	run := func([]string) error {
 		if weeks < 1 || weeks > 104 {
 			return usagef("--weeks must be from 1 to 104")
 		}
@@ -34,11 +37,12 @@ func (a *app) capacityCommand() *cobra.Command {
 			drawings[i] = drawOutlook(o)
 		}
 		return a.printLine(strings.Join(drawings, "\n\n"))
-	}).narrows()
+	}
+	cmd := a.command(about, run).narrows()
 	cmd.Flags().StringVar(&query.MachineType, "machine-type", "", "draw only this machine type")
 	cmd.Flags().IntVar(&weeks, "weeks", 8, "how many weeks to draw")
 	cmd.AddCommand(a.capacityFind().Command)
-	return cmd.Command
+	return cmd
 }
 
 // drawOutlook gives a line to each week: the free hosts of each day, and a bar of the fewest.
@@ -64,7 +68,12 @@ func drawOutlook(o berthv1.Outlook) string {
 
 func (a *app) capacityFind() *command {
 	var query berthv1.WindowQuery
-	cmd := a.command("find", "Find the earliest windows that can be booked", "capacity find --zone=us-central1-a --machine-type=a4x-highgpu-4g --count=144 --duration=7d --dense", func([]string) error {
+	about := help{
+		Use:     "find",
+		Short:   "Find the earliest windows that can be booked",
+		Example: "capacity find --zone=us-central1-a --machine-type=a4x-highgpu-4g --count=144 --duration=7d --dense",
+	}
+	run := func([]string) error {
 		path, err := a.inZone("windows")
 		if err := cmp.Or(err, a.readTimes("not-before"), a.readDurations("duration")); err != nil {
 			return err
@@ -84,7 +93,8 @@ func (a *app) capacityFind() *command {
 			a.notef("There is no such window: the pool is too small, or is held by bookings with no end. 'berth capacity' shows what is free.")
 		}
 		return a.printList(list.Items)
-	}).zonal().lists("table(startTime, endTime)")
+	}
+	cmd := a.command(about, run).zonal().lists("table(startTime, endTime)")
 	f := cmd.Flags()
 	f.Lookup("limit").Usage = "how many windows to find (default 3)"
 	f.StringVar(&query.MachineType, "machine-type", "", "the machine type")
@@ -95,9 +105,14 @@ func (a *app) capacityFind() *command {
 	return cmd.requires("machine-type", "count", "duration")
 }
 
-func (a *app) pickCommand() *cobra.Command {
+func (a *app) pickCommand() *command {
 	var job berthv1.Job
-	cmd := a.command("pick RESERVATION", "Name a reservation's best healthy, free sub-blocks for a job, with the --reservation value for each", "pick example-res1 --count=8 --zone=us-central1-a", func(args []string) error {
+	about := help{
+		Use:     "pick RESERVATION",
+		Short:   "Name a reservation's best healthy, free sub-blocks for a job, with the --reservation value for each",
+		Example: "pick example-res1 --count=8 --zone=us-central1-a",
+	}
+	run := func(args []string) error {
 		path, err := a.inProjectZone("bookings", args[0], "pick")
 		if err != nil {
 			return err
@@ -115,7 +130,8 @@ func (a *app) pickCommand() *cobra.Command {
 			lines[i] = "--reservation=" + p.Reservation
 		}
 		return a.printLine(strings.Join(lines, "\n"))
-	}).zonal().shows("table(subBlock, count, free, reservation)").completes("name", a.namesIn("reservations"))
+	}
+	cmd := a.command(about, run).zonal().shows("table(subBlock, count, free, reservation)").completes("name", a.namesIn("reservations"))
 	cmd.Flags().IntVar(&job.Count, "count", 0, "how many instances the job has")
-	return cmd.requires("count").Command
+	return cmd.requires("count")
 }

@@ -33,7 +33,7 @@ func Main() int {
 // Run is Main with its surroundings given.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{}
-	root := a.root()
+	root := a.root().Command
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -54,9 +54,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 // Root returns the tree of commands, for generating their reference.
-func Root() *cobra.Command { return new(app).root() }
+func Root() *cobra.Command { return new(app).root().Command }
 
-func (a *app) root() *cobra.Command {
+func (a *app) root() *command {
 	root := group("berth", "Guaranteed, topology-aware capacity on a GPU fleet")
 	root.Long = "Berth hands out guaranteed, topology-aware capacity on a GPU fleet, and speaks Compute Engine's reservation API.\n\n" +
 		"Commands find the server at BERTH_URL (default " + defaultURL + "), and send BERTH_TOKEN."
@@ -64,19 +64,22 @@ func (a *app) root() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	for _, section := range []struct {
 		title    string
-		commands []*cobra.Command
+		commands []*command
 	}{
 		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand(), a.usageCommand())},
-		{"Run a fleet:", []*cobra.Command{a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(), a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand()}},
-		{"Run a server:", []*cobra.Command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
-		{"Test against a sandbox:", []*cobra.Command{a.sandboxCommand(), a.clockCommand()}},
+		{"Run a fleet:", []*command{
+			a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(),
+			a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand(),
+		}},
+		{"Run a server:", []*command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
+		{"Test against a sandbox:", []*command{a.sandboxCommand(), a.clockCommand()}},
 		{"Manage tenants and access:", append(a.accessCommands(), a.projectsCommand(), a.organizationsCommand(), a.auditCommand())},
-		{"Set up this terminal:", append(a.loginCommands(), a.initCommand(), a.configCommand(), a.envCommand(), a.versionCommand())},
+		{"Set up this terminal:", append(a.signInCommands(), a.initCommand(), a.configCommand(), a.envCommand(), a.versionCommand())},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
 			cmd.GroupID = section.title
-			root.AddCommand(cmd)
+			root.AddCommand(cmd.Command)
 		}
 	}
 	flags := root.PersistentFlags()
@@ -113,7 +116,7 @@ func adviceFor(err error) string {
 }
 
 // group returns a command that only holds others.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+func group(use, short string, commands ...*command) *command {
 	cmd := &cobra.Command{Use: use, Short: short, SuggestionsMinimumDistance: 2, Args: cobra.ArbitraryArgs}
 	cmd.FParseErrWhitelist.UnknownFlags = true // so that a mistyped command is reported, and not its flags
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -126,15 +129,18 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		}
 		return fmt.Errorf("'%s' has no command %q%s", cmd.CommandPath(), args[0], guess)
 	}
-	cmd.AddCommand(commands...)
-	return cmd
+	for _, c := range commands {
+		cmd.AddCommand(c.Command)
+	}
+	return &command{Command: cmd}
 }
 
 // version is set by the linker in a release.
 var version string
 
-func (a *app) versionCommand() *cobra.Command {
-	return a.command("version", "Print the version", "version", func([]string) error {
+func (a *app) versionCommand() *command {
+	about := help{Use: "version", Short: "Print the version", Example: "version"}
+	run := func([]string) error {
 		v := version
 		if info, ok := debug.ReadBuildInfo(); ok && v == "" {
 			v = info.Main.Version
@@ -143,5 +149,6 @@ func (a *app) versionCommand() *cobra.Command {
 			return a.printOne(map[string]string{"version": v})
 		}
 		return a.printLine("berth " + v)
-	}).standalone().Command
+	}
+	return a.command(about, run).standalone()
 }

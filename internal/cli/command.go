@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth/berth/internal/cli/output"
 	"github.com/berth/berth/internal/wire/berthv1"
-	"github.com/berth/berth/internal/wire/client"
 )
 
 // app is one run of the command line.
@@ -38,22 +37,31 @@ type command struct {
 	alone bool
 }
 
-// command returns a command. Its usage line says how many arguments it takes: NAME,
-// [NAME], NAME... or [NAME...]. Each line of the example lacks the word berth.
-func (a *app) command(use, short, example string, run func(args []string) error) *command {
-	c := &command{Command: &cobra.Command{Use: use, Short: short, ValidArgsFunction: cobra.NoFileCompletions}, app: a, usual: "yaml"}
-	if strings.HasSuffix(use, "FILE") {
+// help is what --help and the command reference say of a command.
+type help struct {
+	// Use is its name, and then the arguments that it takes: NAME, [NAME], NAME... or [NAME...].
+	Use   string
+	Short string
+	// Example has one call to a line, each without the word berth.
+	Example string
+}
+
+// command returns a command that checks how many arguments it has, reads the settings, and calls run.
+func (a *app) command(about help, run func(args []string) error) *command {
+	c := &command{app: a, usual: "yaml"}
+	c.Command = &cobra.Command{Use: about.Use, Short: about.Short, ValidArgsFunction: cobra.NoFileCompletions}
+	if strings.HasSuffix(about.Use, "FILE") {
 		c.ValidArgsFunction = nil
 	}
-	if example != "" {
-		c.Example = "  berth " + strings.ReplaceAll(example, "\n", "\n  berth ")
+	if about.Example != "" {
+		c.Example = "  berth " + strings.ReplaceAll(about.Example, "\n", "\n  berth ")
 	}
-	names := strings.Fields(use)[1:]
+	names := strings.Fields(about.Use)[1:]
 	c.Args = func(_ *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(names) && names[len(args)][0] != '[':
 			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-		case len(args) > len(names) && !strings.Contains(use, "..."):
+		case len(args) > len(names) && !strings.Contains(about.Use, "..."):
 			return usagef("%q is one argument too many", args[len(names)])
 		}
 		return nil
@@ -165,64 +173,4 @@ func ifChanged[T any](a *app, flag string, v *T) *T {
 		return v
 	}
 	return nil
-}
-
-// do makes one call, and shows progress if it is slow.
-func (a *app) do(method, path string, in, out any) error {
-	defer a.progress()()
-	return a.client().Do(a.cmd.Context(), method, path, in, out)
-}
-
-// operator returns a path under /berth/v1.
-func operator(parts ...string) string { return client.Path("/berth/v1", parts...) }
-
-// inZone returns a path under the zone's part of /berth/v1.
-func (a *app) inZone(parts ...string) (string, error) {
-	zone, err := a.zone()
-	return client.Path(operator("zones", zone), parts...), err
-}
-
-// inProjectZone returns a path under the project's and zone's part of /berth/v1.
-func (a *app) inProjectZone(parts ...string) (string, error) {
-	project, err := a.project()
-	if err != nil {
-		return "", err
-	}
-	zone, err := a.zone()
-	return client.Path(operator("projects", project, "zones", zone), parts...), err
-}
-
-// listFrom fetches a list from /berth/v1 and prints it.
-func (a *app) listFrom(path string, query any) error {
-	var list berthv1.List[json.RawMessage]
-	if err := a.do(http.MethodGet, path, query, &list); err != nil {
-		return err
-	}
-	return a.printList(list.Items)
-}
-
-// show makes a call and prints the answer.
-func (a *app) show(method, path string, in any) error {
-	var out json.RawMessage
-	if err := a.do(method, path, in, &out); err != nil {
-		return err
-	}
-	return a.printOne(out)
-}
-
-// tell makes a call and says that it is done.
-func (a *app) tell(method, path string, in any, format string, args ...any) error {
-	err := a.do(method, path, in, nil)
-	if err == nil {
-		a.notef(format, args...)
-	}
-	return err
-}
-
-func cobras(commands ...*command) []*cobra.Command {
-	all := make([]*cobra.Command, len(commands))
-	for i, c := range commands {
-		all[i] = c.Command
-	}
-	return all
 }

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -25,13 +23,14 @@ type compute struct {
 	version gce.Version
 }
 
-func (a *app) computeCommands() []*cobra.Command {
-	tree := func(v gce.Version) *cobra.Command {
+func (a *app) computeCommands() []*command {
+	tree := func(v gce.Version) *command {
 		c := &compute{a, v}
-		return group("compute", "gcloud's commands for reservations and instances, with the same flags",
-			append(c.placeCommands(), c.reservationsCommand(), c.futureReservationsCommand(), c.adviceCommand(), c.instancesCommand())...)
+		commands := append(c.locationCommands(),
+			c.reservationsCommand(), c.futureReservationsCommand(), c.adviceCommand(), c.instancesCommand())
+		return group("compute", "gcloud's commands for reservations and instances, with the same flags", commands...)
 	}
-	return []*cobra.Command{tree(gce.V1), group("beta", "The same commands, against the beta API", tree(gce.Beta))}
+	return []*command{tree(gce.V1), group("beta", "The same commands, against the beta API", tree(gce.Beta))}
 }
 
 // path returns a path under the project.
@@ -100,7 +99,8 @@ func (c *compute) fetch(path, aggregated, filter string) ([]json.RawMessage, err
 			}
 			all = append(all, items...)
 		}
-		if query["pageToken"] = page.NextPageToken; page.NextPageToken == "" {
+		query["pageToken"] = page.NextPageToken
+		if page.NextPageToken == "" {
 			return all, nil
 		}
 	}
@@ -109,7 +109,12 @@ func (c *compute) fetch(path, aggregated, filter string) ([]json.RawMessage, err
 // listCommand lists a zonal collection, in every zone unless --zones is given.
 func (c *compute) listCommand(name, collection, usual string) *command {
 	var zones []string
-	cmd := c.command("list", "List "+strings.ReplaceAll(name, "-", " "), "compute "+name+" list --zones=us-central1-a --limit=5", func([]string) error {
+	about := help{
+		Use:     "list",
+		Short:   "List " + strings.ReplaceAll(name, "-", " "),
+		Example: "compute " + name + " list --zones=us-central1-a --limit=5",
+	}
+	run := func([]string) error {
 		scopes, aggregated := [][]string{{"aggregated", collection}}, collection
 		if zones != nil {
 			scopes, aggregated = nil, ""
@@ -130,7 +135,8 @@ func (c *compute) listCommand(name, collection, usual string) *command {
 			all = append(all, items...)
 		}
 		return c.printList(all)
-	}).lists(usual)
+	}
+	cmd := c.command(about, run).lists(usual)
 	cmd.Flags().StringSliceVar(&zones, "zones", nil, "list only these zones")
 	return cmd.paged()
 }
@@ -163,9 +169,15 @@ func (c *compute) showAt(path string, err error) error {
 }
 
 func (c *compute) describeCommand(name, collection, example string) *command {
-	return c.command("describe NAME", "Show one", "compute "+name+" describe "+example+" --zone=us-central1-a", func(args []string) error {
+	about := help{
+		Use:     "describe NAME",
+		Short:   "Show one",
+		Example: "compute " + name + " describe " + example + " --zone=us-central1-a",
+	}
+	run := func(args []string) error {
 		return c.showAt(c.resource(collection, args[0]))
-	}).zonal().completes("name", c.namesIn(collection))
+	}
+	return c.command(about, run).zonal().completes("name", c.namesIn(collection))
 }
 
 // step is one call that answers with an operation.
@@ -178,7 +190,8 @@ type step struct {
 func (c *compute) operate(done string, s step) (*gce.Operation, error) {
 	stop := c.progress()
 	op, err := c.client().Operate(c.cmd.Context(), s.method, s.path, s.body)
-	if stop(); err == nil && done != "" {
+	stop()
+	if err == nil && done != "" {
 		c.notef("%s [%s].", done, op.TargetLink)
 	}
 	return op, err
@@ -208,8 +221,9 @@ func (c *compute) apply(done string, steps ...step) error {
 
 // verbCommand returns a command that calls one method on each resource that it names.
 // With no verb, it deletes them. body may be nil.
-func (c *compute) verbCommand(use, short, example, collection, verb string, body func() (any, error)) *command {
-	return c.command(use, short, "compute "+example+" --zone=us-central1-a", func(args []string) (err error) {
+func (c *compute) verbCommand(about help, collection, verb string, body func() (any, error)) *command {
+	about.Example = "compute " + about.Example + " --zone=us-central1-a"
+	run := func(args []string) (err error) {
 		s, done, below := step{method: http.MethodPost}, "Updated", []string{verb}
 		if verb == "" {
 			s.method, done, below = http.MethodDelete, "Deleted", nil
@@ -231,7 +245,8 @@ func (c *compute) verbCommand(use, short, example, collection, verb string, body
 			}
 		}
 		return c.apply(done, steps...)
-	}).zonal().changes().async().shows("none").completes("name", c.namesIn(collection))
+	}
+	return c.command(about, run).zonal().changes().async().shows("none").completes("name", c.namesIn(collection))
 }
 
 // async accepts gcloud's --async. Every change is done by the time the server answers.

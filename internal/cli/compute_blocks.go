@@ -17,11 +17,17 @@ const (
 	subBlockLevel
 )
 
+// The arguments that name something at each level, in examples.
+const (
+	exampleReservation = " example-res2 --zone=us-central1-a"
+	exampleBlock       = exampleReservation + " --block-name=example-res2-block-0001"
+	exampleSubBlock    = exampleBlock + " --sub-block-name=example-res2-block-0001-subblock-0001"
+)
+
 var levels = [...]struct{ command, collection, flag, example, fullView string }{
-	{"compute reservations", "reservations", "", " example-res2 --zone=us-central1-a", ""},
-	{"compute reservations blocks", "reservationBlocks", "block-name", " example-res2 --zone=us-central1-a --block-name=example-res2-block-0001", "FULL"},
-	{"compute reservations sub-blocks", "reservationSubBlocks", "sub-block-name",
-		" example-res2 --zone=us-central1-a --block-name=example-res2-block-0001 --sub-block-name=example-res2-block-0001-subblock-0001", "SUB_BLOCK_VIEW_FULL"},
+	{"compute reservations", "reservations", "", exampleReservation, ""},
+	{"compute reservations blocks", "reservationBlocks", "block-name", exampleBlock, "FULL"},
+	{"compute reservations sub-blocks", "reservationSubBlocks", "sub-block-name", exampleSubBlock, "SUB_BLOCK_VIEW_FULL"},
 }
 
 // at adds the flags that name something at a level.
@@ -49,12 +55,31 @@ func (c *compute) levelPath(l level, reservation string, below ...string) (strin
 
 // partCommands returns list and describe for blocks or sub-blocks.
 func (c *compute) partCommands(l level) []*command {
+	return []*command{c.at(l-1, c.partList(l)), c.at(l, c.partDescribe(l))}
+}
+
+func (c *compute) partList(l level) *command {
 	this := levels[l]
-	list := c.command("list RESERVATION", "List them", this.command+" list"+levels[l-1].example, func(args []string) error {
+	about := help{
+		Use:     "list RESERVATION",
+		Short:   "List them",
+		Example: this.command + " list" + levels[l-1].example,
+	}
+	run := func(args []string) error {
 		return c.listAt(c.levelPath(l-1, args[0], this.collection))
-	}).lists("yaml").paged()
+	}
+	return c.command(about, run).lists("yaml").paged()
+}
+
+func (c *compute) partDescribe(l level) *command {
 	var view string
-	describe := c.command("describe RESERVATION", "Show one", this.command+" describe"+this.example+" --full-view=BLOCK_VIEW_FULL", func(args []string) error {
+	this := levels[l]
+	about := help{
+		Use:     "describe RESERVATION",
+		Short:   "Show one",
+		Example: this.command + " describe" + this.example + " --full-view=BLOCK_VIEW_FULL",
+	}
+	run := func(args []string) error {
 		path, err := c.levelPath(l, args[0])
 		switch strings.TrimPrefix(strings.TrimPrefix(enum(view), "SUB_"), "BLOCK_VIEW_") {
 		case "FULL":
@@ -64,47 +89,70 @@ func (c *compute) partCommands(l level) []*command {
 			return usagef("--full-view must be BLOCK_VIEW_FULL or BLOCK_VIEW_BASIC")
 		}
 		return c.showAt(path, err)
-	})
-	describe.Flags().StringVar(&view, "full-view", "", "BLOCK_VIEW_FULL adds a block's instances, with their topology")
-	return []*command{c.at(l-1, list), c.at(l, describe)}
+	}
+	cmd := c.command(about, run)
+	cmd.Flags().StringVar(&view, "full-view", "", "BLOCK_VIEW_FULL adds a block's instances, with their topology")
+	return cmd
 }
 
 // levelCommands returns the commands that all three levels have.
 func (c *compute) levelCommands(l level) []*command {
-	var scope string
-	maintain := c.command("perform-maintenance RESERVATION", "Start pending maintenance now", levels[l].command+" perform-maintenance"+levels[l].example+" --dry-run", func(args []string) error {
-		path, err := c.levelPath(l, args[0], "performMaintenance")
-		if err != nil {
-			return err
-		}
-		wire := cmp.Or(map[string]string{"RUNNING": "RUNNING_VMS", "UNUSED": "UNUSED_CAPACITY"}[enum(scope)], enum(scope))
-		return c.apply("Updated", step{http.MethodPost, path, gce.ReservationsPerformMaintenanceRequest{MaintenanceScope: wire}})
-	}).changes().shows("none")
-	if l != subBlockLevel {
-		maintain.Flags().StringVar(&scope, "scope", "all", "all, running or unused hosts")
-	}
-	commands := append(c.policyCommands(levels[l].command, " RESERVATION", levels[l].example, func(a *app, args []string, replacement *policy) (p policy, err error) {
-		method, verb, body := http.MethodGet, "getIamPolicy", any(nil)
-		if replacement != nil {
-			method, verb, body = http.MethodPost, "setIamPolicy", map[string]*policy{"policy": replacement}
-		}
-		path, err := c.levelPath(l, args[0], verb)
-		if err == nil {
-			err = a.do(method, path, body, &p)
-		}
-		return p, err
-	}), maintain)
+	commands := c.policyCommands(levels[l].command, " RESERVATION", levels[l].example, c.levelPolicy(l))
+	commands = append(commands, c.performMaintenance(l))
 	for _, cmd := range commands {
 		c.at(l, cmd)
 	}
 	return commands
 }
 
+func (c *compute) performMaintenance(l level) *command {
+	var scope string
+	about := help{
+		Use:     "perform-maintenance RESERVATION",
+		Short:   "Start pending maintenance now",
+		Example: levels[l].command + " perform-maintenance" + levels[l].example + " --dry-run",
+	}
+	run := func(args []string) error {
+		path, err := c.levelPath(l, args[0], "performMaintenance")
+		if err != nil {
+			return err
+		}
+		wire := cmp.Or(map[string]string{"RUNNING": "RUNNING_VMS", "UNUSED": "UNUSED_CAPACITY"}[enum(scope)], enum(scope))
+		return c.apply("Updated", step{http.MethodPost, path, gce.ReservationsPerformMaintenanceRequest{MaintenanceScope: wire}})
+	}
+	cmd := c.command(about, run).changes().shows("none")
+	if l != subBlockLevel {
+		cmd.Flags().StringVar(&scope, "scope", "all", "all, running or unused hosts")
+	}
+	return cmd
+}
+
+func (c *compute) levelPolicy(l level) policyCall {
+	return func(a *app, args []string, replacement *policy) (p policy, err error) {
+		method, verb, body := http.MethodGet, "getIamPolicy", any(nil)
+		if replacement != nil {
+			method = http.MethodPost
+			verb = "setIamPolicy"
+			body = map[string]*policy{"policy": replacement}
+		}
+		path, err := c.levelPath(l, args[0], verb)
+		if err == nil {
+			err = a.do(method, path, body, &p)
+		}
+		return p, err
+	}
+}
+
 func (c *compute) reportSubBlock() *command {
 	var body gce.ReservationSubBlocksReportFaultyRequest
 	var reasons []string
-	example := levels[subBlockLevel].command + " report-subblock-as-faulty" + levels[subBlockLevel].example + " --failure-component=NVLINK_SWITCH --fault-reasons=behavior=SWITCH_FAILURE --dry-run"
-	cmd := c.command("report-subblock-as-faulty RESERVATION", "Report a sub-block's interconnect, or its hosts, as faulty", example, func(args []string) (err error) {
+	about := help{
+		Use:   "report-subblock-as-faulty RESERVATION",
+		Short: "Report a sub-block's interconnect, or its hosts, as faulty",
+		Example: "compute reservations sub-blocks report-subblock-as-faulty" + exampleSubBlock +
+			" --failure-component=NVLINK_SWITCH --fault-reasons=behavior=SWITCH_FAILURE --dry-run",
+	}
+	run := func(args []string) (err error) {
 		path, errPath := c.levelPath(subBlockLevel, args[0], "reportFaulty")
 		body.FaultReasons, err = faultReasons(reasons, func(behavior, description string) gce.ReservationSubBlocksReportFaultyRequestFaultReason {
 			return gce.ReservationSubBlocksReportFaultyRequestFaultReason{Behavior: behavior, Description: description}
@@ -112,9 +160,11 @@ func (c *compute) reportSubBlock() *command {
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
-		body.DisruptionSchedule, body.FailureComponent = enum(body.DisruptionSchedule), enum(body.FailureComponent)
+		body.DisruptionSchedule = enum(body.DisruptionSchedule)
+		body.FailureComponent = enum(body.FailureComponent)
 		return c.apply("Updated", step{http.MethodPost, path, body})
-	}).changes().shows("none")
+	}
+	cmd := c.command(about, run).changes().shows("none")
 	cmd.Flags().StringVar(&body.FailureComponent, "failure-component", "", "NVLINK_SWITCH or MULTIPLE_FAULTY_HOSTS")
 	addFaultFlags(cmd, &body.DisruptionSchedule, &reasons)
 	return c.at(subBlockLevel, cmd.requires("failure-component"))

@@ -10,39 +10,55 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 const instanceTable = "table(name, zone.basename(), machineType.basename(), scheduling.preemptible.yesno(true, ''), " +
 	"networkInterfaces[].networkIP.list():label=INTERNAL_IP, networkInterfaces[].accessConfigs[0].natIP.list():label=EXTERNAL_IP, status)"
 
-func (c *compute) instancesCommand() *cobra.Command {
+func (c *compute) instancesCommand() *command {
 	const collection = "instances"
 	verb := func(name, short, method string) *command {
-		return c.verbCommand(name+" NAME...", short, "instances "+name+" dev-1", collection, method, nil)
+		about := help{Use: name + " NAME...", Short: short, Example: "instances " + name + " dev-1"}
+		return c.verbCommand(about, collection, method, nil)
 	}
+	stop := verb("stop", "Stop instances, freeing their hosts", "stop")
+	suspend := verb("suspend", "Suspend instances, freeing their hosts", "suspend")
+	for _, cmd := range []*command{stop, suspend} {
+		cmd.Flags().Bool("discard-local-ssd", false, "accepted as gcloud needs it; Berth keeps no disks")
+	}
+	return group(collection, "Claim hosts, in a reservation or outside one",
+		c.instanceCreate(),
+		c.listCommand(collection, collection, instanceTable),
+		c.describeCommand(collection, collection, "dev-1"),
+		c.reportHost(),
+		stop,
+		suspend,
+		verb("start", "Start stopped instances", "start"),
+		verb("resume", "Resume suspended instances", "resume"),
+		verb("delete", "Delete instances", ""),
+		verb("perform-maintenance", "Start instances' pending maintenance now", "performMaintenance"),
+		group("bulk", "Create many instances at once", c.bulkCreate()),
+	)
+}
+
+func (c *compute) reportHost() *command {
 	var fault gce.InstancesReportHostAsFaultyRequest
 	var reasons []string
-	report := c.verbCommand("report-host-as-faulty NAME", "Report an instance's host as faulty", "instances report-host-as-faulty dev-1 --fault-reasons=behavior=PERFORMANCE", collection, "reportHostAsFaulty", func() (_ any, err error) {
+	about := help{
+		Use:     "report-host-as-faulty NAME",
+		Short:   "Report an instance's host as faulty",
+		Example: "instances report-host-as-faulty dev-1 --fault-reasons=behavior=PERFORMANCE",
+	}
+	body := func() (_ any, err error) {
 		fault.DisruptionSchedule = enum(fault.DisruptionSchedule)
 		fault.FaultReasons, err = faultReasons(reasons, func(behavior, description string) gce.InstancesReportHostAsFaultyRequestFaultReason {
 			return gce.InstancesReportHostAsFaultyRequestFaultReason{Behavior: behavior, Description: description}
 		})
 		return fault, err
-	})
-	addFaultFlags(report, &fault.DisruptionSchedule, &reasons)
-	stop, suspend := verb("stop", "Stop instances, freeing their hosts", "stop"), verb("suspend", "Suspend instances, freeing their hosts", "suspend")
-	for _, cmd := range []*command{stop, suspend} {
-		cmd.Flags().Bool("discard-local-ssd", false, "accepted as gcloud needs it; Berth keeps no disks")
 	}
-	cmd := group(collection, "Claim hosts, in a reservation or outside one", cobras(
-		c.instanceCreate(), c.listCommand(collection, collection, instanceTable), c.describeCommand(collection, collection, "dev-1"), report, stop, suspend,
-		verb("start", "Start stopped instances", "start"), verb("resume", "Resume suspended instances", "resume"), verb("delete", "Delete instances", ""),
-		verb("perform-maintenance", "Start instances' pending maintenance now", "performMaintenance"),
-	)...)
-	cmd.AddCommand(group("bulk", "Create many instances at once", c.bulkCreate().Command))
+	cmd := c.verbCommand(about, "instances", "reportHostAsFaulty", body)
+	addFaultFlags(cmd, &fault.DisruptionSchedule, &reasons)
 	return cmd
 }
 
@@ -62,10 +78,12 @@ func (l *launchFlags) add(cmd *command) {
 	f := cmd.Flags()
 	f.StringVar(&l.description, "description", "", "a description")
 	f.StringVar(&l.affinity, "reservation-affinity", "", affinityChoices+" (default any, or specific with --reservation)")
-	f.StringVar(&l.reservation, "reservation", "", "[projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]]")
+	f.StringVar(&l.reservation, "reservation", "",
+		"[projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]]")
 	f.StringVar(&l.scheduling.ProvisioningModel, "provisioning-model", "", "STANDARD, SPOT, FLEX_START or RESERVATION_BOUND")
 	f.BoolVar(&l.preemptible, "preemptible", false, "the same as a spot instance")
-	f.StringVar(&l.scheduling.InstanceTerminationAction, "instance-termination-action", "", "STOP or DELETE, when its reservation or run ends")
+	f.StringVar(&l.scheduling.InstanceTerminationAction, "instance-termination-action", "",
+		"STOP or DELETE, when its reservation or run ends")
 	f.StringVar(&l.runFor, "max-run-duration", "", "how long each run may last")
 	f.StringVar(&l.scheduling.TerminationTime, "termination-time", "", "when its run ends: "+timeHelp)
 	f.StringVar(&l.scheduling.OnHostMaintenance, "maintenance-policy", "", "MIGRATE or TERMINATE")
@@ -101,7 +119,9 @@ func (l *launchFlags) read(c *compute) (*gce.InstanceProperties, error) {
 	if l.tags != nil {
 		p.Tags = &gce.Tags{Items: l.tags}
 	}
-	s.ProvisioningModel, s.InstanceTerminationAction, s.OnHostMaintenance = enum(s.ProvisioningModel), enum(s.InstanceTerminationAction), enum(s.OnHostMaintenance)
+	s.ProvisioningModel = enum(s.ProvisioningModel)
+	s.InstanceTerminationAction = enum(s.InstanceTerminationAction)
+	s.OnHostMaintenance = enum(s.OnHostMaintenance)
 	s.MaxRunDuration, s.Preemptible = runFor, ifChanged(c.app, "preemptible", &l.preemptible)
 	if on, given := l.restart(); given {
 		s.AutomaticRestart = &on
@@ -125,7 +145,8 @@ var affinities = map[string]struct {
 	"SPECIFIC_THEN_NO_RESERVATION":  {kind: "SPECIFIC_THEN_NO_RESERVATION", betaOnly: true, needsReservation: true},
 }
 
-const affinityChoices = "any, specific or none; in beta also any-reservation-then-fail, specific-then-any-reservation or specific-then-no-reservation"
+const affinityChoices = "any, specific or none; " +
+	"in beta also any-reservation-then-fail, specific-then-any-reservation or specific-then-no-reservation"
 
 func (l *launchFlags) readAffinity(version gce.Version) (*gce.ReservationAffinity, error) {
 	affinity, known := affinities[enum(cmp.Or(l.affinity, "specific"))]
@@ -146,8 +167,13 @@ func (l *launchFlags) readAffinity(version gce.Version) (*gce.ReservationAffinit
 
 func (c *compute) instanceCreate() *command {
 	var flags launchFlags
-	example := "compute instances create vm1 --zone=us-central1-a --machine-type=a4x-highgpu-4g --reservation-affinity=specific --reservation=example-res1"
-	cmd := c.command("create NAME...", "Create instances", example, func(args []string) error {
+	about := help{
+		Use:   "create NAME...",
+		Short: "Create instances",
+		Example: "compute instances create vm1 --zone=us-central1-a --machine-type=a4x-highgpu-4g " +
+			"--reservation-affinity=specific --reservation=example-res1",
+	}
+	run := func(args []string) error {
 		path, errPath := c.zonalPath("instances")
 		properties, err := flags.read(c)
 		if err := cmp.Or(errPath, err); err != nil {
@@ -164,7 +190,8 @@ func (c *compute) instanceCreate() *command {
 			}{name, properties}}
 		}
 		return c.apply("Created", steps...)
-	}).zonal().changes().async().shows(instanceTable)
+	}
+	cmd := c.command(about, run).zonal().changes().async().shows(instanceTable)
 	flags.add(cmd)
 	return cmd
 }
@@ -175,8 +202,13 @@ func (c *compute) bulkCreate() *command {
 	var names []string
 	var region, locations, shape string
 	var count, least int64
-	example := "compute instances bulk create --zone=us-central1-a --name-pattern='job-##' --count=8 --machine-type=a4x-highgpu-4g --reservation=example-res1"
-	cmd := c.command("create", "Create all of the instances, or at least --min-count, or none", example, func([]string) (err error) {
+	about := help{
+		Use:   "create",
+		Short: "Create all of the instances, or at least --min-count, or none",
+		Example: "compute instances bulk create --zone=us-central1-a --name-pattern='job-##' --count=8 " +
+			"--machine-type=a4x-highgpu-4g --reservation=example-res1",
+	}
+	run := func([]string) (err error) {
 		path, errPath := c.zonalPath("instances", "bulkInsert")
 		preferences, errLocations := pairs("location-policy", locations)
 		if region != "" {
@@ -186,7 +218,9 @@ func (c *compute) bulkCreate() *command {
 		if err := cmp.Or(errPath, errLocations, err); err != nil {
 			return err
 		}
-		body.Count, body.MinCount, body.SourceInstanceTemplate = ifChanged(c.app, "count", new(gce.Int64(count))), new(gce.Int64(least)), flags.machine.template
+		body.Count = ifChanged(c.app, "count", new(gce.Int64(count)))
+		body.MinCount = new(gce.Int64(least))
+		body.SourceInstanceTemplate = flags.machine.template
 		body.PerInstanceProperties = map[string]gce.BulkInsertInstanceResourcePerInstanceProperties{}
 		for _, name := range names {
 			body.PerInstanceProperties[name] = gce.BulkInsertInstanceResourcePerInstanceProperties{}
@@ -200,7 +234,8 @@ func (c *compute) bulkCreate() *command {
 			return err
 		}
 		return c.showBulk(op)
-	}).zonal().changes().async().shows("table(name, zone)")
+	}
+	cmd := c.command(about, run).zonal().changes().async().shows("table(name, zone)")
 	flags.add(cmd)
 	f := cmd.Flags()
 	f.Int64Var(&count, "count", 0, "how many instances")
@@ -225,7 +260,8 @@ func (c *compute) showBulk(op *gce.Operation) error {
 	made, failed := 0, 0
 	statuses := gce.Value(op.InstancesBulkInsertOperationMetadata).PerLocationStatus
 	for _, location := range slices.Sorted(maps.Keys(statuses)) {
-		made, failed = made+gce.Value(statuses[location].CreatedVmCount), failed+gce.Value(statuses[location].FailedToCreateVmCount)
+		made = made + gce.Value(statuses[location].CreatedVmCount)
+		failed = failed + gce.Value(statuses[location].FailedToCreateVmCount)
 		path, _ := c.path("zones", gce.NameOf(location), "operations") // the project has just been used
 		items, err := c.fetch(path, "", "operationType = insert AND operationGroupId = "+strconv.Quote(op.OperationGroupId))
 		if err != nil {
@@ -239,7 +275,8 @@ func (c *compute) showBulk(op *gce.Operation) error {
 			instances = append(instances, created{gce.NameOf(child.TargetLink), gce.NameOf(location)})
 		}
 	}
-	if c.notef("Created %s; %d did not fit.", plural(made, "instance"), failed); c.dryRun {
+	c.notef("Created %s; %d did not fit.", plural(made, "instance"), failed)
+	if c.dryRun {
 		return nil
 	}
 	slices.SortFunc(instances, func(a, b created) int { return cmp.Compare(a.Name, b.Name) })

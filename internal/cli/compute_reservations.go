@@ -5,24 +5,34 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func (c *compute) reservationsCommand() *cobra.Command {
+func (c *compute) reservationsCommand() *command {
 	const collection = "reservations"
+	const usual = "table(name, specificReservation.inUseCount, specificReservation.count, zone.basename(), shareSettings.shareType)"
 	commands := []*command{
 		c.reservationCreate(), c.reservationUpdate(), c.describeCommand(collection, collection, "example-res1"),
-		c.listCommand(collection, collection, "table(name, specificReservation.inUseCount, specificReservation.count, zone.basename(), shareSettings.shareType)"),
-		c.verbCommand("delete NAME...", "Delete reservations", "reservations delete r1", collection, "", nil),
+		c.listCommand(collection, collection, usual),
+		c.reservationDelete(),
 	}
-	cmd := group(collection, "Hold capacity now", cobras(append(commands, c.levelCommands(reservationLevel)...)...)...)
-	cmd.AddCommand(
-		group("blocks", "See a reservation's blocks", cobras(append(c.partCommands(blockLevel), c.levelCommands(blockLevel)...)...)...),
-		group("sub-blocks", "See a reservation's sub-blocks", cobras(slices.Concat(c.partCommands(subBlockLevel), c.levelCommands(subBlockLevel), []*command{c.reportSubBlock()})...)...),
+	blocks := slices.Concat(c.partCommands(blockLevel), c.levelCommands(blockLevel))
+	subBlocks := slices.Concat(c.partCommands(subBlockLevel), c.levelCommands(subBlockLevel))
+	subBlocks = append(subBlocks, c.reportSubBlock())
+	commands = append(commands,
+		group("blocks", "See a reservation's blocks", blocks...),
+		group("sub-blocks", "See a reservation's sub-blocks", subBlocks...),
 	)
-	return cmd
+	return group(collection, "Hold capacity now", append(commands, c.levelCommands(reservationLevel)...)...)
+}
+
+func (c *compute) reservationDelete() *command {
+	about := help{
+		Use:     "delete NAME...",
+		Short:   "Delete reservations",
+		Example: "reservations delete r1",
+	}
+	return c.verbCommand(about, "reservations", "", nil)
 }
 
 // reservationFlags are those that create and update share.
@@ -54,7 +64,11 @@ func (r *reservationFlags) body(a *app) (*gce.Reservation, error) {
 		return nil, err
 	}
 	body := &gce.Reservation{
-		ShareSettings: share, DeleteAtTime: r.deleteAt, DeleteAfterDuration: after, SchedulingType: enum(r.scheduling), EarlyAccessMaintenance: enum(r.earlyAccess),
+		ShareSettings:          share,
+		DeleteAtTime:           r.deleteAt,
+		DeleteAfterDuration:    after,
+		SchedulingType:         enum(r.scheduling),
+		EarlyAccessMaintenance: enum(r.earlyAccess),
 	}
 	if r.servicePolicy != "" {
 		body.ReservationSharingPolicy = &gce.AllocationReservationSharingPolicy{ServiceShareType: enum(r.servicePolicy)}
@@ -78,8 +92,13 @@ func (c *compute) reservationCreate() *command {
 	var machine machineFlags
 	var description, deployment, mode, policies string
 	var specific bool
-	example := "compute reservations create r1 --zone=us-central1-a --machine-type=a4x-highgpu-4g --vm-count=18 --deployment-type=DENSE --require-specific-reservation --delete-after-duration=2d"
-	cmd := c.command("create NAME", "Reserve hosts from now on", example, func(args []string) error {
+	about := help{
+		Use:   "create NAME",
+		Short: "Reserve hosts from now on",
+		Example: "compute reservations create r1 --zone=us-central1-a --machine-type=a4x-highgpu-4g --vm-count=18 " +
+			"--deployment-type=DENSE --require-specific-reservation --delete-after-duration=2d",
+	}
+	run := func(args []string) error {
 		path, errPath := c.zonalPath("reservations")
 		properties, errMachine := machine.properties()
 		byKey, errPolicies := pairs("resource-policies", policies)
@@ -87,14 +106,21 @@ func (c *compute) reservationCreate() *command {
 		if err := cmp.Or(errPath, errMachine, errPolicies, err); err != nil {
 			return err
 		}
-		body.Name, body.Description, body.SpecificReservationRequired = args[0], description, &specific
+		body.Name = args[0]
+		body.Description = description
+		body.SpecificReservationRequired = &specific
 		body.DeploymentType, body.ResourcePolicies = c.deploymentType(deployment), byKey
-		body.SpecificReservation = &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(flags.count)), InstanceProperties: properties, SourceInstanceTemplate: machine.template}
+		body.SpecificReservation = &gce.AllocationSpecificSKUReservation{
+			Count:                  new(gce.Int64(flags.count)),
+			InstanceProperties:     properties,
+			SourceInstanceTemplate: machine.template,
+		}
 		if mode != "" {
 			body.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: enum(mode)}
 		}
 		return c.apply("Created", step{http.MethodPost, path, body})
-	}).zonal().changes().shows("none")
+	}
+	cmd := c.command(about, run).zonal().changes().shows("none")
 	flags.add(cmd, "the projects that may consume it")
 	machine.add(cmd, true)
 	f := cmd.Flags()
@@ -110,17 +136,27 @@ func (c *compute) reservationCreate() *command {
 func (c *compute) reservationUpdate() *command {
 	var flags reservationFlags
 	var add, remove []string
-	example := "compute reservations update example-res1 --zone=us-central1-a --add-share-with=research\ncompute reservations update example-res1 --zone=us-central1-a --delete-after-duration=1d2h3m4s"
-	cmd := c.command("update NAME", "Resize a reservation, or change its sharing, auto-delete or maintenance", example, func(args []string) error {
+	about := help{
+		Use:   "update NAME",
+		Short: "Resize a reservation, or change its sharing, auto-delete or maintenance",
+		Example: "compute reservations update example-res1 --zone=us-central1-a --add-share-with=research\n" +
+			"compute reservations update example-res1 --zone=us-central1-a --delete-after-duration=1d2h3m4s",
+	}
+	run := func(args []string) error {
 		path, errPath := c.resource("reservations", args[0])
 		body, err := flags.body(c.app)
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
 		paths := c.masked([][2]string{
-			{"share-with", "shareSettings"}, {"share-setting", "shareSettings.shareType"}, {"reservation-sharing-policy", "reservationSharingPolicy.serviceShareType"},
-			{"delete-at-time", "deleteAtTime"}, {"delete-after-duration", "deleteAfterDuration"}, {"scheduling-type", "schedulingType"},
-			{"early-access-maintenance", "earlyAccessMaintenance"}, {"enable-emergent-maintenance", "enableEmergentMaintenance"},
+			{"share-with", "shareSettings"},
+			{"share-setting", "shareSettings.shareType"},
+			{"reservation-sharing-policy", "reservationSharingPolicy.serviceShareType"},
+			{"delete-at-time", "deleteAtTime"},
+			{"delete-after-duration", "deleteAfterDuration"},
+			{"scheduling-type", "schedulingType"},
+			{"early-access-maintenance", "earlyAccessMaintenance"},
+			{"enable-emergent-maintenance", "enableEmergentMaintenance"},
 		})
 		if off, _ := c.cmd.Flags().GetBool("disable-auto-delete"); off {
 			paths = append(paths, "deleteAtTime", "deleteAfterDuration")
@@ -142,7 +178,8 @@ func (c *compute) reservationUpdate() *command {
 			return usagef("give a flag that says what to change")
 		}
 		return c.apply("Updated", steps...)
-	}).zonal().changes().shows("none").completes("name", c.namesIn("reservations"))
+	}
+	cmd := c.command(about, run).zonal().changes().shows("none").completes("name", c.namesIn("reservations"))
 	flags.add(cmd, "replace the projects that may consume it")
 	cmd.Flags().StringSliceVar(&add, "add-share-with", nil, "projects to share it with, by id or number")
 	cmd.Flags().StringSliceVar(&remove, "remove-share-with", nil, "projects to stop sharing it with, by id or number")

@@ -11,14 +11,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func (a *app) envCommand() *cobra.Command {
+func (a *app) envCommand() *command {
 	var proxy bool
-	cmd := a.command("env", "Print shell exports that point Google's tools at the server", "env\nenv --proxy", func([]string) (err error) {
+	about := help{
+		Use:     "env",
+		Short:   "Print shell exports that point Google's tools at the server",
+		Example: "env\nenv --proxy",
+	}
+	run := func([]string) (err error) {
 		c := a.client()
 		// Any token will do for a sandbox, and with one set the tools do not send a real Google login.
 		token := cmp.Or(c.Token, "sandbox")
@@ -45,10 +48,12 @@ func (a *app) envCommand() *cobra.Command {
 			}
 		}
 		return a.printLine(strings.Join(lines, "\n"))
-	}).zonal()
+	}
+	cmd := a.command(about, run).zonal()
 	cmd.Long = cmd.Short + ".\nUse it as: eval \"$(berth env)\""
-	cmd.Flags().BoolVar(&proxy, "proxy", false, "send all HTTPS to a sandbox, for clients that ignore endpoint settings; the shell then reaches nothing else")
-	return cmd.Command
+	cmd.Flags().BoolVar(&proxy, "proxy", false,
+		"send all HTTPS to a sandbox, for clients that ignore endpoint settings; the shell then reaches nothing else")
+	return cmd
 }
 
 func (a *app) proxyExports(serverURL string) (exports [][2]string, err error) {

@@ -7,19 +7,38 @@ import (
 	"os"
 	"time"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/oauth2"
 
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 )
 
-func (a *app) loginCommands() []*cobra.Command {
-	return cobras(
-		a.command("login", "Sign in through your organization's identity provider", "login", a.login),
-		a.command("logout", "Revoke and forget the token that 'berth login' keeps", "logout", a.logout),
-		a.command("whoami", "Show whom the server takes you for", "whoami", func([]string) error { return a.show(http.MethodGet, operator("whoami"), nil) }),
-	)
+func (a *app) signInCommands() []*command {
+	return []*command{a.loginCommand(), a.logoutCommand(), a.whoamiCommand()}
+}
+
+func (a *app) loginCommand() *command {
+	about := help{
+		Use:     "login",
+		Short:   "Sign in through your organization's identity provider",
+		Example: "login",
+	}
+	return a.command(about, a.login)
+}
+
+func (a *app) logoutCommand() *command {
+	about := help{
+		Use:     "logout",
+		Short:   "Revoke and forget the token that 'berth login' keeps",
+		Example: "logout",
+	}
+	return a.command(about, a.logout)
+}
+
+func (a *app) whoamiCommand() *command {
+	about := help{Use: "whoami", Short: "Show whom the server takes you for", Example: "whoami"}
+	run := func([]string) error { return a.show(http.MethodGet, operator("whoami"), nil) }
+	return a.command(about, run)
 }
 
 func (a *app) login([]string) error {
@@ -43,7 +62,8 @@ func (a *app) login([]string) error {
 	if err := a.config.save(); err != nil {
 		return err
 	}
-	if a.notef("Signed in until %s.", token.Expiry.UTC().Format(time.RFC3339)); os.Getenv("BERTH_TOKEN") != "" {
+	a.notef("Signed in until %s.", token.Expiry.UTC().Format(time.RFC3339))
+	if os.Getenv("BERTH_TOKEN") != "" {
 		a.notef("BERTH_TOKEN is set, and will be used in its place until you unset it.")
 	}
 	return nil

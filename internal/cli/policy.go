@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -44,42 +43,80 @@ func berthPolicy(collection string) policyCall {
 
 // policyCommands returns gcloud's four commands for a policy. argument and example are empty, or start with a space.
 func (a *app) policyCommands(parent, argument, example string, call policyCall) []*command {
-	role := "roles/compute.viewer"
-	if argument == "" {
-		role = "roles/berth.operator"
+	p := policyTarget{app: a, parent: parent, argument: argument, example: example, call: call}
+	return []*command{
+		p.getCommand(),
+		p.setCommand(),
+		p.bindingCommand("add", "Give a member a role", addBinding),
+		p.bindingCommand("remove", "Take a role from a member", removeBinding),
 	}
-	show := func(p policy, err error) error {
+}
+
+// policyTarget is a kind of resource that has a policy, and how its commands name one.
+type policyTarget struct {
+	*app
+	parent, argument, example string
+	call                      policyCall
+}
+
+func (t policyTarget) showPolicy(p policy, err error) error {
+	if err != nil {
+		return err
+	}
+	return t.printOne(p)
+}
+
+func (t policyTarget) getCommand() *command {
+	about := help{
+		Use:     "get-iam-policy" + t.argument,
+		Short:   "Show the role bindings",
+		Example: t.parent + " get-iam-policy" + t.example,
+	}
+	run := func(args []string) error { return t.showPolicy(t.call(t.app, args, nil)) }
+	return t.command(about, run)
+}
+
+func (t policyTarget) setCommand() *command {
+	about := help{
+		Use:     "set-iam-policy" + t.argument + " FILE",
+		Short:   "Replace the role bindings with those in a JSON or YAML file",
+		Example: t.parent + " set-iam-policy" + t.example + " examples/policy.yaml",
+	}
+	run := func(args []string) error {
+		p, err := readPolicy(args[len(args)-1])
 		if err != nil {
 			return err
 		}
-		return a.printOne(p)
+		return t.showPolicy(t.call(t.app, args, &p))
 	}
-	binding := func(verb, short string, edit func(p *policy, role, member string) error) *command {
-		var member, name string
-		cmd := a.command(verb+"-iam-policy-binding"+argument, short, fmt.Sprintf("%s %s-iam-policy-binding%s --member=user:dev@example.com --role=%s", parent, verb, example, role), func(args []string) error {
-			member, err := iam.ParseMember(member)
-			if err != nil {
-				return usagef("--member must be user:EMAIL, serviceAccount:EMAIL or group:NAME")
-			}
-			return show(a.editPolicy(call, args, func(p *policy) error { return edit(p, "roles/"+strings.TrimPrefix(name, "roles/"), member) }))
-		}).changes()
-		cmd.Flags().StringVar(&member, "member", "", "user:EMAIL, serviceAccount:EMAIL or group:NAME")
-		cmd.Flags().StringVar(&name, "role", "", "the role, such as "+role)
-		_ = cmd.RegisterFlagCompletionFunc("role", a.completeFrom("name", fixed("/berth/v1/roles")))
-		return cmd.requires("member", "role")
+	return t.command(about, run).changes()
+}
+
+func (t policyTarget) bindingCommand(verb, short string, edit func(p *policy, role, member string) error) *command {
+	exampleRole := "roles/compute.viewer"
+	if t.argument == "" {
+		exampleRole = "roles/berth.operator"
 	}
-	return []*command{
-		a.command("get-iam-policy"+argument, "Show the role bindings", parent+" get-iam-policy"+example, func(args []string) error { return show(call(a, args, nil)) }),
-		a.command("set-iam-policy"+argument+" FILE", "Replace the role bindings with those in a JSON or YAML file", parent+" set-iam-policy"+example+" examples/policy.yaml", func(args []string) error {
-			p, err := readPolicy(args[len(args)-1])
-			if err != nil {
-				return err
-			}
-			return show(call(a, args, &p))
-		}).changes(),
-		binding("add", "Give a member a role", addBinding),
-		binding("remove", "Take a role from a member", removeBinding),
+	name := verb + "-iam-policy-binding"
+	var member, role string
+	about := help{
+		Use:     name + t.argument,
+		Short:   short,
+		Example: t.parent + " " + name + t.example + " --member=user:dev@example.com --role=" + exampleRole,
 	}
+	run := func(args []string) error {
+		member, err := iam.ParseMember(member)
+		if err != nil {
+			return usagef("--member must be user:EMAIL, serviceAccount:EMAIL or group:NAME")
+		}
+		change := func(p *policy) error { return edit(p, "roles/"+roleID(role), member) }
+		return t.showPolicy(t.editPolicy(t.call, args, change))
+	}
+	cmd := t.command(about, run).changes()
+	cmd.Flags().StringVar(&member, "member", "", "user:EMAIL, serviceAccount:EMAIL or group:NAME")
+	cmd.Flags().StringVar(&role, "role", "", "the role, such as "+exampleRole)
+	_ = cmd.RegisterFlagCompletionFunc("role", t.completeFrom("name", roleNames))
+	return cmd.requires("member", "role")
 }
 
 // editPolicy reads, edits and writes, and starts again if someone else wrote in between.

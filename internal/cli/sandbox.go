@@ -3,48 +3,74 @@ package cli
 import (
 	"net/http"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func (a *app) sandboxCommand() *cobra.Command {
-	reset := a.command("reset", "Put the sandbox back as it started: its state, clock, ids, faults and log", "sandbox reset", func([]string) error {
+func (a *app) sandboxCommand() *command {
+	return group("sandbox", "Reset a sandbox, load it, inject faults and read its log",
+		a.sandboxReset(),
+		a.sandboxLoad(),
+		a.injectCommand(),
+		a.clearable("faults", "List the faults that are armed", "table(id, method, path, count, status, operationError, delay, polls)"),
+		a.clearable("requests", "List the latest calls to Google's API; --format=json shows their bodies", "table(time, status, method, verb, path)"),
+	)
+}
+
+func (a *app) sandboxReset() *command {
+	about := help{
+		Use:     "reset",
+		Short:   "Put the sandbox back as it started: its state, clock, ids, faults and log",
+		Example: "sandbox reset",
+	}
+	run := func([]string) error {
 		if err := a.confirmf("Everything made in the sandbox will be lost."); err != nil {
 			return err
 		}
 		return a.tell(http.MethodPost, operator("sandbox", "reset"), nil, "The sandbox is as it started.")
-	}).changes()
-	load := a.command("load FILE...", "Recreate reservations, with their blocks, health and use, from gcloud's saved JSON or YAML", "sandbox load examples/saved.yaml", a.loadSaved).changes()
-	load.ValidArgsFunction = nil
-	return group("sandbox", "Reset a sandbox, load it, inject faults and read its log", cobras(
-		reset, load, a.injectCommand(),
-		a.clearable("faults", "List the faults that are armed", "table(id, method, path, count, status, operationError, delay, polls)"),
-		a.clearable("requests", "List the latest calls to Google's API; --format=json shows their bodies", "table(time, status, method, verb, path)"),
-	)...)
+	}
+	return a.command(about, run).changes()
+}
+
+func (a *app) sandboxLoad() *command {
+	about := help{
+		Use:     "load FILE...",
+		Short:   "Recreate reservations, with their blocks, health and use, from gcloud's saved JSON or YAML",
+		Example: "sandbox load examples/saved.yaml",
+	}
+	cmd := a.command(about, a.loadSaved).changes()
+	cmd.ValidArgsFunction = nil
+	return cmd
 }
 
 // clearable returns a command that lists something of the sandbox's, or empties it.
 func (a *app) clearable(name, short, usual string) *command {
 	var empty bool
-	cmd := a.command(name, short, "sandbox "+name+"\nsandbox "+name+" --clear", func([]string) error {
+	about := help{Use: name, Short: short, Example: "sandbox " + name + "\nsandbox " + name + " --clear"}
+	run := func([]string) error {
 		if empty {
 			return a.tell(http.MethodDelete, operator("sandbox", name), nil, "Cleared the %s.", name)
 		}
 		return a.listFrom(operator("sandbox", name), nil)
-	}).lists(usual)
+	}
+	cmd := a.command(about, run).lists(usual)
 	cmd.Flags().BoolVar(&empty, "clear", false, "forget them all")
 	return cmd
 }
 
 func (a *app) injectCommand() *command {
 	var fault berthv1.Fault
-	const example = "sandbox inject --method=reservations.get --status=503 --count=2\nsandbox inject --method=instances.insert --operation-error=ZONE_RESOURCE_POOL_EXHAUSTED --polls=3"
-	cmd := a.command("inject", "Make the next matching calls to Google's API fail or take long", example, func([]string) error {
+	about := help{
+		Use:   "inject",
+		Short: "Make the next matching calls to Google's API fail or take long",
+		Example: "sandbox inject --method=reservations.get --status=503 --count=2\n" +
+			"sandbox inject --method=instances.insert --operation-error=ZONE_RESOURCE_POOL_EXHAUSTED --polls=3",
+	}
+	run := func([]string) error {
 		if err := a.readDurations("delay"); err != nil {
 			return err
 		}
-		if fault.OperationError = enum(fault.OperationError); fault.Count < 1 {
+		fault.OperationError = enum(fault.OperationError)
+		if fault.Count < 1 {
 			return usagef("--count must be at least 1")
 		}
 		if err := a.do(http.MethodPost, operator("sandbox", "faults"), fault, &fault); err != nil {
@@ -52,7 +78,8 @@ func (a *app) injectCommand() *command {
 		}
 		a.notef("Armed for the next %s of %s.", plural(fault.Count, "call"), fault.Method)
 		return a.printIfAsked(fault)
-	}).changes()
+	}
+	cmd := a.command(about, run).changes()
 	f := cmd.Flags()
 	f.StringVar(&fault.Method, "method", "", "Google's method, such as reservations.insert or 'instances.*' (default any)")
 	f.StringVar(&fault.Path, "path", "", "only calls whose URL's path holds this text")
@@ -60,7 +87,8 @@ func (a *app) injectCommand() *command {
 	f.IntVar(&fault.Status, "status", 0, "answer with this HTTP error")
 	f.StringVar(&fault.Reason, "reason", "", "the error's reason (default Google's usual one for the status)")
 	f.BoolVar(&fault.After, "after", false, "make the change before answering with the error, as when a reply is lost")
-	f.StringVar(&fault.OperationError, "operation-error", "", "fail the operation with ZONE_RESOURCE_POOL_EXHAUSTED, QUOTA_EXCEEDED or CONDITION_NOT_MET")
+	f.StringVar(&fault.OperationError, "operation-error", "",
+		"fail the operation with ZONE_RESOURCE_POOL_EXHAUSTED, QUOTA_EXCEEDED or CONDITION_NOT_MET")
 	f.StringVar(&fault.Message, "message", "", "the error's message")
 	f.StringVar(&fault.Delay, "delay", "", "hold the call up this long")
 	f.IntVar(&fault.Polls, "polls", 0, "have the operation stay RUNNING for this many polls")

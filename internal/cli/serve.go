@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/sandbox/demo"
 	"github.com/berth/berth/internal/server"
@@ -18,10 +16,15 @@ import (
 
 const defaultData = "berth-data"
 
-func (a *app) serveCommand() *cobra.Command {
+func (a *app) serveCommand() *command {
 	var cfg server.Config
 	var clock, logFormat, logLevel string
-	cmd := a.command("serve", "Run the server", "serve --demo\nserve --data=/var/lib/berth --fleet=fleet.csv\nserve --sandbox --clock=2027-01-01", func([]string) (err error) {
+	about := help{
+		Use:     "serve",
+		Short:   "Run the server",
+		Example: "serve --demo\nserve --data=/var/lib/berth --fleet=fleet.csv\nserve --sandbox --clock=2027-01-01",
+	}
+	run := func([]string) (err error) {
 		if cfg.Log, err = a.logger(logFormat, logLevel); err != nil {
 			return err
 		}
@@ -35,13 +38,16 @@ func (a *app) serveCommand() *cobra.Command {
 		if !cfg.Sandbox && !cfg.Demo {
 			cfg.Data = cmp.Or(cfg.Data, defaultData)
 		}
-		cfg.OperatorToken, cfg.OIDC.ClientSecret = os.Getenv("BERTH_OPERATOR_TOKEN"), os.Getenv("BERTH_OIDC_CLIENT_SECRET")
+		cfg.OperatorToken = os.Getenv("BERTH_OPERATOR_TOKEN")
+		cfg.OIDC.ClientSecret = os.Getenv("BERTH_OIDC_CLIENT_SECRET")
 		cfg.OIDC.PublicURL, cfg.Metrics = strings.TrimRight(cfg.OIDC.PublicURL, "/"), metrics.New
 		return a.serve(cfg)
-	}).standalone()
+	}
+	cmd := a.command(about, run).standalone()
 	f := cmd.Flags()
 	f.StringVar(&cfg.Listen, "listen", server.DefaultAddress, "the address to listen on")
-	f.StringVar(&cfg.Data, "data", "", "the folder for the operator token and, without --db, the database (default ./"+defaultData+"; temporary in a sandbox)")
+	f.StringVar(&cfg.Data, "data", "",
+		"the folder for the operator token and, without --db, the database (default ./"+defaultData+"; temporary in a sandbox)")
 	f.StringVar(&cfg.DB, "db", "", "a PostgreSQL URL, which any number of servers may share; its password can come from PGPASSWORD")
 	f.StringVar(&cfg.Fleet, "fleet", "", "a fleet file to import at start-up, if it has changed since the last")
 	fleetFlags(f, &cfg.FleetOptions)
@@ -51,21 +57,25 @@ func (a *app) serveCommand() *cobra.Command {
 	f.BoolVar(&cfg.Sandbox, "sandbox", false, "for tests: needs no token, and projects and pools appear on first use")
 	f.BoolVar(&cfg.Demo, "demo", false, "a sandbox with a lived-in sample fleet")
 	f.StringVar(&clock, "clock", "", "in a sandbox, start a clock at this time that moves only when told")
-	f.BoolVar(&cfg.OpenSandbox, "sandbox-allow-remote", false, "let a sandbox listen beyond loopback, where anyone who reaches it is its operator")
+	f.BoolVar(&cfg.OpenSandbox, "sandbox-allow-remote", false,
+		"let a sandbox listen beyond loopback, where anyone who reaches it is its operator")
 	f.StringSliceVar(&cfg.AllowedHosts, "allowed-host", nil, "further Host names that a sandbox answers to")
 	f.StringVar(&cfg.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate")
 	f.StringVar(&cfg.TLSKey, "tls-key", "", "the certificate's PEM key")
 	f.BoolVar(&cfg.PlainHTTP, "allow-plain-http", false, "serve without TLS beyond loopback, as behind a proxy")
 	f.StringVar(&cfg.OIDC.Issuer, "oidc-issuer", "", "the OpenID Connect issuer's URL; the client secret comes from BERTH_OIDC_CLIENT_SECRET")
 	f.StringVar(&cfg.OIDC.ClientID, "oidc-client-id", "", "Berth's client id at the issuer")
-	f.StringSliceVar(&cfg.OIDC.Scopes, "oidc-scopes", nil, "the scopes to ask for (default openid and email, and groups if the issuer has it)")
-	f.StringVar(&cfg.OIDC.GroupsClaim, "oidc-groups-claim", "groups", "the claim that lists groups, in the ID token or UserInfo; empty does without")
-	f.BoolVar(&cfg.OIDC.AssumeEmailVerified, "oidc-assume-email-verified", false, "trust an address that comes without email_verified, as Entra's do")
+	f.StringSliceVar(&cfg.OIDC.Scopes, "oidc-scopes", nil,
+		"the scopes to ask for (default openid and email, and groups if the issuer has it)")
+	f.StringVar(&cfg.OIDC.GroupsClaim, "oidc-groups-claim", "groups",
+		"the claim that lists groups, in the ID token or UserInfo; empty does without")
+	f.BoolVar(&cfg.OIDC.AssumeEmailVerified, "oidc-assume-email-verified", false,
+		"trust an address that comes without email_verified, as Entra's do")
 	f.StringVar(&cfg.OIDC.PublicURL, "public-url", "", "where browsers reach this server, such as https://berth.example.com")
 	f.IntVar(&cfg.RateLimit, "rate-limit", 1000, "calls a second for each principal but the operator; 0 is no limit")
 	f.StringVar(&logFormat, "log-format", "", "text or json (default text on a terminal, otherwise json)")
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error; debug also logs reads")
-	return cmd.Command
+	return cmd
 }
 
 func (a *app) logger(format, level string) (*slog.Logger, error) {
@@ -82,6 +92,13 @@ func (a *app) logger(format, level string) (*slog.Logger, error) {
 	return nil, usagef("--log-format must be text or json")
 }
 
+const demoWelcome = `
+Open %[1]s in a browser or, in another terminal, try:
+  export BERTH_URL=%[1]s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s
+  berth compute reservations list
+  berth top
+`
+
 func (a *app) serve(cfg server.Config) error {
 	s, err := server.Start(a.cmd.Context(), cfg)
 	if err != nil {
@@ -89,7 +106,7 @@ func (a *app) serve(cfg server.Config) error {
 	}
 	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
 	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {
-		a.notef("\nOpen %[1]s in a browser or, in another terminal, try:\n  export BERTH_URL=%[1]s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s\n  berth compute reservations list\n  berth top\n", s.URL, demo.Project, demo.Zone)
+		a.notef(demoWelcome, s.URL, demo.Project, demo.Zone)
 	}
 	select {
 	case err = <-s.Failed:

@@ -98,38 +98,69 @@ func (a *app) zone() (string, error) {
 	return "", errors.New("no zone is set; give --zone, set CLOUDSDK_COMPUTE_ZONE, or run 'berth config set zone ZONE'")
 }
 
-func (a *app) configCommand() *cobra.Command {
-	// with finds a setting by its own name or by gcloud's, such as compute/zone.
-	with := func(run func(setting *string, args []string) error) func([]string) error {
-		return func(args []string) error {
-			name := strings.TrimPrefix(strings.TrimPrefix(args[0], "core/"), "compute/")
-			setting := map[string]*string{"url": &a.config.URL, "project": &a.config.Project, "zone": &a.config.Zone}[name]
-			if setting == nil {
-				return usagef("there is no setting %q; the settings are url, project and zone", args[0])
-			}
-			return run(setting, args)
-		}
-	}
-	store := with(func(setting *string, args []string) error {
-		*setting = strings.Join(args[1:], "")
-		return a.config.save()
-	})
-	commands := cobras(
-		a.command("set NAME VALUE", "Keep a default: url, project or zone", "config set project example-project", store),
-		a.command("unset NAME", "Forget a default", "config unset zone", store),
-		a.command("get NAME", "Print a default", "config get project", with(func(setting *string, _ []string) error { return a.printLine(*setting) })),
-		a.command("list", "Print the settings in force, after the environment", "config list", func([]string) error {
-			return a.printOne(config{URL: a.client().URL, Project: a.optionalProject(), Zone: a.optionalZone()})
-		}),
-	)
-	for _, cmd := range commands[:3] {
-		cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"url", "project", "zone"}, cobra.ShellCompDirectiveNoFileComp)
-	}
-	return group("config", "Keep defaults for this user", commands...)
+func (a *app) configCommand() *command {
+	return group("config", "Keep defaults for this user", a.configSet(), a.configUnset(), a.configGet(), a.configList())
 }
 
-func (a *app) initCommand() *cobra.Command {
-	return a.command("init", "Check the server, and choose a default project and zone", "init --project=example-project --zone=us-central1-a", func([]string) error {
+// settingCommand returns a command whose first argument names a setting, by its own name or by gcloud's, such as compute/zone.
+func (a *app) settingCommand(about help, use func(setting *string, args []string) error) *command {
+	run := func(args []string) error {
+		name := strings.TrimPrefix(strings.TrimPrefix(args[0], "core/"), "compute/")
+		setting := map[string]*string{"url": &a.config.URL, "project": &a.config.Project, "zone": &a.config.Zone}[name]
+		if setting == nil {
+			return usagef("there is no setting %q; the settings are url, project and zone", args[0])
+		}
+		return use(setting, args)
+	}
+	cmd := a.command(about, run)
+	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"url", "project", "zone"}, cobra.ShellCompDirectiveNoFileComp)
+	return cmd
+}
+
+func (a *app) storeSetting(setting *string, args []string) error {
+	*setting = strings.Join(args[1:], "")
+	return a.config.save()
+}
+
+func (a *app) configSet() *command {
+	about := help{
+		Use:     "set NAME VALUE",
+		Short:   "Keep a default: url, project or zone",
+		Example: "config set project example-project",
+	}
+	return a.settingCommand(about, a.storeSetting)
+}
+
+func (a *app) configUnset() *command {
+	about := help{Use: "unset NAME", Short: "Forget a default", Example: "config unset zone"}
+	return a.settingCommand(about, a.storeSetting)
+}
+
+func (a *app) configGet() *command {
+	about := help{Use: "get NAME", Short: "Print a default", Example: "config get project"}
+	run := func(setting *string, _ []string) error { return a.printLine(*setting) }
+	return a.settingCommand(about, run)
+}
+
+func (a *app) configList() *command {
+	about := help{
+		Use:     "list",
+		Short:   "Print the settings in force, after the environment",
+		Example: "config list",
+	}
+	run := func([]string) error {
+		return a.printOne(config{URL: a.client().URL, Project: a.optionalProject(), Zone: a.optionalZone()})
+	}
+	return a.command(about, run)
+}
+
+func (a *app) initCommand() *command {
+	about := help{
+		Use:     "init",
+		Short:   "Check the server, and choose a default project and zone",
+		Example: "init --project=example-project --zone=us-central1-a",
+	}
+	run := func([]string) error {
 		var me berthv1.Identity
 		if err := a.do(http.MethodGet, operator("whoami"), nil, &me); err != nil {
 			return err
@@ -139,7 +170,8 @@ func (a *app) initCommand() *cobra.Command {
 		a.config.Project = a.choose("project", a.optionalProject(), a.liveNames(a.cmd.Context(), "projectId", operator("projects")))
 		a.config.Zone = a.choose("zone", a.optionalZone(), a.liveNames(a.cmd.Context(), "zone", zoneNames))
 		return a.config.save()
-	}).zonal().Command
+	}
+	return a.command(about, run).zonal()
 }
 
 // choose keeps the present value or takes the only choice, unless a person at a terminal types another.

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/scheduler"
 	"github.com/berth/berth/internal/scheduler/kube"
 	"github.com/berth/berth/internal/scheduler/slurm"
@@ -20,15 +18,18 @@ import (
 
 const namespacesHelp = "PROJECT=LIST: the namespaces that may use a project's queues (default the one named as the project)"
 
-func (a *app) syncCommand() *cobra.Command {
-	return group("sync", "Have a scheduler enforce a zone's bookings, and feed its view of the hosts back", cobras(a.syncSlurm(), a.syncKubernetes())...)
+func (a *app) syncCommand() *command {
+	return group("sync", "Have a scheduler enforce a zone's bookings, and feed its view of the hosts back",
+		a.syncSlurm(),
+		a.syncKubernetes(),
+	)
 }
 
 // syncer returns a command that makes passes. connect is called before each, so that a changed file needs no restart.
-func (a *app) syncer(name, short, example string, planned bool, connect func() (scheduler.Scheduler, error)) *command {
+func (a *app) syncer(about help, planned bool, connect func() (scheduler.Scheduler, error)) *command {
 	var once bool
 	var interval time.Duration
-	cmd := a.command(name, short, example, func([]string) error {
+	run := func([]string) error {
 		zone, err := a.zone()
 		if err != nil {
 			return err
@@ -55,7 +56,8 @@ func (a *app) syncer(name, short, example string, planned bool, connect func() (
 			}
 			return pass(cluster)
 		})
-	}).zonal().shows("table(action, object, detail)")
+	}
+	cmd := a.command(about, run).zonal().shows("table(action, object, detail)")
 	cmd.Flags().BoolVar(&once, "once", false, "make one pass, and exit")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "show what one pass would change, on either side")
 	cmd.Flags().DurationVar(&interval, "interval", 10*time.Second, "the pause between passes")
@@ -93,7 +95,8 @@ func (a *app) keepPassing(interval time.Duration, pass func() (*scheduler.Report
 				log.Warn(warning)
 			}
 		}
-		switch warned = report.Warnings; {
+		warned = report.Warnings
+		switch {
 		case ctx.Err() != nil:
 		case err != nil && err.Error() != failure:
 			failure = err.Error()
@@ -127,8 +130,13 @@ func eachMapping(flag string, values []string, take func(project, list string) e
 func (a *app) syncSlurm() *command {
 	var users, accounts []string
 	var file, scontrol string
-	const example = "sync slurm --zone=us-central1-a --accounts=research=physics,biology --dry-run\nsync slurm --zone=us-central1-a --map=examples/slurm-map.yaml"
-	cmd := a.syncer("slurm", "Keep one Slurm reservation for each of Berth's", example, false, func() (scheduler.Scheduler, error) {
+	about := help{
+		Use:   "slurm",
+		Short: "Keep one Slurm reservation for each of Berth's",
+		Example: "sync slurm --zone=us-central1-a --accounts=research=physics,biology --dry-run\n" +
+			"sync slurm --zone=us-central1-a --map=examples/slurm-map.yaml",
+	}
+	connect := func() (scheduler.Scheduler, error) {
 		access := slurm.Access{}
 		if file != "" {
 			data, err := inventory.ReadText(file)
@@ -143,7 +151,8 @@ func (a *app) syncSlurm() *command {
 			eachMapping("users", users, func(project, list string) error { return access.Add(project, slurm.Members{Users: []string{list}}) }),
 			eachMapping("accounts", accounts, func(project, list string) error { return access.Add(project, slurm.Members{Accounts: []string{list}}) }),
 		)
-	})
+	}
+	cmd := a.syncer(about, false, connect)
 	f := cmd.Flags()
 	f.StringArrayVar(&users, "users", nil, "PROJECT=LIST: the Slurm users of a project; give it once for each")
 	f.StringArrayVar(&accounts, "accounts", nil, "PROJECT=LIST: the Slurm accounts of a project")
@@ -158,7 +167,8 @@ func readNamespaces(values []string) (map[string][]string, error) {
 	all := map[string][]string{}
 	return all, eachMapping("namespaces", values, func(project, list string) error {
 		for name := range strings.SplitSeq(list, ",") {
-			if all[project] = append(all[project], name); !namespaceName.MatchString(name) {
+			all[project] = append(all[project], name)
+			if !namespaceName.MatchString(name) {
 				return fmt.Errorf("%q is not a name of a namespace", name)
 			}
 		}
@@ -169,8 +179,13 @@ func readNamespaces(values []string) (map[string][]string, error) {
 func (a *app) syncKubernetes() *command {
 	var kubeconfig, kubecontext string
 	var namespaces, conditions []string
-	const example = "sync kubernetes --zone=us-central1-a --dry-run\nsync kubernetes --zone=us-central1-a --namespaces=research=training,evals --conditions=GpuUnhealthy"
-	cmd := a.syncer("kubernetes", "Label and taint each reservation's nodes, and keep its Kueue objects", example, true, func() (scheduler.Scheduler, error) {
+	about := help{
+		Use:   "kubernetes",
+		Short: "Label and taint each reservation's nodes, and keep its Kueue objects",
+		Example: "sync kubernetes --zone=us-central1-a --dry-run\n" +
+			"sync kubernetes --zone=us-central1-a --namespaces=research=training,evals --conditions=GpuUnhealthy",
+	}
+	connect := func() (scheduler.Scheduler, error) {
 		byProject, errFlag := readNamespaces(namespaces)
 		cluster, err := kube.Connect(kubeconfig, kubecontext)
 		if err := cmp.Or(errFlag, err); err != nil {
@@ -178,11 +193,13 @@ func (a *app) syncKubernetes() *command {
 		}
 		cluster.Namespaces, cluster.Conditions = byProject, conditions
 		return cluster, nil
-	})
+	}
+	cmd := a.syncer(about, true, connect)
 	f := cmd.Flags()
 	f.StringVar(&kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
 	f.StringVar(&kubecontext, "context", "", "the kubeconfig's context")
 	f.StringArrayVar(&namespaces, "namespaces", nil, namespacesHelp)
-	f.StringSliceVar(&conditions, "conditions", []string{"NetworkUnavailable"}, "node conditions that mean a failed host when true; not being Ready always does")
+	f.StringSliceVar(&conditions, "conditions", []string{"NetworkUnavailable"},
+		"node conditions that mean a failed host when true; not being Ready always does")
 	return cmd
 }

@@ -1,54 +1,92 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // plainList returns a command that prints a list from /berth/v1 that takes no query.
 func (a *app) plainList(collection, short, usual string) *command {
-	return a.command("list", short, collection+" list", func([]string) error { return a.listFrom(operator(collection), nil) }).lists(usual)
+	about := help{Use: "list", Short: short, Example: collection + " list"}
+	run := func([]string) error { return a.listFrom(operator(collection), nil) }
+	return a.command(about, run).lists(usual)
 }
 
-func (a *app) projectsCommand() *cobra.Command {
-	const usual = "table(projectId, projectNumber, organization)"
-	names := fixed("/berth/v1/projects")
-	var organization string
-	create := a.command("create ID", "Create a project", "projects create team-a --organization=example.com", func(args []string) error {
-		return a.show(http.MethodPost, operator("projects"), berthv1.NewProject{ProjectID: args[0], Organization: organization})
-	}).changes().shows(usual)
-	create.Flags().StringVar(&organization, "organization", "", "its organization, which appears on first use (default \"default\")")
+const projectTable = "table(projectId, projectNumber, organization)"
+
+var projectNames = fixed("/berth/v1/projects")
+
+func (a *app) projectsCommand() *command {
 	commands := []*command{
-		create, a.plainList("projects", "List the projects in which you hold a role", usual), a.setQuota().completes("projectId", names),
-		a.command("describe ID", "Show a project, with its quota and policy", "projects describe research", func(args []string) error {
-			return a.show(http.MethodGet, operator("projects", args[0]), nil)
-		}).completes("projectId", names),
-		a.command("delete ID", "Delete a project that holds nothing", "projects delete team-a", func(args []string) error {
-			if err := a.confirmf("Project %s will be deleted, with its templates and role bindings.", args[0]); err != nil {
-				return err
-			}
-			return a.tell(http.MethodDelete, operator("projects", args[0]), nil, "Deleted project %s.", args[0])
-		}).changes().completes("projectId", names),
+		a.projectsCreate(),
+		a.plainList("projects", "List the projects in which you hold a role", projectTable),
+		a.setQuota().completes("projectId", projectNames),
+		a.projectsDescribe(),
+		a.projectsDelete(),
 	}
 	for _, cmd := range a.policyCommands("projects", " ID", " research", berthPolicy("projects")) {
-		commands = append(commands, cmd.completes("projectId", names))
+		commands = append(commands, cmd.completes("projectId", projectNames))
 	}
-	return group("projects", "Manage projects, their roles and their quota", cobras(commands...)...)
+	return group("projects", "Manage projects, their roles and their quota", commands...)
+}
+
+func (a *app) projectsCreate() *command {
+	var organization string
+	about := help{
+		Use:     "create ID",
+		Short:   "Create a project",
+		Example: "projects create team-a --organization=example.com",
+	}
+	run := func(args []string) error {
+		return a.show(http.MethodPost, operator("projects"), berthv1.NewProject{ProjectID: args[0], Organization: organization})
+	}
+	cmd := a.command(about, run).changes().shows(projectTable)
+	cmd.Flags().StringVar(&organization, "organization", "", "its organization, which appears on first use (default \"default\")")
+	return cmd
+}
+
+func (a *app) projectsDescribe() *command {
+	about := help{
+		Use:     "describe ID",
+		Short:   "Show a project, with its quota and policy",
+		Example: "projects describe research",
+	}
+	run := func(args []string) error {
+		return a.show(http.MethodGet, operator("projects", args[0]), nil)
+	}
+	return a.command(about, run).completes("projectId", projectNames)
+}
+
+func (a *app) projectsDelete() *command {
+	about := help{
+		Use:     "delete ID",
+		Short:   "Delete a project that holds nothing",
+		Example: "projects delete team-a",
+	}
+	run := func(args []string) error {
+		if err := a.confirmf("Project %s will be deleted, with its templates and role bindings.", args[0]); err != nil {
+			return err
+		}
+		return a.tell(http.MethodDelete, operator("projects", args[0]), nil, "Deleted project %s.", args[0])
+	}
+	return a.command(about, run).changes().completes("projectId", projectNames)
 }
 
 func (a *app) setQuota() *command {
 	var limits berthv1.Limits
 	var hosts []string
 	var autoApprove int
-	cmd := a.command("set-quota ID", "Change a project's quota and policy", "projects set-quota research --hosts=72 --hosts=a4x-highgpu-4g=288 --longest-booking=90d --auto-approve=8", func(args []string) error {
-		limits.Hosts, limits.AutoApproveHosts = map[string]int{}, ifChanged(a, "auto-approve", &autoApprove)
+	about := help{
+		Use:     "set-quota ID",
+		Short:   "Change a project's quota and policy",
+		Example: "projects set-quota research --hosts=72 --hosts=a4x-highgpu-4g=288 --longest-booking=90d --auto-approve=8",
+	}
+	run := func(args []string) error {
+		limits.Hosts = map[string]int{}
+		limits.AutoApproveHosts = ifChanged(a, "auto-approve", &autoApprove)
 		for _, quota := range hosts {
 			pool, text, ok := strings.Cut(quota, "=")
 			if !ok {
@@ -66,55 +104,34 @@ func (a *app) setQuota() *command {
 			return err
 		}
 		return a.show(http.MethodPatch, operator("projects", args[0], "limits"), limits)
-	}).changes()
-	cmd.Flags().StringSliceVar(&hosts, "hosts", nil, "the most hosts in one pool at any one time: COUNT for every pool, or MACHINE_TYPE=COUNT; 'none' lifts it")
+	}
+	cmd := a.command(about, run).changes()
+	cmd.Flags().StringSliceVar(&hosts, "hosts", nil,
+		"the most hosts in one pool at any one time: COUNT for every pool, or MACHINE_TYPE=COUNT; 'none' lifts it")
 	cmd.Flags().StringVar(&limits.LongestBooking, "longest-booking", "", "the longest that a booking may last; 0 lifts it")
 	cmd.Flags().IntVar(&autoApprove, "auto-approve", 0, "approve requests of up to this many hosts with no operator, if they fit")
 	return cmd
 }
 
-func (a *app) organizationsCommand() *cobra.Command {
-	const usual = "table(name, number)"
-	return group("organizations", "Manage organizations: groups of projects that may share capacity", cobras(append(
+const organizationTable = "table(name, number)"
+
+func (a *app) organizationsCommand() *command {
+	commands := append(
 		a.policyCommands("organizations", " NAME", " default", berthPolicy("organizations")),
-		a.plainList("organizations", "List organizations", usual),
-		a.command("create NAME", "Create an organization", "organizations create example.org", func(args []string) error {
-			return a.show(http.MethodPost, operator("organizations"), berthv1.Organization{Name: args[0]})
-		}).changes().shows(usual),
-	)...)...)
+		a.plainList("organizations", "List organizations", organizationTable),
+		a.organizationsCreate(),
+	)
+	return group("organizations", "Manage organizations: groups of projects that may share capacity", commands...)
 }
 
-func (a *app) auditCommand() *cobra.Command {
-	var query berthv1.AuditQuery
-	cmd := a.command("audit", "List who did or tried what, newest first", "audit --refused --from=-1d\naudit --method=reservations.insert --format=json", func([]string) error {
-		if err := a.readTimes("from", "to"); err != nil {
-			return err
-		}
-		query.Project, query.Limit = a.projectFlag, 1000
-		var events []json.RawMessage
-		// A --filter or --sort-by is applied here, so it needs every event.
-		everything := a.output.Filter != "" || a.output.SortBy != nil || a.changed("limit") && a.output.Limit == 0
-		for wanted := cmp.Or(a.output.Limit, 100); everything || len(events) < wanted; {
-			var page berthv1.List[json.RawMessage]
-			if !everything {
-				query.Limit = min(1000, wanted-len(events))
-			}
-			if err := a.do(http.MethodGet, operator("audit"), query, &page); err != nil {
-				return err
-			}
-			if events, query.PageToken = append(events, page.Items...), page.NextPageToken; query.PageToken == "" {
-				break
-			}
-		}
-		return a.printList(events)
-	}).lists("table(time, actor, method, target, outcome, refusal)")
-	f := cmd.Flags()
-	f.Lookup("limit").Usage = "print at most this many; 0 prints all (default 100)"
-	f.StringVar(&query.Actor, "actor", "", "only this member's, such as user:dev@example.com, operator or clock")
-	f.StringVar(&query.Method, "method", "", "only methods that hold this text")
-	f.StringVar(&query.Target, "target", "", "only targets that hold this text")
-	f.StringVar(&query.From, "from", "", "only from this time on: "+timeHelp)
-	f.StringVar(&query.To, "to", "", "only before this time")
-	f.BoolVar(&query.Refused, "refused", false, "only attempts that were refused")
-	return cmd.Command
+func (a *app) organizationsCreate() *command {
+	about := help{
+		Use:     "create NAME",
+		Short:   "Create an organization",
+		Example: "organizations create example.org",
+	}
+	run := func(args []string) error {
+		return a.show(http.MethodPost, operator("organizations"), berthv1.Organization{Name: args[0]})
+	}
+	return a.command(about, run).changes().shows(organizationTable)
 }

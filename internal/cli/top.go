@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth/berth/internal/cli/output"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
@@ -33,8 +31,13 @@ var marks = []mark{
 	{".", "free", 2, func(berthv1.Host) bool { return true }},
 }
 
-func (a *app) topCommand() *cobra.Command {
-	return a.command("top [RESERVATION]", "Draw a reservation, or the fleet, as blocks, racks and hosts", "top example-res2 --zone=us-central1-a\ntop --zone=us-central1-a", func(args []string) (err error) {
+func (a *app) topCommand() *command {
+	about := help{
+		Use:     "top [RESERVATION]",
+		Short:   "Draw a reservation, or the fleet, as blocks, racks and hosts",
+		Example: "top example-res2 --zone=us-central1-a\ntop --zone=us-central1-a",
+	}
+	run := func(args []string) (err error) {
 		path, query := operator("hosts"), any(berthv1.InZone{Zone: a.optionalZone()})
 		if len(args) > 0 {
 			if path, err = a.inProjectZone("bookings", args[0], "hosts"); err != nil {
@@ -55,7 +58,8 @@ func (a *app) topCommand() *cobra.Command {
 		}
 		_, err = io.WriteString(a.cmd.OutOrStdout(), drawHosts(list.Items, len(args) == 0, a.painter()))
 		return err
-	}).zonal().completes("name", a.namesIn("reservations")).Command
+	}
+	return a.command(about, run).zonal().completes("name", a.namesIn("reservations"))
 }
 
 // runs cuts hosts wherever the key changes.
@@ -76,7 +80,8 @@ func drawHosts(hosts []berthv1.Host, withHolders bool, paint func(int, string) s
 	rackOf := func(h berthv1.Host) string { return h.Zone + "/" + h.SubBlock }
 	nameWidth, rackWidth := 0, 0
 	for _, rack := range runs(hosts, rackOf) {
-		nameWidth, rackWidth = max(nameWidth, utf8.RuneCountInString(rack[0].SubBlock)), max(rackWidth, min(perLine, len(rack)))
+		nameWidth = max(nameWidth, utf8.RuneCountInString(rack[0].SubBlock))
+		rackWidth = max(rackWidth, min(perLine, len(rack)))
 	}
 	for _, zone := range runs(hosts, func(h berthv1.Host) string { return h.Zone }) {
 		fmt.Fprintf(&out, "%s: %s\n", paint(1, zone[0].Zone), summarize(zone, false))

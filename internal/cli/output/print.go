@@ -142,7 +142,9 @@ func writeYAML(out *bytes.Buffer, items []any, list bool) error {
 }
 
 // notPlain matches strings that some YAML reader would take for another type.
-var notPlain = regexp.MustCompile(`(?i)^(|~|null|true|false|yes|no|on|off|y|n|=|<<|[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:]*(e[-+]?\d+)?|0[xob][\da-f_]+|\d{4}-\d\d?-\d\d?([t ].*)?)$`)
+var notPlain = regexp.MustCompile(`(?i)^(|~|null|true|false|yes|no|on|off|y|n|=|<<|` +
+	`[-+]?\.(inf|nan)|[-+]?\.?\d[\d_.:]*(e[-+]?\d+)?|0[xob][\da-f_]+|` +
+	`\d{4}-\d\d?-\d\d?([t ].*)?)$`)
 
 func yamlNode(v any) *yaml.Node {
 	switch v := v.(type) {

@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
-	"github.com/spf13/cobra"
-
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func (a *app) checkCommand() *cobra.Command {
+func (a *app) checkCommand() *command {
 	var repair bool
-	const example = "check\ncheck --repair --dry-run"
-	cmd := a.command("check", "Audit the guarantees, in memory and in the database", example, func([]string) error {
+	about := help{
+		Use:     "check",
+		Short:   "Audit the guarantees, in memory and in the database",
+		Example: "check\ncheck --repair --dry-run",
+	}
+	run := func([]string) error {
 		switch {
 		case repair:
 			return a.repairLedger()
@@ -30,10 +30,11 @@ func (a *app) checkCommand() *cobra.Command {
 			return err
 		}
 		return a.verdict(result)
-	})
+	}
+	cmd := a.command(about, run)
 	cmd.Flags().BoolVar(&repair, "repair", false, "first close, reopen or correct the ledger's accounts that disagree with the records")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "show what --repair would do, and change nothing")
-	return cmd.Command
+	return cmd
 }
 
 func (a *app) check() (result berthv1.CheckResult, err error) {
@@ -68,25 +69,4 @@ func (a *app) repairLedger() error {
 		return err
 	}
 	return a.verdict(result)
-}
-
-func (a *app) clockCommand() *cobra.Command {
-	const usual = "value(time)"
-	return group("clock", "Read the server's clock, or move a sandbox's", cobras(
-		a.command("show", "Print the time", "clock show", func([]string) error { return a.show(http.MethodGet, operator("clock"), nil) }).shows(usual),
-		a.command("set TIME", "Move the clock forward to a time, and run all that falls due", "clock set 2027-02-01T00:00:00Z", func(args []string) error {
-			t, err := parseTime(args[0], a.serverNow)
-			if err != nil {
-				return err
-			}
-			return a.show(http.MethodPost, operator("clock"), berthv1.ClockMove{Time: t.Format(time.RFC3339Nano)})
-		}).shows(usual),
-		a.command("advance DURATION", "Move the clock forward, and run all that falls due", "clock advance 1d12h", func(args []string) error {
-			d, err := parseDuration(args[0])
-			if err != nil {
-				return err
-			}
-			return a.show(http.MethodPost, operator("clock"), berthv1.ClockMove{Advance: timeline.FormatDuration(d)})
-		}).shows(usual),
-	)...)
 }
