@@ -33,16 +33,16 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for i, running := 0, 0; i < hosts/4; i++ {
 		count, w, dense := small.draw(rng)
-		terms := model.ReservationSpec{Count: count, Full: spec, SpecificOnly: true, Mode: model.HighlyAvailable}
+		reservation := model.ReservationSpec{Count: count, Full: spec, SpecificOnly: true, Mode: model.HighlyAvailable}
 		if dense {
-			terms.Deployment = model.Dense
+			reservation.Deployment = model.Dense
 		}
 		var err error
 		if name := fmt.Sprint("r", i); running < hosts/2 {
-			_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: terms}, zone.Expiry{At: w.End - w.Start})
+			_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: reservation}, zone.Expiry{At: w.End - w.Start})
 			running += count
 		} else {
-			_, err = tx.CreateRequest("p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: terms, Window: w}, Submit: true, Calendar: true})
+			_, err = tx.CreateRequest("p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: reservation, Window: w}, Submit: true, Calendar: true})
 		}
 		if err != nil {
 			b.Fatal(err)
@@ -68,8 +68,10 @@ func BenchmarkBlockFailure(b *testing.B) {
 				err := tx.Fail(parts, "")
 				after, changes := tx.Finish()
 				spent[s], changed[s] = spent[s]+time.Since(start), changed[s]+len(changes)
-				if err != nil || after.ForSale(machineType, timeline.Window{Start: 1, End: 2}) >= z.ForSale(machineType, timeline.Window{Start: 1, End: 2}) || len(after.Risks()) > 0 {
-					b.Fatalf("the failure was not mended: %v, %d at risk", err, len(after.Risks()))
+				now := timeline.Window{Start: 1, End: 2}
+				fewerForSale := after.ForSale(machineType, now) < z.ForSale(machineType, now)
+				if err != nil || !fewerForSale || len(after.Risks()) > 0 {
+					b.Fatalf("the failure was not healed: %v, %d at risk", err, len(after.Risks()))
 				}
 			}
 		}

@@ -22,7 +22,14 @@ const reservationPath = "/compute/v1/projects/team-a/zones/us-central1-a/reserva
 // A production server answers for a reservation of 72 hosts and 36 instances, to a token
 // whose role is checked. The bare handler serves the same bytes.
 func BenchmarkReservationGet(b *testing.B) {
-	s, err := server.Start(b.Context(), server.Config{Listen: "127.0.0.1:0", Data: b.TempDir(), Fleet: "../examples/fleet.csv", OperatorToken: "operator", RateLimit: 10_000_000})
+	cfg := server.Config{
+		Listen:        "127.0.0.1:0",
+		Data:          b.TempDir(),
+		Fleet:         "../examples/fleet.csv",
+		OperatorToken: "operator",
+		RateLimit:     10_000_000,
+	}
+	s, err := server.Start(b.Context(), cfg)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -30,6 +37,8 @@ func BenchmarkReservationGet(b *testing.B) {
 	c := &client.Client{URL: s.URL, Token: "operator"}
 	var issued struct{ Token string }
 	var body json.RawMessage
+	const properties = `"instanceProperties":{"machineType":"` + machineType + `"}`
+	bulkPath := strings.Replace(reservationPath, "reservations", "instances/bulkInsert", 1)
 	for _, call := range []struct {
 		method, path, body string
 		out                any
@@ -37,8 +46,8 @@ func BenchmarkReservationGet(b *testing.B) {
 		{"POST", "/berth/v1/projects", `{"projectId":"team-a"}`, nil},
 		{"PUT", "/berth/v1/projects/team-a/policy", `{"bindings":[{"role":"roles/compute.viewer","members":["user:dev@example.com"]}]}`, nil},
 		{"POST", "/berth/v1/tokens", `{"member":"user:dev@example.com"}`, &issued},
-		{"POST", reservationPath, `{"name":"r","deploymentType":"DENSE","specificReservation":{"count":72,"instanceProperties":{"machineType":"` + machineType + `"}}}`, nil},
-		{"POST", strings.Replace(reservationPath, "reservations", "instances/bulkInsert", 1), `{"count":36,"namePattern":"vm-##","instanceProperties":{"machineType":"` + machineType + `"}}`, nil},
+		{"POST", reservationPath, `{"name":"r","deploymentType":"DENSE","specificReservation":{"count":72,` + properties + `}}`, nil},
+		{"POST", bulkPath, `{"count":36,"namePattern":"vm-##",` + properties + `}`, nil},
 		{"GET", reservationPath + "/r", `{}`, &body},
 	} {
 		if err := c.Do(b.Context(), call.method, call.path, json.RawMessage(call.body), call.out); err != nil {

@@ -34,7 +34,8 @@ func BenchmarkImport(b *testing.B) {
 			start := time.Now()
 			file, err := inventory.Read(text, inventory.Options{})
 			if err == nil {
-				err = (&client.Client{URL: running.URL, Token: "operator"}).Do(b.Context(), http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: file.Groups}, &result)
+				operator := &client.Client{URL: running.URL, Token: "operator"}
+				err = operator.Do(b.Context(), http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: file.Groups}, &result)
 			}
 			spent[s] += time.Since(start)
 			runtime.ReadMemStats(&after)

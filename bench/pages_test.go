@@ -34,7 +34,13 @@ func bookedServer(b *testing.B, hosts int) string {
 	var fleet berthv1.Import
 	var failed berthv1.HealthChange
 	for i := range hosts {
-		fleet.Groups = append(fleet.Groups, inventory.Group{Hosts: hostName(i), Zone: "z-a", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType})
+		fleet.Groups = append(fleet.Groups, inventory.Group{
+			Hosts:       hostName(i),
+			Zone:        "z-a",
+			Block:       fmt.Sprint("b", i/288),
+			SubBlock:    fmt.Sprint("r", i/18),
+			MachineType: machineType,
+		})
 		if i%500 == 0 {
 			failed.Hosts = append(failed.Hosts, hostName(i))
 		}
@@ -49,9 +55,11 @@ func bookedServer(b *testing.B, hosts int) string {
 		} else if i%100 == 99 {
 			mode = "DEFAULT"
 		}
-		post(fmt.Sprintf("/compute/v1/projects/p%d/zones/z-a/futureReservations", i%20), json.RawMessage(fmt.Sprintf(
-			`{"name":"r%d","planningStatus":"SUBMITTED","reservationMode":%q,"timeWindow":{"startTime":"%s","endTime":"%s"},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`,
-			i, mode, newYear+w.Start, newYear+w.End, count, machineType)))
+		const request = `{"name":"r%d","planningStatus":"SUBMITTED","reservationMode":%q,` +
+			`"timeWindow":{"startTime":"%s","endTime":"%s"},` +
+			`"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`
+		body := fmt.Sprintf(request, i, mode, newYear+w.Start, newYear+w.End, count, machineType)
+		post(fmt.Sprintf("/compute/v1/projects/p%d/zones/z-a/futureReservations", i%20), json.RawMessage(body))
 	}
 	post("/berth/v1/zones/z-a/fail", failed)
 	return s.URL

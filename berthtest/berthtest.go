@@ -104,7 +104,8 @@ func Start(t testing.TB, options ...Option) *Server {
 	})
 	t.Cleanup(func() {
 		var result berthv1.CheckResult
-		if s.call(http.MethodGet, "check", nil, &result); len(result.Breaches) > 0 {
+		s.call(http.MethodGet, "check", nil, &result)
+		if len(result.Breaches) > 0 {
 			t.Errorf("berthtest: Berth broke its own guarantees: %q", result.Breaches)
 		}
 	})

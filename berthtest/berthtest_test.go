@@ -39,7 +39,8 @@ func want(t *testing.T, c *http.Client, path, body string, words ...string) {
 }
 
 func TestFleetClockAndFailures(t *testing.T) {
-	s := berthtest.Start(t, berthtest.WithClock(newYear), berthtest.WithFleet(berthtest.Fleet{Zone: zone, MachineType: a4x, Racks: 3, HostsPerRack: 4, RacksPerBlock: 2}))
+	fleet := berthtest.Fleet{Zone: zone, MachineType: a4x, Racks: 3, HostsPerRack: 4, RacksPerBlock: 2}
+	s := berthtest.Start(t, berthtest.WithClock(newYear), berthtest.WithFleet(fleet))
 	c := s.Client()
 	if last := s.Hosts(zone)[11]; last != (berthtest.Host{Name: "host-0012", Block: "block-2", SubBlock: "rack-3", MachineType: a4x, Health: "HEALTHY"}) {
 		t.Errorf("the last host is %+v", last)

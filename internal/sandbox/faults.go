@@ -103,7 +103,11 @@ func (f *fault) check(methods map[string]bool) (err error) {
 	case f.Status == 0 && f.delay == 0 && f.Polls == 0 && f.OperationError == "":
 		return problem.Invalid("status", "", "Give a status, an operationError, a delay or polls.")
 	}
-	return cmp.Or(problem.CheckRange("count", f.Count, 1, maxCount), problem.CheckRange("polls", f.Polls, 0, maxCount), problem.CheckDescription("message", f.Message))
+	return cmp.Or(
+		problem.CheckRange("count", f.Count, 1, maxCount),
+		problem.CheckRange("polls", f.Polls, 0, maxCount),
+		problem.CheckDescription("message", f.Message),
+	)
 }
 
 // Faults returns the faults that are armed, oldest first, each with the count that it has left.

@@ -37,7 +37,8 @@ func NewProxy(dir string) *Proxy {
 // Connect takes over the connection of a CONNECT request, unless it returns an error.
 func (p *Proxy) Connect(w http.ResponseWriter, r *http.Request) error {
 	if host, ok := strings.CutSuffix(strings.ToLower(r.Host), ":443"); !ok || !slices.Contains(Hosts, host) {
-		return problem.New(problem.KindDenied, "This sandbox stands in only for %s, on port 443. It does not connect to %q.", strings.Join(Hosts, ", "), problem.Clip(r.Host))
+		const refusal = "This sandbox stands in only for %s, on port 443. It does not connect to %q."
+		return problem.New(problem.KindDenied, refusal, strings.Join(Hosts, ", "), problem.Clip(r.Host))
 	}
 	authority, err := p.Authority()
 	if err != nil {
@@ -49,7 +50,8 @@ func (p *Proxy) Connect(w http.ResponseWriter, r *http.Request) error {
 	}
 	// The client may have sent the start of its handshake already.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	tunnel := tls.Server(&prefixed{conn, io.MultiReader(bytes.NewReader(early), conn)}, &tls.Config{Certificates: []tls.Certificate{authority.leaf}, MinVersion: tls.VersionTLS12})
+	config := &tls.Config{Certificates: []tls.Certificate{authority.leaf}, MinVersion: tls.VersionTLS12}
+	tunnel := tls.Server(&prefixed{conn, io.MultiReader(bytes.NewReader(early), conn)}, config)
 	_, _ = io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n") // a failure shows in the handshake
 	select {
 	case p.tunnels <- tunnel:

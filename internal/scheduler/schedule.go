@@ -12,14 +12,14 @@ import (
 	"github.com/berth/berth/internal/wire/client"
 )
 
-// Query says which roster is wanted.
+// Query says which schedule is wanted.
 type Query struct {
 	Zone string
 	// Planned adds the reservations whose hosts have no names yet.
 	Planned bool
 }
 
-// Schedule is Berth's, with its lists expanded and its times read.
+// Schedule is a zone's reservations and maintenance, with its lists expanded and its times read.
 type Schedule struct {
 	Zone string
 	// Racks holds where each of the zone's hosts stands.
@@ -54,9 +54,9 @@ type Outage struct {
 }
 
 // Maintained returns the hosts whose maintenance is ongoing.
-func (r *Schedule) Maintained() map[string]bool {
+func (s *Schedule) Maintained() map[string]bool {
 	hosts := map[string]bool{}
-	for _, o := range r.Maintenance {
+	for _, o := range s.Maintenance {
 		for _, host := range o.Hosts {
 			hosts[host] = hosts[host] || o.Ongoing
 		}
@@ -64,10 +64,11 @@ func (r *Schedule) Maintained() map[string]bool {
 	return hosts
 }
 
-// Fetch reads a roster.
+// Fetch reads a schedule.
 func Fetch(ctx context.Context, berth *client.Client, q Query) (*Schedule, error) {
 	var in berthv1.Schedule
-	if err := berth.Do(ctx, http.MethodGet, client.Path("/berth/v1/zones", q.Zone, "roster"), berthv1.ScheduleQuery{Planned: q.Planned}, &in); err != nil {
+	path := client.Path("/berth/v1/zones", q.Zone, "roster")
+	if err := berth.Do(ctx, http.MethodGet, path, berthv1.ScheduleQuery{Planned: q.Planned}, &in); err != nil {
 		return nil, err
 	}
 	var errs []error

@@ -1,4 +1,4 @@
-// Package scheduler owns Berth's side of keeping a scheduler in step: reading a zone's roster,
+// Package scheduler owns Berth's side of keeping a scheduler in step: reading a zone's schedule,
 // and feeding back what the scheduler sees of its nodes. It remembers nothing between passes.
 package scheduler
 
@@ -24,7 +24,7 @@ type Scheduler interface {
 	Name() string
 	// Observe reads the scheduler, and returns its nodes by name.
 	Observe(ctx context.Context) (map[string]Node, error)
-	// Enforce brings what was last observed in line with the roster, and notes that in the report.
+	// Enforce brings what was last observed in line with the schedule, and notes that in the report.
 	Enforce(ctx context.Context, schedule *Schedule, report *Report) error
 }
 
@@ -36,7 +36,7 @@ type Node struct {
 	Busy *bool
 }
 
-// Change is one difference between a scheduler and the roster.
+// Change is one difference between a scheduler and the schedule.
 type Change struct {
 	Action string `json:"action"`
 	Object string `json:"object"`
@@ -69,7 +69,7 @@ func (r *Report) Make(c Change, do func() error) {
 	r.Changes = append(r.Changes, c)
 }
 
-// Pass makes one comparison, and mends what differs. It changes nothing in the scheduler unless it has just read the roster.
+// Pass makes one comparison, and corrects what differs. It changes nothing in the scheduler unless it has just read the schedule.
 func Pass(ctx context.Context, berth *client.Client, query Query, s Scheduler, dryRun bool) (*Report, error) {
 	report := &Report{DryRun: dryRun}
 	schedule, err := Fetch(ctx, berth, query)
@@ -87,7 +87,8 @@ func Pass(ctx context.Context, berth *client.Client, query Query, s Scheduler, d
 		}
 	}
 	if len(missing) == len(schedule.Racks) {
-		return report, fmt.Errorf("none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same", len(missing), schedule.Zone, s.Name())
+		const unknown = "none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same"
+		return report, fmt.Errorf(unknown, len(missing), schedule.Zone, s.Name())
 	}
 	if missing != nil {
 		report.Warnf("%s has no nodes named %s, so bookings are not enforced on them", s.Name(), problem.Clip(hostlist.Compress(missing)))
@@ -114,9 +115,12 @@ func feed(ctx context.Context, berth *client.Client, schedule *Schedule, prefix 
 		switch troubled := node.Trouble != ""; {
 		case !known:
 		case troubled && !reported && !maintained[host] && !schedule.Out[host]:
-			failed, health.Reports = append(failed, host), append(health.Reports, berthv1.HealthReport{Host: host, Health: "DEGRADED", Reason: problem.Clip(prefix + node.Trouble)})
+			failed = append(failed, host)
+			why := problem.Clip(prefix + node.Trouble)
+			health.Reports = append(health.Reports, berthv1.HealthReport{Host: host, Health: "DEGRADED", Reason: why})
 		case !troubled && strings.HasPrefix(reason, prefix):
-			healthy, health.Reports = append(healthy, host), append(health.Reports, berthv1.HealthReport{Host: host, Health: "HEALTHY"})
+			healthy = append(healthy, host)
+			health.Reports = append(health.Reports, berthv1.HealthReport{Host: host, Health: "HEALTHY"})
 		}
 		if node.Busy != nil && *node.Busy {
 			busy = append(busy, host)
@@ -128,10 +132,11 @@ func feed(ctx context.Context, berth *client.Client, schedule *Schedule, prefix 
 		return berth.Do(ctx, http.MethodPost, client.Path("/berth/v1/zones", schedule.Zone, what), body, nil)
 	}
 	send := sync.OnceValue(func() error { return post("health", health) })
-	for i, hosts := range [][]string{failed, healthy} {
-		if hosts != nil {
-			report.Make(Change{"report", hostlist.Compress(hosts), []string{"DEGRADED", "HEALTHY"}[i]}, send)
-		}
+	if failed != nil {
+		report.Make(Change{"report", hostlist.Compress(failed), "DEGRADED"}, send)
+	}
+	if healthy != nil {
+		report.Make(Change{"report", hostlist.Compress(healthy), "HEALTHY"}, send)
 	}
 	if !report.DryRun && len(busy)+len(idle) > 0 {
 		if err := post("use", berthv1.UseReport{Busy: hostlist.Compress(busy), Idle: hostlist.Compress(idle)}); err != nil {

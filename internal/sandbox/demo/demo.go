@@ -119,9 +119,16 @@ func (s *seeder) requests() {
 		{Project, europe, "example-draft-request", a3, 2, 30, 44, "draft"},
 	} {
 		body := gce.FutureReservation{
-			Name: r.name, PlanningStatus: "SUBMITTED", DeploymentType: "DENSE", SpecificReservationRequired: new(true), AutoDeleteAutoCreatedReservations: new(true),
-			SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(r.count)), InstanceProperties: &gce.ReservedProperties{MachineType: r.machineType}},
-			TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: s.day(r.start), EndTime: s.day(r.end)},
+			Name:                              r.name,
+			PlanningStatus:                    "SUBMITTED",
+			DeploymentType:                    "DENSE",
+			SpecificReservationRequired:       new(true),
+			AutoDeleteAutoCreatedReservations: new(true),
+			SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{
+				TotalCount:         new(gce.Int64(r.count)),
+				InstanceProperties: &gce.ReservedProperties{MachineType: r.machineType},
+			},
+			TimeWindow: &gce.FutureReservationTimeWindow{StartTime: s.day(r.start), EndTime: s.day(r.end)},
 		}
 		path := r.project + "/zones/" + r.zone
 		switch {
@@ -153,8 +160,15 @@ func (s *seeder) soon() string {
 
 func (s *seeder) reserve(project, zone, name, description, machineType string, count, days int, consumers []string) {
 	body := gce.Reservation{
-		Name: name, Description: description, SpecificReservationRequired: new(true), DeploymentType: "DENSE", DeleteAtTime: s.day(days),
-		SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(count)), InstanceProperties: &gce.ReservedProperties{MachineType: machineType}},
+		Name:                        name,
+		Description:                 description,
+		SpecificReservationRequired: new(true),
+		DeploymentType:              "DENSE",
+		DeleteAtTime:                s.day(days),
+		SpecificReservation: &gce.AllocationSpecificSKUReservation{
+			Count:              new(gce.Int64(count)),
+			InstanceProperties: &gce.ReservedProperties{MachineType: machineType},
+		},
 	}
 	if machineType == a4x { // spelled out, as in Google's guide
 		p := body.SpecificReservation.InstanceProperties

@@ -68,7 +68,8 @@ func subBlockPart(path string, b *gce.ReservationSubBlock) *part {
 	p := newPart(path, b.CreationTimestamp, &maintenance)
 	p.hosts, p.inUse, p.cluster, p.blockID, p.subBlockID = gce.Value(b.Count), gce.Value(b.InUseCount), at.Cluster, at.Block, at.SubBlock
 	p.failed, p.linksFailed, p.healthKnown = gce.Value(health.DegradedHostCount), gce.Value(health.DegradedInfraCount) > 0, true
-	p.linksPending, p.linksOngoing = gce.Value(maintenance.SubblockInfraMaintenancePendingCount) > 0, gce.Value(maintenance.SubblockInfraMaintenanceOngoingCount) > 0
+	p.linksPending = gce.Value(maintenance.SubblockInfraMaintenancePendingCount) > 0
+	p.linksOngoing = gce.Value(maintenance.SubblockInfraMaintenanceOngoingCount) > 0
 	return p
 }
 

@@ -123,7 +123,8 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		p.notef(top.path, "the files disagree on its use: %d hosts are in use, as its blocks and sub-blocks say", n)
 	}
 	racks, err := p.racks(top, at[2])
-	p.Reservations = append(p.Reservations, Reservation{saved.file, top.path, at[2], zone.SavedReservation{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}})
+	recreated := zone.SavedReservation{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}
+	p.Reservations = append(p.Reservations, Reservation{saved.file, top.path, at[2], recreated})
 	return err
 }
 

@@ -129,7 +129,8 @@ func children[C, P any](all map[string]filed[C], parents map[string]filed[P], ho
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		parent := path.Dir(path.Dir(name))
 		if _, ok := parents[parent]; !ok {
-			return nil, refusal(all[name].file, fmt.Errorf("%s belongs to %s, which is in none of the files; add the output of 'gcloud compute %s'", path.Base(name), parent, how))
+			const orphan = "%s belongs to %s, which is in none of the files; add the output of 'gcloud compute %s'"
+			return nil, refusal(all[name].file, fmt.Errorf(orphan, path.Base(name), parent, how))
 		}
 		byParent[parent] = append(byParent[parent], name)
 	}

@@ -79,7 +79,8 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 	name := labelValue("berth." + r.Project + "." + r.Name)
 	var allowed []string
 	for _, project := range r.Projects() {
-		if allowed = append(allowed, namespaces[project]...); namespaces[project] == nil {
+		allowed = append(allowed, namespaces[project]...)
+		if namespaces[project] == nil {
 			allowed = append(allowed, project)
 		}
 	}
@@ -90,7 +91,8 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 		{"memory", *resource.NewQuantity(int64(r.Count)*int64(r.MemoryMB)<<20, resource.BinarySI)},
 	} {
 		if !q.NominalQuota.IsZero() {
-			group.CoveredResources, group.Flavors[0].Resources = append(group.CoveredResources, q.Name), append(group.Flavors[0].Resources, q)
+			group.CoveredResources = append(group.CoveredResources, q.Name)
+			group.Flavors[0].Resources = append(group.Flavors[0].Resources, q)
 		}
 	}
 	for i, s := range []spec{
@@ -106,12 +108,13 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 			StopPolicy: map[bool]string{true: "None", false: "Hold"}[r.Started], ResourceGroups: []resourceGroup{group},
 		},
 	} {
-		all[i] = object{kueueVersion.String(), kueueKinds[i].kind, metadata{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": manager, zoneKey: zone}}, s}
+		labels := map[string]string{"app.kubernetes.io/managed-by": manager, zoneKey: zone}
+		all[i] = object{kueueVersion.String(), kueueKinds[i].kind, metadata{Name: name, Labels: labels}, s}
 	}
 	return all
 }
 
-// Export returns Kueue's objects for the roster's reservations, as YAML.
+// Export returns Kueue's objects for the schedule's reservations, as YAML.
 func Export(schedule *scheduler.Schedule, namespaces map[string][]string) (text []byte, err error) {
 	for _, r := range schedule.Reservations {
 		for _, o := range objectsOf(schedule.Zone, &r, namespaces) {
@@ -153,11 +156,7 @@ func (c *Cluster) applyKueue(ctx context.Context, schedule *scheduler.Schedule, 
 				report.Warnf("%s was not made for zone %s, and is left alone", want.ref(), schedule.Zone)
 			case old.Metadata.DeletionTimestamp != "": // it is made again once it has gone
 			case !exists || !apiequality.Semantic.DeepEqual(old.Spec, want.Spec):
-				report.Make(change, func() error {
-					body, _ := json.Marshal(want) // strings always encode
-					_, err := c.client.Resource(kueueVersion.WithResource(kueueKinds[i].resource)).Patch(ctx, want.Metadata.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: manager, Force: new(true)})
-					return err
-				})
+				report.Make(change, func() error { return c.apply(ctx, kueueKinds[i].resource, want) })
 			}
 		}
 	}
@@ -173,11 +172,19 @@ func (c *Cluster) applyKueue(ctx context.Context, schedule *scheduler.Schedule, 
 
 func (o object) ref() string { return strings.ToLower(o.Kind) + "/" + o.Metadata.Name }
 
+func (c *Cluster) apply(ctx context.Context, plural string, o object) error {
+	body, _ := json.Marshal(o) // strings always encode
+	options := metav1.PatchOptions{FieldManager: manager, Force: new(true)}
+	_, err := c.client.Resource(kueueVersion.WithResource(plural)).Patch(ctx, o.Metadata.Name, types.ApplyPatchType, body, options)
+	return err
+}
+
 // remove drains a queue first, since Kueue keeps one for as long as it has admitted work.
 func (c *Cluster) remove(ctx context.Context, plural string, o object) error {
 	objects := c.client.Resource(kueueVersion.WithResource(plural))
 	if o.Kind == "ClusterQueue" {
-		if _, err := objects.Patch(ctx, o.Metadata.Name, types.MergePatchType, []byte(`{"spec":{"stopPolicy":"HoldAndDrain"}}`), metav1.PatchOptions{FieldManager: manager}); err != nil {
+		drain := []byte(`{"spec":{"stopPolicy":"HoldAndDrain"}}`)
+		if _, err := objects.Patch(ctx, o.Metadata.Name, types.MergePatchType, drain, metav1.PatchOptions{FieldManager: manager}); err != nil {
 			return err
 		}
 	}

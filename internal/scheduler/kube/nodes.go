@@ -136,7 +136,8 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 	p.Metadata.ResourceVersion, p.Metadata.Labels = n.Metadata.ResourceVersion, map[string]*string{}
 	for _, key := range old.Labels {
 		if _, has := n.Metadata.Labels[key]; has && want.labels[key] == "" {
-			p.Metadata.Labels[key], differences = nil, append(differences, "-label "+path.Base(key))
+			p.Metadata.Labels[key] = nil
+			differences = append(differences, "-label "+path.Base(key))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(want.labels)) {
@@ -145,8 +146,10 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 			foreign(key, value, want.labels[key])
 			continue
 		}
-		if owned.Labels = append(owned.Labels, key); value != want.labels[key] {
-			p.Metadata.Labels[key], differences = new(want.labels[key]), append(differences, "+label "+path.Base(key)+"="+want.labels[key])
+		owned.Labels = append(owned.Labels, key)
+		if value != want.labels[key] {
+			p.Metadata.Labels[key] = new(want.labels[key])
+			differences = append(differences, "+label "+path.Base(key)+"="+want.labels[key])
 		}
 	}
 	missing := maps.Clone(want.taints)
@@ -154,7 +157,8 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 		switch value, wanted := want.taints[t.Key]; {
 		case t.Effect != noSchedule:
 		case !slices.Contains(old.Taints, t.Key):
-			if delete(missing, t.Key); wanted {
+			delete(missing, t.Key)
+			if wanted {
 				foreign(t.Key, t.Value, value)
 			}
 		case wanted && t.Value == value:
@@ -167,7 +171,8 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 		p.Spec.Taints = append(p.Spec.Taints, t)
 	}
 	for _, key := range slices.Sorted(maps.Keys(missing)) {
-		p.Spec.Taints, owned.Taints = append(p.Spec.Taints, taint{Key: key, Value: missing[key], Effect: noSchedule}), append(owned.Taints, key)
+		p.Spec.Taints = append(p.Spec.Taints, taint{Key: key, Value: missing[key], Effect: noSchedule})
+		owned.Taints = append(owned.Taints, key)
 		differences = append(differences, "+taint "+path.Base(key))
 	}
 	slices.Sort(owned.Taints)

@@ -45,7 +45,9 @@ func (c *Cluster) reservations(ctx context.Context) (map[string]reservation, err
 // Enforce implements scheduler.Scheduler.
 func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
 	for _, pool := range schedule.NoLeadTime {
-		report.Warnf("the lead time of pool %s is zero, so a long job can run into a booking; set it to the longest that a job may run, with 'berth pools update %[1]s --lead-time'", pool)
+		const advice = "the lead time of pool %s is zero, so a long job can run into a booking; " +
+			"set it to the longest that a job may run, with 'berth pools update %[1]s --lead-time'"
+		report.Warnf(advice, pool)
 	}
 	has, err := c.reservations(ctx)
 	if err != nil {
@@ -91,7 +93,8 @@ func (p pass) remove(ctx context.Context, now time.Time) {
 		if wanted && !over && (want.active || !old.active) {
 			continue
 		}
-		if delete(p.has, name); over && !wanted {
+		delete(p.has, name)
+		if over && !wanted {
 			continue // it holds nothing, and Slurm drops it once no job names it
 		}
 		p.report.Make(scheduler.Change{Action: "delete", Object: name, Detail: "Nodes=" + hostlist.Compress(old.nodes)}, func() error {
@@ -141,7 +144,8 @@ func (p pass) create(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(p.wants)) {
 		if _, exists := p.has[name]; !exists {
 			args := append(p.wants[name].settings(reservation{}), "Flags="+p.wants[name].flags)
-			p.report.Make(scheduler.Change{Action: "create", Object: name, Detail: strings.Join(args, " ")}, func() error { return p.run(ctx, name, args, "create", "reservation") })
+			change := scheduler.Change{Action: "create", Object: name, Detail: strings.Join(args, " ")}
+			p.report.Make(change, func() error { return p.run(ctx, name, args, "create", "reservation") })
 		}
 	}
 }

@@ -41,7 +41,8 @@ func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *sc
 			return meaning != "" || c.nodes[host].Busy == nil
 		})
 		r.start, r.end = w.Start.Truncate(time.Second), cmp.Or(w.End, never).Truncate(time.Second)
-		if r.active = r.active || !r.start.After(now); !r.end.After(now) && now.Sub(r.end) > time.Minute {
+		r.active = r.active || !r.start.After(now)
+		if !r.end.After(now) && now.Sub(r.end) > time.Minute {
 			report.Warnf("%s ends at %s, which has passed by this machine's clock", name, r.end.Format(time.RFC3339))
 		}
 		if len(r.nodes) > 0 && r.end.After(now) && r.end.After(r.start) {
@@ -55,7 +56,9 @@ func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *sc
 		add("berth_"+r.Project+"_"+r.Name, want, maps.Keys(r.Hosts), r.Window)
 	}
 	for _, o := range schedule.Maintenance {
-		add(fmt.Sprintf("berth__%s_%d", o.ID, o.Start.Unix()), reservation{active: o.Ongoing, users: "root", flags: "MAINT,IGNORE_JOBS"}, slices.Values(o.Hosts), o.Window)
+		name := fmt.Sprintf("berth__%s_%d", o.ID, o.Start.Unix())
+		want := reservation{active: o.Ongoing, users: "root", flags: "MAINT,IGNORE_JOBS"}
+		add(name, want, slices.Values(o.Hosts), o.Window)
 	}
 	return all
 }

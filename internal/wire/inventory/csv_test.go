@@ -30,14 +30,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(strings.ReplaceAll(clean, ",", "\t"))) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	want := map[string][]model.Location{"z-a": {{Host: "n1", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}, {Host: "n2", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"}}}
+	want := map[string][]model.Location{"z-a": {
+		{Host: "n1", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"},
+		{Host: "n2", Cluster: "hall", Block: "pod", SubBlock: "rack", MachineType: "m"},
+	}}
 	for name, text := range map[string]string{
 		"clean":           clean,
 		"a range":         header + `"n[1,2]",z-a,hall,pod,rack,m`,
 		"UTF-16 and tabs": string(wide),
 		"old Mac":         strings.ReplaceAll(clean, "\n", "\r"),
 		"two exports":     header + "n1,z-a,hall,pod,rack,m\n" + header + "n2,z-a,hall,pod,rack,m\n",
-		"a spreadsheet":   "\ufeffOur hosts, by zone;;\r\n;;\r\nNotes;Machine Type;HOST;Zone;Cluster;Block;Sub-block\r\n\"two\nlines\";M; n1 ;Z-A;hall;pod;rack\r\n;;;;;;\r\ncaf\xe9;m;n2;z-a;hall;pod;rack;;\r\n",
+		"a spreadsheet": "\ufeffOur hosts, by zone;;\r\n;;\r\nNotes;Machine Type;HOST;Zone;Cluster;Block;Sub-block\r\n" +
+			"\"two\nlines\";M; n1 ;Z-A;hall;pod;rack\r\n;;;;;;\r\ncaf\xe9;m;n2;z-a;hall;pod;rack;;\r\n",
 	} {
 		path := filepath.Join(t.TempDir(), "fleet")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -109,7 +109,14 @@ func (e *expander) add(g Group) error {
 			return fmt.Errorf("host %s is listed twice; it is also on line %d", host, first.line)
 		}
 		e.parents[key] = parent{g.SubBlock, g.Line}
-		e.zones[g.Zone] = append(e.zones[g.Zone], model.Location{Host: host, Cluster: g.Cluster, Block: g.Block, SubBlock: g.SubBlock, MachineType: g.MachineType, BlockUnnamed: g.BlockUnnamed})
+		e.zones[g.Zone] = append(e.zones[g.Zone], model.Location{
+			Host:         host,
+			Cluster:      g.Cluster,
+			Block:        g.Block,
+			SubBlock:     g.SubBlock,
+			MachineType:  g.MachineType,
+			BlockUnnamed: g.BlockUnnamed,
+		})
 	}
 	return nil
 }

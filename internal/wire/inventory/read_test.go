@@ -74,7 +74,8 @@ var (
 		"# made by hand\r\n\r\nswitchname = p SWITCHES=\"a,b\" LinkSpeed=400\r\nSwitchName=a \\\r\n  Nodes=n1,n2 # the first\r\nSwitchName=b Nodes=n[3,4]",
 		"BlockSizes=2,4\nBlockName=a Nodes=n[1-2]\nBlockName=b Nodes=n[3-4]\n",
 		"SwitchName=a Nodes=n[1-2]\rSwitchName=b Nodes=n[3-4]\rSwitchName=p Switches=a,b\r",
-		"---\n- topology: f\n  flat: true\n- topology: t\n  block:\n    block_sizes: [2, 4]\n    blocks:\n      - {block: a, nodes: 'n[1-2]'}\n      - {block: b, nodes: 'n[3-4]'}\n",
+		"---\n- topology: f\n  flat: true\n- topology: t\n  block:\n    block_sizes: [2, 4]\n" +
+			"    blocks:\n      - {block: a, nodes: 'n[1-2]'}\n      - {block: b, nodes: 'n[3-4]'}\n",
 		`{"items":[{"metadata":{"name":"n1","labels":{"rack":"a"}}},{"metadata":{"name":"n2","labels":{"rack":"a"}}},
 			{"metadata":{"name":"n3","labels":{"rack":"b"}}},{"metadata":{"name":"n4","labels":{"rack":"b"}}}]}`,
 	}
@@ -137,7 +138,13 @@ func exported(t testing.TB, groups []Group) (hosts []Group) {
 func TestExportThenImportGivesTheSameFleet(t *testing.T) {
 	var groups []Group
 	for rack := range 7 {
-		groups = append(groups, Group{Hosts: fmt.Sprintf("n%d-[1-%d]", rack, 4+rack%2), Zone: inZone.Zone, Block: fmt.Sprint("p", rack/4), SubBlock: fmt.Sprint("r", rack), MachineType: inZone.MachineType})
+		groups = append(groups, Group{
+			Hosts:       fmt.Sprintf("n%d-[1-%d]", rack, 4+rack%2),
+			Zone:        inZone.Zone,
+			Block:       fmt.Sprint("p", rack/4),
+			SubBlock:    fmt.Sprint("r", rack),
+			MachineType: inZone.MachineType,
+		})
 	}
 	hosts := exported(t, groups)
 	want, _ := Expand(hosts, nil)

@@ -128,7 +128,9 @@ func (l *layout) blocks() *blockTopology {
 	}
 	blocks := l.levels[1]
 	racks, last := len(blocks[0].under), len(blocks)-1
-	if racks > 1 && bits.OnesCount(uint(racks)) == 1 && len(blocks[last].under) <= racks && !slices.ContainsFunc(blocks[:last], func(b *branch) bool { return len(b.under) != racks }) {
+	powerOfTwo := racks > 1 && bits.OnesCount(uint(racks)) == 1
+	uneven := slices.ContainsFunc(blocks[:last], func(b *branch) bool { return len(b.under) != racks })
+	if powerOfTwo && !uneven && len(blocks[last].under) <= racks {
 		t.Sizes = append(t.Sizes, racks*t.Sizes[0])
 	} else if last > 0 {
 		l.notices = append(l.notices, "Slurm's block sizes cannot tell which racks share a block, unless each block has 2, 4, 8 or another power of two of them")
