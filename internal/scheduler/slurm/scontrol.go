@@ -20,6 +20,9 @@ const timeLayout = "2006-01-02T15:04:05"
 
 // scontrol runs the program with arguments, and never through a shell.
 func (c *Cluster) scontrol(ctx context.Context, args ...string) (string, error) {
+	if c.standIn != nil {
+		return c.standIn(args)
+	}
 	cmd := exec.CommandContext(ctx, c.Scontrol, args...)
 	// Slurm reads and writes times in its caller's zone and format.
 	cmd.Env = append(os.Environ(), "TZ=UTC", "SLURM_TIME_FORMAT=standard")

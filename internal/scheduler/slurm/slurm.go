@@ -21,7 +21,9 @@ type Cluster struct {
 	Scontrol string
 	Access   Access
 
-	nodes map[string]scheduler.Node
+	// standIn answers in place of the program, in tests.
+	standIn func(args []string) (string, error)
+	nodes   map[string]scheduler.Node
 }
 
 // Name implements scheduler.Scheduler.

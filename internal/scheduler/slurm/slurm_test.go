@@ -1,0 +1,265 @@
+package slurm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+var began = time.Now().UTC().Truncate(time.Second)
+
+func day(n int) time.Time { return began.AddDate(0, 0, n) }
+
+// site is a zone of the hosts n1 to n8, and a Slurm that has them.
+type site struct {
+	*testing.T
+	slurm    *fakeSlurm
+	cluster  Cluster
+	schedule scheduler.Schedule
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{T: t, slurm: &fakeSlurm{reservations: map[string]fakeReservation{}}}
+	s.cluster = Cluster{standIn: s.slurm.scontrol, Access: Access{"p": {Users: names{"ann"}}}}
+	s.schedule = scheduler.Schedule{Zone: "z-a", Racks: map[string]*berthv1.Rack{}}
+	for _, host := range s.expand("n[1-8]") {
+		s.schedule.Racks[host] = &berthv1.Rack{}
+		s.slurm.nodes += "NodeName=" + host + " State=IDLE\n"
+	}
+	return s
+}
+
+func (s *site) expand(list string) []string {
+	hosts, err := hostlist.Expand(list)
+	if err != nil {
+		s.Fatal(err)
+	}
+	return hosts
+}
+
+// book adds or replaces a reservation of project p, from one day to another.
+func (s *site) book(name, hosts string, from, to int) *scheduler.Reservation {
+	s.cancel(name)
+	r := scheduler.Reservation{
+		Assignment: berthv1.Assignment{Project: "p", Name: name, Started: from <= 0},
+		Window:     scheduler.Window{Start: day(from), End: day(to)},
+		Hosts:      map[string]berthv1.AssignmentPart{},
+	}
+	for _, host := range s.expand(hosts) {
+		r.Hosts[host] = berthv1.AssignmentPart{}
+	}
+	s.schedule.Reservations = append(s.schedule.Reservations, r)
+	return &s.schedule.Reservations[len(s.schedule.Reservations)-1]
+}
+
+func (s *site) cancel(name string) {
+	s.schedule.Reservations = slices.DeleteFunc(s.schedule.Reservations, func(r scheduler.Reservation) bool { return r.Name == name })
+}
+
+func (s *site) enforce(dryRun bool) (*scheduler.Report, error) {
+	if _, err := s.cluster.Observe(s.Context()); err != nil {
+		s.Fatal(err)
+	}
+	report := &scheduler.Report{DryRun: dryRun}
+	return report, s.cluster.Enforce(s.Context(), &s.schedule, report)
+}
+
+func (s *site) wantChanges(dryRun bool, want ...string) *scheduler.Report {
+	s.Helper()
+	report, err := s.enforce(dryRun)
+	var got []string
+	for _, c := range report.Changes {
+		got = append(got, c.Action+" "+c.Object)
+	}
+	if err != nil || !slices.Equal(got, want) {
+		s.Fatalf("the changes are %q, %v; want %q", got, err, want)
+	}
+	return report
+}
+
+// sync wants one pass to make these changes, and the next to try none.
+func (s *site) sync(want ...string) *scheduler.Report {
+	s.Helper()
+	report := s.wantChanges(false, want...)
+	s.wantNoWrites(false)
+	return report
+}
+
+func (s *site) wantNoWrites(dryRun bool, changes ...string) {
+	s.Helper()
+	s.slurm.writes = 0
+	s.wantChanges(dryRun, changes...)
+	if s.slurm.writes > 0 {
+		s.Fatalf("%d commands tried to change Slurm", s.slurm.writes)
+	}
+}
+
+// wantHeld takes each of Slurm's reservations as "NAME NODES FROM..TO USERS", in days from now.
+func (s *site) wantHeld(want ...string) {
+	s.Helper()
+	days := func(t time.Time) int { return int(t.Sub(began).Round(24*time.Hour).Hours() / 24) }
+	var got []string
+	for _, name := range slices.Sorted(maps.Keys(s.slurm.reservations)) {
+		r := s.slurm.reservations[name]
+		got = append(got, fmt.Sprintf("%s %s %d..%d %s", name, hostlist.Compress(r.nodes), days(r.start), days(r.end), r.users))
+	}
+	if !slices.Equal(got, want) {
+		s.Fatalf("Slurm holds %q, want %q", got, want)
+	}
+}
+
+func TestAReservationIsCreatedUpdatedAndDeleted(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n[1-2]", -5, 3)
+	s.sync("create berth_p_a")
+	s.wantHeld("berth_p_a n[1-2] 0..3 ann")
+	if flags := s.slurm.reservations["berth_p_a"].flags; flags != "IGNORE_JOBS,STATIC_ALLOC" {
+		t.Errorf("its flags are %q", flags)
+	}
+
+	s.cluster.Access["q"] = Members{Users: names{"bob"}}
+	s.book("a", "n[2-4]", -5, 9).Consumers = []string{"q"}
+	s.sync("update berth_p_a")
+	s.wantHeld("berth_p_a n[2-4] 0..9 ann,bob")
+
+	s.cancel("a")
+	s.sync("delete berth_p_a")
+	s.wantHeld()
+}
+
+func TestAStartMovesWithoutItsEnd(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 2, 9)
+	s.sync("create berth_p_a")
+	s.book("a", "n1", 0, 9)
+	s.sync("update berth_p_a")
+	s.wantHeld("berth_p_a n1 0..9 ann")
+
+	s.book("a", "n1", 4, 9) // Slurm cannot put off what is active
+	s.sync("delete berth_p_a", "create berth_p_a")
+	s.wantHeld("berth_p_a n1 4..9 ann")
+}
+
+func TestTwoReservationsTradeNodesInOnePass(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n[1-2]", 0, 3)
+	s.book("b", "n[3-4]", 0, 3)
+	s.sync("create berth_p_a", "create berth_p_b")
+
+	s.book("a", "n[1,3]", 0, 3)
+	s.book("b", "n[2,4]", 0, 3)
+	s.sync("update berth_p_a", "update berth_p_b")
+	s.wantHeld("berth_p_a n[1,3] 0..3 ann", "berth_p_b n[2,4] 0..3 ann")
+
+	s.book("a", "n[2,4]", 0, 3)
+	s.book("b", "n[1,3]", 0, 3)
+	s.sync("create berth_p_a", "create berth_p_b")
+	s.wantHeld("berth_p_a n[2,4] 0..3 ann", "berth_p_b n[1,3] 0..3 ann")
+}
+
+func TestAReservationThatAJobNamesIsEndedToFreeItsNodes(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 0, 3)
+	s.sync("create berth_p_a")
+	s.slurm.inUse = "berth_p_a"
+	s.cancel("a")
+	s.book("b", "n1", 0, 3)
+	s.sync("delete berth_p_a", "create berth_p_b")
+	s.wantHeld("berth_p_a n1 0..0 ann", "berth_p_b n1 0..3 ann")
+}
+
+func TestMaintenanceOverlapsAReservation(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n[1-2]", 0, 9)
+	s.schedule.Maintenance = []scheduler.Outage{{ID: "m-1f", Hosts: []string{"n2"}, Window: scheduler.Window{Start: day(1), End: day(2)}}}
+	name := fmt.Sprint("berth__m-1f_", day(1).Unix())
+	s.sync("create "+name, "create berth_p_a")
+	s.wantHeld(name+" n2 1..2 root", "berth_p_a n[1-2] 0..9 ann")
+	s.schedule.Maintenance = nil
+	s.sync("delete " + name)
+}
+
+func TestOthersReservationsAreLeftAlone(t *testing.T) {
+	s := newSite(t)
+	for name, node := range map[string]string{"course": "n7", "berth_by_hand_made": "n8", "berth_p_a": "far1", "berth_p_b": "far2"} {
+		s.slurm.reservations[name] = fakeReservation{nodes: []string{node}, start: day(0), end: day(1), users: "bob"}
+	}
+	s.book("a", "n1", 0, 3)
+	warnings := s.sync().Warnings
+	s.wantHeld("berth_by_hand_made n8 0..1 bob", "berth_p_a far1 0..1 bob", "berth_p_b far2 0..1 bob", "course n7 0..1 bob")
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "berth_p_a is taken") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
+func TestADryRunNamesTheChangesAndMakesNone(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 0, 3)
+	s.book("b", "n2", 0, 3)
+	s.sync("create berth_p_a", "create berth_p_b")
+	s.cancel("a")
+	s.book("b", "n3", 0, 3)
+	s.book("c", "n4", 0, 3)
+	changes := []string{"delete berth_p_a", "update berth_p_b", "create berth_p_c"}
+	s.wantNoWrites(true, changes...)
+	s.sync(changes...)
+}
+
+func TestOneRefusalDoesNotStopTheRest(t *testing.T) {
+	s := newSite(t)
+	s.cluster.Access["o"] = Members{Users: names{"unknown"}}
+	s.book("a", "n1", 0, 3).Project = "o"
+	s.book("b", "n2", 0, 3)
+	s.wantChanges(false, "create berth_p_b")
+
+	s.cluster.Access["o"] = Members{Users: names{"bob"}}
+	s.sync("create berth_o_a")
+}
+
+func TestFewerNodesThanAskedForIsAnError(t *testing.T) {
+	s := newSite(t)
+	s.slurm.withheld = "n3"
+	s.book("a", "n[1-3]", 0, 3)
+	const want = `berth_p_a has the nodes "n[1-2]" in Slurm, not "n[1-3]"`
+	if _, err := s.enforce(false); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestAProjectWithNoMembersIsHeldForRootOnTheNodesThatSlurmHas(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n[8-9]", 0, 3).Project = "q"
+	warnings := s.sync("create berth_q_a").Warnings
+	s.wantHeld("berth_q_a n8 0..3 root")
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "project q has no Slurm users") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
+func TestNodeStatesBecomeHealthAndUse(t *testing.T) {
+	s := newSite(t)
+	s.slurm.nodes = `NodeName=n1 State=IDLE+CLOUD
+NodeName=n2 State=MIXED
+NodeName=n3 State=ALLOCATED+DRAIN Reason=Xid 79 [root@2027-01-01T00:00:00]
+NodeName=n4 State=DOWN*
+`
+	want := map[string]scheduler.Node{
+		"n1": {Busy: new(false)},
+		"n2": {Busy: new(true)},
+		"n3": {Busy: new(true), Trouble: "DRAIN, Xid 79"},
+		"n4": {Busy: new(false), Trouble: "DOWN"},
+	}
+	got, err := s.cluster.Observe(t.Context())
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v, -want +got:\n%s", err, diff)
+	}
+}
