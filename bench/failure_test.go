@@ -42,7 +42,8 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 			_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: reservation}, zone.Expiry{At: w.End - w.Start})
 			running += count
 		} else {
-			_, err = tx.CreateRequest("p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: reservation, Window: w}, Submit: true, Calendar: true})
+			draft := model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: reservation, Window: w}, Submit: true, Calendar: true}
+			_, err = tx.CreateRequest("p", name, draft)
 		}
 		if err != nil {
 			b.Fatal(err)
@@ -56,7 +57,8 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 // the running bookings and re-plans the others.
 func BenchmarkBlockFailure(b *testing.B) {
 	const blocks = 8
-	zones, spent, changed := map[size]*zone.State{small: bookedZone(b, small.hosts), large: bookedZone(b, large.hosts)}, map[size]time.Duration{}, map[size]int{}
+	zones := map[size]*zone.State{small: bookedZone(b, small.hosts), large: bookedZone(b, large.hosts)}
+	spent, changed := map[size]time.Duration{}, map[size]int{}
 	for b.Loop() {
 		for s, z := range zones {
 			for block := range blocks {

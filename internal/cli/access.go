@@ -81,7 +81,6 @@ func (a *app) rolesDelete() *command {
 }
 
 func (a *app) tokensCommand() *command {
-
 	return group("tokens", "Issue, list and revoke API tokens",
 		a.tokensCreate(),
 		a.tokensResetOperator(),

@@ -260,8 +260,8 @@ func (c *compute) showBulk(op *gce.Operation) error {
 	made, failed := 0, 0
 	statuses := gce.Value(op.InstancesBulkInsertOperationMetadata).PerLocationStatus
 	for _, location := range slices.Sorted(maps.Keys(statuses)) {
-		made = made + gce.Value(statuses[location].CreatedVmCount)
-		failed = failed + gce.Value(statuses[location].FailedToCreateVmCount)
+		made += gce.Value(statuses[location].CreatedVmCount)
+		failed += gce.Value(statuses[location].FailedToCreateVmCount)
 		path, _ := c.path("zones", gce.NameOf(location), "operations") // the project has just been used
 		items, err := c.fetch(path, "", "operationType = insert AND operationGroupId = "+strconv.Quote(op.OperationGroupId))
 		if err != nil {

@@ -94,7 +94,10 @@ func (p *part) complete(depth int) error {
 	}
 	rest, last, taken := p.figures, 0, map[int]bool{0: true}
 	for _, child := range p.parts {
-		rest.hosts, rest.inUse, rest.pending, rest.ongoing = rest.hosts-child.hosts, rest.inUse-child.inUse, rest.pending-child.pending, rest.ongoing-child.ongoing
+		rest.hosts -= child.hosts
+		rest.inUse -= child.inUse
+		rest.pending -= child.pending
+		rest.ongoing -= child.ongoing
 		last = max(last, child.number)
 	}
 	if rest.hosts < 0 {
