@@ -85,7 +85,8 @@ func (tx *Tx) Install(sandbox bool, secret string, stopAt timeline.Time) error {
 	case sandbox && !old.Sandbox:
 		return problem.New(problem.KindState, "this is a production database, and does not open as a sandbox; use another --data folder")
 	default:
-		if i = *old; stopAt != 0 {
+		i = *old
+		if stopAt != 0 {
 			i.Clock = Clock{StoppedAt: max(stopAt, tx.now)}
 		}
 	}
@@ -153,7 +154,9 @@ func (tx *Tx) AddMachineTypes(types []catalog.MachineType) (added int, err error
 			tx.put(&m)
 			added++
 		case !reflect.DeepEqual(*old, m):
-			return 0, problem.Invalid("machineTypes.name", m.Name, "The catalog already has a different type of that name. A type cannot change; give this one a new name.")
+			const why = "The catalog already has a different type of that name. " +
+				"A type cannot change; give this one a new name."
+			return 0, problem.Invalid("machineTypes.name", m.Name, why)
 		}
 	}
 	return added, nil

@@ -61,14 +61,14 @@ func (c *referenceChecker) checkZonal() {
 	case *model.SubBlock:
 		c.machineType(r.Pool.MachineType())
 	case *model.Reservation:
-		c.terms(r.Project, r.ReservationSpec)
+		c.spec(r.Project, r.ReservationSpec)
 		for _, policy := range r.Access {
 			c.policy(policy)
 		}
 	case *model.Request:
-		c.terms(r.Project, r.ReservationSpec)
+		c.spec(r.Project, r.ReservationSpec)
 		if r.Amendment != nil {
-			c.terms(r.Project, r.Amendment.ReservationSpec)
+			c.spec(r.Project, r.Amendment.ReservationSpec)
 		}
 	case *model.Instance:
 		c.project(r.Project)
@@ -76,7 +76,7 @@ func (c *referenceChecker) checkZonal() {
 	}
 }
 
-func (c *referenceChecker) terms(project string, t model.ReservationSpec) {
+func (c *referenceChecker) spec(project string, t model.ReservationSpec) {
 	c.machineType(t.Full.MachineType)
 	owner := c.project(project)
 	for _, id := range t.Sharing.Consumers {

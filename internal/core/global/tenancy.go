@@ -70,7 +70,9 @@ var (
 // CheckProjectID refuses an id that no project could have.
 func CheckProjectID(id string) error {
 	if !projectID.MatchString(id) {
-		return problem.Invalid("project", id, "A project id is 2 to 30 lower-case letters, digits and hyphens. It starts with a letter and does not end with a hyphen.")
+		const why = "A project id is 2 to 30 lower-case letters, digits and hyphens. " +
+			"It starts with a letter and does not end with a hyphen."
+		return problem.Invalid("project", id, why)
 	}
 	return nil
 }
@@ -114,7 +116,7 @@ func (s *State) CanInvent(ref string) bool {
 	return s.Project(id) == nil && CheckProjectID(id) == nil
 }
 
-// Invent makes a project exist, as a sandbox does on first mention.
+// Invent makes a project exist, as a sandbox does when it is first named.
 func (tx *Tx) Invent(ref string) error {
 	if !tx.CanInvent(ref) {
 		return nil

@@ -19,7 +19,7 @@ const (
 	maxOldSecrets = 4
 )
 
-// Webhook is an address that is told of news.
+// Webhook is an address that is told of events.
 type Webhook struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
@@ -58,7 +58,7 @@ func (w Webhook) Redacted() record.Record {
 	return &w
 }
 
-// Wants reports whether the webhook is told of some news.
+// Wants reports whether the webhook is told of an event.
 func (w *Webhook) Wants(n view.Event) bool {
 	return w.Disabled == 0 &&
 		(w.Events == nil || slices.Contains(w.Events, n.Type)) &&

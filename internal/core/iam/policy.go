@@ -115,7 +115,9 @@ func (p Policy) Grants(c Caller, permission string, roles Roles) bool {
 // must be the policy's own. Global says whether the policy is the installation's.
 func (p Policy) Replace(bindings []Binding, etag string, roles Roles, global bool) (Policy, error) {
 	if etag != "" && etag != p.Etag() {
-		return p, problem.New(problem.KindConflict, "There were concurrent policy changes: the etag is no longer the policy's. Read the policy again, and repeat the change.")
+		const why = "There were concurrent policy changes: the etag is no longer the policy's. " +
+			"Read the policy again, and repeat the change."
+		return p, problem.New(problem.KindConflict, why)
 	}
 	members, total := map[string][]string{}, 0
 	for _, b := range bindings {

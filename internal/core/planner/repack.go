@@ -33,7 +33,7 @@ type Booking struct {
 // time, in a repeatable order. A nil Movable turns re-packing off.
 type Movable func(block int, after timeline.Time) []Booking
 
-// Grant is a plan for the newcomer, with the new plans of the bookings that make way.
+// Grant is a plan for the new booking, with the new plans of the bookings that make way.
 type Grant struct {
 	Plan  Plan
 	Moves []Booking
@@ -122,7 +122,7 @@ func (r *repack) tryWholePool() bool {
 	return len(r.pool.blockOf) <= smallPool && r.try(r.pool.all, poolPasses, MaxPlacements-r.grant.Placements)
 }
 
-// try lifts the blocks' bookings and places them and the newcomer again, within a
+// try lifts the blocks' bookings and places them and the new booking again, within a
 // number of passes and a budget of placements.
 //
 // A pass goes in start order and leaves each booking where it was if it can.
@@ -164,7 +164,7 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 	return false
 }
 
-// requestFor returns the request that places a lifted booking again, or for nil the newcomer's.
+// requestFor returns the request that places a lifted booking again, or for nil the new booking's.
 func (r *repack) requestFor(b *Booking) Request {
 	if b == nil {
 		return r.req
@@ -214,7 +214,7 @@ func (r *repack) crowded(p *Pool) Plan {
 	})
 }
 
-// lift returns the bookings to take out. One that ends before the newcomer starts is not
+// lift returns the bookings to take out. One that ends before the new booking starts is not
 // in its way. One that failures have left short stays too: it could not be put back whole.
 func (r *repack) lift(blocks []int) []Booking {
 	var lifted []Booking

@@ -229,3 +229,25 @@ func (s *State) plan(pool model.PoolID, shares []model.Share) planner.Plan {
 	}
 	return plan
 }
+
+// Loader builds a zone from all of its stored records, while they are still being read.
+type Loader struct {
+	state *State
+	pools map[model.PoolID]bool
+}
+
+// NewLoader returns a loader with no records yet.
+func NewLoader(name string, now timeline.Time) *Loader {
+	return &Loader{New(name).Apply(now, nil), map[model.PoolID]bool{}}
+}
+
+// Add takes some of the records, in any order.
+func (l *Loader) Add(changes []record.Change) { l.state.store(changes, l.pools) }
+
+// Finish returns the zone.
+func (l *Loader) Finish() *State {
+	for pool := range l.pools {
+		l.state.buildPool(pool)
+	}
+	return l.state
+}

@@ -14,6 +14,7 @@ func (s *State) Bookings() []*model.Booking {
 	return slices.SortedStableFunc(s.bookings.Under(""), ByStart)
 }
 
+// ByStart orders bookings by the start of their windows.
 func ByStart(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
 
 // BookingOf returns a reservation's booking.
@@ -63,4 +64,12 @@ func (s *State) freeHosts(sb *model.SubBlock, w timeline.Window) []string {
 		}
 	}
 	return free
+}
+
+// ReservationOf returns the reservation that holds a booking, or nil if something else does.
+func (s *State) ReservationOf(b *model.Booking) *model.Reservation {
+	if b.Holder.Kind != model.ReservationHolder {
+		return nil
+	}
+	return s.reservations.Get(b.Holder.Key())
 }

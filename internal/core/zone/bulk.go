@@ -74,13 +74,14 @@ func CreateInstances(zones []*Tx, bulk Bulk) ([]Placed, error) {
 	if !problem.Is(err, problem.KindCapacity) {
 		return nil, err
 	}
-	return nil, bulk.refuse(before, placed, problem.As(err))
+	return nil, bulk.refuse(before, placed, err)
 }
 
 // refuse restates the refusal of one instance as that of the whole request. The zones are as they were before it.
-func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last *problem.Error) error {
-	return &unexplained{summary: last, explain: func(ctx context.Context) (string, problem.Shortfall) {
-		facts := problem.Shortfall{Requested: bulk.Least, Fits: len(placed), Fragmented: strings.HasPrefix(last.Detail, reasonFor(true))}
+func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last error) error {
+	u := &unexplained{summary: problem.As(last), fragmented: isFragmented(last)}
+	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
+		facts := problem.Shortfall{Requested: bulk.Least, Fits: len(placed), Fragmented: u.fragmented}
 		for _, tx := range zones {
 			if at := bulk.earliest(ctx, tx, placed); at != 0 && (facts.Earliest == 0 || at < facts.Earliest) {
 				facts.Earliest = at
@@ -90,9 +91,11 @@ func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last *problem.Error) error
 		if len(zones) > 1 {
 			offer += " That is for one zone by itself."
 		}
-		fit := fmt.Sprintf("%d of the %d %s instances requested would fit.", facts.Fits, facts.Requested, bulk.Instances[0].Launch.Spec.MachineType)
+		machineType := bulk.Instances[0].Launch.Spec.MachineType
+		fit := fmt.Sprintf("%d of the %d %s instances requested would fit.", facts.Fits, facts.Requested, machineType)
 		return fmt.Sprintf("%s: %s %s", reasonFor(facts.Fragmented), fit, offer), facts
-	}}
+	}
+	return u
 }
 
 // earliest returns when a zone could take the least number of instances, or zero.
@@ -129,7 +132,8 @@ func (bulk Bulk) fill(zones []*Tx) (placed []Placed, refusal error) {
 	for len(placed) < len(bulk.Instances) && len(open) > 0 {
 		tx, next := open[0], bulk.Instances[len(placed)]
 		var in *model.Instance
-		err := problem.Invalid("resource.locationPolicy", tx.Name, "The zones' maxCount constraints leave room for fewer than minCount instances.")
+		const why = "The zones' maxCount constraints leave room for fewer than minCount instances."
+		err := problem.Invalid("resource.locationPolicy", tx.Name, why)
 		if most, capped := bulk.MostIn[tx.Name]; !capped || counts[tx.Name] < most {
 			in, err = tx.CreateInstance(bulk.Project, next.Name, next.Description, next.Launch)
 		}

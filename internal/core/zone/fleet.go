@@ -51,7 +51,7 @@ func (s *State) unknownHost(host string) error {
 func (s *State) subBlocksNamed(name string) ([]*model.SubBlock, error) {
 	var found []*model.SubBlock
 	for pool := range s.pools {
-		if sb := s.subBlocks.Get(model.SubBlockKey(pool, name)); sb != nil {
+		if sb := s.SubBlock(pool, name); sb != nil {
 			found = append(found, sb)
 		}
 	}

@@ -25,9 +25,9 @@ func (tx *Tx) healPool(pool model.PoolID) {
 }
 
 func (tx *Tx) healNamed(pool model.PoolID) {
-	wounded := slices.Collect(tx.needHealing.Under(string(pool) + sep))
+	bookings := slices.Collect(tx.needHealing.Under(string(pool) + sep))
 	for _, stage := range []model.BookingStage{model.Started, model.Named} {
-		for _, b := range wounded {
+		for _, b := range bookings {
 			if b.Stage == stage {
 				tx.heal(b.Key())
 			}
@@ -60,7 +60,7 @@ func (s *State) slotsToHeal(b *model.Booking) []model.Slot {
 	return lost
 }
 
-// heal replaces all of a booking's wounds at once if it can, since a dense booking may
+// heal replaces all of a booking's lost hosts at once if it can, since a dense booking may
 // leave a sub-block only whole. Failing that, it replaces what it can.
 func (tx *Tx) heal(key string) {
 	b := tx.bookings.Get(key)
@@ -79,7 +79,8 @@ func (tx *Tx) heal(key string) {
 			}
 		}
 	}
-	if b = tx.bookings.Get(key); b.Stage == model.Started && b.NamedCount() > had {
+	b = tx.bookings.Get(key)
+	if b.Stage == model.Started && b.NamedCount() > had {
 		tx.deliver(tx.ReservationOf(b))
 	}
 }
@@ -134,7 +135,7 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 	return true
 }
 
-// healingGrant looks near the given sub-block. Mending is tried again whenever
+// healingGrant looks near the given sub-block. Healing is tried again whenever
 // capacity returns, so it re-packs on a smaller budget than a new booking.
 func (tx *Tx) healingGrant(calendar *planner.Pool, pool model.PoolID, req planner.Request, near int, repack bool) (planner.Grant, bool) {
 	if plan := calendar.FitNear(req, near); plan != nil {
@@ -230,7 +231,7 @@ func (s *State) Shortfall(b *model.Booking) int {
 			n += min(share.Count, max(0, -p.Slack(p.index[share.SubBlock], b.Occupied())))
 			continue
 		}
-		sb := s.subBlocks.Get(model.SubBlockKey(b.Pool, share.SubBlock))
+		sb := s.SubBlock(b.Pool, share.SubBlock)
 		n += share.Count
 		for _, host := range share.Hosts {
 			n -= btoi(sb.Host(host).Fault == nil && !b.CutOffIn(sb))
@@ -253,4 +254,20 @@ func (s *State) Risks() []*model.Booking {
 	}
 	slices.SortStableFunc(risks, ByStart)
 	return risks
+}
+
+// bySubBlock groups slots, in order of first appearance.
+func bySubBlock(slots []model.Slot) [][]model.Slot {
+	var groups [][]model.Slot
+	index := map[string]int{}
+	for _, s := range slots {
+		i, ok := index[s.SubBlock]
+		if !ok {
+			i = len(groups)
+			index[s.SubBlock] = i
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], s)
+	}
+	return groups
 }

@@ -51,7 +51,8 @@ func (tx *Tx) Add(hosts []model.Location) error {
 		return err
 	}
 	for _, m := range diff.Moved {
-		return problem.Invalid("subBlock", m.From.SubBlock, "It is in block %s of cluster %s, and cannot also be in %s of %s.", m.From.Block, m.From.Cluster, m.To.Block, m.To.Cluster)
+		const why = "It is in block %s of cluster %s, and cannot also be in %s of %s."
+		return problem.Invalid("subBlock", m.From.SubBlock, why, m.From.Block, m.From.Cluster, m.To.Block, m.To.Cluster)
 	}
 	l.edits.save()
 	return nil
@@ -66,13 +67,17 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		key, old := model.SubBlockKey(pool, h.SubBlock), tx.SubBlockOf(h.Host)
 		switch {
 		case tx.env.Catalog.Type(h.MachineType) == nil:
-			return nil, diff, problem.Invalid("machineType", h.MachineType, "The catalog has no such machine type, for host %s. Add it with 'berth fleet add-types'.", h.Host)
+			const why = "The catalog has no such machine type, for host %s. Add it with 'berth fleet add-types'."
+			return nil, diff, problem.Invalid("machineType", h.MachineType, why, h.Host)
 		case listed[h.Host]:
 			return nil, diff, problem.Invalid("host", h.Host, "It is listed twice.")
 		case old != nil && old.Pool != pool && !listing.Remove:
-			return nil, diff, problem.Invalid("host", h.Host, "It is in the fleet as a %s. Making it a %s removes it from its pool and its bookings, which needs --remove.", old.Pool, h.MachineType)
+			const why = "It is in the fleet as a %s. " +
+				"Making it a %s removes it from its pool and its bookings, which needs --remove."
+			return nil, diff, problem.Invalid("host", h.Host, why, old.Pool, h.MachineType)
 		}
-		if listed[h.Host] = true; old != nil && old.Key() == key {
+		listed[h.Host] = true
+		if old != nil && old.Key() == key {
 			continue
 		}
 		if l.edits.changed[key] == nil && tx.subBlocks.Get(key) == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// emergentNotice is the least warning of unscheduled work that a reservation with
+// emergentNotice is the least warning of unscheduled maintenance that a reservation with
 // emergent maintenance gets.
 const emergentNotice = 7 * 24 * time.Hour
 
@@ -66,9 +66,12 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 			return "", problem.Invalid("subBlock", sb.Name, "It already has %d maintenance windows ahead, which is the limit.", maxMaintenanceTasks)
 		}
 		slices.SortFunc(names, hostlist.Compare)
-		work := model.MaintenanceTask{ID: id, Type: plan.Type, Reasons: plan.Reasons, Window: plan.Window, Hosts: slices.Compact(names), Interconnect: len(plan.Hosts) == 0}
-		deferred := tx.deferForNotice(sb, &work)
-		sb.Maintenance = append(sb.Maintenance, work, deferred)
+		task := model.MaintenanceTask{
+			ID: id, Type: plan.Type, Reasons: plan.Reasons, Window: plan.Window,
+			Hosts: slices.Compact(names), Interconnect: len(plan.Hosts) == 0,
+		}
+		deferred := tx.deferForNotice(sb, &task)
+		sb.Maintenance = append(sb.Maintenance, task, deferred)
 		sb.AdvanceMaintenance(tx.Now)
 	}
 	edits.save()
@@ -107,18 +110,18 @@ func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error)
 }
 
 // deferForNotice splits off the hosts whose holders are owed more notice, and puts
-// their work off. The interconnect waits with them.
-func (tx *Tx) deferForNotice(sb *model.SubBlock, work *model.MaintenanceTask) model.MaintenanceTask {
+// their task off. The interconnect waits with them.
+func (tx *Tx) deferForNotice(sb *model.SubBlock, task *model.MaintenanceTask) model.MaintenanceTask {
 	earliest := tx.Now.Add(emergentNotice)
-	if work.Type != model.Unscheduled || work.Window.Start >= earliest {
+	if task.Type != model.Unscheduled || task.Window.Start >= earliest {
 		return model.MaintenanceTask{}
 	}
 	holders := tx.Holders(sb)
-	later := work.Split(func(host string) bool {
+	later := task.Split(func(host string) bool {
 		return holders[host] != nil && tx.ReservationOf(holders[host]) != nil && tx.ReservationOf(holders[host]).Maintenance.IsEmergent()
 	})
 	if len(later.Hosts) > 0 {
-		later.Window, later.Interconnect, work.Interconnect = work.Window.MoveTo(earliest), work.Interconnect, false
+		later.Window, later.Interconnect, task.Interconnect = task.Window.MoveTo(earliest), task.Interconnect, false
 	}
 	return later
 }
@@ -178,16 +181,18 @@ func (tx *Tx) MaintainInstance(project, name string) (*model.Instance, error) {
 		return nil, err
 	}
 	edits := tx.editSubBlocks()
-	if !startEarly(edits.of(tx.hostIn.Get(in.Host)), timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}, false, func(host string) bool { return host == in.Host }) {
+	tenure := timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}
+	ownHost := func(host string) bool { return host == in.Host }
+	if !startEarly(edits.of(tx.hostIn.Get(in.Host)), tenure, false, ownHost) {
 		return nil, problem.New(problem.KindState, "There is no pending maintenance on instance '%s'.", in.Name)
 	}
 	edits.save()
 	return in, nil
 }
 
-// startEarly starts the next pending work of each chosen host, for as long as it
+// startEarly starts the next pending task of each chosen host, for as long as it
 // was planned to take. It leaves alone a host that is being maintained already, and
-// work that falls after the tenure of whoever asks.
+// a task that falls after the tenure of whoever asks.
 func startEarly(sb *model.SubBlock, tenure timeline.Window, interconnect bool, chosen func(host string) bool) (started bool) {
 	slices.SortStableFunc(sb.Maintenance, func(a, b model.MaintenanceTask) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
 	busy := map[string]bool{}

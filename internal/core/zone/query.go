@@ -54,7 +54,8 @@ func (s *State) BookingsIn(subBlocks []*model.SubBlock, w timeline.Window) []*mo
 	for _, sb := range subBlocks {
 		for b := range s.BookingsOn(sb) {
 			if !seen[b] && b.Window.Overlaps(w) && b.Holder.IsTenant() {
-				seen[b], found = true, append(found, b)
+				seen[b] = true
+				found = append(found, b)
 			}
 		}
 	}

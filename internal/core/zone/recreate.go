@@ -18,38 +18,46 @@ type SavedReservation struct {
 	Racks []SavedSubBlock
 }
 
-// SavedSubBlock is a replica's part of one sub-block.
+// SavedSubBlock is a saved reservation's part of one sub-block.
 type SavedSubBlock struct {
 	Cluster, Block, SubBlock string
 	BlockLabel, Label        model.Label
 	Hosts, Failed, InUse     int
 	InterconnectFailed       bool
-	// Pending and Ongoing count the hosts of each Work, whose own Hosts are ignored.
+	// Pending and Ongoing count the hosts of each task, whose own Hosts are ignored.
 	Pending, Ongoing         int
 	PendingTask, OngoingTask model.MaintenanceTask
 }
 
-// Recreate creates a replica with its hosts, and an instance on each that is in use. Its failed
+// Recreate creates a saved reservation with its hosts, and an instance on each that is in use. Its failed
 // hosts stay until they are repaired, since healing would undo the picture.
-func (tx *Tx) Recreate(replica SavedReservation) error {
-	r := replica.Reservation
-	if err := cmp.Or(problem.CheckName("name", r.Name), checkSpec(&r.ReservationSpec, r.Project, "specificReservation.count"), tx.usePool(r.Pool())); err != nil {
+func (tx *Tx) Recreate(saved SavedReservation) error {
+	r := saved.Reservation
+	if err := cmp.Or(
+		problem.CheckName("name", r.Name),
+		checkSpec(&r.ReservationSpec, r.Project, "specificReservation.count"),
+		tx.usePool(r.Pool()),
+	); err != nil {
 		return err
 	}
 	if tx.reservations.Get(r.Key()) != nil {
 		return problem.Exists(tx.Path(r.Project, "reservations", r.Name))
 	}
 	r.ID, r.Created = cmp.Or(r.ID, tx.ids.Next()), cmp.Or(r.Created, tx.Now)
-	b := tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: replica.End})
+	b := tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: saved.End})
 	b.Stage = model.Started
 	var hosts []model.Location
 	prefix := fmt.Sprintf("%s-%06x", r.Name, tx.ids.Next()&0xffffff)
-	for _, rack := range replica.Racks {
+	for _, rack := range saved.Racks {
 		share := model.Share{SubBlock: rack.SubBlock, Count: rack.Hosts, BlockLabel: rack.BlockLabel, SubBlockLabel: rack.Label}
-		share.BlockLabel.Since, share.SubBlockLabel.Since = cmp.Or(share.BlockLabel.Since, r.Created), cmp.Or(share.SubBlockLabel.Since, r.Created)
+		share.BlockLabel.Since = cmp.Or(share.BlockLabel.Since, r.Created)
+		share.SubBlockLabel.Since = cmp.Or(share.SubBlockLabel.Since, r.Created)
 		for range rack.Hosts {
 			name := fmt.Sprintf("%s-%04d", prefix, len(hosts)+1)
-			share.Hosts, hosts = append(share.Hosts, name), append(hosts, model.Location{Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: r.Full.MachineType})
+			share.Hosts = append(share.Hosts, name)
+			hosts = append(hosts, model.Location{
+				Host: name, Cluster: rack.Cluster, Block: rack.Block, SubBlock: rack.SubBlock, MachineType: r.Full.MachineType,
+			})
 		}
 		b.Plan = append(b.Plan, share)
 	}
@@ -61,8 +69,8 @@ func (tx *Tx) Recreate(replica SavedReservation) error {
 	}
 	tx.put(b)
 	tx.put(&r)
-	tx.recreateCondition(b, replica.Racks)
-	tx.recreateInstances(&r, b, replica.Racks)
+	tx.recreateCondition(b, saved.Racks)
+	tx.recreateInstances(&r, b, saved.Racks)
 	return nil
 }
 
@@ -78,7 +86,8 @@ func (tx *Tx) recreateCondition(b *model.Booking, racks []SavedSubBlock) {
 			sb.Interconnect.Fault = &model.Fault{Since: tx.Now, Source: model.ByOperator}
 		}
 		ongoing, pending := rack.OngoingTask, rack.PendingTask
-		ongoing.ID, ongoing.Hosts, pending.ID, pending.Hosts = id, hosts[:rack.Ongoing], id, hosts[rack.Ongoing:rack.Ongoing+rack.Pending]
+		ongoing.ID, ongoing.Hosts = id, hosts[:rack.Ongoing]
+		pending.ID, pending.Hosts = id, hosts[rack.Ongoing:rack.Ongoing+rack.Pending]
 		sb.Maintenance = append(sb.Maintenance, ongoing, pending)
 		sb.AdvanceMaintenance(tx.Now)
 	}

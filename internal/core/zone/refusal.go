@@ -18,6 +18,8 @@ import (
 type unexplained struct {
 	summary *problem.Error
 	explain func(context.Context) (detail string, facts problem.Shortfall)
+	// fragmented means that enough hosts are free, but not where the booking needs them.
+	fragmented bool
 	// later, if set, is the booking that explain finds a start for.
 	later *startQuery
 }
@@ -47,6 +49,12 @@ func Explain(ctx context.Context, err error) error {
 	return &whole
 }
 
+// isFragmented reports whether a refusal is for where the free hosts are, and not for how many.
+func isFragmented(refusal error) bool {
+	u, ok := errors.AsType[*unexplained](refusal)
+	return ok && u.fragmented
+}
+
 // laterBooking returns the booking for which a refusal will offer a start, for the caller to adjust, or nil.
 func laterBooking(refusal error) *startQuery {
 	if u, ok := errors.AsType[*unexplained](refusal); ok {
@@ -60,7 +68,8 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 	p, w := tx.pools[b.Pool], b.Window.From(tx.Now)
 	project := b.Holder.Project
 	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
-	u := &unexplained{summary: problem.As(overQuota), later: tx.newStartQuery(project, b.Pool, req.Count, w)}
+	u := &unexplained{summary: problem.As(overQuota), fragmented: fragmented}
+	u.later = tx.newStartQuery(project, b.Pool, req.Count, w)
 	u.later.dense = req.Shape != planner.Shape{}
 	lead := reasonFor(fragmented) + ":"
 	if overQuota == nil {

@@ -41,16 +41,19 @@ func (tx *Tx) relayout() *relayout {
 func (l *relayout) move(old *model.SubBlock, host string, to *model.SubBlock) {
 	from := l.edits.of(old.Key())
 	from.Hosts, from.Vacated = slices.DeleteFunc(from.Hosts, func(h model.Host) bool { return h.Name == host }), from.Vacated+1
-	if l.lost[host] = to == nil || to.Pool != old.Pool; to != nil {
+	l.lost[host] = to == nil || to.Pool != old.Pool
+	if to != nil {
 		to.Hosts, l.moved[host] = append(to.Hosts, *old.Host(host)), to
 	}
 }
 
-// apply stores the new layout, with the bookings and instances that follow their hosts, and mends the rest.
+// apply stores the new layout, with the bookings and instances that follow their hosts, and heals the rest.
 func (l *relayout) apply() (impact Impact) {
 	tx, shortfalls := l.tx, l.tx.Shortfalls()
 	keys := slices.Sorted(maps.Keys(l.edits.changed))
-	affected, followers, evicted := map[string]*model.Booking{}, []record.Change(nil), []*model.Instance(nil)
+	affected := map[string]*model.Booking{}
+	var followers []record.Change
+	var displaced []*model.Instance
 	for _, key := range keys {
 		old := tx.subBlocks.Get(key)
 		if tx.poolsToHeal[l.edits.changed[key].Pool] = true; old == nil {
@@ -60,7 +63,7 @@ func (l *relayout) apply() (impact Impact) {
 		for _, h := range old.Hosts {
 			switch in := tx.onHost.Get(h.Name); {
 			case in != nil && l.lost[h.Name]:
-				evicted = append(evicted, in)
+				displaced = append(displaced, in)
 			case in != nil && l.moved[h.Name] != nil:
 				follower := *in
 				follower.SubBlock = l.moved[h.Name].Name
@@ -68,7 +71,7 @@ func (l *relayout) apply() (impact Impact) {
 			}
 		}
 	}
-	tx.displace(evicted)
+	tx.displace(displaced)
 	var changes []record.Change
 	for _, key := range keys {
 		changes = append(changes, record.Put(l.edits.changed[key]))
@@ -87,7 +90,7 @@ func (l *relayout) apply() (impact Impact) {
 	tx.change(append(changes, followers...)...)
 	spread := tx.reshape(carried)
 	tx.settle()
-	impact.Stopped = tx.placeAgain(evicted)
+	impact.Stopped = tx.placeAgain(displaced)
 	tx.settle()
 	for _, key := range spread {
 		impact.Spread = append(impact.Spread, tx.bookings.Get(key))
@@ -202,8 +205,8 @@ func (s *State) withoutStaleLabels(b *model.Booking) *model.Booking {
 }
 
 // placeAgain finds hosts for instances that have lost theirs, and returns the keys of those that it had to stop.
-func (tx *Tx) placeAgain(evicted []*model.Instance) (stopped []string) {
-	for _, was := range evicted {
+func (tx *Tx) placeAgain(displaced []*model.Instance) (stopped []string) {
+	for _, was := range displaced {
 		in := *tx.instances.Get(was.Key())
 		switch r := tx.reservations.Get(was.Reservation); {
 		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.placeOnDemand(&in) == nil:

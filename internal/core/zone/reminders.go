@@ -29,16 +29,16 @@ func (tx *Tx) updateReminders() {
 	tx.staleReminders = nil
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		switch old, w := tx.reminders.Get(key), tx.remindersFor(key); {
-		case w != nil && (old == nil || *old != *w):
-			tx.put(w)
-		case w == nil && old != nil:
+		switch old, next := tx.reminders.Get(key), tx.remindersFor(key); {
+		case next != nil && (old == nil || *old != *next):
+			tx.put(next)
+		case next == nil && old != nil:
 			tx.delete(old)
 		}
 	}
 }
 
-// remindersFor returns the watch that a reservation should have now, or nil.
+// remindersFor returns the reminders that a reservation should have now, or nil.
 func (s *State) remindersFor(key string) *model.Reminders {
 	r, old := s.reservations.Get(key), s.reminders.Get(key)
 	if r == nil || s.BookingOf(r).Stage != model.Started {
@@ -47,29 +47,29 @@ func (s *State) remindersFor(key string) *model.Reminders {
 	if old == nil || old.ID != r.ID {
 		old = &model.Reminders{}
 	}
-	b, w := s.BookingOf(r), &model.Reminders{Key: key, ID: r.ID}
+	b, next := s.BookingOf(r), &model.Reminders{Key: key, ID: r.ID}
 	settings := s.Settings(b.Pool)
 	if end := b.Window.End; end != timeline.Forever {
-		w.End = old.End.Renewed(end, end.Add(-settings.EndNotice))
+		next.End = old.End.Renewed(end, end.Add(-settings.EndNotice))
 	}
 	if s.InUse(r) == 0 && !slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 }) {
 		since := cmp.Or(old.Idle.About, s.Now)
-		w.Idle = old.Idle.Renewed(since, since.Add(settings.IdleNotice))
+		next.Idle = old.Idle.Renewed(since, since.Add(settings.IdleNotice))
 	}
-	return w
+	return next
 }
 
-// remind marks what is due as given. NewsSince reads that from the change.
+// remind marks what is due as given. view.Events reads that from the change.
 func (tx *Tx) remind(key string) {
-	old, w := tx.reminders.Get(key), tx.remindersFor(key)
-	if w == nil {
+	old, next := tx.reminders.Get(key), tx.remindersFor(key)
+	if next == nil {
 		tx.delete(old)
 		return
 	}
-	for _, r := range []*model.Reminder{&w.End, &w.Idle} {
+	for _, r := range []*model.Reminder{&next.End, &next.Idle} {
 		if r.Due <= tx.Now {
 			r.Due = 0
 		}
 	}
-	tx.put(w)
+	tx.put(next)
 }

@@ -33,7 +33,8 @@ func (tx *Tx) ReportHost(project, name, note string) (*model.Instance, error) {
 	return in, tx.reportFaulty(holder, sb.Pool, Parts{Hosts: []string{in.Host}}, model.Fault{Note: note})
 }
 
-var errTooManyReports = problem.New(problem.KindRateLimited, "Too many hosts of this pool have been reported as faulty. An operator must confirm or repair them first.")
+var errTooManyReports = problem.New(problem.KindRateLimited,
+	"Too many hosts of this pool have been reported as faulty. An operator must confirm or repair them first.")
 
 // ReportSubBlock fails a reservation's sub-block on its tenant's word: its
 // interconnect, or else every host that the reservation has in it.

@@ -109,7 +109,7 @@ func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
 	return r, nil
 }
 
-// UpdateRequest replaces what the author wrote. After approval, a change to the ask, or one that keeps the
+// UpdateRequest replaces what the author wrote. After approval, a change to the spec, or one that keeps the
 // hosts longer, is an amendment, and the old promise stands until it is approved.
 func (tx *Tx) UpdateRequest(project, name string, edit func(*model.Draft) error) (*model.Request, error) {
 	old, err := tx.requestThat((*model.Request).Editable, project, name, "updated")
@@ -130,7 +130,8 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*model.Draft) error)
 	case old.Submitted && !d.Submit:
 		return nil, problem.Invalid("resource.planningStatus", "DRAFT", "A submitted request cannot go back to being a draft.")
 	case old.Template != nil && d.Full != old.Full:
-		return nil, problem.Invalid("updateMask", "specificSkuProperties.instanceProperties", "Properties that an instance template supplied cannot be changed.")
+		const why = "Properties that an instance template supplied cannot be changed."
+		return nil, problem.Invalid("updateMask", "specificSkuProperties.instanceProperties", why)
 	}
 	// Only beta can say FLEXIBLE, and v1 says the same by saying nothing. Neither is a change to review.
 	if was := old.Latest().Deployment; old.HoldsBooking() && was != model.Dense && d.Deployment != model.Dense {
@@ -154,7 +155,8 @@ func (tx *Tx) amend(r model.Request, old *model.Request, spec model.RequestSpec)
 	lengthened := r.DeleteTime(old.Window) > old.DeleteTime(old.Window)
 	amended := !reflect.DeepEqual(spec, old.Latest()) || lengthened && r.Deletion() != old.LatestOptions().Deletion()
 	if amended && old.Amendment != nil {
-		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and can have only one amendment in review at a time.", r.Name, model.InReview)
+		const why = "Future reservation '%s' is in state %s, and can have only one amendment in review at a time."
+		return nil, problem.New(problem.KindState, why, r.Name, model.InReview)
 	}
 	if lengthened {
 		r.AmendedDeletion, r.Options = new(r.Deletion()), r.With(old.Deletion())
@@ -201,8 +203,9 @@ func (tx *Tx) DeleteRequest(project, name string) (*model.Request, error) {
 		return nil, err
 	}
 	if !r.InStage(model.Drafting, model.PendingApproval, model.Declined, model.Cancelled, model.Approved) && tx.Now < r.Window.End {
-		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s. It has been locked since %s, and cannot be deleted until its end time, %s.",
-			r.Name, r.Status(), r.LockTime(), r.Window.End)
+		const why = "Future reservation '%s' is in state %s. It has been locked since %s, " +
+			"and cannot be deleted until its end time, %s."
+		return nil, problem.New(problem.KindState, why, r.Name, r.Status(), r.LockTime(), r.Window.End)
 	}
 	if r.Stage == model.Approved && tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec).Strict {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode. Cancel it before deleting it.", r.Name)
@@ -214,7 +217,8 @@ func (tx *Tx) DeleteRequest(project, name string) (*model.Request, error) {
 
 // forget removes a request that ended long ago, unless its reservation is still there.
 func (tx *Tx) forget(r model.Request) {
-	if r.Kept = tx.Now; tx.ReservationFor(&r) != nil {
+	r.Kept = tx.Now
+	if tx.ReservationFor(&r) != nil {
 		tx.put(&r)
 	} else {
 		tx.delete(&r)
@@ -285,4 +289,18 @@ func (s *State) MatchingUsage(r *model.Request) int {
 		}
 	}
 	return n
+}
+
+// advance takes a request to the stage that the clock has reached.
+func (tx *Tx) advance(r *model.Request) {
+	switch {
+	case r.Stage == model.PendingApproval:
+		tx.decline(*r, "The window ended before an operator decided.")
+	case r.Stage == model.Approved:
+		tx.setStage(*r, model.Locked, "")
+	case r.Amendment != nil:
+		tx.decline(*r, "Provisioning began before an operator decided on the amendment.")
+	default:
+		tx.setStage(*r, model.Provisioning, "")
+	}
 }

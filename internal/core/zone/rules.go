@@ -2,10 +2,8 @@ package zone
 
 import (
 	"cmp"
-	"context"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -30,25 +28,6 @@ type Rules struct {
 	Standard, Block, Calendar RequestRules
 }
 
-// RequestRules limits one kind of request.
-type RequestRules struct {
-	// LeastLead and MostLead bound how far ahead it starts.
-	LeastLead, MostLead time.Duration
-	Shortest, Longest   time.Duration
-	MostHosts           int
-	// Step is what the count must be a multiple of.
-	Step int
-	// Types holds patterns of the machine types that it may ask for.
-	Types []string
-	// Deadlines is when it locks and is provisioned.
-	Deadlines model.Deadlines
-	// Strict demands the fields that Google's calendar mode does, and allows no update.
-	Strict bool
-	// It may be cancelled, though locked, while its start is more than CancelAhead off, and
-	// for Regret after its approval if the start is at least RegretAhead off.
-	CancelAhead, Regret, RegretAhead time.Duration
-}
-
 // RuleSets holds the sets that a server can run under. Google's limits make no sense on one's own fleet.
 var RuleSets = map[string]Rules{
 	"default": {},
@@ -70,15 +49,6 @@ var RuleSets = map[string]Rules{
 	},
 }
 
-// deadlinesAt returns the notice of a request that is approved this long before its start.
-func deadlinesAt(n model.Deadlines, lead time.Duration) *model.Deadlines {
-	if n == (model.Deadlines{}) {
-		return nil
-	}
-	lock := max(min(n.Lock, lead-n.Grace), model.UsualDeadlines.Lock)
-	return &model.Deadlines{Lock: lock, Provision: min(n.Provision, lock)}
-}
-
 func matches(patterns []string, machineType string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		ok, _ := path.Match(pattern, machineType) // the patterns are our own
@@ -86,25 +56,17 @@ func matches(patterns []string, machineType string) bool {
 	})
 }
 
-func (r *Rules) forRequest(calendar bool, t *model.ReservationSpec) *RequestRules {
-	switch {
-	case calendar:
-		return &r.Calendar
-	case t.Deployment == model.Dense:
-		return &r.Block
-	}
-	return &r.Standard
-}
-
 func (r *Rules) checkCount(field string, count int) error {
 	return problem.CheckRange(field, count, 1, cmp.Or(r.MostHosts, MaxCount))
 }
 
-func (r *Rules) checkReservation(t *model.ReservationSpec) error {
-	if matches(r.NotOnDemand, t.Full.MachineType) {
-		return problem.Invalid("resource.specificReservation.instanceProperties.machineType", t.Full.MachineType, "This machine type cannot be reserved on demand. Request a future reservation.")
+func (r *Rules) checkReservation(spec *model.ReservationSpec) error {
+	if matches(r.NotOnDemand, spec.Full.MachineType) {
+		const why = "This machine type cannot be reserved on demand. Request a future reservation."
+		const field = "resource.specificReservation.instanceProperties.machineType"
+		return problem.Invalid(field, spec.Full.MachineType, why)
 	}
-	return cmp.Or(r.checkCount("resource.specificReservation.count", t.Count), r.checkSharing(t.Sharing))
+	return cmp.Or(r.checkCount("resource.specificReservation.count", spec.Count), r.checkSharing(spec.Sharing))
 }
 
 func (r *Rules) checkSharing(s model.Sharing) error {
@@ -118,129 +80,11 @@ func (r *Rules) checkSharing(s model.Sharing) error {
 	return nil
 }
 
-// checkRemoval refuses new sharing that would put out a project's instances.
-func (tx *Tx) checkRemoval(r *model.Reservation) error {
-	if !tx.env.Rules.KeepConsumers || !r.Sharing.Shared && !r.SpecificOnly {
-		return nil
-	}
-	for in := range tx.consumers.Under(r.Key() + sep) {
-		if !r.UsableBy(in.Project) {
-			return problem.Invalid("resource.shareSettings.projectMap", in.Project, "The project is consuming the reservation. Stop or delete its instances first.")
-		}
-	}
-	return nil
-}
-
 func (r *Rules) checkReport(in *model.Instance) error {
 	if r.Reportable != nil && (in.Model != model.Bound || !matches(r.Reportable, in.Spec.MachineType)) {
-		return problem.New(problem.KindState, "The host of instance '%s' cannot be reported: it must be reservation-bound, on an A3 machine with 8 GPUs or a newer one.", in.Name)
+		const why = "The host of instance '%s' cannot be reported: " +
+			"it must be reservation-bound, on an A3 machine with 8 GPUs or a newer one."
+		return problem.New(problem.KindState, why, in.Name)
 	}
 	return nil
-}
-
-// checkDraft applies the limits of the draft's kind. The lead is checked only for a start that is new.
-func (r *Rules) checkDraft(d *model.Draft, now timeline.Time, newStart bool) error {
-	const start, end, sku = "resource.timeWindow.startTime", "resource.timeWindow.endTime", "resource.specificSkuProperties."
-	kind := r.forRequest(d.Calendar, &d.ReservationSpec)
-	switch lead := d.Window.Start.Sub(now); {
-	case newStart && lead < kind.LeastLead:
-		return problem.Invalid(start, d.Window.Start, "The start time is in the past or too early. It must be at least %s ahead.", timeline.FormatDuration(kind.LeastLead))
-	case newStart && kind.MostLead > 0 && lead > kind.MostLead:
-		return problem.Invalid(start, d.Window.Start, "It must be at most %s ahead.", timeline.FormatDuration(kind.MostLead))
-	}
-	return cmp.Or(
-		kind.checkDemands(d), kind.checkLength(end, d.Window.End, d.Window.End.Sub(d.Window.Start)),
-		kind.checkMachines(sku+"totalCount", d.Count, sku+"instanceProperties.machineType", d.Full.MachineType), r.checkSharing(d.Sharing),
-	)
-}
-
-func (k *RequestRules) checkLength(field string, value any, length time.Duration) error {
-	switch {
-	case length < k.Shortest:
-		return problem.Invalid(field, value, "The window must last at least %s.", timeline.FormatDuration(k.Shortest))
-	case k.Longest > 0 && length > k.Longest:
-		return problem.Invalid(field, value, "The window must last at most %s.", timeline.FormatDuration(k.Longest))
-	}
-	return nil
-}
-
-func (k *RequestRules) checkMachines(countField string, count int, typeField, machineType string) error {
-	switch {
-	case k.Types != nil && !matches(k.Types, machineType):
-		return problem.Invalid(typeField, machineType, "Calendar mode covers only %s.", strings.Join(k.Types, " and "))
-	case k.Step > 0 && count%k.Step != 0:
-		return problem.Invalid(countField, count, "Must be a multiple of %d.", k.Step)
-	}
-	return problem.CheckRange(countField, count, 1, cmp.Or(k.MostHosts, MaxCount))
-}
-
-func (k *RequestRules) checkDemands(d *model.Draft) error {
-	for _, demand := range []struct {
-		met         bool
-		field, want string
-	}{
-		{d.Submit, "planningStatus", "SUBMITTED"},
-		{d.SpecificOnly, "specificReservationRequired", "true"},
-		{d.AutoDelete, "autoDeleteAutoCreatedReservations", "true"},
-		{d.Deployment == model.Dense, "deploymentType", model.Dense},
-		{d.ReservationName != "", "reservationName", "set"},
-		{d.Template == nil, "specificSkuProperties.sourceInstanceTemplate", "absent"},
-	} {
-		if k.Strict && !demand.met {
-			return problem.Invalid("resource."+demand.field, "", "In calendar mode it must be %s.", demand.want)
-		}
-	}
-	return nil
-}
-
-// allowsLateCancel reports whether a locked request may still be cancelled.
-func (k *RequestRules) allowsLateCancel(r *model.Request, now timeline.Time) bool {
-	lead := r.Window.Start.Sub(now)
-	return r.Stage == model.Locked && k.CancelAhead > 0 && (lead > k.CancelAhead || now.Sub(r.Created) <= k.Regret && lead >= k.RegretAhead)
-}
-
-func (tx *Tx) checkExclusive(project string, d *model.Draft, old *model.Request) error {
-	if !d.Submit {
-		return nil
-	}
-	for _, r := range tx.exclusiveWith(project, &d.ReservationSpec, cmp.Or(old, &model.Request{}).Name) {
-		if r.Window.Overlaps(d.Window) {
-			return problem.Invalid("resource.timeWindow", d.Window.Start, "It overlaps future reservation '%s', which is consumed automatically by the same machines.", r.Name)
-		}
-	}
-	return nil
-}
-
-// exclusiveWith returns the project's other requests that one for these terms may not overlap.
-// A cancelled one counts, as it does for Google until it is deleted.
-func (tx *Tx) exclusiveWith(project string, t *model.ReservationSpec, name string) (others []*model.Request) {
-	if !tx.env.Rules.Exclusive || t.SpecificOnly {
-		return nil
-	}
-	for r := range tx.Requests(project, "") {
-		if r.Name != name && r.Submitted && r.Stage != model.Declined && !r.SpecificOnly && r.Full == t.Full {
-			others = append(others, r)
-		}
-	}
-	return others
-}
-
-// Advise is FindWindows within the limits of calendar mode.
-func (tx *Tx) Advise(ctx context.Context, q Search) ([]timeline.Window, error) {
-	const sku = "targetResources.specificSkuResources."
-	k := &tx.env.Rules.Calendar
-	if err := cmp.Or(
-		k.checkMachines(sku+"instanceCount", q.Count, sku+"machineType", q.MachineType),
-		k.checkLength("timeRangeSpec.minDuration", q.Duration, q.Duration), k.checkLength("timeRangeSpec.maxDuration", q.Longest, q.Longest),
-	); err != nil {
-		return nil, err
-	}
-	if k.LeastLead > 0 {
-		// A later whole hour leaves time to make the request in.
-		q.Starts.Start = max(q.Starts.Start, timeline.At(tx.Now.Add(k.LeastLead+time.Hour).Std().Truncate(time.Hour)))
-	}
-	if k.MostLead > 0 {
-		q.Starts.End = min(cmp.Or(q.Starts.End, timeline.Forever), tx.Now.Add(k.MostLead))
-	}
-	return tx.FindWindows(ctx, q)
 }

@@ -115,3 +115,24 @@ func (s *State) ForSale(pool model.PoolID, w timeline.Window) int {
 	}
 	return 0
 }
+
+// Advise is FindWindows within the limits of calendar mode.
+func (tx *Tx) Advise(ctx context.Context, q Search) ([]timeline.Window, error) {
+	const sku = "targetResources.specificSkuResources."
+	k := &tx.env.Rules.Calendar
+	if err := cmp.Or(
+		k.checkMachines(sku+"instanceCount", q.Count, sku+"machineType", q.MachineType),
+		k.checkLength("timeRangeSpec.minDuration", q.Duration, q.Duration),
+		k.checkLength("timeRangeSpec.maxDuration", q.Longest, q.Longest),
+	); err != nil {
+		return nil, err
+	}
+	if k.LeastLead > 0 {
+		// A later whole hour leaves time to make the request in.
+		q.Starts.Start = max(q.Starts.Start, timeline.At(tx.Now.Add(k.LeastLead+time.Hour).Std().Truncate(time.Hour)))
+	}
+	if k.MostLead > 0 {
+		q.Starts.End = min(cmp.Or(q.Starts.End, timeline.Forever), tx.Now.Add(k.MostLead))
+	}
+	return tx.FindWindows(ctx, q)
+}

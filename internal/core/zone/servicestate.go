@@ -19,7 +19,8 @@ func (tx *Tx) SetServiceState(hosts []string, state model.ServiceState) (Impact,
 		if err != nil {
 			return Impact{}, err
 		}
-		sb.Host(name).ServiceState, l.lost[name] = state, state == model.Retired
+		sb.Host(name).ServiceState = state
+		l.lost[name] = state == model.Retired
 	}
 	impact := l.apply()
 	if state != model.Drained {

@@ -19,7 +19,10 @@ import (
 const sep = "\x00"
 
 // Kinds holds an empty record of each kind that a zone stores.
-var Kinds = []record.Record{&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{}, &model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{}}
+var Kinds = []record.Record{
+	&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{},
+	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
+}
 
 // State is a zone at one revision.
 type State struct {
@@ -45,12 +48,12 @@ type State struct {
 	bookingsOn  record.Table[*model.Booking]     // sub-block's key, booking's key
 	needHealing record.Table[*model.Booking]     // pool, booking's key
 	booked      record.Table[timeline.Line]      // project, pool
-	automatic   record.Table[*model.Reservation] // pool, project that may use it, reservation's key
+	automatic   record.Table[*model.Reservation] // machine type, project that may use it, reservation's key
 	onHost      record.Table[*model.Instance]    // host
 	consumers   record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
 	inUse       record.Table[int]                // reservation's key, sub-block
 	spots       record.Table[int]                // sub-block's key
-	unreserved  record.Table[*model.Instance]    // pool, project, name
+	unreserved  record.Table[*model.Instance]    // machine type, project, name
 	guestUses   record.Table[int]                // guest configuration's key
 	guestBytes  record.Table[int]                // project
 	timers      record.Set[timer]
@@ -87,8 +90,8 @@ func (s *State) clone() *State {
 func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
-			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) && record.Each(s.reminders, yield) &&
-			record.Each(s.guestConfigs, yield)
+			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) &&
+			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield)
 	}
 }
 
@@ -151,4 +154,12 @@ func find[P interface {
 		return none, problem.NotFound(s.Path(project, collection, name))
 	}
 	return r, nil
+}
+
+// btoi counts a condition.
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -29,47 +29,47 @@ type timer struct {
 	key    string
 }
 
-// Before is the order in which events run.
-func (e timer) Before(o timer) bool {
-	return e.at < o.at || e.at == o.at && (e.action < o.action || e.action == o.action && e.key < o.key)
+// Before is the order in which timers run.
+func (t timer) Before(o timer) bool {
+	return t.at < o.at || t.at == o.at && (t.action < o.action || t.action == o.action && t.key < o.key)
 }
 
-func (s *State) schedule(e timer, present bool) {
-	if e.at != 0 && e.at != timeline.Forever {
-		s.timers.Keep(e, present)
+func (s *State) schedule(t timer, present bool) {
+	if t.at != 0 && t.at != timeline.Forever {
+		s.timers.Keep(t, present)
 	}
 }
 
 func (s *State) firstTimer() timer {
-	for e := range s.timers.All {
-		return e
+	for t := range s.timers.All {
+		return t
 	}
 	return timer{at: timeline.Forever}
 }
 
-// NextDue returns when the next event is due, or Forever. A Tx begun at that time
-// runs the event when it finishes.
+// NextDue returns when the next timer is due, or Forever. A Tx begun at that time
+// runs the timer when it finishes.
 func (s *State) NextDue() timeline.Time { return s.firstTimer().at }
 
 func (tx *Tx) runDue() {
-	for e := tx.firstTimer(); e.at <= tx.Now; e = tx.firstTimer() {
-		switch e.action {
+	for t := tx.firstTimer(); t.at <= tx.Now; t = tx.firstTimer() {
+		switch t.action {
 		case endInstance:
-			tx.terminate(tx.instances.Get(e.key))
+			tx.terminate(tx.instances.Get(t.key))
 		case endBooking:
-			tx.expire(tx.bookings.Get(e.key))
+			tx.expire(tx.bookings.Get(t.key))
 		case advanceSubBlock:
-			tx.advanceSubBlock(tx.subBlocks.Get(e.key))
+			tx.advanceSubBlock(tx.subBlocks.Get(t.key))
 		case advanceRequest:
-			tx.advance(tx.requests.Get(e.key))
+			tx.advance(tx.requests.Get(t.key))
 		case nameBooking:
-			tx.put(tx.named(tx.bookings.Get(e.key), nil))
+			tx.put(tx.named(tx.bookings.Get(t.key), nil))
 		case startBooking:
-			tx.start(tx.bookings.Get(e.key))
+			tx.start(tx.bookings.Get(t.key))
 		case remind:
-			tx.remind(e.key)
+			tx.remind(t.key)
 		case forgetRequest:
-			tx.forget(*tx.requests.Get(e.key))
+			tx.forget(*tx.requests.Get(t.key))
 		}
 	}
 }
@@ -96,30 +96,30 @@ func subBlockTimer(sb *model.SubBlock) timer {
 			at = min(at, h.Fault.SwapAt)
 		}
 	}
-	for _, w := range sb.Maintenance {
-		at = min(at, w.Due())
+	for _, task := range sb.Maintenance {
+		at = min(at, task.Due())
 	}
 	return timer{at, advanceSubBlock, sb.Key()}
 }
 
 func requestTimer(r *model.Request) timer {
-	e := timer{action: advanceRequest, key: r.Key()}
+	t := timer{action: advanceRequest, key: r.Key()}
 	switch r.Stage {
 	case model.PendingApproval:
-		e.at = r.Window.End
+		t.at = r.Window.End
 	case model.Approved:
-		e.at = r.LockTime()
+		t.at = r.LockTime()
 	case model.Locked:
-		e.at = r.Window.Start.Add(-cmp.Or(r.Deadlines, &model.UsualDeadlines).Provision)
+		t.at = r.Window.Start.Add(-cmp.Or(r.Deadlines, &model.UsualDeadlines).Provision)
 	case model.Provisioning:
 	default:
-		e.action, e.at = forgetRequest, max(r.Window.End, r.Kept, r.History[len(r.History)-1].At).Add(keepEnded)
+		t.action, t.at = forgetRequest, max(r.Window.End, r.Kept, r.History[len(r.History)-1].At).Add(keepEnded)
 	}
-	return e
+	return t
 }
 
-func reminderTimer(w *model.Reminders) timer {
-	return timer{min(cmp.Or(w.End.Due, timeline.Forever), cmp.Or(w.Idle.Due, timeline.Forever)), remind, w.Key}
+func reminderTimer(r *model.Reminders) timer {
+	return timer{min(cmp.Or(r.End.Due, timeline.Forever), cmp.Or(r.Idle.Due, timeline.Forever)), remind, r.Key}
 }
 
 func instanceTimer(in *model.Instance) timer { return timer{in.EndsAt, endInstance, in.Key()} }

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
@@ -37,13 +38,16 @@ type Tx struct {
 	placements int
 	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
 	fullOfSpots map[model.PoolID]int
-	// staleReminders holds the keys of the reservations whose watches may be out of date.
+	// staleReminders holds the keys of the reservations whose reminders may be out of date.
 	staleReminders []string
 }
 
-// Begin starts a decision. Events that are due by env.Now must have been run.
+// Begin starts a decision. Timers that are due by env.Now must have been run.
 func (s *State) Begin(env Env) *Tx {
-	tx := &Tx{State: s.clone(), env: env, ids: record.IDs(env.Seed), poolsToHeal: map[model.PoolID]bool{}, fullOfSpots: map[model.PoolID]int{}}
+	tx := &Tx{
+		State: s.clone(), env: env, ids: record.IDs(env.Seed),
+		poolsToHeal: map[model.PoolID]bool{}, fullOfSpots: map[model.PoolID]int{},
+	}
 	tx.Now = max(s.Now, env.Now)
 	return tx
 }
@@ -85,4 +89,27 @@ func (tx *Tx) change(changes ...record.Change) {
 
 func (tx *Tx) newMeta(project, name, description string) record.Meta {
 	return record.Meta{Project: project, Name: name, ID: tx.ids.Next(), Created: tx.Now, Description: description}
+}
+
+// Move is a booking that a decision has given another plan, or other hosts.
+type Move struct {
+	From, To *model.Booking
+}
+
+// Moves runs what the decision has set off, and returns the bookings that it has
+// moved, other than that of res, which may be nil.
+func (tx *Tx) Moves(res *model.Reservation) []Move {
+	tx.settle()
+	var moves []Move
+	for _, c := range tx.log.Changes() {
+		from, _ := c.Old.(*model.Booking)
+		to, _ := c.New.(*model.Booking)
+		if from == nil || to == nil || res != nil && to.Holder == res.Holder() {
+			continue
+		}
+		if from.Stage == to.Stage && !reflect.DeepEqual(from.Plan, to.Plan) {
+			moves = append(moves, Move{from, to})
+		}
+	}
+	return moves
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -46,4 +47,57 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 // Uses reports whether an instance or a scheduler's job runs on one of the share's hosts.
 func (s *State) Uses(share *model.Share, host string) bool {
 	return s.onHost.Get(host) != nil || slices.Contains(share.Busy, host)
+}
+
+// Consumed returns the reservation that an instance runs in, with the share that
+// holds its host. Both are nil if it runs in none.
+func (s *State) Consumed(in *model.Instance) (*model.Reservation, *model.Share) {
+	r := s.reservations.Get(in.Reservation)
+	if r == nil {
+		return nil, nil
+	}
+	return r, s.BookingOf(r).Share(in.SubBlock)
+}
+
+// TenureEnd returns when a running instance's right to its host ends.
+func (s *State) TenureEnd(in *model.Instance) timeline.Time {
+	if r := s.reservations.Get(in.Reservation); r != nil {
+		return s.BookingOf(r).Window.End
+	}
+	return in.EndsAt
+}
+
+// Consumers returns the instances that run in a reservation.
+func (s *State) Consumers(r *model.Reservation) []*model.Instance {
+	return slices.Collect(s.consumers.Under(r.Key() + sep))
+}
+
+// Utilizations returns how many instances each managed service runs in a reservation.
+func (s *State) Utilizations(r *model.Reservation) (byService map[string]int) {
+	if !r.ServiceSharing && r.Full.GPUs > 0 {
+		return nil
+	}
+	for in := range s.consumers.Under(r.Key() + sep) {
+		if in.Service != "" {
+			if byService == nil {
+				byService = map[string]int{}
+			}
+			byService[in.Service]++
+		}
+	}
+	return byService
+}
+
+// InUse returns how many instances run in a reservation.
+func (s *State) InUse(r *model.Reservation) int {
+	total := 0
+	for n := range s.inUse.Under(r.Key() + sep) {
+		total += n
+	}
+	return total
+}
+
+// InUseIn returns how many instances run in a reservation's part of a sub-block.
+func (s *State) InUseIn(r *model.Reservation, subBlock string) int {
+	return s.inUse.Get(r.Key() + sep + subBlock)
 }

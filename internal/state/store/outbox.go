@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// Message is news on its way to one webhook. Its times are on the real clock.
+// Message is an event on its way to one webhook. Its times are on the real clock.
 type Message struct {
 	ID, Webhook string
 	// Due is when it is tried next, or Forever once it has been given up.

@@ -15,7 +15,7 @@ func frequent(query string) string {
 	return query
 }
 
-// storable mends text that PostgreSQL would refuse. Only a caller's own words, quoted in the audit log or a query, can be such.
+// storable repairs text that PostgreSQL would refuse. Only a caller's own words, quoted in the audit log or a query, can be such.
 func storable(args []any) []any {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok && (strings.IndexByte(text, 0) >= 0 || !utf8.ValidString(text)) {

@@ -44,7 +44,7 @@ func CheckURL(text string) error {
 	return nil
 }
 
-// Payload returns the body that tells of some news.
+// Payload returns the body that tells of an event.
 func Payload(n view.Event) string {
 	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
 		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool.MachineType(), Count: n.Count,

@@ -16,7 +16,12 @@ import (
 // from the stored records alone, with none of the planner's code, and then holds
 // the indexes and calendars against what it found.
 func Check(s *zone.State) []string {
-	c := checker{s: s, hosts: map[string]*model.SubBlock{}, claims: map[string][]claim{}, tenures: map[string][]*model.Booking{}}
+	c := checker{
+		s:       s,
+		hosts:   map[string]*model.SubBlock{},
+		claims:  map[string][]claim{},
+		tenures: map[string][]*model.Booking{},
+	}
 	for sb := range recordsOf[*model.SubBlock](s) {
 		for _, h := range sb.Hosts {
 			c.want(c.hosts[h.Name] == nil, "host %s is in two sub-blocks", h.Name)
@@ -44,17 +49,6 @@ func Check(s *zone.State) []string {
 	return c.breaches
 }
 
-// recordsOf yields the stored records of one kind.
-func recordsOf[R record.Record](s *zone.State) iter.Seq[R] {
-	return func(yield func(R) bool) {
-		for stored := range s.Records() {
-			if r, ok := stored.(R); ok && !yield(r) {
-				return
-			}
-		}
-	}
-}
-
 type checker struct {
 	s         *zone.State
 	hosts     map[string]*model.SubBlock
@@ -64,12 +58,6 @@ type checker struct {
 	breaches  []string
 }
 
-// claim is a change in the hosts promised in a sub-block, and in the working hosts needed.
-type claim struct {
-	at               timeline.Time
-	promised, needed int
-}
-
 func (c *checker) want(ok bool, format string, args ...any) bool {
 	if !ok {
 		c.breaches = append(c.breaches, "zone "+c.s.Name+": "+fmt.Sprintf(format, args...))
@@ -77,20 +65,30 @@ func (c *checker) want(ok bool, format string, args ...any) bool {
 	return ok
 }
 
+// claim is a change in the hosts promised in a sub-block, and in the working hosts needed.
+type claim struct {
+	at               timeline.Time
+	promised, needed int
+}
+
 func (c *checker) booking(b *model.Booking) {
-	s, blocks, subBlocks := c.s, map[string]bool{}, map[string]bool{}
+	s := c.s
+	blocks, subBlocks := map[string]bool{}, map[string]bool{}
 	switch b.Holder.Kind {
 	case model.ReservationHolder:
 		c.want(s.ReservationOf(b) != nil, "booking %s has no reservation", b.Holder)
 	case model.InstanceHolder:
 		in, _ := s.Instance(b.Holder.Project, b.Holder.Name)
-		c.want(in != nil && in.Status == model.Running && in.Reservation == "", "booking %s has no instance running in it", b.Holder)
+		occupied := in != nil && in.Status == model.Running && in.Reservation == ""
+		c.want(occupied, "booking %s has no instance running in it", b.Holder)
 	}
 	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Holder)
-	c.want((b.Stage == model.Started) == (b.Window.Start <= s.Now), "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
+	onTime := (b.Stage == model.Started) == (b.Window.Start <= s.Now)
+	c.want(onTime, "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
 	for _, share := range b.Plan {
 		sb := s.SubBlock(b.Pool, share.SubBlock)
-		if !c.want(sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count, "booking %s has a broken share of sub-block %s", b.Holder, share.SubBlock) {
+		whole := sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count
+		if !c.want(whole, "booking %s has a broken share of sub-block %s", b.Holder, share.SubBlock) {
 			continue
 		}
 		blocks[sb.Block], subBlocks[sb.Name] = true, true
@@ -101,8 +99,9 @@ func (c *checker) booking(b *model.Booking) {
 		for _, host := range share.Hosts {
 			if c.want(c.hosts[host] == sb && b.Stage != model.Planned, "booking %s cannot have host %s", b.Holder, host) {
 				c.tenures[host] = append(c.tenures[host], b)
-				c.want(sb.Host(host).ServiceState != model.Retired, "booking %s has host %s, which is retired", b.Holder, host)
-				needed -= btoi(sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained || sb.Interconnect.Fault != nil)
+				h := sb.Host(host)
+				c.want(h.ServiceState != model.Retired, "booking %s has host %s, which is retired", b.Holder, host)
+				needed -= btoi(h.Fault != nil || h.ServiceState == model.Drained || sb.Interconnect.Fault != nil)
 			}
 		}
 		if b.Stage != model.Planned && len(share.Hosts) < share.Count {
@@ -112,7 +111,8 @@ func (c *checker) booking(b *model.Booking) {
 		c.claims[sb.Key()] = append(c.claims[sb.Key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
 	}
 	if b.Shape.Blocks > 0 {
-		c.want(len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
+		compact := len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks
+		c.want(compact, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
 			b.Holder, len(subBlocks), len(blocks), b.Shape.SubBlocks, b.Shape.Blocks)
 	}
 }
@@ -129,14 +129,18 @@ func (c *checker) subBlock(sb *model.SubBlock) {
 			most.promised, most.needed = max(most.promised, sum.promised), max(most.needed, sum.needed)
 		}
 	}
-	c.want(most.promised <= len(sb.Hosts)+sb.Vacated, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
+	fits := most.promised <= len(sb.Hosts)+sb.Vacated
+	c.want(fits, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
 	slack := c.s.Slack(sb, timeline.Window{Start: c.s.Now, End: timeline.Forever})
-	c.want(slack == sb.Usable()-most.needed, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, sb.Usable()-most.needed)
+	free := sb.Usable() - most.needed
+	c.want(slack == free, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, free)
 	for _, h := range sb.Hosts {
 		tenures := c.tenures[h.Name]
 		slices.SortFunc(tenures, zone.ByStart)
 		for i := 1; i < len(tenures); i++ {
-			c.want(tenures[i-1].Occupied().End <= max(tenures[i].Window.Start, c.s.Now), "host %s is promised to both %s and %s", h.Name, tenures[i-1].Holder, tenures[i].Holder)
+			first, next := tenures[i-1], tenures[i]
+			apart := first.Occupied().End <= max(next.Window.Start, c.s.Now)
+			c.want(apart, "host %s is promised to both %s and %s", h.Name, first.Holder, next.Holder)
 		}
 	}
 }
@@ -172,7 +176,8 @@ func (c *checker) instances() {
 			}
 			c.consuming[in.Reservation]++
 		}
-		c.want(holder == want && (in.Model != model.Bound || holder.Kind == model.ReservationHolder), "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
+		entitled := holder == want && (in.Model != model.Bound || holder.Kind == model.ReservationHolder)
+		c.want(entitled, "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
 	}
 }
 
@@ -199,11 +204,13 @@ func (c *checker) reservation(r *model.Reservation) {
 		return
 	}
 	c.want(b.Count() == r.Count, "reservation %s was promised %d hosts, but has %d booked", r.Key(), r.Count, b.Count())
-	c.want(c.s.InUse(r) == c.consuming[r.Key()], "reservation %s shows %d in use, but %d instances run in it", r.Key(), c.s.InUse(r), c.consuming[r.Key()])
+	shown, running := c.s.InUse(r), c.consuming[r.Key()]
+	c.want(shown == running, "reservation %s shows %d in use, but %d instances run in it", r.Key(), shown, running)
 	names := map[string]bool{}
 	for _, share := range b.Plan {
 		if name := share.SubBlockName(r.Name); b.Stage == model.Started && len(share.Hosts) > 0 {
-			c.want(share.SubBlockLabel.Number > 0 && !names[name], "reservation %s has no name of its own for sub-block %s", r.Key(), share.SubBlock)
+			unique := share.SubBlockLabel.Number > 0 && !names[name]
+			c.want(unique, "reservation %s has no name of its own for sub-block %s", r.Key(), share.SubBlock)
 			names[name] = true
 		}
 	}
@@ -219,9 +226,21 @@ func (c *checker) request(r *model.Request) {
 		return
 	}
 	b := c.s.BookingOf(res)
-	c.want(b.Count() == r.Count && b.Window.Start <= max(r.Window.Start, c.s.Now) && b.Window.End >= r.Window.End, "request %s is not booked as it was approved", r.Key())
+	covered := b.Window.Start <= max(r.Window.Start, c.s.Now) && b.Window.End >= r.Window.End
+	c.want(b.Count() == r.Count && covered, "request %s is not booked as it was approved", r.Key())
 	c.want(r.Deployment != model.Dense || r.Loosened || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
 	c.want(r.HoldsBooking() == (b.Stage != model.Started), "request %s is %s, but its booking is %s", r.Key(), r.Stage, b.Stage)
+}
+
+// recordsOf yields the stored records of one kind.
+func recordsOf[R record.Record](s *zone.State) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for stored := range s.Records() {
+			if r, ok := stored.(R); ok && !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 // btoi counts a condition.

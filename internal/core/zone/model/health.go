@@ -6,17 +6,6 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// Reported returns the reason, if a feed's last word was that the part has failed.
-func (h *Health) Reported() (note string, ok bool) {
-	switch {
-	case h.Fault == nil && h.Pending != nil:
-		return h.Pending.Note, true
-	case h.Fault != nil && h.Pending == nil && h.Fault.Source == ByFeed:
-		return h.Fault.Note, true
-	}
-	return "", false
-}
-
 // Source is who said that hardware failed.
 type Source string
 
@@ -39,6 +28,25 @@ type Health struct {
 	// Pending is a report to the contrary that has not been acted on.
 	Pending *PendingReport `json:"doubt,omitempty"`
 	Flaps   *Flaps         `json:"flaps,omitempty"`
+}
+
+// Held reports whether a reported failure waits for an operator.
+func (h *Health) Held() bool { return h.Pending != nil && h.Pending.Due == timeline.Forever }
+
+// Flapping reports whether the feed keeps changing its mind.
+func (h *Health) Flapping(now timeline.Time) bool {
+	return h.Flaps != nil && h.Flaps.Count >= flapLimit && now.Sub(h.Flaps.Last) < FlapMemory
+}
+
+// Reported returns the reason, if a feed's last word was that the part has failed.
+func (h *Health) Reported() (note string, ok bool) {
+	switch {
+	case h.Fault == nil && h.Pending != nil:
+		return h.Pending.Note, true
+	case h.Fault != nil && h.Pending == nil && h.Fault.Source == ByFeed:
+		return h.Fault.Note, true
+	}
+	return "", false
 }
 
 // Fault is a failure that Berth has accepted.
@@ -66,12 +74,4 @@ type PendingReport struct {
 type Flaps struct {
 	Count int           `json:"count"`
 	Last  timeline.Time `json:"last"`
-}
-
-// Held reports whether a reported failure waits for an operator.
-func (h *Health) Held() bool { return h.Pending != nil && h.Pending.Due == timeline.Forever }
-
-// Flapping reports whether the feed keeps changing its mind.
-func (h *Health) Flapping(now timeline.Time) bool {
-	return h.Flaps != nil && h.Flaps.Count >= flapLimit && now.Sub(h.Flaps.Last) < FlapMemory
 }

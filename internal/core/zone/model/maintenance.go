@@ -6,7 +6,7 @@ import "github.com/berth/berth/internal/base/timeline"
 const (
 	Scheduled   = "SCHEDULED"
 	Unscheduled = "UNSCHEDULED"
-	// Multiple sums up work of both types.
+	// Multiple sums up tasks of both types.
 	Multiple = "MULTIPLE"
 )
 
@@ -23,22 +23,25 @@ type MaintenanceTask struct {
 	Interconnect bool `json:"interconnect,omitempty"`
 }
 
-func (w *MaintenanceTask) Due() timeline.Time {
-	if w.Ongoing {
-		return w.Window.End
+// Due returns when the task next changes: its start, or its end once it is ongoing.
+func (task *MaintenanceTask) Due() timeline.Time {
+	if task.Ongoing {
+		return task.Window.End
 	}
-	return w.Window.Start
+	return task.Window.Start
 }
 
-// Split takes the chosen hosts out of w, and returns them as work of their own.
-func (w *MaintenanceTask) Split(chosen func(host string) bool) MaintenanceTask {
-	part, all := *w, w.Hosts
-	part.Hosts, part.Interconnect, w.Hosts = nil, false, nil
+// Split takes the chosen hosts out of the task, and returns them as a task of their own.
+func (task *MaintenanceTask) Split(chosen func(host string) bool) MaintenanceTask {
+	part := *task
+	part.Hosts, part.Interconnect = nil, false
+	all := task.Hosts
+	task.Hosts = nil
 	for _, host := range all {
 		if chosen(host) {
 			part.Hosts = append(part.Hosts, host)
 		} else {
-			w.Hosts = append(w.Hosts, host)
+			task.Hosts = append(task.Hosts, host)
 		}
 	}
 	return part

@@ -2,7 +2,7 @@ package model
 
 import "github.com/berth/berth/internal/base/timeline"
 
-// RemindersKind is the kind under which a watch is stored.
+// RemindersKind is the kind under which a reservation's reminders are stored.
 const RemindersKind = "watch"
 
 // Reminders holds the reminders of one running reservation, so that each is given once.
@@ -13,15 +13,15 @@ type Reminders struct {
 	Idle Reminder `json:"idle,omitzero"`
 }
 
+// Identity implements record.Record.
+func (r *Reminders) Identity() (kind, key string) { return RemindersKind, r.Key }
+
 // Reminder is about a time: when the reservation ends, or since when it has been unused.
 type Reminder struct {
 	About timeline.Time `json:"about"`
 	// Due is zero once it has been given.
 	Due timeline.Time `json:"due,omitempty"`
 }
-
-// Identity implements record.Record.
-func (w *Reminders) Identity() (kind, key string) { return RemindersKind, w.Key }
 
 // Renewed returns the reminder about a time, which is still given if this one was about the same.
 func (r Reminder) Renewed(about, due timeline.Time) Reminder {

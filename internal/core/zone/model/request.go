@@ -54,17 +54,27 @@ type Options struct {
 	Protection  string              `json:"protection,omitempty"`
 }
 
+// Deletion returns the options that say when the reservation is deleted.
+func (o Options) Deletion() Deletion { return Deletion{o.AutoDelete, o.DeleteAt} }
+
+// With returns the options with another time of deletion.
+func (o Options) With(d Deletion) Options {
+	o.AutoDelete, o.DeleteAt = d.Auto, d.At
+	return o
+}
+
+// DeleteTime returns when the reservation for a window would be deleted, or Forever.
+func (o Options) DeleteTime(w timeline.Window) timeline.Time {
+	if !o.AutoDelete {
+		return timeline.Forever
+	}
+	return max(o.DeleteAt, w.End)
+}
+
 // Deletion is the options that say when a request's reservation is deleted.
 type Deletion struct {
 	Auto bool          `json:"auto,omitempty"`
 	At   timeline.Time `json:"at,omitempty"`
-}
-
-func (o Options) Deletion() Deletion { return Deletion{o.AutoDelete, o.DeleteAt} }
-
-func (o Options) With(d Deletion) Options {
-	o.AutoDelete, o.DeleteAt = d.Auto, d.At
-	return o
 }
 
 // Draft is all that the author of a request writes.
@@ -80,7 +90,7 @@ type Draft struct {
 // Request asks for a reservation in a future window. Google calls it a future reservation.
 type Request struct {
 	record.Meta
-	// Ask is what was approved, once the request has been.
+	// RequestSpec is what was approved, once the request has been.
 	RequestSpec
 	Options
 	Calendar  bool `json:"calendar,omitempty"`
@@ -88,12 +98,12 @@ type Request struct {
 	// Loosened means that the approver waived the dense shape.
 	Loosened bool  `json:"loosened,omitempty"`
 	Stage    Stage `json:"stage"`
-	// Amendment waits for review. Meanwhile Ask stays booked.
+	// Amendment waits for review. Meanwhile RequestSpec stays booked.
 	Amendment *RequestSpec `json:"amendment,omitempty"`
 	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
 	AmendedDeletion  *Deletion `json:"amendedDeletion,omitempty"`
 	AmendmentOutcome string    `json:"amendmentOutcome,omitempty"`
-	// Deadlines is nil unless the rules gave it another than the usual.
+	// Deadlines is nil unless the rules gave it others than the usual.
 	Deadlines *Deadlines `json:"notice,omitempty"`
 	// Reservation is the name of the one that approval created.
 	Reservation string `json:"reservation,omitempty"`
@@ -104,19 +114,13 @@ type Request struct {
 	Kept timeline.Time `json:"kept,omitempty"`
 }
 
-// Step is one entry in a request's life cycle.
-type Step struct {
-	At    timeline.Time `json:"at"`
-	Stage Stage         `json:"stage"`
-	Note  string        `json:"note,omitempty"`
-}
-
 // Identity implements record.Record.
 func (r *Request) Identity() (kind, key string) { return RequestKind, r.Key() }
 
 // Upgrade implements record.Upgrader. Format 1 stored the machine twice, which would make every edit an amendment.
 func (r *Request) Upgrade() {
-	if r.Sent = nil; r.Amendment != nil {
+	r.Sent = nil
+	if r.Amendment != nil {
 		r.Amendment.Sent = nil
 	}
 }
@@ -128,6 +132,12 @@ func (r *Request) Status() Stage {
 	}
 	return r.Stage
 }
+
+// InStage reports whether the request's stored stage is one of those given.
+func (r *Request) InStage(stages ...Stage) bool { return slices.Contains(stages, r.Stage) }
+
+// HoldsBooking reports whether the request holds a booking that has not started.
+func (r *Request) HoldsBooking() bool { return r.InStage(Approved, Locked, Provisioning) }
 
 // Latest returns what the request asks for now: the amendment, if one is in review.
 func (r *Request) Latest() RequestSpec { return *cmp.Or(r.Amendment, &r.RequestSpec) }
@@ -154,31 +164,32 @@ func (r *Request) Editable() bool { return r.InStage(Drafting, Declined, Approve
 // Cancellable reports whether the request may be withdrawn.
 func (r *Request) Cancellable() bool { return r.InStage(Drafting, PendingApproval, Declined, Approved) }
 
-// HasStarted reports whether the request's start has come, with its promise standing.
+// HasStarted reports whether the request's start has come, while it held its promise.
 func (r *Request) HasStarted() bool { return r.InStage(Fulfilled, PartlyFulfilled, Failed) }
 
 // Note returns the reason given for the latest decision, if any.
 func (r *Request) Note() string { return r.History[len(r.History)-1].Note }
 
-// DeleteTime returns when the reservation for a window would be deleted, or Forever.
-func (o Options) DeleteTime(w timeline.Window) timeline.Time {
-	if !o.AutoDelete {
-		return timeline.Forever
-	}
-	return max(o.DeleteAt, w.End)
-}
-
 // Draft returns the request as its author last left it.
 func (r *Request) Draft() Draft {
-	return Draft{Description: r.Description, RequestSpec: r.Latest(), Options: r.LatestOptions(), Submit: r.Submitted, Calendar: r.Calendar}
+	return Draft{
+		Description: r.Description,
+		RequestSpec: r.Latest(),
+		Options:     r.LatestOptions(),
+		Submit:      r.Submitted,
+		Calendar:    r.Calendar,
+	}
 }
 
-func (r *Request) InStage(stages ...Stage) bool { return slices.Contains(stages, r.Stage) }
+// Step is one entry in a request's life cycle.
+type Step struct {
+	At    timeline.Time `json:"at"`
+	Stage Stage         `json:"stage"`
+	Note  string        `json:"note,omitempty"`
+}
 
-// HoldsBooking reports whether the request holds a booking that has not started.
-func (r *Request) HoldsBooking() bool { return r.InStage(Approved, Locked, Provisioning) }
-
-// Deadlines is how long before its start a request is locked, and provisioned. A request keeps the one it was approved with.
+// Deadlines is how long before its start a request is locked, and provisioned.
+// A request keeps those that it was approved with.
 type Deadlines struct {
 	Lock      time.Duration `json:"lock"`
 	Provision time.Duration `json:"provision"`

@@ -10,13 +10,10 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 )
 
-// Holder returns the reservation as the holder of its booking.
-func (r *Reservation) Holder() Holder { return Holder{ReservationHolder, r.Project, r.Name} }
-
 // ReservationKind is the kind under which a reservation is stored.
 const ReservationKind = "reservation"
 
-// Values of Terms and Care, spelled as the API spells them.
+// Values of ReservationSpec and MaintenanceSettings, spelled as the API spells them.
 const (
 	Dense           = "DENSE"
 	AllCapacity     = "ALL_CAPACITY"
@@ -27,7 +24,8 @@ const (
 // ReservationSpec is what a reservation holds, and for whom. A request asks for the same.
 type ReservationSpec struct {
 	Count int `json:"count"`
-	// Sent is the machine as it reads back, or nil if that is Full. Full adds what is built in, and is what instances must match.
+	// Sent is the machine as it reads back, or nil if that is Full.
+	// Full adds what is built in, and is what instances must match.
 	Sent     *catalog.Spec `json:"spec,omitempty"`
 	Full     catalog.Spec  `json:"full"`
 	Template *Template     `json:"template,omitempty"`
@@ -40,10 +38,10 @@ type ReservationSpec struct {
 }
 
 // Pool returns the pool that the hosts come from.
-func (t *ReservationSpec) Pool() PoolID { return PoolFor(t.Full.MachineType) }
+func (s *ReservationSpec) Pool() PoolID { return PoolFor(s.Full.MachineType) }
 
 // Shown returns the machine as it reads back.
-func (t *ReservationSpec) Shown() catalog.Spec { return *cmp.Or(t.Sent, &t.Full) }
+func (s *ReservationSpec) Shown() catalog.Spec { return *cmp.Or(s.Sent, &s.Full) }
 
 // Template names the instance template that a spec came from.
 type Template struct {
@@ -66,7 +64,7 @@ type MaintenanceSettings struct {
 }
 
 // IsEmergent reports whether the tenant asked for a week's notice of unscheduled maintenance.
-func (c MaintenanceSettings) IsEmergent() bool { return c.Emergent != nil && *c.Emergent }
+func (m MaintenanceSettings) IsEmergent() bool { return m.Emergent != nil && *m.Emergent }
 
 // Reservation is capacity that a project holds. Its window, and where its hosts
 // are, belong to its booking.
@@ -86,19 +84,16 @@ type Reservation struct {
 	Access map[string]iam.Policy `json:"access,omitempty"`
 }
 
-// Origin is the request that made a reservation. It outlives the request.
-type Origin struct {
-	Request  string          `json:"request"`
-	ID       uint64          `json:"id,string"`
-	Window   timeline.Window `json:"window"`
-	Calendar bool            `json:"calendar,omitempty"`
-}
-
 // Identity implements record.Record.
 func (r *Reservation) Identity() (kind, key string) { return ReservationKind, r.Key() }
 
+// Holder returns the reservation as the holder of its booking.
+func (r *Reservation) Holder() Holder { return Holder{ReservationHolder, r.Project, r.Name} }
+
+// Projects returns the projects that may consume the reservation, its owner first.
 func (r *Reservation) Projects() []string { return append([]string{r.Project}, r.Sharing.Consumers...) }
 
+// UsableBy reports whether a project owns the reservation, or has it shared with it.
 func (r *Reservation) UsableBy(project string) bool {
 	return r.Project == project || slices.Contains(r.Sharing.Consumers, project)
 }
@@ -108,6 +103,7 @@ func (r *Reservation) Admits(in *Instance) bool {
 	return r.Full.Accepts(in.Spec) && r.AdmitsService(in)
 }
 
+// AdmitsService is false only for a managed service's instance, if the reservation has GPUs and is closed to services.
 func (r *Reservation) AdmitsService(in *Instance) bool {
 	return in.Service == "" || r.ServiceSharing || r.Full.GPUs == 0
 }
@@ -118,4 +114,12 @@ func (r *Reservation) BlockID(sb *SubBlock) uint64 { return record.DerivedID(r.I
 // SubBlockID is BlockID for the sub-block itself.
 func (r *Reservation) SubBlockID(sb *SubBlock) uint64 {
 	return record.DerivedID(r.BlockID(sb), sb.Name)
+}
+
+// Origin is the request that made a reservation. It outlives the request.
+type Origin struct {
+	Request  string          `json:"request"`
+	ID       uint64          `json:"id,string"`
+	Window   timeline.Window `json:"window"`
+	Calendar bool            `json:"calendar,omitempty"`
 }

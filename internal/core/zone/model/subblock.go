@@ -9,8 +9,11 @@ import (
 // SubBlockKind is the kind under which a sub-block is stored.
 const SubBlockKind = "subBlock"
 
-// SubBlock is the hosts of one machine type in one rack or NVLink domain, with
-// their health and maintenance. A rack of mixed types is one record per type.
+// SubBlockKey returns the key of a pool's sub-block. With no name it is the prefix of a pool's keys.
+func SubBlockKey(pool PoolID, name string) string { return string(pool) + "/" + name }
+
+// SubBlock is the hosts of one pool in one rack or NVLink domain, with
+// their health and maintenance. A rack with hosts of several pools is one record per pool.
 type SubBlock struct {
 	Name    string `json:"name"`
 	Pool    PoolID `json:"pool"`
@@ -25,21 +28,13 @@ type SubBlock struct {
 	Vacated int `json:"vacated,omitempty"`
 }
 
-// Host is one machine. It runs at most one instance.
-type Host struct {
-	Name         string       `json:"name"`
-	ServiceState ServiceState `json:"standing,omitempty"`
-	Health
-}
-
 // Identity implements record.Record.
 func (sb *SubBlock) Identity() (kind, key string) { return SubBlockKind, sb.Key() }
 
+// Key returns the text under which the sub-block is stored.
 func (sb *SubBlock) Key() string { return SubBlockKey(sb.Pool, sb.Name) }
 
-// SubBlockKey with no name is the prefix of a pool's keys.
-func SubBlockKey(pool PoolID, name string) string { return string(pool) + "/" + name }
-
+// Clone returns a copy whose hosts and maintenance tasks may be changed. What they point to is still the original's.
 func (sb *SubBlock) Clone() *SubBlock {
 	c := *sb
 	c.Hosts, c.Maintenance = slices.Clone(sb.Hosts), slices.Clone(sb.Maintenance)
@@ -71,6 +66,7 @@ func (sb *SubBlock) Size() (n int) {
 	return n
 }
 
+// Usable counts the hosts that can be handed out.
 func (sb *SubBlock) Usable() int {
 	n := 0
 	for i := range sb.Hosts {
@@ -81,10 +77,13 @@ func (sb *SubBlock) Usable() int {
 	return n
 }
 
+// Impaired reports whether any host cannot be handed out, or was taken away from under a promise.
 func (sb *SubBlock) Impaired() bool { return sb.Usable() < len(sb.Hosts)+sb.Vacated }
 
+// SameLayout reports whether two sub-blocks are in one block, with the same hosts and as many of them retired.
 func (sb *SubBlock) SameLayout(o *SubBlock) bool {
-	return sb.Block == o.Block && sb.Size() == o.Size() && slices.EqualFunc(sb.Hosts, o.Hosts, func(a, b Host) bool { return a.Name == b.Name })
+	sameName := func(a, b Host) bool { return a.Name == b.Name }
+	return sb.Block == o.Block && sb.Size() == o.Size() && slices.EqualFunc(sb.Hosts, o.Hosts, sameName)
 }
 
 // Parts returns the health of the interconnect and of each host.
@@ -101,20 +100,36 @@ func (sb *SubBlock) Location(host string) Location {
 	return Location{Host: host, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType()}
 }
 
+// AdvanceMaintenance starts the tasks whose time has come, and drops those that are over.
 func (sb *SubBlock) AdvanceMaintenance(now timeline.Time) {
 	for i := range sb.Maintenance {
 		sb.Maintenance[i].Ongoing = sb.Maintenance[i].Window.Start <= now
 	}
-	sb.DropMaintenance(func(w MaintenanceTask) bool { return w.Window.End <= now })
+	sb.DropMaintenance(func(task MaintenanceTask) bool { return task.Window.End <= now })
 }
 
-// DropMaintenance removes the chosen work, and any that has nothing left in it.
+// DropMaintenance removes the chosen tasks, and any that have nothing left in them.
 func (sb *SubBlock) DropMaintenance(chosen func(MaintenanceTask) bool) {
-	sb.Maintenance = append([]MaintenanceTask(nil), slices.DeleteFunc(sb.Maintenance, func(w MaintenanceTask) bool { return len(w.Hosts) == 0 && !w.Interconnect || chosen(w) })...)
+	kept := slices.DeleteFunc(sb.Maintenance, func(task MaintenanceTask) bool {
+		empty := len(task.Hosts) == 0 && !task.Interconnect
+		return empty || chosen(task)
+	})
+	// With no tasks left the list is nil, as it is when read back from the store.
+	sb.Maintenance = append([]MaintenanceTask(nil), kept...)
 }
 
+// HasMaintenance reports whether a task covers the host at any time in the window.
 func (sb *SubBlock) HasMaintenance(host string, during timeline.Window) bool {
-	return slices.ContainsFunc(sb.Maintenance, func(w MaintenanceTask) bool { return w.Window.Overlaps(during) && slices.Contains(w.Hosts, host) })
+	return slices.ContainsFunc(sb.Maintenance, func(task MaintenanceTask) bool {
+		return task.Window.Overlaps(during) && slices.Contains(task.Hosts, host)
+	})
+}
+
+// Host is one machine. It runs at most one instance.
+type Host struct {
+	Name         string       `json:"name"`
+	ServiceState ServiceState `json:"standing,omitempty"`
+	Health
 }
 
 // ServiceState is whether an operator lets a host be used.

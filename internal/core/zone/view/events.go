@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// The types of news.
+// The types of event.
 const (
 	RequestApproved     = "request.approved"
 	RequestDeclined     = "request.declined"
@@ -24,7 +24,11 @@ const (
 )
 
 // EventTypes lists them all.
-var EventTypes = []string{RequestApproved, RequestDeclined, ReservationStarted, ReservationEnding, ReservationEnded, ReservationDegraded, ReservationAtRisk, ReservationIdle}
+var EventTypes = []string{
+	RequestApproved, RequestDeclined,
+	ReservationStarted, ReservationEnding, ReservationEnded,
+	ReservationDegraded, ReservationAtRisk, ReservationIdle,
+}
 
 // Event is something that happened to a request or a reservation, of which webhooks tell.
 type Event struct {
@@ -41,13 +45,13 @@ type Event struct {
 }
 
 // Events returns what the changes mean to tenants, on the way from before to s.
-func Events(s *zone.State, before *zone.State, changes []record.Change) []Event {
-	return slices.Concat(decisionEvents(s, changes), runningEvents(s, before, changes), reminderEvents(s, changes), riskEvents(s, before, changes))
-}
-
-func eventAbout(s *zone.State, eventType string, r *model.Reservation) Event {
-	b := s.BookingOf(r)
-	return Event{Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: b.Pool, Count: r.Count, Window: b.Window, Short: s.Shortfall(b)}
+func Events(s, before *zone.State, changes []record.Change) []Event {
+	return slices.Concat(
+		decisionEvents(s, changes),
+		runningEvents(s, before, changes),
+		reminderEvents(s, changes),
+		riskEvents(s, before, changes),
+	)
 }
 
 func decisionEvents(s *zone.State, changes []record.Change) (events []Event) {
@@ -55,29 +59,43 @@ func decisionEvents(s *zone.State, changes []record.Change) (events []Event) {
 		old, _ := c.Old.(*model.Request)
 		if r, ok := c.New.(*model.Request); ok && decision(r, old) != "" {
 			events = append(events, Event{
-				Type: decision(r, old), Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: r.Pool(), Count: r.Count, Window: r.Window, Reason: r.Note(),
+				Type: decision(r, old), Zone: s.Name, At: s.Now, Meta: r.Meta,
+				Pool: r.Pool(), Count: r.Count, Window: r.Window, Reason: r.Note(),
 			})
 		}
 	}
 	return events
 }
 
-// running returns the reservation that a holder is if it has started, or nil.
-func running(s *zone.State, holder model.Holder) *model.Reservation {
-	if b := s.Booking(holder); b != nil && b.Stage == model.Started {
-		return s.ReservationOf(b)
+// decision returns the type of what has been decided about r since it was old, which may be nil, or "".
+func decision(r, old *model.Request) string {
+	if old == nil {
+		old = &model.Request{}
 	}
-	return nil
+	firstApproval := old.Reservation == "" && r.Reservation != ""
+	reviewedChange := !reflect.DeepEqual(old.RequestSpec, r.RequestSpec) || r.DeleteTime(r.Window) > old.DeleteTime(old.Window)
+	hadAmendment := old.Amendment != nil || r.HoldsBooking() && reviewedChange
+	amended := old.HoldsBooking() && hadAmendment && r.AmendmentOutcome == model.AmendmentApproved
+	declined := old.Stage != model.Declined && r.Stage == model.Declined
+	amendmentDeclined := old.Amendment != nil && r.AmendmentOutcome == model.AmendmentDeclined
+	switch {
+	case firstApproval, amended:
+		return RequestApproved
+	case declined, amendmentDeclined:
+		return RequestDeclined
+	}
+	return ""
 }
 
 // runningEvents tells of the reservations that have started, ended or been degraded.
-func runningEvents(s *zone.State, before *zone.State, changes []record.Change) (events []Event) {
+func runningEvents(s, before *zone.State, changes []record.Change) (events []Event) {
 	for _, holder := range inOrder(changedShares(s, changes)) {
 		old, r := running(before, holder), running(s, holder)
 		if old != nil && (r == nil || r.ID != old.ID) {
 			ended := eventAbout(before, ReservationEnded, old)
 			ended.At, ended.Window.End = s.Now, s.Now
-			events, old = append(events, ended), nil
+			events = append(events, ended)
+			old = nil
 		}
 		if r == nil {
 			continue
@@ -95,21 +113,29 @@ func runningEvents(s *zone.State, before *zone.State, changes []record.Change) (
 	return events
 }
 
+// running returns the reservation that a holder is if it has started, or nil.
+func running(s *zone.State, holder model.Holder) *model.Reservation {
+	if b := s.Booking(holder); b != nil && b.Stage == model.Started {
+		return s.ReservationOf(b)
+	}
+	return nil
+}
+
 func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
 	given := func(now, was model.Reminder) bool { return now != was && now.Due == 0 && now.About != 0 }
 	for _, c := range changes {
-		w, ok := c.New.(*model.Reminders)
+		reminders, ok := c.New.(*model.Reminders)
 		if !ok {
 			continue
 		}
 		old, _ := c.Old.(*model.Reminders)
 		old = cmp.Or(old, &model.Reminders{})
-		if given(w.End, old.End) {
-			events = append(events, eventAbout(s, ReservationEnding, s.ReservationByKey(w.Key)))
+		if given(reminders.End, old.End) {
+			events = append(events, eventAbout(s, ReservationEnding, s.ReservationByKey(reminders.Key)))
 		}
-		if given(w.Idle, old.Idle) {
-			idle := eventAbout(s, ReservationIdle, s.ReservationByKey(w.Key))
-			idle.IdleSince = w.Idle.About
+		if given(reminders.Idle, old.Idle) {
+			idle := eventAbout(s, ReservationIdle, s.ReservationByKey(reminders.Key))
+			idle.IdleSince = reminders.Idle.About
 			events = append(events, idle)
 		}
 	}
@@ -117,7 +143,7 @@ func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
 }
 
 // riskEvents tells of the bookings that have yet to start, and that a change to the hardware has endangered.
-func riskEvents(s *zone.State, before *zone.State, changes []record.Change) (events []Event) {
+func riskEvents(s, before *zone.State, changes []record.Change) (events []Event) {
 	if !slices.ContainsFunc(changes, func(c record.Change) bool { return c.Kind == model.SubBlockKind }) {
 		return nil
 	}
@@ -129,18 +155,10 @@ func riskEvents(s *zone.State, before *zone.State, changes []record.Change) (eve
 	return events
 }
 
-// decision returns the type of what has been decided about r since it was old, which may be nil, or "".
-func decision(r *model.Request, old *model.Request) string {
-	if old == nil {
-		old = &model.Request{}
+func eventAbout(s *zone.State, eventType string, r *model.Reservation) Event {
+	b := s.BookingOf(r)
+	return Event{
+		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta,
+		Pool: b.Pool, Count: r.Count, Window: b.Window, Short: s.Shortfall(b),
 	}
-	reviewedChange := !reflect.DeepEqual(old.RequestSpec, r.RequestSpec) || r.DeleteTime(r.Window) > old.DeleteTime(old.Window)
-	amended := old.HoldsBooking() && r.AmendmentOutcome == model.AmendmentApproved && (old.Amendment != nil || r.HoldsBooking() && reviewedChange)
-	switch {
-	case old.Reservation == "" && r.Reservation != "", amended:
-		return RequestApproved
-	case old.Stage != model.Declined && r.Stage == model.Declined, old.Amendment != nil && r.AmendmentOutcome == model.AmendmentDeclined:
-		return RequestDeclined
-	}
-	return ""
 }

@@ -38,6 +38,15 @@ type Level struct {
 	Reserved, Assured, Used, Idle int
 }
 
+// Time returns the moment from which the entry holds.
+func (l Level) Time() timeline.Time { return l.At }
+
+// WithTime returns the same entry for another moment.
+func (l Level) WithTime(t timeline.Time) Level {
+	l.At = t
+	return l
+}
+
 // HostLevel is what one host gives an account from one moment on.
 type HostLevel struct {
 	Account         uint64
@@ -47,21 +56,66 @@ type HostLevel struct {
 }
 
 // Time returns the moment from which the entry holds.
-func (l Level) Time() timeline.Time { return l.At }
-
-// Time returns the moment from which the entry holds.
 func (h HostLevel) Time() timeline.Time { return h.At }
-
-// WithTime returns the same entry for another moment.
-func (l Level) WithTime(t timeline.Time) Level {
-	l.At = t
-	return l
-}
 
 // WithTime returns the same entry for another moment.
 func (h HostLevel) WithTime(t timeline.Time) HostLevel {
 	h.At = t
 	return h
+}
+
+// LedgerSince returns the entries that the changes call for, on the way from before to s.
+func LedgerSince(s, before *zone.State, changes []record.Change) (l Ledger) {
+	changed := changedShares(s, changes)
+	for _, holder := range inOrder(changed) {
+		old, oldLevel := account(before, holder)
+		now, level := account(s, holder)
+		var had map[string]bool
+		if old.ID != 0 {
+			had = delivered(before, holder, changed[holder])
+		}
+		if old.ID != 0 && old.ID != now.ID {
+			old.Closed = s.Now
+			l.Accounts = append(l.Accounts, old)
+			l.Levels = append(l.Levels, Level{Account: old.ID, At: s.Now})
+			l.addHosts(old.ID, s.Now, had, nil)
+			had = nil
+		}
+		if now.ID == 0 {
+			continue
+		}
+		if now.ID != old.ID {
+			l.Accounts = append(l.Accounts, now)
+		}
+		if level != oldLevel {
+			level.At = s.Now
+			l.Levels = append(l.Levels, level)
+		}
+		l.addHosts(now.ID, s.Now, had, delivered(s, holder, changed[holder]))
+	}
+	return l
+}
+
+// OpeningLedger returns the entries that open an account for everything that runs.
+func OpeningLedger(s *zone.State) Ledger {
+	var changes []record.Change
+	for _, b := range s.Bookings() {
+		changes = append(changes, record.Put(b))
+	}
+	return LedgerSince(s, zone.New(s.Name), changes)
+}
+
+func (l *Ledger) addHosts(account uint64, at timeline.Time, had, has map[string]bool) {
+	for host := range had {
+		if _, still := has[host]; !still {
+			l.Hosts = append(l.Hosts, HostLevel{Account: account, At: at, Host: host})
+		}
+	}
+	for host, used := range has {
+		if was, already := had[host]; !already || was != used {
+			l.Hosts = append(l.Hosts, HostLevel{account, at, host, true, used})
+		}
+	}
 }
 
 // changedShares returns, for the holder of each started booking that the changes concern, the sub-blocks in which they do.
@@ -131,58 +185,4 @@ func delivered(s *zone.State, holder model.Holder, subBlocks map[string]bool) ma
 		}
 	}
 	return hosts
-}
-
-// LedgerSince returns the entries that the changes call for, on the way from before to s.
-func LedgerSince(s *zone.State, before *zone.State, changes []record.Change) (l Ledger) {
-	changed := changedShares(s, changes)
-	for _, holder := range inOrder(changed) {
-		old, oldLevel := account(before, holder)
-		now, level := account(s, holder)
-		var had map[string]bool
-		if old.ID != 0 {
-			had = delivered(before, holder, changed[holder])
-		}
-		if old.ID != 0 && old.ID != now.ID {
-			old.Closed = s.Now
-			l.Accounts = append(l.Accounts, old)
-			l.Levels = append(l.Levels, Level{Account: old.ID, At: s.Now})
-			l.addHosts(old.ID, s.Now, had, nil)
-			had = nil
-		}
-		if now.ID == 0 {
-			continue
-		}
-		if now.ID != old.ID {
-			l.Accounts = append(l.Accounts, now)
-		}
-		if level != oldLevel {
-			level.At = s.Now
-			l.Levels = append(l.Levels, level)
-		}
-		l.addHosts(now.ID, s.Now, had, delivered(s, holder, changed[holder]))
-	}
-	return l
-}
-
-func (l *Ledger) addHosts(account uint64, at timeline.Time, had, has map[string]bool) {
-	for host := range had {
-		if _, still := has[host]; !still {
-			l.Hosts = append(l.Hosts, HostLevel{Account: account, At: at, Host: host})
-		}
-	}
-	for host, used := range has {
-		if was, already := had[host]; !already || was != used {
-			l.Hosts = append(l.Hosts, HostLevel{account, at, host, true, used})
-		}
-	}
-}
-
-// OpeningLedger returns the entries that open an account for everything that runs.
-func OpeningLedger(s *zone.State) Ledger {
-	var changes []record.Change
-	for _, b := range s.Bookings() {
-		changes = append(changes, record.Put(b))
-	}
-	return LedgerSince(s, zone.New(s.Name), changes)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// Maintenance is all the work with one id.
+// Maintenance is all the tasks with one id.
 type Maintenance struct {
 	ID      string
 	Type    string
@@ -31,28 +31,28 @@ type AffectedBooking struct {
 
 // Maintenances returns the maintenance that is pending or ongoing, soonest first.
 func Maintenances(s *zone.State) []*Maintenance {
-	byID, touched := map[string]*Maintenance{}, map[string]map[*model.Booking]int{}
+	byID, affected := map[string]*Maintenance{}, map[string]map[*model.Booking]int{}
 	for _, sb := range s.SubBlocks() {
-		for _, w := range sb.Maintenance {
-			m := byID[w.ID]
+		for _, task := range sb.Maintenance {
+			m := byID[task.ID]
 			if m == nil {
-				m = &Maintenance{ID: w.ID, Type: w.Type, Reasons: w.Reasons, Window: w.Window}
-				byID[w.ID], touched[w.ID] = m, map[*model.Booking]int{}
+				m = &Maintenance{ID: task.ID, Type: task.Type, Reasons: task.Reasons, Window: task.Window}
+				byID[task.ID], affected[task.ID] = m, map[*model.Booking]int{}
 			}
-			m.Window = timeline.Window{Start: min(m.Window.Start, w.Window.Start), End: max(m.Window.End, w.Window.End)}
-			if w.Ongoing {
-				m.Ongoing = append(m.Ongoing, w.Hosts...)
+			m.Window = timeline.Window{Start: min(m.Window.Start, task.Window.Start), End: max(m.Window.End, task.Window.End)}
+			if task.Ongoing {
+				m.Ongoing = append(m.Ongoing, task.Hosts...)
 			} else {
-				m.Pending = append(m.Pending, w.Hosts...)
+				m.Pending = append(m.Pending, task.Hosts...)
 			}
-			if w.Interconnect {
+			if task.Interconnect {
 				m.Interconnects = append(m.Interconnects, sb.Name)
 			}
-			countAffected(s, sb, w, touched[w.ID])
+			countAffected(s, sb, task, affected[task.ID])
 		}
 	}
 	for id, m := range byID {
-		for b, hosts := range touched[id] {
+		for b, hosts := range affected[id] {
 			m.Affected = append(m.Affected, AffectedBooking{b, min(hosts, b.Count())})
 		}
 		slices.SortFunc(m.Affected, func(a, b AffectedBooking) int { return cmp.Compare(a.Booking.Key(), b.Booking.Key()) })
@@ -62,20 +62,27 @@ func Maintenances(s *zone.State) []*Maintenance {
 	})
 }
 
-func countAffected(s *zone.State, sb *model.SubBlock, w model.MaintenanceTask, touched map[*model.Booking]int) {
+func countAffected(s *zone.State, sb *model.SubBlock, task model.MaintenanceTask, affected map[*model.Booking]int) {
 	for b := range s.BookingsOn(sb) {
-		if !b.Holder.IsTenant() || !b.Window.Overlaps(w.Window) {
+		if !b.Holder.IsTenant() || !b.Window.Overlaps(task.Window) {
 			continue
 		}
 		share := b.Share(sb.Name)
-		n := min(share.Count-len(share.Hosts), len(w.Hosts))
+		n := min(share.Count-len(share.Hosts), len(task.Hosts))
 		for _, host := range share.Hosts {
-			n += btoi(slices.Contains(w.Hosts, host))
+			n += btoi(slices.Contains(task.Hosts, host))
 		}
-		if n > 0 || w.Interconnect {
-			touched[b] += n
+		if n > 0 || task.Interconnect {
+			affected[b] += n
 		}
 	}
+}
+
+// MaintenanceSummary is the maintenance of a group of hosts.
+type MaintenanceSummary struct {
+	Hosts, Instances, Interconnects MaintenanceCounts
+	// Next is nil if nothing is planned.
+	Next *Upcoming
 }
 
 // MaintenanceCounts counts what is waiting for maintenance and what is having it.
@@ -83,13 +90,13 @@ type MaintenanceCounts struct {
 	Pending, Ongoing int
 }
 
-func (p *MaintenanceCounts) add(o MaintenanceCounts) {
-	p.Pending, p.Ongoing = p.Pending+o.Pending, p.Ongoing+o.Ongoing
+func (c *MaintenanceCounts) add(o MaintenanceCounts) {
+	c.Pending, c.Ongoing = c.Pending+o.Pending, c.Ongoing+o.Ongoing
 }
 
-func (p *MaintenanceCounts) count(u *Upcoming) {
+func (c *MaintenanceCounts) count(u *Upcoming) {
 	if u != nil {
-		p.add(MaintenanceCounts{btoi(!u.Ongoing), btoi(u.Ongoing)})
+		c.add(MaintenanceCounts{btoi(!u.Ongoing), btoi(u.Ongoing)})
 	}
 }
 
@@ -101,6 +108,24 @@ type Upcoming struct {
 	Ongoing bool
 	// Window ends Forever for a repair, whose end nobody knows.
 	Window timeline.Window
+}
+
+// UpcomingOn returns a host's maintenance that starts before the given time, or nil.
+func UpcomingOn(sb *model.SubBlock, h *model.Host, before timeline.Time) *Upcoming {
+	return upcoming(sb, &h.Health, func(task *model.MaintenanceTask) bool { return slices.Contains(task.Hosts, h.Name) }, before)
+}
+
+// upcoming returns the maintenance of one part of the sub-block that starts before the given time.
+func upcoming(sb *model.SubBlock, h *model.Health, covers func(*model.MaintenanceTask) bool, before timeline.Time) (u *Upcoming) {
+	if h.Fault != nil && h.Fault.Repair != "" {
+		u = &Upcoming{model.Unscheduled, []string{h.Fault.Repair}, true, timeline.Window{Start: h.Fault.Since, End: timeline.Forever}}
+	}
+	for i := range sb.Maintenance {
+		if task := &sb.Maintenance[i]; task.Window.Start < before && covers(task) {
+			u = sooner(u, &Upcoming{task.Type, task.Reasons, task.Ongoing, task.Window})
+		}
+	}
+	return u
 }
 
 // sooner returns the sum of two summaries, either of which may be nil. It changes neither.
@@ -122,29 +147,4 @@ func sooner(a, b *Upcoming) *Upcoming {
 		sum.Type = model.Multiple
 	}
 	return &sum
-}
-
-// upcoming returns the maintenance of one part of the sub-block that starts before the given time.
-func upcoming(sb *model.SubBlock, h *model.Health, covers func(*model.MaintenanceTask) bool, before timeline.Time) (u *Upcoming) {
-	if h.Fault != nil && h.Fault.Repair != "" {
-		u = &Upcoming{model.Unscheduled, []string{h.Fault.Repair}, true, timeline.Window{Start: h.Fault.Since, End: timeline.Forever}}
-	}
-	for i := range sb.Maintenance {
-		if w := &sb.Maintenance[i]; w.Window.Start < before && covers(w) {
-			u = sooner(u, &Upcoming{w.Type, w.Reasons, w.Ongoing, w.Window})
-		}
-	}
-	return u
-}
-
-// UpcomingOn returns a host's maintenance that starts before the given time, or nil.
-func UpcomingOn(sb *model.SubBlock, h *model.Host, before timeline.Time) *Upcoming {
-	return upcoming(sb, &h.Health, func(w *model.MaintenanceTask) bool { return slices.Contains(w.Hosts, h.Name) }, before)
-}
-
-// MaintenanceSummary is the maintenance of a group of hosts.
-type MaintenanceSummary struct {
-	Hosts, Instances, Interconnects MaintenanceCounts
-	// Next is nil if nothing is planned.
-	Next *Upcoming
 }

@@ -25,7 +25,8 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 		return nil, err
 	}
 	if !found.Reservation.SpecificOnly {
-		return nil, problem.New(problem.KindState, "Reservation '%s' is consumed automatically, so an instance cannot name its sub-blocks.", found.Reservation.Name)
+		const why = "Reservation '%s' is consumed automatically, so an instance cannot name its sub-blocks."
+		return nil, problem.New(problem.KindState, why, found.Reservation.Name)
 	}
 	var views []SubBlock
 	for _, block := range found.View.Blocks {
@@ -39,19 +40,22 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 		for _, block := range found.View.Blocks {
 			for _, v := range block.SubBlocks {
 				n := ready(s, v) * btoi(!flawless || !v.Degraded && v.Maintenance.Next == nil)
-				free, total = append(free, n), total+n
+				free = append(free, n)
+				total += n
 			}
 			sizes = append(sizes, free[len(free)-len(block.SubBlocks):])
 		}
 		var picks []Picked
-		for _, share := range planner.NewPool(sizes, planner.Spares{}).Fit(planner.Request{Count: count, Window: timeline.Window{End: 1}}) {
+		job := planner.Request{Count: count, Window: timeline.Window{End: 1}}
+		for _, share := range planner.NewPool(sizes, planner.Spares{}).Fit(job) {
 			picks = append(picks, Picked{views[share.SubBlock], share.Count, free[share.SubBlock]})
 		}
 		if picks != nil {
 			return picks, nil
 		}
 	}
-	return nil, problem.New(problem.KindState, "Reservation '%s' has %d healthy, free hosts, and the job needs %d.", found.Reservation.Name, total, count)
+	const tooFew = "Reservation '%s' has %d healthy, free hosts, and the job needs %d."
+	return nil, problem.New(problem.KindState, tooFew, found.Reservation.Name, total, count)
 }
 
 // ready counts the hosts that work, run nothing and are not being maintained.

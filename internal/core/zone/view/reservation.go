@@ -8,39 +8,6 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// HealthCounts counts the healthy and degraded children of something.
-type HealthCounts struct {
-	Healthy, Degraded int
-}
-
-func (t *HealthCounts) count(degraded bool) {
-	t.Healthy, t.Degraded = t.Healthy+btoi(!degraded), t.Degraded+btoi(degraded)
-}
-
-// Status is what every level of a reservation shows. It is derived on each read.
-type Status struct {
-	// Count is the hosts delivered, and Assured those of them that work.
-	Count, Assured, InUse int
-	// FailedInUse counts the hosts in use that have failed.
-	FailedInUse int
-	// Health counts the level's children: blocks, sub-blocks or hosts.
-	Health HealthCounts
-	// Degraded is true if any child is, or the interconnect, or if hosts are still owed.
-	Degraded    bool
-	Maintenance MaintenanceSummary
-}
-
-func (u *Status) add(child *Status) {
-	u.Count, u.Assured, u.InUse = u.Count+child.Count, u.Assured+child.Assured, u.InUse+child.InUse
-	u.FailedInUse += child.FailedInUse
-	u.Health.count(child.Degraded)
-	u.Degraded = u.Degraded || child.Degraded
-	u.Maintenance.Hosts.add(child.Maintenance.Hosts)
-	u.Maintenance.Instances.add(child.Maintenance.Instances)
-	u.Maintenance.Interconnects.add(child.Maintenance.Interconnects)
-	u.Maintenance.Next = sooner(u.Maintenance.Next, child.Maintenance.Next)
-}
-
 // Reservation is a reservation with what is derived from its hosts.
 type Reservation struct {
 	Status
@@ -48,34 +15,6 @@ type Reservation struct {
 	// Blocks is empty until the reservation starts.
 	Blocks []Block
 }
-
-// Block is a reservation's hosts in one block.
-type Block struct {
-	Status
-	SubBlocks []SubBlock
-}
-
-// SubBlock is a reservation's hosts in one sub-block.
-type SubBlock struct {
-	Status
-	Reservation *model.Reservation
-	Share       *model.Share
-	SubBlock    *model.SubBlock
-}
-
-// Name returns the block's name within its reservation.
-func (v *Block) Name() string {
-	return v.SubBlocks[0].Share.BlockName(v.SubBlocks[0].Reservation.Name)
-}
-
-// ID returns the block's numeric id.
-func (v *Block) ID() uint64 { return v.SubBlocks[0].Reservation.BlockID(v.SubBlocks[0].SubBlock) }
-
-// Name returns the sub-block's name within its reservation.
-func (v *SubBlock) Name() string { return v.Share.SubBlockName(v.Reservation.Name) }
-
-// ID returns the sub-block's numeric id.
-func (v *SubBlock) ID() uint64 { return v.Reservation.SubBlockID(v.SubBlock) }
 
 // Of derives a reservation's counts, health and maintenance at every level.
 func Of(s *zone.State, r *model.Reservation) Reservation {
@@ -102,31 +41,95 @@ func Of(s *zone.State, r *model.Reservation) Reservation {
 	return v
 }
 
+// Block is a reservation's hosts in one block.
+type Block struct {
+	Status
+	SubBlocks []SubBlock
+}
+
+// Name returns the block's name within its reservation.
+func (v *Block) Name() string {
+	return v.SubBlocks[0].Share.BlockName(v.SubBlocks[0].Reservation.Name)
+}
+
+// ID returns the block's numeric id.
+func (v *Block) ID() uint64 { return v.SubBlocks[0].Reservation.BlockID(v.SubBlocks[0].SubBlock) }
+
+// SubBlock is a reservation's hosts in one sub-block.
+type SubBlock struct {
+	Status
+	Reservation *model.Reservation
+	Share       *model.Share
+	SubBlock    *model.SubBlock
+}
+
+// Name returns the sub-block's name within its reservation.
+func (v *SubBlock) Name() string { return v.Share.SubBlockName(v.Reservation.Name) }
+
+// ID returns the sub-block's numeric id.
+func (v *SubBlock) ID() uint64 { return v.Reservation.SubBlockID(v.SubBlock) }
+
+// Status is what every level of a reservation shows. It is derived on each read.
+type Status struct {
+	// Count is the hosts delivered, and Assured those of them that work.
+	Count, Assured, InUse int
+	// FailedInUse counts the hosts in use that have failed.
+	FailedInUse int
+	// Health counts the level's children: blocks, sub-blocks or hosts.
+	Health HealthCounts
+	// Degraded is true if any child is, or the interconnect, or if hosts are still owed.
+	Degraded    bool
+	Maintenance MaintenanceSummary
+}
+
+func (status *Status) add(child *Status) {
+	status.Count += child.Count
+	status.Assured += child.Assured
+	status.InUse += child.InUse
+	status.FailedInUse += child.FailedInUse
+	status.Health.count(child.Degraded)
+	status.Degraded = status.Degraded || child.Degraded
+	status.Maintenance.Hosts.add(child.Maintenance.Hosts)
+	status.Maintenance.Instances.add(child.Maintenance.Instances)
+	status.Maintenance.Interconnects.add(child.Maintenance.Interconnects)
+	status.Maintenance.Next = sooner(status.Maintenance.Next, child.Maintenance.Next)
+}
+
 func subBlockStatus(s *zone.State, sb *model.SubBlock, share *model.Share, r *model.Reservation, end timeline.Time) Status {
-	u := Status{Count: len(share.Hosts), InUse: s.InUseIn(r, sb.Name), Health: HealthCounts{Healthy: len(share.Hosts)}}
+	status := Status{Count: len(share.Hosts), InUse: s.InUseIn(r, sb.Name), Health: HealthCounts{Healthy: len(share.Hosts)}}
 	for _, host := range share.Busy {
-		u.InUse += btoi(s.InstanceOn(host) == nil)
+		status.InUse += btoi(s.InstanceOn(host) == nil)
 	}
 	if len(sb.Maintenance) > 0 || sb.Impaired() {
-		u.Health = HealthCounts{}
-		u.Maintenance.Next = upcoming(sb, &sb.Interconnect, func(w *model.MaintenanceTask) bool { return w.Interconnect }, end)
-		u.Maintenance.Interconnects.count(u.Maintenance.Next)
+		status.Health = HealthCounts{}
+		status.Maintenance.Next = upcoming(sb, &sb.Interconnect, func(w *model.MaintenanceTask) bool { return w.Interconnect }, end)
+		status.Maintenance.Interconnects.count(status.Maintenance.Next)
 		for _, name := range share.Hosts {
 			h := sb.Host(name)
-			u.Health.count(h.Fault != nil)
-			u.FailedInUse += btoi(h.Fault != nil && s.Uses(share, name))
+			status.Health.count(h.Fault != nil)
+			status.FailedInUse += btoi(h.Fault != nil && s.Uses(share, name))
 			if next := UpcomingOn(sb, h, end); next != nil {
-				u.Maintenance.Next = sooner(u.Maintenance.Next, next)
-				u.Maintenance.Hosts.count(next)
+				status.Maintenance.Next = sooner(status.Maintenance.Next, next)
+				status.Maintenance.Hosts.count(next)
 				if s.InstanceOn(name) != nil {
-					u.Maintenance.Instances.count(next)
+					status.Maintenance.Instances.count(next)
 				}
 			}
 		}
 	}
-	u.Assured = u.Health.Healthy
-	u.Degraded = u.Health.Degraded > 0 || sb.Interconnect.Fault != nil || len(share.Hosts) < share.Count
-	return u
+	status.Assured = status.Health.Healthy
+	status.Degraded = status.Health.Degraded > 0 || sb.Interconnect.Fault != nil || len(share.Hosts) < share.Count
+	return status
+}
+
+// HealthCounts counts the healthy and degraded children of something.
+type HealthCounts struct {
+	Healthy, Degraded int
+}
+
+func (c *HealthCounts) count(degraded bool) {
+	c.Healthy += btoi(!degraded)
+	c.Degraded += btoi(degraded)
 }
 
 // Part is the views of what a Target names. Block and SubBlock are nil if it does not go that deep.

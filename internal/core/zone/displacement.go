@@ -1,0 +1,141 @@
+package zone
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// displacedInstance is a running instance that has left one host, and has yet to be given another.
+type displacedInstance struct {
+	instance *model.Instance
+	from     model.Slot
+	booking  *model.Booking
+}
+
+type displacedInstances []displacedInstance
+
+func (all displacedInstances) slots() []model.Slot {
+	slots := make([]model.Slot, len(all))
+	for i, d := range all {
+		slots[i] = d.from
+	}
+	return slots
+}
+
+// displace takes instances off their hosts, and releases any bookings of their own.
+// The caller must place or stop each of them.
+func (tx *Tx) displace(instances []*model.Instance) displacedInstances {
+	displaced := make(displacedInstances, len(instances))
+	for i, old := range instances {
+		in := *old
+		in.Host, in.SubBlock, in.Reservation = "", "", ""
+		displaced[i] = displacedInstance{&in, old.Slot(), tx.Booking(in.Holder())}
+		tx.put(&in)
+		if displaced[i].booking != nil {
+			tx.release(displaced[i].booking)
+		}
+	}
+	return displaced
+}
+
+// adopt moves unreserved instances into the idle hosts of an automatic reservation.
+func (tx *Tx) adopt(r *model.Reservation) {
+	if r.SpecificOnly || tx.unreserved.Len() == 0 {
+		return
+	}
+	idle := 0
+	for _, s := range tx.BookingOf(r).Slots() {
+		idle += btoi(tx.onHost.Get(s.Host) == nil && tx.SubBlockOf(s.Host).Host(s.Host).Fault == nil)
+	}
+	tx.moveIn(r, tx.displace(tx.adoptable(r, idle)))
+}
+
+// adoptable returns up to most running, unreserved instances that would take r.
+func (tx *Tx) adoptable(r *model.Reservation, most int) []*model.Instance {
+	var found []*model.Instance
+	if r.SpecificOnly {
+		return nil
+	}
+	for _, project := range r.Projects() {
+		for in := range tx.unreserved.Under(r.Full.MachineType + sep + project + sep) {
+			if len(found) >= most {
+				return found
+			}
+			if r.Admits(in) {
+				found = append(found, in)
+			}
+		}
+	}
+	return found
+}
+
+// moveIn places displaced instances in r, which has room for them. One whose host is now the
+// reservation's stays on it.
+func (tx *Tx) moveIn(r *model.Reservation, displaced displacedInstances) {
+	b := tx.BookingOf(r)
+	var moving displacedInstances
+	for _, d := range displaced {
+		if share := b.Share(d.from.SubBlock); share != nil && slices.Contains(share.Hosts, d.from.Host) {
+			in := *d.instance
+			in.Reservation, in.SubBlock, in.Host = r.Key(), d.from.SubBlock, d.from.Host
+			tx.put(&in)
+		} else {
+			moving = append(moving, d)
+		}
+	}
+	for _, d := range moving {
+		in := *d.instance
+		tx.placeIn(&in, r, b.Plan)
+		tx.put(&in)
+		tx.holdForTurnaround(d.booking, []model.Slot{d.from})
+	}
+}
+
+// evict finds other hosts for instances that have lost their reservation, whose booking b has
+// given up the released slots. Each stays on its host if the calendar allows, moves if
+// there is room elsewhere, and is stopped if there is none.
+func (tx *Tx) evict(instances []*model.Instance, b *model.Booking, released []model.Slot) {
+	var moving displacedInstances
+	for _, d := range tx.displace(instances) {
+		switch in := *d.instance; {
+		case in.Model == model.Bound:
+			tx.terminate(&in)
+		case in.TakesAny() && tx.placeInAutomatic(&in), in.MayRunUnreserved() && tx.keepHost(&in, d.from):
+			tx.put(&in)
+		default:
+			moving = append(moving, d)
+		}
+	}
+	tx.holdForTurnaround(b, released)
+	full := map[timeline.Time]bool{} // by the end of the run: no use asking again
+	for _, d := range moving {
+		in := *d.instance
+		if !full[in.EndsAt] && in.MayRunUnreserved() {
+			err := tx.placeOnDemand(&in)
+			if err == nil {
+				tx.put(&in)
+				continue
+			}
+			full[in.EndsAt] = problem.Is(err, problem.KindCapacity)
+		}
+		tx.stop(&in, model.Stopped)
+	}
+}
+
+// keepHost books the host that an instance is on, if nothing else needs it.
+func (tx *Tx) keepHost(in *model.Instance, s model.Slot) bool {
+	b, p := tx.instanceBooking(in), tx.pools[in.Pool()]
+	if tx.checkQuota(b, 1, b.Window) != nil || !slices.Contains(tx.freeHosts(tx.SubBlockOf(s.Host), b.Occupied()), s.Host) {
+		return false
+	}
+	grant, ok := p.Pin(planner.Plan{{SubBlock: p.index[s.SubBlock], Count: 1}}, b.Occupied(), nil)
+	if ok {
+		tx.grant(b, grant, []model.Slot{s})
+		in.SubBlock, in.Host = s.SubBlock, s.Host
+	}
+	return ok
+}

@@ -1,0 +1,138 @@
+package zone
+
+import (
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// Extend moves the end of a running reservation later, with that of its request.
+func (tx *Tx) Extend(project, name string, end timeline.Time) (*model.Reservation, error) {
+	old, err := tx.runningReservation(project, name)
+	if err != nil {
+		return nil, err
+	}
+	res, b := *old, tx.BookingOf(old)
+	current := b.Window.End
+	if res.Origin != nil && res.Origin.Window.End > tx.Now {
+		current = res.Origin.Window.End
+	}
+	switch {
+	case current == timeline.Forever:
+		return nil, problem.New(problem.KindState, "Reservation '%s' has no end, so there is nothing to extend.", res.Name)
+	case end <= current:
+		return nil, problem.Invalid("endTime", end, "It must be after the present end, %s.", current)
+	case end > tx.horizon():
+		return nil, problem.Invalid("endTime", end, "It is beyond the booking horizon of 10 years.")
+	}
+	if end > b.Window.End {
+		if err := tx.setEnd(b, end); err != nil {
+			return nil, err
+		}
+		res.DeleteAtText = ""
+	}
+	tx.endRequestAt(&res, end, "Extended by an operator.")
+	tx.put(&res)
+	return &res, nil
+}
+
+// End deletes a running reservation now, as if its time had come.
+func (tx *Tx) End(project, name string) (*model.Reservation, error) {
+	old, err := tx.runningReservation(project, name)
+	if err != nil {
+		return nil, err
+	}
+	res := *old
+	tx.endRequestAt(&res, tx.Now, "Ended early by an operator.")
+	tx.removeReservation(old)
+	return old, nil
+}
+
+// endRequestAt moves the end of the window that res was requested for, if that is still running.
+func (tx *Tx) endRequestAt(res *model.Reservation, end timeline.Time, note string) {
+	if res.Origin == nil || res.Origin.Window.End <= tx.Now {
+		return
+	}
+	r := *tx.requestFor(res)
+	r.Window.End = end
+	if end <= tx.Now {
+		r.DeleteAt = 0
+	}
+	origin := *res.Origin
+	origin.Window = r.Window
+	res.Origin = &origin
+	tx.setStage(r, r.Stage, note)
+}
+
+// runningReservation finds a started reservation by its own name or by its request's.
+func (tx *Tx) runningReservation(project, name string) (*model.Reservation, error) {
+	res, err := tx.Reservation(project, name)
+	if r := record.Find(tx.requests, project+"/", name); err != nil && r != nil && tx.ReservationFor(r) != nil {
+		res, err = tx.ReservationFor(r), nil
+	}
+	if err == nil && tx.BookingOf(res).Stage != model.Started {
+		const why = "Reservation '%s' does not start until %s. Amend or cancel its future reservation instead."
+		return nil, problem.New(problem.KindState, why, res.Name, tx.BookingOf(res).Window.Start)
+	}
+	return res, err
+}
+
+// keepUntil is setEnd within the project's limits.
+func (tx *Tx) keepUntil(b *model.Booking, end timeline.Time) error {
+	if end > b.Window.End {
+		longer := *b
+		longer.Window.End = end
+		if err := tx.checkQuota(&longer, b.Count(), timeline.Window{Start: b.Window.End, End: end}); err != nil {
+			return err
+		}
+	}
+	return tx.setEnd(b, end)
+}
+
+// setEnd moves the end of a started booking. A later end must pass admission on the
+// very hosts it has, though planned bookings may be moved out of its way.
+func (tx *Tx) setEnd(old *model.Booking, end timeline.Time) error {
+	b := old.Clone()
+	b.Window.End = end
+	if end < old.Window.End {
+		tx.poolsToHeal[b.Pool] = true
+	}
+	if end > old.Window.End {
+		grant, ok := tx.extension(old, end, tx.movable(b.Pool))
+		if !ok {
+			return tx.refuseExtension(old, end)
+		}
+		tx.move(grant.Moves)
+	}
+	tx.put(b)
+	return nil
+}
+
+// extension returns the moves that let b keep its hosts until a later end.
+func (s *State) extension(b *model.Booking, end timeline.Time, movable planner.Movable) (planner.Grant, bool) {
+	extra := b.ExtensionWindow(end)
+	if s.keepableHosts(b, extra, false) < b.Count() {
+		return planner.Grant{}, false
+	}
+	return s.pools[b.Pool].Pin(s.load(b), extra, movable)
+}
+
+// keepableHosts returns how many of b's hosts no other booking has by name during w and,
+// if counting, that no planned booking needs either.
+func (s *State) keepableHosts(b *model.Booking, w timeline.Window, counting bool) int {
+	p, total := s.pools[b.Pool], 0
+	for _, share := range b.Plan {
+		named := s.namedDuring(s.SubBlock(b.Pool, share.SubBlock), w)
+		n := share.Count
+		for _, host := range share.Hosts {
+			n -= btoi(named[host])
+		}
+		if counting {
+			n = max(0, min(n, p.Slack(p.index[share.SubBlock], w)))
+		}
+		total += n
+	}
+	return total
+}

@@ -1,0 +1,160 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// place finds a host for an instance that is about to run, and writes it into in.
+// If it fails, it has changed nothing.
+func (tx *Tx) place(in *model.Instance) error {
+	if in.Model == model.Spot {
+		return tx.placeSpot(in)
+	}
+	const noneFree = "No matching reservation has available resources for the request."
+	refusal := error(&problem.Error{Kind: problem.KindTargetFull, Detail: noneFree})
+	for i, target := range in.Affinity.Targets {
+		err := tx.placeInTarget(in, target)
+		if err == nil {
+			return nil
+		}
+		if i == 0 || problem.Is(refusal, problem.KindInvalid) {
+			refusal = err
+		}
+	}
+	switch {
+	case in.TakesAny() && tx.placeInAutomatic(in):
+		return nil
+	case in.Affinity.OnDemand:
+		return tx.placeOnDemand(in)
+	}
+	return refusal
+}
+
+// placeInTarget's messages are matched by the Kubernetes autoscaler, word for word.
+func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
+	const field = "resource.reservationAffinity"
+	r := tx.reservations.Get(t.Project + "/" + t.Reservation)
+	switch {
+	case r == nil || !r.UsableBy(in.Project):
+		return problem.Invalid(field, t.Reservation, "Specified reservations [%s] do not exist.", t.Reservation)
+	case !r.SpecificOnly:
+		const why = "Specified reservation %s can not be targeted as specificReservationRequired is not set."
+		return problem.Invalid(field, r.Name, why, r.Name)
+	case !r.Full.Accepts(in.Spec):
+		const why = "No available resources in specified reservations [%s]. " +
+			"The instance's machine type, CPU platform, accelerators, local SSDs and placement must match the reservation's."
+		return problem.Invalid(field, r.Name, why, r.Name)
+	case !r.AdmitsService(in):
+		const why = "Reservation %s is not shared with managed services. Its owner must set serviceShareType to ALLOW_ALL."
+		return problem.Invalid(field, r.Name, why, r.Name)
+	}
+	shares := tx.BookingOf(r).Plan
+	if t.Block != "" {
+		shares = slices.DeleteFunc(slices.Clone(shares), func(s model.Share) bool {
+			return len(s.Hosts) == 0 || s.BlockName(r.Name) != t.Block || t.SubBlock != "" && s.SubBlockName(r.Name) != t.SubBlock
+		})
+		if len(shares) == 0 {
+			return problem.Invalid(field, cmp.Or(t.SubBlock, t.Block), "Reservation %s has no such block or sub-block.", r.Name)
+		}
+	}
+	if !tx.placeIn(in, r, shares) {
+		return problem.New(problem.KindTargetFull, "Specified reservation '%s' does not have available resources for the request.", r.Name)
+	}
+	return nil
+}
+
+// placeInAutomatic tries the reservations that one project has to itself before shared ones.
+func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
+	for _, shared := range []bool{false, true} {
+		for r := range tx.automatic.Under(in.Spec.MachineType + sep + in.Project + sep) {
+			if r.Sharing.Shared == shared && r.Admits(in) && tx.placeIn(in, r, tx.BookingOf(r).Plan) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// placeIn takes an idle, working host from the shares. It fills a sub-block that is in
+// use before it starts another, which keeps a job together and other sub-blocks whole,
+// and puts off those whose interconnect is down.
+func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
+	if tx.BookingOf(r).Stage != model.Started {
+		return false
+	}
+	const inUse, connected = 1, 2
+	var best model.Slot
+	bestScore, prefix := -1, r.Key()+sep
+	for i := 0; i < len(shares) && bestScore < inUse+connected; i++ {
+		share := &shares[i]
+		busy := tx.inUse.Get(prefix + share.SubBlock)
+		score := min(busy, inUse)
+		if busy == len(share.Hosts) || score+connected <= bestScore {
+			continue
+		}
+		sb := tx.SubBlock(r.Pool(), share.SubBlock)
+		score += connected * btoi(sb.Interconnect.Fault == nil)
+		if host := tx.idleHost(sb, share.Hosts); host != "" && score > bestScore {
+			best, bestScore = model.Slot{SubBlock: share.SubBlock, Host: host}, score
+		}
+	}
+	if best.Host != "" {
+		in.Reservation, in.SubBlock, in.Host = r.Key(), best.SubBlock, best.Host
+	}
+	return best.Host != ""
+}
+
+// idleHost returns one of the hosts that works and runs nothing, if it can one that is not being maintained.
+func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
+	for _, host := range hosts {
+		if tx.onHost.Get(host) == nil && sb.Host(host).Fault == nil {
+			if !sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1}) {
+				return host
+			}
+			found = cmp.Or(found, host)
+		}
+	}
+	return found
+}
+
+func (tx *Tx) instanceBooking(in *model.Instance) *model.Booking {
+	return tx.newBooking(in.Holder(), in.Pool(), timeline.Window{Start: tx.Now, End: in.EndsAt})
+}
+
+func (tx *Tx) placeOnDemand(in *model.Instance) error {
+	b, err := tx.book(tx.instanceBooking(in), 1, false, nil)
+	if err == nil {
+		in.Reservation, in.SubBlock, in.Host = "", b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
+	}
+	return err
+}
+
+// placeSpot searches from the far end of the pool, which bookings reach last.
+func (tx *Tx) placeSpot(in *model.Instance) error {
+	pool, w := in.Pool(), timeline.Window{Start: tx.Now, End: tx.Now + 1}
+	if err := tx.usePool(pool); err != nil {
+		return err
+	}
+	if p := tx.pools[pool]; p != nil {
+		// No host comes free for a spot instance while one decision places several.
+		for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
+			if p.Slack(i, w) <= tx.spots.Get(model.SubBlockKey(pool, name)) {
+				continue
+			}
+			sb := tx.SubBlock(pool, name)
+			free := tx.freeHosts(sb, w)
+			slices.Reverse(free)
+			if host := tx.idleHost(sb, free); host != "" {
+				tx.fullOfSpots[pool] = len(p.names) - 1 - i
+				in.SubBlock, in.Host = name, host
+				return nil
+			}
+		}
+	}
+	return tx.refuseSpot(tx.instanceBooking(in))
+}

@@ -1,0 +1,96 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// Resize changes how many hosts a reservation holds.
+func (tx *Tx) Resize(project, name string, count int) (*model.Reservation, error) {
+	const field = "specificSkuCount"
+	old, err := tx.editableReservation(project, name)
+	if err := cmp.Or(err, tx.env.Rules.checkCount(field, count)); err != nil {
+		return nil, err
+	}
+	r, b := *old, tx.BookingOf(old)
+	r.Count = count
+	switch inUse := tx.InUse(old); {
+	case r.SpecificOnly && count < inUse:
+		const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. " +
+			"Stop, suspend or delete instances first."
+		return nil, problem.Invalid(field, count, why, inUse)
+	case count > old.Count:
+		return &r, tx.grow(&r, b, count-old.Count)
+	case count < old.Count:
+		tx.shrink(&r, b, old.Count-count)
+	}
+	return &r, nil
+}
+
+// grow stores r with count more hosts. Instances that it would take in give up
+// their own bookings first, so that their hosts can become the reservation's.
+func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
+	adopted := tx.adoptable(r, count)
+	before := tx
+	if len(adopted) > 0 {
+		before = tx.snapshot()
+	}
+	displaced := tx.displace(adopted)
+	dense := r.Deployment == model.Dense && (b.Stage == model.Planned || b.Shape.Blocks > 0)
+	if _, err := tx.book(b, count, dense, displaced.slots()); err != nil {
+		// A booking that starts later takes in no instance until then, so their hosts are no use to it.
+		if later := laterBooking(err); later != nil {
+			later.tx = before
+		}
+		return err
+	}
+	tx.put(r)
+	tx.moveIn(r, displaced)
+	tx.adopt(r)
+	return nil
+}
+
+// shrink gives up what is missing, failed or drained first, then idle hosts from the emptiest
+// sub-block, so that whole racks return to the pool. Busy hosts go last.
+func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
+	var broken, idle, scheduled, busy []model.Slot
+	shares := slices.Clone(b.Plan)
+	slices.Reverse(shares)
+	weight := map[string]int{}
+	for _, share := range shares {
+		used := tx.InUseIn(r, share.SubBlock) + len(share.Busy)
+		working := min(share.Load(tx.SubBlock(b.Pool, share.SubBlock)), len(share.Hosts))
+		weight[share.SubBlock] = used*(MaxSubBlockHosts+1) + working
+	}
+	slices.SortStableFunc(shares, func(x, y model.Share) int { return weight[x.SubBlock] - weight[y.SubBlock] })
+	for _, share := range shares {
+		sb := tx.SubBlock(b.Pool, share.SubBlock)
+		broken = append(broken, slices.Repeat([]model.Slot{{SubBlock: share.SubBlock}}, share.Count-len(share.Hosts))...)
+		for _, host := range slices.Backward(share.Hosts) {
+			switch s := (model.Slot{SubBlock: share.SubBlock, Host: host}); {
+			case tx.onHost.Get(host) != nil:
+				busy = append(busy, s)
+			case slices.Contains(share.Busy, host):
+				scheduled = append(scheduled, s)
+			case sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained:
+				broken = append(broken, s)
+			default:
+				idle = append(idle, s)
+			}
+		}
+	}
+	released := slices.Concat(broken, idle, scheduled, busy)[:count]
+	var evicted []*model.Instance
+	for _, s := range released {
+		if in := tx.onHost.Get(s.Host); in != nil {
+			evicted = append(evicted, in)
+		}
+	}
+	tx.put(r)
+	tx.put(b.Without(released).Prune())
+	tx.poolsToHeal[b.Pool] = true
+	tx.evict(evicted, b, released)
+}

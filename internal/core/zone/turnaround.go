@@ -1,0 +1,35 @@
+package zone
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// holdForTurnaround holds hosts that b has given up for its turnaround, unless they were taken over.
+func (tx *Tx) holdForTurnaround(b *model.Booking, slots []model.Slot) {
+	if b.Turnaround == 0 || b.Stage != model.Started {
+		return
+	}
+	w := timeline.Window{Start: tx.Now, End: min(tx.Now.Add(b.Turnaround), b.Occupied().End)}
+	holder := model.Holder{Kind: model.TurnaroundHolder, Name: strconv.FormatUint(tx.ids.Next(), 10)}
+	turnaround := &model.Booking{
+		ID: tx.newBookingID(holder), Holder: holder, Pool: b.Pool, Window: w,
+		Stage: model.Started, KeepsFailed: true,
+	}
+	p := tx.pools[b.Pool]
+	for _, group := range bySubBlock(slots) {
+		name := group[0].SubBlock
+		hosts := slices.DeleteFunc(tx.freeHosts(tx.SubBlock(b.Pool, name), w), func(host string) bool {
+			return !slices.Contains(group, model.Slot{SubBlock: name, Host: host})
+		})
+		if n := min(len(hosts), p.Slack(p.index[name], w)); n > 0 {
+			turnaround.Plan = append(turnaround.Plan, model.Share{SubBlock: name, Count: n, Hosts: hosts[:n]})
+		}
+	}
+	if len(turnaround.Plan) > 0 {
+		tx.put(turnaround)
+	}
+}
