@@ -21,8 +21,10 @@ func TestGrammars(t *testing.T) {
 		yes, no []string
 	}{
 		{api, []string{
-			``, `name = train-10`, `name:RAIN`, `name = "train-.*"`, `name:train-*`, `count > 9`, `count = 18.0`, `tags = "b c"`, `name != x`, `missing != x`, `missing = false`,
-			`created = "2027-01-02T00:00:00Z"`, `created >= 2027-01-02`, `name eq train-(1|2)0`, `(name ne 'x')(tags eq b c)`, `name eq t.* AND count<=18`, `count = 1 OR NOT count = 2`,
+			``, `name = train-10`, `name:RAIN`, `name = "train-.*"`, `name:train-*`, `count > 9`,
+			`count = 18.0`, `tags = "b c"`, `name != x`, `missing != x`, `missing = false`,
+			`created = "2027-01-02T00:00:00Z"`, `created >= 2027-01-02`, `name eq train-(1|2)0`,
+			`(name ne 'x')(tags eq b c)`, `name eq t.* AND count<=18`, `count = 1 OR NOT count = 2`,
 		}, []string{
 			`name = train-1`, `name eq train`, `id = 9007199254740992`, `status:READ`, `missing:*`, `count = 1 count = 2 OR count = 18`, `-name:train`, `tags != a`,
 		}},
@@ -43,7 +45,11 @@ func TestGrammars(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for _, text := range []string{`name`, `name =`, `(name = a`, `name = a)`, `name = "a`, `name eq "a)(b"`, `name = a AND`, `= a`, `()`, strings.Repeat("-", 40) + "name=a"} {
+	malformed := []string{
+		`name`, `name =`, `(name = a`, `name = a)`, `name = "a`, `name eq "a)(b"`,
+		`name = a AND`, `= a`, `()`, strings.Repeat("-", 40) + "name=a",
+	}
+	for _, text := range malformed {
 		if _, err := NewMeter(t.Context()).Parse(text, anyField); err == nil {
 			t.Errorf("%s was accepted", text)
 		}

@@ -115,7 +115,8 @@ func (p *parser) unary() (Filter, error) {
 func (p *parser) fieldAndOperator(operators ...string) (path []string, op string, err error) {
 	n := strings.IndexAny(p.rest+" ", spaces+`()=!<>:~"'`)
 	name := p.rest[:n]
-	if p.rest = p.rest[n:]; name == "" {
+	p.rest = p.rest[n:]
+	if name == "" {
 		return nil, "", fmt.Errorf("a field's name is missing before %.20q", p.rest)
 	}
 	for _, op := range operators {
@@ -140,7 +141,8 @@ func (p *parser) operand(pattern bool) (string, error) {
 		n = patternEnd(p.rest)
 	}
 	value := strings.TrimRight(p.rest[:n], spaces)
-	if p.rest = p.rest[n:]; value == "" {
+	p.rest = p.rest[n:]
+	if value == "" {
 		return "", errors.New("a value is missing")
 	}
 	return value, nil

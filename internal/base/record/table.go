@@ -87,7 +87,9 @@ func Store[R any, P interface {
 	Record
 }](t *Table[P], c *Change) (before, after P) {
 	after, _ = c.New.(P)
-	if before, c.Old = t.Keep(c.Key, after, after != nil), nil; before != nil {
+	before = t.Keep(c.Key, after, after != nil)
+	c.Old = nil
+	if before != nil {
 		c.Old = before
 	}
 	return before, after

@@ -15,7 +15,8 @@ func (s *Sum) Add(w Window, n int) {
 	if w.Start >= w.End {
 		return
 	}
-	if s.edges = append(s.edges, step{w.Start, n}); w.End != Forever {
+	s.edges = append(s.edges, step{w.Start, n})
+	if w.End != Forever {
 		s.edges = append(s.edges, step{w.End, -n})
 	}
 }

@@ -14,7 +14,8 @@ func cut(subBlocks ...string) func(*zone.Tx) error {
 	return func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: subBlocks}, "") }
 }
 
-func reportRack(reservation string, rack int, interconnect bool) func(*zone.Tx) error {
+func reportRack(rack int, interconnect bool) func(*zone.Tx) error {
+	const reservation = "r"
 	block := reservation + "-block-0001"
 	target := model.Target{Project: owner, Reservation: reservation, Block: block, SubBlock: fmt.Sprintf("%s-subblock-%04d", block, rack)}
 	return func(tx *zone.Tx) error { return only(tx.ReportSubBlock(target, interconnect, "")) }
@@ -29,10 +30,10 @@ func TestReserveReportDeleteDoesNotFailThePool(t *testing.T) {
 	for _, interconnect := range []bool{false, true} {
 		z := newZone(t, racks(18, 18, 18, 18))
 		z.must(reserve("r", 18, 0, dense))
-		z.must(reportRack("r", 1, interconnect))
+		z.must(reportRack(1, interconnect))
 		z.must(remove("r"))
 		z.must(reserve("r", 18, 0, dense))
-		z.refused(problem.KindRateLimited, "operator", reportRack("r", 1, interconnect))
+		z.refused(problem.KindRateLimited, "operator", reportRack(1, interconnect))
 		z.must(remove("r"))
 		z.wantForSale(54)
 	}
@@ -43,7 +44,7 @@ func TestCapAppliesWhenATenantGivesUpWhatItReported(t *testing.T) {
 		z := newZone(t, racks(18, 18, 18, 18))
 		z.must(reserve("r", 72, at(day), dense))
 		for rack := 1; rack <= 4; rack++ {
-			z.must(reportRack("r", rack, interconnect))
+			z.must(reportRack(rack, interconnect))
 		}
 		z.goTo(at(day))
 		z.wantForSale(54)
@@ -56,9 +57,9 @@ func TestReportPastTheCapWorsensNoOtherPromise(t *testing.T) {
 	z := newZone(t, racks(18, 18, 18, 18))
 	z.must(reserve("r", 72, at(day), dense))
 	z.book("next", draft(36, 2*day, 3*day, dense))
-	z.must(reportRack("r", 1, false))
-	z.must(reportRack("r", 2, false))
-	z.refused(problem.KindRateLimited, "operator", reportRack("r", 3, false))
+	z.must(reportRack(1, false))
+	z.must(reportRack(2, false))
+	z.refused(problem.KindRateLimited, "operator", reportRack(3, false))
 	want(z, "next's shortfall", z.Shortfall(z.BookingOf(z.res("next"))), 0)
 }
 
@@ -74,7 +75,7 @@ func TestLeadTimeHidesNoFailure(t *testing.T) {
 
 	z.must(cut("r3"))
 	want(z, "short, with nowhere to go", z.Shortfall(z.Risks()[0]), 4)
-	want(z, "news", z.news[len(z.news)-1], "reservation.at_risk fr")
+	want(z, "the last event", z.events[len(z.events)-1], "reservation.at_risk fr")
 	z.must(repair("r2-1"))
 	z.goTo(at(day))
 	z.wantPlan("fr", "r2:4")
@@ -84,10 +85,10 @@ func TestLeadTimeHidesNoFailure(t *testing.T) {
 func TestRetiringAFailedHostDoesNotRepairIt(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(fail("r1-1"))
-	z.must(standing(model.Retired, "r1-1"))
+	z.must(setServiceState(model.Retired, "r1-1"))
 	hosts, failed := z.PoolSize(machine)
 	want(z, "hosts, failed hosts and alerts while it is retired", fmt.Sprint(hosts, failed, len(z.Alerts(z.Now))), "3 0 0")
-	z.must(standing(model.InService, "r1-1"))
+	z.must(setServiceState(model.InService, "r1-1"))
 	z.wantForSale(3)
 	want(z, "alert", z.Alerts(z.Now)[0].State, "FAILED")
 }
@@ -97,8 +98,8 @@ func TestDrainIsJudgedAsIfTheHardwareWereRepaired(t *testing.T) {
 		z := newZone(t, racks(4))
 		z.book("fr", draft(4, day, 2*day))
 		z.must(failure)
-		z.refused(problem.KindState, "short by 1, even once they are repaired", standing(model.Drained, "r1-1"))
+		z.refused(problem.KindState, "short by 1, even once they are repaired", setServiceState(model.Drained, "r1-1"))
 		z.must(cancel("fr"))
-		z.must(standing(model.Drained, "r1-1"))
+		z.must(setServiceState(model.Drained, "r1-1"))
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
-func standing(s model.ServiceState, hosts ...string) func(*zone.Tx) error {
+func setServiceState(s model.ServiceState, hosts ...string) func(*zone.Tx) error {
 	return func(tx *zone.Tx) error { return only(tx.SetServiceState(hosts, s)) }
 }
 
@@ -34,10 +34,10 @@ func (z *story) reimport(remove bool, edit func(*model.Location) bool) (diff zon
 	return diff
 }
 
-func (z *story) wantNews(event ...string) {
+func (z *story) wantEvents(events ...string) {
 	z.t.Helper()
-	want(z, "the news", strings.Join(z.news, ", "), strings.Join(event, ", "))
-	z.news = nil
+	want(z, "the events", strings.Join(z.events, ", "), strings.Join(events, ", "))
+	z.events = nil
 }
 
 func TestRenamingARackDisturbsNobody(t *testing.T) {
@@ -55,7 +55,8 @@ func TestRenamingARackDisturbsNobody(t *testing.T) {
 	z.wantPlan("r", "new:2")
 	z.wantPlan("later", "new:2")
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
-	want(z, "its name and health", fmt.Sprint(view.Of(z.State, z.res("r")).Blocks[0].SubBlocks[0].Name(), view.Of(z.State, z.res("r")).Assured), "r-block-0001-subblock-00011")
+	shown := view.Of(z.State, z.res("r"))
+	want(z, "its name and health", fmt.Sprint(shown.Blocks[0].SubBlocks[0].Name(), shown.Assured), "r-block-0001-subblock-00011")
 	want(z, "sub-blocks", len(z.SubBlocks()), 2)
 }
 
@@ -112,16 +113,16 @@ func TestADrainedHostStaysWithItsHolderAndARetiredOneDoesNot(t *testing.T) {
 	z.must(reserve("r", 2, at(day), dense))
 	z.book("later", draft(3, day, 2*day))
 	z.must(launch(owner, "vm", into("r")))
-	z.must(standing(model.Drained, "r1-1"))
+	z.must(setServiceState(model.Drained, "r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
-	z.refused(problem.KindState, "team-a/later, which starts at 2027-01-02T00:00:00Z, short by 1", standing(model.Drained, "r1-4"))
-	z.must(standing(model.Retired, "r1-1"))
+	z.refused(problem.KindState, "team-a/later, which starts at 2027-01-02T00:00:00Z, short by 1", setServiceState(model.Drained, "r1-4"))
+	z.must(setServiceState(model.Retired, "r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-2 team-a/r")
 	want(z, "assured", view.Of(z.State, z.res("r")).Assured, 2)
 	z.reimport(true, func(*model.Location) bool { return true })
 	z.goTo(at(day))
 	z.wantFreePerRack(0)
-	z.must(standing(model.InService, "r1-1"))
+	z.must(setServiceState(model.InService, "r1-1"))
 	z.wantFreePerRack(1)
 }
 
@@ -140,26 +141,26 @@ func TestBusyHostsCountAsUseAndAreGivenUpLast(t *testing.T) {
 	want(z, "in use", view.Of(z.State, z.res("r")).InUse, 1)
 }
 
-func TestEachPieceOfNewsIsToldOnce(t *testing.T) {
+func TestEachEventIsToldOnce(t *testing.T) {
 	z := newZone(t, racks(2))
 	z.book("r", draft(1, day, 5*day, dense))
 	z.must(amend("r", func(d *model.Draft) { d.Count = 2 }))
 	z.must(approve("r"))
 	z.must(submit("no", draft(1, day, 2*day)))
 	z.must(decline("no"))
-	z.wantNews("request.approved r", "request.approved r", "request.declined no")
+	z.wantEvents("request.approved r", "request.approved r", "request.declined no")
 	z.must(fail("r1-1"))
 	z.must(fail("r1-1"))
 	z.must(repair("r1-1"))
 	z.goTo(at(2*day) - 1)
-	z.wantNews("reservation.at_risk r", "reservation.started r")
+	z.wantEvents("reservation.at_risk r", "reservation.started r")
 	z.goTo(at(3 * day))
 	z.must(fail("r1-2"))
-	z.wantNews("reservation.idle r", "reservation.degraded r")
+	z.wantEvents("reservation.idle r", "reservation.degraded r")
 	z.must(launch(owner, "vm", into("r")))
 	z.goTo(at(4 * day))
-	z.wantNews("reservation.ending r")
+	z.wantEvents("reservation.ending r")
 	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "r", at(7*day))) })
 	z.goTo(at(7 * day))
-	z.wantNews("reservation.ending r", "reservation.ended r")
+	z.wantEvents("reservation.ending r", "reservation.ended r")
 }

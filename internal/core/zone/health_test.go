@@ -177,7 +177,7 @@ func schedule(plan zone.MaintenancePlan, start, end time.Duration) func(*zone.Tx
 	return func(tx *zone.Tx) error { return only(tx.Schedule(plan)) }
 }
 
-func (z *story) wantUpkeep(name, counts string) {
+func (z *story) wantMaintenance(name, counts string) {
 	z.t.Helper()
 	u := view.Of(z.State, z.res(name)).Maintenance
 	want(z, "{pending ongoing} of hosts, instances and interconnects", fmt.Sprint(u.Hosts, u.Instances, u.Interconnects), counts)
@@ -194,15 +194,15 @@ func TestMaintenanceMovesOnTheClockAndCanBeBroughtForward(t *testing.T) {
 	z.must(launch(owner, "vm", into("r")))
 	z.refused(problem.KindState, "no pending maintenance", perform(zone.AllHosts))
 	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, day, day+time.Hour))
-	z.wantUpkeep("r", "{4 0} {1 0} {1 0}")
+	z.wantMaintenance("r", "{4 0} {1 0} {1 0}")
 	want(z, "touched", view.Maintenances(z.State)[0].Affected[0].Hosts, 4)
 	z.must(perform(zone.UnusedHosts))
-	z.wantUpkeep("r", "{1 3} {1 0} {1 0}")
+	z.wantMaintenance("r", "{1 3} {1 0} {1 0}")
 	z.refused(problem.KindState, "no pending maintenance", perform(zone.UnusedHosts))
 	z.goTo(at(time.Hour))
-	z.wantUpkeep("r", "{1 0} {1 0} {1 0}")
+	z.wantMaintenance("r", "{1 0} {1 0} {1 0}")
 	z.goTo(at(day))
-	z.wantUpkeep("r", "{0 1} {0 1} {0 1}")
+	z.wantMaintenance("r", "{0 1} {0 1} {0 1}")
 	z.goTo(at(day + time.Hour))
 	want(z, "maintenance left", len(view.Maintenances(z.State)), 0)
 }
@@ -215,8 +215,8 @@ func TestTenantCannotBringForwardAnInterconnectThatOthersUse(t *testing.T) {
 	z.must(func(tx *zone.Tx) error {
 		return only(tx.PerformMaintenance(model.Target{Project: owner, Reservation: "r"}, zone.AllHosts))
 	})
-	z.wantUpkeep("r", "{0 2} {0 0} {1 0}")
-	z.wantUpkeep("other", "{2 0} {0 0} {1 0}")
+	z.wantMaintenance("r", "{0 2} {0 0} {1 0}")
+	z.wantMaintenance("other", "{2 0} {0 0} {1 0}")
 }
 
 func TestEmergentMaintenanceGivesAWeeksNotice(t *testing.T) {

@@ -87,12 +87,21 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 		either = oneOf(d, held...).Name
 	}
 	target := model.Target{Project: owner, Reservation: either}
+	edits := []zone.ReservationEdit{{AddConsumers: []string{"team-b"}}, {Shared: new(false)}, {Emergent: new(true)}}
+	amendments := []func(*model.Draft){
+		func(e *model.Draft) { e.RequestSpec = next.RequestSpec },
+		func(e *model.Draft) { e.Count = next.Count },
+		func(e *model.Draft) { e.AutoDelete = !e.AutoDelete },
+	}
+	from, to := next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)
+	subBlockName := func() string { return d.subBlock().Name }
 	return map[string]func(*zone.Tx) error{
 		"reserve": reserve(name, d.count(), d.expiry(), d.options()...), "resize": resize(either, d.count()), "remove": remove(either),
 		"expire": edit(either, zone.ReservationEdit{Expiry: &zone.Expiry{At: d.expiry()}}),
-		"share":  edit(either, oneOf(d, zone.ReservationEdit{AddConsumers: []string{"team-b"}}, zone.ReservationEdit{Shared: new(false)}, zone.ReservationEdit{Emergent: new(true)})),
-		"submit": submit(fr, next), "submit again": submit(fr, next), "approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
-		"amend":  amend(fr, oneOf(d, func(e *model.Draft) { e.RequestSpec = next.RequestSpec }, func(e *model.Draft) { e.Count = next.Count }, func(e *model.Draft) { e.AutoDelete = !e.AutoDelete })),
+		"share":  edit(either, oneOf(d, edits...)),
+		"submit": submit(fr, next), "submit again": submit(fr, next),
+		"approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
+		"amend":  amend(fr, oneOf(d, amendments...)),
 		"extend": func(tx *zone.Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
 		"end":    func(tx *zone.Tx) error { return only(tx.End(owner, either)) },
 		"launch": launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
@@ -101,25 +110,29 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 		"delete": func(tx *zone.Tx) error { return only(tx.DeleteInstance(project, vm)) },
 		"report": func(tx *zone.Tx) error { return only(tx.ReportHost(project, vm, "")) },
 		"report rack": func(tx *zone.Tx) error {
-			return only(tx.ReportSubBlock(model.Target{Project: owner, Reservation: either, Block: either + "-block-0001", SubBlock: either + "-block-0001-subblock-0001"}, d.IntN(3) == 0, ""))
+			rack := target
+			rack.Block, rack.SubBlock = either+"-block-0001", either+"-block-0001-subblock-0001"
+			return only(tx.ReportSubBlock(rack, d.IntN(3) == 0, ""))
 		},
-		"fail": fail(d.host(), d.host()), "repair": repair(d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"fail": fail(d.host(), d.host()), "repair": repair(several(6, d.host)...),
 		"feed": feed(d.IntN(2) == 0, d.host()),
 		"cut":  func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
 		"join": func(tx *zone.Tx) error {
-			return tx.Repair(zone.Parts{SubBlocks: []string{d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name, d.subBlock().Name}})
+			return tx.Repair(zone.Parts{SubBlocks: several(6, subBlockName)})
 		},
 		"perform": func(tx *zone.Tx) error {
 			return only(tx.PerformMaintenance(target, oneOf(d, zone.AllHosts, zone.BusyHosts, zone.UnusedHosts)))
 		},
-		"schedule": schedule(zone.MaintenancePlan{SubBlock: d.subBlock().Name, Type: oneOf(d, model.Scheduled, model.Unscheduled)}, next.Window.Start.Sub(epoch), next.Window.End.Sub(epoch)),
+		"schedule": schedule(zone.MaintenancePlan{SubBlock: subBlockName(), Type: oneOf(d, model.Scheduled, model.Unscheduled)}, from, to),
 		"import": func(tx *zone.Tx) error {
 			sb := d.subBlock()
 			// Moving a host that is known already may endanger a booking, and is left to "reimport".
 			return tx.Add([]model.Location{place("extra-"+name, sb.Block, sb.Name)})
 		},
 		"reimport": func(tx *zone.Tx) error { return only(tx.Import(zone.Listing{Hosts: d.shuffledFleet(), Remove: true})) },
-		"drain":    standing(model.Drained, d.host()), "retire": standing(model.Retired, d.host()), "resume": standing(model.InService, d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host(), d.host()),
+		"drain":    setServiceState(model.Drained, d.host()),
+		"retire":   setServiceState(model.Retired, d.host()),
+		"resume":   setServiceState(model.InService, several(8, d.host)...),
 		"use": func(tx *zone.Tx) error {
 			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
 		},
@@ -178,30 +191,30 @@ type offerTally struct{ made, late int }
 
 // check tries a random request and, if it is refused, takes the refusal at its word. It keeps nothing.
 func (o *offerTally) check(d dice) {
-	z, spec := d.z, d.draft()
-	spec.Calendar = true
+	z, asked := d.z, d.draft()
+	asked.Calendar = true
 	env, quota := z.env, zone.Limits{Hosts: map[string]int{zone.EveryPool: oneOf(d, 6, 12, zone.MaxCount)}}
 	env.Limits = func(string) zone.Limits { return quota }
 	try := func(count int, start timeline.Time) error {
-		moved := spec
-		moved.Count, moved.Window = count, spec.Window.MoveTo(start)
+		moved := asked
+		moved.Count, moved.Window = count, asked.Window.MoveTo(start)
 		return submit("probe", moved)(z.Begin(env))
 	}
-	refusal := problem.As(zone.Explain(z.t.Context(), try(spec.Count, spec.Window.Start)))
+	refusal := problem.As(zone.Explain(z.t.Context(), try(asked.Count, asked.Window.Start)))
 	if refusal == nil {
 		return
 	}
 	facts := refusal.Shortfall
 	if facts.Fits > 0 {
-		want(z, "asking for as many as would fit", try(facts.Fits, spec.Window.Start), nil)
+		want(z, "asking for as many as would fit", try(facts.Fits, asked.Window.Start), nil)
 	}
-	last := spec.Window.Start.Add(2 * day)
+	last := asked.Window.Start.Add(2 * day)
 	if facts.Earliest != 0 {
-		want(z, "asking at the offered start", try(spec.Count, facts.Earliest), nil)
+		want(z, "asking at the offered start", try(asked.Count, facts.Earliest), nil)
 		o.made, last = o.made+1, facts.Earliest
 	}
-	for start := spec.Window.Start; start < last; start = start.Add(time.Hour) {
-		if try(spec.Count, start) == nil {
+	for start := asked.Window.Start; start < last; start = start.Add(time.Hour) {
+		if try(asked.Count, start) == nil {
 			o.late++
 			return
 		}
@@ -234,11 +247,23 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 
 var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
 
-// wantNoWorse checks that no booking whose terms are unchanged has come closer to being short.
+func several(n int, draw func() string) []string {
+	drawn := make([]string, n)
+	for i := range drawn {
+		drawn[i] = draw()
+	}
+	return drawn
+}
+
+// wantNoWorse checks that no booking whose window, count and stage are unchanged has come closer to being short.
 func (z *story) wantNoWorse(before *zone.State) {
 	for _, b := range z.Bookings() {
 		old := before.Booking(b.Holder)
-		if old != nil && b.Holder.Kind == model.ReservationHolder && old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage && z.Shortfall(b) > before.Shortfall(old) {
+		if old == nil || b.Holder.Kind != model.ReservationHolder {
+			continue
+		}
+		unchanged := old.Window == b.Window && old.Count() == b.Count() && old.Stage == b.Stage
+		if unchanged && z.Shortfall(b) > before.Shortfall(old) {
 			z.t.Fatal("the shortfall of ", b.Key(), " grew from ", before.Shortfall(old), " to ", z.Shortfall(b))
 		}
 	}

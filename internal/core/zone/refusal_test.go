@@ -93,6 +93,22 @@ func TestRefusedExtensionOffersTheLatestEnd(t *testing.T) {
 	z.must(until(at(4*day - time.Hour)))
 }
 
+func TestBulkSaysWhenTheFreeHostsAreFragmented(t *testing.T) {
+	z := newZone(t, racks(1, 1))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 10 * day }))
+	z.must(reserve("gone", 1, at(2*day)))
+	z.must(reserve("early", 1, at(3*day)))
+	z.book("late", draft(1, 2*day, 5*day))
+	z.must(remove("gone"))
+	z.must(edit("early", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}}))
+	// One host is free at every moment of the four days, but neither is throughout.
+	l := anywhere()
+	l.RunFor = 4 * day
+	bulk := zone.Bulk{Project: owner, Least: 1, Instances: []zone.BulkInstance{{Name: "vm", Launch: l}}}
+	create := func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, bulk)) }
+	want(z, "fragmented", z.refused(problem.KindCapacity, "fragmented", create).Fragmented, true)
+}
+
 func TestBulkIsOfferedAStartOnlyIfAllWouldFit(t *testing.T) {
 	for _, model := range []model.Model{"", model.Spot} {
 		z := newZone(t, racks(4, 4))

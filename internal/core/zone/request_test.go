@@ -127,10 +127,37 @@ func TestCalendarModeAndSmallRequestsAreDecidedAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		draft model.Draft
 		stage model.Stage
-	}{"small": {draft(2, 5*day, 6*day), model.Approved}, "large": {draft(3, 7*day, 8*day), model.PendingApproval}, "crowded": {draft(2, day, 2*day), model.PendingApproval}} {
+	}{
+		"small":   {draft(2, 5*day, 6*day), model.Approved},
+		"large":   {draft(3, 7*day, 8*day), model.PendingApproval},
+		"crowded": {draft(2, day, 2*day), model.PendingApproval},
+	} {
 		z.must(submit(name, c.draft))
 		want(z, name, z.req(name).Stage, c.stage)
 	}
+}
+
+func TestABookingKeepsItsIDThroughARenameAndAnAmendment(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.book("fr", draft(2, day, 2*day))
+	id := z.BookingOf(z.res("fr")).ID
+
+	z.must(amend("fr", func(d *model.Draft) { d.ReservationName = "train" }))
+	want(z, "the old name is free", z.res("fr") == nil, true)
+	want(z, "id after the rename", z.BookingOf(z.res("train")).ID, id)
+
+	// Fewer hosts keep their place. More, at another time, are booked anew.
+	for _, amended := range []model.Draft{draft(1, day, 2*day), draft(6, 3*day, 4*day)} {
+		z.must(amend("fr", func(d *model.Draft) { d.RequestSpec = amended.RequestSpec }))
+		z.must(approve("fr"))
+		b := z.BookingOf(z.res("train"))
+		want(z, "count", b.Count(), amended.Count)
+		want(z, "id after the amendment", b.ID, id)
+	}
+
+	z.must(cancel("fr"))
+	z.book("train", draft(6, 3*day, 4*day))
+	want(z, "another booking of that name has the same id", z.BookingOf(z.res("train")).ID == id, false)
 }
 
 func TestApprovalRepacksAndSaysWhatMoved(t *testing.T) {
@@ -204,7 +231,8 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z.book("b", draft(6, 3*day, 6*day))
 	windows, err := z.Begin(z.env).FindWindows(t.Context(), zone.Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
-	want(z, "windows", fmt.Sprint(windows), fmt.Sprint([]timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}))
+	gaps := []timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}
+	want(z, "windows", fmt.Sprint(windows), fmt.Sprint(gaps))
 	for i, w := range windows {
 		z.book(fmt.Sprint("found", i), draft(4, w.Start.Sub(epoch), w.End.Sub(epoch), dense))
 	}

@@ -241,14 +241,19 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 		return b
 	}
 	label := model.Label{Number: 1, Since: epoch}
+	onFirstHost := func(count int) model.Share {
+		return model.Share{SubBlock: "r1", Count: count, Hosts: []string{"r1-1"}, BlockLabel: label, SubBlockLabel: label}
+	}
+	second := model.Label{Number: 2, Since: epoch}
+	inSecondRack := model.Share{SubBlock: "r2", Count: 1, Hosts: []string{"r2-2"}, BlockLabel: label, SubBlockLabel: second}
 	stray := *z.InstanceByKey("team-a/vm")
 	stray.Host, stray.SubBlock = "r2-1", "r2"
 	for breach, r := range map[string]record.Record{
-		"promised to both":   replan("b", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
+		"promised to both":   replan("b", onFirstHost(1)),
 		"promised at once":   replan("c", model.Share{SubBlock: "r1", Count: 1}),
-		"but has 1 booked":   replan("a", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
-		"nothing has failed": replan("a", model.Share{SubBlock: "r1", Count: 2, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}),
-		"but was promised 1": replan("a", model.Share{SubBlock: "r1", Count: 1, Hosts: []string{"r1-1"}, Busy: nil, BlockLabel: label, SubBlockLabel: label}, model.Share{SubBlock: "r2", Count: 1, Hosts: []string{"r2-2"}, Busy: nil, BlockLabel: label, SubBlockLabel: model.Label{Number: 2, Since: epoch}}),
+		"but has 1 booked":   replan("a", onFirstHost(1)),
+		"nothing has failed": replan("a", onFirstHost(2)),
+		"but was promised 1": replan("a", onFirstHost(1), inSecondRack),
 		"which belongs to":   &stray,
 	} {
 		if found := audit.Check(z.Apply(z.Now, []record.Change{record.Put(r)})); !strings.Contains(strings.Join(found, "\n"), breach) {

@@ -37,8 +37,8 @@ type story struct {
 	t      testing.TB
 	env    zone.Env
 	limits zone.Limits
-	// news holds what webhooks would have told, and books the ledger so far.
-	news   []string
+	// events holds what webhooks would have told, and books the ledger so far.
+	events []string
 	books  map[view.HostLevel]bool
 	levels map[uint64]view.Level
 	// unreplicated holds, by kind and key, what has changed since a replica last caught up.
@@ -86,7 +86,7 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 	var changes []record.Change
 	z.State, changes = tx.Finish()
 	for _, n := range view.Events(z.State, before, changes) {
-		z.news = append(z.news, n.Type+" "+n.Name)
+		z.events = append(z.events, n.Type+" "+n.Name)
 	}
 	z.keepBooks(view.LedgerSince(z.State, before, changes))
 	for _, c := range changes {
@@ -110,7 +110,8 @@ func (z *story) keepBooks(l view.Ledger) {
 			}
 		}
 		for _, level := range l.Levels {
-			if level.At = 0; level.Reserved > 0 {
+			level.At = 0
+			if level.Reserved > 0 {
 				levels[level.Account] = level
 			} else {
 				delete(levels, level.Account)
@@ -119,7 +120,8 @@ func (z *story) keepBooks(l view.Ledger) {
 	}
 	books, levels := map[view.HostLevel]bool{}, map[uint64]view.Level{}
 	enter(l, z.books, z.levels)
-	if enter(view.OpeningLedger(z.State), books, levels); !maps.Equal(books, z.books) || !maps.Equal(levels, z.levels) {
+	enter(view.OpeningLedger(z.State), books, levels)
+	if !maps.Equal(books, z.books) || !maps.Equal(levels, z.levels) {
 		z.t.Fatal("the ledger has ", z.levels, z.books, " but the zone ", levels, books)
 	}
 }
@@ -148,7 +150,7 @@ func (z *story) goTo(t timeline.Time) {
 	}
 }
 
-// option changes the usual terms: specific, with no promise of shape.
+// option changes the usual spec: specific, with no promise of shape.
 type option func(*model.ReservationSpec)
 
 func dense(t *model.ReservationSpec)     { t.Deployment = model.Dense }
@@ -159,7 +161,7 @@ func sharedWith(projects ...string) option {
 	return func(t *model.ReservationSpec) { t.Sharing = model.Sharing{Shared: true, Consumers: projects} }
 }
 
-func terms(count int, options ...option) model.ReservationSpec {
+func reservationSpec(count int, options ...option) model.ReservationSpec {
 	t := model.ReservationSpec{Count: count, Full: fullSpec, SpecificOnly: true}
 	for _, o := range options {
 		o(&t)
@@ -169,12 +171,20 @@ func terms(count int, options ...option) model.ReservationSpec {
 
 func reserve(name string, count int, end timeline.Time, options ...option) func(*zone.Tx) error {
 	return func(tx *zone.Tx) error {
-		return only(tx.Reserve(model.Reservation{Meta: record.Meta{Project: owner, Name: name}, ReservationSpec: terms(count, options...)}, zone.Expiry{At: end}))
+		r := model.Reservation{Meta: record.Meta{Project: owner, Name: name}, ReservationSpec: reservationSpec(count, options...)}
+		return only(tx.Reserve(r, zone.Expiry{At: end}))
 	}
 }
 
 func draft(count int, start, end time.Duration, options ...option) model.Draft {
-	return model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: terms(count, options...), Window: timeline.Window{Start: at(start), End: at(end)}}, Options: model.Options{AutoDelete: true}, Submit: true}
+	return model.Draft{
+		RequestSpec: model.RequestSpec{
+			ReservationSpec: reservationSpec(count, options...),
+			Window:          timeline.Window{Start: at(start), End: at(end)},
+		},
+		Options: model.Options{AutoDelete: true},
+		Submit:  true,
+	}
 }
 
 func submit(name string, d model.Draft) func(*zone.Tx) error {

@@ -68,7 +68,8 @@ func Restore(ctx context.Context, backup string, at Place, force bool) (err erro
 			return fmt.Errorf("%w; stop that first", err)
 		}
 		defer into.lock.Close()
-		if dir = at.Data; hasDatabase(dir) == nil && !force {
+		dir = at.Data
+		if hasDatabase(dir) == nil && !force {
 			return fmt.Errorf("%s: %w", dir, ErrOccupied)
 		}
 	}
@@ -194,7 +195,8 @@ func (t *Tx) copyTable(ctx context.Context, table *table, to *Tx) error {
 	var batch []any
 	err := each(ctx, t, func(rows *sql.Rows) error {
 		values, err := scanAll(rows, len(table.columns))
-		if batch = append(batch, values...); err == nil && len(batch) == 256*len(values) {
+		batch = append(batch, values...)
+		if err == nil && len(batch) == 256*len(values) {
 			err, batch = to.insert(ctx, table, batch...), nil
 		}
 		return err

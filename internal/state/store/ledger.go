@@ -70,7 +70,10 @@ func (s *Store) Ledger(ctx context.Context, q LedgerQuery, take func(usage.Entry
 	return each(ctx, s, func(rows *sql.Rows) error {
 		var e usage.Entry
 		var id int64
-		if err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &e.Level.At, &e.Host, &e.Level.Reserved, &e.Level.Assured, &e.Level.Idle); err != nil {
+		level := &e.Level
+		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs,
+			&level.At, &e.Host, &level.Reserved, &level.Assured, &level.Idle)
+		if err != nil {
 			return err
 		}
 		e.ID = uint64(id)

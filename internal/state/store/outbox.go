@@ -34,10 +34,12 @@ func (t *Tx) PutMessages(ctx context.Context, messages []Message) error {
 
 // Messages returns up to limit of a webhook's messages that are due by a time, soonest first.
 func (s *Store) Messages(ctx context.Context, webhook string, by timeline.Time, limit int) ([]Message, error) {
+	const query = `SELECT id, webhook, created, due, attempts, failure, payload FROM outbox
+		WHERE webhook = $1 AND due <= $2 ORDER BY due, id LIMIT $3`
 	return collect(ctx, s, func(rows *sql.Rows) (m Message, err error) {
 		err = rows.Scan(&m.ID, &m.Webhook, &m.Created, &m.Due, &m.Attempts, &m.Failure, &m.Payload)
 		return m, err
-	}, `SELECT id, webhook, created, due, attempts, failure, payload FROM outbox WHERE webhook = $1 AND due <= $2 ORDER BY due, id LIMIT $3`, webhook, int64(by), limit)
+	}, query, webhook, int64(by), limit)
 }
 
 // Claim counts an attempt and puts the message off until a time, unless another server has got there first.

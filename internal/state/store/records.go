@@ -44,7 +44,8 @@ func (s *Store) readScopes(ctx context.Context, db querier) ([]Scope, error) {
 	}
 	return collect(ctx, db, func(rows *sql.Rows) (scope Scope, err error) {
 		var readOnly bool
-		if err = rows.Scan(&scope.Name, &scope.Revision, &scope.Now, &scope.Horizon, &readOnly); readOnly {
+		err = rows.Scan(&scope.Name, &scope.Revision, &scope.Now, &scope.Horizon, &readOnly)
+		if readOnly {
 			err = errReadOnly
 		}
 		return scope, err
@@ -52,7 +53,8 @@ func (s *Store) readScopes(ctx context.Context, db querier) ([]Scope, error) {
 }
 
 var (
-	raise     = frequent(`INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0) ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision`)
+	raise = frequent(`INSERT INTO scopes (name, revision, now) VALUES ($1, 1, 0)
+		ON CONFLICT (name) DO UPDATE SET revision = scopes.revision + 1 RETURNING revision`)
 	raiseFrom = frequent(`UPDATE scopes SET revision = revision + 1 WHERE name = $1 AND revision = $2`)
 	setNow    = frequent(`UPDATE scopes SET now = $1 WHERE name = $2`)
 )

@@ -61,17 +61,25 @@ func TestWhatTheGuidesSayOfRoles(t *testing.T) {
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
 	user := b.as("user:u@example.com", "team-a", "roles/compute.futureReservationUser")
-	op := user.post(inZone+"/futureReservations", `{"name":"fr","timeWindow":{"startTime":"2035-01-01","endTime":"2035-01-02"},"specificSkuProperties":{"totalCount":1,"instanceProperties":{"machineType":%q}}}`, a4x).has("user", "u@example.com")
-	for _, path := range []string{"/futureReservations/fr", "/reservations", "/reservations/r", "/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks", "/operations/" + op.at("name")} {
+	const request = `{"name":"fr","timeWindow":{"startTime":"2035-01-01","endTime":"2035-01-02"},` +
+		`"specificSkuProperties":{"totalCount":1,"instanceProperties":{"machineType":%q}}}`
+	op := user.post(inZone+"/futureReservations", request, a4x).has("user", "u@example.com")
+	readable := []string{
+		"/futureReservations/fr", "/reservations", "/reservations/r",
+		"/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks", "/operations/" + op.at("name"),
+	}
+	for _, path := range readable {
 		user.get(inZone + path).ok()
 	}
-	user.post(inZone+"/reservations/r/resize", `{"specificSkuCount":2}`).refused(403, "Required 'compute.reservations.resize' permission for 'projects/team-a/zones/us-central1-a/reservations/r'")
+	const denied = "Required 'compute.reservations.resize' permission for 'projects/team-a/zones/us-central1-a/reservations/r'"
+	user.post(inZone+"/reservations/r/resize", `{"specificSkuCount":2}`).refused(403, denied)
 
 	b.do("PUT", "/berth/v1/roles/resizer", `{"permissions":["compute.reservations.resize"]}`).ok()
 	resizer := b.as("user:r@example.com", "team-a", "roles/resizer")
 	resizer.post(inZone+"/reservations/r/resize", `{"specificSkuCount":2}`).ok()
-	resizer.do("PATCH", inZone+"/reservations/r?paths=shareSettings.projectMap.team-b", `{%s"name":"r"}`, sharedWith("team-b")).refused(403, "compute.reservations.update")
-	resizer.post(inZone+"/reservations/r?paths=shareSettings.projectMap.team-b", `{%s"specificSkuCount":2}`, sharedWith("team-b")).ok()
+	share := inZone + "/reservations/r?paths=shareSettings.projectMap.team-b"
+	resizer.do("PATCH", share, `{%s"name":"r"}`, sharedWith("team-b")).refused(403, "compute.reservations.update")
+	resizer.post(share, `{%s"specificSkuCount":2}`, sharedWith("team-b")).ok()
 	b.get(inZone+"/reservations/r").has("shareSettings.shareType", "LOCAL")
 	b.do("DELETE", "/berth/v1/roles/resizer", "").refused(400, "projects/team-a")
 }
@@ -89,7 +97,8 @@ func TestBindingsReachDownButNotUp(t *testing.T) {
 	set(block, etag).ok()
 	set(block, etag).refused(409, "etag")
 	guest.get(block + "/reservationSubBlocks/r-block-0001-subblock-0002").ok()
-	guest.post(block+"/testIamPermissions", `{"permissions":["compute.reservationBlocks.get","compute.reservationBlocks.performMaintenance"]}`).has("permissions", `["compute.reservationBlocks.get"]`)
+	const asked = `{"permissions":["compute.reservationBlocks.get","compute.reservationBlocks.performMaintenance"]}`
+	guest.post(block+"/testIamPermissions", asked).has("permissions", `["compute.reservationBlocks.get"]`)
 	guest.get(r+"/reservationBlocks/r-block-0002").refused(403, "")
 	guest.get(r).refused(403, "")
 	set(r, "").ok()
@@ -102,7 +111,8 @@ func TestBindingsReachDownButNotUp(t *testing.T) {
 	guest.get("/berth/v1/projects").has("items.*.projectId", `["team-a","team-b"]`)
 
 	admin := b.as("user:admin@example.com", "team-a", "roles/owner")
-	admin.do("PUT", "/berth/v1/projects/team-a/policy", `{"bindings":[{"role":"roles/berth.operator","members":["user:admin@example.com"]}]}`).refused(400, "whole installation")
+	const makeOperator = `{"bindings":[{"role":"roles/berth.operator","members":["user:admin@example.com"]}]}`
+	admin.do("PUT", "/berth/v1/projects/team-a/policy", makeOperator).refused(400, "whole installation")
 }
 
 func TestNothingLeaksBetweenTenants(t *testing.T) {
@@ -152,7 +162,8 @@ func TestManagedServiceOnTheWire(t *testing.T) {
 func TestQuotaAndRateLimit(t *testing.T) {
 	b := production(t, server.Config{RateLimit: 1})
 	b.do("PATCH", "/berth/v1/projects/team-a/limits", `{"hosts":{"*":4}}`).ok()
-	if got := b.reserve("r", 5, "").failed("QUOTA_EXCEEDED", "Quota 'A4X_HIGHGPU_4G_HOSTS' exceeded. Limit: 4.0 in region us-central1.").at("httpErrorStatusCode"); got != "403" {
+	const exceeded = "Quota 'A4X_HIGHGPU_4G_HOSTS' exceeded. Limit: 4.0 in region us-central1."
+	if got := b.reserve("r", 5, "").failed("QUOTA_EXCEEDED", exceeded).at("httpErrorStatusCode"); got != "403" {
 		t.Errorf("status in the operation = %s", got)
 	}
 	busy, calm := b.as("user:busy@example.com", ""), b.as("user:calm@example.com", "")
@@ -177,8 +188,10 @@ func TestTokensExpireAreRevokedAndAreWrittenNowhere(t *testing.T) {
 	user.post(inZone+"/reservations/r/resize?access_token="+user.token, `{"specificSkuCount":2}`).ok()
 	user.post(inZone+"/reservations/r/resize", `{"specificSkuCount":0}`).refused(400, "")
 	user.get("/berth/v1/audit").refused(403, "")
-	b.get("/berth/v1/audit?actor=user:u@example.com").has("items.*.outcome", `["REFUSED","REFUSED","DONE","DONE"]`, "items.2.method", "compute.reservations.resize",
-		"items.2.target", "projects/team-a/zones/us-central1-a/reservations/r", "items.2.changes.0.before.count", "1", "items.2.changes.0.after.count", "2")
+	b.get("/berth/v1/audit?actor=user:u@example.com").has("items.*.outcome", `["REFUSED","REFUSED","DONE","DONE"]`,
+		"items.2.method", "compute.reservations.resize",
+		"items.2.target", "projects/team-a/zones/us-central1-a/reservations/r",
+		"items.2.changes.0.before.count", "1", "items.2.changes.0.after.count", "2")
 
 	b.do("DELETE", "/berth/v1/tokens/"+b.get("/berth/v1/tokens").at("items.0.id"), "").ok()
 	user.get(inZone+"/reservations").refused(401, "revoked")

@@ -53,7 +53,8 @@ func TestUsageIsExactAcrossResizesFailuresAndARestart(t *testing.T) {
 	cfg.Clock = newYear.Add(10 * 24 * time.Hour)
 	b = start(t, cfg)
 	b.get(january+"&project=team-a").has("items.*.day", `["2027-01-01","2027-01-02","2027-01-03"]`,
-		"items.*.reservedHostHours", "[72,48,12]", "items.*.deliveredHostHours", "[72,36,6]", "items.*.usedHostHours", "[24,30,6]", "items.*.idleHostHours", "[48,6,0]")
+		"items.*.reservedHostHours", "[72,48,12]", "items.*.deliveredHostHours", "[72,36,6]",
+		"items.*.usedHostHours", "[24,30,6]", "items.*.idleHostHours", "[48,6,0]")
 	b.get(january+"&by=project").has("items.*.project", `["team-a","team-b"]`, "items.*.usedGpuHours", "[240,6]")
 	b.get("/berth/v1/usage?from=2027-01-01T11:00:00Z&to=2027-01-01T12:30:00Z&by=project").has("items.*.reservedHostHours", "[5]")
 	tenant := b.as("user:dev@example.com", "team-b", "roles/compute.viewer")
@@ -107,7 +108,8 @@ func (b berth) receiver(more string) *receiver {
 		if err := errors.Join(verifier.Verify(body, req.Header), json.Unmarshal(body, &event)); err != nil {
 			b.t.Error(err)
 		}
-		if r.ids = append(r.ids, req.Header.Get("webhook-id")); r.status == http.StatusNoContent {
+		r.ids = append(r.ids, req.Header.Get("webhook-id"))
+		if r.status == http.StatusNoContent {
 			r.events = append(r.events, event.Timestamp[5:13]+" "+event.Type+" "+event.Data.Name)
 		}
 		w.Header().Set("Location", "/elsewhere")
@@ -143,10 +145,13 @@ func TestWebhooksTellOfAReservationsLife(t *testing.T) {
 	b.advance("3d")
 	b.post(fleetZone+"/fail", `{"hosts":["gpu002"]}`).ok()
 	b.advance("3d")
-	b.post(strings.Replace(inZone, "team-a", "team-b", 1)+"/reservations", `{"name":"other","specificReservation":{"count":1,"instanceProperties":{"machineType":%q}}}`, a4x).ok()
+	inTeamB := strings.Replace(inZone, "team-a", "team-b", 1)
+	const other = `{"name":"other","specificReservation":{"count":1,"instanceProperties":{"machineType":%q}}}`
+	b.post(inTeamB+"/reservations", other, a4x).ok()
 	r.heard(b, "01-01T00 request.approved f", "01-01T01 reservation.at_risk f", "01-02T00 reservation.started f", "01-03T00 reservation.idle f",
 		"01-04T01 reservation.degraded f", "01-05T00 reservation.ending f", "01-06T00 reservation.ended f")
-	if all := b.get("/berth/v1/audit").body + b.get("/berth/v1/webhooks").at("items.0.secret"); strings.Contains(all, "s3cret") || strings.Contains(all, "whsec_") {
+	all := b.get("/berth/v1/audit").body + b.get("/berth/v1/webhooks").at("items.0.secret")
+	if strings.Contains(all, "s3cret") || strings.Contains(all, "whsec_") {
 		t.Error("a webhook's secret or URL shows where it should not")
 	}
 	b.post("/berth/v1/webhooks", `{"name":"b","url":"file:///etc/passwd"}`).refused(400, "http://")

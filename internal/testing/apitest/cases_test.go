@@ -65,7 +65,9 @@ func TestTargetingMessagesAreExact(t *testing.T) {
 	b.launch("team-a", "vm", `"minCpuPlatform":"Other",`+into("two")).refused(400, "No available resources in specified reservations [two]")
 	b.launch("team-a", "a", into("two")).ok()
 	b.launch("team-a", "b", into("two")).ok()
-	if got := b.launch("team-a", "c", into("two")).failed("CONDITION_NOT_MET", "").at("error.errors.0.message"); got != "Specified reservation 'two' does not have available resources for the request." {
+	full := b.launch("team-a", "c", into("two")).failed("CONDITION_NOT_MET", "")
+	const message = "Specified reservation 'two' does not have available resources for the request."
+	if got := full.at("error.errors.0.message"); got != message {
 		t.Errorf("message = %q", got)
 	}
 	b.launch("team-a", "spot", `"scheduling":{"provisioningModel":"SPOT"},`).ok()
@@ -123,7 +125,9 @@ func TestFragmentedRefusal(t *testing.T) {
 	b.reserve("b", 9, "").ok()
 	b.post(inZone+"/reservations/a/resize", `{"specificSkuCount":"9"}`).ok()
 	op := b.reserve("c", 18, dense).failed("ZONE_RESOURCE_POOL_EXHAUSTED", "fragmented: 9 of the 18")
-	if got := op.at("error.errors.0.errorDetails.0.errorInfo.metadatas"); got != `{"earliestStartTime":"2027-01-09T00:00:00Z","fits":"9","requested":"18"}` || !strings.Contains(op.body, "is 2027-01-09T00:00:00Z") {
+	const facts = `{"earliestStartTime":"2027-01-09T00:00:00Z","fits":"9","requested":"18"}`
+	got := op.at("error.errors.0.errorDetails.0.errorInfo.metadatas")
+	if got != facts || !strings.Contains(op.body, "is 2027-01-09T00:00:00Z") {
 		t.Errorf("refusal = %s", op.body)
 	}
 }

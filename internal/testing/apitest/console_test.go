@@ -38,7 +38,9 @@ func TestEveryPageNeedsItsPermissionWhetherReadOrPosted(t *testing.T) {
 				t.Errorf("%s with no token: %d", r.call, r.status)
 			}
 		}
-		if r := b.get(path); r.status != http.StatusOK && r.status != http.StatusNotFound || !strings.HasPrefix(r.header.Get("Content-Security-Policy"), "default-src 'none'") {
+		r := b.get(path)
+		answered := r.status == http.StatusOK || r.status == http.StatusNotFound
+		if !answered || !strings.HasPrefix(r.header.Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s as the operator: %d, %v", r.call, r.status, r.header)
 		}
 	}
@@ -67,8 +69,10 @@ func TestTenantsSeeOnlyTheirOwnNamesInTheConsole(t *testing.T) {
 	b.launch("team-b", "their-job", into("projects/team-a/reservations/r")).ok()
 	b.launch("rival", "secret", "").ok()
 	tenant := b.as("user:t@example.com", "team-a", "roles/compute.admin")
-	pages := tenant.get("/projects/team-a/calendar").body + tenant.get(reservationPage).body + tenant.get(reservationPage+"/blocks/r-block-0001/sub-blocks/r-block-0001-subblock-0001").body
-	if !strings.Contains(pages, "69 of 72 hosts free") || !strings.Contains(pages, "team-a/r") || !strings.Contains(b.get("/projects/team-a/calendar").body, "rival/secret") {
+	const subBlockPage = reservationPage + "/blocks/r-block-0001/sub-blocks/r-block-0001-subblock-0001"
+	pages := tenant.get("/projects/team-a/calendar").body + tenant.get(reservationPage).body + tenant.get(subBlockPage).body
+	operatorCalendar := b.get("/projects/team-a/calendar").body
+	if !strings.Contains(pages, "69 of 72 hosts free") || !strings.Contains(pages, "team-a/r") || !strings.Contains(operatorCalendar, "rival/secret") {
 		t.Error("the calendar lacks what it should show")
 	}
 	for _, name := range []string{"secret", "rival", "their-job", "gpu001", "rack1"} {
@@ -88,7 +92,11 @@ func TestTheChartFollowsEveryCount(t *testing.T) {
 	} {
 		b.post("/berth/v1/clock", `{"advance":"1h"}`).ok()
 		change().ok()
-		want := []string{"2 hosts are reserved, 2 assured and 1 in use", "2 hosts are reserved, 1 assured and 1 in use", "4 hosts are reserved, 3 assured and 1 in use"}[i]
+		want := []string{
+			"2 hosts are reserved, 2 assured and 1 in use",
+			"2 hosts are reserved, 1 assured and 1 in use",
+			"4 hosts are reserved, 3 assured and 1 in use",
+		}[i]
 		if !strings.Contains(b.get(reservationPage).body, "Since 2027-01-01 00:00 UTC. Now "+want) {
 			t.Errorf("the chart does not say %q", want)
 		}

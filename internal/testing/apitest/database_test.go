@@ -166,7 +166,8 @@ func TestTextThatPostgreSQLCannotHoldIsRefusedLikeAnyOther(t *testing.T) {
 func TestARestartWithTheSameFleetKeepsLaterImports(t *testing.T) {
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Fleet: fleetFile(t, 2)}
 	b := start(t, cfg)
-	b.post("/berth/v1/hosts", `{"remove":true,"groups":[{"hosts":"gpu[001-018]","zone":%q,"block":"pod1","subBlock":"rack1","machineType":%q}]}`, zone, a4x).has("removed", "18")
+	const oneRack = `{"remove":true,"groups":[{"hosts":"gpu[001-018]","zone":%q,"block":"pod1","subBlock":"rack1","machineType":%q}]}`
+	b.post("/berth/v1/hosts", oneRack, zone, a4x).has("removed", "18")
 	b.stop()
 	b = start(t, cfg)
 	b.get("/berth/v1/hosts").has("items.#", "18")

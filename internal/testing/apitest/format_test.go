@@ -67,14 +67,16 @@ func TestFormat1OpensWhole(t *testing.T) {
 	b.get("/berth/v1/tokens").has("items.0.member", "user:dev@example.com")
 	b.get("/berth/v1/services").has("items.0.name", "TRAINING")
 	b.get("/berth/v1/audit?method=roles").has("items.0.changes.0.after.permissions", `["compute.reservations.resize"]`)
-	if !strings.Contains(b.get("/projects/example-project/zones/"+zone+"/reservations/example-res1").body, "Since 2027-01-01 00:00 UTC. Now 18 hosts are reserved, 18 assured and 1 in use") {
+	page := b.get("/projects/example-project/zones/" + zone + "/reservations/example-res1").body
+	if !strings.Contains(page, "Since 2027-01-01 00:00 UTC. Now 18 hosts are reserved, 18 assured and 1 in use") {
 		t.Error("the history of counts is lost")
 	}
 	const run = "/compute/v1/projects/research/zones/" + zone + "/futureReservations/scaling-run"
 	b.do("PATCH", run+"?updateMask=description", `{"description":"no amendment"}`).ok()
 	b.get(run).has("status.procurementStatus", "APPROVED", "status.amendmentStatus", "")
 	b.setClock("2027-01-16T00:00:00Z")
-	b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation&zone="+zone).has("items.0.reservation", "example-res1", "items.0.reservedHostHours", "432")
+	usage := b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation&zone=" + zone)
+	usage.has("items.0.reservation", "example-res1", "items.0.reservedHostHours", "432")
 	// The report on gb288 has settled by now, so the booking starts one host short and is topped up on repair.
 	b.get(run).has("status.fulfilledCount", "143", "status.procurementStatus", "FAILED_PARTIALLY_FULFILLED")
 	b.post(fleetZone+"/repair", `{"hosts":["gb288"]}`).ok()
@@ -88,10 +90,12 @@ func TestFormat2OpensWhole(t *testing.T) {
 		"items.*.specificReservation.inUseCount", `["4","35","0","0"]`)
 	b.get("/berth/v1/hosts?zone="+zone).has("items.54.standing", "DRAINED", "items.55.standing", "RETIRED")
 	b.get("/berth/v1/pools?zone="+zone).has("items.0.settings.endNotice", "3d", "items.0.settings.idleNotice", "2h")
-	b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation").has("items.*.deliveredHostHours", "[54,99,6]", "items.*.usedHostHours", "[12,96,0]")
+	usage := b.get("/berth/v1/usage?from=2027-01-01&to=2027-01-02&project=example-project&by=reservation")
+	usage.has("items.*.deliveredHostHours", "[54,99,6]", "items.*.usedHostHours", "[12,96,0]")
 	// The webhook's port is 0, so its messages stay. The reminder that was given is not given again.
 	b.setClock("2027-01-02T01:00:00Z")
-	if types := b.get("/berth/v1/webhooks/on-call/deliveries").has("items.#", "2").at("items.*.event.type"); !strings.Contains(types, ".idle") || !strings.Contains(types, ".ending") {
+	types := b.get("/berth/v1/webhooks/on-call/deliveries").has("items.#", "2").at("items.*.event.type")
+	if !strings.Contains(types, ".idle") || !strings.Contains(types, ".ending") {
 		t.Errorf("the messages are %s", types)
 	}
 	b.audit()

@@ -16,16 +16,24 @@ func FuzzCalls(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
+	const batch = "--b\r\nContent-ID: <1>\r\n\r\nGET " + inZone + "/reservations/r HTTP/1.1\r\n\r\n" +
+		"--b\r\n\r\nPOST " + inZone + "/reservations/r/resize\r\n\r\n{\"specificSkuCount\":9}\r\n--b--"
 	calls := []struct{ method, path, query, body string }{
-		{"POST", "/batch/compute/v1", "", "--b\r\nContent-ID: <1>\r\n\r\nGET " + inZone + "/reservations/r HTTP/1.1\r\n\r\n--b\r\n\r\nPOST " + inZone + "/reservations/r/resize\r\n\r\n{\"specificSkuCount\":9}\r\n--b--"},
+		{"POST", "/batch/compute/v1", "", batch},
 		{"GET", inProject + "/aggregated/reservations", "filter=name%3Dr&maxResults=1&orderBy=name&pageToken=&fields=items", ""},
-		{"POST", beta + "/reservations", "requestId=0f8fad5b-d9cb-469f-a165-70867728950e", `{"name":"s",` + dense + sharedWith("team-b") + `"deleteAfterDuration":{"seconds":60},"specificReservation":{"count":2,` + machine + `}}`},
-		{"PATCH", beta + "/reservations/r", "paths=deleteAtTime&updateMask=shareSettings.projectMap.team-b", `{` + sharedWith("team-b") + `"deleteAtTime":"2027-03-01"}`},
-		{"PATCH", beta + "/futureReservations/f", "updateMask=timeWindow.endTime,specificSkuProperties.totalCount", `{"timeWindow":{"endTime":"2027-01-09"},"specificSkuProperties":{"totalCount":3}}`},
-		{"POST", beta + "/instances", "", `{"name":"vm",` + into("projects/team-a/reservations/r/reservationBlocks/r-block-0001") + `"machineType":"` + a4x + `","scheduling":{"maxRunDuration":{"seconds":60}}}`},
+		{"POST", beta + "/reservations", "requestId=0f8fad5b-d9cb-469f-a165-70867728950e",
+			`{"name":"s",` + dense + sharedWith("team-b") +
+				`"deleteAfterDuration":{"seconds":60},"specificReservation":{"count":2,` + machine + `}}`},
+		{"PATCH", beta + "/reservations/r", "paths=deleteAtTime&updateMask=shareSettings.projectMap.team-b",
+			`{` + sharedWith("team-b") + `"deleteAtTime":"2027-03-01"}`},
+		{"PATCH", beta + "/futureReservations/f", "updateMask=timeWindow.endTime,specificSkuProperties.totalCount",
+			`{"timeWindow":{"endTime":"2027-01-09"},"specificSkuProperties":{"totalCount":3}}`},
+		{"POST", beta + "/instances", "", `{"name":"vm",` + into("projects/team-a/reservations/r/reservationBlocks/r-block-0001") +
+			`"machineType":"` + a4x + `","scheduling":{"maxRunDuration":{"seconds":60}}}`},
 		{"POST", beta + "/instances/bulkInsert", "", `{"count":3,"minCount":1,"namePattern":"vm-##",` + machine + `}`},
 		{"POST", "/compute/beta/projects/team-a/regions/us-central1/advice/calendarMode", "", `{"futureResourcesSpecs":{"a":{"deploymentType":"DENSE",
-			"targetResources":{"specificSkuResources":{"machineType":"` + a4x + `","instanceCount":2}},"timeRangeSpec":{"minDuration":"86400s","maxDuration":"86400s"}}}}`},
+			"targetResources":{"specificSkuResources":{"machineType":"` + a4x + `","instanceCount":2}},` +
+			`"timeRangeSpec":{"minDuration":"86400s","maxDuration":"86400s"}}}}`},
 		{"POST", fleetZone + "/maintenance", "", `{"hosts":["gpu[001-004]"],"startTime":"2027-02-01","endTime":"2027-02-02"}`},
 		{"POST", "/berth/v1/sandbox/load", "", string(saved)},
 	}

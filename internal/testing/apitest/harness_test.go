@@ -44,7 +44,9 @@ type berth struct {
 
 func start(t testing.TB, cfg server.Config) berth {
 	t.Helper()
-	if cfg.Listen, cfg.Metrics = cmp.Or(cfg.Listen, "127.0.0.1:0"), metrics.New; cfg.DB == "" {
+	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:0")
+	cfg.Metrics = metrics.New
+	if cfg.DB == "" {
 		cfg.DB = testdb.URL(t, cfg.Data)
 	}
 	cfg.Observe = func(call berthv1.Call) {
@@ -178,14 +180,18 @@ func (b berth) post(path, format string, args ...any) reply {
 // reserve makes a specific reservation. more is further fields, each followed by a comma.
 func (b berth) reserve(name string, count int, more string) reply {
 	b.t.Helper()
-	return b.post(inZone+"/reservations", `{"specificReservationRequired":true,%s"name":%q,"specificReservation":{"count":%d,"instanceProperties":{"machineType":%q}}}`, more, name, count, a4x)
+	const body = `{"specificReservationRequired":true,%s"name":%q,` +
+		`"specificReservation":{"count":%d,"instanceProperties":{"machineType":%q}}}`
+	return b.post(inZone+"/reservations", body, more, name, count, a4x)
 }
 
 // request submits a request with auto-delete, for days of January 2027.
 func (b berth) request(name string, count, from, to int, more string) reply {
 	b.t.Helper()
-	return b.post(inZone+"/futureReservations", `{"planningStatus":"SUBMITTED","specificReservationRequired":true,"autoDeleteAutoCreatedReservations":true,%s"name":%q,
-		"timeWindow":{"startTime":"2027-01-%02dT00:00:00Z","endTime":"2027-01-%02dT00:00:00Z"},"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`, more, name, from, to, count, a4x)
+	const body = `{"planningStatus":"SUBMITTED","specificReservationRequired":true,"autoDeleteAutoCreatedReservations":true,%s"name":%q,
+		"timeWindow":{"startTime":"2027-01-%02dT00:00:00Z","endTime":"2027-01-%02dT00:00:00Z"},
+		"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`
+	return b.post(inZone+"/futureReservations", body, more, name, from, to, count, a4x)
 }
 
 func (b berth) launch(project, name, more string) reply {
@@ -194,7 +200,8 @@ func (b berth) launch(project, name, more string) reply {
 }
 
 func into(reservation string) string {
-	return `"reservationAffinity":{"consumeReservationType":"SPECIFIC_RESERVATION","key":"compute.googleapis.com/reservation-name","values":["` + reservation + `"]},`
+	return `"reservationAffinity":{"consumeReservationType":"SPECIFIC_RESERVATION",` +
+		`"key":"compute.googleapis.com/reservation-name","values":["` + reservation + `"]},`
 }
 
 func sharedWith(project string) string {

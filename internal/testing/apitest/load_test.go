@@ -51,7 +51,8 @@ func TestLoadShowsWhatWasSaved(t *testing.T) {
 	ids := regexp.MustCompile(`Blocks/\d+"|"id":"\d+"`)
 	to := sandbox(t, 1)
 	to.load(saved(from)...).has("reservations", `["projects/team-a/zones/us-central1-a/reservations/r"]`, "notices", "")
-	if diff := cmp.Diff(ids.ReplaceAllString(strings.Join(saved(from), "\n"), ""), ids.ReplaceAllString(strings.Join(saved(to), "\n"), "")); diff != "" || len(paths) != 5 {
+	withoutIDs := func(files []string) string { return ids.ReplaceAllString(strings.Join(files, "\n"), "") }
+	if diff := cmp.Diff(withoutIDs(saved(from)), withoutIDs(saved(to))); diff != "" || len(paths) != 5 {
 		t.Errorf("%d files (-saved +loaded):\n%s", len(paths), diff)
 	}
 	to.get(r).has("id", from.get(r).at("id"))
@@ -103,7 +104,11 @@ func TestLoadIsWholeOrRefusedWithTheCause(t *testing.T) {
 	b := sandbox(t, 1)
 	b.reserve("taken", 1, "").ok()
 	for text, words := range map[string]string{
-		"": "file2: the file is empty", "[\n{,": "file2: line 2", "a: b\n c: d": "line 2", "NAME  COUNT\nr     2": "not gcloud's output", `[{"name":"x"}]`: "no selfLink",
+		"":                     "file2: the file is empty",
+		"[\n{,":                "file2: line 2",
+		"a: b\n c: d":          "line 2",
+		"NAME  COUNT\nr     2": "not gcloud's output",
+		`[{"name":"x"}]`:       "no selfLink",
 		`{"selfLink":"projects/p/zones/z/instances/i"}`: "not a reservation",
 		link + `x/reservationBlocks/b"}`:                "in none of the files",
 		link + `good/reservationBlocks/b","count":3}`:   "its parts have 3",

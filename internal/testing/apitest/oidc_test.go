@@ -46,7 +46,8 @@ func newBrowser(b berth) *browser {
 	jar, _ := cookiejar.New(nil)
 	br := &browser{berth: b}
 	br.client = &http.Client{Jar: jar, CheckRedirect: func(r *http.Request, _ []*http.Request) error {
-		if br.visited = append(br.visited, r.URL); r.URL.Hostname() != "127.0.0.1" {
+		br.visited = append(br.visited, r.URL)
+		if r.URL.Hostname() != "127.0.0.1" {
 			return http.ErrUseLastResponse
 		}
 		return nil
@@ -98,7 +99,10 @@ func TestBadIDTokensAreRefused(t *testing.T) {
 	kid, _ := issuer.Keypair.KeyID()
 	stranger := &mockoidc.Keypair{PrivateKey: key, PublicKey: &key.PublicKey, Kid: kid}
 	with := func(signer *mockoidc.Keypair, name string, value any) reply {
-		claims := jwt.MapClaims{"iss": issuer.Issuer(), "aud": issuer.ClientID, "exp": time.Now().Add(time.Hour).Unix(), "email": "dev@example.com", "groups": []string{"research"}}
+		claims := jwt.MapClaims{
+			"iss": issuer.Issuer(), "aud": issuer.ClientID, "exp": time.Now().Add(time.Hour).Unix(),
+			"email": "dev@example.com", "groups": []string{"research"},
+		}
 		claims["email_verified"] = true
 		claims[name] = value
 		token, err := signer.SignJWT(claims)

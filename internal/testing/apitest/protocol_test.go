@@ -95,7 +95,9 @@ func TestBatchAnswersEachPartAndRunsNoneOfABrokenOne(t *testing.T) {
 	batch(b, create, "POST /batch/compute/v1").refused(400, "Part 2")
 	batch(b, slices.Repeat([]string{create}, 1001)...).refused(400, "at most 1000")
 	body := batch(b, create, create, "GET "+inZone+"/instances/vm").body
-	if got := regexp.MustCompile(`<response-id\+\d>|HTTP/1.1 \d+`).FindAllString(body, -1); fmt.Sprint(got) != "[<response-id+0> HTTP/1.1 200 <response-id+1> HTTP/1.1 409 <response-id+2> HTTP/1.1 200]" {
+	outline := regexp.MustCompile(`<response-id\+\d>|HTTP/1.1 \d+`)
+	const want = "[<response-id+0> HTTP/1.1 200 <response-id+1> HTTP/1.1 409 <response-id+2> HTTP/1.1 200]"
+	if got := outline.FindAllString(body, -1); fmt.Sprint(got) != want {
 		t.Errorf("batch = %s", body)
 	}
 }
@@ -106,6 +108,7 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 		return `{"name":"r","specificReservation":{"count":` + count + `,"instanceProperties":{` + properties + `}}}`
 	}
 	machine := `"machineType":"` + a4x + `"`
+	const threeGPUs = `"machineType":"n1-standard-8","guestAccelerators":[{"acceleratorType":"nvidia-tesla-t4","acceleratorCount":3}]`
 	for body, words := range map[string]string{
 		`{"name":"Bad_Name"}`:                    "'resource.name'",
 		sku("-1", machine):                       "'resource.specificReservation.count'",
@@ -124,7 +127,7 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 		`{} {}`:                                  "Invalid JSON",
 		`[]`:                                     "Invalid JSON",
 		strings.Repeat("[", 100_000):             "Invalid JSON",
-		sku("1", `"machineType":"n1-standard-8","guestAccelerators":[{"acceleratorType":"nvidia-tesla-t4","acceleratorCount":3}]`): "instanceProperties.guestAccelerators'",
+		sku("1", threeGPUs):                      "instanceProperties.guestAccelerators'",
 	} {
 		b.send("POST", inZone+"/reservations", body, nil).refused(400, words)
 	}
@@ -142,9 +145,11 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 	b.reserve("b", 1, "").ok()
 	token := b.get(inZone + "/reservations?maxResults=1").at("nextPageToken")
 	for query, field := range map[string]string{
-		"pageToken=junk": "pageToken", "filter=name%3Da&pageToken=" + token: "pageToken", "maxResults=501": "maxResults", "maxResults=x": "maxResults", "orderBy=zone": "orderBy",
-		"filter=name": "filter", "filter=colour%3Dred": "filter", "filter=name+eq+%22(%22": "filter", "filter=" + strings.Repeat("(", 100) + "name%3Da" + strings.Repeat(")", 100): "filter",
-		"filter=name%3D" + strings.Repeat("a", 20_000): "filter", "fields=items(name": "fields",
+		"pageToken=junk": "pageToken", "filter=name%3Da&pageToken=" + token: "pageToken",
+		"maxResults=501": "maxResults", "maxResults=x": "maxResults", "orderBy=zone": "orderBy",
+		"filter=name": "filter", "filter=colour%3Dred": "filter", "filter=name+eq+%22(%22": "filter",
+		"filter=" + strings.Repeat("(", 100) + "name%3Da" + strings.Repeat(")", 100): "filter",
+		"filter=name%3D" + strings.Repeat("a", 20_000):                               "filter", "fields=items(name": "fields",
 	} {
 		b.get(inZone+"/reservations?"+query).refused(400, "'"+field+"'")
 	}
@@ -182,23 +187,33 @@ func TestNoInputGivesAServerError(t *testing.T) {
 	b.launch("team-a", "vm", "").ok()
 	machine := `"instanceProperties":{"machineType":"` + a4x + `","minCpuPlatform":"x"}`
 	bodies := map[string]string{
-		"/reservations": `{"name":"n","deleteAfterDuration":{"seconds":5,"nanos":1},"resourcePolicies":{"p":"q"},` + sharedWith("p2") + `"specificReservation":{"count":1,` + machine + `}}`,
-		"/futureReservations": `{"name":"n","planningStatus":"SUBMITTED","reservationMode":"CALENDAR","namePrefix":"p","autoCreatedReservationsDuration":{"seconds":900},` + sharedWith("p2") +
+		"/reservations": `{"name":"n","deleteAfterDuration":{"seconds":5,"nanos":1},"resourcePolicies":{"p":"q"},` + sharedWith("p2") +
+			`"specificReservation":{"count":1,` + machine + `}}`,
+		"/futureReservations": `{"name":"n","planningStatus":"SUBMITTED","reservationMode":"CALENDAR","namePrefix":"p",` +
+			`"autoCreatedReservationsDuration":{"seconds":900},` + sharedWith("p2") +
 			`"timeWindow":{"startTime":"2027-02-01","duration":{"seconds":600}},"specificSkuProperties":{"totalCount":1,` + machine + `}}`,
-		"/instances":    `{"name":"n","machineType":"` + a4x + `",` + into("r") + `"disks":[{"boot":true}],"networkInterfaces":[{"network":"d"}],"scheduling":{"maxRunDuration":{"seconds":9}}}`,
-		"/bulkInsert":   `{"count":2,"minCount":1,"namePattern":"b-###","locationPolicy":{"targetShape":"ANY"},` + machine + `}`,
-		"/calendarMode": `{"futureResourcesSpecs":{"s":{"timeRangeSpec":{"minDuration":"60s","maxDuration":"90s","startTimeNotEarlierThan":"2027-02-01"},"targetResources":{"specificSkuResources":{"instanceCount":2,"machineType":"` + a4x + `"}}}}}`,
+		"/instances": `{"name":"n","machineType":"` + a4x + `",` + into("r") +
+			`"disks":[{"boot":true}],"networkInterfaces":[{"network":"d"}],"scheduling":{"maxRunDuration":{"seconds":9}}}`,
+		"/bulkInsert": `{"count":2,"minCount":1,"namePattern":"b-###","locationPolicy":{"targetShape":"ANY"},` + machine + `}`,
+		"/calendarMode": `{"futureResourcesSpecs":{"s":{"timeRangeSpec":{"minDuration":"60s","maxDuration":"90s","startTimeNotEarlierThan":"2027-02-01"},` +
+			`"targetResources":{"specificSkuResources":{"instanceCount":2,"machineType":"` + a4x + `"}}}}}`,
 		"/setIamPolicy": `{"policy":{"bindings":[{"role":"roles/viewer","members":["user:a@b"]}]}}`,
 		"/maintenance":  `{"hosts":["gpu001"],"reasons":["FAILURE_GPU"],"startTime":"2027-02-01","endTime":"2027-02-02"}`,
 		"/health":       `{"reports":[{"host":"gpu100","health":"DEGRADED","reason":"x"}]}`,
 		"/hosts":        `{"groups":[{"hosts":"h[1-2]","zone":"z-a","block":"b","subBlock":"s","machineType":"` + a4x + `"}]}`,
 		"/resize":       `{"specificSkuCount":19}`,
 	}
-	masks := strings.Fields(`shareSettings shareSettings.projectMap shareSettings.projects shareSettings.shareType shareSettings.projectMap.p2 shareSettings.folderMap.x timeWindow
-		timeWindow.duration.seconds timeWindow.endTime specificSkuProperties specificSkuProperties.instanceProperties.localSsd specificSkuProperties.instanceProperties.localSsds.interface
+	masks := strings.Fields(`shareSettings shareSettings.projectMap shareSettings.projects shareSettings.shareType
+		shareSettings.projectMap.p2 shareSettings.folderMap.x timeWindow
+		timeWindow.duration.seconds timeWindow.endTime specificSkuProperties
+		specificSkuProperties.instanceProperties.localSsd specificSkuProperties.instanceProperties.localSsds.interface
 		autoCreatedReservationsDuration.nanos advancedDeploymentControl.reservationOperationalMode deleteAfterDuration description.x namePrefix`)
-	odd := []string{`null`, `""`, `0`, `-1`, `9223372036854775807`, `9000000000`, `{}`, `[]`, `[null]`, `true`, `"\u0000"`, `"/"`, `"0001-01-01T00:00:00Z"`, `"9999-12-31"`, `"2199-12-31"`, `"#"`}
-	value, rng := regexp.MustCompile(`:("[^"]*"|\d+|true|\{[^{}]*\})`), rand.New(rand.NewPCG(1, 1))
+	odd := []string{
+		`null`, `""`, `0`, `-1`, `9223372036854775807`, `9000000000`, `{}`, `[]`, `[null]`, `true`,
+		`"\u0000"`, `"/"`, `"0001-01-01T00:00:00Z"`, `"9999-12-31"`, `"2199-12-31"`, `"#"`,
+	}
+	value := regexp.MustCompile(`:("[^"]*"|\d+|true|\{[^{}]*\})`)
+	rng := rand.New(rand.NewPCG(1, 1))
 	for _, rt := range everyRoute() {
 		path, body := fill(rt.path, "team-a"), "{}"
 		for suffix, good := range bodies {

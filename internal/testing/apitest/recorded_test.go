@@ -17,7 +17,9 @@ import (
 )
 
 var (
-	recordedCall   = regexp.MustCompile(`(?s)^\s*([A-Z]+) https://compute\.googleapis\.com(/compute/v1/projects/[^/]+/zones/[^/]+/(?:reservations|futureReservations)\S*)\n(.*?)\n(\d{3}) [A-Z][^\n]*\n(.*)$`)
+	recordedCall = regexp.MustCompile(`(?s)^\s*([A-Z]+) https://compute\.googleapis\.com` +
+		`(/compute/v1/projects/[^/]+/zones/[^/]+/(?:reservations|futureReservations)\S*)\n` +
+		`(.*?)\n(\d{3}) [A-Z][^\n]*\n(.*)$`)
 	projectNumbers = regexp.MustCompile(`"\d{12}"`)
 )
 
@@ -42,7 +44,11 @@ func replay(t *testing.T, path, rules string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := strings.NewReplacer("${projectId}", "owner", "${reservationID}", "r", "${futureReservationID}", "fr", "${uniqueId}", "x", "${projectNumber}", "123456789012").Replace(string(data))
+	placeholders := strings.NewReplacer(
+		"${projectId}", "owner", "${reservationID}", "r", "${futureReservationID}", "fr",
+		"${uniqueId}", "x", "${projectNumber}", "123456789012",
+	)
+	text := placeholders.Replace(string(data))
 	b := start(t, server.Config{Sandbox: true, Rules: rules, Clock: timeline.At(time.Date(2026, 4, 1, 0, 0, 0, 0, time.UTC))})
 	body := func(message string) string {
 		_, rest, _ := strings.Cut("\n"+message, "\n{")

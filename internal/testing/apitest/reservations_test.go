@@ -28,7 +28,8 @@ func TestOtherModifications(t *testing.T) {
 	b := sandbox(t, 1)
 	const r = inZone + "/reservations/r"
 	b.reserve("r", 1, sharedWith("p1")).ok()
-	b.do("PATCH", r+"?paths=shareSettings.projectMap.p2&paths=shareSettings.projectMap.p3", `{"shareSetting":{"projectMap":{"p2":{"projectId":"p2"},"p3":{}}}}`).ok()
+	const twoMore = `{"shareSetting":{"projectMap":{"p2":{"projectId":"p2"},"p3":{}}}}`
+	b.do("PATCH", r+"?paths=shareSettings.projectMap.p2&paths=shareSettings.projectMap.p3", twoMore).ok()
 	b.get(r).has("shareSettings.projectMap.#", "3")
 	// Terraform's two malformed requests.
 	b.do("PATCH", r+"?paths=shareSettings.projectMap.p4%3Fpaths%3DshareSettings.projectMap.p1", `{%s"name":"r"}`, sharedWith("p4")).ok()
@@ -46,7 +47,9 @@ func TestOtherModifications(t *testing.T) {
 
 func TestReservationReadsBackAsSentAndARequestShowsWhatIsBuiltIn(t *testing.T) {
 	b := start(t, server.Config{Sandbox: true, Clock: newYear})
-	b.post(inZone+"/reservations", `{"name":"r","zone":"projects/team-a/global/zones/us-central1-a","params":{},"deploymentType":"","specificReservation":{"count":2,"instanceProperties":{"machineType":"a3-ultragpu-8g"}}}`).ok()
+	const body = `{"name":"r","zone":"projects/team-a/global/zones/us-central1-a","params":{},"deploymentType":"",` +
+		`"specificReservation":{"count":2,"instanceProperties":{"machineType":"a3-ultragpu-8g"}}}`
+	b.post(inZone+"/reservations", body).ok()
 	b.get(inZone+"/reservations/r").has("specificReservation.instanceProperties", `{"machineType":"a3-ultragpu-8g"}`, "specificReservationRequired", "false")
 	b.post(inZone+"/instances", `{"name":"vm","machineType":"a3-ultragpu-8g","scheduling":{"nodeAffinities":[null]},
 		"guestAccelerators":[{"acceleratorType":"http://127.0.0.1:1/projects/p/zones/z/acceleratorTypes/nvidia-h200-141gb","acceleratorCount":8}]}`).ok()
@@ -88,7 +91,8 @@ func TestCountersFollowAtEveryLevel(t *testing.T) {
 		counts(map[string]string{"stop": "1", "start": "2", "suspend": "1", "resume": "2"}[verb])
 	}
 	vm := b.get(inZone + "/instances/a")
-	b.get(r+subBlock).has("resource.physicalTopology.subBlock", vm.at("resourceStatus.physicalHostTopology.subblock"), "resource.selfLink", vm.at("resourceStatus.reservationConsumptionInfo.consumedReservationSubBlock"))
+	b.get(r+subBlock).has("resource.physicalTopology.subBlock", vm.at("resourceStatus.physicalHostTopology.subblock"),
+		"resource.selfLink", vm.at("resourceStatus.reservationConsumptionInfo.consumedReservationSubBlock"))
 	b.get(strings.TrimPrefix(b.get(r+subBlock).at("resource.selfLinkWithId"), "https://www.googleapis.com")).has("resource.name", "r-block-0002-subblock-0002")
 	b.get(inZone+"/reservations%2Fr%2FreservationBlocks%2Fr-block-0002/reservationSubBlocks").has("items.#", "2")
 	b.do("DELETE", r, "").refused(400, "is already being used by")
@@ -103,7 +107,9 @@ func TestBulkInsertIsAllOrAtLeastTheMinimum(t *testing.T) {
 	bulk("/zones/"+zone, `"count":19,"namePattern":"n-##",`).failed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 19")
 	b.get(inZone+"/instances").has("items", "")
 	bulk("/regions/us-central1", `"perInstanceProperties":{"x":{},"n-07":{}},`).ok()
-	group := bulk("/zones/"+zone, `"count":19,"minCount":1,"namePattern":"n-##",`).has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/"+zone+".createdVmCount", "16").at("operationGroupId")
+	partial := bulk("/zones/"+zone, `"count":19,"minCount":1,"namePattern":"n-##",`)
+	partial.has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/"+zone+".createdVmCount", "16")
+	group := partial.at("operationGroupId")
 	b.get(inZone+"/operations?filter=(operationGroupId+eq+"+group+")(operationType+eq+insert)").has("items.#", "16")
 	b.get(inZone+"/instances?filter=labels.job=x+AND+name:n-*").has("items.#", "17", "items.1.name", "n-08")
 }
@@ -112,7 +118,8 @@ func TestRegionalBulkInsertChoosesAZoneWithRoom(t *testing.T) {
 	b := sandbox(t, 1)
 	b.post("/berth/v1/hosts", `{"groups":[{"hosts":"x[1-30]","zone":"us-central1-b","block":"p","subBlock":"r","machineType":%q}]}`, a4x).ok()
 	bulk := func(pattern string, count int, shape string) reply {
-		return b.post(inProject+"/regions/us-central1/instances/bulkInsert", `{"namePattern":%q,"count":%d,"locationPolicy":{"targetShape":%q},"instanceProperties":{"machineType":%q}}`, pattern, count, shape, a4x)
+		const body = `{"namePattern":%q,"count":%d,"locationPolicy":{"targetShape":%q},"instanceProperties":{"machineType":%q}}`
+		return b.post(inProject+"/regions/us-central1/instances/bulkInsert", body, pattern, count, shape, a4x)
 	}
 	bulk("one-##", 20, "ANY_SINGLE_ZONE").has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/us-central1-b.createdVmCount", "20")
 	bulk("two-##", 20, "ANY_SINGLE_ZONE").failed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 20")
@@ -147,14 +154,17 @@ func TestTheGuidesDegradedReservation(t *testing.T) {
 	b.post(inZone+"/instances/bulkInsert", `{"count":35,"namePattern":"vm-##","instanceProperties":{%s"machineType":%q}}`, into("example-res2"), a4x).ok()
 	b.post(fleetZone+"/fail", `{"hosts":["gpu[001-002]"]}`).has("atRisk.0.short", "2")
 	b.post(inZone+"/instances/vm-19/reportHostAsFaulty", `{"disruptionSchedule":"IMMEDIATE","faultReasons":[{"behavior":"PERFORMANCE"}]}`).ok()
-	b.post(fleetZone+"/maintenance", `{"hosts":["gpu[001-036]"],"startTime":"2027-01-08T20:00:00Z","endTime":"2027-01-09T00:00:00Z"}`).has("touches.0.touched", "36")
+	const overnight = `{"hosts":["gpu[001-036]"],"startTime":"2027-01-08T20:00:00Z","endTime":"2027-01-09T00:00:00Z"}`
+	b.post(fleetZone+"/maintenance", overnight).has("touches.0.touched", "36")
 	b.post(inZone+"/instances/vm-01/performMaintenance", "").ok()
 	b.post(inZone+"/instances/vm-02/performMaintenance", "").ok()
-	b.get(inZone+"/instances/vm-03").has("resourceStatus.upcomingMaintenance.windowStartTime", "2027-01-08T12:00:00.000-08:00", "resourceStatus.upcomingMaintenance.canReschedule", "true")
+	b.get(inZone+"/instances/vm-03").has("resourceStatus.upcomingMaintenance.windowStartTime", "2027-01-08T12:00:00.000-08:00",
+		"resourceStatus.upcomingMaintenance.canReschedule", "true")
 	b.get(inZone+"/instances/vm-19").has("status", "REPAIRING")
 
 	demo := start(t, server.Config{Demo: true})
-	demo.get("/compute/v1/projects/example-project/zones/"+zone+"/reservations/example-res1").has("specificReservation.assuredCount", "18", "specificReservation.inUseCount", "2",
+	example := demo.get("/compute/v1/projects/example-project/zones/" + zone + "/reservations/example-res1")
+	example.has("specificReservation.assuredCount", "18", "specificReservation.inUseCount", "2",
 		"resourceStatus.reservationMaintenance", `{"schedulingType":"GROUPED"}`, "resourceStatus.healthInfo.healthStatus", "HEALTHY")
 	for project, b := range map[string]berth{"team-a": b, "example-project": demo} {
 		r := "/compute/v1/projects/" + project + "/zones/" + zone + "/reservations/example-res2"
@@ -164,7 +174,8 @@ func TestTheGuidesDegradedReservation(t *testing.T) {
 			"resourceStatus.healthInfo", `{"degradedBlockCount":1,"healthStatus":"DEGRADED","healthyBlockCount":0}`,
 			m+"maintenanceOngoingCount", "2", m+"maintenancePendingCount", "34", m+"instanceMaintenanceOngoingCount", "2", m+"instanceMaintenancePendingCount", "33",
 			m+"subblockInfraMaintenanceOngoingCount", "0", m+"subblockInfraMaintenancePendingCount", "0",
-			m+"upcomingGroupMaintenance.maintenanceStatus", "ONGOING", m+"upcomingGroupMaintenance.canReschedule", "false", m+"upcomingGroupMaintenance.maintenanceReasons", "")
+			m+"upcomingGroupMaintenance.maintenanceStatus", "ONGOING", m+"upcomingGroupMaintenance.canReschedule", "false",
+			m+"upcomingGroupMaintenance.maintenanceReasons", "")
 		b.get(r+"/reservationBlocks").has("items.0.healthInfo", `{"degradedSubBlockCount":2,"healthStatus":"DEGRADED","healthySubBlockCount":0}`,
 			"items.0.reservationMaintenance.upcomingGroupMaintenance.maintenanceReasons", `["PLANNED_UPDATE"]`)
 		b.get(r+"/reservationBlocks/example-res2-block-0001/reservationSubBlocks").has("items.0.inUseCount", "18",
@@ -172,7 +183,8 @@ func TestTheGuidesDegradedReservation(t *testing.T) {
 			"items.0.reservationSubBlockMaintenance.maintenanceOngoingCount", "2", "items.0.reservationSubBlockMaintenance.maintenancePendingCount", "16")
 	}
 	b.do("PATCH", inZone+"/reservations/example-res2?paths=schedulingType", `{"schedulingType":"INDEPENDENT"}`).ok()
-	b.get(inZone+"/reservations/example-res2").has("resourceStatus.reservationMaintenance.upcomingGroupMaintenance", `{"canReschedule":false,"maintenanceStatus":"ONGOING","type":"SCHEDULED"}`)
+	const ongoing = `{"canReschedule":false,"maintenanceStatus":"ONGOING","type":"SCHEDULED"}`
+	b.get(inZone+"/reservations/example-res2").has("resourceStatus.reservationMaintenance.upcomingGroupMaintenance", ongoing)
 }
 
 func TestAmendmentOnTheWire(t *testing.T) {
@@ -184,15 +196,20 @@ func TestAmendmentOnTheWire(t *testing.T) {
 	b.get("/berth/v1/requests?waiting=true").has("items.0.fits", "true")
 	b.post(decisions+"/requests/fr/approve", "").ok()
 	b.do("PATCH", fr+"?updateMask=description,name_prefix", `{"description":"now","namePrefix":"job","timeWindow":{"duration":{}}}`).ok()
-	b.get(fr).has("status.procurementStatus", "APPROVED", "status.autoCreatedReservations.0", "https://www.googleapis.com"+inZone+"/reservations/job-20270110-0001")
-	b.do("PATCH", fr+"?updateMask=timeWindow.endTime,timeWindow.duration", `{"timeWindow":{"endTime":"2027-01-25T00:00:00Z","duration":{"seconds":5}}}`).refused(400, "not both")
-	b.do("PATCH", fr+"?updateMask=specific_sku_properties.total_count,time_window.duration", `{"specificSkuProperties":{"totalCount":"54"},"timeWindow":{"duration":{"seconds":"86400"}}}`).ok()
-	b.get(fr).has("status.procurementStatus", "PENDING_AMENDMENT_APPROVAL", "status.amendmentStatus", "AMENDMENT_IN_REVIEW", "specificSkuProperties.totalCount", "54",
+	const created = "https://www.googleapis.com" + inZone + "/reservations/job-20270110-0001"
+	b.get(fr).has("status.procurementStatus", "APPROVED", "status.autoCreatedReservations.0", created)
+	const endAndDuration = `{"timeWindow":{"endTime":"2027-01-25T00:00:00Z","duration":{"seconds":5}}}`
+	b.do("PATCH", fr+"?updateMask=timeWindow.endTime,timeWindow.duration", endAndDuration).refused(400, "not both")
+	const moreForADay = `{"specificSkuProperties":{"totalCount":"54"},"timeWindow":{"duration":{"seconds":"86400"}}}`
+	b.do("PATCH", fr+"?updateMask=specific_sku_properties.total_count,time_window.duration", moreForADay).ok()
+	b.get(fr).has("status.procurementStatus", "PENDING_AMENDMENT_APPROVAL", "status.amendmentStatus", "AMENDMENT_IN_REVIEW",
+		"specificSkuProperties.totalCount", "54",
 		"timeWindow.endTime", "2027-01-11T00:00:00Z", "status.lastKnownGoodState.procurementStatus", "APPROVED",
 		"status.lastKnownGoodState.futureReservationSpecs.specificSkuProperties.totalCount", "18", "shareSettings.projectMap.#", "1")
 	b.get("/berth/v1/requests").has("items.0.fits", "false")
 	b.post(decisions+"/requests/fr/decline", `{"reason":"Too many."}`).has("reason", "Too many.")
-	b.get(fr).has("status.procurementStatus", "APPROVED", "status.amendmentStatus", "AMENDMENT_DECLINED", "specificSkuProperties.totalCount", "18", "autoCreatedReservationsDeleteTime", "2027-01-20T00:00:00Z")
+	b.get(fr).has("status.procurementStatus", "APPROVED", "status.amendmentStatus", "AMENDMENT_DECLINED",
+		"specificSkuProperties.totalCount", "18", "autoCreatedReservationsDeleteTime", "2027-01-20T00:00:00Z")
 	b.request("big", 36, 12, 13, `"reservationMode":"CALENDAR",`).failed("ZONE_RESOURCE_POOL_EXHAUSTED", "2027-01-20T00:00:00Z")
 	b.get(inZone+"/futureReservations/big").refused(404, "")
 }

@@ -17,8 +17,8 @@ func underGoogleRules(t *testing.T) berth {
 	return b
 }
 
-// ask submits a request that starts some hours after the start of 2027. Later fields override earlier ones.
-func (b berth) ask(name string, count, leadHours, hours int, more string) reply {
+// requestAfter submits a request that starts some hours after the start of 2027. Later fields override earlier ones.
+func (b berth) requestAfter(name string, count, leadHours, hours int, more string) reply {
 	b.t.Helper()
 	from := newYear.Add(time.Duration(leadHours) * time.Hour)
 	return b.post(inZone+"/futureReservations", `{"name":%q,"planningStatus":"SUBMITTED","timeWindow":{"startTime":%q,"duration":{"seconds":%d}},
@@ -26,7 +26,8 @@ func (b berth) ask(name string, count, leadHours, hours int, more string) reply 
 }
 
 func calendar(reservation string) string {
-	return `"reservationMode":"CALENDAR","specificReservationRequired":true,"autoDeleteAutoCreatedReservations":true,` + dense + `"reservationName":"` + reservation + `",`
+	return `"reservationMode":"CALENDAR","specificReservationRequired":true,"autoDeleteAutoCreatedReservations":true,` +
+		dense + `"reservationName":"` + reservation + `",`
 }
 
 func TestGoogleLimitsApplyOnlyUnderItsRules(t *testing.T) {
@@ -44,27 +45,27 @@ func TestGoogleLimitsApplyOnlyUnderItsRules(t *testing.T) {
 		"at most 100 projects": func(b berth) reply {
 			return onDemand(b, 1, a3, `"shareSettings":{"projectMap":{`+strings.Join(crowd, ",")+`}},`)
 		},
-		"at most 365d ahead":               func(b berth) reply { return b.ask("fr", 1, 365*24+1, 24, "") },
-		"at least 1d":                      func(b berth) reply { return b.ask("fr", 1, 100, 23, "") },
-		"multiple of 2":                    func(b berth) reply { return b.ask("fr", 3, 100, 24, dense) },
-		"in the past or too early":         func(b berth) reply { return b.ask("fr", 1, 86, 24, calendar("c")) },
-		"at most 60d ahead":                func(b berth) reply { return b.ask("fr", 1, 60*24+1, 24, calendar("c")) },
-		"at most 90d":                      func(b berth) reply { return b.ask("fr", 1, 87, 90*24+1, calendar("c")) },
-		"Must be less than or equal to 80": func(b berth) reply { return b.ask("fr", 81, 87, 24, calendar("c")) },
+		"at most 365d ahead":               func(b berth) reply { return b.requestAfter("fr", 1, 365*24+1, 24, "") },
+		"at least 1d":                      func(b berth) reply { return b.requestAfter("fr", 1, 100, 23, "") },
+		"multiple of 2":                    func(b berth) reply { return b.requestAfter("fr", 3, 100, 24, dense) },
+		"in the past or too early":         func(b berth) reply { return b.requestAfter("fr", 1, 86, 24, calendar("c")) },
+		"at most 60d ahead":                func(b berth) reply { return b.requestAfter("fr", 1, 60*24+1, 24, calendar("c")) },
+		"at most 90d":                      func(b berth) reply { return b.requestAfter("fr", 1, 87, 90*24+1, calendar("c")) },
+		"Must be less than or equal to 80": func(b berth) reply { return b.requestAfter("fr", 81, 87, 24, calendar("c")) },
 		"covers only":                      func(b berth) reply { return b.request("fr", 1, 9, 10, calendar("c")) },
-		"resource.reservationName":         func(b berth) reply { return b.ask("fr", 1, 87, 24, calendar("")) },
-		"resource.deploymentType":          func(b berth) reply { return b.ask("fr", 1, 87, 24, calendar("c")+`"deploymentType":"",`) },
+		"resource.reservationName":         func(b berth) reply { return b.requestAfter("fr", 1, 87, 24, calendar("")) },
+		"resource.deploymentType":          func(b berth) reply { return b.requestAfter("fr", 1, 87, 24, calendar("c")+`"deploymentType":"",`) },
 		"resource.autoDelete": func(b berth) reply {
-			return b.ask("fr", 1, 87, 24, calendar("c")+`"autoDeleteAutoCreatedReservations":false,`)
+			return b.requestAfter("fr", 1, 87, 24, calendar("c")+`"autoDeleteAutoCreatedReservations":false,`)
 		},
 		"overlaps future reservation 'one'": func(b berth) reply {
-			b.ask("one", 1, 100, 24, "").ok()
+			b.requestAfter("one", 1, 100, 24, "").ok()
 			b.post(inZone+"/futureReservations/one/cancel", "").ok()
-			b.ask("next", 1, 124, 24, "").ok()
-			return b.ask("fr", 1, 90, 24, "")
+			b.requestAfter("next", 1, 124, 24, "").ok()
+			return b.requestAfter("fr", 1, 90, 24, "")
 		},
 		"calendar mode, and cannot be updated": func(b berth) reply {
-			b.ask("fr", 80, 87, 90*24, calendar("c")).ok()
+			b.requestAfter("fr", 80, 87, 90*24, calendar("c")).ok()
 			return b.do("PATCH", inZone+"/futureReservations/fr?updateMask=description", `{"description":"x"}`)
 		},
 		"at least one consumer": func(b berth) reply {
@@ -91,14 +92,14 @@ func TestGoogleLimitsApplyOnlyUnderItsRules(t *testing.T) {
 func TestGoogleLocksEarly(t *testing.T) {
 	b := underGoogleRules(t)
 	const requests, specific = inZone + "/futureReservations/", `"specificReservationRequired":true,`
-	b.ask("far", 1, 100*24, 24, specific).ok()
-	b.ask("near", 1, 10*24, 24, specific).ok()
+	b.requestAfter("far", 1, 100*24, 24, specific).ok()
+	b.requestAfter("near", 1, 10*24, 24, specific).ok()
 	for name, lock := range map[string]string{"far": "2027-02-14T00:00:00Z", "near": "2027-01-01T00:05:00Z"} {
 		b.post(decisions+"/requests/"+name+"/approve", "").ok()
 		b.get(requests+name).has("status.lockTime", lock, "status.procurementStatus", "APPROVED")
 	}
 	for name, days := range map[string]int{"regret": 5, "late": 5, "distant": 40} {
-		b.ask(name, 1, days*24, 24, calendar(name)).ok()
+		b.requestAfter(name, 1, days*24, 24, calendar(name)).ok()
 	}
 	b.do("DELETE", requests+"regret", "").refused(400, "Cancel it")
 	b.setClock("2027-01-01T12:00:00Z")
@@ -110,6 +111,8 @@ func TestGoogleLocksEarly(t *testing.T) {
 	b.post(requests+"late/cancel", "").refused(400, "locked")
 	b.post(requests+"distant/cancel", "").ok()
 	b.post(requests+"far/cancel", "").ok()
-	b.post(inProject+"/regions/us-central1/advice/calendarMode", `{"futureResourcesSpecs":{"s":{"targetResources":{"specificSkuResources":{"instanceCount":2,"machineType":%q}},
-		"timeRangeSpec":{"minDuration":"86400s"}}}}`, a3).has("recommendations.0.recommendationsPerSpec.s.startTime", "2027-01-08T16:00:00Z")
+	const aDay = `{"futureResourcesSpecs":{"s":{"targetResources":{"specificSkuResources":{"instanceCount":2,"machineType":%q}},
+		"timeRangeSpec":{"minDuration":"86400s"}}}}`
+	advice := b.post(inProject+"/regions/us-central1/advice/calendarMode", aDay, a3)
+	advice.has("recommendations.0.recommendationsPerSpec.s.startTime", "2027-01-08T16:00:00Z")
 }

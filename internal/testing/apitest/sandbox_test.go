@@ -164,7 +164,10 @@ func TestProxyStandsInForGoogleAndNoOneElse(t *testing.T) {
 	b := start(t, cfg)
 	ca := b.get("/berth/v1/sandbox/proxy").at("certificate")
 	b.reserve("r", 1, "").ok()
-	for _, target := range []string{"https://compute.googleapis.com" + inZone + "/reservations/r", "https://cloudresourcemanager.googleapis.com/v1/projects/team-a"} {
+	for _, target := range []string{
+		"https://compute.googleapis.com" + inZone + "/reservations/r",
+		"https://cloudresourcemanager.googleapis.com/v1/projects/team-a",
+	} {
 		if err := b.viaProxy(ca, target); err != nil {
 			t.Error(err)
 		}

@@ -123,8 +123,9 @@ func TestCheckNoticesADatabaseThatWasTamperedWith(t *testing.T) {
 	b.reserve("a", 1, "").ok()
 	b.reserve("b", 1, "").ok()
 	exec(t, data, `UPDATE records SET doc = replace(doc, 'gpu002', 'gpu001') WHERE kind = 'booking'`)
-	if got := b.get("/berth/v1/check").at("breaches"); !strings.Contains(got, "gpu001 is promised to both") || !strings.Contains(got, "memory and the database differ") {
-		t.Errorf("breaches = %s", got)
+	breaches := b.get("/berth/v1/check").at("breaches")
+	if !strings.Contains(breaches, "gpu001 is promised to both") || !strings.Contains(breaches, "memory and the database differ") {
+		t.Errorf("breaches = %s", breaches)
 	}
 }
 

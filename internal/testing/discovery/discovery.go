@@ -49,7 +49,9 @@ var Load = sync.OnceValues(func() (*Documents, error) {
 	}
 	d := new(Documents)
 	for path, doc := range map[string]*Document{
-		"compute/v1/compute-api.json": &d.V1, "compute/v0.beta/compute-api.json": &d.Beta, "cloudresourcemanager/v1/cloudresourcemanager-api.json": &d.ResourceManager,
+		"compute/v1/compute-api.json":                           &d.V1,
+		"compute/v0.beta/compute-api.json":                      &d.Beta,
+		"cloudresourcemanager/v1/cloudresourcemanager-api.json": &d.ResourceManager,
 	} {
 		data, err := os.ReadFile(filepath.Join(module.Dir, path))
 		if err == nil {

@@ -17,8 +17,9 @@ const (
 )
 
 const (
-	// A part is flapping once its feed has taken back flapLimit reports, none more than flapMemory after the last.
-	flapLimit  = 3
+	// flapLimit is how many reports a feed must have taken back for a part to be flapping.
+	flapLimit = 3
+	// FlapMemory is how long after the last of them those reports still count.
 	FlapMemory = time.Hour
 )
 
