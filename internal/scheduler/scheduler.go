@@ -1,16 +1,13 @@
-// Package scheduler owns Berth's side of keeping a scheduler in step: reading a zone's schedule,
-// and feeding back what the scheduler sees of its nodes. It remembers nothing between passes.
+// Package scheduler owns the pass that keeps a scheduler and a zone in step: it tells Berth what runs on the
+// hosts, has the scheduler hold what is booked, and says how that went. It remembers nothing between passes.
 package scheduler
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
-	"sync"
+	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
@@ -20,128 +17,119 @@ import (
 
 // Scheduler is Slurm or Kubernetes.
 type Scheduler interface {
-	// Name starts the reason of each failure that it reports.
+	// Name names its sync in Berth, and starts the reason of each failure that it reports.
 	Name() string
-	// Observe reads the scheduler, and returns its nodes by name.
-	Observe(ctx context.Context) (map[string]Node, error)
-	// Enforce brings what was last observed in line with the schedule, and notes that in the report.
+	// Observe reads the scheduler. It fails rather than return a part, or what may be out of date.
+	Observe(ctx context.Context, schedule *Schedule) (*Observation, error)
+	// Enforce brings what was last observed in line with the schedule, and notes that in the report. It returns
+	// an error only if no reservation can be counted on, and gives Report.Unenforced each one that cannot.
 	Enforce(ctx context.Context, schedule *Schedule, report *Report) error
+	// Warn tells the owner of some work that was last observed, where they will see it, of its coming removal.
+	Warn(ctx context.Context, order berthv1.Order) error
+	// Remove takes work that was last observed off its hosts. It spares a later run of the same name.
+	Remove(ctx context.Context, order berthv1.Order) error
 }
 
-// Node is what a scheduler says of a host.
+// Observation is a scheduler at one moment.
+type Observation struct {
+	// Nodes holds every node, in the zone or not, by name.
+	Nodes map[string]Node
+	Work  []Work
+}
+
+// Node is what a scheduler says of a host. Neither field tells of a mark that Berth has made.
 type Node struct {
-	// Trouble is empty for a healthy node.
+	// Trouble is why it has failed, or empty.
 	Trouble string
-	// Busy is nil if the scheduler cannot tell.
-	Busy *bool
+	// Closed is why it takes no new work though it has not failed, or empty.
+	Closed string
 }
 
-// Change is one difference between a scheduler and the schedule.
-type Change struct {
-	Action string `json:"action"`
-	Object string `json:"object"`
-	Detail string `json:"detail,omitempty"`
+// Work is a job or a pod. Its own Hosts is ignored, and made from those of Nodes that are in the zone.
+type Work struct {
+	berthv1.Work
+	Nodes []string
 }
 
-// Report is what a pass did or, in a dry run, would do.
-type Report struct {
+// Options says how passes are made.
+type Options struct {
+	Query
+	// Interval is the pause between them, by which Berth tells that they have stopped.
+	Interval time.Duration
 	DryRun   bool
-	Changes  []Change
-	Warnings []string
-	failures []error
 }
 
-// Warnf notes something that an operator should see to.
-func (r *Report) Warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(r.Warnings, warning)
+type pass struct {
+	Options
+	berth     *client.Client
+	scheduler Scheduler
+	schedule  *Schedule
+	report    *Report
+}
+
+// Pass makes one comparison, and mends what differs. It changes nothing in the scheduler unless it has just read
+// the schedule, and removes no work unless Berth has just been told of it and has ordered that.
+func Pass(ctx context.Context, berth *client.Client, s Scheduler, options Options) (*Report, error) {
+	p := pass{Options: options, berth: berth, scheduler: s, report: &Report{DryRun: options.DryRun}}
+	err := p.run(ctx)
+	return p.report, errors.Join(append(p.report.failures, err)...)
+}
+
+func (p *pass) run(ctx context.Context) (err error) {
+	if p.schedule, err = Fetch(ctx, p.berth, p.Query); err != nil {
+		return err
 	}
-}
-
-// Make makes a change, unless this is a dry run. A failure is noted, and keeps no other change from being made.
-func (r *Report) Make(c Change, do func() error) {
-	if !r.DryRun {
-		if err := do(); err != nil {
-			r.failures = append(r.failures, fmt.Errorf("%s %s: %w", c.Action, c.Object, err))
-			return
+	seen, err := p.scheduler.Observe(ctx, p.schedule)
+	if err == nil {
+		err = p.checkNodes(seen.Nodes)
+	}
+	if err != nil {
+		return errors.Join(err, p.reportEnforcement(ctx, berthv1.EnforcementReport{Failure: err.Error()}))
+	}
+	// Work goes first, so that healing knows which hosts are busy.
+	outcome, errWork := p.reportWork(ctx, seen)
+	if errWork != nil {
+		p.report.failures = append(p.report.failures, fmt.Errorf("report work: %w", errWork))
+	}
+	healthChanged := p.reportHealth(ctx, seen.Nodes)
+	if !p.DryRun && (outcome.Changed || healthChanged) {
+		if p.schedule, err = Fetch(ctx, p.berth, p.Query); err != nil {
+			return err
 		}
 	}
-	r.Changes = append(r.Changes, c)
+	errEnforce := p.scheduler.Enforce(ctx, p.schedule, p.report)
+	result := berthv1.EnforcementReport{Reservations: p.enforcements(seen.Nodes, errEnforce)}
+	if errEnforce == nil {
+		result.Orders = p.carryOut(ctx, outcome.Orders)
+	}
+	// Without its work Berth cannot tell whether a booking is delivered, so then the sync is left to fall silent.
+	if errWork != nil {
+		return errEnforce
+	}
+	return errors.Join(errEnforce, p.reportEnforcement(ctx, result))
 }
 
-// Pass makes one comparison, and corrects what differs. It changes nothing in the scheduler unless it has just read the schedule.
-func Pass(ctx context.Context, berth *client.Client, query Query, s Scheduler, dryRun bool) (*Report, error) {
-	report := &Report{DryRun: dryRun}
-	schedule, err := Fetch(ctx, berth, query)
-	if err != nil {
-		return report, err
-	}
-	nodes, err := s.Observe(ctx)
-	if err != nil {
-		return report, err
-	}
+func (p *pass) checkNodes(nodes map[string]Node) error {
 	var missing []string
-	for host := range schedule.Racks {
+	for host := range p.schedule.Racks {
 		if _, ok := nodes[host]; !ok {
 			missing = append(missing, host)
 		}
 	}
-	if len(missing) == len(schedule.Racks) {
-		const unknown = "none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same"
-		return report, fmt.Errorf(unknown, len(missing), schedule.Zone, s.Name())
+	name := p.scheduler.Name()
+	if len(missing) == len(p.schedule.Racks) {
+		return fmt.Errorf("none of the %d hosts of zone %s is a node of %s, so nothing was changed; the names must be the same",
+			len(missing), p.Zone, name)
 	}
 	if missing != nil {
-		report.Warnf("%s has no nodes named %s, so bookings are not enforced on them", s.Name(), problem.Clip(hostlist.Compress(missing)))
+		p.report.Warnf("%s has no nodes named %s, so bookings are not enforced on them", name, problem.Clip(hostlist.Compress(missing)))
 	}
-	if feed(ctx, berth, schedule, s.Name()+": ", nodes, report) && !dryRun {
-		// With no settle time, healing has already happened.
-		if schedule, err = Fetch(ctx, berth, query); err != nil {
-			return report, err
-		}
-	}
-	err = s.Enforce(ctx, schedule, report)
-	return report, errors.Join(append(report.failures, err)...)
+	return nil
 }
 
-// feed reports health and use, and returns whether health changed. It takes back only the failures
-// that this scheduler reported, and leaves out a node that is down for maintenance.
-func feed(ctx context.Context, berth *client.Client, schedule *Schedule, prefix string, nodes map[string]Node, report *Report) bool {
-	var health berthv1.HealthFeed
-	var failed, healthy, busy, idle []string
-	maintained := schedule.Maintained()
-	for _, host := range slices.Sorted(maps.Keys(schedule.Racks)) {
-		node, known := nodes[host]
-		reason, reported := schedule.Reported[host]
-		switch troubled := node.Trouble != ""; {
-		case !known:
-		case troubled && !reported && !maintained[host] && !schedule.Out[host]:
-			failed = append(failed, host)
-			why := problem.Clip(prefix + node.Trouble)
-			health.Reports = append(health.Reports, berthv1.HealthReport{Host: host, Health: "DEGRADED", Reason: why})
-		case !troubled && strings.HasPrefix(reason, prefix):
-			healthy = append(healthy, host)
-			health.Reports = append(health.Reports, berthv1.HealthReport{Host: host, Health: "HEALTHY"})
-		}
-		if node.Busy != nil && *node.Busy {
-			busy = append(busy, host)
-		} else if node.Busy != nil {
-			idle = append(idle, host)
-		}
-	}
-	post := func(what string, body any) error {
-		return berth.Do(ctx, http.MethodPost, client.Path("/berth/v1/zones", schedule.Zone, what), body, nil)
-	}
-	send := sync.OnceValue(func() error { return post("health", health) })
-	if failed != nil {
-		report.Make(Change{"report", hostlist.Compress(failed), "DEGRADED"}, send)
-	}
-	if healthy != nil {
-		report.Make(Change{"report", hostlist.Compress(healthy), "HEALTHY"}, send)
-	}
-	if !report.DryRun && len(busy)+len(idle) > 0 {
-		if err := post("use", berthv1.UseReport{Busy: hostlist.Compress(busy), Idle: hostlist.Compress(idle)}); err != nil {
-			report.failures = append(report.failures, fmt.Errorf("report use: %w", err))
-		}
-	}
-	return health.Reports != nil
+// post sends a report. In a dry run Berth decides on it, and keeps nothing.
+func (p *pass) post(ctx context.Context, what string, body, answer any) error {
+	berth := *p.berth
+	berth.DryRun = p.DryRun
+	return berth.Do(ctx, http.MethodPost, client.Path("/berth/v1/zones", p.Zone, what), body, answer)
 }

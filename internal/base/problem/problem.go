@@ -50,10 +50,12 @@ type Error struct {
 
 // Shortfall holds the facts of a refusal for capacity or quota. It names no other tenant.
 type Shortfall struct {
-	Fragmented bool          `json:"fragmented,omitempty"`
-	Requested  int           `json:"requested"`
-	Fits       int           `json:"fits"`
-	Earliest   timeline.Time `json:"earliest,omitempty"`
+	Fragmented bool `json:"fragmented,omitempty"`
+	// Occupied means that there would be room but for a scheduler's work.
+	Occupied  bool          `json:"occupied,omitempty"`
+	Requested int           `json:"requested"`
+	Fits      int           `json:"fits"`
+	Earliest  timeline.Time `json:"earliest,omitempty"`
 	// LatestEnd is how far a booking that asked to be extended could be.
 	LatestEnd timeline.Time `json:"latestEnd,omitempty"`
 }

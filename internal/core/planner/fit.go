@@ -21,8 +21,6 @@ type Request struct {
 	Prefer Plan
 	// Healing marks a repair of an earlier promise, which may use spares.
 	Healing bool
-	// Except is the ID of the booking that this request replaces. Re-packing does not lift it.
-	Except string
 	// Limit, if set, caps what a sub-block can give when it is checked host by host.
 	Limit func(subBlock int, w timeline.Window) int
 }

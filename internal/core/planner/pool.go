@@ -187,6 +187,9 @@ func (p *Pool) ForSale(w timeline.Window) int {
 	return max(0, p.sellable-p.spares.PerPool-p.load.Peak(w))
 }
 
+// NextChange returns the first time after t at which the number of booked hosts changes, or Forever.
+func (p *Pool) NextChange(t timeline.Time) timeline.Time { return p.load.Next(t) }
+
 // SubBlocksOf returns the half-open range of a block's sub-blocks.
 func (p *Pool) SubBlocksOf(block int) (first, end int) { return p.first[block], p.first[block+1] }
 

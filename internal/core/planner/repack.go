@@ -218,7 +218,7 @@ func (r *repack) crowded(p *Pool) Plan {
 // in its way. One that failures have left short stays too: it could not be put back whole.
 func (r *repack) lift(blocks []int) []Booking {
 	var lifted []Booking
-	seen := map[string]bool{r.req.Except: true}
+	seen := map[string]bool{}
 	for _, block := range blocks {
 		for _, b := range r.movable(block, r.req.Window.Start) {
 			short := slices.ContainsFunc(b.Plan, func(s Share) bool { return r.pool.Slack(s.SubBlock, b.Window) < 0 })

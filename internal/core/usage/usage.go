@@ -17,12 +17,12 @@ import (
 const MaxRows = 500_000
 
 // Keys lists what a report can be broken down by.
-var Keys = []string{"project", "reservation", "day", "host"}
+var Keys = []string{"project", "reservation", "day", "host", "user"}
 
 // Key says what a row is about. What the report is not broken down by is empty.
 type Key struct {
-	Project, Zone, Reservation, Pool, Host string
-	Day                                    timeline.Time
+	Project, Zone, Reservation, Pool, Host, User string
+	Day                                          timeline.Time
 }
 
 // Amounts counts hosts or GPUs times milliseconds, so that sums are exact. Used and Idle add up to Delivered.
@@ -39,11 +39,27 @@ type Row struct {
 	Hosts, GPUs Amounts
 }
 
+func (row *Row) add(e Entry, milliseconds int64) {
+	if e.ByUser {
+		row.Hosts.Used += int64(e.Level.Used) * milliseconds
+		row.GPUs.Used += int64(e.UserGPUs) * milliseconds
+		return
+	}
+	row.Hosts.add(e.Level, milliseconds)
+	row.GPUs.add(e.Level, milliseconds*int64(e.GPUs))
+	spare := int64(e.Level.SpareGPUs) * milliseconds
+	row.GPUs.Used, row.GPUs.Idle = row.GPUs.Used-spare, row.GPUs.Idle+spare
+}
+
 // Entry is an account's counts from one moment on, on one host or, with no Host, on all.
 type Entry struct {
 	view.Account
-	Host  string
-	Level view.Level
+	Host string
+	// With ByUser, the entry is of one User's work: the hosts in Level.Used, and UserGPUs on them.
+	User     string
+	ByUser   bool
+	UserGPUs int
+	Level    view.Level
 }
 
 // Report gathers entries.
@@ -61,13 +77,16 @@ func New(w timeline.Window, by []string) (*Report, error) {
 			return nil, problem.Invalid("by", key, "It must be one of %s.", strings.Join(Keys, ", "))
 		}
 	}
+	if slices.Contains(by, "host") && slices.Contains(by, "user") {
+		return nil, problem.Invalid("by", "host,user", "A report can be broken down by one of these two.")
+	}
 	return &Report{window: w, by: by, rows: map[Key]*Row{}}, nil
 }
 
 // Add takes the next entry. Those of one account and host must come together, oldest first.
 func (r *Report) Add(e Entry) error {
 	until := timeline.Forever
-	if e.ID == r.last.ID && e.Host == r.last.Host {
+	if e.ID == r.last.ID && e.Host == r.last.Host && e.User == r.last.User {
 		until = e.Level.At
 	}
 	if r.charge(r.last, until); len(r.rows) > MaxRows {
@@ -78,10 +97,10 @@ func (r *Report) Add(e Entry) error {
 }
 
 func (r *Report) charge(e Entry, until timeline.Time) {
-	if e.Level.Reserved == 0 {
+	if e.Level.Reserved == 0 && e.Level.Used == 0 {
 		return
 	}
-	key := Key{Host: e.Host}
+	key := Key{Host: e.Host, User: e.User}
 	if slices.Contains(r.by, "reservation") {
 		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool.MachineType()
 	} else if slices.Contains(r.by, "project") {
@@ -100,8 +119,7 @@ func (r *Report) charge(e Entry, until timeline.Time) {
 			r.rows[key] = &Row{Key: key}
 		}
 		length := to.Std().UnixMilli() - from.Std().UnixMilli()
-		r.rows[key].Hosts.add(e.Level, length)
-		r.rows[key].GPUs.add(e.Level, length*int64(e.GPUs))
+		r.rows[key].add(e, length)
 		from = to
 	}
 }
@@ -112,6 +130,6 @@ func (r *Report) Rows() []*Row {
 	r.last = Entry{}
 	return slices.SortedFunc(maps.Values(r.rows), func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Pool, b.Pool),
-			cmp.Compare(a.Day, b.Day), hostlist.Compare(a.Host, b.Host))
+			cmp.Compare(a.Day, b.Day), hostlist.Compare(a.Host, b.Host), cmp.Compare(a.User, b.User))
 	})
 }

@@ -18,7 +18,7 @@ func (tx *Tx) newBooking(holder model.Holder, pool model.PoolID, w timeline.Wind
 	settings := tx.Settings(pool)
 	return &model.Booking{
 		ID: tx.newBookingID(holder), Holder: holder, Pool: pool, Window: w,
-		Turnaround: settings.Turnaround, Stage: model.Planned, NameAt: w.Start.Add(-settings.LeadTime),
+		Turnaround: settings.Turnaround, Stage: model.Planned, NameAt: w.Start.Add(-settings.NameAhead()),
 	}
 }
 
@@ -45,14 +45,21 @@ func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot)
 	if overQuota != nil {
 		return nil, tx.refuse(b, req, overQuota)
 	}
-	grant, ok := p.Admit(req, tx.movable(b.Pool))
+	grant, ok := tx.placeClear(b, req, func(req planner.Request, repack bool) (planner.Grant, bool) {
+		if !repack {
+			return p.Admit(req, nil)
+		}
+		return p.Admit(req, tx.movable(b.Pool))
+	})
 	tx.placements += grant.Placements
 	if !ok {
 		return nil, tx.refuse(b, req, nil)
 	}
 	b = b.Clone()
 	b.Shape = req.Shape
-	return tx.grant(b, grant, prefer), nil
+	b = tx.grant(b, grant, prefer)
+	tx.warnIfObstructed(b)
+	return b, nil
 }
 
 // plannerRequest returns the planner's request for count more hosts for b.
@@ -64,7 +71,7 @@ func (tx *Tx) plannerRequest(b *model.Booking, count int, prefer []model.Slot) p
 	}
 	// With a lead time, hosts have names in the future, and counts alone could
 	// promise a booking one host for its first half and another for its second.
-	if lead := tx.Settings(b.Pool).LeadTime; lead > 0 {
+	if lead := tx.Settings(b.Pool).NameAhead(); lead > 0 {
 		req.Limit = func(index int, w timeline.Window) int {
 			if w.Start > tx.Now.Add(lead) {
 				return MaxSubBlockHosts

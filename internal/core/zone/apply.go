@@ -47,6 +47,14 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 			record.Reindex(&s.instances, c, s.indexInstance)
 		case model.GuestConfigKind:
 			record.Reindex(&s.guestConfigs, c, s.indexGuestConfig)
+		case model.HostWorkKind:
+			record.Reindex(&s.hostWork, c, s.indexHostWork)
+		case model.SyncKind:
+			record.Reindex(&s.syncs, c, func(sync *model.Sync, present bool) { s.schedule(syncTimer(sync), present) })
+		case model.EnforcementKind:
+			record.Store(&s.enforcements, c)
+		case model.ClearanceKind:
+			record.Store(&s.clearances, c)
 		}
 	}
 }
@@ -96,6 +104,9 @@ func (s *State) indexBooking(b *model.Booking, present bool) {
 		s.bookingsOn.Keep(model.SubBlockKey(b.Pool, share.SubBlock)+sep+b.Key(), b, present)
 	}
 	s.indexHealing(b, present)
+	if b.Stage != model.Planned && b.Holder.Kind == model.ReservationHolder {
+		s.withNames.Keep(b.Key(), b, present)
+	}
 	if b.Holder.IsTenant() {
 		key := b.Holder.Project + sep + string(b.Pool)
 		s.booked.Set(key, s.booked.Get(key).Add(s.owner, b.Window, (2*btoi(present)-1)*b.Count()))

@@ -76,6 +76,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 		b.ID = was.ID
 	}
 	dense := r.Deployment == model.Dense && !r.Loosened
+	tx.put(res)
 	// What asks for nothing new keeps its place, and so cannot be refused.
 	if was != nil && covers(was, b, r.Count, dense) {
 		kept := trimmed(was, r.Count)
@@ -90,7 +91,6 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 		}
 		return err
 	}
-	tx.put(res)
 	return nil
 }
 

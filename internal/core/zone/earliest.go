@@ -3,6 +3,7 @@ package zone
 import (
 	"context"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -21,12 +22,15 @@ type startQuery struct {
 	// window is the booking at the first start to consider, and latest the last one.
 	window timeline.Window
 	latest timeline.Time
+	// tenants is whose work is not in its way.
+	tenants model.Tenants
 	// barred holds ranges of starts that the rules would refuse.
 	barred []timeline.Window
 }
 
 func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w timeline.Window) *startQuery {
 	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
+	q.tenants.Projects = []string{project}
 	if w.End != timeline.Forever {
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
 	}
@@ -66,7 +70,37 @@ func (q *startQuery) earliest(ctx context.Context) timeline.Time {
 	if p == nil {
 		return 0
 	}
-	return p.Earliest(ctx, q.request(q.window), q.tx.cachedMovable(q.pool), q.firstAllowed)
+	movable := q.tx.cachedMovable(q.pool)
+	for w, steps := q.window, 0; ctx.Err() == nil; steps++ {
+		start := p.Earliest(ctx, q.request(w), movable, q.firstAllowed)
+		w = w.MoveTo(start)
+		if start == 0 || q.clearAsOf(w, start, movable) {
+			return start
+		}
+		// Work only ever leaves, so bisection finds when enough has. A booking's end may free clear hosts before that.
+		ends := q.tx.workEndsAfter(start)
+		i := sort.Search(len(ends)-1, func(i int) bool { return ctx.Err() != nil || q.clearAsOf(w, ends[i], movable) })
+		next := ends[i]
+		if steps < mostBookingEnds {
+			next = min(next, p.NextChange(start))
+		}
+		w = w.MoveTo(next)
+	}
+	return 0
+}
+
+// mostBookingEnds bounds the ends of bookings that one search tries while work is in the way.
+const mostBookingEnds = 32
+
+// clearAsOf reports whether the booking, which the calendar has room for during w, would have it with the work as it will be at a time.
+func (q *startQuery) clearAsOf(w timeline.Window, at timeline.Time, movable planner.Movable) bool {
+	most := q.tx.tolerated(q.pool)
+	if most == timedWork || q.tx.lastWorkEnd() <= at {
+		return true
+	}
+	avoid := avoidance{state: q.tx.State, pool: q.pool, tenants: q.tenants, most: most, asOf: at}
+	_, ok := q.tx.pools[q.pool].Admit(avoid.limit(q.request(w)), movable)
+	return ok
 }
 
 // firstAllowed is the planner.Starts of the project.

@@ -1,6 +1,8 @@
 package zone
 
 import (
+	"slices"
+
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -46,6 +48,7 @@ func (tx *Tx) End(project, name string) (*model.Reservation, error) {
 	}
 	res := *old
 	tx.endRequestAt(&res, tx.Now, "Ended early by an operator.")
+	tx.warnOfLosing(tx.BookingOf(old), tx.BookingOf(old).Slots())
 	tx.removeReservation(old)
 	return old, nil
 }
@@ -92,22 +95,82 @@ func (tx *Tx) keepUntil(b *model.Booking, end timeline.Time) error {
 }
 
 // setEnd moves the end of a started booking. A later end must pass admission on the
-// very hosts it has, though planned bookings may be moved out of its way.
+// very hosts it has, though bookings that have not started may be moved out of its way.
 func (tx *Tx) setEnd(old *model.Booking, end timeline.Time) error {
-	b := old.Clone()
-	b.Window.End = end
-	if end < old.Window.End {
-		tx.poolsToHeal[b.Pool] = true
-	}
 	if end > old.Window.End {
-		grant, ok := tx.extension(old, end, tx.movable(b.Pool))
-		if !ok {
+		if !tx.canExtend(old, end, tx.movable(old.Pool)) {
 			return tx.refuseExtension(old, end)
 		}
-		tx.move(grant.Moves)
+		tx.extend(old, end, tx.movable(old.Pool))
+		return nil
 	}
-	tx.put(b)
+	if end < old.Window.End {
+		tx.poolsToHeal[old.Pool] = true
+		overrun := slices.DeleteFunc(tx.ownWork(old, old.Slots()), func(w PlacedWork) bool { return !w.RunsAt(end) })
+		if len(overrun) > 0 {
+			tx.warnf("This work may still be running at the new end, when the scheduler may stop it: %s.", NameWork(overrun))
+		}
+	}
+	tx.put(endingAt(old, end))
 	return nil
+}
+
+func endingAt(b *model.Booking, end timeline.Time) *model.Booking {
+	b = b.Clone()
+	b.Window.End = end
+	return b
+}
+
+func (tx *Tx) canExtend(b *model.Booking, end timeline.Time, movable planner.Movable) bool {
+	if _, ok := tx.extension(b, end, movable); ok {
+		return true
+	}
+	trial := tx.snapshot()
+	return trial.extendPastNames(b, end)
+}
+
+// extend does what canExtend has found that it can.
+func (tx *Tx) extend(b *model.Booking, end timeline.Time, movable planner.Movable) {
+	grant, ok := tx.extension(b, end, movable)
+	if !ok {
+		tx.extendPastNames(b, end)
+		return
+	}
+	tx.move(grant.Moves)
+	tx.put(endingAt(b, end))
+}
+
+// extendPastNames extends b though later bookings have its hosts by name. They all give their names up, and take
+// them again in start order, keeping what they can. If one would be worse off it fails, and the Tx must be dropped.
+func (tx *Tx) extendPastNames(b *model.Booking, end timeline.Time) bool {
+	named := slices.DeleteFunc(slices.SortedStableFunc(tx.NamedBookings(), ByStart), func(o *model.Booking) bool {
+		whole := tx.load(o).Count() == o.Count() && o.NamedCount() == o.Count()
+		return o.Stage != model.Named || o.Pool != b.Pool || o.Occupied().End <= b.Occupied().End || !whole
+	})
+	if len(named) == 0 {
+		return false
+	}
+	for _, o := range named {
+		tx.put(o.Unnamed())
+	}
+	grant, ok := tx.extension(b, end, tx.movable(b.Pool))
+	if !ok {
+		return false
+	}
+	tx.move(grant.Moves)
+	tx.put(endingAt(b, end))
+	for _, was := range named {
+		tx.put(tx.named(tx.bookings.Get(was.Key()), was.Slots()))
+	}
+	for _, was := range named {
+		if tx.obstructed(tx.bookings.Get(was.Key())) > tx.obstructed(was) {
+			tx.moveToClearHosts(was.Key())
+		}
+		if now := tx.bookings.Get(was.Key()); now.NamedCount() < was.Count() || tx.obstructed(now) > tx.obstructed(was) {
+			return false
+		}
+	}
+	return true
 }
 
 // extension returns the moves that let b keep its hosts until a later end.

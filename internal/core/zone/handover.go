@@ -9,13 +9,13 @@ import (
 )
 
 // named returns b with a name for every host that can be found. The preferred hosts
-// come first, then those with no maintenance ahead and no spot instance on them.
+// come first, then those that will be clear of work, then those with no maintenance ahead and no spot instance on them.
 func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
 	b = b.Clone()
 	if b.Stage == model.Planned {
 		b.Stage = model.Named
 	}
-	w := b.Occupied().From(tx.Now)
+	w, tenants := b.Occupied().From(tx.Now), tx.TenantsOf(b)
 	preferred := map[string]bool{}
 	for _, s := range prefer {
 		preferred[s.Host] = true
@@ -27,11 +27,12 @@ func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
 			continue
 		}
 		sb := tx.SubBlock(b.Pool, share.SubBlock)
-		var byCost [5][]string
+		var byCost [1 + 4*(timedWork+1)][]string
 		for _, host := range tx.freeHosts(sb, w) {
 			cost := 0
 			if !preferred[host] {
 				cost = 1 + 2*btoi(sb.HasMaintenance(host, w)) + btoi(tx.onHost.Get(host) != nil)
+				cost += 4 * int(obstacleOn(tx.hostWork.Get(host), tenants, w.Start))
 			}
 			byCost[cost] = append(byCost[cost], host)
 		}
@@ -43,6 +44,15 @@ func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
 		slices.SortFunc(share.Hosts, hostlist.Compare)
 	}
 	return b
+}
+
+// name gives a planned booking its hosts on the clock. Its plan was made before anyone knew what would be running there.
+func (tx *Tx) name(b *model.Booking) {
+	tx.put(tx.named(b, nil))
+	tx.moveToClearHosts(b.Key())
+	if moved := tx.bookings.Get(b.Key()); moved.Stage == model.Started {
+		tx.deliver(tx.ReservationOf(moved))
+	}
 }
 
 // started returns b in its holder's hands: spot instances have left its hosts, and

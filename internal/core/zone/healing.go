@@ -93,7 +93,7 @@ func (tx *Tx) renameElsewhere(key string) bool {
 	}
 	planned := old.Unnamed()
 	tx.put(planned)
-	moved := tx.moveWhole(planned, old.Shape)
+	moved := tx.moveWhole(planned, true)
 	if !moved {
 		tx.put(old)
 	}
@@ -114,7 +114,7 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 			calendar.Remove(planner.Plan{{SubBlock: p.index[s.SubBlock], Count: 1}}, b.Occupied())
 		}
 	}
-	grant, ok := tx.healingGrant(calendar, b.Pool, req, p.index[lost[0].SubBlock], repack)
+	grant, ok := tx.healingGrant(calendar, b, req, p.index[lost[0].SubBlock], repack)
 	if !ok {
 		return false
 	}
@@ -137,17 +137,19 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 
 // healingGrant looks near the given sub-block. Healing is tried again whenever
 // capacity returns, so it re-packs on a smaller budget than a new booking.
-func (tx *Tx) healingGrant(calendar *planner.Pool, pool model.PoolID, req planner.Request, near int, repack bool) (planner.Grant, bool) {
-	if plan := calendar.FitNear(req, near); plan != nil {
-		return planner.Grant{Plan: plan}, true
-	}
-	if !repack || tx.placements >= planner.MaxPlacements {
-		return planner.Grant{}, false
-	}
-	grant, ok := calendar.Repack(req, tx.movable(pool))
-	// An attempt costs something even if it gives up before placing anything.
-	tx.placements += max(grant.Placements, planner.MaxPlacements/32)
-	return grant, ok
+func (tx *Tx) healingGrant(calendar *planner.Pool, b *model.Booking, req planner.Request, near int, mayRepack bool) (planner.Grant, bool) {
+	return tx.placeClear(b, req, func(req planner.Request, repack bool) (planner.Grant, bool) {
+		if plan := calendar.FitNear(req, near); plan != nil {
+			return planner.Grant{Plan: plan}, true
+		}
+		if !repack || !mayRepack || tx.placements >= planner.MaxPlacements {
+			return planner.Grant{}, false
+		}
+		grant, ok := calendar.Repack(req, tx.movable(b.Pool))
+		// An attempt costs something even if it gives up before placing anything.
+		tx.placements += max(grant.Placements, planner.MaxPlacements/32)
+		return grant, ok
+	})
 }
 
 // oversold returns the planned bookings in sub-blocks that failures have left oversold, soonest first.
@@ -175,7 +177,7 @@ func (tx *Tx) replan(old *model.Booking) bool {
 	if tx.Shortfall(old) == 0 {
 		return false // an earlier move has made room
 	}
-	if tx.moveWhole(old, old.Shape) {
+	if tx.moveWhole(old, true) {
 		return true
 	}
 	moved := false
@@ -187,20 +189,22 @@ func (tx *Tx) replan(old *model.Booking) bool {
 	return moved
 }
 
-// moveWhole places a planned booking anew, within a shape.
-func (tx *Tx) moveWhole(old *model.Booking, shape planner.Shape) bool {
-	plan, calendar := tx.plan(old.Pool, old.Plan), tx.pools[old.Pool].Clone()
-	calendar.Remove(plan, old.Occupied())
+// moveWhole places a planned booking anew, within its shape. Only healing may use spares.
+func (tx *Tx) moveWhole(old *model.Booking, healing bool) bool {
+	plan := tx.plan(old.Pool, old.Plan)
+	tx.delete(old)
 	b := old.Clone()
-	b.Plan, b.Shape = nil, shape
+	b.Plan = nil
 	req := tx.plannerRequest(b, old.Count(), nil)
-	req.Healing, req.Except = true, old.Key()
-	if shape == (planner.Shape{}) {
+	req.Healing = healing
+	if b.Shape == (planner.Shape{}) {
 		req.Prefer = plan
 	}
-	grant, ok := tx.healingGrant(calendar, b.Pool, req, plan[0].SubBlock, true)
+	grant, ok := tx.healingGrant(tx.pools[b.Pool].Pool, b, req, plan[0].SubBlock, true)
 	if ok {
 		tx.grant(b, grant, nil)
+	} else {
+		tx.put(old)
 	}
 	return ok
 }

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -109,14 +110,20 @@ func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.S
 	return best.Host != ""
 }
 
-// idleHost returns one of the hosts that works and runs nothing, if it can one that is not being maintained.
+// idleHost returns one of the hosts that works and has no instance. It takes one that is clear of
+// a scheduler's work if it can, and then one that is not being maintained.
 func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
+	least := math.MaxInt
 	for _, host := range hosts {
-		if tx.onHost.Get(host) == nil && sb.Host(host).Fault == nil {
-			if !sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1}) {
-				return host
-			}
-			found = cmp.Or(found, host)
+		if tx.onHost.Get(host) != nil || sb.Host(host).Fault != nil {
+			continue
+		}
+		cost := 2*btoi(tx.hostWork.Get(host) != nil) + btoi(sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1}))
+		if cost == 0 {
+			return host
+		}
+		if cost < least {
+			found, least = host, cost
 		}
 	}
 	return found

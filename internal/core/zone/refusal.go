@@ -70,6 +70,7 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
 	u := &unexplained{summary: problem.As(overQuota), fragmented: fragmented}
 	u.later = tx.newStartQuery(project, b.Pool, req.Count, w)
+	u.later.tenants = tx.TenantsOf(b)
 	u.later.dense = req.Shape != planner.Shape{}
 	lead := reasonFor(fragmented) + ":"
 	if overQuota == nil {
@@ -79,7 +80,14 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 	}
 	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
 		facts := problem.Shortfall{Fragmented: fragmented, Requested: req.Count}
-		facts.Fits = p.Most(ctx, req, tx.hostQuota(project, b.Pool).left(w), tx.cachedMovable(b.Pool))
+		movable, avoid := tx.cachedMovable(b.Pool), tx.avoid(b, tx.tolerated(b.Pool))
+		if fragmented && avoid.most < timedWork && tx.lastWorkEnd() > w.Start {
+			_, facts.Occupied = p.Admit(req, movable)
+		}
+		if facts.Occupied {
+			facts.Fragmented, lead = false, "Enough hosts are unbooked but they are occupied by other work:"
+		}
+		facts.Fits = p.Most(ctx, avoid.limit(req), tx.hostQuota(project, b.Pool).left(w), movable)
 		facts.Earliest = u.later.earliest(ctx)
 		offer := earliestSentence(facts.Earliest)
 		if len(req.Held) > 0 && facts.Earliest != 0 {
@@ -102,8 +110,7 @@ func (tx *Tx) refuseExtension(b *model.Booking, end timeline.Time) error {
 			Fits:       min(tx.keepableHosts(b, extra, true), p.ForSale(extra), b.Count()-1),
 		}
 		facts.LatestEnd = latestEnd(ctx, b.Window.End, min(end-1, timeline.Last), func(end timeline.Time) bool {
-			_, ok := tx.extension(b, end, movable)
-			return ok
+			return tx.canExtend(b, end, movable)
 		})
 		lead := fmt.Sprintf("The booking cannot be extended beyond %s, when its hosts are promised to another.", facts.LatestEnd)
 		return fmt.Sprintf("%s %s: %s", lead, reasonFor(facts.Fragmented), fitSentence(facts, b.Pool, extra)), facts
@@ -153,7 +160,7 @@ func fitSentence(facts problem.Shortfall, pool model.PoolID, w timeline.Window) 
 	if w.End != timeline.Forever {
 		until = "to " + roughly(w.End)
 	}
-	return fmt.Sprintf("%d of the %d %s hosts requested would fit from %s %s.", facts.Fits, facts.Requested, pool, roughly(w.Start), until)
+	return fmt.Sprintf("%d of the %d %s hosts requested would fit from %s %s.", facts.Fits, facts.Requested, pool.MachineType(), roughly(w.Start), until)
 }
 
 func earliestSentence(at timeline.Time) string {

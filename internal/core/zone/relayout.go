@@ -177,7 +177,7 @@ func (tx *Tx) reshape(keys []string) (spread []string) {
 		}
 		shape := tx.pools[b.Pool].ShapeOf(tx.plan(b.Pool, b.Plan))
 		if !b.Shape.Allows(shape) {
-			if b.Stage == model.Planned && tx.moveWhole(b, b.Shape) {
+			if b.Stage == model.Planned && tx.moveWhole(b, true) {
 				continue
 			}
 			b = b.Clone()

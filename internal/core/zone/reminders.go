@@ -52,7 +52,8 @@ func (s *State) remindersFor(key string) *model.Reminders {
 	if end := b.Window.End; end != timeline.Forever {
 		next.End = old.End.Renewed(end, end.Add(-settings.EndNotice))
 	}
-	if s.InUse(r) == 0 && !slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 }) {
+	busy := slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 })
+	if s.InUse(r) == 0 && !busy && !s.hasOwnWork(b) {
 		since := cmp.Or(old.Idle.About, s.Now)
 		next.Idle = old.Idle.Renewed(since, since.Add(settings.IdleNotice))
 	}

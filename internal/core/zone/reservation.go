@@ -79,7 +79,7 @@ func (tx *Tx) reservationBooking(r *model.Reservation, w timeline.Window) *model
 	return b
 }
 
-// DeleteReservation removes a reservation. A specific one must be idle.
+// DeleteReservation removes a reservation. A specific one must have no instance and no work of its tenants.
 func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error) {
 	r, err := tx.editableReservation(project, name)
 	if err != nil {
@@ -93,6 +93,11 @@ func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error
 		}
 		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: user}
 	}
+	b := tx.BookingOf(r)
+	if work := tx.ownWork(b, b.Slots()); r.SpecificOnly && len(work) > 0 {
+		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: NameWork(work)}
+	}
+	tx.warnOfLosing(b, b.Slots())
 	tx.removeReservation(r)
 	return r, nil
 }

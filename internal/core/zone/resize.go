@@ -22,12 +22,23 @@ func (tx *Tx) Resize(project, name string, count int) (*model.Reservation, error
 		const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. " +
 			"Stop, suspend or delete instances first."
 		return nil, problem.Invalid(field, count, why, inUse)
+	case r.SpecificOnly && count < old.Count && count < tx.hostsInUse(b):
+		const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. Stop this work first: %s."
+		return nil, problem.Invalid(field, count, why, tx.hostsInUse(b), NameWork(tx.ownWork(b, b.Slots())))
 	case count > old.Count:
 		return &r, tx.grow(&r, b, count-old.Count)
 	case count < old.Count:
 		tx.shrink(&r, b, old.Count-count)
 	}
 	return &r, nil
+}
+
+// hostsInUse counts a booking's hosts that run an instance, or work of its tenants.
+func (s *State) hostsInUse(b *model.Booking) (hosts int) {
+	for _, slot := range b.Slots() {
+		hosts += btoi(s.onHost.Get(slot.Host) != nil || len(s.ownWork(b, []model.Slot{slot})) > 0)
+	}
+	return hosts
 }
 
 // grow stores r with count more hosts. Instances that it would take in give up
@@ -39,6 +50,7 @@ func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
 		before = tx.snapshot()
 	}
 	displaced := tx.displace(adopted)
+	tx.put(r)
 	dense := r.Deployment == model.Dense && (b.Stage == model.Planned || b.Shape.Blocks > 0)
 	if _, err := tx.book(b, count, dense, displaced.slots()); err != nil {
 		// A booking that starts later takes in no instance until then, so their hosts are no use to it.
@@ -47,21 +59,21 @@ func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
 		}
 		return err
 	}
-	tx.put(r)
 	tx.moveIn(r, displaced)
 	tx.adopt(r)
 	return nil
 }
 
-// shrink gives up what is missing, failed or drained first, then idle hosts from the emptiest
+// shrink gives up what is missing, failed, drained or occupied first, then idle hosts from the emptiest
 // sub-block, so that whole racks return to the pool. Busy hosts go last.
 func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 	var broken, idle, scheduled, busy []model.Slot
 	shares := slices.Clone(b.Plan)
 	slices.Reverse(shares)
-	weight := map[string]int{}
+	weight, tenants := map[string]int{}, tx.TenantsOf(b)
+	hasOwnWork := func(host string) bool { return len(tx.ownWork(b, []model.Slot{{Host: host}})) > 0 }
 	for _, share := range shares {
-		used := tx.InUseIn(r, share.SubBlock) + len(share.Busy)
+		used := tx.InUseIn(r, share.SubBlock) + len(share.Busy) + len(model.FilterHosts(share.Hosts, hasOwnWork))
 		working := min(share.Load(tx.SubBlock(b.Pool, share.SubBlock)), len(share.Hosts))
 		weight[share.SubBlock] = used*(MaxSubBlockHosts+1) + working
 	}
@@ -73,9 +85,9 @@ func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 			switch s := (model.Slot{SubBlock: share.SubBlock, Host: host}); {
 			case tx.onHost.Get(host) != nil:
 				busy = append(busy, s)
-			case slices.Contains(share.Busy, host):
+			case slices.Contains(share.Busy, host) || hasOwnWork(host):
 				scheduled = append(scheduled, s)
-			case sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained:
+			case sb.Host(host).Fault != nil || sb.Host(host).ServiceState == model.Drained || tx.UseOf(host, tenants).Withheld():
 				broken = append(broken, s)
 			default:
 				idle = append(idle, s)
@@ -89,6 +101,7 @@ func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 			evicted = append(evicted, in)
 		}
 	}
+	tx.warnOfLosing(b, released)
 	tx.put(r)
 	tx.put(b.Without(released).Prune())
 	tx.poolsToHeal[b.Pool] = true

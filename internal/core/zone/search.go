@@ -85,7 +85,7 @@ func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time
 			return false
 		}
 		_, ok := tx.pools[q.pool].Admit(q.request(w), movable)
-		return ok
+		return ok && q.clearAsOf(w, w.Start, movable)
 	})
 }
 

@@ -39,7 +39,7 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	}
 	if err := cmp.Or(
 		span("turnaround", p.Turnaround), span("leadTime", p.LeadTime), span("settleTime", p.SettleTime),
-		span("endNotice", p.EndNotice), span("idleNotice", p.IdleNotice),
+		span("endNotice", p.EndNotice), span("idleNotice", p.IdleNotice), span("clearAfter", *cmp.Or(p.ClearAfter, new(time.Duration))),
 		problem.CheckRange("sparesPerSubBlock", p.Spares.PerSubBlock, 0, MaxSubBlockHosts),
 		problem.CheckRange("sparesPerPool", p.Spares.PerPool, 0, MaxCount),
 		problem.CheckRange("failureCapPercent", p.FailureCap, 0, 100),
@@ -48,7 +48,7 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	}
 	old := tx.Settings(p.Pool)
 	tx.put(&p)
-	if p.LeadTime != old.LeadTime {
+	if p.NameAhead() != old.NameAhead() {
 		tx.retime(p)
 	}
 	if p.EndNotice != old.EndNotice || p.IdleNotice != old.IdleNotice {
@@ -67,7 +67,7 @@ func (tx *Tx) retime(p model.PoolSettings) {
 			continue
 		}
 		b := old.Clone()
-		b.NameAt = b.Window.Start.Add(-p.LeadTime)
+		b.NameAt = b.Window.Start.Add(-p.NameAhead())
 		if b.NameAt > tx.Now {
 			b = b.Unnamed()
 		}

@@ -22,6 +22,7 @@ const sep = "\x00"
 var Kinds = []record.Record{
 	&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{},
 	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
+	&model.HostWork{}, &model.Sync{}, &model.Enforcement{}, &model.Clearance{},
 }
 
 // State is a zone at one revision.
@@ -38,6 +39,10 @@ type State struct {
 	instances    record.Table[*model.Instance]
 	reminders    record.Table[*model.Reminders]
 	guestConfigs record.Table[*model.GuestConfig]
+	hostWork     record.Table[*model.HostWork]
+	syncs        record.Table[*model.Sync]
+	enforcements record.Table[*model.Enforcement]
+	clearances   record.Table[*model.Clearance]
 
 	// The rest is derived from the records above, by apply.
 	pools       map[model.PoolID]*pool
@@ -56,6 +61,9 @@ type State struct {
 	unreserved  record.Table[*model.Instance]    // machine type, project, name
 	guestUses   record.Table[int]                // guest configuration's key
 	guestBytes  record.Table[int]                // project
+	withNames   record.Table[*model.Booking]     // booking's key, if it is a reservation's and has hosts by name
+	workIn      record.Table[*model.HostWork]    // sub-block's key, host
+	workEnds    record.Set[workEnd]
 	timers      record.Set[timer]
 
 	owner *timeline.Owner // marks the pools and lines that this state has copied for itself
@@ -83,6 +91,8 @@ func (s *State) clone() *State {
 		spots: s.spots.Clone(), booked: s.booked.Clone(), unreserved: s.unreserved.Clone(), timers: s.timers.Clone(),
 		unhealthy: s.unhealthy.Clone(), waiting: s.waiting.Clone(), reminders: s.reminders.Clone(),
 		guestConfigs: s.guestConfigs.Clone(), guestUses: s.guestUses.Clone(), guestBytes: s.guestBytes.Clone(),
+		hostWork: s.hostWork.Clone(), syncs: s.syncs.Clone(), enforcements: s.enforcements.Clone(), clearances: s.clearances.Clone(),
+		withNames: s.withNames.Clone(), workIn: s.workIn.Clone(), workEnds: s.workEnds.Clone(),
 	}
 }
 
@@ -91,7 +101,8 @@ func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
 			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) &&
-			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield)
+			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield) && record.Each(s.hostWork, yield) &&
+			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield)
 	}
 }
 

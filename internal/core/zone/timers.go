@@ -20,6 +20,7 @@ const (
 	startBooking
 	remind
 	forgetRequest
+	silenceSync
 )
 
 // timer is the next thing due for one record. The zero value is nothing.
@@ -63,13 +64,15 @@ func (tx *Tx) runDue() {
 		case advanceRequest:
 			tx.advance(tx.requests.Get(t.key))
 		case nameBooking:
-			tx.put(tx.named(tx.bookings.Get(t.key), nil))
+			tx.name(tx.bookings.Get(t.key))
 		case startBooking:
 			tx.start(tx.bookings.Get(t.key))
 		case remind:
 			tx.remind(t.key)
 		case forgetRequest:
 			tx.forget(*tx.requests.Get(t.key))
+		case silenceSync:
+			tx.silence(tx.syncs.Get(t.key))
 		}
 	}
 }
@@ -123,3 +126,10 @@ func reminderTimer(r *model.Reminders) timer {
 }
 
 func instanceTimer(in *model.Instance) timer { return timer{in.EndsAt, endInstance, in.Key()} }
+
+func syncTimer(s *model.Sync) timer {
+	if s.Silent {
+		return timer{}
+	}
+	return timer{s.Expires, silenceSync, s.Scheduler}
+}

@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -40,6 +41,7 @@ type Tx struct {
 	fullOfSpots map[model.PoolID]int
 	// staleReminders holds the keys of the reservations whose reminders may be out of date.
 	staleReminders []string
+	warnings       []string
 }
 
 // Begin starts a decision. Timers that are due by env.Now must have been run.
@@ -84,6 +86,16 @@ func (tx *Tx) change(changes ...record.Change) {
 	for _, c := range changes {
 		tx.log.Add(c)
 		tx.staleReminders = appendReservationKey(appendReservationKey(tx.staleReminders, c.Old), c.New)
+	}
+}
+
+// Warnings returns what the decision means for running work, in sentences for whoever asked for it.
+func (tx *Tx) Warnings() []string { return tx.warnings }
+
+func (tx *Tx) warnf(format string, args ...any) {
+	const most = 10
+	if warning := fmt.Sprintf(format, args...); len(tx.warnings) < most && !slices.Contains(tx.warnings, warning) {
+		tx.warnings = append(tx.warnings, warning)
 	}
 }
 

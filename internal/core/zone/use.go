@@ -44,11 +44,6 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 	return changed, nil
 }
 
-// Uses reports whether an instance or a scheduler's job runs on one of the share's hosts.
-func (s *State) Uses(share *model.Share, host string) bool {
-	return s.onHost.Get(host) != nil || slices.Contains(share.Busy, host)
-}
-
 // Consumed returns the reservation that an instance runs in, with the share that
 // holds its host. Both are nil if it runs in none.
 func (s *State) Consumed(in *model.Instance) (*model.Reservation, *model.Share) {

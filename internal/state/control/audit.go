@@ -8,6 +8,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -27,8 +28,7 @@ func (d *auditDiff) add(scope string, changes []record.Change, stored []json.Raw
 	for _, bookings := range []bool{false, true} {
 		for i, c := range changes {
 			switch {
-			case (c.Kind == model.BookingKind) != bookings || c.Kind == model.RemindersKind:
-			case c.Kind == model.GuestConfigKind: // metadata often holds secrets
+			case (c.Kind == model.BookingKind) != bookings || !audited(c):
 			case len(d.Changes) == maxAuditChanges:
 				d.Omitted++
 			default:
@@ -36,6 +36,19 @@ func (d *auditDiff) add(scope string, changes []record.Change, stored []json.Raw
 			}
 		}
 	}
+}
+
+// audited reports whether the log shows a change. It leaves out what Berth only keeps track of, as a sync's every pass has it do.
+func audited(c record.Change) bool {
+	switch c.Kind {
+	case model.GuestConfigKind: // metadata often holds secrets
+		return false
+	case model.RemindersKind, model.HostWorkKind, model.EnforcementKind:
+		return false
+	case model.SyncKind:
+		return view.SyncTurned(c)
+	}
+	return true
 }
 
 // show returns a record's document without its secrets. It saves encoding one that was just stored.

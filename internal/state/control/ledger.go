@@ -43,7 +43,8 @@ func (a *Access) Levels(ctx context.Context, r *model.Reservation, limit int) ([
 
 // Usage adds up the ledger until now, broken down by some of usage.Keys.
 func (a *Access) Usage(ctx context.Context, q store.LedgerQuery, by []string) ([]*usage.Row, error) {
-	q.Window.End, q.ByHost = min(q.Window.End, a.Now), slices.Contains(by, "host")
+	q.Window.End = min(q.Window.End, a.Now)
+	q.ByHost, q.ByUser = slices.Contains(by, "host"), slices.Contains(by, "user")
 	report, err := usage.New(q.Window, by)
 	if err != nil {
 		return nil, err

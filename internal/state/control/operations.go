@@ -30,6 +30,9 @@ func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) 
 			return err
 		}
 	}
+	if tx.Operation == nil && len(diff.Changes) == 0 {
+		return nil
+	}
 	return db.PutAudit(ctx, event)
 }
 

@@ -147,7 +147,11 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 		return nil, problem.New(problem.KindConflict, "Someone else has changed this since you opened it.")
 	}
 	var diff auditDiff
-	switch err := cmd.Decide(tx); {
+	err := cmd.Decide(tx)
+	for i := 0; err == nil && op != nil && i < len(tx.Zones); i++ {
+		op.Warnings = append(op.Warnings, tx.Zones[i].Warnings()...)
+	}
+	switch {
 	case err == nil && a.DryRun:
 	case err == nil:
 		if err := w.finish(ctx, tx, &diff); err != nil {

@@ -12,16 +12,22 @@ import (
 
 // PutLedger stores entries. Of several about the same at one instant, the last stands.
 func (t *Tx) PutLedger(ctx context.Context, l view.Ledger) error {
-	var opened, counts, hosts []any
+	var opened, counts, hosts, users []any
 	for _, a := range l.Accounts {
 		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, int64(a.Closed))
 	}
 	for _, l := range l.Levels {
-		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle)
+		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle, l.SpareGPUs)
 	}
 	bit := map[bool]int{true: 1}
 	for _, h := range l.Hosts {
-		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), bit[h.Delivered], bit[h.Used])
+		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), bit[h.Delivered], bit[h.Used], h.SpareGPUs)
+	}
+	for _, u := range l.Users {
+		users = append(users, int64(u.Account), u.User, int64(u.At), u.Hosts, u.GPUs)
+	}
+	if err := t.insert(ctx, userLevels, users...); err != nil {
+		return err
 	}
 	if err := t.insert(ctx, accounts, opened...); err != nil {
 		return err
@@ -50,29 +56,44 @@ func (s *Store) Levels(ctx context.Context, reservation uint64, limit int) ([]vi
 
 // LedgerQuery chooses entries. An empty project or zone is any.
 type LedgerQuery struct {
-	Window        timeline.Window
-	Project, Zone string
-	ByHost        bool
+	Window         timeline.Window
+	Project, Zone  string
+	ByHost, ByUser bool
 }
 
-// Ledger gives take the entries that hold during the window, by account and host, oldest first.
+// The queries of Ledger. Each selects the account, a time, a host or a user, and five counts.
+const (
+	ledgerAccount = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, l.at, `
+	ledgerChosen  = ` WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project) AND $4 IN ('', a.zone)`
+
+	ledgerByAccount = ledgerAccount + `'', l.reserved, l.assured, l.used, l.idle, l.spare_gpus
+		FROM accounts a JOIN levels l ON l.reservation = a.id` + ledgerChosen + `
+		AND l.at >= COALESCE((SELECT MAX(at) FROM levels WHERE reservation = a.id AND at <= $1), 0)
+		ORDER BY a.id, l.at`
+	ledgerByHost = ledgerAccount + `l.host, l.delivered, l.delivered, l.used, l.delivered - l.used, l.spare_gpus
+		FROM accounts a JOIN host_levels l ON l.account = a.id` + ledgerChosen + `
+		AND l.at >= COALESCE((SELECT MAX(at) FROM host_levels WHERE account = a.id AND host = l.host AND at <= $1), 0)
+		ORDER BY a.id, l.host, l.at`
+	ledgerByUser = ledgerAccount + `l.name, 0, 0, l.hosts, 0, l.gpus
+		FROM accounts a JOIN user_levels l ON l.account = a.id` + ledgerChosen + `
+		AND l.at >= COALESCE((SELECT MAX(at) FROM user_levels WHERE account = a.id AND name = l.name AND at <= $1), 0)
+		ORDER BY a.id, l.name, l.at`
+)
+
+// Ledger gives take the entries that hold during the window, by account and then by host or user, oldest first.
 func (s *Store) Ledger(ctx context.Context, q LedgerQuery, take func(usage.Entry) error) error {
-	const (
-		account = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, l.at, `
-		chosen  = ` WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project) AND $4 IN ('', a.zone)`
-	)
-	query := account + `'', l.reserved, l.assured, l.idle FROM accounts a JOIN levels l ON l.reservation = a.id` + chosen +
-		` AND l.at >= COALESCE((SELECT MAX(at) FROM levels WHERE reservation = a.id AND at <= $1), 0) ORDER BY a.id, l.at`
-	if q.ByHost {
-		query = account + `l.host, l.delivered, l.delivered, l.delivered - l.used FROM accounts a JOIN host_levels l ON l.account = a.id` + chosen +
-			` AND l.at >= COALESCE((SELECT MAX(at) FROM host_levels WHERE account = a.id AND host = l.host AND at <= $1), 0) ORDER BY a.id, l.host, l.at`
+	e := usage.Entry{ByUser: q.ByUser}
+	query, who, gpus := ledgerByAccount, &e.Host, &e.Level.SpareGPUs
+	switch {
+	case q.ByHost:
+		query = ledgerByHost
+	case q.ByUser:
+		query, who, gpus = ledgerByUser, &e.User, &e.UserGPUs
 	}
 	return each(ctx, s, func(rows *sql.Rows) error {
-		var e usage.Entry
 		var id int64
-		level := &e.Level
-		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs,
-			&level.At, &e.Host, &level.Reserved, &level.Assured, &level.Idle)
+		l := &e.Level
+		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &l.At, who, &l.Reserved, &l.Assured, &l.Used, &l.Idle, gpus)
 		if err != nil {
 			return err
 		}

@@ -11,8 +11,8 @@ import (
 
 const (
 	selectAccounts = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.closed FROM accounts a`
-	selectLevels   = `SELECT l.reservation, l.at, l.reserved, l.assured, l.used, l.idle FROM levels l`
-	selectHosts    = `SELECT l.account, l.at, l.host, l.delivered, l.used FROM host_levels l`
+	selectLevels   = `SELECT l.reservation, l.at, l.reserved, l.assured, l.used, l.idle, l.spare_gpus FROM levels l`
+	selectHosts    = `SELECT l.account, l.at, l.host, l.delivered, l.used, l.spare_gpus FROM host_levels l`
 )
 
 // LatestLedger returns what a zone's ledger says of the present: the accounts that are open, and

@@ -31,6 +31,8 @@ type Operation struct {
 	Created map[string]int `json:"created,omitempty"`
 	Wanted  int            `json:"wanted,omitempty"`
 	Failure *problem.Error `json:"failure,omitempty"`
+	// Warnings is what the change means for running work.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // requestKey includes the member, so that nobody learns of another's request by repeating its id.

@@ -23,12 +23,13 @@ var (
 	operations = newTable("operations", "project scope name", "id at request_key doc", false)
 	audit      = newTable("audit", "id", "at actor method project target refusal changes", false)
 	accounts   = newTable("accounts", "id", "zone project name pool gpus closed", true)
-	levels     = newTable("levels", "reservation at", "reserved assured used idle", true)
-	hostLevels = newTable("host_levels", "account host at", "delivered used", true)
+	levels     = newTable("levels", "reservation at", "reserved assured used idle spare_gpus", true)
+	hostLevels = newTable("host_levels", "account host at", "delivered used spare_gpus", true)
+	userLevels = newTable("user_levels", "account name at", "hosts gpus", true)
 	outbox     = newTable("outbox", "id", "webhook created due attempts failure payload", false)
 
 	// contents is every table but scopes.
-	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, outbox}
+	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, userLevels, outbox}
 	everyTable = append([]*table{scopes}, contents...)
 )
 

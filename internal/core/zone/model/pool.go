@@ -36,6 +36,16 @@ type PoolSettings struct {
 	// how long it must have been unused. Zero is a day.
 	EndNotice  time.Duration `json:"endNotice,omitempty"`
 	IdleNotice time.Duration `json:"idleNotice,omitempty"`
+	// ClearAfter is the notice that foreign work on a booking's hosts gets before it is removed. With nil, none ever is.
+	ClearAfter *time.Duration `json:"clearAfter,omitempty"`
+}
+
+// NameAhead returns how long before its start a booking's hosts get names. Work can be warned only once they have.
+func (p PoolSettings) NameAhead() time.Duration {
+	if p.ClearAfter == nil {
+		return p.LeadTime
+	}
+	return max(p.LeadTime, *p.ClearAfter)
 }
 
 // Identity implements record.Record.

@@ -13,14 +13,16 @@ import (
 
 // The types of event.
 const (
-	RequestApproved     = "request.approved"
-	RequestDeclined     = "request.declined"
-	ReservationStarted  = "reservation.started"
-	ReservationEnding   = "reservation.ending"
-	ReservationEnded    = "reservation.ended"
-	ReservationDegraded = "reservation.degraded"
-	ReservationAtRisk   = "reservation.at_risk"
-	ReservationIdle     = "reservation.idle"
+	RequestApproved        = "request.approved"
+	RequestDeclined        = "request.declined"
+	ReservationStarted     = "reservation.started"
+	ReservationEnding      = "reservation.ending"
+	ReservationEnded       = "reservation.ended"
+	ReservationDegraded    = "reservation.degraded"
+	ReservationAtRisk      = "reservation.at_risk"
+	ReservationIdle        = "reservation.idle"
+	ReservationUndelivered = "reservation.undelivered"
+	ReservationRecovered   = "reservation.recovered"
 )
 
 // EventTypes lists them all.
@@ -28,6 +30,7 @@ var EventTypes = []string{
 	RequestApproved, RequestDeclined,
 	ReservationStarted, ReservationEnding, ReservationEnded,
 	ReservationDegraded, ReservationAtRisk, ReservationIdle,
+	ReservationUndelivered, ReservationRecovered,
 }
 
 // Event is something that happened to a request or a reservation, of which webhooks tell.
@@ -42,6 +45,8 @@ type Event struct {
 	Short     int
 	IdleSince timeline.Time
 	Reason    string
+	// Delivery is the state that an undelivered reservation is in.
+	Delivery string
 }
 
 // Events returns what the changes mean to tenants, on the way from before to s.
@@ -51,6 +56,7 @@ func Events(s, before *zone.State, changes []record.Change) []Event {
 		runningEvents(s, before, changes),
 		reminderEvents(s, changes),
 		riskEvents(s, before, changes),
+		deliveryEvents(s, before, changes),
 	)
 }
 
@@ -106,7 +112,7 @@ func runningEvents(s, before *zone.State, changes []record.Change) (events []Eve
 		} else {
 			was = Of(before, old)
 		}
-		if v := Of(s, r); v.Degraded && (!was.Degraded || r.Count-v.Assured > old.Count-was.Assured) {
+		if v := Of(s, r); v.Failed && (!was.Failed || r.Count-v.Assured-v.Withheld > old.Count-was.Assured-was.Withheld) {
 			events = append(events, eventAbout(s, ReservationDegraded, r))
 		}
 	}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -63,7 +64,8 @@ func ready(s *zone.State, v SubBlock) (n int) {
 	for _, name := range v.Share.Hosts {
 		h := v.SubBlock.Host(name)
 		next := UpcomingOn(v.SubBlock, h, timeline.Forever)
-		n += btoi(v.SubBlock.Allocatable(h) && !s.Uses(v.Share, name) && (next == nil || !next.Ongoing))
+		idle := s.InstanceOn(name) == nil && !slices.Contains(v.Share.Busy, name) && s.WorkOn(name) == nil
+		n += btoi(v.SubBlock.Allocatable(h) && idle && (next == nil || !next.Ongoing))
 	}
 	return n
 }

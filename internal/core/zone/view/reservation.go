@@ -37,7 +37,8 @@ func Of(s *zone.State, r *model.Reservation) Reservation {
 		v.add(&block.Status)
 		v.Blocks = append(v.Blocks, block)
 	}
-	v.Degraded = v.Degraded || v.Count < r.Count
+	v.Failed = v.Failed || v.Count < r.Count
+	v.Degraded = v.Degraded || v.Failed
 	return v
 }
 
@@ -71,14 +72,20 @@ func (v *SubBlock) ID() uint64 { return v.Reservation.SubBlockID(v.SubBlock) }
 
 // Status is what every level of a reservation shows. It is derived on each read.
 type Status struct {
-	// Count is the hosts delivered, and Assured those of them that work.
+	// Count is the hosts that it has, and Assured those of them that work and that nothing keeps its holder from.
 	Count, Assured, InUse int
-	// FailedInUse counts the hosts in use that have failed.
-	FailedInUse int
+	// UnassuredInUse counts the hosts in use that are not assured.
+	UnassuredInUse int
+	// Withheld counts the working hosts that foreign work is on, or that the scheduler has closed.
+	Withheld int
+	// SpareGPUs counts those that work leaves idle on the assured hosts in use.
+	SpareGPUs int
 	// Health counts the level's children: blocks, sub-blocks or hosts.
 	Health HealthCounts
 	// Degraded is true if any child is, or the interconnect, or if hosts are still owed.
-	Degraded    bool
+	Degraded bool
+	// Failed is Degraded for the sake of hardware alone.
+	Failed      bool
 	Maintenance MaintenanceSummary
 }
 
@@ -86,7 +93,10 @@ func (status *Status) add(child *Status) {
 	status.Count += child.Count
 	status.Assured += child.Assured
 	status.InUse += child.InUse
-	status.FailedInUse += child.FailedInUse
+	status.UnassuredInUse += child.UnassuredInUse
+	status.Withheld += child.Withheld
+	status.SpareGPUs += child.SpareGPUs
+	status.Failed = status.Failed || child.Failed
 	status.Health.count(child.Degraded)
 	status.Degraded = status.Degraded || child.Degraded
 	status.Maintenance.Hosts.add(child.Maintenance.Hosts)
@@ -96,30 +106,69 @@ func (status *Status) add(child *Status) {
 }
 
 func subBlockStatus(s *zone.State, sb *model.SubBlock, share *model.Share, r *model.Reservation, end timeline.Time) Status {
-	status := Status{Count: len(share.Hosts), InUse: s.InUseIn(r, sb.Name), Health: HealthCounts{Healthy: len(share.Hosts)}}
-	for _, host := range share.Busy {
-		status.InUse += btoi(s.InstanceOn(host) == nil)
+	status := Status{Count: len(share.Hosts), Assured: len(share.Hosts), InUse: s.InUseIn(r, sb.Name)}
+	if len(share.Busy) > 0 || sb.Impaired() || s.AnyWork() {
+		status.countHosts(s, sb, share, r)
 	}
 	if len(sb.Maintenance) > 0 || sb.Impaired() {
-		status.Health = HealthCounts{}
-		status.Maintenance.Next = upcoming(sb, &sb.Interconnect, func(w *model.MaintenanceTask) bool { return w.Interconnect }, end)
-		status.Maintenance.Interconnects.count(status.Maintenance.Next)
-		for _, name := range share.Hosts {
-			h := sb.Host(name)
-			status.Health.count(h.Fault != nil)
-			status.FailedInUse += btoi(h.Fault != nil && s.Uses(share, name))
-			if next := UpcomingOn(sb, h, end); next != nil {
-				status.Maintenance.Next = sooner(status.Maintenance.Next, next)
-				status.Maintenance.Hosts.count(next)
-				if s.InstanceOn(name) != nil {
-					status.Maintenance.Instances.count(next)
-				}
+		status.Maintenance = maintenanceOf(s, sb, share, end)
+	}
+	status.Health = HealthCounts{Healthy: status.Assured, Degraded: status.Count - status.Assured}
+	status.Failed = status.Health.Degraded > status.Withheld || sb.Interconnect.Fault != nil || len(share.Hosts) < share.Count
+	status.Degraded = status.Failed || status.Withheld > 0
+	return status
+}
+
+// countHosts looks at each host, where the indexes alone do not tell.
+func (status *Status) countHosts(s *zone.State, sb *model.SubBlock, share *model.Share, r *model.Reservation) {
+	status.Assured, status.InUse = 0, 0
+	tenants := model.Tenants{Reservation: r.Key(), Projects: r.Projects()}
+	for _, name := range share.Hosts {
+		h := hostStatusOf(s, sb, share, name, tenants, r.Full.GPUs)
+		status.Assured += btoi(h.assured)
+		status.InUse += btoi(h.used)
+		status.UnassuredInUse += btoi(h.used && !h.assured)
+		status.Withheld += btoi(h.withheld)
+		status.SpareGPUs += h.spareGPUs
+	}
+}
+
+// hostStatus is what one host is to the running booking that has it.
+type hostStatus struct {
+	assured, used, withheld bool
+	spareGPUs               int
+}
+
+func hostStatusOf(s *zone.State, sb *model.SubBlock, share *model.Share, host string, tenants model.Tenants, gpus int) (h hostStatus) {
+	work, works := s.UseOf(host, tenants), sb.Host(host).Fault == nil
+	h.withheld, h.assured = works && work.Withheld(), works && !work.Withheld()
+	whole := s.InstanceOn(host) != nil || slices.Contains(share.Busy, host)
+	h.used = whole || work.Own && !work.Foreign
+	if h.assured && h.used && !whole {
+		h.spareGPUs = max(0, gpus-work.GPUs)
+	}
+	return h
+}
+
+// HasJobs reports whether a scheduler runs anyone's work on a host. The booking that has the host may be nil.
+func HasJobs(s *zone.State, holder *model.Booking, sb *model.SubBlock, host string) bool {
+	seen := s.WorkOn(host)
+	return holder.HasJobs(sb, host) || seen != nil && len(seen.Work) > 0
+}
+
+func maintenanceOf(s *zone.State, sb *model.SubBlock, share *model.Share, end timeline.Time) (m MaintenanceSummary) {
+	m.Next = upcoming(sb, &sb.Interconnect, func(w *model.MaintenanceTask) bool { return w.Interconnect }, end)
+	m.Interconnects.count(m.Next)
+	for _, name := range share.Hosts {
+		if next := UpcomingOn(sb, sb.Host(name), end); next != nil {
+			m.Next = sooner(m.Next, next)
+			m.Hosts.count(next)
+			if s.InstanceOn(name) != nil {
+				m.Instances.count(next)
 			}
 		}
 	}
-	status.Assured = status.Health.Healthy
-	status.Degraded = status.Health.Degraded > 0 || sb.Interconnect.Fault != nil || len(share.Hosts) < share.Count
-	return status
+	return m
 }
 
 // HealthCounts counts the healthy and degraded children of something.

@@ -5,3 +5,17 @@ CREATE INDEX operations_by_time ON operations (at);
 CREATE INDEX audit_by_time ON audit (at);
 CREATE INDEX tombstones ON records (scope, revision) WHERE doc IS NULL;
 CREATE INDEX outbox_by_age ON outbox (due, created);
+
+-- The GPUs that work leaves idle on hosts that count as used.
+ALTER TABLE levels ADD COLUMN spare_gpus INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE host_levels ADD COLUMN spare_gpus INTEGER NOT NULL DEFAULT 0;
+
+-- What each user's jobs, or each namespace's pods, have of an account's hosts.
+CREATE TABLE user_levels (
+    account BIGINT NOT NULL,
+    name    TEXT NOT NULL,
+    at      BIGINT NOT NULL,
+    hosts   INTEGER NOT NULL,
+    gpus    INTEGER NOT NULL,
+    PRIMARY KEY (account, name, at)
+);

@@ -1,0 +1,207 @@
+package zone
+
+import (
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// obstacle is how far the work on a host stands in the way of a booking. More is worse.
+type obstacle int
+
+const (
+	noObstacle obstacle = iota
+	// ownWork is that of the booking's own tenants, which delays only them.
+	ownWork
+	// openEndedWork is foreign and has no known end. A closed host counts as the same.
+	openEndedWork
+	// timedWork is foreign, and has until after the booking's start.
+	timedWork
+)
+
+// obstacleOn returns the worst that is still on a host, which may be nil, at a booking's start.
+func obstacleOn(h *model.HostWork, tenants model.Tenants, start timeline.Time) (worst obstacle) {
+	if h != nil && h.Closed != "" {
+		worst = openEndedWork
+	}
+	for w := range h.All {
+		switch {
+		case !w.RunsAt(start):
+		case tenants.Own(w):
+			worst = max(worst, ownWork)
+		case w.End == 0:
+			worst = max(worst, openEndedWork)
+		default:
+			return timedWork
+		}
+	}
+	return worst
+}
+
+// tolerated returns the worst that a pool's bookings may be granted on. Work that is cleared away is no reason to refuse.
+func (s *State) tolerated(pool model.PoolID) obstacle {
+	if s.Settings(pool).ClearAfter != nil {
+		return timedWork
+	}
+	return openEndedWork
+}
+
+// avoidance is the hosts that a booking keeps off: those with worse than most on them.
+type avoidance struct {
+	state   *State
+	pool    model.PoolID
+	tenants model.Tenants
+	most    obstacle
+	// but is how many such hosts it takes in each sub-block all the same.
+	but int
+	// asOf, if it is later than the start, has the work judged as it will be then.
+	asOf timeline.Time
+}
+
+// limit returns the request kept off those hosts.
+func (a avoidance) limit(req planner.Request) planner.Request {
+	if a.most == timedWork || a.state.hostWork.Len() == 0 {
+		return req
+	}
+	byName := req.Limit
+	req.Limit = func(index int, w timeline.Window) int {
+		most := a.hostsLeft(index, w)
+		if byName != nil && most > 0 {
+			most = min(most, byName(index, w))
+		}
+		return most
+	}
+	return req
+}
+
+// hostsLeft returns how many hosts a sub-block has for the booking, beside those that it keeps
+// off and those that other bookings need while that work lasts.
+func (a avoidance) hostsLeft(index int, w timeline.Window) int {
+	s, start := a.state, max(w.Start, a.asOf)
+	if a.most == openEndedWork && s.lastWorkEnd() <= start {
+		return MaxSubBlockHosts
+	}
+	p := s.pools[a.pool]
+	key := model.SubBlockKey(a.pool, p.names[index])
+	var avoided []*model.HostWork
+	for h := range s.workIn.Under(key + sep) {
+		if obstacleOn(h, a.tenants, start) > a.most {
+			avoided = append(avoided, h)
+		}
+	}
+	if len(avoided) <= a.but {
+		return MaxSubBlockHosts
+	}
+	sb := s.subBlocks.Get(key)
+	// The count is tightest at the start, or when another booking starts.
+	moments := []timeline.Time{w.Start}
+	for b := range s.BookingsOn(sb) {
+		if w.Start < b.Window.Start && b.Window.Start < min(w.End, s.lastWorkEnd()) {
+			moments = append(moments, b.Window.Start)
+		}
+	}
+	left := MaxSubBlockHosts
+	for _, at := range moments {
+		instant := timeline.Window{Start: at, End: at + 1}
+		free, named := p.Slack(index, instant), s.namedDuring(sb, instant)
+		for _, h := range avoided {
+			host := sb.Host(h.Host)
+			free -= btoi(host != nil && sb.Allocatable(host) && !named[h.Host] && obstacleOn(h, a.tenants, max(at, start)) > a.most)
+		}
+		left = min(left, free+a.but)
+	}
+	return max(0, left)
+}
+
+func (s *State) avoid(b *model.Booking, most obstacle) avoidance {
+	return avoidance{state: s, pool: b.Pool, tenants: s.TenantsOf(b), most: most}
+}
+
+// placer finds a plan for a request, and re-packs only if it is asked to.
+type placer func(req planner.Request, repack bool) (planner.Grant, bool)
+
+// placeClear finds a plan for more hosts for b: on idle hosts if it can, then on those with only its tenants' work,
+// and then on as few busy ones as it finds, of the kind that the pool tolerates.
+func (tx *Tx) placeClear(b *model.Booking, req planner.Request, place placer) (planner.Grant, bool) {
+	tolerable := tx.avoid(b, tx.tolerated(b.Pool)).limit(req)
+	if tx.hostWork.Len() == 0 || b.NameAt > tx.Now && tx.lastWorkEnd() <= req.Window.Start {
+		return place(tolerable, true)
+	}
+	// Of work with no known end, nothing can be said until the hosts get their names.
+	preferred := []obstacle{openEndedWork}
+	if b.NameAt <= tx.Now {
+		preferred = []obstacle{noObstacle, ownWork}
+	}
+	for _, most := range preferred {
+		if grant, ok := place(tx.avoid(b, most).limit(req), false); ok {
+			return grant, true
+		}
+	}
+	return place(tx.preferClear(b, tolerable, preferred[len(preferred)-1], place), true)
+}
+
+// preferClear steers a request that cannot keep off busy hosts altogether to where most are clear.
+func (tx *Tx) preferClear(b *model.Booking, req planner.Request, most obstacle, place placer) planner.Request {
+	avoid := tx.avoid(b, most)
+	if req.Shape == (planner.Shape{}) {
+		req.Prefer = nil
+		for index := range tx.pools[b.Pool].names {
+			req.Prefer = append(req.Prefer, planner.Share{SubBlock: index, Count: avoid.hostsLeft(index, req.Window)})
+		}
+		return req
+	}
+	for avoid.but = 1; avoid.but < min(req.Count, MaxSubBlockHosts); avoid.but *= 2 {
+		if _, ok := place(avoid.limit(req), false); ok {
+			return avoid.limit(req)
+		}
+	}
+	return req
+}
+
+// obstructed returns how many of a booking's named hosts will not be clear at its start.
+func (s *State) obstructed(b *model.Booking) (hosts int) {
+	if s.hostWork.Len() == 0 {
+		return 0
+	}
+	tenants := s.TenantsOf(b)
+	for _, slot := range b.Slots() {
+		hosts += btoi(obstacleOn(s.hostWork.Get(slot.Host), tenants, max(b.Window.Start, s.Now)) > ownWork)
+	}
+	return hosts
+}
+
+// moveToClearHosts moves a booking that has names but has not started, if it finds hosts of which fewer are busy.
+func (tx *Tx) moveToClearHosts(key string) {
+	old := tx.bookings.Get(key)
+	busy := tx.obstructed(old)
+	if busy == 0 {
+		return
+	}
+	// Once its notice is running, work on other hosts would be warned too late.
+	most := busy - 1
+	if notice := tx.Settings(old.Pool).ClearAfter; notice != nil && old.Window.Start < tx.Now.Add(*notice) {
+		most = 0
+	}
+	move := func(tx *Tx) bool {
+		planned := old.Unnamed()
+		tx.put(planned)
+		return tx.moveWhole(planned, false) && tx.obstructed(tx.bookings.Get(key)) <= most
+	}
+	if move(tx.snapshot()) {
+		move(tx)
+	}
+}
+
+// warnIfObstructed tells the caller that a booking it has just been granted cannot be used whole at its start.
+// It names nobody, since the work is another tenant's.
+func (tx *Tx) warnIfObstructed(b *model.Booking) {
+	hosts := tx.obstructed(b)
+	switch notice := tx.Settings(b.Pool).ClearAfter; {
+	case hosts == 0:
+	case notice == nil:
+		tx.warnf("%d of the %d hosts are occupied by other work that has no known end. They cannot be used until it goes.", hosts, b.Count())
+	default:
+		tx.warnf("%d of the %d hosts are occupied by other work. It is warned, and removed after a notice of %s.",
+			hosts, b.Count(), timeline.FormatDuration(*notice))
+	}
+}

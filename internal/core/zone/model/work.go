@@ -1,0 +1,161 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// The kinds under which what a sync reports is stored.
+const (
+	HostWorkKind    = "hostWork"
+	SyncKind        = "sync"
+	EnforcementKind = "enforcement"
+	ClearanceKind   = "clearance"
+)
+
+// Work is a job or a pod, as far as it lies on one host.
+type Work struct {
+	// ID is the scheduler's name for it. Run tells it from an earlier job or pod of the same name.
+	ID  string `json:"id"`
+	Run string `json:"run,omitempty"`
+	// User is a Slurm user, or a namespace.
+	User string `json:"user,omitempty"`
+	// Projects holds those that its user stands for.
+	Projects []string `json:"projects,omitempty"`
+	// Reservation is the key of the one that it was started in, if any.
+	Reservation string `json:"reservation,omitempty"`
+	GPUs        int    `json:"gpus,omitempty"`
+	// End is the latest that it can end, or zero if nobody knows.
+	End timeline.Time `json:"end,omitempty"`
+}
+
+// RunsAt reports whether the work may still be running at a later time.
+func (w *Work) RunsAt(t timeline.Time) bool { return w.End == 0 || w.End > t }
+
+// Equal reports whether the two say the same.
+func (w *Work) Equal(o *Work) bool {
+	return w.ID == o.ID && w.Run == o.Run && w.User == o.User && w.Reservation == o.Reservation &&
+		w.GPUs == o.GPUs && w.End == o.End && slices.Equal(w.Projects, o.Projects)
+}
+
+// Tenants is whom a booking is for. All other work on its hosts is foreign.
+type Tenants struct {
+	// Reservation is a key, or empty if the holder is no reservation.
+	Reservation string
+	Projects    []string
+}
+
+// Own reports whether the work is the holder's or a consumer's.
+func (t Tenants) Own(w *Work) bool {
+	if w.Reservation != "" && w.Reservation == t.Reservation {
+		return true
+	}
+	return slices.ContainsFunc(w.Projects, func(project string) bool { return slices.Contains(t.Projects, project) })
+}
+
+// HostWork is what a scheduler last saw on a host. One that is idle and open has none.
+type HostWork struct {
+	Host string `json:"host"`
+	// Pool and SubBlock are where the host stood at the time.
+	Pool      PoolID `json:"pool"`
+	SubBlock  string `json:"subBlock"`
+	Scheduler string `json:"scheduler"`
+	// Closed is why the scheduler starts nothing there though the host has not failed, as when it is cordoned.
+	Closed string `json:"closed,omitempty"`
+	Work   []Work `json:"work,omitempty"`
+}
+
+// Identity implements record.Record.
+func (h *HostWork) Identity() (kind, key string) { return HostWorkKind, h.Host }
+
+// Equal reports whether the two say the same.
+func (h *HostWork) Equal(o *HostWork) bool {
+	same := h.Host == o.Host && h.Pool == o.Pool && h.SubBlock == o.SubBlock && h.Scheduler == o.Scheduler && h.Closed == o.Closed
+	return same && slices.EqualFunc(h.Work, o.Work, func(a, b Work) bool { return a.Equal(&b) })
+}
+
+// All yields the work on the host, which may be nil.
+func (h *HostWork) All(yield func(*Work) bool) {
+	for i := 0; h != nil && i < len(h.Work); i++ {
+		if !yield(&h.Work[i]) {
+			return
+		}
+	}
+}
+
+// LastEnd returns the latest of the ends that are known, or zero.
+func (h *HostWork) LastEnd() (end timeline.Time) {
+	for w := range h.All {
+		end = max(end, w.End)
+	}
+	return end
+}
+
+// Sync is a scheduler's sync, as the zone has last heard from it.
+type Sync struct {
+	Scheduler string `json:"scheduler"`
+	// Renewed is when it last took its lease, and Expires when that runs out. A pass
+	// that changes nothing writes nothing, unless half the lease has gone.
+	Renewed timeline.Time `json:"renewed"`
+	Expires timeline.Time `json:"expires"`
+	// Silent means that the lease has run out.
+	Silent bool `json:"silent,omitempty"`
+	// Failure is why its last pass could not read the scheduler, and FailedAt when that began.
+	Failure  string        `json:"failure,omitempty"`
+	FailedAt timeline.Time `json:"failedAt,omitempty"`
+}
+
+// Identity implements record.Record.
+func (s *Sync) Identity() (kind, key string) { return SyncKind, s.Scheduler }
+
+// Enforcement is what a sync last made of a reservation.
+type Enforcement struct {
+	// Reservation is a key.
+	Reservation string `json:"reservation"`
+	Scheduler   string `json:"scheduler"`
+	// Version is that of the booking when the sync read it.
+	Version string        `json:"version"`
+	Failure string        `json:"failure,omitempty"`
+	Since   timeline.Time `json:"since"`
+}
+
+// Identity implements record.Record.
+func (e *Enforcement) Identity() (kind, key string) { return EnforcementKind, e.Reservation }
+
+// EnforcedVersion returns text that changes with anything that a scheduler must be told of the reservation.
+func (r *Reservation) EnforcedVersion(b *Booking) string {
+	parts := []string{string(b.Stage), b.Window.End.String(), strings.Join(r.Sharing.Consumers, ",")}
+	for _, share := range b.Plan {
+		parts = append(parts, share.Hosts...)
+	}
+	return strconv.FormatUint(record.DerivedID(uint64(b.ID), strings.Join(parts, " ")), 36)
+}
+
+// Clearance is foreign work that has been warned of its removal.
+type Clearance struct {
+	Scheduler string `json:"scheduler"`
+	ID        string `json:"id"`
+	Run       string `json:"run,omitempty"`
+	User      string `json:"user,omitempty"`
+	// Reservation is the key of the one whose hosts it is on, and Booking that one's booking.
+	Reservation string        `json:"reservation"`
+	Booking     BookingID     `json:"booking,string"`
+	Warned      timeline.Time `json:"warned"`
+	RemoveAt    timeline.Time `json:"removeAt"`
+	// Ordered is when the sync was first told to remove it. It is stored, and so audited, before the sync hears.
+	Ordered timeline.Time `json:"ordered,omitempty"`
+	// Blocked is why the last attempt to remove it failed.
+	Blocked string `json:"blocked,omitempty"`
+}
+
+// Identity implements record.Record.
+func (c *Clearance) Identity() (kind, key string) {
+	return ClearanceKind, ClearanceKey(c.Scheduler, c.ID, c.Run)
+}
+
+// ClearanceKey returns the key of the clearance of some work.
+func ClearanceKey(scheduler, id, run string) string { return scheduler + "/" + id + "/" + run }

@@ -1,0 +1,105 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+// reportWork tells Berth what runs on the zone's hosts.
+func (p *pass) reportWork(ctx context.Context, seen *Observation) (outcome berthv1.WorkOutcome, err error) {
+	report := berthv1.WorkReport{Scheduler: p.scheduler.Name(), Interval: timeline.FormatDuration(p.Interval), Closed: map[string]string{}}
+	outside := func(node string) bool {
+		_, known := seen.Nodes[node]
+		return !known || p.schedule.Racks[node] == nil
+	}
+	hosts := slices.DeleteFunc(slices.Collect(maps.Keys(seen.Nodes)), outside)
+	report.Hosts = hostlist.Compress(hosts)
+	for _, host := range hosts {
+		if closed := seen.Nodes[host].Closed; closed != "" {
+			report.Closed[host] = closed
+		}
+	}
+	for _, w := range seen.Work {
+		if inZone := slices.DeleteFunc(slices.Clone(w.Nodes), outside); len(inZone) > 0 {
+			w.Hosts = hostlist.Compress(inZone)
+			report.Work = append(report.Work, w.Work)
+		}
+	}
+	err = p.post(ctx, "work", report, &outcome)
+	return outcome, err
+}
+
+// enforcements says what became of each reservation that has a node in this scheduler. With an error, all have failed.
+func (p *pass) enforcements(nodes map[string]Node, errEnforce error) (all []berthv1.Enforcement) {
+	for _, r := range p.schedule.Reservations {
+		var missing []string
+		for host := range r.Hosts {
+			if _, known := nodes[host]; !known {
+				missing = append(missing, host)
+			}
+		}
+		switch {
+		case len(missing) == len(r.Hosts):
+			continue
+		case errEnforce != nil:
+			p.report.Unenforced(r.Key(), errEnforce.Error())
+		case missing != nil:
+			p.report.Unenforced(r.Key(), p.scheduler.Name()+" has no nodes named "+hostlist.Compress(missing))
+		}
+		all = append(all, berthv1.Enforcement{Reservation: r.Key(), Version: r.Version, Failure: p.report.Cause(r.Key())})
+	}
+	return all
+}
+
+// carryOut warns and removes foreign work. It removes none for a reservation that its holder could not use
+// anyway, or that has left those hosts since the order was given.
+func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order) (outcomes []berthv1.OrderOutcome) {
+	byKey := map[string]*Reservation{}
+	for i, r := range p.schedule.Reservations {
+		byKey[r.Key()] = &p.schedule.Reservations[i]
+	}
+	for _, order := range orders {
+		if !byKey[order.Reservation].hasAny(order.Hosts) || order.Action == berthv1.Remove && p.report.Cause(order.Reservation) != "" {
+			continue
+		}
+		change := Change{Action: "warn", Object: order.ID, Detail: fmt.Sprintf("%s needs %s at %s", order.Reservation, order.Hosts, order.RemoveTime)}
+		do := func() error { return p.scheduler.Warn(ctx, order) }
+		if order.Action == berthv1.Remove {
+			change.Action, do = "remove", func() error { return p.scheduler.Remove(ctx, order) }
+		}
+		outcome := berthv1.OrderOutcome{ID: order.ID, Run: order.Run}
+		if err := p.report.Make(change, do); err != nil {
+			outcome.Failure = errors.Unwrap(err).Error()
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes
+}
+
+// hasAny reports whether the reservation, which may be nil, has one of the listed hosts.
+func (r *Reservation) hasAny(list string) bool {
+	hosts, _ := hostlist.Expand(list) // Berth wrote it
+	return r != nil && slices.ContainsFunc(hosts, func(host string) bool {
+		_, has := r.Hosts[host]
+		return has
+	})
+}
+
+func (p *pass) reportEnforcement(ctx context.Context, report berthv1.EnforcementReport) error {
+	// A sync that is being stopped has not failed.
+	if p.DryRun || ctx.Err() != nil {
+		return nil
+	}
+	report.Scheduler, report.Interval = p.scheduler.Name(), timeline.FormatDuration(p.Interval)
+	if err := p.post(ctx, "enforcement", report, nil); err != nil {
+		return fmt.Errorf("report what is enforced: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Change is one difference between a scheduler and the schedule.
+type Change struct {
+	Action string `json:"action"`
+	Object string `json:"object"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Report is what a pass did or, in a dry run, would do.
+type Report struct {
+	DryRun   bool
+	Changes  []Change
+	Warnings []string
+	failures []error
+	// unenforced holds, by a reservation's key, the first reason why its holder cannot count on it.
+	unenforced map[string]string
+}
+
+// Warnf notes something that an operator should see to.
+func (r *Report) Warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
+	}
+}
+
+// Make makes a change, unless this is a dry run. A failure is noted, and keeps no other change from being made.
+// It is also returned, for a caller that knows which reservation suffers by it.
+func (r *Report) Make(c Change, do func() error) error {
+	if !r.DryRun {
+		if err := do(); err != nil {
+			err = fmt.Errorf("%s %s: %w", c.Action, c.Object, err)
+			r.failures = append(r.failures, err)
+			return err
+		}
+	}
+	r.Changes = append(r.Changes, c)
+	return nil
+}
+
+// Unenforced notes why the holder of a reservation, given as PROJECT/NAME, cannot count on it. Berth shows the cause.
+func (r *Report) Unenforced(reservation, cause string) {
+	if r.unenforced == nil {
+		r.unenforced = map[string]string{}
+	}
+	r.unenforced[reservation] = cmp.Or(r.unenforced[reservation], cause)
+}
+
+// Cause returns what Unenforced was first told of a reservation, or "".
+func (r *Report) Cause(reservation string) string { return r.unenforced[reservation] }

@@ -1,0 +1,87 @@
+package berthv1
+
+// WorkReport is all that a scheduler sees on a zone's hosts. It takes the place of its last.
+type WorkReport struct {
+	// Scheduler names the sync, as in Slurm.
+	Scheduler string `json:"scheduler"`
+	// Interval is the pause between its passes. It is silent once it has missed six, or after 30 seconds if that is longer.
+	Interval string `json:"interval,omitempty"`
+	// Hosts is a list with ranges of all that the scheduler knows, idle or not.
+	Hosts string `json:"hosts"`
+	// Closed holds why it starts nothing on a host that has not failed, as when that is cordoned.
+	Closed map[string]string `json:"closed,omitempty"`
+	Work   []Work            `json:"work,omitempty"`
+}
+
+// Work is a job or a pod.
+type Work struct {
+	ID string `json:"id"`
+	// Run tells it from an earlier one of the same id.
+	Run string `json:"run,omitempty"`
+	// Hosts is a list with ranges, and GPUs how many it has on each.
+	Hosts string `json:"hosts"`
+	GPUs  int    `json:"gpus,omitempty"`
+	// User is a Slurm user or a namespace, and Projects those that it stands for.
+	User     string   `json:"user,omitempty"`
+	Projects []string `json:"projects,omitempty"`
+	// Reservation is PROJECT/NAME, if it was started in one.
+	Reservation string `json:"reservation,omitempty"`
+	// EndTime is the latest that it can end, if that is known.
+	EndTime string `json:"endTime,omitempty"`
+}
+
+// WorkOutcome answers a WorkReport.
+type WorkOutcome struct {
+	// Changed is whether Berth wrote anything, and so whether the schedule is worth reading again.
+	Changed bool    `json:"changed"`
+	Orders  []Order `json:"orders"`
+}
+
+// The actions of an Order.
+const (
+	Warn   = "WARN"
+	Remove = "REMOVE"
+)
+
+// Order is foreign work that a pool's clearAfter has a sync warn or remove. It holds only for the pass that reported the work.
+type Order struct {
+	Action string `json:"action" enum:"WARN,REMOVE"`
+	ID     string `json:"id"`
+	Run    string `json:"run,omitempty"`
+	User   string `json:"user,omitempty"`
+	// Hosts is those of its hosts that Reservation, as PROJECT/NAME, needs.
+	Hosts       string `json:"hosts"`
+	Reservation string `json:"reservation"`
+	// RemoveTime is the earliest at which it is removed.
+	RemoveTime string `json:"removeTime"`
+}
+
+// EnforcementReport is what came of a sync's pass. It takes the place of its last.
+type EnforcementReport struct {
+	Scheduler string `json:"scheduler"`
+	Interval  string `json:"interval,omitempty"`
+	// Failure is why the scheduler could not be read at all.
+	Failure      string         `json:"failure,omitempty"`
+	Reservations []Enforcement  `json:"reservations,omitempty"`
+	Orders       []OrderOutcome `json:"orders,omitempty"`
+}
+
+// Enforcement says that the scheduler holds a reservation as a version of its Assignment had it, or why not.
+type Enforcement struct {
+	// Reservation is PROJECT/NAME.
+	Reservation string `json:"reservation"`
+	Version     string `json:"version"`
+	Failure     string `json:"failure,omitempty"`
+}
+
+// OrderOutcome says that an Order was carried out, or why not.
+type OrderOutcome struct {
+	ID      string `json:"id"`
+	Run     string `json:"run,omitempty"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// Warnings is what a change that was made, or tried in a dry run, means for running work.
+type Warnings struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
