@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -90,6 +91,8 @@ type call struct {
 	query url.Values
 	tools *sandbox.Tools
 	fault sandbox.Effect
+	// ifMatch is nil unless the request has that header.
+	ifMatch *etag.Precondition
 	// lastGuest spares a list from decoding what neighbouring instances share.
 	lastGuest decodedGuest
 	// renderSteps is the work of rendering large resources so far, in a filter's steps.
@@ -107,7 +110,8 @@ func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
 	operates := rt.Operates()
 	return api.observed(rt.Method, func(w http.ResponseWriter, r *http.Request) {
 		c := &call{Version: v, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(rt.Method, r.URL.Path, operates)}
-		response, err := c.serveWithFault(func() (any, error) { return api.run(c, rt, strings.TrimSuffix(r.URL.Path[len(prefix):], verb)) })
+		resource := strings.TrimSuffix(r.URL.Path[len(prefix):], verb)
+		response, err := c.serveWithFault(func() (any, error) { return api.run(c, rt, resource) })
 		if err != nil {
 			if c.Access != nil && (rt.Changes() || problem.Is(err, problem.KindDenied)) {
 				c.Refused(r.Context(), err)
@@ -126,9 +130,15 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 	if err := cmp.Or(err, errDryRun); err != nil {
 		return nil, err
 	}
+	target := model.Target{
+		Project:     r.PathValue("project"),
+		Reservation: r.PathValue("reservation"),
+		Block:       r.PathValue("block"),
+		SubBlock:    r.PathValue("subBlock"),
+	}
 	c.Access, err = api.Control.Authorize(r.Context(), control.Call{
-		Caller: caller, Method: rt.Method, Permission: rt.Permission, Path: path, DryRun: dryRun, Zone: r.PathValue("zone"),
-		Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
+		Caller: caller, Method: rt.Method, Permission: rt.Permission,
+		Path: path, Zone: r.PathValue("zone"), Target: target, DryRun: dryRun,
 	})
 	if err != nil {
 		return nil, err
@@ -138,6 +148,11 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 	}
 	if c.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		return nil, problem.New(problem.KindMalformed, "The query string is malformed: %s.", problem.Clip(err.Error()))
+	}
+	if rt.handler.tagged != nil || rt.Changes() {
+		if c.ifMatch, err = etag.Read(r, rt.handler.tagged, c.Target.Project); err != nil {
+			return nil, err
+		}
 	}
 	// The selection is checked first, so that a bad one changes nothing.
 	var selection gce.Selection
@@ -157,10 +172,18 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 type handler struct {
 	serve    func(*call) (any, error)
 	response reflect.Type
+	// tagged is the resource whose ETag If-Match is held against, or nil.
+	tagged etag.Resource
 }
 
 func serve[T any](f func(*call) (*T, error)) handler {
-	return handler{func(c *call) (any, error) { return f(c) }, reflect.TypeFor[T]()}
+	return handler{serve: func(c *call) (any, error) { return f(c) }, response: reflect.TypeFor[T]()}
+}
+
+// withETag marks a route as taking If-Match. Its handler must call c.ifMatch.Check, as operate does.
+func (h handler) withETag(of etag.Resource) handler {
+	h.tagged = of
+	return h
 }
 
 // readBody decodes the request's body. Errors name its fields under prefix.

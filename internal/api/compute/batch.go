@@ -3,7 +3,6 @@ package compute
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -61,7 +61,7 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 		if ctx.Err() != nil {
 			return
 		}
-		reply := &partReply{header: http.Header{}}
+		reply := gce.NewReply(http.Header{})
 		api.ServeHTTP(reply, part.request.WithContext(ctx))
 		shared.bytes -= reply.Len()
 		header := textproto.MIMEHeader{"Content-Type": {"application/http"}}
@@ -69,14 +69,24 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 			header["Content-ID"] = []string{"<response-" + strings.Trim(part.contentID, "<>") + ">"}
 		}
 		to, err := out.CreatePart(header)
-		if err != nil || reply.writeTo(to) != nil {
+		if err != nil || writePart(to, reply) != nil {
 			return // the caller has gone
 		}
 	}
 	_ = out.Close()
 }
 
+func writePart(w io.Writer, reply *gce.Reply) error {
+	response := reply.Response()
+	defer response.Body.Close()
+	return response.Write(w)
+}
+
 func readBatch(w http.ResponseWriter, r *http.Request) ([]batchPart, error) {
+	// A batch has no ETag. Each part takes an If-Match of its own.
+	if _, err := etag.Read(r, nil, ""); err != nil {
+		return nil, err
+	}
 	media, params, err := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if err != nil || media != "multipart/mixed" || params["boundary"] == "" {
 		return nil, problem.Invalid("Content-Type", r.Header.Get("Content-Type"), "A batch must be multipart/mixed, with a boundary.")
@@ -135,22 +145,4 @@ func readPart(part io.Reader, outer *http.Request) (*http.Request, error) {
 	inner.Header = http.Header(header)
 	inner.Header["Authorization"], inner.Header["Cookie"] = outer.Header["Authorization"], outer.Header["Cookie"]
 	return inner, nil
-}
-
-// partReply is the response to one part.
-type partReply struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (p *partReply) Header() http.Header    { return p.header }
-func (p *partReply) WriteHeader(status int) { p.status = status }
-
-func (p *partReply) writeTo(w io.Writer) error {
-	response := http.Response{
-		StatusCode: cmp.Or(p.status, http.StatusOK), ProtoMajor: 1, ProtoMinor: 1,
-		Header: p.header, ContentLength: int64(p.Len()), Body: io.NopCloser(&p.Buffer),
-	}
-	return response.Write(w)
 }

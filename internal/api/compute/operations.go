@@ -56,6 +56,15 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 		failure.Subject = cmp.Or(cmd.Zones...)
 		cmd.Decide = func(*control.Tx) error { return failure }
 	}
+	if c.ifMatch != nil {
+		decide := cmd.Decide
+		cmd.Decide = func(tx *control.Tx) error {
+			if err := c.ifMatch.Check(tx.Zones[0].State); err != nil {
+				return err
+			}
+			return decide(tx)
+		}
+	}
 	op, err := c.Write(c.r.Context(), cmd)
 	if err != nil {
 		return nil, err

@@ -42,6 +42,9 @@ func setPolicy(c *call) (*gce.Policy, error) {
 	}
 	var policy iam.Policy
 	err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+		if err := c.ifMatch.Check(tx.State); err != nil {
+			return err
+		}
 		before := membersUnder(tx.State, c.Target)
 		policy, err = tx.SetPolicy(c.Target, bindings, wire.Etag, c.World.Global.Role)
 		if after := membersUnder(tx.State, c.Target); after > max(before, maxReservationMembers) {

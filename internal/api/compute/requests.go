@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -20,9 +22,10 @@ var requests = collection[gce.FutureReservation]{
 
 func getRequest(c *call) (*gce.FutureReservation, error) {
 	r, err := c.State.Request(c.Project.ID, c.name())
-	if err != nil {
+	if err := cmp.Or(err, c.ifMatch.Check(c.State)); err != nil {
 		return nil, err
 	}
+	etag.Set(c.w, view.RequestVersion(r))
 	return c.request(c.State, r), nil
 }
 

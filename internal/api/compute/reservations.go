@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
@@ -22,9 +23,10 @@ var reservations = collection[gce.Reservation]{
 
 func getReservation(c *call) (*gce.Reservation, error) {
 	r, err := c.State.Reservation(c.Project.ID, c.Target.Reservation)
-	if err != nil {
+	if err := cmp.Or(err, c.ifMatch.Check(c.State)); err != nil {
 		return nil, err
 	}
+	etag.Set(c.w, view.ReservationVersion(c.State, r))
 	return c.reservation(c.State, r), nil
 }
 

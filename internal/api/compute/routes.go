@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -36,7 +37,13 @@ func Methods() map[string]bool {
 }
 
 // ResourceManager is the one method of that API that Terraform needs, served under /v1.
-var ResourceManager = Route{http.MethodGet, "projects/{project}", "cloudresourcemanager.projects.get", "resourcemanager.projects.get", serve(getManagedProject)}
+var ResourceManager = Route{
+	Verb:       http.MethodGet,
+	Path:       "projects/{project}",
+	Method:     "cloudresourcemanager.projects.get",
+	Permission: "resourcemanager.projects.get",
+	handler:    serve(getManagedProject),
+}
 
 // Routes returns the methods served under /compute/v1 and /compute/beta.
 func Routes() []Route {
@@ -58,15 +65,15 @@ func Routes() []Route {
 		{post, zone + "/reservations", "reservations.insert", "reservations.create", serve(insertReservation)},
 		{get, zone + "/reservations", "reservations.list", same, listOf(reservations)},
 		{get, project + "/aggregated/reservations", "reservations.aggregatedList", "reservations.list", aggregateOf(reservations)},
-		{get, reservation, "reservations.get", same, serve(getReservation)},
-		{patch, reservation, "reservations.update", same, serve(updateReservation)},
-		{del, reservation, "reservations.delete", same, serve(deleteReservation)},
-		{post, reservation + "/resize", "reservations.resize", same, serve(resizeReservation)},
+		{get, reservation, "reservations.get", same, serve(getReservation).withETag(etag.Reservation)},
+		{patch, reservation, "reservations.update", same, serve(updateReservation).withETag(etag.Reservation)},
+		{del, reservation, "reservations.delete", same, serve(deleteReservation).withETag(etag.Reservation)},
+		{post, reservation + "/resize", "reservations.resize", same, serve(resizeReservation).withETag(etag.Reservation)},
 		// Terraform leaves /resize off when it has also changed the sharing.
-		{post, reservation, "reservations.resize", same, serve(resizeReservation)},
-		{post, reservation + "/performMaintenance", "reservations.performMaintenance", same, serve(performMaintenance)},
+		{post, reservation, "reservations.resize", same, serve(resizeReservation).withETag(etag.Reservation)},
+		{post, reservation + "/performMaintenance", "reservations.performMaintenance", same, serve(performMaintenance).withETag(etag.Reservation)},
 		{get, reservation + "/getIamPolicy", "reservations.getIamPolicy", same, serve(getPolicy)},
-		{post, reservation + "/setIamPolicy", "reservations.setIamPolicy", same, serve(setPolicy)},
+		{post, reservation + "/setIamPolicy", "reservations.setIamPolicy", same, serve(setPolicy).withETag(etag.Reservation)},
 		{post, reservation + "/testIamPermissions", "reservations.testIamPermissions", "reservations.list", serve(testPermissions)},
 
 		{get, reservation + "/reservationBlocks", "reservationBlocks.list", same, listOf(blocks)},
@@ -87,10 +94,10 @@ func Routes() []Route {
 		{post, zone + "/futureReservations", "futureReservations.insert", "futureReservations.create", serve(insertRequest)},
 		{get, zone + "/futureReservations", "futureReservations.list", same, listOf(requests)},
 		{get, project + "/aggregated/futureReservations", "futureReservations.aggregatedList", "futureReservations.list", aggregateOf(requests)},
-		{get, request, "futureReservations.get", same, serve(getRequest)},
-		{patch, request, "futureReservations.update", same, serve(updateRequest)},
-		{post, request + "/cancel", "futureReservations.cancel", same, serve(cancelRequest)},
-		{del, request, "futureReservations.delete", same, serve(deleteRequest)},
+		{get, request, "futureReservations.get", same, serve(getRequest).withETag(etag.Request)},
+		{patch, request, "futureReservations.update", same, serve(updateRequest).withETag(etag.Request)},
+		{post, request + "/cancel", "futureReservations.cancel", same, serve(cancelRequest).withETag(etag.Request)},
+		{del, request, "futureReservations.delete", same, serve(deleteRequest).withETag(etag.Request)},
 		{post, region + "/advice/calendarMode", "advice.calendarMode", same, serve(adviseCalendar)},
 
 		{post, zone + "/instances", "instances.insert", "instances.create", serve(insertInstance)},
@@ -145,7 +152,8 @@ func Routes() []Route {
 	}
 	for i := range routes {
 		rt := &routes[i]
-		switch rt.Method = "compute." + rt.Method; rt.Permission {
+		rt.Method = "compute." + rt.Method
+		switch rt.Permission {
 		case same:
 			rt.Permission = rt.Method
 		case control.SignedIn:

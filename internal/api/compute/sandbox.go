@@ -46,14 +46,19 @@ func (api *API) observed(method string, next http.HandlerFunc) http.Handler {
 			io.Reader
 			io.Closer
 		}{io.TeeReader(r.Body, &body), r.Body}
-		reply, now := &partReply{header: w.Header()}, api.Control.Global().Now(control.Wall())
+		reply := gce.NewReply(w.Header())
+		now := api.Control.Global().Now(control.Wall())
 		next(reply, r)
-		call := berthv1.Call{Time: gce.UTC(now), Method: method, Verb: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Status: reply.status, Response: reply.Bytes()}
+		call := berthv1.Call{
+			Time: gce.UTC(now), Method: method,
+			Verb: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery,
+			Status: reply.Status(), Response: reply.Bytes(),
+		}
 		if json.Valid(body.Bytes()) {
 			call.Request = body.Bytes()
 		}
 		api.Observe(call)
-		w.WriteHeader(reply.status)
+		w.WriteHeader(reply.Status())
 		_, _ = w.Write(reply.Bytes()) // the caller has gone
 	})
 }

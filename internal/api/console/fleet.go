@@ -178,7 +178,7 @@ func changeHealth(c *call) error {
 	f := &form{Title: "Mark " + what + " as " + state, Submit: "Mark as " + state, Back: rackURL(c.Zone, sb.Pool, "", sb.Name), Base: fmt.Sprintf("berth fleet %s %s --zone=%s", verb, argument, c.Zone)}
 	if verb == "fail" {
 		f.Danger, f.Intro = true, "It stops being sold at once, and bookings are healed or planned anew."
-		f.Fields = []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", blame: "reason"}}
+		f.Fields = []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", apiNames: []string{"reason"}}}
 	}
 	return c.run(f, func(do change) error {
 		body.Reason = f.text("reason")
@@ -197,10 +197,10 @@ func scheduleMaintenance(c *call) error {
 		Title: "Schedule maintenance of " + sb.Name, Intro: "It covers every host and the interconnect. Hosts stay with their holders.", Submit: "Schedule",
 		Back: rackURL(c.Zone, sb.Pool, "", sb.Name), Base: "berth maintenance schedule --zone=" + c.Zone + " --sub-block=" + quote(sb.Name),
 		Fields: []*field{
-			{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start", Required: true, Values: timeValue(start), blame: "startTime"},
-			{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end", Required: true, Values: timeValue(start.Add(timeline.Day / 6)), blame: "endTime"},
-			{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(model.Scheduled), Options: options(model.Scheduled, model.Unscheduled), blame: "type"},
-			{Name: "reason", Label: "Reason", Kind: "select", Flag: "--reasons", Values: value("PLANNED_UPDATE"), Options: options(reasons...), blame: "reasons"},
+			{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start", Required: true, Values: timeValue(start), apiNames: []string{"startTime"}},
+			{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end", Required: true, Values: timeValue(start.Add(timeline.Day / 6)), apiNames: []string{"endTime"}},
+			{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(model.Scheduled), Options: options(model.Scheduled, model.Unscheduled), apiNames: []string{"type"}},
+			{Name: "reason", Label: "Reason", Kind: "select", Flag: "--reasons", Values: value("PLANNED_UPDATE"), Options: options(reasons...), apiNames: []string{"reasons"}},
 		},
 	}
 	return c.run(f, func(do change) error {

@@ -2,8 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/http"
 	"regexp"
 	"slices"
@@ -11,13 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
-	"github.com/berth/berth/internal/state/control"
-	"github.com/berth/berth/internal/wire/client"
-	"github.com/berth/berth/internal/wire/gce"
 )
 
 // form is a change, with the command that would make the same.
@@ -30,14 +23,11 @@ type form struct {
 	// Base is the command without what the fields add to it.
 	Base  string
 	Error string
-	// Version is that of the resource when the form was opened.
+	// Version is that of the resource that the form edits, if it edits one, when the form was opened.
 	Version string
 	// Check, if set, is the label of a button that tries the form without keeping anything.
 	Check string
 	Fit   *fit
-
-	// guards is the collection and name of the resource that the form edits, if it edits one.
-	guards [2]string
 }
 
 type field struct {
@@ -49,8 +39,9 @@ type field struct {
 	Required bool
 	// Flag is how the command spells the value, or "NAME" for its argument. Off is what it has when the value is empty.
 	Flag, Off string
-	// blame matches the API's names for the field, so that a refusal shows beside it.
-	blame string
+	// A refusal shows beside the field if its own field's name ends in one of apiNames, or it is of one of the kinds.
+	apiNames []string
+	kinds    []problem.Kind
 }
 
 type option struct{ Value, Label string }
@@ -143,89 +134,4 @@ func (f *form) load(r *http.Request) bool {
 		}
 	}
 	return !slices.ContainsFunc(f.Fields, func(field *field) bool { return field.Error != "" })
-}
-
-var invalidField = regexp.MustCompile(`(?s)^Invalid value for field '([^']*)': '.*?'\. (.*)$`)
-
-// blame shows a refusal at the field that caused it, or else above them all.
-func (f *form) blame(refusal *client.Error) {
-	name, cause := refusal.Reason, refusal.Message
-	if m := invalidField.FindStringSubmatch(refusal.Message); m != nil {
-		name, cause = m[1], m[2]
-	}
-	for _, field := range f.Fields {
-		if field.blame != "" && regexp.MustCompile(`(^|\.)(`+field.blame+`)$`).MatchString(name) {
-			field.Error = cause
-			return
-		}
-	}
-	f.Error = refusal.Message
-}
-
-// noRoom matches the reasons of refusals that a smaller or shorter booking would avoid.
-const noRoom = "ZONE_RESOURCE_POOL_EXHAUSTED|QUOTA_EXCEEDED"
-
-// change makes one call to the API, as the caller.
-type change func(method, path string, body any) error
-
-// run shows a form or, when it is posted, carries it out. A form that fails keeps what was typed.
-func (c *call) run(f *form, do func(change) error) error {
-	status, ctx, opened := http.StatusOK, c.r.Context(), c.r.PostFormValue("version")
-	version := func(z *zone.State) string { return z.Version(f.guards[0], c.Project.ID, f.guards[1]) }
-	if f.guards[0] != "" {
-		f.Version = version(c.State)
-		ctx = control.Expect(ctx, func(z *zone.State) bool { return version(z) == opened })
-	}
-	if c.r.Method == http.MethodPost {
-		var err error
-		if status = http.StatusBadRequest; f.load(c.r) {
-			if err = do(c.changer(ctx)); err == nil {
-				return c.redirect(f.Back, nil)
-			}
-		}
-		refusal, _ := errors.AsType[*client.Error](err)
-		if e := problem.As(err); e != nil {
-			refusal = &client.Error{Status: gce.HTTPStatus(e), Message: gce.Message(e)}
-		}
-		// Only a conflict that has been shown moves the form on to the newer version.
-		newer := f.Version
-		switch f.Version = opened; {
-		case errors.Is(err, errChecked):
-			status = http.StatusOK
-		case refusal != nil && refusal.Reason == "aborted":
-			status, f.Version, f.Error = refusal.Status, newer, refusal.Message+" Cancel to see their change, or save again to replace it."
-		case refusal != nil:
-			status = either(refusal.Status >= http.StatusInternalServerError, http.StatusConflict, refusal.Status)
-			f.blame(refusal)
-		case err != nil:
-			return err
-		}
-	}
-	c.render(status, page{Title: f.Title, Narrow: true, Sections: []section{{Text: f.Intro, Form: f}}})
-	return nil
-}
-
-// errChecked means that a form was only tried, and is to be shown again.
-var errChecked = errors.New("console: checked")
-
-func (c *call) changer(ctx context.Context) change {
-	api := client.InProcess(c.api)
-	api.Token = auth.Credential(c.r)
-	return func(method, path string, body any) (err error) {
-		if strings.HasPrefix(path, "/compute/") {
-			_, err = api.Operate(ctx, method, path, body)
-			return err
-		}
-		return api.Do(ctx, method, path, body, nil)
-	}
-}
-
-// compute returns a path in the API under the call's project and a zone.
-func (c *call) compute(zone string, parts ...string) string {
-	return client.Path("/compute/v1/projects", append([]string{c.Project.ID, "zones", zone}, parts...)...)
-}
-
-// command returns a command that acts on a resource of the call's project and zone.
-func (c *call) command(words, name string) string {
-	return "berth " + words + " " + quote(name) + " --project=" + c.Project.ID + " --zone=" + c.Zone
 }

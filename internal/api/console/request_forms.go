@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -23,9 +24,9 @@ type fit struct {
 
 func (c *call) askFields(d model.Draft) []*field {
 	return []*field{
-		{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--total-count", Required: true, Values: value(strconv.Itoa(d.Count)), blame: "totalCount|" + noRoom},
-		{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start-time", Required: true, Values: timeValue(d.Window.Start), blame: "startTime"},
-		{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end-time", Required: true, Values: timeValue(d.Window.End), blame: "endTime"},
+		{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--total-count", Required: true, Values: value(strconv.Itoa(d.Count)), apiNames: []string{"totalCount"}, kinds: noRoom},
+		{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start-time", Required: true, Values: timeValue(d.Window.Start), apiNames: []string{"startTime"}},
+		{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end-time", Required: true, Values: timeValue(d.Window.End), apiNames: []string{"endTime"}},
 		descriptionField(d.Description),
 		{
 			Name: "auto", Label: "Delete the reservation at the end", Kind: "checkbox", Values: checked(d.AutoDelete), Hint: "Otherwise the booking is open-ended.",
@@ -130,7 +131,7 @@ func (c *call) requestForm(title, verb string) (*form, *model.Request, string, e
 	}
 	return &form{
 		Title: title + " " + r.Name, Submit: title, Back: requestURL(r.Project, c.Zone, r.Name),
-		Base: c.command("compute future-reservations "+verb, r.Name), guards: [2]string{"futureReservations", r.Name},
+		Base: c.command("compute future-reservations "+verb, r.Name), Version: view.RequestVersion(r),
 	}, r, c.compute(c.Zone, "futureReservations", r.Name), nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -170,7 +171,7 @@ func approveRequest(c *call) error {
 
 func declineRequest(c *call) error {
 	return c.decide("Decline", func(f *form, _ *model.Request) func() any {
-		f.Danger, f.Fields = true, []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", blame: "reason", Hint: "The team sees it in the request's life cycle."}}
+		f.Danger, f.Fields = true, []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", apiNames: []string{"reason"}, Hint: "The team sees it in the request's life cycle."}}
 		return func() any { return berthv1.Declination{Reason: f.text("reason")} }
 	})
 }
@@ -181,7 +182,7 @@ func (c *call) decide(title string, build func(*form, *model.Request) (body func
 		return err
 	}
 	verb := strings.ToLower(title)
-	f := &form{Title: title + " " + r.Name, Submit: title, Back: "/approvals", Base: c.command("requests "+verb, r.Name), guards: [2]string{"futureReservations", r.Name}}
+	f := &form{Title: title + " " + r.Name, Submit: title, Back: "/approvals", Base: c.command("requests "+verb, r.Name), Version: view.RequestVersion(r)}
 	body := build(f, r)
 	return c.run(f, func(do change) error {
 		return do(http.MethodPost, client.Path("/berth/v1/projects", r.Project, "zones", c.Zone, "requests", r.Name, verb), body())

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
@@ -14,7 +15,7 @@ import (
 // placeFields asks for a name, a zone and a machine type. Pools that exist come first.
 func (c *call) placeFields() []*field {
 	zones, types := c.World.ZoneNames(), []string{}
-	first := &field{Name: "zone", Label: "Zone", Kind: "select", Flag: "--zone", Required: true, blame: "zone", Options: options(zones...)}
+	first := &field{Name: "zone", Label: "Zone", Kind: "select", Flag: "--zone", Required: true, apiNames: []string{"zone"}, Options: options(zones...)}
 	for _, name := range zones {
 		for _, pool := range slices.Backward(c.World.Zone(name).Pools()) {
 			first.Values, types = value(name), slices.Insert(types, 0, pool.MachineType())
@@ -26,20 +27,20 @@ func (c *call) placeFields() []*field {
 		}
 	}
 	seen := map[string]bool{}
-	machine := &field{Name: "type", Label: "Machine type", Kind: "select", Flag: "--machine-type", Required: true, blame: "machineType", Values: value(types[0])}
+	machine := &field{Name: "type", Label: "Machine type", Kind: "select", Flag: "--machine-type", Required: true, apiNames: []string{"machineType"}, Values: value(types[0])}
 	for _, name := range types {
 		if !seen[name] {
 			seen[name], machine.Options = true, append(machine.Options, option{name, name})
 		}
 	}
 	return []*field{
-		{Name: "name", Label: "Name", Kind: "text", Flag: "NAME", Off: "NAME", Required: true, blame: "name|alreadyExists", Hint: "Lower-case letters, digits and hyphens."},
+		{Name: "name", Label: "Name", Kind: "text", Flag: "NAME", Off: "NAME", Required: true, apiNames: []string{"name"}, kinds: []problem.Kind{problem.KindExists}, Hint: "Lower-case letters, digits and hyphens."},
 		first, machine,
 	}
 }
 
 func descriptionField(v string) *field {
-	return &field{Name: "description", Label: "Description", Kind: "text", Flag: "--description", blame: "description", Values: value(v)}
+	return &field{Name: "description", Label: "Description", Kind: "text", Flag: "--description", apiNames: []string{"description"}, Values: value(v)}
 }
 
 func denseField(on bool) *field {
@@ -51,7 +52,7 @@ func specificField(on bool) *field {
 }
 
 func (c *call) consumersField(chosen []string) *field {
-	f := &field{Name: "consumers", Label: "Consumer projects", Kind: "checkboxes", Flag: "--share-with", blame: "projectMap", Values: chosen}
+	f := &field{Name: "consumers", Label: "Consumer projects", Kind: "checkboxes", Flag: "--share-with", apiNames: []string{"projectMap"}, Values: chosen}
 	for p := range c.World.Global.Projects() {
 		if p.Organization == c.Project.Organization && p != c.Project {
 			f.Options = append(f.Options, option{p.ID, p.ID})
@@ -69,8 +70,8 @@ func createReservation(c *call) error {
 	f := &form{
 		Title: "Create a reservation", Submit: "Create", Back: c.projectURL("reservations"), Base: "berth compute reservations create --project=" + c.Project.ID,
 		Fields: append(c.placeFields(),
-			&field{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value("1"), blame: "count|" + noRoom},
-			&field{Name: "delete", Label: "Auto-delete time (UTC)", Kind: "datetime-local", Flag: "--delete-at-time", blame: "deleteAtTime", Hint: "Without one it needs its hosts for ever, which a booked calendar may refuse."},
+			&field{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value("1"), apiNames: []string{"count"}, kinds: noRoom},
+			&field{Name: "delete", Label: "Auto-delete time (UTC)", Kind: "datetime-local", Flag: "--delete-at-time", apiNames: []string{"deleteAtTime"}, Hint: "Without one it needs its hosts for ever, which a booked calendar may refuse."},
 			descriptionField(""), denseField(false), specificField(false), c.consumersField(nil)),
 	}
 	return c.run(f, func(do change) error {
@@ -94,7 +95,7 @@ func (c *call) editReservation(title, verb string, build func(*form, *model.Rese
 	}
 	f := &form{
 		Title: title + " " + r.Name, Submit: "Save", Back: reservationURL(r.Project, c.Zone, r.Name),
-		Base: c.command("compute reservations "+verb, r.Name), guards: [2]string{"reservations", r.Name},
+		Base: c.command("compute reservations "+verb, r.Name), Version: view.ReservationVersion(c.State, r),
 	}
 	request := build(f, r)
 	return c.run(f, func(do change) error {
@@ -109,7 +110,7 @@ func (c *call) editReservation(title, verb string, build func(*form, *model.Rese
 
 func resizeReservation(c *call) error {
 	return c.editReservation("Resize", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
-		f.Fields = []*field{{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value(strconv.Itoa(r.Count)), blame: "specificSkuCount|" + noRoom}}
+		f.Fields = []*field{{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--vm-count", Required: true, Values: value(strconv.Itoa(r.Count)), apiNames: []string{"specificSkuCount"}, kinds: noRoom}}
 		return func() (string, string, any) {
 			return http.MethodPost, "/resize", gce.ReservationsResizeRequest{SpecificSkuCount: new(gce.Int64(f.count()))}
 		}
@@ -120,7 +121,7 @@ func editAutoDelete(c *call) error {
 	return c.editReservation("Auto-delete of", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{
 			Name: "delete", Label: "Auto-delete time (UTC)", Kind: "datetime-local", Flag: "--delete-at-time", Off: "--disable-auto-delete",
-			Values: timeValue(c.State.BookingOf(r).Window.End), blame: "deleteAtTime|" + noRoom, Hint: "Clear it to turn auto-delete off.",
+			Values: timeValue(c.State.BookingOf(r).Window.End), apiNames: []string{"deleteAtTime"}, kinds: noRoom, Hint: "Clear it to turn auto-delete off.",
 		}}
 		return func() (string, string, any) {
 			return http.MethodPatch, "?paths=deleteAtTime", gce.Reservation{DeleteAtTime: gce.UTC(f.time("delete"))}
@@ -141,7 +142,7 @@ func editConsumers(c *call) error {
 func editServices(c *call) error {
 	return c.editReservation("Service sharing of", "update", func(f *form, r *model.Reservation) func() (string, string, any) {
 		f.Fields = []*field{{
-			Name: "policy", Label: "Managed services", Kind: "select", Flag: "--reservation-sharing-policy", Required: true, blame: "serviceShareType",
+			Name: "policy", Label: "Managed services", Kind: "select", Flag: "--reservation-sharing-policy", Required: true, apiNames: []string{"serviceShareType"},
 			Values: value(either(r.ServiceSharing, "ALLOW_ALL", "DISALLOW_ALL")), Options: []option{{"ALLOW_ALL", "Share the reservation"}, {"DISALLOW_ALL", "Do not share the reservation"}},
 		}}
 		return func() (string, string, any) {
@@ -189,7 +190,7 @@ func performMaintenance(c *call) error {
 const faultIntro = "The hardware counts as failed until an operator repairs it."
 
 func behaviorField(behaviors ...string) *field {
-	return &field{Name: "behavior", Label: "What you saw", Kind: "select", Flag: "--fault-reasons=behavior", Values: value(behaviors[0]), Options: options(behaviors...), blame: "behavior"}
+	return &field{Name: "behavior", Label: "What you saw", Kind: "select", Flag: "--fault-reasons=behavior", Values: value(behaviors[0]), Options: options(behaviors...), apiNames: []string{"behavior"}}
 }
 
 func reportSubBlock(c *call) error {

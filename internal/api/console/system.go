@@ -38,7 +38,7 @@ func moveClock(c *call) error {
 	f := &form{
 		Title: "Move the clock", Intro: "Everything that falls due runs in order. The clock never runs backwards.", Submit: "Advance", Base: "berth clock advance",
 		Back:   auth.LocalPath(c.r.FormValue("next")),
-		Fields: []*field{{Name: "by", Label: "Advance by", Kind: "text", Flag: "NAME", Required: true, Values: value("1d"), blame: "advance|time", Hint: "Such as 30m, 12h or 7d."}},
+		Fields: []*field{{Name: "by", Label: "Advance by", Kind: "text", Flag: "NAME", Required: true, Values: value("1d"), apiNames: []string{"advance", "time"}, Hint: "Such as 30m, 12h or 7d."}},
 	}
 	return c.run(f, func(do change) error {
 		return do(http.MethodPost, "/berth/v1/clock", berthv1.ClockMove{Advance: f.text("by")})

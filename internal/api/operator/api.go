@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/iam"
@@ -67,26 +68,37 @@ func New(cfg Config) http.Handler {
 	}
 	for _, rt := range Routes() {
 		handle(rt.Verb+" "+Prefix+rt.Path, func(w http.ResponseWriter, r *http.Request, caller iam.Caller) (any, error) {
-			dryRun, err := gce.DryRun(r)
-			if err != nil {
-				return nil, err
-			}
-			access, err := cfg.Control.Authorize(r.Context(), control.Call{
-				Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission, Path: r.URL.Path[len(Prefix):], DryRun: dryRun,
-				Zone: r.PathValue("zone"), Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")},
-			})
-			if err != nil {
-				return nil, err
-			}
-			response, err := rt.serve(&call{access, w, r, cfg.Tools, cfg.Data, cfg.Log})
-			if err != nil && rt.Verb != http.MethodGet {
-				access.Refused(r.Context(), err)
-			}
-			return response, err
+			return cfg.run(rt, w, r, caller)
 		})
 	}
 	handle("/", func(_ http.ResponseWriter, r *http.Request, _ iam.Caller) (any, error) { return nil, gce.NoRoute(r) })
 	return mux
+}
+
+func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller iam.Caller) (response any, err error) {
+	dryRun, err := gce.DryRun(r)
+	if err != nil {
+		return nil, err
+	}
+	target := model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")}
+	access, err := cfg.Control.Authorize(r.Context(), control.Call{
+		Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission,
+		Path: r.URL.Path[len(Prefix):], Zone: r.PathValue("zone"), Target: target, DryRun: dryRun,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &call{Access: access, w: w, r: r, tools: cfg.Tools, data: cfg.Data, log: cfg.Log}
+	if rt.Verb == http.MethodGet {
+		return rt.serve(c)
+	}
+	if c.ifMatch, err = etag.Read(r, rt.tagged, c.Target.Project); err == nil {
+		response, err = rt.serve(c)
+	}
+	if err != nil {
+		access.Refused(r.Context(), err)
+	}
+	return response, err
 }
 
 // call is one authorized request.
@@ -97,18 +109,41 @@ type call struct {
 	tools *sandbox.Tools
 	data  string
 	log   *slog.Logger
+	// ifMatch is nil unless the request has that header.
+	ifMatch *etag.Precondition
+}
+
+// changeIfMatch is Change for a route whose resource has an ETag.
+func (c *call) changeIfMatch(decide func(*zone.Tx) error) error {
+	return c.Change(c.r.Context(), func(tx *zone.Tx) error {
+		if err := c.ifMatch.Check(tx.State); err != nil {
+			return err
+		}
+		return decide(tx)
+	})
 }
 
 // Handler serves a route. Its input comes from the query of a GET or DELETE, and otherwise from the body.
 type Handler struct {
 	Input, Output reflect.Type
 	serve         func(*call) (any, error)
+	// tagged is the resource whose ETag If-Match is held against, or nil.
+	tagged etag.Resource
 }
+
+// withETag marks a route as taking If-Match. Its handler must write through changeIfMatch.
+func (h Handler) withETag(of etag.Resource) Handler {
+	h.tagged = of
+	return h
+}
+
+// TakesIfMatch reports whether the route honours If-Match. Any other change refuses it.
+func (h Handler) TakesIfMatch() bool { return h.tagged != nil }
 
 func serve[In, Out any](f func(*call, *In) (Out, error)) Handler { return serveUpTo(maxBody, f) }
 
 func serveUpTo[In, Out any](limit int64, f func(*call, *In) (Out, error)) Handler {
-	return Handler{reflect.TypeFor[In](), reflect.TypeFor[Out](), func(c *call) (any, error) {
+	return Handler{Input: reflect.TypeFor[In](), Output: reflect.TypeFor[Out](), serve: func(c *call) (any, error) {
 		doc, err := c.input(limit)
 		if err != nil {
 			return nil, err

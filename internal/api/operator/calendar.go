@@ -65,7 +65,7 @@ func listOwnRequests(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Request]
 }
 
 func approveRequest(c *call, in *berthv1.Approval) (out berthv1.Request, err error) {
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
 		r, err := tx.Approve(c.Project.ID, c.r.PathValue("name"), in.LoosenDense)
 		if err == nil {
 			out = request(tx.State, r)
@@ -77,7 +77,7 @@ func approveRequest(c *call, in *berthv1.Approval) (out berthv1.Request, err err
 }
 
 func declineRequest(c *call, in *berthv1.Declination) (out berthv1.Request, err error) {
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
 		r, err := tx.Decline(c.Project.ID, c.r.PathValue("name"), in.Reason)
 		if err == nil {
 			out = request(tx.State, r)
@@ -133,7 +133,7 @@ func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err err
 	if err != nil {
 		return nil, err
 	}
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
 		res, err := tx.Extend(c.Project.ID, c.Target.Reservation, end)
 		if err == nil {
 			out = effect(tx, res)
@@ -144,7 +144,7 @@ func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err err
 }
 
 func endBooking(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error {
+	return berthv1.Empty{}, c.changeIfMatch(func(tx *zone.Tx) error {
 		_, err := tx.End(c.Project.ID, c.Target.Reservation)
 		return err
 	})

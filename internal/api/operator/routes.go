@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 )
@@ -40,38 +41,110 @@ func zoneRoutes() []Route {
 	)
 	return []Route{
 		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
-		{post, "hosts", "hosts.import", "berth.fleet.update", "Add, move and remove hosts, whole or not at all.", serveUpTo(maxFleetBody, importHosts)},
-		{post, inZone + "/drain", "hosts.drain", "berth.fleet.update", "Stop handing hosts out, and leave them with their holders.", setServiceState(model.Drained)},
-		{post, inZone + "/retire", "hosts.retire", "berth.fleet.update", "Take hosts out of use, and from their holders.", setServiceState(model.Retired)},
-		{post, inZone + "/resume", "hosts.resume", "berth.fleet.update", "Return drained or retired hosts to service.", setServiceState(model.InService)},
-		{post, "machineTypes", "machineTypes.add", "berth.fleet.update", "Extend the catalog of machine types.", serve(addMachineTypes)},
+		{
+			post, "hosts", "hosts.import", "berth.fleet.update",
+			"Add, move and remove hosts, whole or not at all.", serveUpTo(maxFleetBody, importHosts),
+		},
+		{
+			post, inZone + "/drain", "hosts.drain", "berth.fleet.update",
+			"Stop handing hosts out, and leave them with their holders.", setServiceState(model.Drained),
+		},
+		{
+			post, inZone + "/retire", "hosts.retire", "berth.fleet.update",
+			"Take hosts out of use, and from their holders.", setServiceState(model.Retired),
+		},
+		{
+			post, inZone + "/resume", "hosts.resume", "berth.fleet.update",
+			"Return drained or retired hosts to service.", setServiceState(model.InService),
+		},
+		{
+			post, "machineTypes", "machineTypes.add", "berth.fleet.update",
+			"Extend the catalog of machine types.", serve(addMachineTypes),
+		},
 		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serve(listPools)},
 		{patch, inZone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
 
-		{post, inZone + "/fail", "health.fail", "berth.health.update", "Mark hosts or interconnects as failed, at once.", serve(failParts)},
-		{post, inZone + "/repair", "health.repair", "berth.health.update", "Mark hosts or interconnects as healthy.", serve(repairParts)},
-		{post, inZone + "/health", "health.report", "berth.health.report", "Take a batch of reports from monitoring. It writes only on change.", serveUpTo(maxFleetBody, takeFeed)},
-		{get, "alerts", "alerts.list", "berth.fleet.get", "List what has failed, is settling, is flapping or is held by the failure cap.", serve(listAlerts)},
+		{
+			post, inZone + "/fail", "health.fail", "berth.health.update",
+			"Mark hosts or interconnects as failed, at once.", serve(failParts),
+		},
+		{
+			post, inZone + "/repair", "health.repair", "berth.health.update",
+			"Mark hosts or interconnects as healthy.", serve(repairParts),
+		},
+		{
+			post, inZone + "/health", "health.report", "berth.health.report",
+			"Take a batch of reports from monitoring. It writes only on change.", serveUpTo(maxFleetBody, takeFeed),
+		},
+		{
+			get, "alerts", "alerts.list", "berth.fleet.get",
+			"List what has failed, is settling, is flapping or is held by the failure cap.", serve(listAlerts),
+		},
 
-		{get, "maintenance", "maintenance.list", "berth.maintenance.list", "List pending and ongoing maintenance.", serve(listMaintenance)},
-		{post, inZone + "/maintenance", "maintenance.schedule", "berth.maintenance.update", "Schedule maintenance, and show the bookings it touches.", serve(scheduleMaintenance)},
-		{del, inZone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update", "Cancel maintenance, or end it early.", serve(cancelMaintenance)},
+		{
+			get, "maintenance", "maintenance.list", "berth.maintenance.list",
+			"List pending and ongoing maintenance.", serve(listMaintenance),
+		},
+		{
+			post, inZone + "/maintenance", "maintenance.schedule", "berth.maintenance.update",
+			"Schedule maintenance, and show the bookings it touches.", serve(scheduleMaintenance),
+		},
+		{
+			del, inZone + "/maintenance/{name}", "maintenance.cancel", "berth.maintenance.update",
+			"Cancel maintenance, or end it early.", serve(cancelMaintenance),
+		},
 
-		{get, "requests", "requests.list", "berth.requests.list", "List every project's requests, with what approving each would do.", serve(listRequests)},
-		{get, inProject + "/requests", "requests.listOwn", "compute.futureReservations.list", "List a project's requests, with their history and reasons.", serve(listOwnRequests)},
-		{post, request + "/approve", "requests.approve", "berth.requests.decide", "Approve a request or its amendment.", serve(approveRequest)},
-		{post, request + "/decline", "requests.decline", "berth.requests.decide", "Decline a request or its amendment.", serve(declineRequest)},
+		{
+			get, "requests", "requests.list", "berth.requests.list",
+			"List every project's requests, with what approving each would do.", serve(listRequests),
+		},
+		{
+			get, inProject + "/requests", "requests.listOwn", "compute.futureReservations.list",
+			"List a project's requests, with their history and reasons.", serve(listOwnRequests),
+		},
+		{
+			post, request + "/approve", "requests.approve", "berth.requests.decide",
+			"Approve a request or its amendment.", serve(approveRequest).withETag(etag.Request),
+		},
+		{
+			post, request + "/decline", "requests.decline", "berth.requests.decide",
+			"Decline a request or its amendment.", serve(declineRequest).withETag(etag.Request),
+		},
 
 		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},
-		{post, booking + "/extend", "bookings.extend", "berth.bookings.update", "Extend a running reservation, named by itself or by its request.", serve(extendBooking)},
-		{post, booking + "/end", "bookings.end", "berth.bookings.update", "End a running reservation now.", serve(endBooking)},
-		{get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list", "List a reservation's hosts, by the names and ids that its holder knows.", serve(listReservedHosts)},
-		{get, booking + "/pick", "bookings.pick", "compute.reservationSubBlocks.list", "Choose a reservation's best healthy, free sub-blocks for a job.", serve(pickSubBlocks)},
-		{get, inZone + "/windows", "capacity.find", "compute.advice.calendarMode", "Find the earliest windows that can be booked.", serve(findWindows)},
-		{get, "outlook", "capacity.outlook", "compute.advice.calendarMode", "Show each pool's free hosts, day by day.", serve(showOutlook)},
+		{
+			post, booking + "/extend", "bookings.extend", "berth.bookings.update",
+			"Extend a running reservation, named by itself or by its request.", serve(extendBooking).withETag(etag.Booking),
+		},
+		{
+			post, booking + "/end", "bookings.end", "berth.bookings.update",
+			"End a running reservation now.", serve(endBooking).withETag(etag.Booking),
+		},
+		{
+			get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list",
+			"List a reservation's hosts, by the names and ids that its holder knows.", serve(listReservedHosts),
+		},
+		{
+			get, booking + "/pick", "bookings.pick", "compute.reservationSubBlocks.list",
+			"Choose a reservation's best healthy, free sub-blocks for a job.", serve(pickSubBlocks),
+		},
+		{
+			get, inZone + "/windows", "capacity.find", "compute.advice.calendarMode",
+			"Find the earliest windows that can be booked.", serve(findWindows),
+		},
+		{
+			get, "outlook", "capacity.outlook", "compute.advice.calendarMode",
+			"Show each pool's free hosts, day by day.", serve(showOutlook),
+		},
 
-		{get, inZone + "/roster", "roster.get", "berth.bookings.list", "Read all that a scheduler needs to enforce a zone's bookings.", serve(getSchedule)},
-		{post, inZone + "/use", "usage.report", "berth.usage.report", "Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse)},
+		{
+			get, inZone + "/roster", "roster.get", "berth.bookings.list",
+			"Read all that a scheduler needs to enforce a zone's bookings.", serve(getSchedule),
+		},
+		{
+			post, inZone + "/use", "usage.report", "berth.usage.report",
+			"Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse),
+		},
 		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
 		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
 	}
@@ -81,18 +154,39 @@ func tenantRoutes() []Route {
 	return []Route{
 		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serve(listOrganizations)},
 		{post, "organizations", "organizations.create", "berth.tenants.update", "Create an organization.", serve(createOrganization)},
-		{get, "projects", "projects.list", control.SignedIn, "List the projects in which the caller holds a role.", serve(listProjects)},
+		{
+			get, "projects", "projects.list", control.SignedIn,
+			"List the projects in which the caller holds a role.", serve(listProjects),
+		},
 		{post, "projects", "projects.create", "berth.tenants.update", "Create a project.", serve(createProject)},
-		{get, inProject, "projects.get", "resourcemanager.projects.get", "Read a project, with its quota and policy.", serve(getProject)},
+		{
+			get, inProject, "projects.get", "resourcemanager.projects.get",
+			"Read a project, with its quota and policy.", serve(getProject),
+		},
 		{del, inProject, "projects.delete", "berth.tenants.update", "Delete a project that holds nothing.", serve(deleteProject)},
-		{patch, inProject + "/limits", "projects.setLimits", "berth.tenants.update", "Change a project's quota and policy.", serve(setLimits)},
+		{
+			patch, inProject + "/limits", "projects.setLimits", "berth.tenants.update",
+			"Change a project's quota and policy.", serve(setLimits),
+		},
 
 		{get, "policy", "iam.getIamPolicy", "berth.access.get", "Read the installation's role bindings.", serve(getPolicy)},
 		{put, "policy", "iam.setIamPolicy", "berth.access.update", "Replace the installation's role bindings.", serve(setPolicy)},
-		{get, "organizations/{organization}/policy", "organizations.getIamPolicy", "berth.access.get", "Read an organization's role bindings.", serve(getPolicy)},
-		{put, "organizations/{organization}/policy", "organizations.setIamPolicy", "berth.access.update", "Replace an organization's role bindings.", serve(setPolicy)},
-		{get, inProject + "/policy", "projects.getIamPolicy", "resourcemanager.projects.getIamPolicy", "Read a project's role bindings.", serve(getPolicy)},
-		{put, inProject + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy", "Replace a project's role bindings.", serve(setPolicy)},
+		{
+			get, "organizations/{organization}/policy", "organizations.getIamPolicy", "berth.access.get",
+			"Read an organization's role bindings.", serve(getPolicy),
+		},
+		{
+			put, "organizations/{organization}/policy", "organizations.setIamPolicy", "berth.access.update",
+			"Replace an organization's role bindings.", serve(setPolicy),
+		},
+		{
+			get, inProject + "/policy", "projects.getIamPolicy", "resourcemanager.projects.getIamPolicy",
+			"Read a project's role bindings.", serve(getPolicy),
+		},
+		{
+			put, inProject + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy",
+			"Replace a project's role bindings.", serve(setPolicy),
+		},
 		{get, "roles", "roles.list", "berth.access.get", "List predefined and custom roles.", serve(listRoles)},
 		{put, "roles/{name}", "roles.put", "berth.access.update", "Create or replace a custom role.", serve(putRole)},
 		{del, "roles/{name}", "roles.delete", "berth.access.update", "Delete a custom role that nobody holds.", serve(deleteRole)},
@@ -100,21 +194,48 @@ func tenantRoutes() []Route {
 		{post, "tokens", "tokens.create", "berth.access.update", "Issue a token.", serve(createToken)},
 		{del, "tokens/{name}", "tokens.revoke", "berth.access.update", "Revoke a token.", serve(revokeToken)},
 		{get, "services", "services.list", "berth.access.get", "List managed services.", serve(listServices)},
-		{post, "services", "services.register", "berth.access.update", "Register a principal as a managed service.", serve(registerService)},
-		{del, "services", "services.unregister", "berth.access.update", "Make a managed service an ordinary principal.", serve(unregisterService)},
+		{
+			post, "services", "services.register", "berth.access.update",
+			"Register a principal as a managed service.", serve(registerService),
+		},
+		{
+			del, "services", "services.unregister", "berth.access.update",
+			"Make a managed service an ordinary principal.", serve(unregisterService),
+		},
 		{get, "whoami", "whoami", control.SignedIn, "Show whom the token stands for.", serve(whoAmI)},
 	}
 }
 
 func sandboxRoutes() []Route {
 	return []Route{
-		{post, "sandbox/reset", "sandbox.reset", "berth.sandbox.use", "Put a sandbox back as it started.", serve(inSandbox(resetSandbox))},
-		{post, "sandbox/load", "sandbox.load", "berth.sandbox.use", "Recreate reservations from gcloud's saved output, all of them or none.", serveUpTo(maxSavedBody, inSandbox(loadSaved))},
-		{get, "sandbox/faults", "sandbox.listFaults", "berth.sandbox.use", "List the faults that are armed.", serve(inSandbox(listFaults))},
-		{post, "sandbox/faults", "sandbox.inject", "berth.sandbox.use", "Make the next matching calls fail or take long.", serve(inSandbox(injectFault))},
+		{
+			post, "sandbox/reset", "sandbox.reset", "berth.sandbox.use",
+			"Put a sandbox back as it started.", serve(inSandbox(resetSandbox)),
+		},
+		{
+			post, "sandbox/load", "sandbox.load", "berth.sandbox.use",
+			"Recreate reservations from gcloud's saved output, all of them or none.", serveUpTo(maxSavedBody, inSandbox(loadSaved)),
+		},
+		{
+			get, "sandbox/faults", "sandbox.listFaults", "berth.sandbox.use",
+			"List the faults that are armed.", serve(inSandbox(listFaults)),
+		},
+		{
+			post, "sandbox/faults", "sandbox.inject", "berth.sandbox.use",
+			"Make the next matching calls fail or take long.", serve(inSandbox(injectFault)),
+		},
 		{del, "sandbox/faults", "sandbox.clearFaults", "berth.sandbox.use", "Disarm every fault.", serve(inSandbox(clearFaults))},
-		{get, "sandbox/requests", "sandbox.listRequests", "berth.sandbox.use", "List the latest calls to Google's API, oldest first.", serve(inSandbox(listCalls))},
-		{del, "sandbox/requests", "sandbox.clearRequests", "berth.sandbox.use", "Empty the log of calls.", serve(inSandbox(clearCalls))},
-		{get, "sandbox/proxy", "sandbox.proxy", control.SignedIn, "Read the certificate with which a sandbox stands in for Google's hosts.", serve(inSandbox(getProxy))},
+		{
+			get, "sandbox/requests", "sandbox.listRequests", "berth.sandbox.use",
+			"List the latest calls to Google's API, oldest first.", serve(inSandbox(listCalls)),
+		},
+		{
+			del, "sandbox/requests", "sandbox.clearRequests", "berth.sandbox.use",
+			"Empty the log of calls.", serve(inSandbox(clearCalls)),
+		},
+		{
+			get, "sandbox/proxy", "sandbox.proxy", control.SignedIn,
+			"Read the certificate with which a sandbox stands in for Google's hosts.", serve(inSandbox(getProxy)),
+		},
 	}
 }

@@ -5,7 +5,6 @@ package problem
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 	"unicode/utf8"
 
@@ -24,6 +23,7 @@ const (
 	KindInUse           Kind = "inUse"
 	KindState           Kind = "state"
 	KindConflict        Kind = "conflict"
+	KindStale           Kind = "stale"
 	KindTooLarge        Kind = "tooLarge"
 	KindUnauthenticated Kind = "unauthenticated"
 	KindDenied          Kind = "denied"
@@ -120,36 +120,4 @@ func Clip(s string) string {
 		return s
 	}
 	return string([]rune(s)[:most]) + "..."
-}
-
-const namePattern = `[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?`
-
-var validName = regexp.MustCompile("^" + namePattern + "$")
-
-// CheckName refuses a resource name that breaks Google's rule.
-func CheckName(field, name string) error {
-	if !validName.MatchString(name) {
-		return Invalid(field, name, "Must be a match of regex '(?:%s)'", namePattern)
-	}
-	return nil
-}
-
-// CheckDescription refuses a description longer than Google allows.
-func CheckDescription(field, text string) error {
-	const most = 2048
-	if utf8.RuneCountInString(text) > most {
-		return Invalid(field, text, "Must be at most %d characters long.", most)
-	}
-	return nil
-}
-
-// CheckRange refuses a number outside [least, most].
-func CheckRange(field string, n, least, most int) error {
-	switch {
-	case n < least:
-		return Invalid(field, n, "Must be greater than or equal to %d", least)
-	case n > most:
-		return Invalid(field, n, "Must be less than or equal to %d", most)
-	}
-	return nil
 }

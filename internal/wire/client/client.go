@@ -11,7 +11,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 
@@ -23,6 +22,8 @@ type Client struct {
 	URL, Token string
 	// DryRun asks the server to decide each change, and keep nothing.
 	DryRun bool
+	// IfMatch, if set, is sent with each change, which then needs its resource to have that ETag.
+	IfMatch string
 	// HTTP is http.DefaultClient if nil.
 	HTTP *http.Client
 }
@@ -37,35 +38,16 @@ type direct struct{ http.Handler }
 func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Body = cmp.Or(r.Body, io.ReadCloser(http.NoBody))
-	w := httptest.NewRecorder()
+	w := gce.NewReply(http.Header{})
 	d.ServeHTTP(w, r)
-	return w.Result(), nil
+	return w.Response(), nil
 }
-
-// Error is a refusal from the server, in an HTTP error or inside an operation.
-type Error struct {
-	Status int
-	// Reason is the reason of an HTTP error, or the code of an operation's.
-	Reason, Message string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// StatusOf returns the status of the refusal in err, or zero.
-func StatusOf(err error) int {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Status
-	}
-	return 0
-}
-
-// ErrUnreachable is wrapped by the error of a request that found no server.
-var ErrUnreachable = errors.New("cannot reach a Berth server")
 
 // Path joins the parts of a path, escaping each, so that a user's text stays one part.
 func Path(prefix string, parts ...string) string {
 	for _, part := range parts {
-		if part = url.PathEscape(part); strings.Trim(part, ".") == "" {
+		part = url.PathEscape(part)
+		if strings.Trim(part, ".") == "" {
 			part = strings.Repeat("%2E", len(part))
 		}
 		prefix += "/" + part
@@ -73,7 +55,8 @@ func Path(prefix string, parts ...string) string {
 	return prefix
 }
 
-// Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out, or copies it if out is an io.Writer. Either may be nil.
+// Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out,
+// or copies it if out is an io.Writer. Either may be nil.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
 	req, err := c.request(ctx, method, path, in)
 	if err != nil {
@@ -94,7 +77,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		if dec.Decode(&body) != nil || len(body.Error.Errors) == 0 {
 			return &Error{Status: resp.StatusCode, Message: fmt.Sprintf("%s answered %s; is it a Berth server?", c.URL, resp.Status)}
 		}
-		return &Error{resp.StatusCode, body.Error.Errors[0].Reason, body.Error.Message}
+		return httpError(resp.StatusCode, &body)
 	}
 	if w, raw := cmp.Or[any](out, io.Discard).(io.Writer); raw {
 		_, err = io.Copy(w, resp.Body)
@@ -134,6 +117,9 @@ func (c *Client) request(ctx context.Context, method, path string, in any) (*htt
 	if c.DryRun && method != http.MethodGet {
 		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&dryRun=true", "&")
 	}
+	if c.IfMatch != "" && method != http.MethodGet {
+		req.Header.Set("If-Match", c.IfMatch)
+	}
 	req.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
@@ -148,7 +134,7 @@ func (c *Client) Operate(ctx context.Context, method, path string, in any) (*gce
 		return nil, err
 	}
 	if errs := gce.Value(op.Error).Errors; len(errs) > 0 {
-		return op, &Error{gce.Value(op.HttpErrorStatusCode), errs[0].Code, errs[0].Message}
+		return op, newError(gce.Value(op.HttpErrorStatusCode), errs[0].Code, errs[0].Message, errs[0].Facts())
 	}
 	return op, nil
 }

@@ -3,7 +3,6 @@ package gce
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -15,6 +14,9 @@ type ErrorBody struct {
 		Code    int         `json:"code"`
 		Message string      `json:"message"`
 		Errors  []ErrorItem `json:"errors"`
+		// ErrorDetails is named and shaped as in an operation. Under "details", where other Google
+		// APIs have it, gcloud and the Go client would print all of it with every error.
+		ErrorDetails []ErrorDetail `json:"errorDetails,omitempty"`
 	} `json:"error"`
 }
 
@@ -34,26 +36,27 @@ type StatusError struct {
 func (e *StatusError) Error() string { return e.Message }
 
 // wording is how Google reports each kind of refusal: the HTTP status, the reason in
-// an HTTP error, and the code in an operation.
+// an HTTP error, and the code in an operation. info is the reason in Berth's ErrorInfo.
 var wording = map[problem.Kind]struct {
-	status       int
-	reason, code string
+	status             int
+	reason, code, info string
 }{
-	problem.KindInvalid:         {http.StatusBadRequest, "invalid", ""},
-	problem.KindMalformed:       {http.StatusBadRequest, "parseError", ""},
-	problem.KindState:           {http.StatusBadRequest, "invalid", ""},
-	problem.KindInUse:           {http.StatusBadRequest, "resourceInUseByAnotherResource", ""},
-	problem.KindUnauthenticated: {http.StatusUnauthorized, "authError", ""},
-	problem.KindDenied:          {http.StatusForbidden, "forbidden", ""},
-	problem.KindNotFound:        {http.StatusNotFound, "notFound", ""},
-	problem.KindExists:          {http.StatusConflict, "alreadyExists", ""},
-	problem.KindConflict:        {http.StatusConflict, "aborted", ""},
-	problem.KindTooLarge:        {http.StatusRequestEntityTooLarge, "requestTooLarge", ""},
-	problem.KindRateLimited:     {http.StatusTooManyRequests, "rateLimitExceeded", ""},
-	problem.KindUnavailable:     {http.StatusServiceUnavailable, "backendError", ""},
-	problem.KindCapacity:        {http.StatusServiceUnavailable, "resourcePoolExhausted", "ZONE_RESOURCE_POOL_EXHAUSTED"},
-	problem.KindTargetFull:      {http.StatusPreconditionFailed, "conditionNotMet", "CONDITION_NOT_MET"},
-	problem.KindQuota:           {http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED"},
+	problem.KindInvalid:         {http.StatusBadRequest, "invalid", "", "INVALID"},
+	problem.KindMalformed:       {http.StatusBadRequest, "parseError", "", "MALFORMED"},
+	problem.KindState:           {http.StatusBadRequest, "invalid", "", "WRONG_STATE"},
+	problem.KindInUse:           {http.StatusBadRequest, "resourceInUseByAnotherResource", "", "IN_USE"},
+	problem.KindUnauthenticated: {http.StatusUnauthorized, "authError", "", "UNAUTHENTICATED"},
+	problem.KindDenied:          {http.StatusForbidden, "forbidden", "", "DENIED"},
+	problem.KindNotFound:        {http.StatusNotFound, "notFound", "", "NOT_FOUND"},
+	problem.KindExists:          {http.StatusConflict, "alreadyExists", "", "ALREADY_EXISTS"},
+	problem.KindConflict:        {http.StatusConflict, "aborted", "", "CONFLICT"},
+	problem.KindStale:           {http.StatusPreconditionFailed, "conditionNotMet", "", "STALE_ETAG"},
+	problem.KindTooLarge:        {http.StatusRequestEntityTooLarge, "requestTooLarge", "", "TOO_LARGE"},
+	problem.KindRateLimited:     {http.StatusTooManyRequests, "rateLimitExceeded", "", "RATE_LIMITED"},
+	problem.KindUnavailable:     {http.StatusServiceUnavailable, "backendError", "", "UNAVAILABLE"},
+	problem.KindCapacity:        {http.StatusServiceUnavailable, "resourcePoolExhausted", "ZONE_RESOURCE_POOL_EXHAUSTED", "SOLD_OUT"},
+	problem.KindTargetFull:      {http.StatusPreconditionFailed, "conditionNotMet", "CONDITION_NOT_MET", "TARGET_FULL"},
+	problem.KindQuota:           {http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED", "QUOTA_EXCEEDED"},
 }
 
 // HTTPStatus returns the HTTP status of a refusal that is not inside an operation.
@@ -79,29 +82,37 @@ func Message(e *problem.Error) string {
 	return fmt.Sprintf("The resource '%s' was not found", e.Subject)
 }
 
+// Refusal returns the envelope of a refusal that is not inside an operation.
+func Refusal(e *problem.Error) *ErrorBody {
+	body := envelope(HTTPStatus(e), wording[e.Kind].reason, Message(e))
+	body.Error.ErrorDetails = []ErrorDetail{{errorInfo(e)}}
+	return body
+}
+
+func envelope(status int, reason, message string) *ErrorBody {
+	body := new(ErrorBody)
+	body.Error.Code = status
+	body.Error.Message = message
+	body.Error.Errors = []ErrorItem{{Message: message, Domain: "global", Reason: reason}}
+	return body
+}
+
 // Fail puts a refusal into an operation of the project.
 func (op *Operation) Fail(project string, e *problem.Error) {
 	w := wording[e.Kind]
 	item := OperationErrorErrors{Code: w.code, Message: Message(e)}
 	if e.Kind == problem.KindCapacity {
-		item.Message = fmt.Sprintf("The zone 'projects/%s/zones/%s' does not have enough resources available to fulfill the request. %s", project, e.Subject, e.Detail)
+		zone := "projects/" + project + "/zones/" + e.Subject
+		item.Message = fmt.Sprintf("The zone '%s' does not have enough resources available to fulfill the request. %s", zone, e.Detail)
 	}
-	if s := e.Shortfall; s != nil {
-		info := &ErrorInfo{Domain: "berth", Reason: "SOLD_OUT", Metadatas: map[string]string{"requested": strconv.Itoa(s.Requested), "fits": strconv.Itoa(s.Fits)}}
-		if s.Fragmented {
-			info.Reason = "FRAGMENTED"
-		}
-		if e.Kind == problem.KindQuota {
-			info.Reason = "QUOTA_EXCEEDED"
-		}
-		if s.LatestEnd != 0 {
-			info.Metadatas["latestEndTime"] = UTC(s.LatestEnd)
-		}
-		if s.Earliest != 0 {
-			info.Metadatas["earliestStartTime"] = UTC(s.Earliest)
-		}
-		item.ErrorDetails = []OperationErrorErrorsErrorDetails{{ErrorInfo: info}}
+// gcloud prints every detail of a refusal for capacity or quota, so those repeat nothing of their message.
+	switch {
+	case e.Kind != problem.KindCapacity && e.Kind != problem.KindQuota:
+		item.ErrorDetails = []OperationErrorErrorsErrorDetails{{ErrorInfo: errorInfo(e)}}
+	case e.Shortfall != nil:
+		item.ErrorDetails = []OperationErrorErrorsErrorDetails{{ErrorInfo: shortfallInfo(e)}}
 	}
 	op.Error = &OperationError{Errors: []OperationErrorErrors{item}}
-	op.HttpErrorStatusCode, op.HttpErrorMessage = &w.status, strings.ToUpper(http.StatusText(w.status))
+	op.HttpErrorStatusCode = &w.status
+	op.HttpErrorMessage = strings.ToUpper(http.StatusText(w.status))
 }

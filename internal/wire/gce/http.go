@@ -16,13 +16,14 @@ import (
 // WriteError answers with Google's error envelope. The cause of an error that is no
 // refusal goes to the log, and not to the caller.
 func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err error) {
-	status, item := http.StatusInternalServerError, ErrorItem{"Internal error. The server's log has the cause.", "global", "backendError"}
+	var body *ErrorBody
 	spelled, _ := errors.AsType[*StatusError](err)
 	switch e := problem.As(err); {
 	case spelled != nil:
-		status, item.Reason, item.Message = spelled.Status, spelled.Reason, spelled.Message
+		body = envelope(spelled.Status, spelled.Reason, spelled.Message)
 	case e != nil:
-		status, item.Reason, item.Message = HTTPStatus(e), wording[e.Kind].reason, Message(e)
+		body = Refusal(e)
+		status := body.Error.Code
 		if status == http.StatusServiceUnavailable {
 			log.Error("the database is unavailable", "method", r.Method, "path", problem.Clip(r.URL.Path), "error", err)
 		}
@@ -33,13 +34,12 @@ func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 			w.Header().Set("WWW-Authenticate", `Bearer realm="berth"`)
 		}
 	case r.Context().Err() != nil:
-		status, item.Message = http.StatusServiceUnavailable, "The request was cancelled."
+		body = envelope(http.StatusServiceUnavailable, "backendError", "The request was cancelled.")
 	default:
 		log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+		body = envelope(http.StatusInternalServerError, "backendError", "Internal error. The server's log has the cause.")
 	}
-	var body ErrorBody
-	body.Error.Code, body.Error.Message, body.Error.Errors = status, item.Message, []ErrorItem{item}
-	WriteJSON(w, status, &body)
+	WriteJSON(w, body.Error.Code, body)
 }
 
 // NoRoute is the refusal of a request that no route serves.

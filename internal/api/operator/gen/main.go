@@ -28,10 +28,11 @@ type schema struct {
 }
 
 type parameter struct {
-	Name     string  `yaml:"name"`
-	In       string  `yaml:"in"`
-	Required bool    `yaml:"required,omitempty"`
-	Schema   *schema `yaml:"schema,flow"`
+	Name        string  `yaml:"name"`
+	In          string  `yaml:"in"`
+	Description string  `yaml:"description,omitempty"`
+	Required    bool    `yaml:"required,omitempty"`
+	Schema      *schema `yaml:"schema,flow"`
 }
 
 type body struct {
@@ -59,10 +60,18 @@ type document struct {
 	} `yaml:"components"`
 }
 
+const (
+	overview = "Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. " +
+		"A refusal has its facts in error.errorDetails[0].errorInfo: reason is its kind, and metadatas holds those it has of " +
+		"field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. " +
+		"A change that does not list If-Match refuses it."
+	ifMatch = "The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *."
+)
+
 func main() {
 	doc := document{
 		OpenAPI:  "3.1.0",
-		Info:     map[string]string{"title": "Berth operator API", "version": "v1", "description": "Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]."},
+		Info:     map[string]string{"title": "Berth operator API", "version": "v1", "description": overview},
 		Security: []map[string][]string{{"token": {}}},
 		Paths:    map[string]map[string]operation{},
 	}
@@ -97,10 +106,15 @@ func (d *document) operation(rt operator.Route) operation {
 		op.Responses["200"] = body{"A file.", map[string]map[string]*schema{"application/vnd.sqlite3": {}}}
 	}
 	for _, m := range regexp.MustCompile(`{(\w+)}`).FindAllStringSubmatch(rt.Path, -1) {
-		op.Parameters = append(op.Parameters, parameter{m[1], "path", true, &schema{Type: "string"}})
+		op.Parameters = append(op.Parameters, parameter{Name: m[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
 	}
 	if rt.Verb != http.MethodGet {
-		op.Parameters = append(op.Parameters, parameter{"dryRun", "query", false, &schema{Type: "boolean"}})
+		op.Parameters = append(op.Parameters, parameter{Name: "dryRun", In: "query", Schema: &schema{Type: "boolean"}})
+	}
+	if rt.TakesIfMatch() {
+		header := parameter{Name: "If-Match", In: "header", Description: ifMatch, Schema: &schema{Type: "string"}}
+		op.Parameters = append(op.Parameters, header)
+		op.Responses["412"] = content("If-Match does not name the present ETag. Nothing has changed.", reflect.TypeFor[gce.ErrorBody]())
 	}
 	if rt.Verb != http.MethodGet && rt.Verb != http.MethodDelete {
 		op.Body = new(content("", rt.Input))
@@ -108,9 +122,13 @@ func (d *document) operation(rt operator.Route) operation {
 	}
 	for f := range rt.Input.Fields() {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		op.Parameters = append(op.Parameters, parameter{name, "query", options == "", d.schema(f.Type)})
+		op.Parameters = append(op.Parameters, parameter{Name: name, In: "query", Required: options == "", Schema: d.schema(f.Type)})
 	}
 	return op
+}
+
+var scalarTypes = map[reflect.Kind]string{
+	reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number",
 }
 
 func (d *document) schema(t reflect.Type) *schema {
@@ -124,7 +142,7 @@ func (d *document) schema(t reflect.Type) *schema {
 	case kind == reflect.Map:
 		return &schema{Type: "object", Values: d.schema(t.Elem())}
 	case kind != reflect.Struct:
-		return &schema{Type: map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number"}[kind]}
+		return &schema{Type: scalarTypes[kind]}
 	}
 	object := &schema{Type: "object", Properties: map[string]*schema{}}
 	for f := range t.Fields() {

@@ -1,0 +1,123 @@
+package gce
+
+import (
+	"maps"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/problem"
+)
+
+// ErrorDomain is the domain of every ErrorInfo that Berth sends.
+const ErrorDomain = "berth"
+
+// fragmented is the reason of a refusal for capacity when enough hosts are free, but not together.
+const fragmented = "FRAGMENTED"
+
+// The keys of an ErrorInfo's metadata.
+const (
+	keyField     = "field"
+	keyValue     = "value"
+	keyCause     = "cause"
+	keyResource  = "resource"
+	keyRequested = "requested"
+	keyFits      = "fits"
+	keyEarliest  = "earliestStartTime"
+	keyLatestEnd = "latestEndTime"
+)
+
+// ErrorDetail is one entry of the errorDetails of an HTTP error.
+type ErrorDetail struct {
+	ErrorInfo *ErrorInfo `json:"errorInfo"`
+}
+
+// errorInfo returns all the facts of a refusal. A fact that it does not have is left out.
+func errorInfo(e *problem.Error) *ErrorInfo {
+	info := shortfallInfo(e)
+	resource := e.Subject
+	if e.Kind == problem.KindCapacity && resource != "" {
+		resource = "zones/" + resource
+	}
+	maps.Copy(info.Metadatas, map[string]string{keyField: e.Field, keyValue: e.Value, keyCause: e.Detail, keyResource: resource})
+	maps.DeleteFunc(info.Metadatas, func(_, value string) bool { return value == "" })
+	return info
+}
+
+// shortfallInfo returns a refusal's reason and, if it has one, its shortfall.
+func shortfallInfo(e *problem.Error) *ErrorInfo {
+	info := &ErrorInfo{Domain: ErrorDomain, Reason: wording[e.Kind].info, Metadatas: map[string]string{}}
+	s := e.Shortfall
+	if s == nil {
+		return info
+	}
+	if s.Fragmented && e.Kind == problem.KindCapacity {
+		info.Reason = fragmented
+	}
+	info.Metadatas[keyRequested] = strconv.Itoa(s.Requested)
+	info.Metadatas[keyFits] = strconv.Itoa(s.Fits)
+	if s.LatestEnd != 0 {
+		info.Metadatas[keyLatestEnd] = UTC(s.LatestEnd)
+	}
+	if s.Earliest != 0 {
+		info.Metadatas[keyEarliest] = UTC(s.Earliest)
+	}
+	return info
+}
+
+// Facts is an ErrorInfo as typed values. What a refusal does not have is zero.
+type Facts struct {
+	Kind problem.Kind
+	// Field is the input at fault, by the name that the caller gave it, and Value what it held.
+	Field, Value string
+	// Cause is the message without the sentence that wraps it.
+	Cause string
+	// Resource is the path of the resource concerned.
+	Resource  string
+	Shortfall *problem.Shortfall
+}
+
+// Facts reads an ErrorInfo. One that is nil, or from another domain, has none.
+func (info *ErrorInfo) Facts() Facts {
+	if info == nil || info.Domain != ErrorDomain {
+		return Facts{}
+	}
+	m := info.Metadatas
+	facts := Facts{Field: m[keyField], Value: m[keyValue], Cause: m[keyCause], Resource: m[keyResource]}
+	for kind, w := range wording {
+		if w.info == info.Reason {
+			facts.Kind = kind
+		}
+	}
+	if info.Reason == fragmented {
+		facts.Kind = problem.KindCapacity
+	}
+	if requested, err := strconv.Atoi(m[keyRequested]); err == nil {
+		// A fact that cannot be read stays zero: the refusal matters more.
+		s := &problem.Shortfall{Fragmented: info.Reason == fragmented, Requested: requested}
+		s.Fits, _ = strconv.Atoi(m[keyFits])
+		s.Earliest, _ = ParseTime(keyEarliest, m[keyEarliest])
+		s.LatestEnd, _ = ParseTime(keyLatestEnd, m[keyLatestEnd])
+		facts.Shortfall = s
+	}
+	return facts
+}
+
+// Facts reads the facts of an HTTP error.
+func (b *ErrorBody) Facts() Facts {
+	if len(b.Error.ErrorDetails) == 0 {
+		return Facts{}
+	}
+	return b.Error.ErrorDetails[0].ErrorInfo.Facts()
+}
+
+// Facts reads the facts of an operation's error. Without details, its code still gives its kind.
+func (e *OperationErrorErrors) Facts() Facts {
+	if len(e.ErrorDetails) > 0 {
+		return e.ErrorDetails[0].ErrorInfo.Facts()
+	}
+	for kind, w := range wording {
+		if w.code != "" && w.code == e.Code {
+			return Facts{Kind: kind}
+		}
+	}
+	return Facts{}
+}
