@@ -89,7 +89,8 @@ func (c *Config) check() error {
 	case remote && c.Sandbox && !c.OpenSandbox:
 		return fmt.Errorf("a sandbox makes everyone the operator, so it listens only on loopback; to listen on %s anyway, add --sandbox-allow-remote", c.Listen)
 	case remote && !c.Sandbox && c.TLSCert == "" && !c.PlainHTTP:
-		return fmt.Errorf("tokens would cross the network in the clear on %s; give --tls-cert and --tls-key, or --allow-plain-http behind a proxy that adds TLS", c.Listen)
+		const remedy = "give --tls-cert and --tls-key, or --allow-plain-http behind a proxy that adds TLS"
+		return fmt.Errorf("tokens would cross the network in the clear on %s; %s", c.Listen, remedy)
 	case c.RateLimit < 0:
 		return errors.New("--rate-limit cannot be negative")
 	case c.OIDC.Issuer != "" && c.OIDC.ClientID == "":

@@ -1,15 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/api/compute"
@@ -39,7 +36,8 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 	config := compute.Config{Control: c, Identify: gate.Identify, Tools: tools, Observe: cfg.Observe, Log: cfg.Log}
 	if tools != nil {
 		config.Observe = func(call berthv1.Call) {
-			if tools.Log.Add(call); cfg.Observe != nil {
+			tools.Log.Add(call)
+			if cfg.Observe != nil {
 				cfg.Observe(call)
 			}
 		}
@@ -77,7 +75,8 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 				gce.WriteError(w, r, cfg.Log, err)
 			}
 		case cfg.Sandbox && !answersTo(cfg, r.Host):
-			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "This sandbox does not answer to the Host %q. Use 127.0.0.1, or start it with --allowed-host.", problem.Clip(r.Host)))
+			const wrongHost = "This sandbox does not answer to the Host %q. Use 127.0.0.1, or start it with --allowed-host."
+			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, wrongHost, problem.Clip(r.Host)))
 		case origins.Check(r) != nil:
 			gce.WriteError(w, r, cfg.Log, problem.New(problem.KindDenied, "A page from another origin may not make changes."))
 		case r.URL.Path == "/healthz":
@@ -116,33 +115,3 @@ func answersTo(cfg Config, hostPort string) bool {
 	_, err := netip.ParseAddr(host)
 	return cfg.OpenSandbox && err == nil
 }
-
-// logged logs changes and refusals, and reads too at debug level. It leaves out the
-// query and the headers, where secrets could be.
-func logged(log *slog.Logger, metrics Metrics, next http.HandlerFunc) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		start, reply := time.Now(), &statusWriter{w, http.StatusOK}
-		if next(reply, r); metrics != nil {
-			metrics.Observe(r.Pattern, reply.status, time.Since(start))
-		}
-		level := slog.LevelInfo
-		if r.Method == http.MethodGet && reply.status < http.StatusBadRequest {
-			level = slog.LevelDebug
-		}
-		if log.Enabled(r.Context(), level) {
-			log.Log(r.Context(), level, "request", "method", r.Method, "path", problem.Clip(cmp.Or(r.URL.Path, r.Host)), "status", reply.status, "duration", time.Since(start), "remote", r.RemoteAddr)
-		}
-	})
-}
-
-type statusWriter struct {
-	http.ResponseWriter
-	status int
-}
-
-func (w *statusWriter) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -47,7 +47,8 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 		if types == nil && cfg.Groups == nil && !cfg.Demo {
 			return nil
 		}
-		self := client.InProcess(apis(compute.Config{Control: c, Identify: func(*http.Request) (iam.Caller, error) { return iam.System, nil }, Log: cfg.Log}, cfg.Data))
+		asSystem := func(*http.Request) (iam.Caller, error) { return iam.System, nil }
+		self := client.InProcess(apis(compute.Config{Control: c, Identify: asSystem, Log: cfg.Log}, cfg.Data))
 		if types != nil {
 			if err := self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil); err != nil {
 				return fmt.Errorf("%s: %w", cfg.MachineTypes, err)
@@ -77,7 +78,8 @@ func importOnce(ctx context.Context, c *control.Control, self *client.Client, cf
 		return nil
 	}
 	var result berthv1.FleetChange
-	if err := self.Do(ctx, http.MethodPost, "/berth/v1/hosts", berthv1.Import{Groups: cfg.Groups, MachineType: cfg.FleetOptions.MachineType}, &result); err != nil {
+	fleet := berthv1.Import{Groups: cfg.Groups, MachineType: cfg.FleetOptions.MachineType}
+	if err := self.Do(ctx, http.MethodPost, "/berth/v1/hosts", fleet, &result); err != nil {
 		return err
 	}
 	cfg.Log.Info("fleet imported", "added", result.Added, "moved", result.Moved, "unchanged", result.Unchanged, "unlisted", result.Unlisted)

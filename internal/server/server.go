@@ -125,7 +125,8 @@ func (s *Server) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 		_ = listener.Close() // shutting the server down has usually closed it
 		return nil
 	})
-	if s.URL = "http://" + listener.Addr().String(); cfg.TLSCert == "" {
+	s.URL = "http://" + listener.Addr().String()
+	if cfg.TLSCert == "" {
 		return listener, nil
 	}
 	cert, err := tls.LoadX509KeyPair(cfg.TLSCert, cfg.TLSKey)

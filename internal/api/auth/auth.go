@@ -54,7 +54,8 @@ func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
 	case g.control.Sandbox():
 		return iam.TheOperator, nil
 	case secret == "":
-		return iam.Caller{}, problem.New(problem.KindUnauthenticated, "Request is missing required authentication credential. Send a Berth token as 'Authorization: Bearer TOKEN'.")
+		const missing = "Request is missing required authentication credential. Send a Berth token as 'Authorization: Bearer TOKEN'."
+		return iam.Caller{}, problem.New(problem.KindUnauthenticated, missing)
 	}
 	return iam.Caller{}, problem.New(problem.KindUnauthenticated, "Request had invalid authentication credentials. This server did not issue the token.")
 }

@@ -55,7 +55,8 @@ func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
 	}
 	for _, d := range in.Disks {
 		if d.Type == "SCRATCH" {
-			props.LocalSsds = append(props.LocalSsds, gce.ReservedDisk{Interface: d.Interface, DiskSizeGb: cmp.Or(gce.Value(d.InitializeParams).DiskSizeGb, d.DiskSizeGb)})
+			size := cmp.Or(gce.Value(d.InitializeParams).DiskSizeGb, d.DiskSizeGb)
+			props.LocalSsds = append(props.LocalSsds, gce.ReservedDisk{Interface: d.Interface, DiskSizeGb: size})
 		}
 	}
 	if spec, err = props.Spec(); err == nil {
@@ -66,7 +67,12 @@ func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
 		gce.CheckText("minCpuPlatform", spec.MinCPUPlatform), gce.CheckText("resourcePolicies", spec.Policy))
 }
 
-var targetPattern = regexp.MustCompile(`^(?:projects/([^/]+)/(?:zones/[^/]+/)?reservations/)?([^/]+)(?:/reservationBlocks/([^/]+)(?:/reservationSubBlocks/([^/]+))?)?$`)
+const (
+	ownerPattern = `(?:projects/([^/]+)/(?:zones/[^/]+/)?reservations/)?`
+	blockPattern = `(?:/reservationBlocks/([^/]+)(?:/reservationSubBlocks/([^/]+))?)?`
+)
+
+var targetPattern = regexp.MustCompile(`^` + ownerPattern + `([^/]+)` + blockPattern + `$`)
 
 func (c *call) readAffinity(in gce.ReservationAffinity) (model.Affinity, error) {
 	const field, key = "reservationAffinity", gce.ReservationNameKey

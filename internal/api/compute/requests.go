@@ -2,9 +2,7 @@ package compute
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
@@ -58,7 +56,9 @@ func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error)
 			Maintenance: model.MaintenanceSettings{Scheduling: body.SchedulingType},
 		},
 	}
-	d.Count, d.SpecificOnly, d.Deployment = whole(sku.TotalCount), gce.Value(body.SpecificReservationRequired), body.DeploymentType
+	d.Count = whole(sku.TotalCount)
+	d.SpecificOnly = gce.Value(body.SpecificReservationRequired)
+	d.Deployment = body.DeploymentType
 	d.Mode = gce.Value(body.AdvancedDeploymentControl).ReservationOperationalMode
 	if gce.Value(body.EnableEmergentMaintenance) {
 		d.Maintenance.Emergent = new(true)
@@ -81,7 +81,9 @@ func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error)
 	}
 	d.DeleteAt, err = readEnd(d.Window.Start, "resource.autoCreatedReservationsDeleteTime", body.AutoCreatedReservationsDeleteTime,
 		"resource.autoCreatedReservationsDuration", body.AutoCreatedReservationsDuration)
-	if d.AutoDelete = gce.Value(body.AutoDeleteAutoCreatedReservations) || d.DeleteAt != 0; d.DeleteAt != 0 && !*cmp.Or(body.AutoDeleteAutoCreatedReservations, new(true)) {
+	autoDelete := body.AutoDeleteAutoCreatedReservations
+	d.AutoDelete = gce.Value(autoDelete) || d.DeleteAt != 0
+	if d.DeleteAt != 0 && autoDelete != nil && !*autoDelete {
 		return d, problem.Invalid("resource.autoDeleteAutoCreatedReservations", false, "It must be true when a delete time or duration is given.")
 	}
 	return d, err
@@ -98,105 +100,6 @@ func readEnd(start timeline.Time, timeField, text, durationField string, duratio
 		return 0, problem.Invalid(durationField, length, "Give %s or %s, not both.", timeField, durationField)
 	}
 	return min(start.Add(length), timeline.Last+1), nil
-}
-
-func updateRequest(c *call) (*gce.Operation, error) {
-	body, err := readBody[gce.FutureReservation](c, "resource")
-	if err != nil {
-		return nil, err
-	}
-	paths := c.maskPaths()
-	var present model.Sharing
-	if r, err := c.State.Request(c.Project.ID, c.name()); err == nil {
-		present = r.Latest().Sharing
-	}
-	sharing, named, err := c.readMaskedSharing(body.ShareSettings, paths, present)
-	if err != nil {
-		return nil, err
-	}
-	if paths, err = editablePaths(paths); err != nil {
-		return nil, err
-	}
-	if body.SpecificSkuProperties == nil && slices.Contains(paths, "specificSkuProperties.totalCount") {
-		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", "The mask names it, but the body does not have it. gcloud sends --total-count only together with --machine-type.")
-	}
-	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*model.Request, error) {
-		return tx.UpdateRequest(project, name, func(d *model.Draft) error {
-			for _, consumer := range named {
-				d.Sharing.Consumers = slices.DeleteFunc(slices.Clone(d.Sharing.Consumers), func(p string) bool { return p == consumer })
-				if slices.Contains(sharing.Consumers, consumer) {
-					d.Sharing = model.Sharing{Shared: true, Consumers: append(d.Sharing.Consumers, consumer)}
-				}
-			}
-			return c.applyMask(d, body, paths)
-		})
-	})
-}
-
-// editable lists the fields that an update may name. What lies under one may be named too.
-var editable = strings.Fields(`description namePrefix reservationName planningStatus timeWindow shareSettings
-	specificSkuProperties specificReservationRequired deploymentType schedulingType enableEmergentMaintenance
-	autoDeleteAutoCreatedReservations autoCreatedReservationsDeleteTime autoCreatedReservationsDuration
-	advancedDeploymentControl protectionTier`)
-
-// editablePaths checks a mask, and leaves out the projects that it names one by one.
-func editablePaths(mask []string) (paths []string, err error) {
-	if len(mask) == 0 {
-		return nil, problem.Invalid("updateMask", "", "Name the fields to change.")
-	}
-	for _, path := range mask {
-		if _, ok := sharedProject(path); ok {
-			continue
-		}
-		// gcloud names these two lists in the singular.
-		if strings.HasSuffix(path, ".guestAccelerator") || strings.HasSuffix(path, ".localSsd") {
-			path += "s"
-		}
-		parts := strings.Split(path, ".")
-		if !slices.Contains(editable, parts[0]) || !gce.HasField[gce.FutureReservation](parts) || len(parts) > 3 ||
-			strings.HasSuffix(path, ".sourceInstanceTemplate") || parts[0] == "shareSettings" && len(parts) > 2 {
-			return nil, problem.Invalid("updateMask", path, "This field of a future reservation cannot be updated.")
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
-}
-
-// applyMask writes the draft out as its author would have, copies the masked fields
-// over it, and reads it back as an insert does.
-func (c *call) applyMask(d *model.Draft, body *gce.FutureReservation, paths []string) error {
-	merged := c.draft(*d)
-	merged.ShareSettings = c.shareSettings(d.Sharing)
-	merged.ShareSettings.Projects = nil
-	merged.AutoDeleteAutoCreatedReservations, merged.AutoCreatedReservationsDeleteTime = new(d.AutoDelete), gce.UTC(d.DeleteAt)
-	merged.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}
-	merged.ProtectionTier = d.Protection
-	merged.SpecificSkuProperties = &gce.FutureReservationSpecificSKUProperties{
-		TotalCount: count(d.Count), InstanceProperties: propertiesOf(c.World.Global.Catalog.Added(d.Full)),
-	}
-	masked := func(prefix string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, prefix) })
-	}
-	if masked("timeWindow.duration") && gce.Value(gce.Value(body.TimeWindow).Duration) != (gce.Duration{}) {
-		merged.TimeWindow.EndTime = ""
-	}
-	if masked("autoCreatedReservationsDuration") || masked("autoDelete") && !gce.Value(body.AutoDeleteAutoCreatedReservations) {
-		merged.AutoCreatedReservationsDeleteTime = ""
-	}
-	if masked("autoCreatedReservations") && !masked("autoDelete") && !d.AutoDelete {
-		merged.AutoDeleteAutoCreatedReservations = nil
-	}
-	if masked("shareSettings.projects") || masked("shareSettings.shareType") && gce.Value(body.ShareSettings).ShareType != "SPECIFIC_PROJECTS" {
-		merged.ShareSettings.ProjectMap = nil
-	}
-	// Shorter paths go last, so that a longer one never writes into a part of the body.
-	for _, path := range slices.Backward(slices.Sorted(slices.Values(paths))) {
-		gce.CopyField(merged, body, strings.Split(path, "."))
-	}
-	next, err := c.readDraft(merged)
-	next.Template, next.Full.Policy = d.Template, d.Full.Policy
-	*d = next
-	return err
 }
 
 func cancelRequest(c *call) (*gce.Operation, error) {
@@ -228,7 +131,8 @@ func (c *call) draft(d model.Draft) *gce.FutureReservation {
 		out.ReservationMode = "CALENDAR"
 	}
 	if c.Version == gce.Beta {
-		if out.ProtectionTier = d.Protection; d.Mode != "" {
+		out.ProtectionTier = d.Protection
+		if d.Mode != "" {
 			out.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}
 		}
 	}
@@ -251,8 +155,12 @@ func (c *call) specs(spec model.RequestSpec) *gce.FutureReservationStatusLastKno
 
 func (c *call) request(z *zone.State, r *model.Request) *gce.FutureReservation {
 	out := c.draft(r.Draft())
-	out.Kind, out.Id, out.Name, out.CreationTimestamp = "compute#futureReservation", id(r.ID), r.Name, gce.Timestamp(r.Created)
-	out.Zone, out.SelfLink = c.projectLink("zones/"+z.Name), c.Link(z.Path(r.Project, "futureReservations", r.Name))
+	out.Kind = "compute#futureReservation"
+	out.Id = id(r.ID)
+	out.Name = r.Name
+	out.CreationTimestamp = gce.Timestamp(r.Created)
+	out.Zone = c.projectLink("zones/" + z.Name)
+	out.SelfLink = c.Link(z.Path(r.Project, "futureReservations", r.Name))
 	out.SelfLinkWithId = c.Link(z.Path(r.Project, "futureReservations", strconv.FormatUint(r.ID, 10)))
 	status := &gce.FutureReservationStatus{ProcurementStatus: string(r.Status()), AmendmentStatus: r.AmendmentOutcome}
 	if r.Reservation != "" || r.Deployment == model.Dense && (r.Stage == model.Drafting || r.Stage == model.PendingApproval) {
@@ -268,7 +176,8 @@ func (c *call) request(z *zone.State, r *model.Request) *gce.FutureReservation {
 	}
 	if r.Amendment != nil {
 		status.LastKnownGoodState = &gce.FutureReservationStatusLastKnownGoodState{
-			ProcurementStatus: string(r.Stage), Description: r.Description, NamePrefix: r.NamePrefix, LockTime: status.LockTime, FutureReservationSpecs: c.specs(r.RequestSpec),
+			ProcurementStatus: string(r.Stage), Description: r.Description, NamePrefix: r.NamePrefix,
+			LockTime: status.LockTime, FutureReservationSpecs: c.specs(r.RequestSpec),
 		}
 	}
 	if r.Template != nil {

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -18,7 +19,8 @@ const (
 )
 
 func showCalendar(c *call) error {
-	p := page{Title: "Capacity calendar", Actions: offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")))}
+	create := c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new"))
+	p := page{Title: "Capacity calendar", Actions: offered(create)}
 	var z *zone.State
 	pool, chosen, largest := model.PoolID(""), 0, 0
 	for _, name := range c.World.ZoneNames() {
@@ -26,14 +28,19 @@ func showCalendar(c *call) error {
 			key := name + "/" + candidate.MachineType()
 			// Unless the URL names a pool, the largest is shown.
 			hosts, _ := c.World.Zone(name).PoolSize(candidate)
-			if hosts = either(key == c.r.FormValue("pool"), zone.MaxCount*10, hosts); hosts > largest {
+			if key == c.r.FormValue("pool") {
+				hosts = math.MaxInt
+			}
+			if hosts > largest {
 				z, pool, chosen, largest = c.World.Zone(name), candidate, len(p.Tabs), hosts
 			}
 			p.Tabs = append(p.Tabs, tab{link: link{name + " · " + candidate.MachineType(), c.with("pool", key, "block", "", "page", "")}})
 		}
 	}
 	if z == nil {
-		p.Sections = []section{{Text: "There are no hosts yet. An operator adds them with 'berth fleet import'; in a sandbox, a pool appears with its first reservation."}}
+		const noHosts = "There are no hosts yet. An operator adds them with 'berth fleet import'; " +
+			"in a sandbox, a pool appears with its first reservation."
+		p.Sections = []section{{Text: noHosts}}
 		return c.show(p)
 	}
 	p.Tabs[chosen].Current = true
@@ -48,7 +55,9 @@ func showCalendar(c *call) error {
 	}
 	p.Sections = []section{
 		{Title: "Free hosts", Chart: c.freeChart(z, pool, w), Pager: &pager{
-			Text: "Each bar is the fewest hosts for sale at any time of a day, in UTC.", Previous: either(first.After(today), shifted(-calendarDays/2), ""), Next: shifted(calendarDays / 2),
+			Text:     "Each bar is the fewest hosts for sale at any time of a day, in UTC.",
+			Previous: either(first.After(today), shifted(-calendarDays/2), ""),
+			Next:     shifted(calendarDays / 2),
 		}},
 		c.bookingsSection(z, pool, w),
 	}
@@ -81,7 +90,8 @@ func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *c
 	for _, day := range daysOf(w) {
 		free, date := z.ForSale(pool, day.From(c.Now)), day.Start.Std().Format("2 Jan")
 		least, most = min(least, free), max(most, free)
-		height, tip := float64(free)*(bottom-top)/float64(max(1, hosts)), fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
+		height := float64(free) * (bottom - top) / float64(max(1, hosts))
+		tip := fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
 		ch.box(day, top, bottom-top, "taken", tip)
 		ch.box(day, bottom-height, height, "open", tip)
 		if n := z.Maintained(pool, day); n > 0 {
@@ -112,7 +122,9 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 		slices.SortStableFunc(bookings, func(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) })
 	case block >= 0:
 		racks := z.Block(pool, block)
-		s.Title, s.Actions, bookings = "Bookings in "+racks[0].Block, []link{{"All blocks", c.with("block", "", "page", "")}}, z.BookingsIn(racks, w)
+		s.Title = "Bookings in " + racks[0].Block
+		s.Actions = []link{{"All blocks", c.with("block", "", "page", "")}}
+		bookings = z.BookingsIn(racks, w)
 	case hosts > maxDrawn:
 		return c.blocksSection(z, pool, w)
 	default:
@@ -131,10 +143,12 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 	for i, b := range bookings[from:to] {
 		y, who := float64(rowHeight*(i+1)), holder(z.Name, b)
 		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
-		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End)))
+		tip := fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End))
+		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), tip)
 		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", strconv.Itoa(b.Count()), "")
 	}
-	ch.Label, ch.Legend = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from), []option{{"running", "Running"}, {"planned", "Approved"}}
+	ch.Label = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from)
+	ch.Legend = []option{{"running", "Running"}, {"planned", "Approved"}}
 	s.Chart, s.Pager = ch, pages
 	return s
 }
@@ -158,6 +172,7 @@ func (c *call) blocksSection(z *zone.State, pool model.PoolID, w timeline.Window
 			ch.box(day, y+2, rowHeight-4, class+either(o.Maintained > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
 		}
 	}
-	ch.Label, ch.Legend = "How full each block is, day by day. Choose a block to see its bookings.", []option{{"heat0", "Empty"}, {"heat2", "Half booked"}, {"heat4", "Over three quarters"}, {"heat0 ringed", "Maintenance"}}
+	ch.Label = "How full each block is, day by day. Choose a block to see its bookings."
+	ch.Legend = []option{{"heat0", "Empty"}, {"heat2", "Half booked"}, {"heat4", "Over three quarters"}, {"heat0 ringed", "Maintenance"}}
 	return section{Title: "Blocks", Text: ch.Label, Chart: ch, Pager: pages}
 }

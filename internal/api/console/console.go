@@ -5,12 +5,10 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"html/template"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -127,13 +125,15 @@ func New(ctl *control.Control, gate *auth.Gate, api http.Handler, log *slog.Logg
 		})
 	}
 	for _, rt := range Routes() {
-		if handle("GET "+rt.Path, rt.authorized); rt.Form {
+		handle("GET "+rt.Path, rt.authorized)
+		if rt.Form {
 			handle("POST "+rt.Path, rt.authorized)
 		}
 	}
 	handle("/sign-in", signIn)
 	handle("POST /sign-out", func(c *call) error { return c.redirect("/sign-in", gate.SignOut(c.w, c.r)) })
-	handle("/", Route{Permission: control.SignedIn, serve: func(*call) error { return problem.New(problem.KindNotFound, "There is no page at this address.") }}.authorized)
+	noPage := func(*call) error { return problem.New(problem.KindNotFound, "There is no page at this address.") }
+	handle("/", Route{Permission: control.SignedIn, serve: noPage}.authorized)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	return mux
 }
@@ -144,9 +144,15 @@ func (rt Route) authorized(c *call) error {
 		return err
 	}
 	r := c.r
+	target := model.Target{
+		Project:     r.PathValue("project"),
+		Reservation: r.PathValue("reservation"),
+		Block:       r.PathValue("block"),
+		SubBlock:    r.PathValue("subBlock"),
+	}
 	c.Access, err = c.control.Authorize(r.Context(), control.Call{
-		Caller: caller, Method: "console", Permission: rt.Permission, Path: r.URL.Path[1:], Zone: r.PathValue("zone"),
-		Target: model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation"), Block: r.PathValue("block"), SubBlock: r.PathValue("subBlock")},
+		Caller: caller, Method: "console", Permission: rt.Permission,
+		Path: r.URL.Path[1:], Zone: r.PathValue("zone"), Target: target,
 	})
 	if err != nil {
 		// The refusal is shown in the frame of the caller's own pages.
@@ -198,88 +204,4 @@ func (c *call) redirect(to string, err error) error {
 		http.Redirect(c.w, c.r, to, http.StatusSeeOther)
 	}
 	return err
-}
-
-// frame is what surrounds every page.
-type frame struct {
-	User, Project, Clock, Here string
-	Projects                   []string
-	Nav                        []tab
-	CanSignOut, CanMoveClock   bool
-}
-
-type framed struct {
-	page
-	Frame frame
-}
-
-func (c *call) frame() (f frame) {
-	if c.Access == nil {
-		return f
-	}
-	g := c.World.Global
-	f.User, f.Here, f.CanSignOut = c.Caller.Name(), c.r.URL.RequestURI(), auth.Credential(c.r) != ""
-	if c.control.Sandbox() {
-		f.Clock, f.CanMoveClock = when(c.Now), c.Can("berth.system.setClock")
-	}
-	for _, p := range g.VisibleProjects(c.Caller) {
-		f.Projects = append(f.Projects, p.ID)
-	}
-	if cookie, err := c.r.Cookie(projectCookie); c.Project != nil {
-		f.Project = c.Project.ID
-	} else if err == nil && slices.Contains(f.Projects, cookie.Value) {
-		f.Project = cookie.Value
-	} else {
-		f.Project = cmp.Or(f.Projects...)
-	}
-	for _, item := range [][3]string{
-		{"Reservations", "/projects/" + f.Project + "/reservations", "compute.reservations.list"},
-		{"Calendar", "/projects/" + f.Project + "/calendar", "compute.advice.calendarMode"},
-		{"Approvals", "/approvals", "berth.requests.list"}, {"Fleet", "/fleet", "berth.fleet.get"}, {"Audit", "/audit", "berth.audit.list"},
-	} {
-		if g.Allows(c.Caller, item[2], g.Project(f.Project)) && !strings.Contains(item[1], "//") {
-			current := strings.HasPrefix(c.r.URL.Path, item[1]) || item[0] == "Reservations" && strings.Contains(c.r.URL.Path, "reservations")
-			f.Nav = append(f.Nav, tab{link{item[0], item[1]}, current})
-		}
-	}
-	return f
-}
-
-// home goes to the picked project's reservations, or to whatever else the caller may see.
-func home(c *call) error {
-	f, g := c.frame(), c.World.Global
-	if project := cmp.Or(c.r.FormValue("project"), f.Project); project != "" {
-		tab := "/reservations"
-		if p := g.Project(project); !g.Allows(c.Caller, "compute.reservations.list", p) && g.Allows(c.Caller, "compute.futureReservations.list", p) {
-			tab = "/future-reservations"
-		}
-		return c.redirect("/projects/"+url.PathEscape(project)+tab, nil)
-	}
-	if c.Can("berth.tenants.update") {
-		return c.show(page{Title: "Welcome to Berth", Sections: []section{{Text: "There are no projects yet. Import your hosts, and create one:", Command: "berth fleet import fleet.csv\nberth projects create team-a"}}})
-	}
-	return c.show(page{Title: "Welcome to Berth", Sections: []section{{Text: "You hold no role in any project. Ask an operator to give you one."}}})
-}
-
-func signIn(c *call) error {
-	next := auth.LocalPath(c.r.FormValue("next"))
-	if c.r.Method != http.MethodPost {
-		return c.show(c.signInPage(next, ""))
-	}
-	err := c.gate.SignIn(c.w, c.r, c.r.PostFormValue("token"))
-	if e := problem.As(err); e != nil {
-		c.render(http.StatusUnauthorized, c.signInPage(next, gce.Message(e)))
-		return nil
-	}
-	return c.redirect(next, err)
-}
-
-func (c *call) signInPage(next, refusal string) page {
-	p := page{Title: "Sign in", Narrow: true, Sections: []section{{Form: &form{Action: "/sign-in?next=" + url.QueryEscape(next), Submit: "Sign in", Fields: []*field{
-		{Name: "token", Label: "Token", Kind: "password", Required: true, Error: refusal, Hint: "An operator issues one with 'berth tokens create'. The operator's own is in operator.token in the data folder."},
-	}}}}}
-	if c.gate.HasOIDC() {
-		p.Actions = []link{{"Sign in with your organization", "/auth/login?next=" + url.QueryEscape(next)}}
-	}
-	return p
 }

@@ -1,20 +1,14 @@
 package console
 
 import (
-	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
-	"github.com/berth/berth/internal/wire/berthv1"
-	"github.com/berth/berth/internal/wire/client"
-	"github.com/berth/berth/internal/wire/gce"
 )
 
 const blocksPerPage = 32
@@ -40,17 +34,22 @@ func holder(zoneName string, b *model.Booking) cell {
 }
 
 func showFleet(c *call) error {
-	pools := newTable("Pools", "There are no hosts yet. Add them with 'berth fleet import'.", "Zone", "Machine type", "Hosts", "For sale now", "Failed", "Blocks")
+	pools := newTable("Pools", "There are no hosts yet. Add them with 'berth fleet import'.",
+		"Zone", "Machine type", "Hosts", "For sale now", "Failed", "Blocks")
 	var alerts, risks []func(*table)
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
 		for _, pool := range z.Pools() {
 			hosts, failed := z.PoolSize(pool)
-			pools.add(text(name), linked(pool.MachineType(), poolURL(name, pool)), text(hosts), outOf(z.ForSale(pool, timeline.Window{Start: c.Now, End: c.Now + 1}), hosts), text(failed), text(z.BlockCount(pool)))
+			forSale := z.ForSale(pool, timeline.Window{Start: c.Now, End: c.Now + 1})
+			machineType := linked(pool.MachineType(), poolURL(name, pool))
+			pools.add(text(name), machineType, text(hosts), outOf(forSale, hosts), text(failed), text(z.BlockCount(pool)))
 		}
 		for _, a := range z.Alerts(c.Now) {
 			alerts = append(alerts, func(t *table) {
-				t.add(text(either(a.Host == "", "Interconnect", a.Host)), linked(a.SubBlock, rackURL(name, a.Pool, "", a.SubBlock)), text(name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note))
+				part := text(either(a.Host == "", "Interconnect", a.Host))
+				rack := linked(a.SubBlock, rackURL(name, a.Pool, "", a.SubBlock))
+				t.add(part, rack, text(name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note))
 			})
 		}
 		for _, b := range z.Risks() {
@@ -66,12 +65,14 @@ func showFleet(c *call) error {
 		}
 		return section{Title: title, Table: t, Pager: pages}
 	}
+	alertTable := newTable("Alerts", "Everything is healthy.", "Host", "Sub-block", "Zone", "State", "Since", "Reported by", "Reason")
 	p := page{Title: "Fleet", Sections: []section{
 		{Title: "Pools", Table: pools},
-		part("Failed and doubtful hardware", "alerts", newTable("Alerts", "Everything is healthy.", "Host", "Sub-block", "Zone", "State", "Since", "Reported by", "Reason"), alerts),
+		part("Failed and doubtful hardware", "alerts", alertTable, alerts),
 	}}
 	if c.Can("berth.bookings.list") {
-		p.Sections = append(p.Sections, part("Bookings at risk", "risks", newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start"), risks))
+		riskTable := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
+		p.Sections = append(p.Sections, part("Bookings at risk", "risks", riskTable, risks))
 	}
 	return c.show(p)
 }
@@ -90,7 +91,8 @@ func showPool(c *call) error {
 	if hosts == 0 {
 		return problem.NotFound(c.Path)
 	}
-	p, s := page{Title: c.Zone + " · " + pool.MachineType(), Trail: []link{{"Fleet", "/fleet"}}}, section{}
+	var s section
+	p := page{Title: c.Zone + " · " + pool.MachineType(), Trail: []link{{"Fleet", "/fleet"}}}
 	switch block := c.chosenBlock(c.State, pool); {
 	case block >= 0:
 		racks := c.State.Block(pool, block)
@@ -102,19 +104,32 @@ func showPool(c *call) error {
 			s.Map = append(s.Map, c.fleetBlock(c.State.Block(pool, i)))
 		}
 	default:
-		from, to, pages := c.paged("page", c.State.BlockCount(pool), blocksPerPage)
-		s.Table, s.Pager = newTable("Blocks", "", "Block", "Sub-blocks", "Hosts", "Booked", "In use", "Failed", "In maintenance", "Due"), pages
-		for i := from; i < to; i++ {
-			b := c.fleetBlock(c.State.Block(pool, i))
-			var u usage
-			for _, r := range b.Racks {
-				u = usage{u.size + r.size, u.reserved + r.reserved, u.used + r.used, u.failed + r.failed, u.ongoing + r.ongoing, u.pending + r.pending}
-			}
-			s.Table.add(linked(b.Name, c.with("block", strconv.Itoa(i+1), "page", "")), text(len(b.Racks)), text(u.size), outOf(u.reserved, u.size), outOf(u.used, u.size), text(u.failed), text(u.ongoing), text(u.pending))
-		}
+		s = c.blockTable(pool)
 	}
 	p.Sections = []section{s}
 	return c.show(p)
+}
+
+// blockTable stands in for the map of a pool that is too large to draw.
+func (c *call) blockTable(pool model.PoolID) section {
+	t := newTable("Blocks", "", "Block", "Sub-blocks", "Hosts", "Booked", "In use", "Failed", "In maintenance", "Due")
+	from, to, pages := c.paged("page", c.State.BlockCount(pool), blocksPerPage)
+	for i := from; i < to; i++ {
+		b := c.fleetBlock(c.State.Block(pool, i))
+		var u usage
+		for _, r := range b.Racks {
+			u.size += r.size
+			u.reserved += r.reserved
+			u.used += r.used
+			u.failed += r.failed
+			u.ongoing += r.ongoing
+			u.pending += r.pending
+		}
+		name := linked(b.Name, c.with("block", strconv.Itoa(i+1), "page", ""))
+		booked, used := outOf(u.reserved, u.size), outOf(u.used, u.size)
+		t.add(name, text(len(b.Racks)), text(u.size), booked, used, text(u.failed), text(u.ongoing), text(u.pending))
+	}
+	return section{Table: t, Pager: pages}
 }
 
 func (c *call) rack() (*model.SubBlock, error) {
@@ -131,9 +146,11 @@ func showRack(c *call) error {
 	}
 	toggle := func(h model.Health, host, what string) link {
 		verb := either(h.Fault != nil, "repair", "fail")
-		return c.offer("berth.health.update", "Mark "+what+either(h.Fault != nil, "as repaired", "as failed"), rackURL(c.Zone, sb.Pool, "/"+verb, sb.Name)+"&host="+host)
+		label := "Mark " + what + either(h.Fault != nil, "as repaired", "as failed")
+		return c.offer("berth.health.update", label, rackURL(c.Zone, sb.Pool, "/"+verb, sb.Name)+"&host="+host)
 	}
-	t, holders := newTable("Hosts", "", "Host", "Health", "Maintenance", "Held by", "Instance", "Action"), c.State.Holders(sb)
+	t := newTable("Hosts", "", "Host", "Health", "Maintenance", "Held by", "Instance", "Action")
+	holders := c.State.Holders(sb)
 	for i := range sb.Hosts {
 		h, held, instance := &sb.Hosts[i], text("Free"), cell{}
 		if b := holders[h.Name]; b != nil {
@@ -149,63 +166,18 @@ func showRack(c *call) error {
 			instance = text(in.Key())
 		}
 		action := toggle(h.Health, h.Name, "")
-		t.add(text(h.Name), health(h.Fault != nil), upcoming(view.UpcomingOn(sb, h, timeline.Forever)), held, instance, linked(action.Text, action.URL))
+		t.add(text(h.Name), health(h.Fault != nil), upcoming(view.UpcomingOn(sb, h, timeline.Forever)), held, instance, action.cell())
+	}
+	maintain := c.offer("berth.maintenance.update", "Schedule maintenance", rackURL(c.Zone, sb.Pool, "/maintain", sb.Name))
+	facts := []fact{
+		textFact("Cluster", sb.Cluster),
+		textFact("Block", sb.Block),
+		{Name: "Interconnect", cell: health(sb.Interconnect.Fault != nil)},
 	}
 	return c.show(page{
-		Title: sb.Name, Trail: []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool.MachineType(), poolURL(c.Zone, sb.Pool)}},
-		Actions: offered(c.offer("berth.maintenance.update", "Schedule maintenance", rackURL(c.Zone, sb.Pool, "/maintain", sb.Name)), toggle(sb.Interconnect, "", "interconnect ")),
-		Sections: []section{
-			{Facts: []fact{{Name: "Cluster", cell: text(sb.Cluster)}, {Name: "Block", cell: text(sb.Block)}, {Name: "Interconnect", cell: health(sb.Interconnect.Fault != nil)}}},
-			{Title: "Hosts", Table: t},
-		},
-	})
-}
-
-// changeHealth fails or repairs the host that the URL names or, with none, the rack's interconnect.
-func changeHealth(c *call) error {
-	sb, err := c.rack()
-	if err != nil {
-		return err
-	}
-	verb, host := gce.NameOf(c.r.URL.Path), c.r.URL.Query().Get("host")
-	state := either(verb == "fail", "failed", "repaired")
-	body, what, argument := berthv1.HealthChange{Hosts: []string{host}}, host, quote(host)
-	if host == "" {
-		body, what, argument = berthv1.HealthChange{SubBlocks: []string{sb.Name}}, "the interconnect of "+sb.Name, "--sub-block="+quote(sb.Name)
-	} else if sb.Host(host) == nil {
-		return problem.New(problem.KindNotFound, "The sub-block has no such host.")
-	}
-	f := &form{Title: "Mark " + what + " as " + state, Submit: "Mark as " + state, Back: rackURL(c.Zone, sb.Pool, "", sb.Name), Base: fmt.Sprintf("berth fleet %s %s --zone=%s", verb, argument, c.Zone)}
-	if verb == "fail" {
-		f.Danger, f.Intro = true, "It stops being sold at once, and bookings are healed or planned anew."
-		f.Fields = []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", apiNames: []string{"reason"}}}
-	}
-	return c.run(f, func(do change) error {
-		body.Reason = f.text("reason")
-		return do(http.MethodPost, client.Path("/berth/v1/zones", c.Zone, verb), body)
-	})
-}
-
-func scheduleMaintenance(c *call) error {
-	sb, err := c.rack()
-	if err != nil {
-		return err
-	}
-	start := timeline.At(c.Now.Std().Truncate(timeline.Day).Add(7 * timeline.Day))
-	reasons, _ := gce.CheckEnum[gce.UpcomingMaintenance]("maintenanceReasons", "")
-	f := &form{
-		Title: "Schedule maintenance of " + sb.Name, Intro: "It covers every host and the interconnect. Hosts stay with their holders.", Submit: "Schedule",
-		Back: rackURL(c.Zone, sb.Pool, "", sb.Name), Base: "berth maintenance schedule --zone=" + c.Zone + " --sub-block=" + quote(sb.Name),
-		Fields: []*field{
-			{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start", Required: true, Values: timeValue(start), apiNames: []string{"startTime"}},
-			{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end", Required: true, Values: timeValue(start.Add(timeline.Day / 6)), apiNames: []string{"endTime"}},
-			{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(model.Scheduled), Options: options(model.Scheduled, model.Unscheduled), apiNames: []string{"type"}},
-			{Name: "reason", Label: "Reason", Kind: "select", Flag: "--reasons", Values: value("PLANNED_UPDATE"), Options: options(reasons...), apiNames: []string{"reasons"}},
-		},
-	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, client.Path("/berth/v1/zones", c.Zone, "maintenance"), berthv1.MaintenancePlan{
-			SubBlock: sb.Name, Type: f.text("type"), Reasons: strings.Fields(f.text("reason")), StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end")),
-		})
+		Title:    sb.Name,
+		Trail:    []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool.MachineType(), poolURL(c.Zone, sb.Pool)}},
+		Actions:  offered(maintain, toggle(sb.Interconnect, "", "interconnect ")),
+		Sections: []section{{Facts: facts}, {Title: "Hosts", Table: t}},
 	})
 }

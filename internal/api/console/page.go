@@ -40,6 +40,8 @@ type section struct {
 
 type link struct{ Text, URL string }
 
+func (l link) cell() cell { return linked(l.Text, l.URL) }
+
 type tab struct {
 	link
 	Current bool
@@ -57,6 +59,8 @@ type fact struct {
 	cell
 	Edit link
 }
+
+func textFact(name string, v any) fact { return fact{Name: name, cell: text(v)} }
 
 type step struct {
 	Name, When, Note string
@@ -149,7 +153,8 @@ func offered(links ...link) []link {
 func (c *call) with(pairs ...string) string {
 	query := maps.Clone(c.r.Form)
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}
@@ -165,7 +170,8 @@ func (c *call) paged(parameter string, total, size int) (from, to int, p *pager)
 	n = max(1, min(n, (total+size-1)/size))
 	from, to = (n-1)*size, min(n*size, total)
 	p = &pager{Text: fmt.Sprintf("%d–%d of %d", from+1, to, total)}
-	p.Previous, p.Next = either(from > 0, c.with(parameter, strconv.Itoa(n-1)), ""), either(to < total, c.with(parameter, strconv.Itoa(n+1)), "")
+	p.Previous = either(from > 0, c.with(parameter, strconv.Itoa(n-1)), "")
+	p.Next = either(to < total, c.with(parameter, strconv.Itoa(n+1)), "")
 	return from, to, p
 }
 

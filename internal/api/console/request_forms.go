@@ -22,15 +22,29 @@ type fit struct {
 	Windows []option
 }
 
-func (c *call) askFields(d model.Draft) []*field {
+func (c *call) requestFields(d model.Draft) []*field {
 	return []*field{
-		{Name: "count", Label: "Number of instances", Kind: "number", Flag: "--total-count", Required: true, Values: value(strconv.Itoa(d.Count)), apiNames: []string{"totalCount"}, kinds: noRoom},
-		{Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Flag: "--start-time", Required: true, Values: timeValue(d.Window.Start), apiNames: []string{"startTime"}},
-		{Name: "end", Label: "End (UTC)", Kind: "datetime-local", Flag: "--end-time", Required: true, Values: timeValue(d.Window.End), apiNames: []string{"endTime"}},
+		{
+			Name: "count", Label: "Number of instances", Kind: "number", Required: true,
+			Flag: "--total-count", Values: value(strconv.Itoa(d.Count)),
+			apiNames: []string{"totalCount"}, kinds: noRoom,
+		},
+		{
+			Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Required: true,
+			Flag: "--start-time", Values: timeValue(d.Window.Start),
+			apiNames: []string{"startTime"},
+		},
+		{
+			Name: "end", Label: "End (UTC)", Kind: "datetime-local", Required: true,
+			Flag: "--end-time", Values: timeValue(d.Window.End),
+			apiNames: []string{"endTime"},
+		},
 		descriptionField(d.Description),
 		{
-			Name: "auto", Label: "Delete the reservation at the end", Kind: "checkbox", Values: checked(d.AutoDelete), Hint: "Otherwise the booking is open-ended.",
-			Flag: "--auto-delete-auto-created-reservations", Off: "--no-auto-delete-auto-created-reservations",
+			Name: "auto", Label: "Delete the reservation at the end", Kind: "checkbox",
+			Values: checked(d.AutoDelete),
+			Hint:   "Otherwise the booking is open-ended.",
+			Flag:   "--auto-delete-auto-created-reservations", Off: "--no-auto-delete-auto-created-reservations",
 		},
 		denseField(d.Deployment == model.Dense), specificField(d.SpecificOnly), c.consumersField(d.Sharing.Consumers),
 	}
@@ -38,10 +52,18 @@ func (c *call) askFields(d model.Draft) []*field {
 
 func (f *form) requestBody() *gce.FutureReservation {
 	return &gce.FutureReservation{
-		Name: f.text("name"), Description: f.text("description"), ShareSettings: f.sharing(), PlanningStatus: either(f.on("submit"), "SUBMITTED", ""),
-		DeploymentType: either(f.on("dense"), model.Dense, ""), SpecificReservationRequired: new(f.on("specific")), AutoDeleteAutoCreatedReservations: new(f.on("auto")),
-		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end"))},
-		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(f.count())), InstanceProperties: &gce.ReservedProperties{MachineType: f.text("type")}},
+		Name:                              f.text("name"),
+		Description:                       f.text("description"),
+		ShareSettings:                     f.sharing(),
+		PlanningStatus:                    either(f.on("submit"), "SUBMITTED", ""),
+		DeploymentType:                    f.deployment(),
+		SpecificReservationRequired:       new(f.on("specific")),
+		AutoDeleteAutoCreatedReservations: new(f.on("auto")),
+		TimeWindow:                        &gce.FutureReservationTimeWindow{StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end"))},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{
+			TotalCount:         new(gce.Int64(f.count())),
+			InstanceProperties: f.machine(),
+		},
 	}
 }
 
@@ -59,7 +81,9 @@ func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 		return problem.Invalid("zone", f.text("zone"), "Unknown zone.")
 	}
 	d := model.Draft{Options: model.Options{AutoDelete: f.on("auto")}}
-	d.Count, d.Deployment, d.Window = f.count(), either(f.on("dense"), model.Dense, ""), timeline.Window{Start: f.time("start"), End: f.time("end")}
+	d.Count = f.count()
+	d.Deployment = f.deployment()
+	d.Window = timeline.Window{Start: f.time("start"), End: f.time("end")}
 	var err error
 	if old != nil {
 		d.Full = old.Latest().Full
@@ -76,7 +100,7 @@ func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 	case !e.InOperation():
 		return e
 	default:
-		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: brief(e), Windows: c.windowsFor(tx, d)}
+		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: shortRefusal(e), Windows: c.windowsFor(tx, d)}
 	}
 	return errChecked
 }
@@ -104,11 +128,19 @@ func (c *call) checkLabel() string {
 func createRequest(c *call) error {
 	start := timeline.At(c.Now.Std().Truncate(timeline.Day).Add(2 * timeline.Day))
 	usual := model.Draft{Options: model.Options{AutoDelete: true}}
-	usual.Count, usual.Deployment, usual.SpecificOnly, usual.Window = 1, model.Dense, true, timeline.Window{Start: start, End: start.Add(7 * timeline.Day)}
+	usual.Count = 1
+	usual.Deployment = model.Dense
+	usual.SpecificOnly = true
+	usual.Window = timeline.Window{Start: start, End: start.Add(7 * timeline.Day)}
 	f := &form{
-		Title: "Create a request", Submit: "Create", Check: c.checkLabel(), Back: c.projectURL("future-reservations"), Base: "berth compute future-reservations create --project=" + c.Project.ID,
-		Fields: slices.Concat(c.placeFields(), c.askFields(usual), []*field{
-			{Name: "submit", Label: "Submit it for approval now", Kind: "checkbox", Flag: "--planning-status=SUBMITTED", Values: checked(true), Hint: "Otherwise it is kept as a draft."},
+		Title: "Create a request", Submit: "Create", Check: c.checkLabel(), Back: c.projectURL("future-reservations"),
+		Base: "berth compute future-reservations create --project=" + c.Project.ID,
+		Fields: slices.Concat(c.identityFields(), c.requestFields(usual), []*field{
+			{
+				Name: "submit", Label: "Submit it for approval now", Kind: "checkbox",
+				Flag: "--planning-status=SUBMITTED", Values: checked(true),
+				Hint: "Otherwise it is kept as a draft.",
+			},
 		}),
 	}
 	return c.run(f, func(do change) error {
@@ -135,15 +167,32 @@ func (c *call) requestForm(title, verb string) (*form, *model.Request, string, e
 	}, r, c.compute(c.Zone, "futureReservations", r.Name), nil
 }
 
+// requestPaths gives the path in an update's mask for each field of the form.
+var requestPaths = []struct{ field, path string }{
+	{"count", "specificSkuProperties.totalCount"},
+	{"start", "timeWindow.startTime"},
+	{"end", "timeWindow.endTime"},
+	{"auto", "autoDeleteAutoCreatedReservations"},
+	{"dense", "deploymentType"},
+	{"specific", "specificReservationRequired"},
+	{"consumers", "shareSettings"},
+}
+
 func editRequest(c *call) error {
 	f, r, path, err := c.requestForm("Edit", "update")
 	if err != nil {
 		return err
 	}
 	d := r.Draft()
-	f.Submit, f.Check, f.Fields = "Save", c.checkLabel(), c.askFields(d)
-	f.field("dense").Off, f.field("specific").Off, f.field("consumers").Off = either(d.Deployment == model.Dense, "--deployment-type=FLEXIBLE", ""), "--no-require-specific-reservation", "--clear-share-settings"
-	f.Intro = either(r.Reservation != "", "A change to the hosts, the window or the sharing is an amendment. The present promise stands until an operator approves it.", "")
+	f.Submit = "Save"
+	f.Check = c.checkLabel()
+	f.Fields = c.requestFields(d)
+	f.field("dense").Off = either(d.Deployment == model.Dense, "--deployment-type=FLEXIBLE", "")
+	f.field("specific").Off = "--no-require-specific-reservation"
+	f.field("consumers").Off = "--clear-share-settings"
+	if r.Reservation != "" {
+		f.Intro = "A change to the hosts, the window or the sharing is an amendment. The present promise stands until an operator approves it."
+	}
 	shown := map[string]string{}
 	for _, field := range f.Fields {
 		shown[field.Name] = strings.Join(field.Values, ",")
@@ -154,12 +203,9 @@ func editRequest(c *call) error {
 		}
 		// Only what was edited is sent, so that a time with a fraction of a second is not amended by being shown.
 		mask := []string{"description"}
-		for _, pair := range [][2]string{
-			{"count", "specificSkuProperties.totalCount"}, {"start", "timeWindow.startTime"}, {"end", "timeWindow.endTime"}, {"auto", "autoDeleteAutoCreatedReservations"},
-			{"dense", "deploymentType"}, {"specific", "specificReservationRequired"}, {"consumers", "shareSettings"},
-		} {
-			if strings.Join(f.field(pair[0]).Values, ",") != shown[pair[0]] {
-				mask = append(mask, pair[1])
+		for _, edit := range requestPaths {
+			if strings.Join(f.field(edit.field).Values, ",") != shown[edit.field] {
+				mask = append(mask, edit.path)
 			}
 		}
 		return do(http.MethodPatch, path+"?updateMask="+strings.Join(mask, ","), f.requestBody())
@@ -171,7 +217,8 @@ func submitRequest(c *call) error {
 	if err != nil {
 		return err
 	}
-	f.Intro, f.Base = "It cannot be edited while it waits for an operator, and holds nothing until it is approved.", f.Base+" --planning-status=SUBMITTED"
+	f.Intro = "It cannot be edited while it waits for an operator, and holds nothing until it is approved."
+	f.Base += " --planning-status=SUBMITTED"
 	return c.run(f, func(do change) error {
 		return do(http.MethodPatch, path+"?updateMask=planningStatus", gce.FutureReservation{PlanningStatus: "SUBMITTED"})
 	})
@@ -182,6 +229,8 @@ func cancelRequest(c *call) error {
 	if err != nil {
 		return err
 	}
-	f.Intro, f.Submit, f.Danger = "Any hosts that it holds go back on sale. A cancelled request cannot be revived.", "Cancel request", true
+	f.Intro = "Any hosts that it holds go back on sale. A cancelled request cannot be revived."
+	f.Submit = "Cancel request"
+	f.Danger = true
 	return c.run(f, func(do change) error { return do(http.MethodPost, path+"/cancel", nil) })
 }

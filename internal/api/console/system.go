@@ -10,13 +10,18 @@ import (
 
 func listAudit(c *call) error {
 	search, refused := c.r.FormValue("filter"), c.r.FormValue("refused")
-	events, err := c.Audit(c.r.Context(), store.AuditQuery{Target: search, RefusedOnly: refused != "", Before: c.r.FormValue("before"), Limit: rowsPerPage + 1})
+	before := c.r.FormValue("before")
+	query := store.AuditQuery{Target: search, RefusedOnly: refused != "", Before: before, Limit: rowsPerPage + 1}
+	events, err := c.Audit(c.r.Context(), query)
 	if err != nil {
 		return err
 	}
 	t := newTable("Audit log", "No events match. The filter looks in each event's target.", "Time", "Actor", "Method", "Target", "Outcome", "Detail")
 	t.Filter, t.Keep = &search, map[string]string{"refused": refused}
-	pages := &pager{Text: "Newest first. 'berth audit --format=json' shows each record before and after.", Previous: either(c.r.FormValue("before") != "", c.with("before", ""), "")}
+	pages := &pager{
+		Text:     "Newest first. 'berth audit --format=json' shows each record before and after.",
+		Previous: either(before != "", c.with("before", ""), ""),
+	}
 	if len(events) > rowsPerPage {
 		events = events[:rowsPerPage]
 		pages.Next = c.with("before", events[rowsPerPage-1].ID)
@@ -37,8 +42,13 @@ func listAudit(c *call) error {
 func moveClock(c *call) error {
 	f := &form{
 		Title: "Move the clock", Intro: "Everything that falls due runs in order. The clock never runs backwards.", Submit: "Advance", Base: "berth clock advance",
-		Back:   auth.LocalPath(c.r.FormValue("next")),
-		Fields: []*field{{Name: "by", Label: "Advance by", Kind: "text", Flag: "NAME", Required: true, Values: value("1d"), apiNames: []string{"advance", "time"}, Hint: "Such as 30m, 12h or 7d."}},
+		Back: auth.LocalPath(c.r.FormValue("next")),
+		Fields: []*field{{
+			Name: "by", Label: "Advance by", Kind: "text", Required: true,
+			Flag: "NAME", Values: value("1d"),
+			apiNames: []string{"advance", "time"},
+			Hint:     "Such as 30m, 12h or 7d.",
+		}},
 	}
 	return c.run(f, func(do change) error {
 		return do(http.MethodPost, "/berth/v1/clock", berthv1.ClockMove{Advance: f.text("by")})

@@ -61,7 +61,7 @@ func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error)
 		r := p.View.Reservation
 		return berthv1.Pick{
 			SubBlock: p.View.Name(), Count: p.Count, Free: p.Free,
-			Reservation: "projects/" + r.Project + "/reservations/" + r.Name + "/reservationBlocks/" + p.View.Share.BlockName(r.Name) + "/reservationSubBlocks/" + p.View.Name(),
+			Reservation: affinityTarget(r, p.View.Share),
 		}
 	}), err
 }
@@ -130,4 +130,10 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 		return err
 	})
 	return out, err
+}
+
+// affinityTarget returns what an instance's reservation affinity names to land in one sub-block.
+func affinityTarget(r *model.Reservation, share *model.Share) string {
+	reservation := "projects/" + r.Project + "/reservations/" + r.Name
+	return reservation + "/reservationBlocks/" + share.BlockName(r.Name) + "/reservationSubBlocks/" + share.SubBlockName(r.Name)
 }

@@ -84,7 +84,8 @@ func listMaintenance(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Maintena
 }
 
 func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Maintenance, err error) {
-	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: slices.Compact(slices.Sorted(slices.Values(in.Reasons)))}
+	reasons := slices.Compact(slices.Sorted(slices.Values(in.Reasons)))
+	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: reasons}
 	if len(plan.Reasons) == 0 && plan.Type == model.Scheduled {
 		plan.Reasons = []string{"PLANNED_UPDATE"}
 	}

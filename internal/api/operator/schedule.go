@@ -15,7 +15,13 @@ import (
 
 func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 	z := c.State
-	out := berthv1.Schedule{Zone: z.Name, SubBlocks: []berthv1.Rack{}, Reservations: []berthv1.Assignment{}, Maintenance: outages(z), Reported: map[string]string{}}
+	out := berthv1.Schedule{
+		Zone:         z.Name,
+		SubBlocks:    []berthv1.Rack{},
+		Reservations: []berthv1.Assignment{},
+		Maintenance:  outages(z),
+		Reported:     map[string]string{},
+	}
 	var unusable []string
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
@@ -25,7 +31,8 @@ func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 				unusable = append(unusable, h.Name)
 			}
 		}
-		out.SubBlocks = append(out.SubBlocks, berthv1.Rack{Name: sb.Name, Block: sb.Block, Hosts: hostlist.Compress(convert(sb.Hosts, func(h model.Host) string { return h.Name }))})
+		names := convert(sb.Hosts, func(h model.Host) string { return h.Name })
+		out.SubBlocks = append(out.SubBlocks, berthv1.Rack{Name: sb.Name, Block: sb.Block, Hosts: hostlist.Compress(names)})
 	}
 	for r := range z.Reservations("", "") {
 		if b := z.BookingOf(r); b.Stage != model.Planned || in.Planned {
@@ -40,8 +47,10 @@ func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 
 func assignment(r *model.Reservation, b *model.Booking, machine *catalog.MachineType) berthv1.Assignment {
 	out := berthv1.Assignment{
-		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers, Started: b.Stage == model.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
-		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024), Parts: []berthv1.AssignmentPart{},
+		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers,
+		Started: b.Stage == model.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
+		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024),
+		Parts: []berthv1.AssignmentPart{},
 	}
 	for _, share := range b.Plan {
 		if len(share.Hosts) == 0 {

@@ -37,7 +37,8 @@ func listAudit(c *call, in *berthv1.AuditQuery) (out berthv1.List[berthv1.AuditE
 		return out, err
 	}
 	events, err := c.Audit(c.r.Context(), q)
-	if out = listOf(events, auditEvent); len(events) == q.Limit {
+	out = listOf(events, auditEvent)
+	if len(events) == q.Limit {
 		out.NextPageToken = events[len(events)-1].ID
 	}
 	return out, err

@@ -67,7 +67,8 @@ func setLimits(c *call, in *berthv1.Limits) (berthv1.Project, error) {
 		maps.Copy(hosts, limits.Hosts)
 		maps.Copy(hosts, in.Hosts)
 		maps.DeleteFunc(hosts, func(_ string, n int) bool { return n == -1 })
-		if limits.Hosts = hosts; len(hosts) == 0 {
+		limits.Hosts = hosts
+		if len(hosts) == 0 {
 			limits.Hosts = nil
 		}
 		readInt(&limits.AutoApprove, in.AutoApproveHosts)

@@ -49,8 +49,10 @@ func usageRow(r *usage.Row) berthv1.Usage {
 	hours := func(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
 	out := berthv1.Usage{
 		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host,
-		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered), UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
-		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered), UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle),
+		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered),
+		UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
+		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered),
+		UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle),
 	}
 	if r.Day != 0 {
 		out.Day = r.Day.Std().Format(time.DateOnly)

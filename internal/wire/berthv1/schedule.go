@@ -1,6 +1,6 @@
 package berthv1
 
-// ScheduleQuery chooses what a roster holds.
+// ScheduleQuery chooses what a schedule holds.
 type ScheduleQuery struct {
 	// Planned adds the reservations whose hosts have no names yet.
 	Planned bool `json:"planned,omitempty"`

@@ -25,7 +25,8 @@ func ParseSelection(text string, response reflect.Type) (Selection, error) {
 	}
 	p := selectionParser{rest: strings.ReplaceAll(text, " ", "")}
 	s := Selection{}
-	if p.list(s, response, 0); p.rest != "" && p.failure == "" {
+	p.list(s, response, 0)
+	if p.rest != "" && p.failure == "" {
 		p.failure = "Invalid field selection."
 	}
 	if p.failure != "" {
@@ -77,13 +78,15 @@ func (p *selectionParser) path(into Selection, t reflect.Type, depth int) {
 	case p.take("./"):
 		p.path(below, child, depth+1)
 	case p.take("("):
-		if p.list(below, child, depth+1); !p.take(")") && p.failure == "" {
+		p.list(below, child, depth+1)
+		if !p.take(")") && p.failure == "" {
 			p.failure = "A '(' has no ')'."
 		}
 	default:
 		whole = true
 	}
-	if into[name] = below; whole {
+	into[name] = below
+	if whole {
 		into[name] = nil
 	}
 }

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// topology lists a reservation's blocks, and draws them if they are few enough.
+func (c *call) topology(here string, v view.Reservation) []section {
+	empty := "It gets its blocks when it starts, at " + when(v.Booking.Window.Start) + "."
+	t := newTable("Blocks", empty, "Block ID", "Count", "In use", "Sub-blocks", "Health", "Maintenance")
+	from, to, pages := c.paged("page", len(v.Blocks), rowsPerPage)
+	var drawn []mapBlock
+	for _, b := range v.Blocks[from:to] {
+		url := c.offer("compute.reservationSubBlocks.list", "", here+"/blocks/"+b.Name()).URL
+		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), maintenanceCell(b.Maintenance))
+		if url != "" && v.Count <= maxDrawn {
+			drawn = append(drawn, c.reservedBlock(url, b.Name(), b.SubBlocks, v.Booking))
+		}
+	}
+	sections := []section{{Title: "Resource topology", Table: t, Pager: pages}}
+	if drawn != nil {
+		sections = append(sections, section{Title: "Rack map", Map: drawn})
+	}
+	return sections
+}
+
+func showBlock(c *call) error {
+	found, err := view.Find(c.State, c.Target)
+	if err != nil {
+		return err
+	}
+	b, up := found.Block, reservationURL(c.Project.ID, c.Zone, found.Reservation.Name)
+	from, to, pages := c.paged("page", len(b.SubBlocks), racksPerPage)
+	return c.show(page{Title: b.Name(), Badge: health(b.Degraded), Trail: []link{{found.Reservation.Name, up}}, Sections: []section{
+		{Map: []mapBlock{c.reservedBlock(up+"/blocks/"+b.Name(), b.Name(), b.SubBlocks[from:to], found.View.Booking)}, Pager: pages},
+	}})
+}
+
+func showSubBlock(c *call) error {
+	found, err := view.Find(c.State, c.Target)
+	if err != nil {
+		return err
+	}
+	v, up := found.SubBlock, reservationURL(c.Project.ID, c.Zone, found.Reservation.Name)
+	topologyID := func(level, name string) cell {
+		return text(c.World.Global.TopologyID(c.Project.Organization, c.Zone, level, name))
+	}
+	t := newTable("Hosts", "", "Host ID", "Health", "Maintenance", "Instance", "Action")
+	for _, name := range v.Share.Hosts {
+		h, instance, action := v.SubBlock.Host(name), text("Idle"), cell{}
+		switch in := c.State.InstanceOn(name); {
+		case in == nil && found.View.Booking.HasJobs(v.SubBlock, name):
+			instance = text("A scheduler's jobs")
+		case in == nil:
+		case in.Project != c.Project.ID || !c.Can("compute.instances.list"):
+			instance = text(in.ID) // as much as the API shows of another project's
+		default:
+			instance = text(in.Name)
+			if h.Fault == nil && c.World.Global.Allows(c.Caller, "compute.instances.update", c.Project) {
+				action = linked("Report as faulty", c.projectURL("zones/"+c.Zone+"/instances/"+in.Name+"/report"))
+			}
+		}
+		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
+	}
+	return c.show(page{
+		Title: v.Name(), Badge: health(v.Degraded), Trail: []link{{found.Reservation.Name, up}, {found.Block.Name(), up + "/blocks/" + found.Block.Name()}},
+		Actions: offered(
+			either(v.Maintenance.Hosts.Pending > 0, c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain"), link{}),
+			c.offer("compute.reservationSubBlocks.reportFaulty", "Report a fault", c.r.URL.Path+"/report")),
+		Sections: []section{
+			{Facts: []fact{
+				{Name: "Sub-block ID", cell: topologyID("subBlock", v.SubBlock.Name)},
+				{Name: "Interconnect", cell: health(v.SubBlock.Interconnect.Fault != nil)},
+				{Name: "Maintenance", cell: maintenanceCell(v.Maintenance)},
+			}},
+			{Title: "Hosts", Table: t},
+		},
+	})
+}
+
+func upcoming(u *view.Upcoming) cell {
+	if u == nil {
+		return cell{}
+	}
+	return cell{Text: either(u.Ongoing, "Ongoing since ", "Pending, from ") + when(u.Window.Start), Tone: either(u.Ongoing, "warn", "")}
+}

@@ -1,0 +1,98 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// identityFields asks for a name, a zone and a machine type. Pools that exist come first.
+func (c *call) identityFields() []*field {
+	zones, types := c.World.ZoneNames(), []string{}
+	first := &field{
+		Name: "zone", Label: "Zone", Kind: "select", Required: true,
+		Flag:     "--zone",
+		Options:  options(zones...),
+		apiNames: []string{"zone"},
+	}
+	for _, name := range zones {
+		for _, pool := range slices.Backward(c.World.Zone(name).Pools()) {
+			first.Values, types = value(name), slices.Insert(types, 0, pool.MachineType())
+		}
+	}
+	if c.control.Sandbox() || len(types) == 0 {
+		for m := range c.World.Global.Catalog.Types("") {
+			types = append(types, m.Name)
+		}
+	}
+	seen := map[string]bool{}
+	machine := &field{
+		Name: "type", Label: "Machine type", Kind: "select", Required: true,
+		Flag: "--machine-type", Values: value(types[0]),
+		apiNames: []string{"machineType"},
+	}
+	for _, name := range types {
+		if !seen[name] {
+			seen[name], machine.Options = true, append(machine.Options, option{name, name})
+		}
+	}
+	return []*field{
+		{
+			Name: "name", Label: "Name", Kind: "text", Required: true,
+			Flag: "NAME", Off: "NAME",
+			apiNames: []string{"name"}, kinds: []problem.Kind{problem.KindExists},
+			Hint: "Lower-case letters, digits and hyphens.",
+		},
+		first, machine,
+	}
+}
+
+func descriptionField(v string) *field {
+	return &field{
+		Name: "description", Label: "Description", Kind: "text",
+		Flag: "--description", Values: value(v),
+		apiNames: []string{"description"},
+	}
+}
+
+func denseField(on bool) *field {
+	return &field{
+		Name: "dense", Label: "Dense placement", Kind: "checkbox",
+		Flag: "--deployment-type=DENSE", Values: checked(on),
+		Hint: "A promise of the fewest sub-blocks and blocks.",
+	}
+}
+
+func specificField(on bool) *field {
+	return &field{
+		Name: "specific", Label: "Only for instances that name it", Kind: "checkbox",
+		Flag: "--require-specific-reservation", Values: checked(on),
+	}
+}
+
+func (c *call) consumersField(chosen []string) *field {
+	f := &field{
+		Name: "consumers", Label: "Consumer projects", Kind: "checkboxes",
+		Flag: "--share-with", Values: chosen,
+		apiNames: []string{"projectMap"},
+	}
+	for p := range c.World.Global.Projects() {
+		if p.Organization == c.Project.Organization && p != c.Project {
+			f.Options = append(f.Options, option{p.ID, p.ID})
+		}
+	}
+	f.Hint = either(f.Options == nil, "The organization has no other projects.", "Projects of this organization that may launch instances into it.")
+	return f
+}
+
+func (f *form) sharing() *gce.ShareSettings {
+	return either(f.on("consumers"), gce.SharedWith(f.field("consumers").Values), nil)
+}
+
+func (f *form) deployment() string { return either(f.on("dense"), model.Dense, "") }
+
+func (f *form) machine() *gce.ReservedProperties {
+	return &gce.ReservedProperties{MachineType: f.text("type")}
+}

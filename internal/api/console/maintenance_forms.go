@@ -1,0 +1,98 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// partForm starts a form about the call's reservation or sub-block, and returns that one's path in the API.
+func (c *call) partForm(title, verb string) (*form, string, error) {
+	found, err := view.Find(c.State, c.Target)
+	if err != nil {
+		return nil, "", err
+	}
+	name := found.Reservation.Name
+	parentPage := c.r.URL.Path[:strings.LastIndexByte(c.r.URL.Path, '/')]
+	f := &form{Title: title + " " + name, Submit: title, Back: parentPage, Base: c.command("compute reservations "+verb, name)}
+	if found.SubBlock == nil {
+		return f, c.compute(c.Zone, "reservations", name), nil
+	}
+	f.Title = title + " " + found.SubBlock.Name()
+	f.Base = c.command("compute reservations sub-blocks "+verb, name) + " --block-name=" + found.Block.Name() + " --sub-block-name=" + found.SubBlock.Name()
+	return f, c.compute(c.Zone, "reservations", name, "reservationBlocks", found.Block.Name(), "reservationSubBlocks", found.SubBlock.Name()), nil
+}
+
+func performMaintenance(c *call) error {
+	f, path, err := c.partForm("Maintain", "perform-maintenance")
+	if err != nil {
+		return err
+	}
+	f.Intro = "Pending maintenance starts now, and takes as long as was planned."
+	f.Submit = "Start maintenance"
+	if c.Target.SubBlock == "" {
+		f.Fields = []*field{{
+			Name: "scope", Label: "Hosts", Kind: "select",
+			Flag: "--scope", Values: value("ALL"),
+			Options: []option{{"ALL", "All"}, {"RUNNING_VMS", "Those with an instance"}, {"UNUSED_CAPACITY", "Idle ones"}},
+		}}
+	}
+	return c.run(f, func(do change) error {
+		return do(http.MethodPost, path+"/performMaintenance", gce.ReservationsPerformMaintenanceRequest{MaintenanceScope: f.text("scope")})
+	})
+}
+
+const faultIntro = "The hardware counts as failed until an operator repairs it."
+
+func behaviorField(behaviors ...string) *field {
+	return &field{
+		Name: "behavior", Label: "What you saw", Kind: "select",
+		Flag: "--fault-reasons=behavior", Values: value(behaviors[0]),
+		Options:  options(behaviors...),
+		apiNames: []string{"behavior"},
+	}
+}
+
+func reportSubBlock(c *call) error {
+	f, path, err := c.partForm("Report", "report-subblock-as-faulty")
+	if err != nil {
+		return err
+	}
+	f.Intro = faultIntro
+	f.Danger = true
+	f.Fields = []*field{
+		{
+			Name: "component", Label: "What has failed", Kind: "select",
+			Flag: "--failure-component", Values: value("NVLINK_SWITCH"),
+			Options: []option{{"NVLINK_SWITCH", "The interconnect"}, {"MULTIPLE_FAULTY_HOSTS", "Its hosts"}},
+		},
+		behaviorField("PERFORMANCE", "SWITCH_FAILURE", "GPU_ERROR", "SILENT_DATA_CORRUPTION"),
+	}
+	return c.run(f, func(do change) error {
+		return do(http.MethodPost, path+"/reportFaulty", gce.ReservationSubBlocksReportFaultyRequest{
+			FailureComponent: f.text("component"), FaultReasons: []gce.ReservationSubBlocksReportFaultyRequestFaultReason{{Behavior: f.text("behavior")}},
+		})
+	})
+}
+
+func reportHost(c *call) error {
+	in, err := c.State.Instance(c.Project.ID, c.r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	f := &form{
+		Title: "Report the host of " + in.Name, Intro: faultIntro, Submit: "Report", Danger: true, Back: c.projectURL("reservations"),
+		Base:   c.command("compute instances report-host-as-faulty", in.Name),
+		Fields: []*field{behaviorField("PERFORMANCE", "UNRECOVERABLE_GPU_ERROR", "SILENT_DATA_CORRUPTION", "CHIP_ERROR")},
+	}
+	if r, _ := c.State.Consumed(in); r != nil && r.Project == in.Project {
+		f.Back = reservationURL(r.Project, c.Zone, r.Name)
+	}
+	return c.run(f, func(do change) error {
+		return do(http.MethodPost, c.compute(c.Zone, "instances", in.Name, "reportHostAsFaulty"), gce.InstancesReportHostAsFaultyRequest{
+			FaultReasons: []gce.InstancesReportHostAsFaultyRequestFaultReason{{Behavior: f.text("behavior")}},
+		})
+	})
+}
