@@ -87,7 +87,8 @@ func (c *Config) check() error {
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
 	case remote && c.Sandbox && !c.OpenSandbox:
-		return fmt.Errorf("a sandbox makes everyone the operator, so it listens only on loopback; to listen on %s anyway, add --sandbox-allow-remote", c.Listen)
+		const loopbackOnly = "a sandbox makes everyone the operator, so it listens only on loopback; to listen on %s anyway, add --sandbox-allow-remote"
+		return fmt.Errorf(loopbackOnly, c.Listen)
 	case remote && !c.Sandbox && c.TLSCert == "" && !c.PlainHTTP:
 		const remedy = "give --tls-cert and --tls-key, or --allow-plain-http behind a proxy that adds TLS"
 		return fmt.Errorf("tokens would cross the network in the clear on %s; %s", c.Listen, remedy)

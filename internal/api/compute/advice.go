@@ -106,7 +106,8 @@ func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
 	case q.Longest < q.Duration:
 		return q, problem.Invalid(span+"maxDuration", times.MaxDuration, "It must be at least minDuration.")
 	case q.Starts.End != 0 && q.Starts.End < max(q.Starts.Start, c.Now):
-		return q, problem.Invalid(span+"startTimeNotLaterThan", times.StartTimeNotLaterThan, "It must be in the future, and no earlier than startTimeNotEarlierThan.")
+		const cause = "It must be in the future, and no earlier than startTimeNotEarlierThan."
+		return q, problem.Invalid(span+"startTimeNotLaterThan", times.StartTimeNotLaterThan, cause)
 	}
 	q.Project, q.Starts.Start = c.Project.ID, max(q.Starts.Start, c.World.Global.Soonest(c.Now))
 	return q, nil

@@ -95,7 +95,10 @@ func (c *call) block(v *view.Block) *gce.ReservationBlock {
 		Zone: c.projectLink(c.scope()), SelfLink: parent + v.Name(), SelfLinkWithId: parent + strconv.FormatUint(v.ID(), 10),
 		Count: &v.Count, InUseCount: &v.InUse, InUseHostCount: &v.InUse,
 		ReservationSubBlockCount: new(len(v.SubBlocks)), ReservationSubBlockInUseCount: &inUse,
-		PhysicalTopology: &gce.ReservationBlockPhysicalTopology{Cluster: first.SubBlock.Cluster, Block: c.topologyID(c.State, "block", first.SubBlock.Block)},
+		PhysicalTopology: &gce.ReservationBlockPhysicalTopology{
+			Cluster: first.SubBlock.Cluster,
+			Block:   c.topologyID(c.State, "block", first.SubBlock.Block),
+		},
 		HealthInfo: &gce.ReservationBlockHealthInfo{
 			HealthStatus:          healthStatus(v.Status),
 			HealthySubBlockCount:  &v.Health.Healthy,

@@ -196,7 +196,8 @@ func (c *call) placement(out *gce.Instance, z *zone.State, in *model.Instance) {
 		out.Status = "REPAIRING"
 	}
 	at := &gce.ResourceStatusPhysicalHostTopology{
-		Cluster: sb.Cluster, Block: c.topologyID(z, "block", sb.Block), Subblock: c.topologyID(z, "subBlock", sb.Name), Host: c.topologyID(z, "host", in.Host),
+		Cluster: sb.Cluster, Block: c.topologyID(z, "block", sb.Block),
+		Subblock: c.topologyID(z, "subBlock", sb.Name), Host: c.topologyID(z, "host", in.Host),
 	}
 	status.PhysicalHostTopology, status.PhysicalHost = at, "/"+at.Block+"/"+at.Subblock+"/"+at.Host
 	status.UpcomingMaintenance = upcomingMaintenance(view.UpcomingOn(sb, host, z.TenureEnd(in)))

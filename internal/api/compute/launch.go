@@ -28,7 +28,8 @@ func (c *call) readLaunch(prefix string, in gce.Instance) (model.Launch, error) 
 		l.Model = cmp.Or(l.Model, model.Spot)
 	}
 	// Keys are refused, since echoing them would show them to every reader.
-	if err := refuseUnsupported(prefix, &in, "scheduling.nodeAffinities", "scheduling.availabilityDomain", "scheduling.minNodeCpus", "sourceMachineImage",
+	if err := refuseUnsupported(prefix, &in, "scheduling.nodeAffinities", "scheduling.availabilityDomain", "scheduling.minNodeCpus",
+		"sourceMachineImage",
 		"instanceEncryptionKey.rawKey", "disks.diskEncryptionKey.rawKey", "disks.initializeParams.sourceImageEncryptionKey.rawKey",
 		"disks.initializeParams.sourceSnapshotEncryptionKey.rawKey", "params.resourceManagerTags"); err != nil {
 		return l, err
@@ -51,7 +52,8 @@ func (c *call) readLaunch(prefix string, in gce.Instance) (model.Launch, error) 
 
 func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {
 	props := gce.ReservedProperties{
-		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform, LocationHint: gce.Value(in.Scheduling).LocationHint, GuestAccelerators: in.GuestAccelerators,
+		MachineType: in.MachineType, MinCpuPlatform: in.MinCpuPlatform,
+		LocationHint: gce.Value(in.Scheduling).LocationHint, GuestAccelerators: in.GuestAccelerators,
 	}
 	for _, d := range in.Disks {
 		if d.Type == "SCRATCH" {
@@ -93,7 +95,8 @@ func (c *call) readAffinity(in gce.ReservationAffinity) (model.Affinity, error) 
 	for _, value := range in.Values {
 		m := targetPattern.FindStringSubmatch(gce.PathOf(value))
 		if m == nil {
-			return a, problem.Invalid(field+".values", value, "Write [projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]].")
+			const cause = "Write [projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK[/reservationSubBlocks/SUB_BLOCK]]."
+			return a, problem.Invalid(field+".values", value, cause)
 		}
 		target := model.Target{Project: cmp.Or(m[1], c.Project.ID), Reservation: m[2], Block: m[3], SubBlock: m[4]}
 		if owner := c.World.Global.Project(target.Project); owner != nil {

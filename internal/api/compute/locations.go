@@ -131,7 +131,10 @@ type managedProject struct {
 
 func getManagedProject(c *call) (*managedProject, error) {
 	p := c.Project
-	out := &managedProject{ProjectNumber: strconv.FormatUint(p.Number, 10), ProjectID: p.ID, Name: p.ID, LifecycleState: "ACTIVE", CreateTime: gce.UTC(p.Created)}
+	out := &managedProject{
+		ProjectNumber: strconv.FormatUint(p.Number, 10), ProjectID: p.ID, Name: p.ID,
+		LifecycleState: "ACTIVE", CreateTime: gce.UTC(p.Created),
+	}
 	out.Parent.Type, out.Parent.ID = "organization", strconv.FormatUint(c.World.Global.Organization(p.Organization).Number, 10)
 	return out, nil
 }

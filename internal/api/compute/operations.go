@@ -75,8 +75,10 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 	return c.operation(op), nil
 }
 
+type namedRecord interface{ Common() *record.Meta }
+
 // change is operate for a decision about one named resource of the call's zone.
-func change[R interface{ Common() *record.Meta }](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
+func change[R namedRecord](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
 	return c.operate(opType, c.State.Path(c.Project.ID, collection, name), control.Command{Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
 		r, err := decide(tx.Zones[0])
 		if err == nil {

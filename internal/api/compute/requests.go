@@ -76,7 +76,8 @@ func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error)
 	if d.Window.Start, err = gce.ParseTime("resource.timeWindow.startTime", window.StartTime); err != nil {
 		return d, err
 	}
-	if d.Window.End, err = readEnd(d.Window.Start, "resource.timeWindow.endTime", window.EndTime, "resource.timeWindow.duration", window.Duration); err != nil {
+	d.Window.End, err = readEnd(d.Window.Start, "resource.timeWindow.endTime", window.EndTime, "resource.timeWindow.duration", window.Duration)
+	if err != nil {
 		return d, err
 	}
 	d.DeleteAt, err = readEnd(d.Window.Start, "resource.autoCreatedReservationsDeleteTime", body.AutoCreatedReservationsDeleteTime,

@@ -94,7 +94,8 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 			return edit, problem.Invalid("paths", path, "The count is changed with the resize method.")
 		default:
 			if _, ok := sharedProject(path); !ok {
-				return edit, problem.Invalid("paths", path, "This property cannot be modified. To change it, create a replacement reservation, then delete this one.")
+				const cause = "This property cannot be modified. To change it, create a replacement reservation, then delete this one."
+				return edit, problem.Invalid("paths", path, cause)
 			}
 		}
 	}
@@ -105,7 +106,9 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 }
 
 // readMaskedSharing returns the body's sharing, and the ids of the projects that the paths name one by one.
-func (c *call) readMaskedSharing(settings *gce.ShareSettings, paths []string, present model.Sharing) (sharing model.Sharing, named []string, err error) {
+func (c *call) readMaskedSharing(
+	settings *gce.ShareSettings, paths []string, present model.Sharing,
+) (sharing model.Sharing, named []string, err error) {
 	if !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "shareSettings") }) {
 		return sharing, nil, nil
 	}

@@ -67,7 +67,8 @@ func projectsIn(s *gce.ShareSettings) []string {
 // ensureProjects makes the projects exist in a sandbox. It writes, so it comes before any decision.
 func (c *call) ensureProjects(projects []string) error {
 	if len(projects) > zone.MaxConsumers {
-		return problem.Invalid("resource.shareSettings.projectMap", len(projects), "A reservation can be shared with at most %d projects.", zone.MaxConsumers)
+		const cause = "A reservation can be shared with at most %d projects."
+		return problem.Invalid("resource.shareSettings.projectMap", len(projects), cause, zone.MaxConsumers)
 	}
 	return c.EnsureProjects(c.r.Context(), projects...)
 }

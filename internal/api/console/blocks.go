@@ -62,10 +62,11 @@ func showSubBlock(c *call) error {
 		}
 		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
 	}
+	maintain := c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain")
 	return c.show(page{
 		Title: v.Name(), Badge: health(v.Degraded), Trail: []link{{found.Reservation.Name, up}, {found.Block.Name(), up + "/blocks/" + found.Block.Name()}},
 		Actions: offered(
-			either(v.Maintenance.Hosts.Pending > 0, c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain"), link{}),
+			either(v.Maintenance.Hosts.Pending > 0, maintain, link{}),
 			c.offer("compute.reservationSubBlocks.reportFaulty", "Report a fault", c.r.URL.Path+"/report")),
 		Sections: []section{
 			{Facts: []fact{

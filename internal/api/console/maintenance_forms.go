@@ -21,7 +21,8 @@ func (c *call) partForm(title, verb string) (*form, string, error) {
 		return f, c.compute(c.Zone, "reservations", name), nil
 	}
 	f.Title = title + " " + found.SubBlock.Name()
-	f.Base = c.command("compute reservations sub-blocks "+verb, name) + " --block-name=" + found.Block.Name() + " --sub-block-name=" + found.SubBlock.Name()
+	f.Base = c.command("compute reservations sub-blocks "+verb, name)
+	f.Base += " --block-name=" + found.Block.Name() + " --sub-block-name=" + found.SubBlock.Name()
 	return f, c.compute(c.Zone, "reservations", name, "reservationBlocks", found.Block.Name(), "reservationSubBlocks", found.SubBlock.Name()), nil
 }
 

@@ -31,17 +31,22 @@ func listAudit(c *call) error {
 		for _, change := range e.Diff.Changes {
 			changed = append(changed, either(change.Before == nil, "+", either(change.After == nil, "−", ""))+change.Kind+" "+change.Key)
 		}
-		t.add(text(when(e.At)), text(e.Actor), text(e.Method), text(e.Target), badge(either(e.Refusal == "", "DONE", "REFUSED")), text(e.Refusal+few(changed)))
+		outcome := badge(either(e.Refusal == "", "DONE", "REFUSED"))
+		t.add(text(when(e.At)), text(e.Actor), text(e.Method), text(e.Target), outcome, text(e.Refusal+few(changed)))
 	}
 	return c.show(page{
 		Title: "Audit log", Sections: []section{{Table: t, Pager: pages}},
-		Tabs: []tab{{link{"Everything", c.with("refused", "", "before", "")}, refused == ""}, {link{"Refused", c.with("refused", "1", "before", "")}, refused != ""}},
+		Tabs: []tab{
+			{link{"Everything", c.with("refused", "", "before", "")}, refused == ""},
+			{link{"Refused", c.with("refused", "1", "before", "")}, refused != ""},
+		},
 	})
 }
 
 func moveClock(c *call) error {
 	f := &form{
-		Title: "Move the clock", Intro: "Everything that falls due runs in order. The clock never runs backwards.", Submit: "Advance", Base: "berth clock advance",
+		Title: "Move the clock", Intro: "Everything that falls due runs in order. The clock never runs backwards.",
+		Submit: "Advance", Base: "berth clock advance",
 		Back: auth.LocalPath(c.r.FormValue("next")),
 		Fields: []*field{{
 			Name: "by", Label: "Advance by", Kind: "text", Required: true,

@@ -64,7 +64,10 @@ func revokeToken(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 }
 
 func token(t *global.Token) berthv1.Token {
-	out := berthv1.Token{ID: t.ID, Member: t.Member, Description: t.Description, CreateTime: gce.UTC(t.Created), ExpireTime: gce.UTC(t.Expires), State: "ACTIVE"}
+	out := berthv1.Token{
+		ID: t.ID, Member: t.Member, Description: t.Description,
+		CreateTime: gce.UTC(t.Created), ExpireTime: gce.UTC(t.Expires), State: "ACTIVE",
+	}
 	switch {
 	case t.Revoked:
 		out.State = "REVOKED"

@@ -92,7 +92,8 @@ func request(z *zone.State, r *model.Request) berthv1.Request {
 	return berthv1.Request{
 		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: spec.Full.MachineType, Count: spec.Count,
 		Dense: spec.Deployment == model.Dense && !r.Loosened, StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End),
-		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(spec.Window)), OpenEnded: !r.LatestOptions().AutoDelete, Reservation: r.Reservation, Reason: r.Note(),
+		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(spec.Window)), OpenEnded: !r.LatestOptions().AutoDelete,
+		Reservation: r.Reservation, Reason: r.Note(),
 		History: convert(r.History, func(s model.Step) berthv1.Step {
 			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note}
 		}),

@@ -105,8 +105,9 @@ func pool(z *zone.State, name model.PoolID, now timeline.Time) berthv1.Pool {
 	return berthv1.Pool{
 		Zone: z.Name, MachineType: name.MachineType(), Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
 		Settings: berthv1.PoolSettings{
-			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime), SettleTime: timeline.FormatDuration(s.SettleTime),
-			EndNotice: timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
+			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime),
+			SettleTime: timeline.FormatDuration(s.SettleTime),
+			EndNotice:  timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
 			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
 		},
 	}

@@ -21,7 +21,10 @@ func webhookRoutes() []Route {
 		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
 		{post, "webhooks/{name}/rotate", "webhooks.rotate", "berth.webhooks.update", "Replace the secret, and show it once.", serve(rotateSecret)},
 		{post, "webhooks/{name}/enable", "webhooks.enable", "berth.webhooks.update", "Resume a disabled or throttled webhook.", serve(enableWebhook)},
-		{get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list", "List up to 1,000 messages that have not arrived.", serve(listDeliveries)},
+		{
+			get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list",
+			"List up to 1,000 messages that have not arrived.", serve(listDeliveries),
+		},
 	}
 }
 

@@ -77,7 +77,11 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		}
 		for r := range z.Reservations("", "") {
 			if v := view.Of(z, r); v.Booking.Stage == model.Started {
-				for desc, value := range map[*prometheus.Desc]int{reserved: r.Count, assured: v.Assured, used: v.InUse, degraded: map[bool]int{true: 1}[v.Degraded]} {
+				gauges := map[*prometheus.Desc]int{reserved: r.Count, assured: v.Assured, used: v.InUse, degraded: 0}
+				if v.Degraded {
+					gauges[degraded] = 1
+				}
+				for desc, value := range gauges {
 					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
 				}
 			}

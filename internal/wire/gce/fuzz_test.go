@@ -18,8 +18,10 @@ func encode(t *testing.T, v any) []byte {
 	return text
 }
 
-const sample = `{"name":"r","id":7,"specific_reservation":{"count":"2","instanceProperties":{"machineType":"m","localSsds":[{"diskSizeGb":375.0},null]}},
-	"shareSetting":{"shareType":"SPECIFIC_PROJECTS","projectMap":{"p":{"projectId":"p"},"q":null}},"specificReservationRequired":"true","deploymentType":""}`
+const sample = `{"name":"r","id":7,"specific_reservation":{"count":"2",
+	"instanceProperties":{"machineType":"m","localSsds":[{"diskSizeGb":375.0},null]}},
+	"shareSetting":{"shareType":"SPECIFIC_PROJECTS","projectMap":{"p":{"projectId":"p"},"q":null}},
+	"specificReservationRequired":"true","deploymentType":""}`
 
 // A body is refused as the caller's fault, or means the same when it is sent as Berth would write it.
 func FuzzDecode(f *testing.F) {
@@ -27,7 +29,12 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, pair := range [][2]any{{new(Reservation), new(Reservation)}, {new(FutureReservation), new(FutureReservation)}, {new(Instance), new(Instance)}} {
+		pairs := [][2]any{
+			{new(Reservation), new(Reservation)},
+			{new(FutureReservation), new(FutureReservation)},
+			{new(Instance), new(Instance)},
+		}
+		for _, pair := range pairs {
 			if err := Beta.DecodeLimited(body, "resource", nil, pair[0]); err != nil {
 				if problem.As(err) == nil {
 					t.Errorf("%q gives an error that is no refusal: %v", body, err)
@@ -44,7 +51,11 @@ func FuzzDecode(f *testing.F) {
 
 // Selecting twice is selecting once, and asking for everything besides gives everything.
 func FuzzSelection(f *testing.F) {
-	for _, seed := range []string{"name", "name,specificReservation(count,instanceProperties/machineType)", "shareSettings.projectMap.*.projectId", "*", "name("} {
+	seeds := []string{
+		"name", "name,specificReservation(count,instanceProperties/machineType)",
+		"shareSettings.projectMap.*.projectId", "*", "name(",
+	}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	var r Reservation
