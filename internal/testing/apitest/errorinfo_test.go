@@ -20,18 +20,33 @@ func (b berth) postForm(path string, values url.Values) reply {
 	return b.send("POST", path, values.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
 }
 
-func TestAnHTTPErrorCarriesAnErrorInfoThatGooglesClientsDoNotPrint(t *testing.T) {
+func TestGooglesAPISendsAnErrorInfoOnlyWhenAsked(t *testing.T) {
 	b := sandbox(t, 1)
-	r := b.get(inProject+"/zones/nowhere/reservations").refused(400, "Invalid value for field 'zone': 'nowhere'. Unknown zone.")
-	const want = `[{"errorInfo":{"domain":"berth","metadatas":{"cause":"Unknown zone.","field":"zone","value":"nowhere"},"reason":"INVALID"}}]`
-	if r.at("error.errorDetails") != want || r.at("error.details") != "" || r.at("error.errors.0.#") != "3" {
-		t.Error(r.body)
+	const (
+		path = inProject + "/zones/nowhere/reservations"
+		info = `[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","domain":"berth",` +
+			`"metadata":{"cause":"Unknown zone.","field":"zone","value":"nowhere"},"reason":"INVALID"}]`
+	)
+	for _, r := range []reply{
+		b.get(path + "?$.xgafv=2"),
+		b.send("GET", path, "", http.Header{"X-Goog-Api-Format-Version": {"2"}}),
+		b.get("/berth/v1/zones/nowhere/windows"),
+	} {
+		r.refused(400, "Invalid value for field 'zone': 'nowhere'. Unknown zone.")
+		if r.at("error.details") != info {
+			t.Errorf("%s: %s", r.call, r.body)
+		}
+	}
+	if r := b.get(path); r.at("error.#") != "3" {
+		t.Errorf("unasked: %s", r.body)
 	}
 }
 
 func TestTheClientReadsARefusalsFacts(t *testing.T) {
 	b := sandbox(t, 1)
 	b.reserve("r", 10, `"deleteAtTime":"2027-01-05T00:00:00Z",`).ok()
+	b.reserve("full", 1, `"deleteAtTime":"2027-01-05T00:00:00Z",`).ok()
+	b.launch("team-a", "first", into("full")).ok()
 	b.request("q", 18, 10, 12, "").ok()
 	b.post(decisions+"/requests/q/approve", "").ok()
 	day := func(n int) timeline.Time { return timeline.At(newYear.Std().AddDate(0, 0, n-1)) }
@@ -53,7 +68,7 @@ func TestTheClientReadsARefusalsFacts(t *testing.T) {
 			Kind: problem.KindCapacity, Resource: "zones/" + zone, Shortfall: &problem.Shortfall{Requested: 10, LatestEnd: day(10)},
 		}},
 		{
-			inZone + "/instances", `{"name":"vm","machineType":"` + a4x + `","reservationAffinity":{"consumeReservationType":"ANY_RESERVATION_THEN_FAIL"}}`,
+			inZone + "/instances", `{` + into("full") + `"name":"vm","machineType":"` + a4x + `"}`,
 			gce.Facts{Kind: problem.KindTargetFull},
 		},
 	} {

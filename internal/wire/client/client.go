@@ -120,6 +120,7 @@ func (c *Client) request(ctx context.Context, method, path string, in any) (*htt
 	if c.IfMatch != "" && method != http.MethodGet {
 		req.Header.Set("If-Match", c.IfMatch)
 	}
+	req.Header.Set(gce.ErrorFormatHeader, "2")
 	req.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)

@@ -2,7 +2,9 @@ package gce
 
 import (
 	"maps"
+	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 )
@@ -25,9 +27,23 @@ const (
 	keyLatestEnd = "latestEndTime"
 )
 
-// ErrorDetail is one entry of the errorDetails of an HTTP error.
+// ErrorFormatHeader with the value 2 asks for the details of an HTTP error, as does $.xgafv=2 in the query.
+const ErrorFormatHeader = "X-Goog-Api-Format-Version"
+
+// wantsDetails reports whether a request's HTTP error is to have details. Google's API sends
+// them only when asked, since gcloud and the Go client print them in full with every error.
+func wantsDetails(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/berth/") || r.Header.Get(ErrorFormatHeader) == "2" || r.URL.Query().Get("$.xgafv") == "2"
+}
+
+const errorInfoType = "type.googleapis.com/google.rpc.ErrorInfo"
+
+// ErrorDetail is an ErrorInfo as an HTTP error spells it.
 type ErrorDetail struct {
-	ErrorInfo *ErrorInfo `json:"errorInfo"`
+	Type     string            `json:"@type"`
+	Reason   string            `json:"reason"`
+	Domain   string            `json:"domain"`
+	Metadata map[string]string `json:"metadata,omitempty"`
 }
 
 // errorInfo returns all the facts of a refusal. A fact that it does not have is left out.
@@ -103,10 +119,12 @@ func (info *ErrorInfo) Facts() Facts {
 
 // Facts reads the facts of an HTTP error.
 func (b *ErrorBody) Facts() Facts {
-	if len(b.Error.ErrorDetails) == 0 {
-		return Facts{}
+	for _, d := range b.Error.Details {
+		if d.Type == errorInfoType {
+			return (&ErrorInfo{Domain: d.Domain, Reason: d.Reason, Metadatas: d.Metadata}).Facts()
+		}
 	}
-	return b.Error.ErrorDetails[0].ErrorInfo.Facts()
+	return Facts{}
 }
 
 // Facts reads the facts of an operation's error. Without details, its code still gives its kind.

@@ -14,9 +14,8 @@ type ErrorBody struct {
 		Code    int         `json:"code"`
 		Message string      `json:"message"`
 		Errors  []ErrorItem `json:"errors"`
-		// ErrorDetails is named and shaped as in an operation. Under "details", where other Google
-		// APIs have it, gcloud and the Go client would print all of it with every error.
-		ErrorDetails []ErrorDetail `json:"errorDetails,omitempty"`
+		// Details has the facts of a refusal, for a caller that wants them.
+		Details []ErrorDetail `json:"details,omitempty"`
 	} `json:"error"`
 }
 
@@ -85,7 +84,8 @@ func Message(e *problem.Error) string {
 // Refusal returns the envelope of a refusal that is not inside an operation.
 func Refusal(e *problem.Error) *ErrorBody {
 	body := envelope(HTTPStatus(e), wording[e.Kind].reason, Message(e))
-	body.Error.ErrorDetails = []ErrorDetail{{errorInfo(e)}}
+	info := errorInfo(e)
+	body.Error.Details = []ErrorDetail{{Type: errorInfoType, Reason: info.Reason, Domain: info.Domain, Metadata: info.Metadatas}}
 	return body
 }
 
@@ -105,7 +105,7 @@ func (op *Operation) Fail(project string, e *problem.Error) {
 		zone := "projects/" + project + "/zones/" + e.Subject
 		item.Message = fmt.Sprintf("The zone '%s' does not have enough resources available to fulfill the request. %s", zone, e.Detail)
 	}
-// gcloud prints every detail of a refusal for capacity or quota, so those repeat nothing of their message.
+	// gcloud prints every detail of a refusal for capacity or quota, so those repeat nothing of their message.
 	switch {
 	case e.Kind != problem.KindCapacity && e.Kind != problem.KindQuota:
 		item.ErrorDetails = []OperationErrorErrorsErrorDetails{{ErrorInfo: errorInfo(e)}}

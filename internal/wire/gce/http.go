@@ -23,6 +23,9 @@ func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 		body = envelope(spelled.Status, spelled.Reason, spelled.Message)
 	case e != nil:
 		body = Refusal(e)
+		if !wantsDetails(r) {
+			body.Error.Details = nil
+		}
 		status := body.Error.Code
 		if status == http.StatusServiceUnavailable {
 			log.Error("the database is unavailable", "method", r.Method, "path", problem.Clip(r.URL.Path), "error", err)

@@ -62,7 +62,7 @@ type document struct {
 
 const (
 	overview = "Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. " +
-		"A refusal has its facts in error.errorDetails[0].errorInfo: reason is its kind, and metadatas holds those it has of " +
+		"A refusal has its facts in error.details[0], a google.rpc.ErrorInfo: reason is its kind, and metadata holds those it has of " +
 		"field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. " +
 		"A change that does not list If-Match refuses it."
 	ifMatch = "The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *."
