@@ -56,6 +56,15 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 		failure.Subject = cmp.Or(cmd.Zones...)
 		cmd.Decide = func(*control.Tx) error { return failure }
 	}
+	if c.ifMatch != nil {
+		decide := cmd.Decide
+		cmd.Decide = func(tx *control.Tx) error {
+			if err := c.ifMatch.Check(tx.Zones[0].State); err != nil {
+				return err
+			}
+			return decide(tx)
+		}
+	}
 	op, err := c.Write(c.r.Context(), cmd)
 	if err != nil {
 		return nil, err
@@ -66,8 +75,10 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 	return c.operation(op), nil
 }
 
+type namedRecord interface{ Common() *record.Meta }
+
 // change is operate for a decision about one named resource of the call's zone.
-func change[R interface{ Common() *record.Meta }](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
+func change[R namedRecord](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
 	return c.operate(opType, c.State.Path(c.Project.ID, collection, name), control.Command{Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
 		r, err := decide(tx.Zones[0])
 		if err == nil {
