@@ -72,7 +72,10 @@ func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
 func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Alert {
 		return convert(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
-			return berthv1.Alert{Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock, State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note}
+			return berthv1.Alert{
+				Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock,
+				State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note,
+			}
 		})
 	})
 }
@@ -84,7 +87,8 @@ func listMaintenance(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Maintena
 }
 
 func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Maintenance, err error) {
-	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: slices.Compact(slices.Sorted(slices.Values(in.Reasons)))}
+	reasons := slices.Compact(slices.Sorted(slices.Values(in.Reasons)))
+	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: reasons}
 	if len(plan.Reasons) == 0 && plan.Type == model.Scheduled {
 		plan.Reasons = []string{"PLANNED_UPDATE"}
 	}
