@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/cli/output"
 	"github.com/berth/berth/internal/wire/client"
 )
@@ -109,7 +110,7 @@ func adviceFor(err error) string {
 		return "Check the project, or ask an operator for a role with that permission: 'berth projects add-iam-policy-binding'."
 	case refusal.Reason == "ZONE_RESOURCE_POOL_EXHAUSTED" || refusal.Reason == "resourcePoolExhausted":
 		return "Ask for fewer hosts or a later start. 'berth capacity find' lists the windows that can be booked."
-	case refusal.Status == http.StatusNotFound && strings.Count(refusal.Message, "/") == 1 && strings.Contains(refusal.Message, "'projects/"):
+	case refusal.Kind == problem.KindNotFound && strings.HasPrefix(refusal.Resource, "projects/") && strings.Count(refusal.Resource, "/") == 1:
 		return "'berth projects list' shows your projects, and an operator adds one with 'berth projects create'."
 	}
 	return ""

@@ -1,11 +1,8 @@
 package zone
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -65,21 +62,6 @@ func (s *State) BookingsIn(subBlocks []*model.SubBlock, w timeline.Window) []*mo
 
 // Waiting returns the requests that need a decision, oldest first.
 func (s *State) Waiting() []*model.Request { return slices.Collect(s.waiting.Under("")) }
-
-// Version returns text that changes whenever someone edits the named reservation or
-// request. It is empty if there is none.
-func (s *State) Version(collection, project, name string) string {
-	var edited any
-	if r, err := s.Reservation(project, name); collection == "reservations" && err == nil {
-		edited = []any{r, s.BookingOf(r).Window.End}
-	} else if r, err := s.Request(project, name); collection == "futureReservations" && err == nil {
-		edited = []any{r.ID, r.Draft(), r.Status()}
-	} else {
-		return ""
-	}
-	doc, _ := json.Marshal(edited) // records always encode
-	return strconv.FormatUint(record.DerivedID(0, string(doc)), 36)
-}
 
 // Slack returns how many of a sub-block's working hosts are unbooked throughout w. It is negative if failures leave it short.
 func (s *State) Slack(sb *model.SubBlock, w timeline.Window) int {

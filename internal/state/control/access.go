@@ -165,7 +165,8 @@ func (a *Access) RequireOn(permission, project, path string) (*global.Project, e
 }
 
 func denied(permission, path string) error {
-	return problem.New(problem.KindDenied, "Required '%s' permission for '%s'", permission, problem.Clip(path))
+	path = problem.Clip(path)
+	return &problem.Error{Kind: problem.KindDenied, Subject: path, Detail: fmt.Sprintf("Required '%s' permission for '%s'", permission, path)}
 }
 
 // Service returns the name of the managed service that the caller is, or "".

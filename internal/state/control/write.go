@@ -42,13 +42,6 @@ type Tx struct {
 	Children  []*store.Operation
 }
 
-type expectation struct{}
-
-// Expect returns a context in which a write to a zone is refused unless unchanged holds under the zone's lock.
-func Expect(ctx context.Context, unchanged func(*zone.State) bool) context.Context {
-	return context.WithValue(ctx, expectation{}, unchanged)
-}
-
 // errAgain means that overdue events were committed in place of the command, or that it has more to lock.
 var errAgain = errors.New("control: start again")
 
@@ -143,9 +136,6 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	}
 
 	tx := w.begin(now, op)
-	if unchanged, ok := ctx.Value(expectation{}).(func(*zone.State) bool); ok && len(tx.Zones) == 1 && !unchanged(tx.Zones[0].State) {
-		return nil, problem.New(problem.KindConflict, "Someone else has changed this since you opened it.")
-	}
 	var diff auditDiff
 	switch err := cmd.Decide(tx); {
 	case err == nil && a.DryRun:

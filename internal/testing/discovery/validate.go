@@ -50,6 +50,11 @@ func Validate(call berthv1.Call) error {
 var errorEnvelope = object(map[string]*Schema{"error": object(map[string]*Schema{
 	"code": {Type: "integer", Format: "int32"}, "message": {Type: "string"},
 	"errors": {Type: "array", Items: object(map[string]*Schema{"message": {Type: "string"}, "domain": {Type: "string"}, "reason": {Type: "string"}})},
+	// details holds a google.rpc.ErrorInfo, for a caller that asks.
+	"details": {Type: "array", Items: object(map[string]*Schema{
+		"@type": {Type: "string"}, "domain": {Type: "string"}, "reason": {Type: "string"},
+		"metadata": {Type: "object", Values: &Schema{Type: "string"}},
+	})},
 })})
 
 func object(properties map[string]*Schema) *Schema {
