@@ -1,22 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/scheduler"
-	"github.com/berth/berth/internal/scheduler/kube"
-	"github.com/berth/berth/internal/scheduler/slurm"
-	"github.com/berth/berth/internal/wire/inventory"
 )
-
-const namespacesHelp = "PROJECT=LIST: the namespaces that may use a project's queues (default the one named as the project)"
 
 func (a *app) syncCommand() *command {
 	return group("sync", "Have a scheduler enforce a zone's bookings, and feed its view of the hosts back",
@@ -44,7 +36,8 @@ func (a *app) syncer(about help, planned bool, connect func() (scheduler.Schedul
 		pass := func(s scheduler.Scheduler) (*scheduler.Report, error) {
 			berth := a.client()
 			berth.HTTP = &http.Client{Timeout: time.Minute}
-			return scheduler.Pass(a.cmd.Context(), berth, scheduler.Query{Zone: zone, Planned: planned}, s, a.dryRun)
+			options := scheduler.Options{Query: scheduler.Query{Zone: zone, Planned: planned}, Interval: interval, DryRun: a.dryRun}
+			return scheduler.Pass(a.cmd.Context(), berth, s, options)
 		}
 		if once || a.dryRun {
 			return a.showPass(pass(cluster))
@@ -125,81 +118,4 @@ func eachMapping(flag string, values []string, take func(project, list string) e
 		}
 	}
 	return nil
-}
-
-func (a *app) syncSlurm() *command {
-	var users, accounts []string
-	var file, scontrol string
-	about := help{
-		Use:   "slurm",
-		Short: "Keep one Slurm reservation for each of Berth's",
-		Example: "sync slurm --zone=us-central1-a --accounts=research=physics,biology --dry-run\n" +
-			"sync slurm --zone=us-central1-a --map=examples/slurm-map.yaml",
-	}
-	connect := func() (scheduler.Scheduler, error) {
-		access := slurm.Access{}
-		if file != "" {
-			data, err := inventory.ReadText(file)
-			if err == nil {
-				err = access.Read(data)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file, err)
-			}
-		}
-		return &slurm.Cluster{Scontrol: scontrol, Access: access}, cmp.Or(
-			eachMapping("users", users, func(project, list string) error { return access.Add(project, slurm.Members{Users: []string{list}}) }),
-			eachMapping("accounts", accounts, func(project, list string) error { return access.Add(project, slurm.Members{Accounts: []string{list}}) }),
-		)
-	}
-	cmd := a.syncer(about, false, connect)
-	f := cmd.Flags()
-	f.StringArrayVar(&users, "users", nil, "PROJECT=LIST: the Slurm users of a project; give it once for each")
-	f.StringArrayVar(&accounts, "accounts", nil, "PROJECT=LIST: the Slurm accounts of a project")
-	f.StringVar(&file, "map", "", "a YAML file of each project's users and accounts, read at each pass")
-	f.StringVar(&scontrol, "scontrol", "scontrol", "the program")
-	return cmd
-}
-
-var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-
-func readNamespaces(values []string) (map[string][]string, error) {
-	all := map[string][]string{}
-	return all, eachMapping("namespaces", values, func(project, list string) error {
-		for name := range strings.SplitSeq(list, ",") {
-			all[project] = append(all[project], name)
-			if !namespaceName.MatchString(name) {
-				return fmt.Errorf("%q is not a name of a namespace", name)
-			}
-		}
-		return nil
-	})
-}
-
-func (a *app) syncKubernetes() *command {
-	var kubeconfig, kubecontext string
-	var namespaces, conditions []string
-	about := help{
-		Use:   "kubernetes",
-		Short: "Label and taint each reservation's nodes, and keep its Kueue objects",
-		Example: "sync kubernetes --zone=us-central1-a --dry-run\n" +
-			"sync kubernetes --zone=us-central1-a --namespaces=research=training,evals --conditions=GpuUnhealthy",
-	}
-	connect := func() (scheduler.Scheduler, error) {
-		byProject, errFlag := readNamespaces(namespaces)
-		cluster, err := kube.Connect(kubeconfig, kubecontext)
-		if err := cmp.Or(errFlag, err); err != nil {
-			return nil, err
-		}
-		cluster.Namespaces, cluster.Conditions = byProject, conditions
-		return cluster, nil
-	}
-	cmd := a.syncer(about, true, connect)
-	f := cmd.Flags()
-	f.StringVar(&kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
-	f.StringVar(&kubecontext, "context", "", "the kubeconfig's context")
-	f.StringArrayVar(&namespaces, "namespaces", nil, namespacesHelp)
-	f.StringSliceVar(&conditions, "conditions", []string{"NetworkUnavailable"},
-		"node conditions that mean a failed host when true; not being Ready always does")
-	return cmd
 }

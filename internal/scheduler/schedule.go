@@ -3,11 +3,11 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 )
@@ -22,13 +22,17 @@ type Query struct {
 // Schedule is a zone's reservations and maintenance, with its lists expanded and its times read.
 type Schedule struct {
 	Zone string
+	// Time is Berth's clock when it was read.
+	Time time.Time
 	// Racks holds where each of the zone's hosts stands.
 	Racks        map[string]*berthv1.Rack
 	Reservations []Reservation
 	Maintenance  []Outage
 	Reported     map[string]string
 	// Out holds the hosts of which a feed can say nothing new.
-	Out        map[string]bool
+	Out map[string]bool
+	// Closed holds the hosts that must take no new work, since Berth has them as failed or retired.
+	Closed     map[string]bool
 	NoLeadTime []string
 }
 
@@ -40,7 +44,14 @@ type Reservation struct {
 	berthv1.Assignment
 	Window
 	Hosts map[string]berthv1.AssignmentPart
+	// EndNotice is how long before the end its holder is to be warned.
+	EndNotice time.Duration
+	// ClearAfter is the notice that foreign work on its hosts gets. With nil, none is removed.
+	ClearAfter *time.Duration
 }
+
+// Key returns PROJECT/NAME.
+func (r *Reservation) Key() string { return r.Project + "/" + r.Name }
 
 // Projects returns those that may use the reservation.
 func (r *Reservation) Projects() []string { return append([]string{r.Project}, r.Consumers...) }
@@ -71,38 +82,68 @@ func Fetch(ctx context.Context, berth *client.Client, q Query) (*Schedule, error
 	if err := berth.Do(ctx, http.MethodGet, path, berthv1.ScheduleQuery{Planned: q.Planned}, &in); err != nil {
 		return nil, err
 	}
-	var errs []error
-	expand := func(list string) []string {
-		hosts, err := hostlist.Expand(list)
-		errs = append(errs, err)
-		return hosts
+	var read reader
+	s := &Schedule{
+		Zone: q.Zone, Time: read.time(in.Time), Racks: map[string]*berthv1.Rack{},
+		Reported: in.Reported, Out: read.set(in.Out), Closed: read.set(in.Closed), NoLeadTime: in.NoLeadTime,
 	}
-	window := func(start, end string) Window {
-		from, errFrom := time.Parse(time.RFC3339, start)
-		to, errTo := time.Parse(time.RFC3339, cmp.Or(end, time.Time{}.Format(time.RFC3339)))
-		errs = append(errs, errFrom, errTo)
-		return Window{from, to}
-	}
-	r := &Schedule{Zone: q.Zone, Racks: map[string]*berthv1.Rack{}, Reported: in.Reported, Out: map[string]bool{}, NoLeadTime: in.NoLeadTime}
 	for i, rack := range in.SubBlocks {
-		for _, host := range expand(rack.Hosts) {
-			r.Racks[host] = &in.SubBlocks[i]
+		for _, host := range read.hosts(rack.Hosts) {
+			s.Racks[host] = &in.SubBlocks[i]
 		}
-	}
-	for _, host := range expand(in.Out) {
-		r.Out[host] = true
 	}
 	for _, a := range in.Reservations {
-		hosts := map[string]berthv1.AssignmentPart{}
-		for _, part := range a.Parts {
-			for _, host := range expand(part.Hosts) {
-				hosts[host] = part
-			}
-		}
-		r.Reservations = append(r.Reservations, Reservation{a, window(a.StartTime, a.EndTime), hosts})
+		s.Reservations = append(s.Reservations, read.reservation(a))
 	}
 	for _, o := range in.Maintenance {
-		r.Maintenance = append(r.Maintenance, Outage{o.ID, o.Ongoing, window(o.StartTime, o.EndTime), expand(o.Hosts)})
+		s.Maintenance = append(s.Maintenance, Outage{o.ID, o.Ongoing, read.window(o.StartTime, o.EndTime), read.hosts(o.Hosts)})
 	}
-	return r, errors.Join(errs...)
+	return s, read.err
+}
+
+// reader reads a schedule's values, and keeps the first error. A value that is absent is zero.
+type reader struct{ err error }
+
+func (r *reader) reservation(a berthv1.Assignment) Reservation {
+	out := Reservation{
+		Assignment: a, Window: r.window(a.StartTime, a.EndTime),
+		Hosts: map[string]berthv1.AssignmentPart{}, EndNotice: r.duration(a.EndNotice),
+	}
+	for _, part := range a.Parts {
+		for _, host := range r.hosts(part.Hosts) {
+			out.Hosts[host] = part
+		}
+	}
+	if a.ClearAfter != "" {
+		out.ClearAfter = new(r.duration(a.ClearAfter))
+	}
+	return out
+}
+
+func (r *reader) hosts(list string) []string {
+	hosts, err := hostlist.Expand(list)
+	r.err = cmp.Or(r.err, err)
+	return hosts
+}
+
+func (r *reader) set(list string) map[string]bool {
+	set := map[string]bool{}
+	for _, host := range r.hosts(list) {
+		set[host] = true
+	}
+	return set
+}
+
+func (r *reader) window(start, end string) Window { return Window{r.time(start), r.time(end)} }
+
+func (r *reader) time(text string) time.Time {
+	t, err := time.Parse(time.RFC3339, cmp.Or(text, time.Time{}.Format(time.RFC3339)))
+	r.err = cmp.Or(r.err, err)
+	return t
+}
+
+func (r *reader) duration(text string) time.Duration {
+	d, err := timeline.ParseDuration(cmp.Or(text, "0s"))
+	r.err = cmp.Or(r.err, err)
+	return d
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -17,14 +18,18 @@ func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 	z := c.State
 	out := berthv1.Schedule{
 		Zone:         z.Name,
+		Time:         gce.UTC(c.Now.WholeSecond()),
 		SubBlocks:    []berthv1.Rack{},
 		Reservations: []berthv1.Assignment{},
 		Maintenance:  outages(z),
 		Reported:     map[string]string{},
 	}
-	var unusable []string
+	var unusable, closed []string
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
+			if h.Fault != nil || h.ServiceState == model.Retired {
+				closed = append(closed, h.Name)
+			}
 			if note, failed := h.Reported(); failed && h.ServiceState != model.Retired {
 				out.Reported[h.Name] = note
 			} else if h.ServiceState == model.Retired || h.Fault != nil && h.Fault.Source != model.ByFeed {
@@ -36,21 +41,27 @@ func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 	}
 	for r := range z.Reservations("", "") {
 		if b := z.BookingOf(r); b.Stage != model.Planned || in.Planned {
-			out.Reservations = append(out.Reservations, assignment(r, b, c.World.Global.Catalog.Type(b.Pool.MachineType())))
+			machine := c.World.Global.Catalog.Type(b.Pool.MachineType())
+			out.Reservations = append(out.Reservations, assignment(r, b, machine, z.Settings(b.Pool)))
 		}
 	}
-	out.Out = hostlist.Compress(unusable)
-	noLeadTime := slices.DeleteFunc(z.Pools(), func(pool model.PoolID) bool { return z.Settings(pool).LeadTime > 0 })
+	out.Out, out.Closed = hostlist.Compress(unusable), hostlist.Compress(closed)
+	noLeadTime := slices.DeleteFunc(z.Pools(), func(pool model.PoolID) bool { return z.Settings(pool).NameAhead() > 0 })
 	out.NoLeadTime = convert(noLeadTime, model.PoolID.MachineType)
 	return out, nil
 }
 
-func assignment(r *model.Reservation, b *model.Booking, machine *catalog.MachineType) berthv1.Assignment {
+func assignment(r *model.Reservation, b *model.Booking, machine *catalog.MachineType, pool model.PoolSettings) berthv1.Assignment {
 	out := berthv1.Assignment{
 		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers,
 		Started: b.Stage == model.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
 		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024),
-		Parts: []berthv1.AssignmentPart{},
+		Parts:   []berthv1.AssignmentPart{},
+		Version: r.EnforcedVersion(b), LeadTime: timeline.FormatDuration(pool.LeadTime),
+		EndNotice: timeline.FormatDuration(cmp.Or(pool.EndNotice, timeline.Day)),
+	}
+	if pool.ClearAfter != nil {
+		out.ClearAfter = timeline.FormatDuration(*pool.ClearAfter)
 	}
 	for _, share := range b.Plan {
 		if len(share.Hosts) == 0 {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 const manager = "berth"
@@ -53,7 +54,7 @@ func Connect(kubeconfig, kubecontext string) (*Cluster, error) {
 func (*Cluster) Name() string { return "Kubernetes" }
 
 // Observe implements scheduler.Scheduler.
-func (c *Cluster) Observe(ctx context.Context) (_ map[string]scheduler.Node, err error) {
+func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (_ *scheduler.Observation, err error) {
 	if c.nodes, err = list[node](ctx, c, nodeResource); err != nil {
 		return nil, fmt.Errorf("list the nodes: %w", err)
 	}
@@ -61,7 +62,7 @@ func (c *Cluster) Observe(ctx context.Context) (_ map[string]scheduler.Node, err
 	for _, n := range c.nodes {
 		seen[n.Metadata.Name] = scheduler.Node{Trouble: n.trouble(c.Conditions)}
 	}
-	return seen, nil
+	return &scheduler.Observation{Nodes: seen}, nil
 }
 
 // Enforce implements scheduler.Scheduler.
@@ -114,3 +115,9 @@ func labelValue(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return strings.TrimLeft(fmt.Sprintf("%s-%x", strings.TrimRight(clean[:min(len(clean), 52)], "-_."), sum[:5]), "-_.")
 }
+
+// Warn implements scheduler.Scheduler.
+func (*Cluster) Warn(context.Context, berthv1.Order) error { return errors.ErrUnsupported }
+
+// Remove implements scheduler.Scheduler.
+func (*Cluster) Remove(context.Context, berthv1.Order) error { return errors.ErrUnsupported }

@@ -53,13 +53,12 @@ func parseNodes(text string) map[string]scheduler.Node {
 		if !strings.HasPrefix(line, "NodeName=") {
 			continue
 		}
-		node := scheduler.Node{Busy: new(false)}
+		node := scheduler.Node{}
 		for state := range strings.SplitSeq(field(line, "State"), "+") {
 			switch state = strings.TrimRight(state, "*~#!%$@^-"); state {
 			case "DOWN", "DRAIN", "FAIL":
 				node.Trouble = cmp.Or(node.Trouble, state)
 			case "ALLOCATED", "MIXED", "COMPLETING":
-				*node.Busy = true
 			}
 		}
 		if m := reasonPattern.FindStringSubmatch(line); m != nil && node.Trouble != "" {

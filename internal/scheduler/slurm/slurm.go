@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // Cluster is a Slurm cluster, as scontrol reaches it.
@@ -30,10 +31,10 @@ type Cluster struct {
 func (*Cluster) Name() string { return "Slurm" }
 
 // Observe implements scheduler.Scheduler.
-func (c *Cluster) Observe(ctx context.Context) (map[string]scheduler.Node, error) {
+func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*scheduler.Observation, error) {
 	text, err := c.scontrol(ctx, "--oneliner", "--all", "show", "nodes")
 	c.nodes = parseNodes(text)
-	return c.nodes, err
+	return &scheduler.Observation{Nodes: c.nodes}, err
 }
 
 func (c *Cluster) reservations(ctx context.Context) (map[string]reservation, error) {
@@ -166,3 +167,9 @@ func (p pass) readBack(ctx context.Context, made []scheduler.Change) error {
 	}
 	return errors.Join(errs...)
 }
+
+// Warn implements scheduler.Scheduler.
+func (*Cluster) Warn(context.Context, berthv1.Order) error { return errors.ErrUnsupported }
+
+// Remove implements scheduler.Scheduler.
+func (*Cluster) Remove(context.Context, berthv1.Order) error { return errors.ErrUnsupported }

@@ -38,7 +38,8 @@ func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *sc
 			if meaning != "" {
 				report.Warnf("host %q is left out of %s, since scontrol would take it for %s; rename or remove it", host, name, meaning)
 			}
-			return meaning != "" || c.nodes[host].Busy == nil
+			_, known := c.nodes[host]
+			return meaning != "" || !known
 		})
 		r.start, r.end = w.Start.Truncate(time.Second), cmp.Or(w.End, never).Truncate(time.Second)
 		r.active = r.active || !r.start.After(now)

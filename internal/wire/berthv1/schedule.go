@@ -18,6 +18,10 @@ type Schedule struct {
 	Out string `json:"out,omitempty"`
 	// NoLeadTime holds the pools whose bookings get their hosts only at the start.
 	NoLeadTime []string `json:"noLeadTime,omitempty"`
+	// Time is Berth's clock, which in a sandbox is not the wall's.
+	Time string `json:"time,omitempty"`
+	// Closed holds, as a list with ranges, the hosts that must take no new work: they are failed, under repair or retired.
+	Closed string `json:"closed,omitempty"`
 }
 
 // Rack is a sub-block, by the names in the fleet file.
@@ -43,6 +47,12 @@ type Assignment struct {
 	CPUs     int              `json:"cpus"`
 	MemoryMB int              `json:"memoryMb"`
 	Parts    []AssignmentPart `json:"parts"`
+	// Version changes with anything that a scheduler must be told. A sync names it in its EnforcementReport.
+	Version string `json:"version,omitempty"`
+	// LeadTime, EndNotice and ClearAfter are its pool's. ClearAfter is absent where foreign work is never removed.
+	LeadTime   string `json:"leadTime,omitempty"`
+	EndNotice  string `json:"endNotice,omitempty"`
+	ClearAfter string `json:"clearAfter,omitempty"`
 }
 
 // AssignmentPart is a reservation's hosts in one sub-block. Once it has started, that and its block have the names that the holder knows.

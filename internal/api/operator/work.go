@@ -1,0 +1,152 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+const (
+	// maxWork bounds a report's jobs and pods, each counted once for every host that it has.
+	maxWork = 2_000_000
+	// maxWorkProjects bounds the projects that one job's user stands for.
+	maxWorkProjects = 100
+)
+
+func workRoutes() []Route {
+	const report = "berth.usage.report"
+	return []Route{
+		{
+			post, inZone + "/work", "work.report", report,
+			"Take the jobs and pods on every host, and answer which to warn or remove. It writes only on change.",
+			serveUpTo(maxFleetBody, takeWork),
+		},
+		{
+			post, inZone + "/enforcement", "enforcement.report", report,
+			"Take a sync's word on which reservations its scheduler holds. It writes only on change.",
+			serveUpTo(maxSavedBody, takeEnforcement),
+		},
+		{del, inZone + "/syncs/{name}", "syncs.forget", "berth.fleet.update", "Forget a sync, with all that it reported.", serve(forgetSync)},
+	}
+}
+
+// changeIfNew runs a decision that seldom changes anything. It waits for the zone's lock only if this time it does.
+func (c *call) changeIfNew(decide func(*zone.Tx) error) (changed bool, err error) {
+	trial := c.Scratch(c.State)
+	if err := decide(trial); err != nil {
+		return false, err
+	}
+	if _, changes := trial.Finish(); len(changes) == 0 {
+		return false, nil
+	}
+	return true, c.Change(c.r.Context(), decide)
+}
+
+func takeWork(c *call, in *berthv1.WorkReport) (out berthv1.WorkOutcome, err error) {
+	report, err := readWork(in)
+	if err != nil {
+		return out, err
+	}
+	out.Changed, err = c.changeIfNew(func(tx *zone.Tx) error {
+		orders, err := tx.ReportWork(report)
+		out.Orders = convert(orders, order)
+		return err
+	})
+	return out, err
+}
+
+func readWork(in *berthv1.WorkReport) (zone.WorkReport, error) {
+	report := zone.WorkReport{Scheduler: in.Scheduler}
+	hosts, err := expandHosts([]string{in.Hosts})
+	if err := cmp.Or(err, readDuration(&report.Interval, "interval", in.Interval)); err != nil {
+		return report, err
+	}
+	report.Hosts = make(map[string]*model.HostWork, len(hosts))
+	for _, host := range hosts {
+		report.Hosts[host] = &model.HostWork{Closed: problem.Clip(in.Closed[host])}
+	}
+	total := 0
+	for i := range in.Work {
+		work, hosts, err := readJob(&in.Work[i])
+		if err != nil {
+			return report, problem.Within(fmt.Sprintf("work[%d]", i), err)
+		}
+		if total += len(hosts); total > maxWork {
+			return report, problem.Invalid("work", total, "A report holds at most %d jobs and pods, each counted once for every host.", maxWork)
+		}
+		for _, host := range hosts {
+			seen := report.Hosts[host]
+			if seen == nil {
+				return report, problem.Invalid(fmt.Sprintf("work[%d].hosts", i), host, "It is not among the report's hosts.")
+			}
+			seen.Work = append(seen.Work, work)
+		}
+	}
+	// The same work in another order is no change.
+	for _, seen := range report.Hosts {
+		slices.SortFunc(seen.Work, func(a, b model.Work) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Run, b.Run)) })
+	}
+	return report, nil
+}
+
+func readJob(in *berthv1.Work) (model.Work, []string, error) {
+	const longest = 512
+	work := model.Work{ID: in.ID, Run: in.Run, User: in.User, Projects: in.Projects, Reservation: in.Reservation, GPUs: in.GPUs}
+	for _, text := range append([]string{in.ID, in.Run, in.User, in.Reservation}, in.Projects...) {
+		if len(text) > longest || strings.ContainsFunc(text, unicode.IsControl) {
+			return work, nil, problem.Invalid("id", text, "Each of its names must be one line of at most %d bytes.", longest)
+		}
+	}
+	if in.ID == "" {
+		return work, nil, problem.Invalid("id", "", "An id is required.")
+	}
+	hosts, errHosts := expandHosts([]string{in.Hosts})
+	var errEnd error
+	work.End, errEnd = gce.ParseTime("endTime", in.EndTime)
+	return work, hosts, cmp.Or(
+		errHosts, errEnd,
+		problem.CheckRange("gpus", in.GPUs, 0, zone.MaxCount), problem.CheckRange("projects", len(in.Projects), 0, maxWorkProjects),
+	)
+}
+
+func order(o zone.Order) berthv1.Order {
+	out := berthv1.Order{
+		Action: berthv1.Warn, ID: o.ID, Run: o.Run, User: o.User, Hosts: hostlist.Compress(o.Hosts),
+		Reservation: o.Booking.Holder.Key(), RemoveTime: gce.UTC(o.RemoveAt.WholeSecond()),
+	}
+	if o.Remove {
+		out.Action = berthv1.Remove
+	}
+	return out
+}
+
+func takeEnforcement(c *call, in *berthv1.EnforcementReport) (berthv1.Empty, error) {
+	report := zone.EnforcementReport{
+		Scheduler: in.Scheduler,
+		Failure:   problem.Clip(in.Failure),
+		Reservations: convert(in.Reservations, func(e berthv1.Enforcement) model.Enforcement {
+			return model.Enforcement{Reservation: e.Reservation, Version: problem.Clip(e.Version), Failure: problem.Clip(e.Failure)}
+		}),
+		Orders: convert(in.Orders, func(o berthv1.OrderOutcome) zone.OrderOutcome {
+			return zone.OrderOutcome{ID: o.ID, Run: o.Run, Failure: problem.Clip(o.Failure)}
+		}),
+	}
+	if err := readDuration(&report.Interval, "interval", in.Interval); err != nil {
+		return berthv1.Empty{}, err
+	}
+	_, err := c.changeIfNew(func(tx *zone.Tx) error { return tx.ReportEnforcement(report) })
+	return berthv1.Empty{}, err
+}
+
+func forgetSync(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
+	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.ForgetSync(c.r.PathValue("name")) })
+}
