@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/scheduler"
 	"github.com/berth/berth/internal/scheduler/slurm"
 	"github.com/berth/berth/internal/wire/inventory"
@@ -11,7 +12,9 @@ import (
 
 func (a *app) syncSlurm() *command {
 	var users, accounts []string
-	var file, scontrol string
+	var file, holdAhead string
+	// One cluster serves every pass, so that a name that Slurm has refused is not offered at each.
+	cluster := &slurm.Cluster{}
 	about := help{
 		Use:   "slurm",
 		Short: "Keep one Slurm reservation for each of Berth's",
@@ -19,6 +22,13 @@ func (a *app) syncSlurm() *command {
 			"sync slurm --zone=us-central1-a --map=examples/slurm-map.yaml",
 	}
 	connect := func() (scheduler.Scheduler, error) {
+		if holdAhead != "" {
+			ahead, err := timeline.ParseDuration(holdAhead)
+			if err != nil || ahead < 0 {
+				return nil, usagef("--hold-ahead: write a duration such as 30m or 2d, not %q", holdAhead)
+			}
+			cluster.HoldAhead = &ahead
+		}
 		access := slurm.Access{}
 		if file != "" {
 			data, err := inventory.ReadText(file)
@@ -29,7 +39,8 @@ func (a *app) syncSlurm() *command {
 				return nil, fmt.Errorf("%s: %w", file, err)
 			}
 		}
-		return &slurm.Cluster{Scontrol: scontrol, Access: access}, cmp.Or(
+		cluster.Access = access
+		return cluster, cmp.Or(
 			eachMapping("users", users, func(project, list string) error { return access.Add(project, slurm.Members{Users: []string{list}}) }),
 			eachMapping("accounts", accounts, func(project, list string) error { return access.Add(project, slurm.Members{Accounts: []string{list}}) }),
 		)
@@ -39,6 +50,9 @@ func (a *app) syncSlurm() *command {
 	f.StringArrayVar(&users, "users", nil, "PROJECT=LIST: the Slurm users of a project; give it once for each")
 	f.StringArrayVar(&accounts, "accounts", nil, "PROJECT=LIST: the Slurm accounts of a project")
 	f.StringVar(&file, "map", "", "a YAML file of each project's users and accounts, read at each pass")
-	f.StringVar(&scontrol, "scontrol", "scontrol", "the program")
+	f.BoolVar(&cluster.Magnetic, "magnetic", false, "let a project's jobs into its reservations without naming them")
+	f.StringVar(&holdAhead, "hold-ahead", "",
+		"how long before a booking or maintenance its hosts are held (default their partitions' time limit, or 1h with none)")
+	f.StringVar(&cluster.Scontrol, "scontrol", "scontrol", "the program; squeue and scancel are looked for beside it, then on PATH")
 	return cmd
 }

@@ -69,22 +69,71 @@ func (a Access) Read(data []byte) error {
 	return nil
 }
 
-// of returns who may use a reservation. One that nobody may use is still held, for root.
-func (a Access) of(r *scheduler.Reservation, report *scheduler.Report) (users, accounts string) {
+// of returns who may use a reservation.
+func (a Access) of(r *scheduler.Reservation, report *scheduler.Report) Members {
 	var all Members
 	for _, project := range r.Projects() {
 		all.Users, all.Accounts = append(all.Users, a[project].Users...), append(all.Accounts, a[project].Accounts...)
 	}
 	for _, project := range r.Projects() {
 		switch m := a[project]; {
-		case m.Users == nil && m.Accounts == nil:
+		case m.empty():
 			report.Warnf("project %s has no Slurm users or accounts, so it cannot use its reservations; give --users or --accounts", project)
 		case (m.Users == nil) != (all.Users == nil) || (m.Accounts == nil) != (all.Accounts == nil):
 			report.Warnf("%s/%s names both users and accounts, and a job must match both; map all of its projects in the same way", r.Project, r.Name)
 		}
 	}
-	if all.Users == nil && all.Accounts == nil {
-		return "root", ""
+	return Members{Users: sorted(all.Users), Accounts: sorted(all.Accounts)}
+}
+
+var onlyRoot = Members{Users: names{"root"}}
+
+func (m Members) empty() bool { return len(m.Users)+len(m.Accounts) == 0 }
+
+func (n names) String() string { return strings.Join(n, ",") }
+
+// settings returns scontrol's arguments for the lists that differ from those that Slurm has.
+func (m Members) settings(old Members) (args []string) {
+	if !slices.Equal(m.Users, old.Users) {
+		args = append(args, "Users="+m.Users.String())
 	}
-	return joined(all.Users), joined(all.Accounts)
+	if !slices.Equal(m.Accounts, old.Accounts) {
+		args = append(args, "Accounts="+m.Accounts.String())
+	}
+	return args
+}
+
+// projectIndex finds the projects that a job stands for.
+type projectIndex struct {
+	access            Access
+	byUser, byAccount map[string][]string
+}
+
+func (a Access) index() projectIndex {
+	x := projectIndex{access: a, byUser: map[string][]string{}, byAccount: map[string][]string{}}
+	for project, m := range a {
+		for _, user := range m.Users {
+			x.byUser[user] = append(x.byUser[user], project)
+		}
+		for _, account := range m.Accounts {
+			x.byAccount[account] = append(x.byAccount[account], project)
+		}
+	}
+	return x
+}
+
+// of follows Slurm's rule for a reservation: where a project has both users and accounts, a job must match both.
+func (x projectIndex) of(user, account string) (projects []string) {
+	for _, project := range x.byUser[user] {
+		if x.access[project].Accounts == nil || slices.Contains(x.byAccount[account], project) {
+			projects = append(projects, project)
+		}
+	}
+	for _, project := range x.byAccount[account] {
+		if x.access[project].Users == nil {
+			projects = append(projects, project)
+		}
+	}
+	slices.Sort(projects)
+	return slices.Compact(projects)
 }

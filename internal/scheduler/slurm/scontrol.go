@@ -7,66 +7,80 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/scheduler"
 )
 
 const timeLayout = "2006-01-02T15:04:05"
 
-// scontrol runs the program with arguments, and never through a shell.
-func (c *Cluster) scontrol(ctx context.Context, args ...string) (string, error) {
+// commandTimeout keeps a command that hangs from stopping the sync for good.
+const commandTimeout = 2 * time.Minute
+
+// command runs one of Slurm's programs with arguments, and never through a shell.
+func (c *Cluster) command(ctx context.Context, program string, args ...string) (string, error) {
 	if c.standIn != nil {
-		return c.standIn(args)
+		return c.standIn(program, args)
 	}
-	cmd := exec.CommandContext(ctx, c.Scontrol, args...)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, c.path(program), args...)
+	// An operator's own defaults, such as SQUEUE_USERS, would hide jobs.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "SQUEUE_") || strings.HasPrefix(setting, "SCANCEL_")
+	})
 	// Slurm reads and writes times in its caller's zone and format.
-	cmd.Env = append(os.Environ(), "TZ=UTC", "SLURM_TIME_FORMAT=standard")
+	cmd.Env = append(cmd.Env, "TZ=UTC", "SLURM_TIME_FORMAT=standard")
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		said, _, _ := strings.Cut(strings.TrimSpace(string(exit.Stderr)+string(out)), "\n")
-		return "", fmt.Errorf("scontrol: %s", cmp.Or(said, exit.Error()))
+		return "", fmt.Errorf("%s: %s", program, cmp.Or(said, exit.Error()))
 	}
 	return string(out), err
 }
 
+// path finds a program beside scontrol, or else leaves it to PATH.
+func (c *Cluster) path(program string) string {
+	if program == "scontrol" {
+		return c.Scontrol
+	}
+	dir, _ := filepath.Split(c.Scontrol)
+	if _, err := exec.LookPath(dir + program); err == nil {
+		return dir + program
+	}
+	return program
+}
+
+func (c *Cluster) scontrol(ctx context.Context, args ...string) (string, error) {
+	return c.command(ctx, "scontrol", args...)
+}
+
 // field returns the first value of a key in one of scontrol's lines, or "".
 func field(line, key string) string {
-	_, rest, _ := strings.Cut(" "+line, " "+key+"=")
+	rest, found := strings.CutPrefix(line, key+"=")
+	if !found {
+		_, rest, _ = strings.Cut(line, " "+key+"=")
+	}
 	value, _, _ := strings.Cut(strings.TrimRight(rest, "\r\n"), " ")
+	return orNothing(value)
+}
+
+func orNothing(value string) string {
 	if value == "(null)" {
 		return ""
 	}
 	return value
 }
 
-// reasonPattern ends at the note of who gave the reason, and when.
-var reasonPattern = regexp.MustCompile(` Reason=(.*?)(?: \[[^ \]]+@[^\]]+\].*)?\s*$`)
-
-func parseNodes(text string) map[string]scheduler.Node {
-	nodes := map[string]scheduler.Node{}
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(line, "NodeName=") {
-			continue
-		}
-		node := scheduler.Node{}
-		for state := range strings.SplitSeq(field(line, "State"), "+") {
-			switch state = strings.TrimRight(state, "*~#!%$@^-"); state {
-			case "DOWN", "DRAIN", "FAIL":
-				node.Trouble = cmp.Or(node.Trouble, state)
-			case "ALLOCATED", "MIXED", "COMPLETING":
-			}
-		}
-		if m := reasonPattern.FindStringSubmatch(line); m != nil && node.Trouble != "" {
-			node.Trouble += ", " + m[1]
-		}
-		nodes[field(line, "NodeName")] = node
+func (c *Cluster) readReservations(ctx context.Context) (map[string]reservation, error) {
+	text, err := c.scontrol(ctx, "--oneliner", "show", "reservations")
+	if err != nil {
+		return nil, err
 	}
-	return nodes
+	return parseReservations(text)
 }
 
 // parseReservations returns those that are named as Berth names its own.
@@ -84,15 +98,19 @@ func parseReservations(text string) (map[string]reservation, error) {
 			return nil, fmt.Errorf("scontrol's line on reservation %s cannot be read: %w", name, err)
 		}
 		slices.Sort(nodes)
+		flags := split(field(line, "Flags"))
 		all[name] = reservation{
 			nodes: nodes, start: start, end: end, active: field(line, "State") == "ACTIVE",
-			users: joined(strings.Split(field(line, "Users"), ",")), accounts: joined(strings.Split(field(line, "Accounts"), ",")),
+			members:  Members{Users: sorted(split(field(line, "Users"))), Accounts: sorted(split(field(line, "Accounts")))},
+			magnetic: slices.Contains(flags, "MAGNETIC"), maintenance: slices.Contains(flags, "MAINT"), flex: slices.Contains(flags, "FLEX"),
 		}
 	}
 	return all, nil
 }
 
-// joined spells a set of names in one way.
-func joined(names []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ",")
+func split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
+
+// sorted spells a set of names in one way.
+func sorted(all []string) names { return slices.Compact(slices.Sorted(slices.Values(all))) }

@@ -1,175 +1,119 @@
-// Package slurm owns keeping a Slurm cluster's reservations in step with a zone's bookings. Slurm
-// can lose a reservation that it has acknowledged, so each pass compares, and none remembers.
+// Package slurm owns keeping a Slurm cluster in step with a zone's bookings. Slurm can lose a
+// reservation that it has acknowledged, so each pass compares, and trusts nothing that an earlier one did.
 package slurm
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/scheduler"
-	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-// Cluster is a Slurm cluster, as scontrol reaches it.
+const schedulerName = "Slurm"
+
+// Cluster is a Slurm cluster, as its commands reach it.
 type Cluster struct {
-	// Scontrol is the program.
+	// Scontrol is the program. squeue and scancel are looked for beside it, and then on PATH.
 	Scontrol string
 	Access   Access
+	// Magnetic lets a job into its project's reservation without naming it.
+	Magnetic bool
+	// HoldAhead is how long before its start a reservation is made. With nil, the partitions' time limits decide.
+	HoldAhead *time.Duration
 
-	// standIn answers in place of the program, in tests.
-	standIn func(args []string) (string, error)
-	nodes   map[string]scheduler.Node
+	// standIn answers in place of the programs, in tests.
+	standIn func(program string, args []string) (string, error)
+	seen    snapshot
+	// refused holds when Slurm refused each thing that is not worth asking for at every pass.
+	refused map[refusal]time.Time
+}
+
+// snapshot is what was last observed.
+type snapshot struct {
+	nodes        map[string]node
+	partitions   map[string]partition
+	reservations map[string]reservation
+	jobs         []job
+	jobByID      map[string]*job
+	// overRun is how long Slurm lets a job outlive its reservation.
+	overRun time.Duration
 }
 
 // Name implements scheduler.Scheduler.
-func (*Cluster) Name() string { return "Slurm" }
+func (*Cluster) Name() string { return schedulerName }
 
 // Observe implements scheduler.Scheduler.
-func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*scheduler.Observation, error) {
-	text, err := c.scontrol(ctx, "--oneliner", "--all", "show", "nodes")
-	c.nodes = parseNodes(text)
-	return &scheduler.Observation{Nodes: c.nodes}, err
-}
-
-func (c *Cluster) reservations(ctx context.Context) (map[string]reservation, error) {
-	text, err := c.scontrol(ctx, "--oneliner", "show", "reservations")
+func (c *Cluster) Observe(ctx context.Context, schedule *scheduler.Schedule) (_ *scheduler.Observation, err error) {
+	if c.seen, err = c.readSnapshot(ctx); err != nil {
+		return nil, err
+	}
+	work, err := c.seen.work(schedule, c.Access)
 	if err != nil {
 		return nil, err
 	}
-	return parseReservations(text)
+	return &scheduler.Observation{Nodes: c.seen.conditions(schedule), Work: work}, nil
+}
+
+func (c *Cluster) readSnapshot(ctx context.Context) (s snapshot, err error) {
+	if s.nodes, err = c.readNodes(ctx); err != nil {
+		return snapshot{}, err
+	}
+	config, err := c.scontrol(ctx, "show", "config")
+	if err != nil {
+		return snapshot{}, err
+	}
+	partitions, err := c.scontrol(ctx, "--oneliner", "--all", "show", "partitions")
+	if err != nil {
+		return snapshot{}, err
+	}
+	s.partitions = parsePartitions(partitions, minutesSetting(config, "OverTimeLimit"))
+	s.overRun = minutesSetting(config, "ResvOverRun")
+	if s.reservations, err = c.readReservations(ctx); err != nil {
+		return snapshot{}, err
+	}
+	if s.jobs, err = c.readJobs(ctx); err != nil {
+		return snapshot{}, err
+	}
+	s.jobByID = make(map[string]*job, len(s.jobs))
+	for i := range s.jobs {
+		s.jobByID[s.jobs[i].id] = &s.jobs[i]
+	}
+	return s, nil
+}
+
+// pass is one call of Enforce.
+type pass struct {
+	*Cluster
+	schedule   *scheduler.Schedule
+	report     *scheduler.Report
+	now        time.Time
+	has, wants map[string]reservation
 }
 
 // Enforce implements scheduler.Scheduler.
 func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
-	for _, pool := range schedule.NoLeadTime {
-		const advice = "the lead time of pool %s is zero, so a long job can run into a booking; " +
-			"set it to the longest that a job may run, with 'berth pools update %[1]s --lead-time'"
-		report.Warnf(advice, pool)
-	}
-	has, err := c.reservations(ctx)
+	has, err := c.readReservations(ctx)
 	if err != nil {
 		return err
 	}
-	now, before := time.Now().UTC(), len(report.Changes)
-	p := pass{c, report, has, c.wanted(schedule, now, report)}
-	for name, old := range has {
-		if len(old.nodes) > 0 && !slices.ContainsFunc(old.nodes, func(node string) bool { return schedule.Racks[node] != nil }) {
-			if _, wanted := p.wants[name]; wanted {
-				report.Warnf("%s is taken by a reservation on nodes outside zone %s, which is left alone", name, schedule.Zone)
-			}
-			delete(p.has, name)
-			delete(p.wants, name)
-		}
-	}
-	p.remove(ctx, now)
-	p.update(ctx)
-	p.create(ctx)
-	if report.DryRun || len(report.Changes) == before {
-		return nil
-	}
-	return p.readBack(ctx, report.Changes[before:])
-}
-
-type pass struct {
-	*Cluster
-	report     *scheduler.Report
-	has, wants map[string]reservation
-}
-
-func (p pass) run(ctx context.Context, name string, args []string, verb ...string) error {
-	_, err := p.scontrol(ctx, slices.Concat(verb, []string{"ReservationName=" + name}, args)...)
-	return err
-}
-
-// remove deletes what is not wanted, and what cannot be changed into what is.
-func (p pass) remove(ctx context.Context, now time.Time) {
-	for _, name := range slices.Sorted(maps.Keys(p.has)) {
-		old := p.has[name]
-		want, wanted := p.wants[name]
-		over := !old.end.After(now)
-		if wanted && !over && (want.active || !old.active) {
-			continue
-		}
-		delete(p.has, name)
-		if over && !wanted {
-			continue // it holds nothing, and Slurm drops it once no job names it
-		}
-		p.report.Make(scheduler.Change{Action: "delete", Object: name, Detail: "Nodes=" + hostlist.Compress(old.nodes)}, func() error {
-			err := p.run(ctx, name, nil, "delete")
-			// Slurm deletes none that a job names, but ending it frees the nodes.
-			if err != nil && old.active {
-				return p.run(ctx, name, []string{"EndTime=now"}, "update")
-			}
-			return err
-		})
-	}
-}
-
-// update changes what differs. Reservations that trade nodes or time are in each other's way, so each that is refused first gives up what it can.
-func (p pass) update(ctx context.Context) {
-	var refused []string
-	change := func(name string) scheduler.Change {
-		return scheduler.Change{Action: "update", Object: name, Detail: strings.Join(p.wants[name].settings(p.has[name]), " ")}
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.has)) {
-		switch args := p.wants[name].settings(p.has[name]); {
-		case args == nil:
-		case p.report.DryRun || p.run(ctx, name, args, "update") == nil:
-			p.report.Changes = append(p.report.Changes, change(name))
-		default:
-			refused = append(refused, name)
-		}
-	}
-	for _, name := range refused {
-		old := p.has[name]
-		if part := old.within(p.wants[name]); len(part.nodes) == 0 || !part.end.After(part.start) {
-			if p.run(ctx, name, nil, "delete") == nil {
-				delete(p.has, name)
-			}
-		} else if args := part.settings(old); args != nil {
-			_ = p.run(ctx, name, args, "update") // the next step reports what is still wrong
-		}
-	}
-	for _, name := range refused {
-		if old, ok := p.has[name]; ok {
-			p.report.Make(change(name), func() error { return p.run(ctx, name, p.wants[name].settings(old), "update") })
-		}
-	}
-}
-
-func (p pass) create(ctx context.Context) {
-	for _, name := range slices.Sorted(maps.Keys(p.wants)) {
-		if _, exists := p.has[name]; !exists {
-			args := append(p.wants[name].settings(reservation{}), "Flags="+p.wants[name].flags)
-			change := scheduler.Change{Action: "create", Object: name, Detail: strings.Join(args, " ")}
-			p.report.Make(change, func() error { return p.run(ctx, name, args, "create", "reservation") })
-		}
-	}
-}
-
-// readBack makes sure of the nodes, since scontrol can succeed with fewer than it was asked for.
-func (p pass) readBack(ctx context.Context, made []scheduler.Change) error {
-	has, err := p.reservations(ctx)
-	if err != nil {
+	p := &pass{Cluster: c, schedule: schedule, report: report, now: time.Now().UTC(), has: has}
+	p.wants = c.wanted(schedule, p.now, report)
+	c.adviseOnLimits(schedule, report)
+	c.forgetRefusals(p.now)
+	// A failed host is drained before its reservation lets go of it, so that no job slips in between.
+	if err := p.drainClosed(ctx); err != nil {
 		return err
 	}
-	var errs []error
-	for _, c := range made {
-		if got, want := has[c.Object].nodes, p.wants[c.Object].nodes; c.Action != "delete" && !slices.Equal(got, want) {
-			errs = append(errs, fmt.Errorf("%s has the nodes %q in Slurm, not %q", c.Object, hostlist.Compress(got), hostlist.Compress(want)))
-		}
+	if err := p.keepReservations(ctx); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	p.warnOfEnds(ctx)
+	return nil
 }
 
-// Warn implements scheduler.Scheduler.
-func (*Cluster) Warn(context.Context, berthv1.Order) error { return errors.ErrUnsupported }
-
-// Remove implements scheduler.Scheduler.
-func (*Cluster) Remove(context.Context, berthv1.Order) error { return errors.ErrUnsupported }
+// unenforced tells Berth why a reservation in Slurm is not as its booking needs.
+func (p *pass) unenforced(name string, cause error) {
+	if booking := p.wants[name].booking; booking != nil {
+		p.report.Unenforced(booking.Key(), cause.Error())
+	}
+}

@@ -22,23 +22,41 @@ var never = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)
 // reservation is one of Slurm's.
 type reservation struct {
 	// nodes is sorted.
-	nodes           []string
-	start, end      time.Time
-	active          bool
-	users, accounts string
-	flags           string
+	nodes                 []string
+	start, end            time.Time
+	active                bool
+	members               Members
+	magnetic, maintenance bool
+	// flex is a flag that only an operator sets. It lets jobs outlive the reservation.
+	flex bool
+	// booking is what a wanted one is for. It is nil for maintenance.
+	booking *scheduler.Reservation
 }
 
-// wanted returns the reservations that Slurm should have, on those of the hosts that it knows.
+func reservationName(r *scheduler.Reservation) string { return "berth_" + r.Project + "_" + r.Name }
+
+func (r reservation) hasNode(name string) bool {
+	_, has := slices.BinarySearch(r.nodes, name)
+	return has
+}
+
+func (r reservation) inZone(schedule *scheduler.Schedule) bool {
+	return slices.ContainsFunc(r.nodes, func(node string) bool { return schedule.Racks[node] != nil })
+}
+
+// wanted returns the reservations that Slurm should have by now, on those of the hosts that it knows.
 func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *scheduler.Report) map[string]reservation {
 	all := map[string]reservation{}
-	add := func(name string, r reservation, hosts iter.Seq[string], w scheduler.Window) {
+	add := func(name string, r reservation, hosts iter.Seq[string], w scheduler.Window, notice *time.Duration) {
 		r.nodes = slices.DeleteFunc(slices.Sorted(hosts), func(host string) bool {
 			meaning := hostlist.Reserved(host)
 			if meaning != "" {
 				report.Warnf("host %q is left out of %s, since scontrol would take it for %s; rename or remove it", host, name, meaning)
+				if r.booking != nil {
+					report.Unenforced(r.booking.Key(), fmt.Sprintf("scontrol would take host %q for %s", host, meaning))
+				}
 			}
-			_, known := c.nodes[host]
+			_, known := c.seen.nodes[host]
 			return meaning != "" || !known
 		})
 		r.start, r.end = w.Start.Truncate(time.Second), cmp.Or(w.End, never).Truncate(time.Second)
@@ -46,26 +64,39 @@ func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *sc
 		if !r.end.After(now) && now.Sub(r.end) > time.Minute {
 			report.Warnf("%s ends at %s, which has passed by this machine's clock", name, r.end.Format(time.RFC3339))
 		}
-		if len(r.nodes) > 0 && r.end.After(now) && r.end.After(r.start) {
+		due := r.active || r.start.Sub(now) <= c.holdAhead(r.nodes, notice)
+		if due && len(r.nodes) > 0 && r.end.After(now) && r.end.After(r.start) {
 			all[name] = r
 		}
 	}
-	for _, r := range schedule.Reservations {
-		// Slurm must neither swap a node itself, nor refuse because of a job that was there first.
-		want := reservation{active: r.Started, flags: "IGNORE_JOBS,STATIC_ALLOC"}
-		want.users, want.accounts = c.Access.of(&r, report)
-		add("berth_"+r.Project+"_"+r.Name, want, maps.Keys(r.Hosts), r.Window)
+	for i := range schedule.Reservations {
+		r := &schedule.Reservations[i]
+		want := reservation{active: r.Started, members: c.Access.of(r, report), magnetic: c.Magnetic, booking: r}
+		add(reservationName(r), want, maps.Keys(r.Hosts), r.Window, r.ClearAfter)
 	}
 	for _, o := range schedule.Maintenance {
 		name := fmt.Sprintf("berth__%s_%d", o.ID, o.Start.Unix())
-		want := reservation{active: o.Ongoing, users: "root", flags: "MAINT,IGNORE_JOBS"}
-		add(name, want, slices.Values(o.Hosts), o.Window)
+		want := reservation{active: o.Ongoing, members: onlyRoot, maintenance: true}
+		add(name, want, slices.Values(o.Hosts), o.Window, nil)
 	}
 	return all
 }
 
-// settings returns scontrol's arguments for what differs from the reservation that Slurm has, which is zero for a new one.
-func (r reservation) settings(old reservation) (args []string) {
+// creation returns scontrol's arguments for a new reservation.
+func (r reservation) creation() []string {
+	// Slurm must neither swap a node itself, nor refuse because of a job that was there first.
+	flags := "Flags=IGNORE_JOBS,STATIC_ALLOC"
+	if r.maintenance {
+		flags = "Flags=MAINT,IGNORE_JOBS"
+	}
+	if r.magnetic {
+		flags += ",MAGNETIC"
+	}
+	return slices.Concat(r.placement(reservation{}), r.members.settings(Members{}), []string{flags})
+}
+
+// placement returns scontrol's arguments for the times and nodes that differ from those that Slurm has.
+func (r reservation) placement(old reservation) (args []string) {
 	add := func(differs bool, key, value string) {
 		if differs {
 			args = append(args, key+"="+value)
@@ -76,17 +107,12 @@ func (r reservation) settings(old reservation) (args []string) {
 	// A new start would otherwise move the end with it.
 	add(len(args) > 0 || !r.end.Equal(old.end), "EndTime", r.end.Format(timeLayout))
 	add(!slices.Equal(r.nodes, old.nodes), "Nodes", hostlist.Compress(r.nodes))
-	add(r.users != old.users, "Users", r.users)
-	add(r.accounts != old.accounts, "Accounts", r.accounts)
 	return args
 }
 
 // within returns the part of a reservation that is still wanted, in nodes and in time.
 func (r reservation) within(want reservation) reservation {
-	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(node string) bool {
-		_, kept := slices.BinarySearch(want.nodes, node)
-		return !kept
-	})
+	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(node string) bool { return !want.hasNode(node) })
 	if want.end.Before(r.end) {
 		r.end = want.end
 	}

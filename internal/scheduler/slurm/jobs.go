@@ -1,0 +1,193 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+// job is one that has nodes, in squeue's words.
+type job struct {
+	// id is as users know it: 7, 7_2 for an array's task, or 7+1 for a part of a heterogeneous job.
+	// number is its own, but to most commands an array's number means all of its tasks.
+	id, number string
+	state      string
+	// start tells a requeued run from the one before.
+	start, end, limit               string
+	user, account                   string
+	partition, reservation          string
+	nodeList, cpus, tasks           string
+	allocated                       string
+	perNode, perJob                 string
+	perTask, perSocket              string
+	oversubscribe, requeue, isBatch string
+	adminComment                    string
+}
+
+// columns names squeue's fields, in the order of job.values.
+var columns = [...]string{
+	"JobArrayID", "JobID", "State", "StartTime", "EndTime", "TimeLimit", "UserName", "Account", "Partition", "Reservation",
+	"NodeList", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket",
+	"OverSubscribe", "Requeue", "BatchFlag", "admin_comment",
+}
+
+func (j *job) values() [len(columns)]*string {
+	return [...]*string{
+		&j.id, &j.number, &j.state, &j.start, &j.end, &j.limit, &j.user, &j.account, &j.partition, &j.reservation,
+		&j.nodeList, &j.cpus, &j.tasks, &j.allocated, &j.perNode, &j.perJob, &j.perTask, &j.perSocket,
+		&j.oversubscribe, &j.requeue, &j.isBatch, &j.adminComment,
+	}
+}
+
+// readJobs returns the jobs that have nodes, of those that the options select.
+func (c *Cluster) readJobs(ctx context.Context, options ...string) ([]job, error) {
+	// An account or a comment can hold any text, line breaks too, so each value ends in a mark that no user can guess.
+	mark := "|" + rand.Text()[:8]
+	args := []string{
+		"--all", "--local", "--noheader", "--states=RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED",
+		"--Format=" + strings.Join(columns[:], ":"+mark+",") + ":" + mark,
+	}
+	text, err := c.command(ctx, "squeue", append(args, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	return parseJobs(text, mark)
+}
+
+func parseJobs(text, mark string) ([]job, error) {
+	jobs := make([]job, 0, strings.Count(text, mark)/len(columns))
+	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
+		var j job
+		for i, to := range j.values() {
+			value, rest, found := strings.Cut(text, mark)
+			if !found {
+				return nil, fmt.Errorf("squeue's output has no %s at %.80q", columns[i], text)
+			}
+			*to, text = orNothing(value), rest
+		}
+		jobs = append(jobs, j)
+	}
+	return jobs, nil
+}
+
+// work describes the jobs to Berth.
+func (s *snapshot) work(schedule *scheduler.Schedule, access Access) ([]scheduler.Work, error) {
+	projects, bookedGPUs := access.index(), map[string]int{}
+	for _, r := range schedule.Reservations {
+		for host := range r.Hosts {
+			bookedGPUs[host] = r.GPUs
+		}
+	}
+	keys := map[string]string{}
+	for name, r := range s.reservations {
+		if !r.maintenance && r.inZone(schedule) {
+			keys[name] = strings.Replace(strings.TrimPrefix(name, "berth_"), "_", "/", 1)
+		}
+	}
+	all := make([]scheduler.Work, 0, len(s.jobs))
+	for i := range s.jobs {
+		j := &s.jobs[i]
+		nodes, err := hostlist.Expand(j.nodeList)
+		if err != nil {
+			return nil, fmt.Errorf("the nodes of job %s cannot be read: %w", j.id, err)
+		}
+		if len(nodes) == 0 {
+			continue
+		}
+		w := berthv1.Work{
+			ID: j.id, Run: j.start, User: j.user, Projects: projects.of(j.user, j.account), Reservation: keys[j.reservation],
+			GPUs: j.gpusPerNode(len(nodes), s.nodes[nodes[0]], bookedGPUs[nodes[0]]),
+		}
+		if end := s.latestEnd(j); !end.IsZero() {
+			w.EndTime = end.Format(time.RFC3339)
+		}
+		all = append(all, scheduler.Work{Work: w, Nodes: nodes})
+	}
+	return all, nil
+}
+
+// ownEnd returns when the job's own time limit stops it, or zero if that is not known.
+func (s *snapshot) ownEnd(j *job) time.Time {
+	end, err := time.Parse(timeLayout, j.end)
+	overTime := s.partitions[j.partition].overTime
+	switch {
+	case err != nil:
+		return time.Time{}
+	case j.state == "COMPLETING":
+		return end
+	// A suspended job's end moves by as long as it is suspended.
+	case j.state == "SUSPENDED" || overTime == unlimited || parseLimit(j.limit) == unlimited:
+		return time.Time{}
+	}
+	return end.Add(overTime)
+}
+
+// latestEnd returns when its time limit or its reservation's end stops the job, or zero if neither is known to.
+func (s *snapshot) latestEnd(j *job) time.Time {
+	end := s.ownEnd(j)
+	r, known := s.reservations[j.reservation]
+	if !known || r.flex || !r.end.Before(never) || s.overRun == unlimited || j.state == "SUSPENDED" {
+		return end
+	}
+	if killed := r.end.Add(s.overRun); end.IsZero() || killed.Before(end) {
+		return killed
+	}
+	return end
+}
+
+// gpusPerNode rounds up where a job's nodes have different numbers. hostGPUs is how many Berth says that the node has.
+func (j *job) gpusPerNode(nodes int, first node, hostGPUs int) int {
+	share := func(total, among int) int { return (total + among - 1) / among }
+	// The allocation names GPUs only where AccountingStorageTRES has gres/gpu.
+	if total := countGPUs(j.allocated); total > 0 {
+		return share(total, nodes)
+	}
+	exclusive := j.oversubscribe == "NO"
+	if first.gpus == 0 {
+		cpus, err := strconv.Atoi(j.cpus)
+		if exclusive || err != nil || first.cpus <= 0 {
+			return hostGPUs
+		}
+		return min(hostGPUs, share(hostGPUs*cpus, nodes*first.cpus))
+	}
+	if exclusive {
+		return first.gpus
+	}
+	tasks, _ := strconv.Atoi(j.tasks)
+	asked := cmp.Or(
+		share(countGPUs(j.perJob), nodes), countGPUs(j.perNode),
+		share(countGPUs(j.perTask)*max(tasks, nodes), nodes), countGPUs(j.perSocket)*first.sockets,
+	)
+	return min(asked, first.gpus)
+}
+
+// countGPUs adds up the GPUs in a list of resources, however it is spelt: gpu:a100:4(S:0-1) on a node, gres:gpu:4 or
+// gres/gpu:4 in a request, and gres/gpu=4 in an allocation, which then repeats them by type.
+func countGPUs(list string) (count int) {
+	for item := range strings.SplitSeq(list, ",") {
+		item, _, _ = strings.Cut(item, "(")
+		item = strings.TrimPrefix(strings.TrimPrefix(item, "gres/"), "gres:")
+		rest, isGPU := strings.CutPrefix(item, "gpu")
+		if !isGPU || rest != "" && rest[0] != ':' && rest[0] != '=' {
+			continue
+		}
+		n, err := strconv.ParseUint(rest[strings.LastIndexAny(rest, ":=")+1:], 10, 31)
+		switch {
+		case err != nil:
+			count++
+		case rest[0] == '=':
+			return int(n)
+		default:
+			count += int(n)
+		}
+	}
+	return count
+}
