@@ -26,7 +26,7 @@ func (a *app) bookingsList() *command {
 		return a.listFrom(operator("bookings"), berthv1.BookingQuery{Zone: a.zoneFlag, Project: a.projectFlag, AtRisk: atRisk})
 	}
 	const usual = "table(project, name, kind, zone, machineType, count, short, stage, " +
-		"startTime, endTime, plan[].subBlock.list():label=SUB_BLOCKS)"
+		"startTime, endTime, plan[].subBlock.list():label=SUB_BLOCKS, delivery, deliveryCause:label=CAUSE)"
 	cmd := a.command(about, run).narrows().lists(usual)
 	cmd.Flags().BoolVar(&atRisk, "at-risk", false, "list only those that failures have left short, or may")
 	return cmd
@@ -68,10 +68,17 @@ func (a *app) bookingsEnd(parent string) *command {
 		if err != nil {
 			return err
 		}
-		if err := a.confirmf("Reservation %s will be deleted, and its instances may be stopped or deleted.", args[0]); err != nil {
+		const loss = "Reservation %s will be deleted, and its instances, jobs and pods may be stopped or deleted."
+		if err := a.confirmf(loss, args[0]); err != nil {
 			return err
 		}
-		return a.tell(http.MethodPost, path, nil, "Ended %s.", args[0])
+		var outcome berthv1.Warnings
+		if err := a.do(http.MethodPost, path, nil, &outcome); err != nil {
+			return err
+		}
+		a.warn(outcome.Warnings...)
+		a.notef("Ended %s.", args[0])
+		return nil
 	}
 	return a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
 }

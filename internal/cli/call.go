@@ -59,3 +59,10 @@ func (a *app) tell(method, path string, in any, format string, args ...any) erro
 	}
 	return err
 }
+
+// warn passes on what a change means for running work.
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		a.notef("WARNING: %s", warning)
+	}
+}

@@ -191,10 +191,16 @@ func (c *compute) operate(done string, s step) (*gce.Operation, error) {
 	stop := c.progress()
 	op, err := c.client().Operate(c.cmd.Context(), s.method, s.path, s.body)
 	stop()
-	if err == nil && done != "" {
+	if err != nil {
+		return op, err
+	}
+	for _, warning := range op.Warnings {
+		c.warn(warning.Message)
+	}
+	if done != "" {
 		c.notef("%s [%s].", done, op.TargetLink)
 	}
-	return op, err
+	return op, nil
 }
 
 // apply makes the calls in order, and prints what they acted on unless the format is none.

@@ -57,10 +57,10 @@ func (a *app) fleetList() *command {
 func (a *app) fleetAlerts() *command {
 	about := help{
 		Use:     "alerts",
-		Short:   "List what has failed, is settling or flapping, or is held by the failure cap",
+		Short:   "List what has failed, is settling or flapping, is held by the failure cap or is not delivered",
 		Example: "fleet alerts",
 	}
-	const usual = "table(zone, host.default(interconnect), subBlock, state, since, source, reason)"
+	const usual = "table(zone, subject:label=HOST, subBlock, state, since, source, reason)"
 	return a.command(about, a.listInZone("alerts")).narrows().lists(usual)
 }
 

@@ -109,6 +109,7 @@ func (a *app) noteEffect(e *berthv1.Effect) {
 	for _, m := range e.Moves {
 		a.notef("  moves %s/%s from %s to %s", m.Project, m.Name, describePlan(m.From), describePlan(m.To))
 	}
+	a.warn(e.Warnings...)
 }
 
 func (a *app) requestsDecline() *command {

@@ -14,7 +14,24 @@ func (a *app) syncCommand() *command {
 	return group("sync", "Have a scheduler enforce a zone's bookings, and feed its view of the hosts back",
 		a.syncSlurm(),
 		a.syncKubernetes(),
+		a.syncForget(),
 	)
+}
+
+func (a *app) syncForget() *command {
+	about := help{
+		Use:     "forget NAME",
+		Short:   "Forget a sync that is stopped for good, with the work that it reported",
+		Example: "sync forget slurm --zone=us-central1-a",
+	}
+	run := func(args []string) error {
+		path, err := a.inZone("syncs", args[0])
+		if err != nil {
+			return err
+		}
+		return a.tell(http.MethodDelete, path, nil, "Forgot the %s sync.", args[0])
+	}
+	return a.command(about, run).zonal().changes()
 }
 
 // syncer returns a command that makes passes. connect is called before each, so that a changed file needs no restart.

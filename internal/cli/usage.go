@@ -14,24 +14,31 @@ import (
 
 func (a *app) usageCommand() *command {
 	const hours = "reservedHostHours, deliveredHostHours, usedHostHours, idleHostHours, reservedGpuHours, deliveredGpuHours, usedGpuHours, idleGpuHours"
-	keys := map[string]string{"project": "project", "reservation": "project, zone, reservation, machineType", "day": "day", "host": "zone, host"}
+	keys := map[string]string{
+		"project": "project", "reservation": "project, zone, reservation, machineType", "day": "day", "host": "zone, host", "user": "user",
+	}
 	var query berthv1.UsageQuery
 	var by []string
 	about := help{
 		Use:     "usage",
 		Short:   "Add up reserved, delivered, used and idle hours",
-		Example: "usage --from=2027-01-01 --to=2027-02-01 --format=csv\nusage --from=-7d --by=project",
+		Example: "usage --from=2027-01-01 --to=2027-02-01 --format=csv\nusage --from=-7d --by=project,user",
 	}
 	run := func([]string) (err error) {
 		var columns []string
-		for _, key := range []string{"project", "reservation", "day", "host"} {
+		for _, key := range []string{"project", "reservation", "day", "host", "user"} {
 			for column := range strings.SplitSeq(keys[key], ", ") {
 				if slices.Contains(by, key) && !slices.Contains(columns, column) {
 					columns = append(columns, column)
 				}
 			}
 		}
-		if a.printer, err = output.New(a.output, "table("+strings.Join(append(columns, hours), ", ")+")"); err != nil {
+		if slices.Contains(by, "user") {
+			columns = append(columns, "usedHostHours, usedGpuHours")
+		} else {
+			columns = append(columns, hours)
+		}
+		if a.printer, err = output.New(a.output, "table("+strings.Join(columns, ", ")+")"); err != nil {
 			return err
 		}
 		if err := a.readTimes("from", "to"); err != nil {
@@ -50,6 +57,7 @@ func (a *app) usageCommand() *command {
 	cmd := a.command(about, run).narrows().lists("table(" + hours + ")")
 	cmd.Flags().StringVar(&query.From, "from", "", "the start: "+timeHelp)
 	cmd.Flags().StringVar(&query.To, "to", "", "the end, which is not included (default now)")
-	cmd.Flags().StringSliceVar(&by, "by", []string{"project", "reservation", "day"}, "what to break it down by: project, reservation, day or host")
+	cmd.Flags().StringSliceVar(&by, "by", []string{"project", "reservation", "day"},
+		"what to break it down by: project, reservation, day, and host or user")
 	return cmd.requires("from")
 }

@@ -112,6 +112,9 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	if op.Failure != nil {
 		out.Fail(op.Project, op.Failure)
 	}
+	for _, message := range op.Warnings {
+		out.Warnings = append(out.Warnings, gce.OperationWarnings{Code: "RESOURCE_IN_USE_BY_OTHER_RESOURCE_WARNING", Message: message})
+	}
 	if len(op.Created) > 0 {
 		out.InstancesBulkInsertOperationMetadata = bulkMetadata(op)
 	}

@@ -91,7 +91,8 @@ func shortRefusal(e *problem.Error) string {
 	if s == nil || e.Kind == problem.KindQuota {
 		return gce.Message(e)
 	}
-	return fmt.Sprintf("%s: %d of %d hosts would fit. ", either(s.Fragmented, "Fragmented", "Sold out"), s.Fits, s.Requested) +
+	cause := either(s.Occupied, "Occupied", either(s.Fragmented, "Fragmented", "Sold out"))
+	return fmt.Sprintf("%s: %d of %d hosts would fit. ", cause, s.Fits, s.Requested) +
 		either(s.Earliest == 0, "No later start has room.", "All would fit from "+when(s.Earliest)+".")
 }
 

@@ -49,7 +49,9 @@ func showSubBlock(c *call) error {
 	for _, name := range v.Share.Hosts {
 		h, instance, action := v.SubBlock.Host(name), text("Idle"), cell{}
 		switch in := c.State.InstanceOn(name); {
-		case in == nil && found.View.Booking.HasJobs(v.SubBlock, name):
+		case in == nil && c.State.UseOf(name, c.State.TenantsOf(found.View.Booking)).Foreign:
+			instance = text("Occupied by others' work")
+		case in == nil && view.HasJobs(c.State, found.View.Booking, v.SubBlock, name):
 			instance = text("A scheduler's jobs")
 		case in == nil:
 		case in.Project != c.Project.ID || !c.Can("compute.instances.list"):

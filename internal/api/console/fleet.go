@@ -36,7 +36,7 @@ func holder(zoneName string, b *model.Booking) cell {
 func showFleet(c *call) error {
 	pools := newTable("Pools", "There are no hosts yet. Add them with 'berth fleet import'.",
 		"Zone", "Machine type", "Hosts", "For sale now", "Failed", "Blocks")
-	var alerts, risks []func(*table)
+	var alerts, risks, undelivered []func(*table)
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
 		for _, pool := range z.Pools() {
@@ -50,6 +50,15 @@ func showFleet(c *call) error {
 				part := text(either(a.Host == "", "Interconnect", a.Host))
 				rack := linked(a.SubBlock, rackURL(name, a.Pool, "", a.SubBlock))
 				t.add(part, rack, text(name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note))
+			})
+		}
+		for _, a := range view.DeliveryAlerts(z) {
+			undelivered = append(undelivered, func(t *table) {
+				subject := text("Every reservation")
+				if r := z.ReservationByKey(a.Reservation); r != nil {
+					subject = holder(name, z.BookingOf(r))
+				}
+				t.add(subject, text(name), badge(a.State), text(when(a.Since)), text(a.Cause))
 			})
 		}
 		for _, b := range z.Risks() {
@@ -70,6 +79,10 @@ func showFleet(c *call) error {
 		{Title: "Pools", Table: pools},
 		part("Failed and doubtful hardware", "alerts", alertTable, alerts),
 	}}
+	if undelivered != nil {
+		t := newTable("Not delivered", "", "Reservation", "Zone", "Delivery", "Since", "Cause")
+		p.Sections = append(p.Sections, part("Not delivered", "undelivered", t, undelivered))
+	}
 	if c.Can("berth.bookings.list") {
 		riskTable := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
 		p.Sections = append(p.Sections, part("Bookings at risk", "risks", riskTable, risks))
@@ -159,7 +172,7 @@ func showRack(c *call) error {
 		if h.ServiceState != model.InService {
 			held.Text = either(held.Text == "Free", "", held.Text+", ") + either(h.ServiceState == model.Drained, "Drained", "Retired")
 		}
-		if holders[h.Name].HasJobs(sb, h.Name) {
+		if view.HasJobs(c.State, holders[h.Name], sb, h.Name) {
 			instance = text("A scheduler's jobs")
 		}
 		if in := c.State.InstanceOn(h.Name); in != nil {

@@ -98,9 +98,9 @@ func outOf(n, of int) cell         { return cell{Text: strconv.Itoa(n), Of: of} 
 func badge(state string) cell {
 	c := cell{Text: state[:1] + strings.ToLower(strings.ReplaceAll(state[1:], "_", " ")), Tone: "plain"}
 	for tone, states := range map[string]string{
-		"good": "HEALTHY FULFILLED APPROVED FITS DONE",
+		"good": "HEALTHY FULFILLED APPROVED FITS DONE DELIVERED",
 		"warn": "PENDING_APPROVAL PENDING_AMENDMENT_APPROVAL PENDING ONGOING SETTLING RECOVERING FLAPPING",
-		"bad":  "DEGRADED FAILED FAILED_PARTIALLY_FULFILLED DECLINED HELD REFUSED NO_ROOM",
+		"bad":  "DEGRADED FAILED FAILED_PARTIALLY_FULFILLED DECLINED HELD REFUSED NO_ROOM OCCUPIED UNENFORCED",
 	} {
 		if slices.Contains(strings.Fields(states), state) {
 			c.Tone = tone

@@ -37,7 +37,8 @@ type usage struct {
 
 // add counts a host, and returns the classes that draw it. Only maintenance that starts before the given time shows.
 func (u *usage) add(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, before timeline.Time) string {
-	held, used, next := holder != nil, z.InstanceOn(h.Name) != nil || holder.HasJobs(sb, h.Name), view.UpcomingOn(sb, h, before)
+	held, next := holder != nil, view.UpcomingOn(sb, h, before)
+	used := z.InstanceOn(h.Name) != nil || view.HasJobs(z, holder, sb, h.Name)
 	class := either(used, "used", either(held, "idle", either(h.ServiceState == model.InService, "free", "withdrawn")))
 	u.size, u.reserved, u.used = u.size+1, u.reserved+either(held, 1, 0), u.used+either(used, 1, 0)
 	switch {

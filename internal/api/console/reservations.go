@@ -107,6 +107,9 @@ func showReservation(c *call) error {
 		textFact("In use", v.InUse),
 		textFact("Available", max(0, v.Assured-v.InUse)),
 	}
+	if delivery := view.DeliveryOf(c.State, v.Booking).State; delivery != "" {
+		tiles = append(tiles, fact{Name: "Delivery", cell: badge(delivery)})
+	}
 	p := page{
 		Title: r.Name, Badge: condition(v), Trail: []link{{"Reservations", c.projectURL("reservations")}},
 		Actions: offered(

@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -102,7 +103,8 @@ func request(z *zone.State, r *model.Request) berthv1.Request {
 
 func effect(tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
 	return &berthv1.Effect{
-		Booking: booking(tx.State, tx.BookingOf(res)),
+		Booking:  booking(tx.State, tx.BookingOf(res)),
+		Warnings: tx.Warnings(),
 		Moves: convert(tx.Moves(res), func(m zone.Move) berthv1.Move {
 			project, name := m.To.Holder.Project, m.To.Holder.Name
 			return berthv1.Move{Project: project, Name: name, From: convert(m.From.Plan, share), To: convert(m.To.Plan, share)}
@@ -144,19 +146,23 @@ func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err err
 	return out, err
 }
 
-func endBooking(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.changeIfMatch(func(tx *zone.Tx) error {
+func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
 		_, err := tx.End(c.Project.ID, c.Target.Reservation)
+		out.Warnings = tx.Warnings()
 		return err
 	})
+	return out, err
 }
 
 func booking(z *zone.State, b *model.Booking) berthv1.Booking {
+	delivery := view.DeliveryOf(z, b)
 	return berthv1.Booking{
 		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
 		MachineType: b.Pool.MachineType(), Count: b.Count(),
 		Stage: string(b.Stage), Dense: b.Shape.Blocks > 0, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
 		Plan: convert(b.Plan, share), Short: z.Shortfall(b),
+		Delivery: delivery.State, DeliveryCause: delivery.Cause,
 	}
 }
 

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"strconv"
+	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
@@ -69,7 +70,8 @@ func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error)
 func host(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking) berthv1.Host {
 	out := berthv1.Host{
 		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType(),
-		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), ServiceState: string(h.ServiceState), Busy: holder.HasJobs(sb, h.Name),
+		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), ServiceState: string(h.ServiceState),
+		Busy: view.HasJobs(z, holder, sb, h.Name),
 	}
 	if next := view.UpcomingOn(sb, h, timeline.Forever); next != nil {
 		out.Maintenance = progressOf(next.Ongoing)
@@ -108,9 +110,29 @@ func pool(z *zone.State, name model.PoolID, now timeline.Time) berthv1.Pool {
 			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime),
 			SettleTime: timeline.FormatDuration(s.SettleTime),
 			EndNotice:  timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
+			ClearAfter:        clearAfter(s),
 			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
 		},
 	}
+}
+
+func clearAfter(s model.PoolSettings) string {
+	if s.ClearAfter == nil {
+		return berthv1.Off
+	}
+	return timeline.FormatDuration(*s.ClearAfter)
+}
+
+func readClearAfter(s *model.PoolSettings, text string) error {
+	switch text {
+	case "":
+		return nil
+	case berthv1.Off:
+		s.ClearAfter = nil
+		return nil
+	}
+	s.ClearAfter = new(time.Duration)
+	return readDuration(s.ClearAfter, "clearAfter", text)
 }
 
 func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
@@ -123,6 +145,7 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 			readDuration(&s.Turnaround, "turnaround", in.Turnaround), readDuration(&s.LeadTime, "leadTime", in.LeadTime),
 			readDuration(&s.SettleTime, "settleTime", in.SettleTime),
 			readDuration(&s.EndNotice, "endNotice", in.EndNotice), readDuration(&s.IdleNotice, "idleNotice", in.IdleNotice),
+			readClearAfter(&s, in.ClearAfter),
 		); err != nil {
 			return err
 		}

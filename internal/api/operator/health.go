@@ -71,12 +71,18 @@ func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
 
 func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error) {
 	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Alert {
-		return convert(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
+		hardware := convert(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
 			return berthv1.Alert{
-				Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock,
+				Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock, Subject: cmp.Or(a.Host, "interconnect"),
 				State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note,
 			}
 		})
+		return append(hardware, convert(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
+			return berthv1.Alert{
+				Zone: z.Name, Reservation: a.Reservation, Subject: cmp.Or(a.Reservation, "sync"),
+				State: a.State, Since: gce.UTC(a.Since), Source: "sync", Reason: a.Cause,
+			}
+		})...)
 	})
 }
 

@@ -78,7 +78,7 @@ func zoneRoutes() []Route {
 		},
 		{
 			get, "alerts", "alerts.list", "berth.fleet.get",
-			"List what has failed, is settling, is flapping or is held by the failure cap.", serve(listAlerts),
+			"List what has failed, is settling, is flapping, is held by the failure cap or is not delivered.", serve(listAlerts),
 		},
 
 		{

@@ -48,7 +48,7 @@ func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage]
 func usageRow(r *usage.Row) berthv1.Usage {
 	hours := func(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
 	out := berthv1.Usage{
-		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host,
+		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host, User: r.User,
 		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered),
 		UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
 		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered),

@@ -31,6 +31,7 @@ func (s *State) DumpIndexes(project string, pool model.PoolID) string {
 		slices.Collect(s.timers.All), slices.Collect(s.inUse.Under("")), slices.Collect(s.spots.Under("")), slices.Collect(s.hostIn.Under("")),
 		s.unhealthy.Len(), s.waiting.Len(), s.bookingsOn.Len(), s.needHealing.Len(), s.impaired.Len(),
 		s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len(),
+		s.workIn.Len(), s.withNames.Len(), slices.Collect(s.workEnds.All),
 	}
 	for hour := range time.Duration(30) {
 		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}

@@ -83,24 +83,26 @@ func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
 
 // placeIn takes an idle, working host from the shares. It fills a sub-block that is in
 // use before it starts another, which keeps a job together and other sub-blocks whole,
-// and puts off those whose interconnect is down.
+// and puts off those whose interconnect is down. A host with a scheduler's work comes last.
 func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
 	if tx.BookingOf(r).Stage != model.Started {
 		return false
 	}
-	const inUse, connected = 1, 2
+	const inUse, connected, noWork = 1, 2, 4
 	var best model.Slot
 	bestScore, prefix := -1, r.Key()+sep
-	for i := 0; i < len(shares) && bestScore < inUse+connected; i++ {
+	for i := 0; i < len(shares) && bestScore < inUse+connected+noWork; i++ {
 		share := &shares[i]
 		busy := tx.inUse.Get(prefix + share.SubBlock)
 		score := min(busy, inUse)
-		if busy == len(share.Hosts) || score+connected <= bestScore {
+		if busy == len(share.Hosts) || score+connected+noWork <= bestScore {
 			continue
 		}
 		sb := tx.SubBlock(r.Pool(), share.SubBlock)
 		score += connected * btoi(sb.Interconnect.Fault == nil)
-		if host := tx.idleHost(sb, share.Hosts); host != "" && score > bestScore {
+		host := tx.idleHost(sb, share.Hosts)
+		score += noWork * btoi(tx.hostWork.Get(host) == nil)
+		if host != "" && score > bestScore {
 			best, bestScore = model.Slot{SubBlock: share.SubBlock, Host: host}, score
 		}
 	}
@@ -147,21 +149,32 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 	if err := tx.usePool(pool); err != nil {
 		return err
 	}
-	if p := tx.pools[pool]; p != nil {
-		// No host comes free for a spot instance while one decision places several.
-		for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
-			if p.Slack(i, w) <= tx.spots.Get(model.SubBlockKey(pool, name)) {
-				continue
-			}
-			sb := tx.SubBlock(pool, name)
-			free := tx.freeHosts(sb, w)
-			slices.Reverse(free)
-			if host := tx.idleHost(sb, free); host != "" {
-				tx.fullOfSpots[pool] = len(p.names) - 1 - i
-				in.SubBlock, in.Host = name, host
-				return nil
-			}
+	p := tx.pools[pool]
+	if p == nil {
+		return tx.refuseSpot(tx.instanceBooking(in))
+	}
+	var best model.Slot
+	// No host comes free for a spot instance while one decision places several.
+	for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
+		if p.Slack(i, w) <= tx.spots.Get(model.SubBlockKey(pool, name)) {
+			continue
+		}
+		sb := tx.SubBlock(pool, name)
+		free := tx.freeHosts(sb, w)
+		slices.Reverse(free)
+		host := tx.idleHost(sb, free)
+		if host != "" && best.Host == "" {
+			tx.fullOfSpots[pool] = len(p.names) - 1 - i
+			best = model.Slot{SubBlock: name, Host: host}
+		}
+		if host != "" && tx.hostWork.Get(host) == nil {
+			best = model.Slot{SubBlock: name, Host: host}
+			break
 		}
 	}
-	return tx.refuseSpot(tx.instanceBooking(in))
+	if best.Host == "" {
+		return tx.refuseSpot(tx.instanceBooking(in))
+	}
+	in.SubBlock, in.Host = best.SubBlock, best.Host
+	return nil
 }

@@ -42,12 +42,14 @@ var (
 	perPool        = []string{"zone", "machine_type"}
 
 	reserved = prometheus.NewDesc("berth_reservation_reserved_hosts", "Hosts promised to a running reservation.", perReservation, nil)
-	assured  = prometheus.NewDesc("berth_reservation_assured_hosts", "Its hosts that work.", perReservation, nil)
+	assured  = prometheus.NewDesc("berth_reservation_assured_hosts", "Its hosts that work, and are open and clear of foreign work.", perReservation, nil)
 	used     = prometheus.NewDesc("berth_reservation_used_hosts", "Its hosts that run an instance or a scheduler's jobs.", perReservation, nil)
 	degraded = prometheus.NewDesc("berth_reservation_degraded", "1 if it lacks a host, or has a failed host or interconnect.", perReservation, nil)
+	delivery = prometheus.NewDesc("berth_reservation_delivery", "1 for the state that its delivery is in.", append(perReservation, "state"), nil)
+	syncUp   = prometheus.NewDesc("berth_sync_up", "0 if a sync is silent, or cannot read its scheduler.", []string{"zone", "scheduler"}, nil)
 	hosts    = prometheus.NewDesc("berth_pool_hosts", "A pool's hosts that are not retired, by health.", append(perPool, "health"), nil)
 	forSale  = prometheus.NewDesc("berth_pool_for_sale_hosts", "Hosts that are for sale at this instant.", perPool, nil)
-	alerts   = prometheus.NewDesc("berth_alerts", "Hosts and interconnects that are not plainly healthy.", []string{"zone", "state"}, nil)
+	alerts   = prometheus.NewDesc("berth_alerts", "Hardware that is not plainly healthy, and what is not delivered.", []string{"zone", "state"}, nil)
 	atRisk   = prometheus.NewDesc("berth_bookings_at_risk", "Bookings that are short of hosts, or may be by their start.", []string{"zone"}, nil)
 	pending  = prometheus.NewDesc("berth_pending_requests", "Requests and amendments that wait for an operator.", []string{"zone"}, nil)
 	disabled = prometheus.NewDesc("berth_webhook_disabled", "1 if its receiver has answered 410 Gone.", []string{"webhook"}, nil)
@@ -57,7 +59,7 @@ var (
 type fleet struct{ control *control.Control }
 
 func (fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{reserved, assured, used, degraded, hosts, forSale, alerts, atRisk, pending, disabled} {
+	for _, desc := range []*prometheus.Desc{reserved, assured, used, degraded, delivery, syncUp, hosts, forSale, alerts, atRisk, pending, disabled} {
 		out <- desc
 	}
 }
@@ -66,9 +68,10 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
+	bit := map[bool]int{true: 1}
 	now := f.control.System("berth.metrics.get")
 	for _, hook := range now.World.Global.Webhooks() {
-		gauge(disabled, map[bool]int{true: 1}[hook.Disabled != 0], hook.Name)
+		gauge(disabled, bit[hook.Disabled != 0], hook.Name)
 	}
 	for _, name := range now.World.ZoneNames() {
 		z := now.World.Zone(name)
@@ -84,6 +87,11 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 				for desc, value := range gauges {
 					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
 				}
+				if actual := view.DeliveryOf(z, v.Booking).State; actual != "" {
+					for _, state := range view.DeliveryStates {
+						gauge(delivery, bit[state == actual], name, r.Project, r.Name, v.Booking.Pool.MachineType(), state)
+					}
+				}
 			}
 		}
 		for _, pool := range z.Pools() {
@@ -92,12 +100,18 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 			gauge(hosts, failed, name, pool.MachineType(), "DEGRADED")
 			gauge(forSale, z.ForSale(pool, timeline.Window{Start: now.Now, End: now.Now + 1}), name, pool.MachineType())
 		}
-		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0}
+		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0, view.Occupied: 0, view.Unenforced: 0}
+		for _, a := range view.DeliveryAlerts(z) {
+			byState[a.State]++
+		}
 		for _, a := range z.Alerts(now.Now) {
 			byState[a.State]++
 		}
 		for state, n := range byState {
 			gauge(alerts, n, name, state)
+		}
+		for _, sync := range z.Syncs() {
+			gauge(syncUp, bit[!sync.Silent && sync.Failure == ""], name, sync.Scheduler)
 		}
 		gauge(atRisk, len(z.Risks()), name)
 		gauge(pending, len(z.Waiting()), name)

@@ -61,14 +61,14 @@ func scanAccount(rows *sql.Rows) (a view.Account, err error) {
 
 func scanLevel(rows *sql.Rows) (l view.Level, err error) {
 	var id int64
-	err = rows.Scan(&id, &l.At, &l.Reserved, &l.Assured, &l.Used, &l.Idle)
+	err = rows.Scan(&id, &l.At, &l.Reserved, &l.Assured, &l.Used, &l.Idle, &l.SpareGPUs)
 	l.Account = uint64(id)
 	return l, err
 }
 
 func scanHostLevel(rows *sql.Rows) (h view.HostLevel, err error) {
 	var id int64
-	err = rows.Scan(&id, &h.At, &h.Host, &h.Delivered, &h.Used)
+	err = rows.Scan(&id, &h.At, &h.Host, &h.Delivered, &h.Used, &h.SpareGPUs)
 	h.Account = uint64(id)
 	return h, err
 }

@@ -49,6 +49,7 @@ func Payload(n view.Event) string {
 	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
 		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool.MachineType(), Count: n.Count,
 		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End), Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason,
+		Delivery: n.Delivery,
 	}}
 	body, _ := json.Marshal(event) // strings and numbers always encode
 	return string(body)

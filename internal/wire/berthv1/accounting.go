@@ -6,7 +6,7 @@ type UsageQuery struct {
 	To      string `json:"to"`
 	Project string `json:"project,omitempty"`
 	Zone    string `json:"zone,omitempty"`
-	// By is some of project, reservation, day and host, with commas between. It is the first three unless given.
+	// By is some of project, reservation, day, and host or user, with commas between. It is the first three unless given.
 	By string `json:"by,omitempty"`
 }
 
@@ -20,6 +20,8 @@ type Usage struct {
 	// Day is a date in UTC.
 	Day  string `json:"day,omitempty"`
 	Host string `json:"host,omitempty"`
+	// User is a Slurm user or a namespace. Such a row has used hours only.
+	User string `json:"user,omitempty"`
 
 	ReservedHostHours  float64 `json:"reservedHostHours"`
 	DeliveredHostHours float64 `json:"deliveredHostHours"`
@@ -88,5 +90,6 @@ type EventData struct {
 	// Short is how many hosts it lacks, or may by its start.
 	Short     int    `json:"short,omitempty"`
 	IdleSince string `json:"idleSince,omitempty"`
+	Delivery  string `json:"delivery,omitempty" enum:"OCCUPIED UNENFORCED"`
 	Reason    string `json:"reason,omitempty"`
 }

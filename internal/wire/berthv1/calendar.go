@@ -18,6 +18,9 @@ type Booking struct {
 	Short int `json:"short,omitempty"`
 	// Touched is how many of its hosts a maintenance touches, or may.
 	Touched int `json:"touched,omitempty"`
+	// Delivery is there for a reservation that has started, in a zone that has a sync. DeliveryCause says why it is not DELIVERED.
+	Delivery      string `json:"delivery,omitempty" enum:"DELIVERED OCCUPIED UNENFORCED"`
+	DeliveryCause string `json:"deliveryCause,omitempty"`
 }
 
 // Share is a booking's part of one sub-block.
@@ -44,6 +47,8 @@ type Extension struct {
 type Effect struct {
 	Booking Booking `json:"booking"`
 	Moves   []Move  `json:"moves"`
+	// Warnings is what it means for running work.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Move is a booking that has not started, put in other sub-blocks. Its promise is unchanged.

@@ -116,11 +116,13 @@ type Pool struct {
 
 // PoolSettings is how a pool is run. An update changes only the fields that it has.
 type PoolSettings struct {
-	Turnaround        string `json:"turnaround,omitempty"`
-	LeadTime          string `json:"leadTime,omitempty"`
-	SettleTime        string `json:"settleTime,omitempty"`
-	EndNotice         string `json:"endNotice,omitempty"`
-	IdleNotice        string `json:"idleNotice,omitempty"`
+	Turnaround string `json:"turnaround,omitempty"`
+	LeadTime   string `json:"leadTime,omitempty"`
+	SettleTime string `json:"settleTime,omitempty"`
+	EndNotice  string `json:"endNotice,omitempty"`
+	IdleNotice string `json:"idleNotice,omitempty"`
+	// ClearAfter is the notice that foreign work on a booking's hosts gets before a sync removes it, or off.
+	ClearAfter        string `json:"clearAfter,omitempty"`
 	SparesPerSubBlock *int   `json:"sparesPerSubBlock,omitempty"`
 	SparesPerPool     *int   `json:"sparesPerPool,omitempty"`
 	FailureCapPercent *int   `json:"failureCapPercent,omitempty"`
@@ -160,15 +162,19 @@ type FeedOutcome struct {
 	Flapping int `json:"flapping"`
 }
 
-// Alert is a host or interconnect that needs, or may soon need, an operator.
+// Alert is a host, an interconnect, a reservation or a sync that needs, or may soon need, an operator.
 type Alert struct {
 	Zone     string `json:"zone"`
 	Host     string `json:"host,omitempty"`
 	SubBlock string `json:"subBlock"`
-	State    string `json:"state" enum:"HELD FLAPPING SETTLING RECOVERING FAILED"`
+	State    string `json:"state" enum:"HELD FLAPPING SETTLING RECOVERING FAILED OCCUPIED UNENFORCED"`
 	Since    string `json:"since"`
-	Source   string `json:"source" enum:"operator feed tenant"`
+	Source   string `json:"source" enum:"operator feed tenant sync"`
 	Reason   string `json:"reason,omitempty"`
+	// Reservation is PROJECT/NAME, for one that is not delivered.
+	Reservation string `json:"reservation,omitempty"`
+	// Subject is the host or the reservation, or else the word interconnect or sync.
+	Subject string `json:"subject"`
 }
 
 // MaintenancePlan schedules maintenance on exactly one of hosts, a sub-block or a block.
@@ -198,3 +204,6 @@ type Maintenance struct {
 	Interconnects []string  `json:"interconnects,omitempty"`
 	Touches       []Booking `json:"touches"`
 }
+
+// Off is the ClearAfter of a pool from which no work is ever removed.
+const Off = "off"

@@ -45,7 +45,7 @@ const (
 
 // Order is foreign work that a pool's clearAfter has a sync warn or remove. It holds only for the pass that reported the work.
 type Order struct {
-	Action string `json:"action" enum:"WARN,REMOVE"`
+	Action string `json:"action" enum:"WARN REMOVE"`
 	ID     string `json:"id"`
 	Run    string `json:"run,omitempty"`
 	User   string `json:"user,omitempty"`

@@ -12,8 +12,11 @@ import (
 // ErrorDomain is the domain of every ErrorInfo that Berth sends.
 const ErrorDomain = "berth"
 
-// fragmented is the reason of a refusal for capacity when enough hosts are free, but not together.
-const fragmented = "FRAGMENTED"
+// The reasons of a refusal for capacity when enough hosts are unbooked, but are not together, or run a scheduler's work.
+const (
+	fragmented = "FRAGMENTED"
+	occupied   = "OCCUPIED"
+)
 
 // The keys of an ErrorInfo's metadata.
 const (
@@ -68,6 +71,9 @@ func shortfallInfo(e *problem.Error) *ErrorInfo {
 	if s.Fragmented && e.Kind == problem.KindCapacity {
 		info.Reason = fragmented
 	}
+	if s.Occupied && e.Kind == problem.KindCapacity {
+		info.Reason = occupied
+	}
 	info.Metadatas[keyRequested] = strconv.Itoa(s.Requested)
 	info.Metadatas[keyFits] = strconv.Itoa(s.Fits)
 	if s.LatestEnd != 0 {
@@ -103,12 +109,12 @@ func (info *ErrorInfo) Facts() Facts {
 			facts.Kind = kind
 		}
 	}
-	if info.Reason == fragmented {
+	if info.Reason == fragmented || info.Reason == occupied {
 		facts.Kind = problem.KindCapacity
 	}
 	if requested, err := strconv.Atoi(m[keyRequested]); err == nil {
 		// A fact that cannot be read stays zero: the refusal matters more.
-		s := &problem.Shortfall{Fragmented: info.Reason == fragmented, Requested: requested}
+		s := &problem.Shortfall{Fragmented: info.Reason == fragmented, Occupied: info.Reason == occupied, Requested: requested}
 		s.Fits, _ = strconv.Atoi(m[keyFits])
 		s.Earliest, _ = ParseTime(keyEarliest, m[keyEarliest])
 		s.LatestEnd, _ = ParseTime(keyLatestEnd, m[keyLatestEnd])
