@@ -83,13 +83,13 @@ func startSlurmNodes(t testing.TB, hosts, projects []string) *busySlurm {
 	// A job is no child of its slurmd, and would outlive it.
 	t.Cleanup(func() {
 		s.run("scancel --partition=all")
-		c.await("every job has gone", func() bool { return s.run("squeue -h").stdout == "" })
+		c.pollUntil("every job has gone", func() bool { return s.run("squeue -h").stdout == "" })
 	})
 	return c
 }
 
-// await is rig.Eventually, at a pace that suits a check that starts programs.
-func (s *session) await(what string, done func() bool) {
+// pollUntil is rig.Eventually, at a pace that suits a check that starts programs.
+func (s *session) pollUntil(what string, done func() bool) {
 	s.t.Helper()
 	rig.Eventually(s.t, what, func() bool {
 		if done() {
@@ -102,7 +102,7 @@ func (s *session) await(what string, done func() bool) {
 
 func (c *busySlurm) awaitNodes() {
 	c.t.Helper()
-	c.await("every node has registered", func() bool {
+	c.pollUntil("every node has registered", func() bool {
 		states := c.try("sinfo -h -N -o %T").stdout
 		return strings.Count(states, "\n") == c.hosts && !strings.Contains(states, "unk") && !strings.Contains(states, "*")
 	})
@@ -136,7 +136,7 @@ func (c *busySlurm) Intrude(host string) string {
 func (c *busySlurm) Finish(id string) {
 	c.t.Helper()
 	c.run("scancel --quiet " + id)
-	c.await("job "+id+" has gone", func() bool { return !slices.Contains(strings.Fields(c.run("squeue -h -o %i").stdout), id) })
+	c.pollUntil("job "+id+" has gone", func() bool { return !slices.Contains(strings.Fields(c.run("squeue -h -o %i").stdout), id) })
 }
 
 func (c *busySlurm) Running() map[string]string {
@@ -161,13 +161,13 @@ func (c *busySlurm) Usable(project, reservation string, hosts []string) (started
 	}
 	// Both of Slurm's schedulers run each second.
 	deadline := time.Now().Add(4 * time.Second)
-	c.await("the jobs have had their chance", func() bool {
+	c.pollUntil("the jobs have had their chance", func() bool {
 		late := time.Now().After(deadline)
 		started = strings.Fields(c.run("squeue -h -t RUNNING -o %N -n " + name).stdout)
 		return len(started) == submitted || late
 	})
 	c.run("scancel -n " + name)
-	c.await("the jobs have gone", func() bool { return c.run("squeue -h -n "+name).stdout == "" })
+	c.pollUntil("the jobs have gone", func() bool { return c.run("squeue -h -n "+name).stdout == "" })
 	slices.Sort(started)
 	return started
 }

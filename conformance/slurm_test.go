@@ -112,7 +112,7 @@ func TestSlurmFollowsBerth(t *testing.T) {
 		berth compute future-reservations create f --project=team-b --machine-type=` + a4x + ` --total-count=18 --deployment-type=DENSE \
 			--reservation-mode=CALENDAR --planning-status=SUBMITTED --auto-delete-auto-created-reservations --start-time=+2d --duration=1d`)
 	const maintenance = `create berth__m-\w+_\d+ StartTime=20.* Nodes=node\[070-071\] Users=root Flags=MAINT`
-	s.sync("slurm --users team-a=root --users team-b=bin").says(maintenance, `create berth_team-b_f StartTime=20`)
+	s.sync("slurm --users team-a=root --users team-b=bin --hold-ahead=3d").says(maintenance, `create berth_team-b_f StartTime=20`)
 	s.run("berth compute reservations describe r --project=team-a --format='value(specificReservation.inUseCount)'").is("2")
 
 	t.Log("expiry frees the nodes even of a reservation that a job names")

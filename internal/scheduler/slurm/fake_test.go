@@ -14,14 +14,20 @@ import (
 
 // fakeSlurm answers scontrol's commands from memory, and refuses what slurmctld does.
 type fakeSlurm struct {
-	nodes        string
+	// states holds what follows "State=" in each node's line.
+	states map[string]string
+	// gres is every node's, and limits the one partition's.
+	gres, limits, config string
+	jobs                 []job
+	// fail holds the error of each command that starts with its key.
+	fail         map[string]string
 	reservations map[string]fakeReservation
 	// withheld is a node that is left out of a reservation with no error.
 	withheld string
 	// inUse is a reservation that a job names.
 	inUse string
-	// writes counts the commands that tried to change something.
-	writes int
+	// writes holds the commands that tried to change something.
+	writes []string
 }
 
 type fakeReservation struct {
@@ -37,19 +43,84 @@ func (r fakeReservation) overlaps(other fakeReservation) bool {
 	return shared && r.start.Before(other.end) && other.start.Before(r.end) && !strings.Contains(r.flags+other.flags, "MAINT")
 }
 
+func (f *fakeSlurm) command(program string, args []string) (string, error) {
+	line := program + " " + strings.Join(args, " ")
+	if program != "squeue" && !slices.Contains(args, "show") {
+		f.writes = append(f.writes, line)
+	}
+	for start, failure := range f.fail {
+		if strings.HasPrefix(line, start) {
+			return "", errors.New(failure)
+		}
+	}
+	switch {
+	case program == "squeue":
+		return f.squeue(args), nil
+	case program == "scancel" || args[0] == "requeue" || args[0] == "notify":
+		return "", nil
+	}
+	return f.scontrol(args)
+}
+
+func (f *fakeSlurm) squeue(args []string) string {
+	format := args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--Format=") })]
+	return listJobs(f.jobs, format[strings.LastIndex(format, ":")+1:])
+}
+
+func listJobs(jobs []job, mark string) string {
+	var out strings.Builder
+	for _, j := range jobs {
+		for _, value := range j.values() {
+			out.WriteString(cmp.Or(*value, "(null)") + mark)
+		}
+		out.WriteString("\n")
+	}
+	return out.String()
+}
+
+func (f *fakeSlurm) showNodes() string {
+	var out strings.Builder
+	for name, state := range f.states {
+		fmt.Fprintf(&out, "NodeName=%s CPUTot=16 Gres=%s Sockets=2 Partitions=all State=%s\n", name, cmp.Or(f.gres, "(null)"), state)
+	}
+	return out.String()
+}
+
+func (f *fakeSlurm) updateNodes(settings map[string]string) error {
+	names, err := hostlist.Expand(settings["NodeName"])
+	for _, name := range names {
+		state, _, _ := strings.Cut(f.states[name], " ")
+		f.states[name] = strings.ReplaceAll(state, "+DRAIN", "")
+		if settings["State"] == "DRAIN" {
+			f.states[name] += "+DRAIN Reason=" + settings["Reason"] + " [root@2027-01-01T00:00:00]"
+		}
+	}
+	return err
+}
+
 func (f *fakeSlurm) scontrol(args []string) (string, error) {
 	switch strings.Join(args, " ") {
 	case "--oneliner --all show nodes":
-		return f.nodes, nil
+		return f.showNodes(), nil
+	case "--oneliner --all show partitions":
+		return "PartitionName=all " + f.limits + " State=UP\n", nil
+	case "show config":
+		return f.config, nil
 	case "--oneliner show reservations":
 		return f.show(), nil
 	}
-	f.writes++
 	settings := map[string]string{}
 	for _, arg := range args {
 		if key, value, ok := strings.Cut(arg, "="); ok {
 			settings[key] = value
 		}
+	}
+	if settings["NodeName"] != "" {
+		return "", f.updateNodes(settings)
+	}
+	if i := slices.IndexFunc(f.jobs, func(j job) bool { return j.id == settings["JobId"] }); i >= 0 {
+		f.jobs[i].adminComment = settings["AdminComment"]
+		return "", nil
 	}
 	name := settings["ReservationName"]
 	_, exists := f.reservations[name]
@@ -87,6 +158,10 @@ func (f *fakeSlurm) set(name string, settings map[string]string) error {
 			r.accounts = value
 		case "Flags":
 			r.flags = value
+		case "Flags+":
+			r.flags += "," + value
+		case "Flags-":
+			r.flags = strings.ReplaceAll(r.flags, ","+value, "")
 		default:
 			err = errors.New("unknown parameter " + key)
 		}
@@ -100,8 +175,12 @@ func (f *fakeSlurm) set(name string, settings map[string]string) error {
 		return errors.New("an active reservation's start cannot change")
 	case moved && time.Since(r.start) > time.Minute:
 		return errors.New("the start has passed")
-	case r.users+r.accounts == "" || strings.Contains(r.users, "unknown"):
-		return errors.New("invalid users")
+	case r.users+r.accounts == "":
+		return errors.New("it lacks users or accounts")
+	case strings.Contains(settings["Users"], "unknown"):
+		return errors.New("scontrol: Invalid user id")
+	case strings.Contains(settings["Accounts"], "unknown"):
+		return errors.New("scontrol: Invalid account or account/partition combination specified")
 	case moved && settings["EndTime"] == "":
 		r.end = r.start.Add(old.end.Sub(old.start))
 	}

@@ -19,7 +19,7 @@ func FuzzScontrol(f *testing.F) {
 			}
 		}
 		nodes := parseNodes("NodeName=n1 State=MIXED+CLOUD Reason=" + strings.ReplaceAll(text, "\n", " "))
-		if n := nodes["n1"]; len(nodes) != 1 || n.Trouble != "" || !*n.Busy {
+		if n := nodes["n1"]; len(nodes) != 1 || n.trouble("z") != "" || !n.is("MIXED") || n.gpus != 0 {
 			t.Errorf("the reason %q gives %+v", text, nodes)
 		}
 	})
@@ -41,6 +41,26 @@ func FuzzAccess(f *testing.F) {
 					t.Errorf("%q was let through", name)
 				}
 			}
+		}
+	})
+}
+
+// No text that a user gives a job makes another job appear, or changes what is read of its own.
+func FuzzSqueue(f *testing.F) {
+	f.Add("a|b\n7|RUNNING|", "gres:gpu:a100:2")
+	f.Add(" ", "gpu=,gpu:")
+	f.Fuzz(func(t *testing.T, text, request string) {
+		const mark = "|K3Q7ZW2M"
+		if strings.Contains(text+request, mark) || text == "(null)" || request == "(null)" {
+			return
+		}
+		want := []job{{id: "1", account: text, perNode: request, nodeList: "n1", adminComment: text}, {id: "2"}}
+		got, err := parseJobs(listJobs(want, mark), mark)
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("read %+v, %v", got, err)
+		}
+		if gpus := got[0].gpusPerNode(1, node{cpus: 4, gpus: 8}, 8); gpus < 0 || gpus > 8 {
+			t.Errorf("%q counts as %d GPUs of 8", request, gpus)
 		}
 	})
 }

@@ -21,29 +21,29 @@ type job struct {
 	id, number string
 	state      string
 	// start tells a requeued run from the one before.
-	start, end, limit               string
-	user, account                   string
-	partition, reservation          string
-	nodeList, cpus, tasks           string
-	allocated                       string
-	perNode, perJob                 string
-	perTask, perSocket              string
-	oversubscribe, requeue, isBatch string
-	adminComment                    string
+	start, end, limit      string
+	user, account          string
+	partition, reservation string
+	nodeList, cpus, tasks  string
+	allocated              string
+	perNode, perJob        string
+	perTask, perSocket     string
+	requeue, isBatch       string
+	adminComment           string
 }
 
 // columns names squeue's fields, in the order of job.values.
 var columns = [...]string{
 	"JobArrayID", "JobID", "State", "StartTime", "EndTime", "TimeLimit", "UserName", "Account", "Partition", "Reservation",
 	"NodeList", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket",
-	"OverSubscribe", "Requeue", "BatchFlag", "admin_comment",
+	"Requeue", "BatchFlag", "admin_comment",
 }
 
 func (j *job) values() [len(columns)]*string {
 	return [...]*string{
 		&j.id, &j.number, &j.state, &j.start, &j.end, &j.limit, &j.user, &j.account, &j.partition, &j.reservation,
 		&j.nodeList, &j.cpus, &j.tasks, &j.allocated, &j.perNode, &j.perJob, &j.perTask, &j.perSocket,
-		&j.oversubscribe, &j.requeue, &j.isBatch, &j.adminComment,
+		&j.requeue, &j.isBatch, &j.adminComment,
 	}
 }
 
@@ -150,22 +150,22 @@ func (j *job) gpusPerNode(nodes int, first node, hostGPUs int) int {
 	if total := countGPUs(j.allocated); total > 0 {
 		return share(total, nodes)
 	}
-	exclusive := j.oversubscribe == "NO"
-	if first.gpus == 0 {
-		cpus, err := strconv.Atoi(j.cpus)
-		if exclusive || err != nil || first.cpus <= 0 {
-			return hostGPUs
-		}
-		return min(hostGPUs, share(hostGPUs*cpus, nodes*first.cpus))
-	}
-	if exclusive {
-		return first.gpus
+	cpus, _ := strconv.Atoi(j.cpus)
+	whole := cpus >= nodes*first.cpus
+	switch {
+	case first.gpus == 0 && (whole || first.cpus <= 0):
+		return hostGPUs
+	case first.gpus == 0:
+		return share(hostGPUs*cpus, nodes*first.cpus)
 	}
 	tasks, _ := strconv.Atoi(j.tasks)
 	asked := cmp.Or(
 		share(countGPUs(j.perJob), nodes), countGPUs(j.perNode),
 		share(countGPUs(j.perTask)*max(tasks, nodes), nodes), countGPUs(j.perSocket)*first.sockets,
 	)
+	if asked == 0 && whole {
+		return first.gpus
+	}
 	return min(asked, first.gpus)
 }
 

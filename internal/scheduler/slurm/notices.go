@@ -109,7 +109,7 @@ func (c *Cluster) Remove(ctx context.Context, order berthv1.Order) error {
 		return err
 	}
 	// Slurm's commands cannot name a run, so look again just before.
-	current, err := c.readJobs(ctx, "--jobs="+j.id)
+	current, err := c.readJobs(ctx, "--jobs="+j.number)
 	if err != nil && !strings.Contains(err.Error(), "Invalid job id") {
 		return err
 	}

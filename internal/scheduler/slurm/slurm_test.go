@@ -28,12 +28,13 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{T: t, slurm: &fakeSlurm{reservations: map[string]fakeReservation{}}}
-	s.cluster = Cluster{standIn: s.slurm.scontrol, Access: Access{"p": {Users: names{"ann"}}}}
+	s := &site{T: t, slurm: &fakeSlurm{reservations: map[string]fakeReservation{}, states: map[string]string{}}}
+	s.slurm.limits = "DefaultTime=01:00:00 MaxTime=5-00:00:00"
+	s.cluster = Cluster{standIn: s.slurm.command, Access: Access{"p": {Users: names{"ann"}}}}
 	s.schedule = scheduler.Schedule{Zone: "z-a", Racks: map[string]*berthv1.Rack{}}
 	for _, host := range s.expand("n[1-8]") {
 		s.schedule.Racks[host] = &berthv1.Rack{}
-		s.slurm.nodes += "NodeName=" + host + " State=IDLE\n"
+		s.slurm.states[host] = "IDLE"
 	}
 	return s
 }
@@ -65,10 +66,33 @@ func (s *site) cancel(name string) {
 	s.schedule.Reservations = slices.DeleteFunc(s.schedule.Reservations, func(r scheduler.Reservation) bool { return r.Name == name })
 }
 
-func (s *site) enforce(dryRun bool) (*scheduler.Report, error) {
-	if _, err := s.cluster.Observe(s.Context()); err != nil {
+func (s *site) observe() *scheduler.Observation {
+	s.Helper()
+	seen, err := s.cluster.Observe(s.Context(), &s.schedule)
+	if err != nil {
 		s.Fatal(err)
 	}
+	return seen
+}
+
+// wantWrites wants the commands that tried to change Slurm since it was last called.
+func (s *site) wantWrites(want ...string) {
+	s.Helper()
+	if diff := cmp.Diff(want, s.slurm.writes); diff != "" {
+		s.Fatalf("the commands, -want +got:\n%s", diff)
+	}
+	s.slurm.writes = nil
+}
+
+func (s *site) wantText(got, part string) {
+	s.Helper()
+	if !strings.Contains(got, part) || part == "" && got != "" {
+		s.Errorf("got %q, want %q in it", got, part)
+	}
+}
+
+func (s *site) enforce(dryRun bool) (*scheduler.Report, error) {
+	s.observe()
 	report := &scheduler.Report{DryRun: dryRun}
 	return report, s.cluster.Enforce(s.Context(), &s.schedule, report)
 }
@@ -96,11 +120,9 @@ func (s *site) sync(want ...string) *scheduler.Report {
 
 func (s *site) wantNoWrites(dryRun bool, changes ...string) {
 	s.Helper()
-	s.slurm.writes = 0
+	s.slurm.writes = nil
 	s.wantChanges(dryRun, changes...)
-	if s.slurm.writes > 0 {
-		s.Fatalf("%d commands tried to change Slurm", s.slurm.writes)
-	}
+	s.wantWrites()
 }
 
 // wantHeld takes each of Slurm's reservations as "NAME NODES FROM..TO USERS", in days from now.
@@ -128,7 +150,7 @@ func TestAReservationIsCreatedUpdatedAndDeleted(t *testing.T) {
 
 	s.cluster.Access["q"] = Members{Users: names{"bob"}}
 	s.book("a", "n[2-4]", -5, 9).Consumers = []string{"q"}
-	s.sync("update berth_p_a")
+	s.sync("update berth_p_a", "update berth_p_a")
 	s.wantHeld("berth_p_a n[2-4] 0..9 ann,bob")
 
 	s.cancel("a")
@@ -216,50 +238,148 @@ func TestADryRunNamesTheChangesAndMakesNone(t *testing.T) {
 
 func TestOneRefusalDoesNotStopTheRest(t *testing.T) {
 	s := newSite(t)
-	s.cluster.Access["o"] = Members{Users: names{"unknown"}}
-	s.book("a", "n1", 0, 3).Project = "o"
+	s.slurm.reservations["course"] = fakeReservation{nodes: []string{"n1"}, start: day(0), end: day(1), users: "bob"}
+	s.book("a", "n1", 0, 3)
 	s.book("b", "n2", 0, 3)
-	s.wantChanges(false, "create berth_p_b")
+	report := s.wantChanges(false, "create berth_p_b")
+	s.wantText(report.Cause("p/a"), "it overlaps course")
+	s.wantText(report.Cause("p/b"), "")
 
-	s.cluster.Access["o"] = Members{Users: names{"bob"}}
-	s.sync("create berth_o_a")
+	delete(s.slurm.reservations, "course")
+	s.sync("create berth_p_a")
 }
 
-func TestFewerNodesThanAskedForIsAnError(t *testing.T) {
+func TestFewerNodesThanAskedForLeavesOnlyThatBookingUnenforced(t *testing.T) {
 	s := newSite(t)
 	s.slurm.withheld = "n3"
 	s.book("a", "n[1-3]", 0, 3)
-	const want = `berth_p_a has the nodes "n[1-2]" in Slurm, not "n[1-3]"`
-	if _, err := s.enforce(false); err == nil || err.Error() != want {
-		t.Errorf("got %v, want %s", err, want)
+	s.book("b", "n4", 0, 3)
+	report := s.wantChanges(false, "create berth_p_a", "create berth_p_b")
+	s.wantText(report.Cause("p/a"), `has the nodes "n[1-2]" in Slurm, not "n[1-3]"`)
+	s.wantText(report.Cause("p/b"), "")
+}
+
+func TestUnknownNamesAreLeftOutAndNamed(t *testing.T) {
+	s := newSite(t)
+	s.cluster.Access["p"] = Members{Users: names{"ann", "unknown1", "unknown2", "zed"}, Accounts: names{"bio", "unknown3"}}
+	s.book("a", "n1", 0, 3)
+	report := s.sync("create berth_p_a", "update berth_p_a")
+	s.wantHeld("berth_p_a n1 0..3 ann,zed")
+	s.wantText(s.slurm.reservations["berth_p_a"].accounts, "bio")
+	s.wantText(strings.Join(report.Warnings, ";"), "no user unknown1,unknown2 and no account unknown3")
+	s.wantText(report.Cause("p/a"), "")
+
+	for refused := range s.cluster.refused {
+		s.cluster.refused[refused] = began.Add(-retryAfter)
+	}
+	s.wantChanges(false)
+	if s.slurm.writes == nil {
+		t.Error("the names were never offered again")
+	}
+	s.wantHeld("berth_p_a n1 0..3 ann,zed")
+}
+
+func TestAnAccountIsNotOpenedToAllBecauseItsOnlyUserIsUnknown(t *testing.T) {
+	s := newSite(t)
+	s.cluster.Access["p"] = Members{Users: names{"unknown"}, Accounts: names{"bio"}}
+	s.book("a", "n1", 0, 3)
+	s.wantText(s.sync("create berth_p_a").Cause("p/a"), "no user unknown, so nobody in project p can use it")
+	s.wantHeld("berth_p_a n1 0..3 root")
+}
+
+func TestARefusedChangeOfAccessHoldsUpNoExtension(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 0, 3)
+	s.sync("create berth_p_a")
+	s.slurm.fail = map[string]string{"scontrol update ReservationName=berth_p_a Users=": "not supported"}
+	s.cluster.Access["p"] = Members{Users: names{"bob"}}
+	s.book("a", "n[1-2]", 0, 4)
+	s.wantText(s.wantChanges(false, "update berth_p_a").Cause("p/a"), "not supported")
+	s.wantHeld("berth_p_a n[1-2] 0..4 ann")
+}
+
+func TestANodeThatCannotBeHadHoldsUpNoExtension(t *testing.T) {
+	s := newSite(t)
+	s.slurm.reservations["course"] = fakeReservation{nodes: []string{"n2"}, start: day(0), end: day(1), users: "bob"}
+	s.book("a", "n1", 0, 3)
+	s.sync("create berth_p_a")
+	s.book("a", "n[1-2]", 0, 4)
+	s.wantText(s.wantChanges(false, "update berth_p_a").Cause("p/a"), "overlaps course")
+	s.wantHeld("berth_p_a n1 0..4 ann", "course n2 0..1 bob")
+}
+
+func TestAnExtensionMovesTheNextBookingInOnePass(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n[1-2]", 0, 2)
+	s.book("b", "n[1-2]", 2, 4)
+	s.sync("create berth_p_a", "create berth_p_b")
+	s.book("a", "n[1-2]", 0, 3)
+	s.book("b", "n[3-4]", 2, 4)
+	s.sync("update berth_p_b", "update berth_p_a")
+	s.wantHeld("berth_p_a n[1-2] 0..3 ann", "berth_p_b n[3-4] 2..4 ann")
+}
+
+func TestAFutureReservationThatAJobWaitsForLetsGoOfItsNodes(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 1, 3)
+	s.sync("create berth_p_a")
+	s.slurm.inUse = "berth_p_a"
+	s.cancel("a")
+	s.book("b", "n1", 0, 3)
+	s.sync("delete berth_p_a", "create berth_p_b")
+	s.slurm.inUse, s.cluster.refused = "", nil
+	s.sync("delete berth_p_a")
+	s.wantHeld("berth_p_b n1 0..3 ann")
+}
+
+func TestMagneticIsTurnedOnAndOff(t *testing.T) {
+	s := newSite(t)
+	s.book("a", "n1", 0, 3)
+	s.sync("create berth_p_a")
+	s.cluster.Magnetic = true
+	s.book("b", "n2", 0, 3)
+	s.sync("create berth_p_b", "update berth_p_a")
+	s.wantText(s.slurm.reservations["berth_p_a"].flags, "MAGNETIC")
+	s.cluster.Magnetic = false
+	s.sync("update berth_p_a", "update berth_p_b")
+}
+
+func TestHostsAreHeldOnlyAsFarAheadAsNeeded(t *testing.T) {
+	for _, c := range []struct {
+		limits           string
+		flag, clearAfter *time.Duration
+		ahead            time.Duration
+		advice           string
+	}{
+		{limits: "DefaultTime=NONE MaxTime=UNLIMITED", ahead: time.Hour, advice: "has no MaxTime"},
+		{limits: "DefaultTime=04:00:00 MaxTime=UNLIMITED", ahead: 4 * time.Hour, advice: "has no MaxTime"},
+		{limits: "DefaultTime=NONE MaxTime=1-12:00:00", ahead: 36 * time.Hour, advice: "set DefaultTime"},
+		{limits: "DefaultTime=00:10:00 MaxTime=00:30:00", ahead: 30 * time.Minute},
+		{limits: "DefaultTime=00:10:00 MaxTime=00:30:00", clearAfter: new(3 * time.Hour), ahead: 3 * time.Hour},
+		{limits: "DefaultTime=00:10:00 MaxTime=7-00:00:00", flag: new(2 * time.Hour), ahead: 2 * time.Hour},
+	} {
+		s := newSite(t)
+		s.slurm.limits, s.cluster.HoldAhead = c.limits, c.flag
+		near, far := time.Now().Add(c.ahead-time.Minute), time.Now().Add(c.ahead+time.Minute)
+		for name, start := range map[string]time.Time{"near": near, "far": far} {
+			r := s.book(name, "n1", 1, 9)
+			r.Start, r.ClearAfter = start, c.clearAfter
+		}
+		s.schedule.Maintenance = []scheduler.Outage{{ID: "m-1f", Hosts: []string{"n2"}, Window: scheduler.Window{Start: far, End: day(9)}}}
+		report := s.sync("create berth_p_near")
+		s.wantText(strings.Join(report.Warnings, ";"), c.advice)
+		s.wantText(report.Cause("p/far"), "")
 	}
 }
 
 func TestAProjectWithNoMembersIsHeldForRootOnTheNodesThatSlurmHas(t *testing.T) {
 	s := newSite(t)
 	s.book("a", "n[8-9]", 0, 3).Project = "q"
-	warnings := s.sync("create berth_q_a").Warnings
+	report := s.sync("create berth_q_a")
+	warnings := report.Warnings
+	s.wantText(report.Cause("q/a"), "project q has no Slurm users")
 	s.wantHeld("berth_q_a n8 0..3 root")
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "project q has no Slurm users") {
 		t.Errorf("the warnings are %q", warnings)
-	}
-}
-
-func TestNodeStatesBecomeHealthAndUse(t *testing.T) {
-	s := newSite(t)
-	s.slurm.nodes = `NodeName=n1 State=IDLE+CLOUD
-NodeName=n2 State=MIXED
-NodeName=n3 State=ALLOCATED+DRAIN Reason=Xid 79 [root@2027-01-01T00:00:00]
-NodeName=n4 State=DOWN*
-`
-	want := map[string]scheduler.Node{
-		"n1": {Busy: new(false)},
-		"n2": {Busy: new(true)},
-		"n3": {Busy: new(true), Trouble: "DRAIN, Xid 79"},
-		"n4": {Busy: new(false), Trouble: "DOWN"},
-	}
-	got, err := s.cluster.Observe(t.Context())
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("%v, -want +got:\n%s", err, diff)
 	}
 }

@@ -12,7 +12,7 @@ import (
 func TestAHostThatScontrolWouldMisreadIsLeftOut(t *testing.T) {
 	c := Cluster{
 		Access: Access{"a": {Users: names{"ann"}}},
-		nodes:  parseNodes("NodeName=n1 State=IDLE\nNodeName=All State=IDLE\nNodeName=-x State=IDLE\n"),
+		seen:   snapshot{nodes: parseNodes("NodeName=n1 State=IDLE\nNodeName=All State=IDLE\nNodeName=-x State=IDLE\n")},
 	}
 	schedule := &scheduler.Schedule{
 		Reservations: []scheduler.Reservation{{
@@ -23,7 +23,7 @@ func TestAHostThatScontrolWouldMisreadIsLeftOut(t *testing.T) {
 	}
 	var report scheduler.Report
 	wanted := c.wanted(schedule, time.Now(), &report)
-	if args := wanted["berth_a_r"].settings(reservation{}); len(wanted) != 1 || !slices.Contains(args, "Nodes=n1") || len(report.Warnings) != 2 {
+	if args := wanted["berth_a_r"].creation(); len(wanted) != 1 || !slices.Contains(args, "Nodes=n1") || len(report.Warnings) != 2 {
 		t.Errorf("wanted %+v, with the warnings %q", wanted, report.Warnings)
 	}
 }
