@@ -1,7 +1,9 @@
 package conformance
 
 import (
+	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,7 +63,9 @@ func (s *slurmSite) job(id, fields string) string {
 // started waits until the job's script runs.
 func (s *slurmSite) started(id string) string {
 	s.t.Helper()
-	s.pollUntil("job "+id+" runs", func() bool { return s.job(id, "State") == "RUNNING" && s.slurm.try("test -e out/"+id).err == nil })
+	s.pollUntil("job "+id+" runs", func() bool {
+		return strings.HasPrefix(s.job(id, "State"), "RUNNING") && s.slurm.try("test -e out/"+id).err == nil
+	})
 	return id
 }
 
@@ -122,7 +126,7 @@ func TestSlurmDeliversIdleHostsOfABusyCluster(t *testing.T) {
 	s.run("sinfo -h -n n1 -o %T").is("draining")
 	s.run("berth fleet repair n1")
 	s.sync(s.args).says("undrain n1")
-	s.run("sinfo -h -n n1 -o %T").is("allocated")
+	s.run("sinfo -h -n n1 -o %T").says(`^allocated`)
 
 	t.Log("a reboot is no failure")
 	s.run("scontrol reboot ASAP n2")
@@ -147,7 +151,14 @@ func TestSlurmDeliversIdleHostsOfABusyCluster(t *testing.T) {
 	s.slurm.Restart()
 	s.pass()
 	s.wantRunning(append(outsiders, own)...)
-	s.run("berth usage --by=user --format=json").says(`"user": "bin"`)
+	var usage []struct {
+		User                        string
+		UsedHostHours, UsedGPUHours float64
+	}
+	s.must(json.Unmarshal([]byte(s.run("berth usage --from=-1d --by=user --format=json").stdout), &usage))
+	if len(usage) != 1 || usage[0].User != "bin" || math.Round(usage[0].UsedGPUHours/usage[0].UsedHostHours) != 3 {
+		t.Errorf("the use is %+v, want only bin's, at 3 GPUs to a host", usage)
+	}
 }
 
 func TestSlurmStopsForeignJobsOnlyWhenAsked(t *testing.T) {

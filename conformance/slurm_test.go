@@ -35,8 +35,10 @@ func TestSlurmWalkThrough(t *testing.T) {
 	t.Parallel()
 	s, _ := production(t)
 	startSlurm(s, s.run("cat examples/topology.conf").stdout)
-	s.follow("slurm.md").says(`create berth_team-a_train StartTime=now`, `ReservationName=berth_team-a_train`)
-	s.slurmHas("berth_team-a_train node[001-018] - biology,physics ACTIVE")
+	s.run("sbatch -w 'node[001-004]' -t 1-0 -o /dev/null --wrap='sleep 600'")
+	s.pollUntil("the job is given nodes", func() bool { return strings.Contains(s.run("sinfo -h -o %T").stdout, "alloc") })
+	s.follow("slurm.md").says(`create berth_team-a_train StartTime=now`, `ReservationName=berth_team-a_train`, `train DELIVERED`)
+	s.slurmHas("berth_team-a_train node[019-036] - biology,physics ACTIVE")
 }
 
 func TestSlurmFollowsBerth(t *testing.T) {
@@ -65,7 +67,7 @@ func TestSlurmFollowsBerth(t *testing.T) {
 	t.Log("a node that is set down is replaced, and returns")
 	s.run(`scontrol update NodeName=node002 State=DOWN Reason='Xid 79; $(reboot)'`)
 	s.sync(slurm).says("report node002 DEGRADED")
-	s.run("berth clock advance 5m && berth fleet alerts").says(`node002 rack1 FAILED .* Slurm: DOWN, Xid 79; \$\(reboot\)$`)
+	s.run("berth clock advance 5m && berth fleet alerts").says(`node002 rack1 FAILED .* Slurm: DOWN, Xid 79; \$\(reboot\)( |$)`)
 	s.sync(slurm)
 	s.slurmHas("berth_team-a_r node[001,003-005] daemon - ACTIVE", other, foreign)
 	s.run("scontrol update NodeName=node002 State=RESUME")

@@ -99,7 +99,8 @@ func (s *snapshot) conditions(schedule *scheduler.Schedule) map[string]scheduler
 			condition.Closed = "it is being rebooted"
 		case trouble != "":
 			condition.Trouble = trouble
-		case n.is("NOT_RESPONDING"):
+		// One that is off to save power takes jobs, and is started for them.
+		case n.is("NOT_RESPONDING") && !n.is("POWERED_DOWN", "POWERING_UP"):
 			condition.Closed = "it is not responding"
 		case n.is("MAINT", "MAINTENANCE") && !ownMaintenance[name]:
 			condition.Closed = "it is in a maintenance reservation that is not Berth's"

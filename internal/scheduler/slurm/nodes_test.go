@@ -17,7 +17,7 @@ func TestNodeStatesBecomeTroubleOrClosure(t *testing.T) {
 	s := newSite(t)
 	s.schedule.Reported = map[string]string{"n7": "Slurm: DRAIN, Xid 79"}
 	s.slurm.states = map[string]string{
-		"n1":  "IDLE+CLOUD",
+		"n1":  "IDLE+CLOUD+NOT_RESPONDING+POWERING_UP",
 		"n2":  "MIXED" + ownDrain,
 		"n3":  "ALLOCATED+DRAIN Reason=Xid 79" + stamp,
 		"n4":  "DOWN*",
