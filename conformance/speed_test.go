@@ -114,11 +114,15 @@ func percentile(took []time.Duration, p int) float64 {
 
 // fleetOf starts a production server with racks of 18, 16 to a block, and one running reservation of 72 hosts. An empty db is SQLite.
 func fleetOf(b *testing.B, hosts int, db string) (*rig.Berth, *session) {
+	return fleetIn(b, b.TempDir(), hosts, db)
+}
+
+func fleetIn(b *testing.B, data string, hosts int, db string) (*rig.Berth, *session) {
 	text := "host,zone,block,sub_block,machine_type\n"
 	for rack := range hosts / 18 {
 		text += fmt.Sprintf("n[%06d-%06d],%s,b%d,r%d,%s\n", 18*rack, 18*rack+17, zone, rack/16, rack, a4x)
 	}
-	server := rig.StartBerth(b, "--data="+b.TempDir(), "--db="+db)
+	server := rig.StartBerth(b, "--data="+data, "--db="+db)
 	s := asOperator(b, server)
 	s.dir = b.TempDir()
 	s.write("fleet.csv", text)

@@ -26,8 +26,12 @@ type fakeBerth struct {
 	// refuses is the last part of a path that fails.
 	refuses string
 
-	health []berthv1.HealthReport
-	use    []berthv1.UseReport
+	// orders is its answer to a report of work.
+	orders []berthv1.Order
+
+	health      []berthv1.HealthReport
+	work        []berthv1.WorkReport
+	enforcement []berthv1.EnforcementReport
 }
 
 func newBerth(hosts string) *fakeBerth {
@@ -46,10 +50,16 @@ func (b *fakeBerth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = json.NewDecoder(r.Body).Decode(&feed)
 		b.health = append(b.health, feed.Reports...)
 		b.schedule.Reservations = b.healed
-	case "use":
-		var use berthv1.UseReport
-		err = json.NewDecoder(r.Body).Decode(&use)
-		b.use = append(b.use, use)
+	case "work":
+		var work berthv1.WorkReport
+		err = errors.Join(json.NewDecoder(r.Body).Decode(&work), json.NewEncoder(w).Encode(berthv1.WorkOutcome{Orders: b.orders}))
+		if !r.URL.Query().Has("dryRun") {
+			b.work = append(b.work, work)
+		}
+	case "enforcement":
+		var enforcement berthv1.EnforcementReport
+		err = json.NewDecoder(r.Body).Decode(&enforcement)
+		b.enforcement = append(b.enforcement, enforcement)
 	default:
 		err = errors.New("no such route")
 	}
@@ -61,7 +71,7 @@ func (b *fakeBerth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (b *fakeBerth) pass(t *testing.T, s Scheduler, dryRun bool) (*Report, error) {
 	server := httptest.NewServer(b)
 	defer server.Close()
-	return Pass(t.Context(), &client.Client{URL: server.URL}, Query{Zone: "z-a"}, s, dryRun)
+	return Pass(t.Context(), &client.Client{URL: server.URL}, s, Options{Query: Query{Zone: "z-a"}, Interval: time.Second, DryRun: dryRun})
 }
 
 func (b *fakeBerth) mustPass(t *testing.T, s Scheduler, dryRun bool) *Report {
@@ -78,16 +88,35 @@ type fakeScheduler struct {
 	nodes                  map[string]Node
 	errObserve, errEnforce error
 	enforced               *Schedule
+	work                   []Work
+	// unenforced is the key of a reservation that it cannot apply.
+	unenforced string
+	// done holds the orders that it has carried out.
+	done []string
 }
 
 func (*fakeScheduler) Name() string { return "Fake" }
 
-func (s *fakeScheduler) Observe(context.Context) (map[string]Node, error) {
-	return s.nodes, s.errObserve
+func (s *fakeScheduler) Observe(context.Context, *Schedule) (*Observation, error) {
+	return &Observation{Nodes: s.nodes, Work: s.work}, s.errObserve
 }
 
-func (s *fakeScheduler) Enforce(_ context.Context, schedule *Schedule, _ *Report) error {
+func (s *fakeScheduler) Warn(_ context.Context, order berthv1.Order) error {
+	s.done = append(s.done, "warn "+order.ID)
+	return nil
+}
+
+func (s *fakeScheduler) Remove(_ context.Context, order berthv1.Order) error {
+	if order.ID == "guarded" {
+		return errors.New("a budget forbids it")
+	}
+	s.done = append(s.done, "remove "+order.ID)
+	return nil
+}
+
+func (s *fakeScheduler) Enforce(_ context.Context, schedule *Schedule, report *Report) error {
 	s.enforced = schedule
+	report.Unenforced(s.unenforced, "no such user")
 	return s.errEnforce
 }
 
@@ -96,7 +125,7 @@ const january, february = "2027-01-01T00:00:00Z", "2027-02-01T00:00:00Z"
 var down = Node{Trouble: "DOWN"}
 
 func reservationOn(hosts string) []berthv1.Assignment {
-	return []berthv1.Assignment{{Name: "r", StartTime: january, Parts: []berthv1.AssignmentPart{{Hosts: hosts}}}}
+	return []berthv1.Assignment{{Project: "p", Name: "r", StartTime: january, Parts: []berthv1.AssignmentPart{{Hosts: hosts}}}}
 }
 
 func wantEqual[T any](t *testing.T, got, want T) {
@@ -129,12 +158,59 @@ func TestOnlyWhatIsNewOfHealthIsReported(t *testing.T) {
 	wantEqual(t, report.Warnings, []string{"Fake has no nodes named absent, so bookings are not enforced on them"})
 }
 
-func TestUseIsReportedWhereTheSchedulerCanTell(t *testing.T) {
+func TestWorkIsReportedOnTheZonesHostsAlone(t *testing.T) {
 	berth := newBerth("n[1-4]")
-	busy, idle := Node{Busy: new(true)}, Node{Busy: new(false)}
-	berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": busy, "n2": busy, "n3": idle, "n4": {}, "x": busy}}, false)
-	berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}}}, false)
-	wantEqual(t, berth.use, []berthv1.UseReport{{Busy: "n[1-2]", Idle: "n3"}})
+	berth.mustPass(t, &fakeScheduler{
+		nodes: map[string]Node{"n1": {}, "n2": {}, "n3": {Closed: "cordoned"}, "x": {Closed: "cordoned"}},
+		work:  []Work{{Work: berthv1.Work{ID: "wide"}, Nodes: []string{"n1", "n2", "x"}}, {Work: berthv1.Work{ID: "away"}, Nodes: []string{"x"}}},
+	}, false)
+	wantEqual(t, berth.work, []berthv1.WorkReport{{
+		Scheduler: "Fake", Interval: "1s", Hosts: "n[1-3]",
+		Closed: map[string]string{"n3": "cordoned"}, Work: []berthv1.Work{{ID: "wide", Hosts: "n[1-2]"}},
+	}})
+}
+
+func TestOrdersAreCarriedOutOnlyWhenNothingIsInDoubt(t *testing.T) {
+	for name, c := range map[string]struct {
+		scheduler     fakeScheduler
+		hosts, refuse string
+		dryRun        bool
+		want          []string
+	}{
+		"all is well":                  {hosts: "n1", want: []string{"warn new", "remove old"}},
+		"a dry run":                    {hosts: "n1", dryRun: true},
+		"the booking has moved":        {hosts: "n2"},
+		"the report was refused":       {hosts: "n1", refuse: "work"},
+		"nothing could be enforced":    {hosts: "n1", scheduler: fakeScheduler{errEnforce: errors.New("stuck")}},
+		"its holder could not run":     {hosts: "n1", scheduler: fakeScheduler{unenforced: "p/r"}, want: []string{"warn new"}},
+		"the scheduler cannot be read": {hosts: "n1", scheduler: fakeScheduler{errObserve: errors.New("away")}},
+	} {
+		berth := newBerth("n[1-2]")
+		berth.schedule.Reservations, berth.refuses = reservationOn(c.hosts), c.refuse
+		berth.orders = []berthv1.Order{
+			{Action: berthv1.Warn, ID: "new", Hosts: "n1", Reservation: "p/r"},
+			{Action: berthv1.Remove, ID: "old", Hosts: "n1", Reservation: "p/r"},
+		}
+		c.scheduler.nodes = map[string]Node{"n1": {}, "n2": {}}
+		_, _ = berth.pass(t, &c.scheduler, c.dryRun)
+		if !slices.Equal(c.scheduler.done, c.want) {
+			t.Errorf("%s: did %q, want %q", name, c.scheduler.done, c.want)
+		}
+	}
+}
+
+func TestBerthHearsWhatCouldNotBeDone(t *testing.T) {
+	berth := newBerth("n[1-3]")
+	berth.schedule.Reservations = slices.Concat(reservationOn("n1"), reservationOn("n[2-3]"))
+	berth.schedule.Reservations[1].Name = "partial"
+	berth.orders = []berthv1.Order{{Action: berthv1.Remove, ID: "guarded", Hosts: "n1", Reservation: "p/r"}}
+	if _, err := berth.pass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}, "n2": {}}}, false); err == nil {
+		t.Error("a removal that failed is no error")
+	}
+	wantEqual(t, berth.enforcement[0].Orders, []berthv1.OrderOutcome{{ID: "guarded", Failure: "a budget forbids it"}})
+	wantEqual(t, berth.enforcement[0].Reservations, []berthv1.Enforcement{
+		{Reservation: "p/r"}, {Reservation: "p/partial", Failure: "Fake has no nodes named n3"},
+	})
 }
 
 func TestThePassThatReportsAFailureEnforcesItsReplacement(t *testing.T) {
@@ -149,10 +225,10 @@ func TestThePassThatReportsAFailureEnforcesItsReplacement(t *testing.T) {
 
 func TestADryRunTellsBerthNothing(t *testing.T) {
 	berth := newBerth("n1")
-	report := berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {Trouble: "DOWN", Busy: new(true)}}}, true)
+	report := berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": down}}, true)
 	wantEqual(t, report.Changes, []Change{{"report", "n1", "DEGRADED"}})
-	if berth.health != nil || berth.use != nil {
-		t.Errorf("Berth was told %v and %v", berth.health, berth.use)
+	if berth.health != nil || berth.work != nil || berth.enforcement != nil {
+		t.Errorf("Berth was told %v, %v and %v", berth.health, berth.work, berth.enforcement)
 	}
 }
 
@@ -178,15 +254,15 @@ func TestNothingIsEnforcedWithoutBothSides(t *testing.T) {
 }
 
 func TestARefusedReportDoesNotStopTheRest(t *testing.T) {
-	for refused, words := range map[string]string{"health": "report n1: ", "use": "report use: "} {
+	for refused, words := range map[string]string{"health": "report n1: ", "work": "report work: "} {
 		berth := newBerth("n1")
 		berth.refuses = refused
-		s := &fakeScheduler{nodes: map[string]Node{"n1": {Trouble: "DOWN", Busy: new(true)}}, errEnforce: errors.New("stuck")}
+		s := &fakeScheduler{nodes: map[string]Node{"n1": down}, errEnforce: errors.New("stuck")}
 		report, err := berth.pass(t, s, false)
 		if !errors.Is(err, s.errEnforce) || !strings.Contains(err.Error(), words) {
 			t.Errorf("with %s refused: got %v, want both failures", refused, err)
 		}
-		wantEqual(t, len(berth.health)+len(berth.use), 1)
+		wantEqual(t, len(berth.health)+len(berth.work), 1)
 		wantEqual(t, slices.Contains(report.Changes, Change{"report", "n1", "DEGRADED"}), refused != "health")
 	}
 }

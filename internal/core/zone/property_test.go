@@ -60,6 +60,12 @@ func (d dice) shuffledFleet() (hosts []model.Location) {
 func (d dice) host() string          { return oneOf(d, d.subBlock().Hosts...).Name }
 func (d dice) expiry() timeline.Time { return oneOf(d, 0, d.later(), d.later(), d.later()) }
 
+func (d dice) job() job {
+	j := outsider(d.name(), d.host(), oneOf(d, 0, d.later()))
+	j.Run, j.Projects = j.host, oneOf(d, nil, []string{d.project()})
+	return j
+}
+
 func (d dice) options() []option {
 	return slices.DeleteFunc([]option{dense, swapping, automatic, sharedWith("team-b")}, func(option) bool { return d.IntN(2) == 0 })
 }
@@ -136,7 +142,9 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 		"use": func(tx *zone.Tx) error {
 			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
 		},
+		"work": report(several(d.IntN(8), d.job)...), "pass": pass(several(d.IntN(8), d.job)...),
 		"configure": configure(func(s *model.PoolSettings) {
+			s.ClearAfter = oneOf(d, nil, nil, new(time.Hour))
 			s.LeadTime, s.Turnaround = oneOf(d, 0, 0, d.hours()), oneOf(d, 0, 0, time.Hour)
 			s.Spares.PerSubBlock, s.Spares.PerPool = oneOf(d, 0, 0, 1), oneOf(d, 0, 0, 1)
 		}),
@@ -247,8 +255,8 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 
 var seeds = flag.Int("seeds", 40, "how many seeds the property test runs")
 
-func several(n int, draw func() string) []string {
-	drawn := make([]string, n)
+func several[T any](n int, draw func() T) []T {
+	drawn := make([]T, n)
 	for i := range drawn {
 		drawn[i] = draw()
 	}

@@ -1,0 +1,272 @@
+package zone_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// job is work on one host.
+type job struct {
+	model.Work
+	host string
+}
+
+func outsider(id, host string, end timeline.Time) job {
+	return job{model.Work{ID: id, User: "outsider", GPUs: 4, End: end}, host}
+}
+
+func ours(id, host string, gpus int) job {
+	return job{model.Work{ID: id, User: "member", Projects: []string{owner}, GPUs: gpus}, host}
+}
+
+// outsiders fills a list of hosts with a job each, named as its host.
+func outsiders(list string, end timeline.Time) (jobs []job) {
+	hosts, _ := hostlist.Expand(list)
+	for _, host := range hosts {
+		jobs = append(jobs, outsider(host, host, end))
+	}
+	return jobs
+}
+
+func workReport(tx *zone.Tx, jobs []job) zone.WorkReport {
+	r := zone.WorkReport{Scheduler: "Slurm", Interval: time.Hour, Hosts: map[string]*model.HostWork{}}
+	for _, sb := range tx.SubBlocks() {
+		for _, h := range sb.Hosts {
+			r.Hosts[h.Name] = new(model.HostWork)
+		}
+	}
+	for _, j := range jobs {
+		r.Hosts[j.host].Work = append(r.Hosts[j.host].Work, j.Work)
+	}
+	return r
+}
+
+func report(jobs ...job) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.ReportWork(workReport(tx, jobs))) }
+}
+
+// makePass acts as a sync with which nothing goes wrong.
+func makePass(tx *zone.Tx, jobs []job) ([]zone.Order, error) {
+	orders, err := tx.ReportWork(workReport(tx, jobs))
+	if err != nil {
+		return nil, err
+	}
+	done := zone.EnforcementReport{Scheduler: "Slurm", Interval: time.Hour}
+	for r := range tx.Reservations("", "") {
+		done.Reservations = append(done.Reservations, model.Enforcement{Reservation: r.Key(), Version: r.EnforcedVersion(tx.BookingOf(r))})
+	}
+	for _, o := range orders {
+		done.Orders = append(done.Orders, zone.OrderOutcome{ID: o.ID, Run: o.Run})
+	}
+	return orders, tx.ReportEnforcement(done)
+}
+
+func pass(jobs ...job) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(makePass(tx, jobs)) }
+}
+
+// wantOrders makes a pass, and takes orders such as "warn a, remove b".
+func (z *story) wantOrders(orders string, jobs ...job) {
+	z.t.Helper()
+	var got []string
+	z.must(func(tx *zone.Tx) error {
+		given, err := makePass(tx, jobs)
+		for _, o := range given {
+			got = append(got, map[bool]string{false: "warn ", true: "remove "}[o.Remove]+o.ID)
+		}
+		return err
+	})
+	want(z, "the orders", strings.Join(got, ", "), orders)
+}
+
+func (z *story) wantHosts(name, list string) {
+	z.t.Helper()
+	var hosts []string
+	for _, slot := range z.BookingOf(z.res(name)).Slots() {
+		hosts = append(hosts, slot.Host)
+	}
+	want(z, name+"'s hosts", hostlist.Compress(hosts), list)
+}
+
+func (z *story) wantDelivery(name, state, words string) {
+	z.t.Helper()
+	if d := view.DeliveryOf(z.State, z.BookingOf(z.res(name))); d.State != state || !strings.Contains(d.Cause, words) {
+		z.t.Fatalf("%s is %s (%s), want %s with %q", name, d.State, d.Cause, state, words)
+	}
+}
+
+func (z *story) wantWarning(words string, decide func(*zone.Tx) error) {
+	z.t.Helper()
+	var warnings []string
+	z.must(func(tx *zone.Tx) error {
+		err := decide(tx)
+		warnings = tx.Warnings()
+		return err
+	})
+	if all := strings.Join(warnings, " "); !strings.Contains(all, words) || words == "" && all != "" {
+		z.t.Fatalf("warned %q, want %q", all, words)
+	}
+}
+
+func clearAfter(d time.Duration) func(*zone.Tx) error {
+	return configure(func(s *model.PoolSettings) { s.ClearAfter = &d })
+}
+
+func TestPlacementGrowthAndHealingTakeClearHosts(t *testing.T) {
+	for name, end := range map[string]timeline.Time{"with an end": at(day), "with none": 0} {
+		t.Run(name, func(t *testing.T) {
+			z, busy := newZone(t, racks(4, 4, 4)), outsiders("r1-[1-4],r2-[1-2]", end)
+			z.must(pass(busy...))
+			z.wantWarning("", reserve("a", 4, 0, swapping))
+			z.wantHosts("a", "r3-[1-4]")
+			z.must(resize("a", 5))
+			z.wantHosts("a", "r2-3,r3-[1-4]")
+			z.must(fail("r3-1"))
+			z.wantHosts("a", "r2-[3-4],r3-[2-4]")
+			z.wantDelivery("a", view.Unenforced, "since it last changed")
+			z.must(pass(busy...))
+			z.wantDelivery("a", view.Delivered, "")
+		})
+	}
+}
+
+func TestInstancesTakeClearHosts(t *testing.T) {
+	z := newZone(t, racks(2, 2, 2, 2))
+	z.must(reserve("a", 4, 0))
+	z.wantHosts("a", "r1-[1-2],r2-[1-2]")
+	z.must(pass(outsiders("r1-[1-2],r2-1,r4-[1-2]", 0)...))
+	z.must(launch(owner, "vm", into("a")))
+	z.wantInstance(owner+"/vm", "RUNNING r2-2 team-a/a")
+	spot := anywhere()
+	spot.Model = model.Spot
+	z.must(launch(owner, "spot", spot))
+	z.wantInstance(owner+"/spot", "RUNNING r3-2")
+}
+
+func TestWorkWithAKnownEndRefusesABookingUntilThen(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(pass(outsider("long", "r1-1", at(day)), outsider("short", "r1-2", at(time.Hour))))
+	facts := z.refused(problem.KindCapacity, "occupied", reserve("a", 4, at(3*day)))
+	want(z, "the shortfall", *facts, problem.Shortfall{Occupied: true, Requested: 4, Fits: 2, Earliest: at(day)})
+	z.book("b", draft(4, day, 2*day))
+}
+
+func TestWorkWithNoEndOccupiesABookingUntilItGoes(t *testing.T) {
+	z, endless := newZone(t, racks(4)), outsider("endless", "r1-1", 0)
+	z.must(pass(endless))
+	z.wantWarning("1 of the 4 hosts are occupied", reserve("a", 4, 0))
+	z.goTo(at(time.Hour))
+	z.wantOrders("", endless, ours("mine", "r1-1", 1), ours("more", "r1-2", 1))
+	z.wantDelivery("a", view.Occupied, "r1-1: endless (outsider)")
+	v := view.Of(z.State, z.res("a"))
+	want(z, "assured, in use and degraded", fmt.Sprint(v.Assured, v.InUse, v.Degraded), "3 1 true")
+	z.must(pass())
+	z.wantDelivery("a", view.Delivered, "")
+	about := slices.DeleteFunc(z.events, func(e string) bool { return !strings.Contains(e, "undelivered") && !strings.Contains(e, "recovered") })
+	want(z, "the events", strings.Join(about, ", "), "reservation.undelivered a, reservation.recovered a")
+}
+
+func TestForeignWorkGetsItsWholeNotice(t *testing.T) {
+	z := newZone(t, racks(2))
+	jobs := []job{outsider("late", "r1-1", at(day)), outsider("early", "r1-2", at(4*time.Hour))}
+	z.must(clearAfter(2 * time.Hour))
+	z.must(pass(jobs...))
+	z.book("a", draft(2, 5*time.Hour, day))
+	z.goTo(at(3*time.Hour - time.Second))
+	z.wantOrders("", jobs...)
+	// The sync is away when the notice should start, so the notice ends late.
+	z.goTo(at(4 * time.Hour))
+	z.must(report(jobs[0]))
+	z.goTo(at(5 * time.Hour))
+	z.wantOrders("warn late", jobs[0])
+	z.wantDelivery("a", view.Occupied, "is removed at 2027-01-01T07:00:00Z")
+	z.goTo(at(7*time.Hour - time.Second))
+	z.wantOrders("", jobs[0])
+	z.goTo(at(7 * time.Hour))
+	z.wantOrders("remove late", jobs[0])
+	jobs[0].Run = "again"
+	z.wantOrders("warn late", jobs[0])
+}
+
+func TestNothingIsRemovedOnceItsReasonHasGone(t *testing.T) {
+	for name, change := range map[string]func(*zone.Tx) error{
+		"the booking is deleted": remove("a"),
+		"clearing is turned off": configure(func(s *model.PoolSettings) { s.ClearAfter = nil }),
+		"the host fails":         fail("r1-1"),
+		"it becomes a consumer":  edit("a", zone.ReservationEdit{Shared: new(true), AddConsumers: []string{"team-b"}}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			z, j := newZone(t, racks(1)), outsider("j", "r1-1", 0)
+			j.Projects = []string{"team-b"}
+			z.must(clearAfter(time.Hour))
+			z.must(reserve("a", 1, 0))
+			z.wantOrders("warn j", j)
+			z.goTo(at(time.Hour))
+			z.must(change)
+			z.wantOrders("", j)
+		})
+	}
+}
+
+func TestTheLastHoldersWorkIsForeignFromItsEnd(t *testing.T) {
+	z, last := newZone(t, racks(1)), outsider("last", "r1-1", 0)
+	last.Reservation = owner + "/first"
+	z.must(reserve("first", 1, at(time.Hour)))
+	z.book("second", draft(1, time.Hour, day))
+	z.must(pass(last))
+	z.wantDelivery("first", view.Delivered, "")
+	z.goTo(at(time.Hour))
+	z.must(pass(last))
+	z.wantDelivery("second", view.Occupied, "last (outsider)")
+}
+
+func TestASilentSyncIsNoticed(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(reserve("a", 1, 0))
+	z.wantDelivery("a", "", "")
+	z.must(pass())
+	z.goTo(at(6 * time.Hour))
+	z.wantDelivery("a", view.Unenforced, "silent since")
+	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 2)
+	want(z, "the last event", z.events[len(z.events)-1], "reservation.undelivered a")
+	z.must(pass())
+	z.wantDelivery("a", view.Delivered, "")
+	z.must(func(tx *zone.Tx) error { return tx.ForgetSync("slurm") })
+	z.wantDelivery("a", "", "")
+}
+
+func TestGivingUpHostsSparesWork(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("a", 4, 0))
+	z.must(pass(ours("x", "r1-3", 1), ours("y", "r1-4", 1)))
+	z.wantWarning("", resize("a", 2))
+	z.wantHosts("a", "r1-[3-4]")
+	z.refused(problem.KindInvalid, "x (member), y (member)", resize("a", 1))
+	z.refused(problem.KindInUse, "", remove("a"))
+	z.wantWarning("x (member), y (member)", func(tx *zone.Tx) error { return only(tx.End(owner, "a")) })
+}
+
+func TestANamedBookingMovesOutOfTheWay(t *testing.T) {
+	z := newZone(t, racks(2, 2))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 2 * day }))
+	z.must(reserve("now", 2, at(day)))
+	z.must(reserve("other", 2, at(day)))
+	z.book("next", draft(2, day, 3*day))
+	z.wantHosts("next", "r1-[1-2]")
+	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "now", at(day+time.Hour))) })
+	z.wantHosts("next", "r2-[1-2]")
+
+	z.must(remove("now"))
+	z.must(pass(outsider("j", "r2-1", at(2*day))))
+	want(z, "next's hosts with work on them", len(z.WorkIn(z.BookingOf(z.res("next")).Slots(), func(*model.Work) bool { return true })), 0)
+}
