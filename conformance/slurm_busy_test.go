@@ -217,12 +217,14 @@ func TestSlurmHandsHostsOver(t *testing.T) {
 	s.slurm.Finish(s.started(s.slurm.Intrude("n1")))
 
 	t.Log("one that is held, and that a job waits for, lets go of its hosts all the same")
+	s.try("berth sync slurm --once --hold-ahead=soon").says(`--hold-ahead: write a duration`)
 	s.pass("--hold-ahead=2d").says("create berth_team-b_far")
 	waiting := s.slurm.submit(slurmHolder + " -A team-b --reservation=berth_team-b_far")
 	s.sync(s.args).says("delete berth_team-b_far")
+	s.run("scontrol show reservation berth_team-b_far").says("StartTime=2099")
 	s.slurm.Finish(s.started(s.slurm.Intrude("n1")))
 	s.slurm.Finish(waiting)
-	s.pass()
+	s.pass().says("delete berth_team-b_far")
 
 	t.Log("the holder is warned once, Slurm stops its job at the end, and the next holder's starts")
 	end := time.Now().Add(10 * time.Second).Truncate(time.Second)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,6 +77,10 @@ func parseJobs(text, mark string) ([]job, error) {
 		jobs = append(jobs, j)
 	}
 	return jobs, nil
+}
+
+func (s *snapshot) runsIn(reservation string) bool {
+	return slices.ContainsFunc(s.jobs, func(j job) bool { return j.reservation == reservation })
 }
 
 // work describes the jobs to Berth.

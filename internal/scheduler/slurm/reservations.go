@@ -67,7 +67,8 @@ func (p *pass) remove(ctx context.Context) {
 		old := p.has[name]
 		want, wanted := p.wants[name]
 		over := !old.end.After(p.now)
-		if wanted && !over && (want.active || !old.active) {
+		// One that has just ended is taken up again while jobs still run in it, which saves them.
+		if wanted && (!over || p.seen.runsIn(name)) && (want.active || !old.active) {
 			continue
 		}
 		delete(p.has, name)

@@ -332,6 +332,16 @@ func TestAFutureReservationThatAJobWaitsForLetsGoOfItsNodes(t *testing.T) {
 	s.wantHeld("berth_p_b n1 0..3 ann")
 }
 
+func TestALateExtensionSavesTheJobsThatStillRun(t *testing.T) {
+	s := newSite(t)
+	s.slurm.reservations["berth_p_a"] = fakeReservation{nodes: []string{"n1"}, start: day(-1), end: began.Add(-time.Second), users: "ann"}
+	s.slurm.inUse = "berth_p_a"
+	s.run(running("1")).reservation = "berth_p_a"
+	s.book("a", "n1", -1, 3)
+	s.sync("update berth_p_a")
+	s.wantHeld("berth_p_a n1 -1..3 ann")
+}
+
 func TestMagneticIsTurnedOnAndOff(t *testing.T) {
 	s := newSite(t)
 	s.book("a", "n1", 0, 3)
