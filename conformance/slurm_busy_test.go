@@ -198,7 +198,8 @@ func TestSlurmStopsForeignJobsOnlyWhenAsked(t *testing.T) {
 
 	s.pass().says("remove "+requeued, "remove "+cancelled)
 	s.passUntilDelivered()
-	s.run("squeue -h -r -o '%i %T' | sort -n").is(fmt.Sprintf("%s PENDING %s+0 PENDING %[2]s+1 PENDING %[3]s_1 PENDING %[3]s_2 PENDING", requeued, parts, tasks))
+	const waiting = "%s PENDING %s+0 PENDING %[2]s+1 PENDING %[3]s_1 PENDING %[3]s_2 PENDING"
+	s.run("squeue -h -r -o '%i %T' | sort -n").is(fmt.Sprintf(waiting, requeued, parts, tasks))
 	s.wantUsable("team-a", "r", "n1", "n2", "n3")
 }
 
@@ -207,7 +208,8 @@ func TestSlurmHandsHostsOver(t *testing.T) {
 	s.run("berth pools update " + eightGPUs + " --lead-time=2d")
 	request := func(name string, start time.Time) {
 		const command = "berth compute future-reservations create %s --project=team-b --machine-type=%s --total-count=2 " +
-			"--planning-status=SUBMITTED --auto-delete-auto-created-reservations --start-time=%s --duration=1d && berth requests approve %[1]s --project=team-b"
+			"--planning-status=SUBMITTED --auto-delete-auto-created-reservations --start-time=%s --duration=1d && " +
+			"berth requests approve %[1]s --project=team-b"
 		s.run(fmt.Sprintf(command, name, eightGPUs, start.UTC().Format(time.RFC3339)))
 	}
 

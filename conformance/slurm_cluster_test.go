@@ -153,7 +153,8 @@ func (c *busySlurm) Usable(project, reservation string, hosts []string) (started
 	c.t.Helper()
 	name, submitted := "probe-"+rand.Text(), 0
 	for _, host := range hosts {
-		options := fmt.Sprintf("%s -J %s -A %s --reservation=berth_%[3]s_%s -t 1 --exclusive --gres=gpu:8 -w %s", slurmHolder, name, project, reservation, host)
+		const probe = "%s -J %s -A %s --reservation=berth_%[3]s_%s -t 1 --exclusive --gres=gpu:8 -w %s"
+		options := fmt.Sprintf(probe, slurmHolder, name, project, reservation, host)
 		// Slurm refuses at once a job that names a reservation or a node that it may not use.
 		if c.try(c.sbatch(options)).err == nil {
 			submitted++
