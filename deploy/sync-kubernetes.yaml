@@ -11,7 +11,20 @@ metadata: {name: berth-sync}
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  # Only a pool with --clear-after needs this rule. The sync cannot delete a pod, and so cannot get round a disruption budget.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, create]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [topologies, resourceflavors, clusterqueues]
     verbs: [list, create, patch, delete]
@@ -20,6 +33,23 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: berth-sync}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-sync}
+subjects:
+  - {kind: ServiceAccount, name: berth-sync, namespace: berth}
+---
+# The list that admission-policy.yaml reads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: berth-sync, namespace: berth}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [berth-access]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: berth-sync, namespace: berth}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-sync}
 subjects:
   - {kind: ServiceAccount, name: berth-sync, namespace: berth}
 ---

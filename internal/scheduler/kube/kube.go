@@ -1,5 +1,5 @@
-// Package kube owns keeping a Kubernetes cluster in step with a zone's bookings: the labels and
-// taints of its nodes, and Kueue's objects.
+// Package kube owns keeping a Kubernetes cluster in step with a zone's bookings: the labels and taints of
+// its nodes, the pods that are in a booking's way, the admission policy's list, and Kueue's objects.
 package kube
 
 import (
@@ -7,68 +7,140 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth/berth/internal/scheduler"
-	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 const manager = "berth"
 
-// Cluster is a Kubernetes cluster.
+// Cluster is a Kubernetes cluster. It keeps watch between passes, so one serves for all of them.
 type Cluster struct {
-	client dynamic.Interface
 	// Namespaces holds each project's. One that is not listed has the namespace of its own name.
 	Namespaces map[string][]string
 	// Conditions holds the node conditions that mean a failed host when they are true.
 	Conditions []string
+	// HoldAhead is how long before its start a booking's nodes take no new pods, unless its ClearAfter is longer.
+	HoldAhead time.Duration
 
+	config rest.Config
+	client dynamic.Interface
+	// watcher has no time limit on its calls.
+	watcher dynamic.Interface
+	// evictor can be told not to wait and try again, as client cannot.
+	evictor rest.Interface
+
+	nodeMirror      mirror[node]
+	podMirror       mirror[pod]
+	daemonSetMirror mirror[daemonSet]
+
+	// nodes and pods are as last observed, in the order of their names.
 	nodes []node
+	pods  []pod
+	// patched holds the nodes that Berth has changed, until the watch has caught up with them.
+	patched map[string]node
+	// done holds, by the UID of a pod that still runs, what need not be done to it again.
+	done map[string]podRecord
 }
 
-// Connect finds the cluster as kubectl does, or as a pod inside it does.
-func Connect(kubeconfig, kubecontext string) (*Cluster, error) {
+// Connect finds the cluster as kubectl does, or as a pod inside it does. Called again, it keeps its watches unless the settings have changed.
+func (c *Cluster) Connect(kubeconfig, kubecontext string) error {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
-	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: kubecontext}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: kubecontext}
+	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no Kubernetes cluster is configured; give --kubeconfig, or set KUBECONFIG")
+		return errors.New("no Kubernetes cluster is configured; give --kubeconfig, or set KUBECONFIG")
 	} else if err != nil {
-		return nil, err
+		return err
 	}
+	settings := *cfg
+	settings.Proxy = nil // no two functions are equal
+	if reflect.DeepEqual(settings, c.config) {
+		return nil
+	}
+	if err := c.dial(cfg); err != nil {
+		return err
+	}
+	c.config, c.patched = settings, nil
+	c.nodeMirror.stop()
+	c.podMirror.stop()
+	c.daemonSetMirror.stop()
+	return nil
+}
+
+// dial has all three clients share a connection, so that a call which is answered speaks for the watches too.
+func (c *Cluster) dial(cfg *rest.Config) error {
+	cfg = dynamic.ConfigFor(cfg)
 	cfg.QPS, cfg.Burst, cfg.Timeout, cfg.UserAgent = 100, 200, time.Minute, manager
-	client, err := dynamic.NewForConfig(cfg)
-	return &Cluster{client: client}, err
+	limited, err := rest.HTTPClientFor(cfg)
+	if err != nil {
+		return err
+	}
+	endless := *limited
+	endless.Timeout = 0
+	calls, errCalls := rest.UnversionedRESTClientForConfigAndClient(cfg, limited)
+	watches, errWatches := rest.UnversionedRESTClientForConfigAndClient(cfg, &endless)
+	if errCalls != nil || errWatches != nil {
+		return errors.Join(errCalls, errWatches)
+	}
+	c.client, c.watcher, c.evictor = dynamic.New(calls), dynamic.New(watches), calls
+	return nil
 }
 
 // Name implements scheduler.Scheduler.
 func (*Cluster) Name() string { return "Kubernetes" }
 
-// Observe implements scheduler.Scheduler.
-func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (_ *scheduler.Observation, err error) {
-	if c.nodes, err = list[node](ctx, c, nodeResource); err != nil {
-		return nil, fmt.Errorf("list the nodes: %w", err)
+// Observe implements scheduler.Scheduler. The watches that it starts last as long as ctx.
+func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*scheduler.Observation, error) {
+	nodes, err := c.nodeMirror.read(ctx, c, nodeSource)
+	if err != nil {
+		return nil, err
 	}
-	seen := map[string]scheduler.Node{}
+	pods, err := c.podMirror.read(ctx, c, podSource)
+	if err != nil {
+		return nil, err
+	}
+	c.keepNodes(nodes)
+	c.keepPods(pods)
+	seen := &scheduler.Observation{Nodes: make(map[string]scheduler.Node, len(nodes)), Work: c.work()}
 	for _, n := range c.nodes {
-		seen[n.Metadata.Name] = scheduler.Node{Trouble: n.trouble(c.Conditions)}
+		seen.Nodes[n.Metadata.Name] = scheduler.Node{Trouble: n.trouble(c.Conditions), Closed: n.closure()}
 	}
-	return &scheduler.Observation{Nodes: seen}, nil
+	return seen, nil
 }
 
 // Enforce implements scheduler.Scheduler.
 func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
-	c.markNodes(ctx, schedule, report)
+	wanted := wantedMarks(schedule, c.HoldAhead)
+	c.markNodes(ctx, schedule.Zone, wanted, report)
+	c.listAccess(ctx, schedule, wanted, report)
+	c.checkDaemonSets(ctx, wanted, report)
+	c.warnOfEnds(ctx, schedule, report)
 	return c.applyKueue(ctx, schedule, report)
+}
+
+// namespacesOf returns, in order, those that may use a reservation.
+func namespacesOf(r *scheduler.Reservation, byProject map[string][]string) (all []string) {
+	for _, project := range r.Projects() {
+		all = append(all, byProject[project]...)
+		if byProject[project] == nil {
+			all = append(all, project)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // metadata is what is read and written of any object's.
@@ -80,21 +152,22 @@ type metadata struct {
 	Annotations       map[string]string `json:"annotations,omitempty"`
 }
 
-func list[T any](ctx context.Context, c *Cluster, resource schema.GroupVersionResource) (all []T, err error) {
-	for options := (metav1.ListOptions{Limit: 500}); ; {
-		page, err := c.client.Resource(resource).List(ctx, options)
+// eachListed calls take with each object, a page at a time, and returns the version of the whole list.
+func eachListed(
+	ctx context.Context, objects dynamic.ResourceInterface, fields string, take func(*unstructured.Unstructured) error,
+) (version string, err error) {
+	for options := (metav1.ListOptions{Limit: 500, FieldSelector: fields}); ; {
+		page, err := objects.List(ctx, options)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		for i := range page.Items {
-			item, err := typed[T](&page.Items[i])
-			if err != nil {
-				return nil, err
+			if err := take(&page.Items[i]); err != nil {
+				return "", err
 			}
-			all = append(all, item)
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return all, nil
+			return page.GetResourceVersion(), nil
 		}
 	}
 }
@@ -115,9 +188,3 @@ func labelValue(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return strings.TrimLeft(fmt.Sprintf("%s-%x", strings.TrimRight(clean[:min(len(clean), 52)], "-_."), sum[:5]), "-_.")
 }
-
-// Warn implements scheduler.Scheduler.
-func (*Cluster) Warn(context.Context, berthv1.Order) error { return errors.ErrUnsupported }
-
-// Remove implements scheduler.Scheduler.
-func (*Cluster) Remove(context.Context, berthv1.Order) error { return errors.ErrUnsupported }

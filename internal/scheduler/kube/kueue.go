@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -20,7 +21,11 @@ import (
 	"github.com/berth/berth/internal/wire/inventory"
 )
 
-const zoneKey = "berth/zone"
+const (
+	zoneKey = "berth/zone"
+	// gpuKey names both the resource, and the taint that GPU nodes often carry.
+	gpuKey = "nvidia.com/gpu"
+)
 
 var (
 	kueueVersion = schema.GroupVersion{Group: "kueue.x-k8s.io", Version: "v1beta2"}
@@ -55,7 +60,7 @@ type level struct {
 type toleration struct {
 	Key      string `json:"key"`
 	Operator string `json:"operator"`
-	Value    string `json:"value"`
+	Value    string `json:"value,omitempty"`
 	Effect   string `json:"effect"`
 }
 
@@ -75,21 +80,14 @@ type quota struct {
 }
 
 // objectsOf returns a reservation's objects, in the order of kueueKinds. No project or reservation has '.' in its name.
-func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]string) (all [3]object) {
+func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]string, further []quota) (all [3]object) {
 	name := labelValue("berth." + r.Project + "." + r.Name)
-	var allowed []string
-	for _, project := range r.Projects() {
-		allowed = append(allowed, namespaces[project]...)
-		if namespaces[project] == nil {
-			allowed = append(allowed, project)
-		}
-	}
 	group := resourceGroup{Flavors: []flavor{{Name: name}}}
-	for _, q := range []quota{
-		{"nvidia.com/gpu", *resource.NewQuantity(int64(r.Count*r.GPUs), resource.DecimalSI)},
+	for _, q := range append([]quota{
+		{gpuKey, *resource.NewQuantity(int64(r.Count*r.GPUs), resource.DecimalSI)},
 		{"cpu", *resource.NewQuantity(int64(r.Count*r.CPUs), resource.DecimalSI)},
 		{"memory", *resource.NewQuantity(int64(r.Count)*int64(r.MemoryMB)<<20, resource.BinarySI)},
-	} {
+	}, further...) {
 		if !q.NominalQuota.IsZero() {
 			group.CoveredResources = append(group.CoveredResources, q.Name)
 			group.Flavors[0].Resources = append(group.Flavors[0].Resources, q)
@@ -99,11 +97,13 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 		{Levels: []level{{inventory.BlockLabel}, {inventory.SubBlockLabel}, {"kubernetes.io/hostname"}}},
 		{
 			TopologyName: name, NodeLabels: map[string]string{nameKey: r.Name, projectKey: r.Project},
-			Tolerations: []toleration{{nameKey, "Equal", r.Name, noSchedule}, {projectKey, "Equal", r.Project, noSchedule}},
+			Tolerations: []toleration{
+				{nameKey, "Equal", r.Name, noSchedule}, {projectKey, "Equal", r.Project, noSchedule}, {gpuKey, "Exists", "", noSchedule},
+			},
 		},
 		{
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-				{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpIn, Values: slices.Compact(slices.Sorted(slices.Values(allowed)))},
+				{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpIn, Values: namespacesOf(r, namespaces)},
 			}},
 			StopPolicy: map[bool]string{true: "None", false: "Hold"}[r.Started], ResourceGroups: []resourceGroup{group},
 		},
@@ -117,7 +117,7 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 // Export returns Kueue's objects for the schedule's reservations, as YAML.
 func Export(schedule *scheduler.Schedule, namespaces map[string][]string) (text []byte, err error) {
 	for _, r := range schedule.Reservations {
-		for _, o := range objectsOf(schedule.Zone, &r, namespaces) {
+		for _, o := range objectsOf(schedule.Zone, &r, namespaces, nil) {
 			doc, err := yaml.Marshal(o)
 			if err != nil {
 				return nil, err
@@ -131,39 +131,99 @@ func Export(schedule *scheduler.Schedule, namespaces map[string][]string) (text 
 	return text, nil
 }
 
-// applyKueue does nothing where Kueue is not installed.
-func (c *Cluster) applyKueue(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
-	var has [3]map[string]object
-	for i, k := range kueueKinds {
-		objects, err := list[object](ctx, c, kueueVersion.WithResource(k.resource))
-		if apierrors.IsNotFound(err) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("list Kueue's %s: %w", k.resource, err)
+// furtherQuotas sums what a reservation's nodes offer besides GPUs, CPUs and memory.
+// Kueue admits no pod that asks for something which its queue does not cover.
+func (c *Cluster) furtherQuotas(r *scheduler.Reservation) (all []quota) {
+	sums := map[string]resource.Quantity{}
+	// A sum is written in the units of its first part, so the order is fixed.
+	for _, host := range slices.Sorted(maps.Keys(r.Hosts)) {
+		n := c.node(host)
+		if n == nil {
+			continue
 		}
-		has[i] = map[string]object{}
-		for _, o := range objects {
-			has[i][o.Metadata.Name] = o
+		for name, amount := range n.Status.Allocatable {
+			sum := sums[name]
+			sum.Add(amount)
+			sums[name] = sum
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		if !slices.Contains([]string{gpuKey, "cpu", "memory", "pods"}, name) {
+			all = append(all, quota{name, sums[name]})
+		}
+	}
+	return all
+}
+
+// readKueue returns its objects by name, in the order of kueueKinds.
+func (c *Cluster) readKueue(ctx context.Context) (has [3]map[string]object, err error) {
+	for i, k := range kueueKinds {
+		has[i] = map[string]object{}
+		_, err := eachListed(ctx, c.client.Resource(kueueVersion.WithResource(k.resource)), "", func(u *unstructured.Unstructured) (err error) {
+			has[i][u.GetName()], err = typed[object](u)
+			return err
+		})
+		if err != nil {
+			return has, fmt.Errorf("list Kueue's %s: %w", k.resource, err)
+		}
+	}
+	return has, nil
+}
+
+// checkOldKueue tells a Kueue that is too old from none.
+func (c *Cluster) checkOldKueue(ctx context.Context, report *scheduler.Report) {
+	old := schema.GroupVersionResource{Group: kueueVersion.Group, Version: "v1beta1", Resource: "clusterqueues"}
+	if _, err := c.client.Resource(old).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
+		report.Warnf("Kueue is too old to serve %s, so reservations get no queues; upgrade it to 0.15 or later", kueueVersion)
+	}
+}
+
+// keepTolerations leaves a flavor those that it was made with: Kueue refuses a change, and keeps a flavor that a queue uses.
+func (c *Cluster) keepTolerations(r *scheduler.Reservation, old object, want *object, report *scheduler.Report) {
+	if old.Spec.TopologyName == "" || slices.Equal(old.Spec.Tolerations, want.Spec.Tolerations) {
+		return
+	}
+	want.Spec.Tolerations = old.Spec.Tolerations
+	for host := range r.Hosts {
+		if n := c.node(host); n != nil && slices.ContainsFunc(n.Spec.Taints, func(t taint) bool { return t.Key == gpuKey }) {
+			report.Warnf("Kueue does not let %s gain a toleration of %s, so its jobs must bring their own", want.ref(), gpuKey)
+			return
+		}
+	}
+}
+
+// applyKueue does nothing where Kueue is not installed.
+func (c *Cluster) applyKueue(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
+	has, err := c.readKueue(ctx)
+	if apierrors.IsNotFound(err) {
+		c.checkOldKueue(ctx, report)
+		return nil
+	} else if err != nil {
+		return err
+	}
 	for _, r := range schedule.Reservations {
-		for i, want := range objectsOf(schedule.Zone, &r, c.Namespaces) {
+		for i, want := range objectsOf(schedule.Zone, &r, c.Namespaces, c.furtherQuotas(&r)) {
 			old, exists := has[i][want.Metadata.Name]
 			delete(has[i], want.Metadata.Name)
+			c.keepTolerations(&r, old, &want, report)
 			change := scheduler.Change{Action: map[bool]string{true: "update", false: "create"}[exists], Object: want.ref()}
 			switch {
 			case exists && old.Metadata.Labels[zoneKey] != schedule.Zone:
 				report.Warnf("%s was not made for zone %s, and is left alone", want.ref(), schedule.Zone)
-			case old.Metadata.DeletionTimestamp != "": // it is made again once it has gone
+			case old.Metadata.DeletionTimestamp != "":
+				report.Unenforced(r.Key(), want.ref()+" is being deleted, and is made again once it has gone")
 			case !exists || !apiequality.Semantic.DeepEqual(old.Spec, want.Spec):
-				report.Make(change, func() error { return c.apply(ctx, kueueKinds[i].resource, want) })
+				if err := report.Make(change, func() error { return c.apply(ctx, kueueKinds[i].resource, want) }); err != nil {
+					report.Unenforced(r.Key(), err.Error())
+				}
 			}
 		}
 	}
 	for i := range slices.Backward(has[:]) {
 		for _, name := range slices.Sorted(maps.Keys(has[i])) {
 			if old := has[i][name]; old.Metadata.Labels[zoneKey] == schedule.Zone && old.Metadata.DeletionTimestamp == "" {
-				report.Make(scheduler.Change{Action: "delete", Object: old.ref()}, func() error { return c.remove(ctx, kueueKinds[i].resource, old) })
+				change := scheduler.Change{Action: "delete", Object: old.ref()}
+				_ = report.Make(change, func() error { return c.remove(ctx, kueueKinds[i].resource, old) })
 			}
 		}
 	}

@@ -10,11 +10,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/berth/berth/internal/scheduler"
 	"github.com/berth/berth/internal/wire/inventory"
@@ -27,19 +30,25 @@ const (
 	projectKey   = gke + "project"
 	upcomingKey  = "berth/upcoming"
 	maintainKey  = "berth/maintenance"
+	closedKey    = "berth/closed"
 	ownershipKey = "berth/marks"
 	noSchedule   = "NoSchedule"
 )
 
-var nodeResource = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+// taintKeys lists all of Berth's.
+var taintKeys = []string{nameKey, projectKey, upcomingKey, maintainKey, closedKey}
+
+var nodeSource = source[node]{resource: schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, convert: always[node]}
 
 type node struct {
 	Metadata metadata `json:"metadata"`
 	Spec     struct {
-		Taints []taint `json:"taints"`
+		Taints        []taint `json:"taints"`
+		Unschedulable bool    `json:"unschedulable"`
 	} `json:"spec"`
 	Status struct {
-		Conditions []condition `json:"conditions"`
+		Allocatable map[string]resource.Quantity `json:"allocatable"`
+		Conditions  []condition                  `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -66,8 +75,42 @@ func (n *node) trouble(fatal []string) string {
 	return ""
 }
 
+func (n *node) closure() string {
+	if n.Spec.Unschedulable {
+		return "it is cordoned"
+	}
+	return ""
+}
+
+// keepNodes takes what the watch has, but for the nodes of which it has not yet seen Berth's own change.
+func (c *Cluster) keepNodes(watched []node) {
+	ahead := map[string]node{}
+	for i, n := range watched {
+		if patched, has := c.patched[n.Metadata.Name]; has {
+			order, err := resourceversion.CompareResourceVersion(patched.Metadata.ResourceVersion, n.Metadata.ResourceVersion)
+			if err == nil && order > 0 {
+				watched[i], ahead[n.Metadata.Name] = patched, patched
+			}
+		}
+	}
+	c.nodes, c.patched = watched, ahead
+}
+
+// node returns one that was last observed, or nil.
+func (c *Cluster) node(name string) *node {
+	i, found := slices.BinarySearchFunc(c.nodes, name, func(n node, name string) int { return strings.Compare(n.Metadata.Name, name) })
+	if !found {
+		return nil
+	}
+	return &c.nodes[i]
+}
+
 // marks is the labels, and the taints with the effect NoSchedule, that a node should have.
-type marks struct{ labels, taints map[string]string }
+type marks struct {
+	labels, taints map[string]string
+	// holder is the key of the reservation that the node is held for, if any.
+	holder string
+}
 
 // ownership is kept in an annotation, and says which of a node's labels and taints Berth put there.
 type ownership struct {
@@ -76,34 +119,52 @@ type ownership struct {
 	Taints []string `json:"taints,omitempty"`
 }
 
-func wantedMarks(schedule *scheduler.Schedule) map[string]marks {
+func wantedMarks(schedule *scheduler.Schedule, holdAhead time.Duration) map[string]marks {
 	all := map[string]marks{}
-	// A host that is still another's is left to them until the start.
 	for _, r := range schedule.Reservations {
+		ahead := holdAhead
+		if r.ClearAfter != nil {
+			ahead = max(ahead, *r.ClearAfter)
+		}
+		if !r.Started && r.Start.Sub(schedule.Time) > ahead {
+			continue
+		}
 		for host, part := range r.Hosts {
 			if r.Started {
+				rack := schedule.Racks[host]
 				all[host] = marks{
 					labels: map[string]string{
 						nameKey: r.Name, projectKey: r.Project, gke + "zone": schedule.Zone, gke + "affinity": "specific",
 						gke + "blocks": labelValue(part.Block), gke + "subblocks": labelValue(part.SubBlock),
-						inventory.BlockLabel: labelValue(schedule.Racks[host].Block), inventory.SubBlockLabel: labelValue(schedule.Racks[host].Name),
+						inventory.BlockLabel: labelValue(rack.Block), inventory.SubBlockLabel: labelValue(rack.Name),
 					},
 					taints: map[string]string{nameKey: r.Name, projectKey: r.Project},
+					holder: r.Key(),
 				}
-			} else if all[host].taints == nil {
-				all[host] = marks{taints: map[string]string{upcomingKey: ""}}
+			} else if all[host].taints == nil { // a host that is still another's is left to them until the start
+				all[host] = marks{taints: map[string]string{upcomingKey: ""}, holder: r.Key()}
 			}
 		}
 	}
-	for host, ongoing := range schedule.Maintained() {
-		if ongoing && all[host].taints == nil {
-			all[host] = marks{taints: map[string]string{}}
-		}
-		if ongoing {
-			all[host].taints[maintainKey] = ""
+	for key, hosts := range map[string]map[string]bool{maintainKey: schedule.Maintained(), closedKey: schedule.Closed} {
+		for host, shut := range hosts {
+			if !shut {
+				continue
+			}
+			if all[host].taints == nil {
+				all[host] = marks{taints: map[string]string{}}
+			}
+			all[host].taints[key] = ""
 		}
 	}
 	return all
+}
+
+// unenforced notes that the node's holder, if it has one, cannot count on it.
+func (m marks) unenforced(report *scheduler.Report, cause string) {
+	if m.holder != "" {
+		report.Unenforced(m.holder, cause)
+	}
 }
 
 // nodePatch is a JSON merge patch. Its resourceVersion keeps it from undoing a change to the taints, which it replaces whole.
@@ -125,12 +186,16 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 	if old.Zone != zone {
 		if want.taints != nil {
 			report.Warnf("node %s is marked for zone %s, and is left alone", n.Metadata.Name, old.Zone)
+			want.unenforced(report, fmt.Sprintf("node %s is marked for zone %s", n.Metadata.Name, old.Zone))
 		}
 		return p, nil
 	}
 	foreign := func(key, has, wants string) {
 		if has != wants && strings.HasPrefix(key, gke) {
 			report.Warnf("node %s has %s=%s from someone else, which is left alone", n.Metadata.Name, key, has)
+		}
+		if has != wants && (key == nameKey || key == projectKey) {
+			want.unenforced(report, fmt.Sprintf("node %s has %s=%s from someone else", n.Metadata.Name, key, has))
 		}
 	}
 	p.Metadata.ResourceVersion, p.Metadata.Labels = n.Metadata.ResourceVersion, map[string]*string{}
@@ -186,30 +251,43 @@ func (n *node) patch(zone string, want marks, report *scheduler.Report) (p nodeP
 	return p, differences
 }
 
-func (c *Cluster) markNodes(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) {
-	wanted, nodes := wantedMarks(schedule), c.client.Resource(nodeResource)
+func (c *Cluster) markNodes(ctx context.Context, zone string, wanted map[string]marks, report *scheduler.Report) {
 	for _, n := range c.nodes {
-		name := n.Metadata.Name
-		p, differences := n.patch(schedule.Zone, wanted[name], report)
+		want := wanted[n.Metadata.Name]
+		_, differences := n.patch(zone, want, report)
 		if differences == nil {
 			continue
 		}
-		report.Make(scheduler.Change{Action: "update", Object: "node/" + name, Detail: strings.Join(differences, ", ")}, func() error {
-			// A kubelet's heartbeat can come between reading a node and patching it.
-			for tries := 5; ; tries-- {
-				body, _ := json.Marshal(p) // strings always encode
-				_, err := nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager})
-				if !apierrors.IsConflict(err) || tries == 0 {
-					return err
-				}
-				latest, err := nodes.Get(ctx, name, metav1.GetOptions{})
-				if err == nil {
-					n, err = typed[node](latest)
-				}
-				if p, differences = n.patch(schedule.Zone, wanted[name], report); err != nil || differences == nil {
-					return err
-				}
-			}
-		})
+		change := scheduler.Change{Action: "update", Object: "node/" + n.Metadata.Name, Detail: strings.Join(differences, ", ")}
+		if err := report.Make(change, func() error { return c.mark(ctx, n, zone, want, report) }); err != nil {
+			want.unenforced(report, err.Error())
+		}
+	}
+}
+
+// mark tries more than once, since a kubelet's heartbeat can come between reading a node and patching it.
+func (c *Cluster) mark(ctx context.Context, n node, zone string, want marks, report *scheduler.Report) error {
+	nodes, name := c.client.Resource(nodeSource.resource), n.Metadata.Name
+	for tries := 5; ; tries-- {
+		p, differences := n.patch(zone, want, report)
+		if differences == nil {
+			return nil
+		}
+		body, _ := json.Marshal(p) // strings always encode
+		latest, err := nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager})
+		again := apierrors.IsConflict(err) && tries > 0
+		if again {
+			latest, err = nodes.Get(ctx, name, metav1.GetOptions{})
+		}
+		if err != nil {
+			return err
+		}
+		if n, err = typed[node](latest); err != nil {
+			return err
+		}
+		c.patched[name] = n
+		if !again {
+			return nil
+		}
 	}
 }
