@@ -34,7 +34,7 @@ type busyKubernetes struct {
 	http      *http.Client
 	// dir holds two kubeconfigs: admin, and sync, which has the role in deploy/.
 	dir  string
-	pods atomic.Int32
+	pods *atomic.Int32
 }
 
 type kubePod struct {
@@ -60,7 +60,7 @@ func startBusyKubernetes(t testing.TB, hosts, projects []string) workCluster {
 // startScheduledKubernetes returns a cluster with no nodes.
 func startScheduledKubernetes(t testing.TB) *busyKubernetes {
 	t.Helper()
-	k := &busyKubernetes{t: t, api: rig.StartKubernetes(t), dir: rig.Folder(t)}
+	k := &busyKubernetes{t: t, api: rig.StartKubernetes(t), dir: rig.Folder(t), pods: new(atomic.Int32)}
 	found := regexp.MustCompile(`server: "(.*)", certificate-authority: "(.*)"`).FindStringSubmatch(k.api.Kubeconfig)
 	authority, err := os.ReadFile(found[2])
 	k.must(err)
@@ -76,6 +76,13 @@ func startScheduledKubernetes(t testing.TB) *busyKubernetes {
 	k.call(http.MethodPost, "/api/v1/namespaces/berth/serviceaccounts/berth-sync/token", "spec: {expirationSeconds: 86400}", &token)
 	k.must(os.WriteFile(k.dir+"/sync", []byte(strings.Replace(k.api.Kubeconfig, "admin-token", token.Status.Token, 1)), 0o600))
 	return k
+}
+
+// in returns the same cluster for a subtest.
+func (k *busyKubernetes) in(t testing.TB) *busyKubernetes {
+	same := *k
+	same.t = t
+	return &same
 }
 
 func (k *busyKubernetes) must(err error) {

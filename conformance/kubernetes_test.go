@@ -18,9 +18,10 @@ import (
 // An API server takes long to start, so these take turns on one. Namespaces outlast a turn, since no controller empties them.
 func TestKubernetes(t *testing.T) {
 	t.Parallel()
-	cluster := rig.StartKubernetes(t)
-	t.Run("WalkThrough", func(t *testing.T) { kubernetesWalkThrough(t, cluster) })
-	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster) })
+	cluster := startScheduledKubernetes(t)
+	t.Run("WalkThrough", func(t *testing.T) { kubernetesWalkThrough(t, cluster.in(t)) })
+	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster.api) })
+	t.Run("Delivers", func(t *testing.T) { kubernetesDelivers(t, cluster.in(t)) })
 }
 
 const nodeManifest = `---
@@ -79,12 +80,15 @@ func (s *session) nodesOf(project, name, want string) {
 	}
 }
 
-func kubernetesWalkThrough(t *testing.T, cluster *rig.Kubernetes) {
+func kubernetesWalkThrough(t *testing.T, k *busyKubernetes) {
 	s, _ := production(t)
-	s.useKubernetes(cluster)
+	s.useKubernetes(k.api)
 	s.installKueue()
-	s.follow("kubernetes.md").says("create clusterqueue/berth.team-a.train", "localqueue.kueue.x-k8s.io/train created")
-	s.nodesOf("team-a", "train", "node[001-018]")
+	for _, host := range []string{"node001", "node020"} {
+		defer k.Finish(k.submit(outsiders, 4, "nodeName: "+host))
+	}
+	s.follow("kubernetes.md").says("create clusterqueue/berth.team-a.train", "DELIVERED", "localqueue.kueue.x-k8s.io/train created")
+	s.nodesOf("team-a", "train", "node[037-054]")
 }
 
 func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
@@ -92,7 +96,7 @@ func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
 	s.with("CLOUDSDK_COMPUTE_ZONE=" + zone).useKubernetes(cluster)
 	deploy, err := filepath.Abs("../deploy")
 	s.must(err)
-	s.run(`kubectl create namespace berth && kubectl label namespace berth pod-security.kubernetes.io/warn=restricted
+	s.run(`kubectl label namespace berth pod-security.kubernetes.io/warn=restricted
 		kubectl apply --validate=strict --warnings-as-errors -f ` + deploy + `/kubernetes.yaml -f ` + deploy + `/sync-kubernetes.yaml &&
 		sed "s/admin-token/$(kubectl -n berth create token berth-sync)/" kubeconfig > narrow &&
 		kubectl taint node node001 dedicated=gpu:NoSchedule && kubectl label node node072 cloud.google.com/reservation-name=theirs &&
@@ -145,7 +149,9 @@ func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
 	server.Restart()
 	server.Ready()
 	s.run("berth pools update " + a4x + " --lead-time=2d && berth maintenance schedule --hosts=node001 --start=now --end=+1h")
-	s.sync(kube).says(`node/node001 \+taint maintenance`, `node/node037 \+taint upcoming`)
+	s.sync(kube).says(`node/node001 \+taint maintenance`)
+	s.run("kubectl get node node037 -o jsonpath='{.spec.taints[*].key}'").is("node.kubernetes.io/not-ready")
+	s.sync(kube + " --hold-ahead=1d").says(`node/node037 \+taint upcoming`)
 	s.run("berth clock advance 1d")
 	s.sync(kube).says("node072 has cloud.google.com/reservation-name=theirs from someone else")
 	s.run("berth clock advance 1d")
@@ -170,7 +176,7 @@ func decodeKueue(s *session, export string) {
 	gpus, namespaces := quotas.Resources[0], queue.Spec.NamespaceSelector.MatchExpressions[0].Values
 	got := fmt.Sprintln(len(topology.Spec.Levels), namesTopology, namesFlavor, len(flavor.Spec.Tolerations),
 		gpus.Name, gpus.NominalQuota.Value(), namespaces)
-	if want := "3 true true 2 nvidia.com/gpu 8 [one team-b two]\n"; got != want {
+	if want := "3 true true 3 nvidia.com/gpu 8 [one team-b two]\n"; got != want {
 		s.t.Errorf("got %swant %s%s", got, want, export)
 	}
 }
