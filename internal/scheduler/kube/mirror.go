@@ -111,6 +111,8 @@ func startFeed[T any](ctx context.Context, c *Cluster, s source[T]) *feed[T] {
 	}
 	calls := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
 	f.informer = cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(calls, f), &entry[T]{}, 0, nil)
+	fail := func(_ context.Context, _ *cache.Reflector, err error) { cancel(err) }
+	_ = f.informer.SetWatchErrorHandlerWithContext(fail) // it fails only once the informer runs
 	go f.informer.RunWithContext(ctx)
 	return f
 }
@@ -136,18 +138,14 @@ func (f *feed[T]) list(ctx context.Context, _ metav1.ListOptions) (_ runtime.Obj
 		all.Items = append(all.Items, e)
 		return err
 	})
-	if err != nil {
-		f.cancel(err)
-		return nil, err
-	}
-	return &all, nil
+	return &all, err
 }
 
 func (f *feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.FieldSelector = f.fields
 	whole, err := f.watcher.Watch(ctx, options)
 	if err != nil {
-		f.cancel(err)
+		f.cancel(err) // the informer would retry a refused connection without a word
 		return nil, err
 	}
 	events := make(chan watch.Event)
