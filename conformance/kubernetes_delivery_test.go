@@ -175,7 +175,11 @@ func (s kubeSite) admitsOnlyTenants(reserved string) {
 	}
 	waiting := s.k.submit(outsiders, 9)
 	defer s.k.Finish(waiting)
-	if _, answer := s.k.try(http.MethodPatch, podPath(waiting), "spec: {"+blanket+"}"); !strings.Contains(answer, "berth/exempt") {
+	// A pod can only gain tolerations, so the two that it was given stay.
+	const gain = `spec: {tolerations: [{operator: Exists},
+  {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300},
+  {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]}`
+	if _, answer := s.k.try(http.MethodPatch, podPath(waiting), gain); !strings.Contains(answer, "berth/exempt") {
 		s.t.Errorf("a pod gained a blanket toleration: %s", answer)
 	}
 }

@@ -154,8 +154,10 @@ func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
 	s.sync(kube + " --hold-ahead=1d").says(`node/node037 \+taint upcoming`)
 	s.run("berth clock advance 1d")
 	s.sync(kube).says("node072 has cloud.google.com/reservation-name=theirs from someone else")
+	s.run(`kubectl patch node node003 --subresource=status -p '{"status":{"conditions":[{"type":"Ready","status":"True"}]}}'`)
+	s.sync(kube).says("report node003 HEALTHY")
 	s.run("berth clock advance 1d")
-	s.sync(kube)
+	s.sync(kube).says("node/node003 -taint closed")
 	s.run(snapshot).is(untouched)
 	s.run(allQueues).is("resourceflavor.kueue.x-k8s.io/theirs")
 }
