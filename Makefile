@@ -2,7 +2,7 @@
 CONDA = micromamba create --yes --quiet --no-pyc --channel conda-forge --prefix $(CURDIR)/.tools
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build dist test race fuzz lint generate generated tidy conformance bench tools
+.PHONY: build dist test race fuzz lint generate generated tidy conformance kueue bench tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o berth ./cmd/berth
@@ -44,6 +44,14 @@ tidy:
 
 conformance: tools
 	conformance/run
+
+# Runs a job through Kueue's own controller, whose first build takes about ten minutes of one core.
+kueue: tools .tools/kueue/kueue
+	KUEUE_CONTROLLER=$(CURDIR)/.tools/kueue/kueue conformance/run -test.run Kueue -test.v
+
+.tools/kueue/kueue: | .tools/bin/golangci-lint
+	GOBIN=$(CURDIR)/$(@D) go install -gcflags='sigs.k8s.io/kueue/...=-N -l' -ldflags='-s -w' \
+		sigs.k8s.io/kueue/cmd/kueue@$$(go list -C conformance -m -f '{{.Version}}' sigs.k8s.io/kueue)
 
 bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x

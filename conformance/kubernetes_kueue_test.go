@@ -1,0 +1,83 @@
+package conformance
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/berth/berth/internal/testing/rig"
+)
+
+const kueueConfig = `apiVersion: config.kueue.x-k8s.io/v1beta2
+kind: Configuration
+namespace: kube-system
+health: {healthProbeBindAddress: "0"}
+metrics: {bindAddress: "0"}
+webhook: {host: 127.0.0.1, port: %s, certDir: /etc/kueue/metrics/certs}
+leaderElection: {leaderElect: false}
+internalCertManagement: {enable: false}
+integrations: {frameworks: [batch/job]}
+featureGates: {VisibilityOnDemand: false}
+`
+
+// Kueue wants its certificate at a fixed path, so it is given an /etc of its own.
+const kueueCommand = `mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics/certs && cp tls.* /etc/kueue/metrics/certs && exec "$0" --config=kueue.yaml`
+
+// The job starts suspended, as Kueue's webhook would have it.
+const queuedJob = `apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata: {name: train, namespace: team-x}
+spec: {clusterQueue: berth.team-x.train}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: train, namespace: team-x, labels: {kueue.x-k8s.io/queue-name: train}}
+spec:
+  suspend: true
+  parallelism: 2
+  completions: 2
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - {name: main, image: work, resources: {limits: {nvidia.com/gpu: 8, rdma/ib: 4, hugepages-2Mi: 1Gi, memory: 1Gi}}}
+`
+
+// Kueue's controller takes many minutes to build, so 'make kueue' runs this and CI does not.
+func TestKueueRunsAndDrainsAJob(t *testing.T) {
+	controller := os.Getenv("KUEUE_CONTROLLER")
+	if controller == "" {
+		t.Skip("KUEUE_CONTROLLER does not name the program")
+	}
+	k := startScheduledKubernetes(t)
+	s := newKubeSite(t, k)
+	s.with("KUBECONFIG=" + k.dir + "/admin")
+	s.run("kubectl create -f " + os.Getenv("KUEUE_MODULE") + "/config/components/crd/bases && kubectl wait --for=condition=Established crd --all")
+	s.run("kubectl taint nodes --all nvidia.com/gpu=present:NoSchedule")
+	s.run("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=kueue -keyout tls.key -out tls.crt")
+	s.write("kueue.yaml", fmt.Sprintf(kueueConfig, rig.Port(t)))
+	kueue := rig.Start(t, s.env, "unshare", "--mount", "--wd="+s.dir, "sh", "-c", kueueCommand, controller)
+	rig.Start(t, s.env, "kube-controller-manager", "--kubeconfig="+k.dir+"/admin", "--leader-elect=false", "--secure-port=0", "--controllers=job")
+
+	s.run("berth compute reservations create train --project=team-x --machine-type=" + kubeMachine + " --vm-count=2 --delete-after-duration=2d")
+	s.pass()
+	s.write("job.yaml", queuedJob)
+	s.run("kubectl create -f job.yaml")
+	boundTo := func() (hosts []string) {
+		for _, p := range k.live() {
+			if p.Spec.NodeName != "" {
+				hosts = append(hosts, p.Spec.NodeName)
+			}
+		}
+		slices.Sort(hosts)
+		return hosts
+	}
+	reserved := s.hostsOf("train")
+	kueue.Await(func() bool { return len(reserved) == 2 && slices.Equal(boundTo(), reserved) })
+
+	s.passAfter("2d").says("delete clusterqueue/berth.team-x.train")
+	kueue.Await(func() bool { return boundTo() == nil })
+	s.run("kubectl get job train -n team-x -o jsonpath='{.spec.suspend}'").is("true")
+	kueue.Await(func() bool { return s.run("kubectl get topologies,resourceflavors,clusterqueues -o name").stdout == "" })
+}
