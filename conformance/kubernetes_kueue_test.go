@@ -22,7 +22,8 @@ featureGates: {VisibilityOnDemand: false}
 `
 
 // Kueue wants its certificate at a fixed path, so it is given an /etc of its own.
-const kueueCommand = `mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics/certs && cp tls.* /etc/kueue/metrics/certs && exec "$0" --config=kueue.yaml`
+const kueueCommand = `mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics/certs &&
+	cp tls.* /etc/kueue/metrics/certs && exec "$0" --config=kueue.yaml`
 
 // The job starts suspended, as Kueue's webhook would have it.
 const queuedJob = `apiVersion: kueue.x-k8s.io/v1beta2

@@ -356,7 +356,8 @@ func TestAQueueCoversAllThatItsNodesOffer(t *testing.T) {
 		}
 		s.hold(booked("a", "n1", "n2"))
 		s.sync(append([]string{"update node/n1", "update node/n2"}, createsOfA...)...)
-		wantEqual(s, quotas(stored[object](s, "clusterqueues/berth.p.a").Spec), []string{"nvidia.com/gpu=8", "memory=2Gi", "hugepages-2Mi=2Gi", "rdma/ib=8"})
+		queue := stored[object](s, "clusterqueues/berth.p.a").Spec
+		wantEqual(s, quotas(queue), []string{"nvidia.com/gpu=8", "memory=2Gi", "hugepages-2Mi=2Gi", "rdma/ib=8"})
 	})
 }
 

@@ -60,7 +60,8 @@ func (s *site) answerEvictions(status int, fields string) *answering {
 func TestOnlyBoundPodsWithGPUsAreWork(t *testing.T) {
 	atSite(t, func(s *site) {
 		s.cluster.Namespaces = map[string][]string{"p": {"evals"}}
-		s.run("evals", "timed", `{"spec":{"activeDeadlineSeconds":60,"terminationGracePeriodSeconds":30},"status":{"startTime":"2027-01-01T00:00:00Z"}}`)
+		s.run("evals", "timed", `{"spec":{"activeDeadlineSeconds":60,"terminationGracePeriodSeconds":30},
+			"status":{"startTime":"2027-01-01T00:00:00Z"}}`)
 		s.run("p", "claims", `{"spec":{"nodeSelector":{"cloud.google.com/reservation-name":"a"},"initContainers":[
 		{"restartPolicy":"Always","resources":{"limits":{"nvidia.com/gpu":"1"}}},{"resources":{"limits":{"nvidia.com/gpu":"4"}}}]}}`)
 		s.run("q", "slice", `{"spec":{"containers":[{"resources":{"limits":{"nvidia.com/mig-1g.10gb":"3"}}}]}}`)
@@ -71,7 +72,9 @@ func TestOnlyBoundPodsWithGPUsAreWork(t *testing.T) {
 		s.run("q", "daemon", `{"metadata":{"ownerReferences":[{"kind":"DaemonSet","controller":true}]}}`)
 		on := func(w berthv1.Work) scheduler.Work { return scheduler.Work{Work: w, Nodes: []string{"n1"}} }
 		wantEqual(s, s.observe().Work, []scheduler.Work{
-			on(berthv1.Work{ID: "evals/timed", Run: "timed", GPUs: 2, User: "evals", Projects: []string{"evals", "p"}, EndTime: "2027-01-01T00:01:30Z"}),
+			on(berthv1.Work{
+				ID: "evals/timed", Run: "timed", GPUs: 2, User: "evals", Projects: []string{"evals", "p"}, EndTime: "2027-01-01T00:01:30Z",
+			}),
 			on(berthv1.Work{ID: "p/claims", Run: "claims", GPUs: 5, User: "p"}),
 			on(berthv1.Work{ID: "q/slice", Run: "slice", GPUs: 1, User: "q", Projects: []string{"q"}}),
 		})
@@ -160,7 +163,10 @@ func TestARefusedEvictionSaysWhyAndIsNotWaitedFor(t *testing.T) {
 			status       int
 			fields, want string
 		}{
-			{429, `"details":{"causes":[{"reason":"DisruptionBudget","message":"It needs 1."}]}`, "a disruption budget forbids its eviction (It needs 1)"},
+			{
+				429, `"details":{"causes":[{"reason":"DisruptionBudget","message":"It needs 1."}]}`,
+				"a disruption budget forbids its eviction (It needs 1)",
+			},
 			{403, `"message":"not allowed"`, "not allowed"},
 			{409, `"reason":"Conflict"`, "<nil>"},
 			{404, `"reason":"NotFound"`, "<nil>"},
