@@ -1,7 +1,7 @@
 # Generated from the route table by 'go generate ./...'. Do not edit.
 openapi: 3.1.0
 info:
-  description: Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018].
+  description: 'Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. A refusal has its facts in error.details[0], a google.rpc.ErrorInfo: reason is its kind, and metadata holds those it has of field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. A change that does not list If-Match refuses it.'
   title: Berth operator API
   version: v1
 security:
@@ -557,12 +557,19 @@ paths:
         - name: dryRun
           in: query
           schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -587,12 +594,19 @@ paths:
         - name: dryRun
           in: query
           schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/Extension'}}}
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -671,12 +685,19 @@ paths:
         - name: dryRun
           in: query
           schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -701,12 +722,19 @@ paths:
         - name: dryRun
           in: query
           schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/Declination'}}}
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1758,12 +1786,30 @@ components:
           properties:
             code:
               type: integer
+            details:
+              type: array
+              items:
+                $ref: '#/components/schemas/ErrorDetail'
             errors:
               type: array
               items:
                 $ref: '#/components/schemas/ErrorItem'
             message:
               type: string
+    ErrorDetail:
+      type: object
+      required: ['@type', reason, domain]
+      properties:
+        '@type':
+          type: string
+        domain:
+          type: string
+        metadata:
+          type: object
+          additionalProperties:
+            type: string
+        reason:
+          type: string
     ErrorItem:
       type: object
       required: [message, domain, reason]
