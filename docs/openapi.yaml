@@ -10,7 +10,7 @@ paths:
   /berth/v1/alerts:
     get:
       operationId: alerts.list
-      summary: List what has failed, is settling, is flapping or is held by the failure cap.
+      summary: List what has failed, is settling, is flapping, is held by the failure cap or is not delivered.
       x-permission: berth.fleet.get
       parameters:
         - name: zone
@@ -566,7 +566,7 @@ paths:
       responses:
         "200":
           description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Warnings'}}}
         "412":
           description: If-Match does not name the present ETag. Nothing has changed.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1206,6 +1206,28 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/enforcement:
+    post:
+      operationId: enforcement.report
+      summary: Take a sync's word on which reservations its scheduler holds. It writes only on change.
+      x-permission: berth.usage.report
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/EnforcementReport'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/zones/{zone}/fail:
     post:
       operationId: health.fail
@@ -1408,6 +1430,30 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/syncs/{name}:
+    delete:
+      operationId: syncs.forget
+      summary: Forget a sync, with all that it reported.
+      x-permission: berth.fleet.update
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/zones/{zone}/use:
     post:
       operationId: usage.report
@@ -1471,6 +1517,28 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/zones/{zone}/work:
+    post:
+      operationId: work.report
+      summary: Take the jobs and pods on every host, and answer which to warn or remove. It writes only on change.
+      x-permission: berth.usage.report
+      parameters:
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/WorkReport'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/WorkOutcome'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
 components:
   securitySchemes:
     token:
@@ -1498,21 +1566,25 @@ components:
           type: string
     Alert:
       type: object
-      required: [zone, subBlock, state, since, source]
+      required: [zone, subBlock, state, since, source, subject]
       properties:
         host:
           type: string
         reason:
           type: string
+        reservation:
+          type: string
         since:
           type: string
         source:
           type: string
-          enum: [operator, feed, tenant]
+          enum: [operator, feed, tenant, sync]
         state:
           type: string
-          enum: [HELD, FLAPPING, SETTLING, RECOVERING, FAILED]
+          enum: [HELD, FLAPPING, SETTLING, RECOVERING, FAILED, OCCUPIED, UNENFORCED]
         subBlock:
+          type: string
+        subject:
           type: string
         zone:
           type: string
@@ -1535,6 +1607,8 @@ components:
       type: object
       required: [project, name, started, startTime, machineType, count, gpus, cpus, memoryMb, parts]
       properties:
+        clearAfter:
+          type: string
         consumers:
           type: array
           items:
@@ -1543,10 +1617,14 @@ components:
           type: integer
         cpus:
           type: integer
+        endNotice:
+          type: string
         endTime:
           type: string
         gpus:
           type: integer
+        leadTime:
+          type: string
         machineType:
           type: string
         memoryMb:
@@ -1563,6 +1641,8 @@ components:
           type: string
         started:
           type: boolean
+        version:
+          type: string
     AssignmentPart:
       type: object
       required: [hosts]
@@ -1640,6 +1720,11 @@ components:
       properties:
         count:
           type: integer
+        delivery:
+          type: string
+          enum: [DELIVERED, OCCUPIED, UNENFORCED]
+        deliveryCause:
+          type: string
         dense:
           type: boolean
         endTime:
@@ -1774,8 +1859,40 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Move'
+        warnings:
+          type: array
+          items:
+            type: string
     Empty:
       type: object
+    Enforcement:
+      type: object
+      required: [reservation, version]
+      properties:
+        failure:
+          type: string
+        reservation:
+          type: string
+        version:
+          type: string
+    EnforcementReport:
+      type: object
+      required: [scheduler]
+      properties:
+        failure:
+          type: string
+        interval:
+          type: string
+        orders:
+          type: array
+          items:
+            $ref: '#/components/schemas/OrderOutcome'
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Enforcement'
+        scheduler:
+          type: string
     ErrorBody:
       type: object
       required: [error]
@@ -1836,6 +1953,9 @@ components:
       properties:
         count:
           type: integer
+        delivery:
+          type: string
+          enum: [OCCUPIED, UNENFORCED]
         endTime:
           type: string
         id:
@@ -2277,6 +2397,35 @@ components:
           type: string
         member:
           type: string
+    Order:
+      type: object
+      required: [action, id, hosts, reservation, removeTime]
+      properties:
+        action:
+          type: string
+          enum: [WARN, REMOVE]
+        hosts:
+          type: string
+        id:
+          type: string
+        removeTime:
+          type: string
+        reservation:
+          type: string
+        run:
+          type: string
+        user:
+          type: string
+    OrderOutcome:
+      type: object
+      required: [id]
+      properties:
+        failure:
+          type: string
+        id:
+          type: string
+        run:
+          type: string
     Organization:
       type: object
       required: [name]
@@ -2395,6 +2544,8 @@ components:
     PoolSettings:
       type: object
       properties:
+        clearAfter:
+          type: string
         endNotice:
           type: string
         failureCapPercent:
@@ -2557,6 +2708,8 @@ components:
       type: object
       required: [zone, subBlocks, reservations, maintenance]
       properties:
+        closed:
+          type: string
         maintenance:
           type: array
           items:
@@ -2579,6 +2732,8 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Rack'
+        time:
+          type: string
         zone:
           type: string
     SecretRotation:
@@ -2683,6 +2838,8 @@ components:
           type: number
         usedHostHours:
           type: number
+        user:
+          type: string
         zone:
           type: string
     UsageList:
@@ -2708,6 +2865,13 @@ components:
           type: string
         idle:
           type: string
+    Warnings:
+      type: object
+      properties:
+        warnings:
+          type: array
+          items:
+            type: string
     Webhook:
       type: object
       required: [name, url]
@@ -2764,3 +2928,53 @@ components:
             $ref: '#/components/schemas/Window'
         nextPageToken:
           type: string
+    Work:
+      type: object
+      required: [id, hosts]
+      properties:
+        endTime:
+          type: string
+        gpus:
+          type: integer
+        hosts:
+          type: string
+        id:
+          type: string
+        projects:
+          type: array
+          items:
+            type: string
+        reservation:
+          type: string
+        run:
+          type: string
+        user:
+          type: string
+    WorkOutcome:
+      type: object
+      required: [changed, orders]
+      properties:
+        changed:
+          type: boolean
+        orders:
+          type: array
+          items:
+            $ref: '#/components/schemas/Order'
+    WorkReport:
+      type: object
+      required: [scheduler, hosts]
+      properties:
+        closed:
+          type: object
+          additionalProperties:
+            type: string
+        hosts:
+          type: string
+        interval:
+          type: string
+        scheduler:
+          type: string
+        work:
+          type: array
+          items:
+            $ref: '#/components/schemas/Work'
