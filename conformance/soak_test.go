@@ -18,8 +18,6 @@ import (
 
 var soakSteps = flag.Int("soak-steps", 600, "how many steps the long soak takes on each scheduler")
 
-const eightGPUs = "a3-highgpu-8g"
-
 var (
 	soakHosts    = []string{"n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"}
 	soakProjects = []string{"team-a", "team-b"}
