@@ -95,7 +95,7 @@ func (r *Reservation) hasAny(list string) bool {
 func (p *pass) reportEnforcement(ctx context.Context, report berthv1.EnforcementReport) error {
 	// A sync that is being stopped has not failed.
 	if p.DryRun || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 	report.Scheduler, report.Interval = p.scheduler.Name(), timeline.FormatDuration(p.Interval)
 	if err := p.post(ctx, "enforcement", report, nil); err != nil {

@@ -25,8 +25,8 @@ func outsider(id, host string, end timeline.Time) job {
 	return job{model.Work{ID: id, User: "outsider", GPUs: 4, End: end}, host}
 }
 
-func ours(id, host string, gpus int) job {
-	return job{model.Work{ID: id, User: "member", Projects: []string{owner}, GPUs: gpus}, host}
+func ours(id, host string) job {
+	return job{model.Work{ID: id, User: "member", Projects: []string{owner}, GPUs: 1}, host}
 }
 
 // outsiders fills a list of hosts with a job each, named as its host.
@@ -166,7 +166,7 @@ func TestWorkWithNoEndOccupiesABookingUntilItGoes(t *testing.T) {
 	z.must(pass(endless))
 	z.wantWarning("1 of the 4 hosts are occupied", reserve("a", 4, 0))
 	z.goTo(at(time.Hour))
-	z.wantOrders("", endless, ours("mine", "r1-1", 1), ours("more", "r1-2", 1))
+	z.wantOrders("", endless, ours("mine", "r1-1"), ours("more", "r1-2"))
 	z.wantDelivery("a", view.Occupied, "r1-1: endless (outsider)")
 	v := view.Of(z.State, z.res("a"))
 	want(z, "assured, in use and degraded", fmt.Sprint(v.Assured, v.InUse, v.Degraded), "3 1 true")
@@ -248,7 +248,7 @@ func TestASilentSyncIsNoticed(t *testing.T) {
 func TestGivingUpHostsSparesWork(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("a", 4, 0))
-	z.must(pass(ours("x", "r1-3", 1), ours("y", "r1-4", 1)))
+	z.must(pass(ours("x", "r1-3"), ours("y", "r1-4")))
 	z.wantWarning("", resize("a", 2))
 	z.wantHosts("a", "r1-[3-4]")
 	z.refused(problem.KindInvalid, "x (member), y (member)", resize("a", 1))

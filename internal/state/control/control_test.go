@@ -73,9 +73,9 @@ func (s site) must(err error) {
 	}
 }
 
-func (s site) in(zoneName string) *Access {
+func (s site) inEast() *Access {
 	s.t.Helper()
-	call := Call{Caller: iam.System, Method: "test", Permission: SignedIn, Zone: zoneName, Target: model.Target{Project: "team-a"}}
+	call := Call{Caller: iam.System, Method: "test", Permission: SignedIn, Zone: east, Target: model.Target{Project: "team-a"}}
 	a, err := s.Authorize(s.t.Context(), call)
 	s.must(err)
 	return a
@@ -103,7 +103,7 @@ func operation(requestID string, decide func(*zone.Tx) error) Command {
 func (s site) wantReserved(names ...string) {
 	s.t.Helper()
 	s.must(s.Refresh(s.t.Context()))
-	a, got := s.in(east), []string{}
+	a, got := s.inEast(), []string{}
 	for r := range a.State.Reservations("", "") {
 		got = append(got, r.Name)
 	}
@@ -143,7 +143,7 @@ func impatient(t *testing.T) context.Context {
 
 func TestWriteIsThereAfterARestart(t *testing.T) {
 	s := newSite(t)
-	s.must(s.in(east).Change(t.Context(), reserve("r", 1, 0)))
+	s.must(s.inEast().Change(t.Context(), reserve("r", 1, 0)))
 	s.must(s.store.Close())
 	s.open().wantReserved("r")
 }
@@ -151,14 +151,14 @@ func TestWriteIsThereAfterARestart(t *testing.T) {
 func TestFailedDecisionAndDryRunKeepNothing(t *testing.T) {
 	s := newSite(t)
 	broken := errors.New("broken")
-	err := s.in(east).Change(t.Context(), func(tx *zone.Tx) error {
+	err := s.inEast().Change(t.Context(), func(tx *zone.Tx) error {
 		s.must(reserve("half-made", 1, 0)(tx))
 		return broken
 	})
 	if !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
-	dry := s.in(east)
+	dry := s.inEast()
 	dry.DryRun = true
 	s.must(dry.Change(t.Context(), reserve("tried", 1, 0)))
 	s.wantReserved()
@@ -166,9 +166,9 @@ func TestFailedDecisionAndDryRunKeepNothing(t *testing.T) {
 
 func TestRepeatedRequestGetsItsFirstOperation(t *testing.T) {
 	s := newSite(t)
-	first, err := s.in(east).Write(t.Context(), operation("once", reserve("first", 1, 0)))
+	first, err := s.inEast().Write(t.Context(), operation("once", reserve("first", 1, 0)))
 	s.must(err)
-	second, err := s.in(east).Write(t.Context(), operation("once", reserve("second", 1, 0)))
+	second, err := s.inEast().Write(t.Context(), operation("once", reserve("second", 1, 0)))
 	if err != nil || second.Name != first.Name {
 		t.Errorf("got %v, %v; want %s again", second, err, first.Name)
 	}
@@ -178,11 +178,11 @@ func TestRepeatedRequestGetsItsFirstOperation(t *testing.T) {
 func TestEventsRunAtTheirOwnTimesBeforeALaterDecision(t *testing.T) {
 	s := newSite(t)
 	end := newYear.Add(time.Hour)
-	s.must(s.in(east).Change(t.Context(), reserve("early", 2, end)))
+	s.must(s.inEast().Change(t.Context(), reserve("early", 2, end)))
 	s.must(s.System("clock").ChangeGlobal(t.Context(), func(tx *global.Tx) error { return tx.SetClock(end.Add(time.Hour)) }))
-	s.must(s.in(east).Change(t.Context(), reserve("late", 2, 0)))
+	s.must(s.inEast().Change(t.Context(), reserve("late", 2, 0)))
 	s.wantReserved("late")
-	ticks, err := s.in(east).Audit(t.Context(), store.AuditQuery{Actor: "clock", Limit: 1})
+	ticks, err := s.inEast().Audit(t.Context(), store.AuditQuery{Actor: "clock", Limit: 1})
 	if err != nil || len(ticks) != 1 || ticks[0].At != end {
 		t.Errorf("the clock's last event is %v, %v; want it at %s", ticks, err, end)
 	}
@@ -190,23 +190,23 @@ func TestEventsRunAtTheirOwnTimesBeforeALaterDecision(t *testing.T) {
 
 func TestRefusalIsExplainedWhileOthersWrite(t *testing.T) {
 	s := newSite(t)
-	s.must(s.in(east).Change(t.Context(), reserve("r", 1, newYear.Add(time.Hour))))
+	s.must(s.inEast().Change(t.Context(), reserve("r", 1, newYear.Add(time.Hour))))
 	// While the caller's place in the queue of searches is taken, its refusal cannot be explained.
 	leave, err := s.searches.join(t.Context(), iam.System.Member)
 	s.must(err)
 	refused, answer := make(chan struct{}), make(chan *store.Operation)
 	go func() {
-		op, _ := s.in(east).Write(t.Context(), operation("", func(tx *zone.Tx) error {
+		op, _ := s.inEast().Write(t.Context(), operation("", func(tx *zone.Tx) error {
 			defer close(refused)
 			return reserve("too-large", 2, 0)(tx)
 		}))
 		answer <- op
 	}()
 	<-refused
-	s.must(s.in(east).Change(t.Context(), reserve("small", 1, newYear.Add(time.Hour))))
+	s.must(s.inEast().Change(t.Context(), reserve("small", 1, newYear.Add(time.Hour))))
 	leave()
 	op := <-answer
-	stored, err := s.in(east).Operation(t.Context(), op.Scope, op.Name)
+	stored, err := s.inEast().Operation(t.Context(), op.Scope, op.Name)
 	if want := (problem.Shortfall{Requested: 2, Fits: 1, Earliest: newYear.Add(time.Hour)}); err != nil || *stored.Failure.Shortfall != want {
 		t.Errorf("the stored refusal is %+v, %v; want %+v", stored.Failure.Shortfall, err, want)
 	}
@@ -220,21 +220,21 @@ func TestWaitForALockEndsWithItsRequest(t *testing.T) {
 		other, zoneName = s.open(), east
 	}
 	for holder, held := range map[*site]string{&s: east, &other: zoneName} {
-		waiter := s.in(east)
+		waiter := s.inEast()
 		release := holder.hold(Command{Zones: []string{held}})
 		if err := waiter.Change(impatient(t), reserve("late", 1, 0)); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v, want the caller's own error", err)
 		}
 		release()
 	}
-	s.must(s.in(east).Change(t.Context(), reserve("next", 1, 0)))
+	s.must(s.inEast().Change(t.Context(), reserve("next", 1, 0)))
 	s.wantReserved("next")
 }
 
 func TestHangingUpDoesNotInterruptADecidedWrite(t *testing.T) {
 	s := newSite(t)
 	ctx, hangUp := context.WithCancel(t.Context())
-	s.must(s.in(east).Change(ctx, func(tx *zone.Tx) error {
+	s.must(s.inEast().Change(ctx, func(tx *zone.Tx) error {
 		hangUp()
 		return reserve("r", 1, 0)(tx)
 	}))
@@ -266,7 +266,7 @@ func TestDeniedCallerIsAuditedAndLearnsNothing(t *testing.T) {
 			t.Errorf("in %s: got %v, want a denial", zoneName, err)
 		}
 	}
-	if refusals, err := s.in(east).Audit(t.Context(), store.AuditQuery{RefusedOnly: true, Limit: 9}); err != nil || len(refusals) != 2 {
+	if refusals, err := s.inEast().Audit(t.Context(), store.AuditQuery{RefusedOnly: true, Limit: 9}); err != nil || len(refusals) != 2 {
 		t.Errorf("the audit log has %v, %v", refusals, err)
 	}
 }
