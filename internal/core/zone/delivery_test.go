@@ -270,3 +270,16 @@ func TestANamedBookingMovesOutOfTheWay(t *testing.T) {
 	z.must(pass(outsider("j", "r2-1", at(2*day))))
 	want(z, "next's hosts with work on them", len(z.WorkIn(z.BookingOf(z.res("next")).Slots(), func(*model.Work) bool { return true })), 0)
 }
+
+func TestMaintenanceSuspendsDeliveryWithoutAnAlert(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(reserve("a", 1, 0))
+	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, time.Hour, 2*time.Hour))
+	z.must(pass())
+	z.wantDelivery("a", view.Delivered, "")
+	z.goTo(at(time.Hour))
+	z.wantDelivery("a", view.Unenforced, "r1-1 is under maintenance")
+	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 0)
+	z.goTo(at(2 * time.Hour))
+	z.wantDelivery("a", view.Delivered, "")
+}

@@ -29,12 +29,12 @@ type Delivery struct {
 	// Cause is a sentence, unless it is delivered. It is for operators: it can name hosts, and others' work.
 	Cause string
 	Since timeline.Time
-	// Pending means that nothing is wrong but that the sync has not made a pass since the booking changed.
-	Pending bool
+	// Expected means that nothing is wrong: the sync has not made a pass since the booking changed, or a host is being maintained.
+	Expected bool
 }
 
 // Troubled reports whether someone should look at it.
-func (d Delivery) Troubled() bool { return d.Cause != "" && !d.Pending }
+func (d Delivery) Troubled() bool { return d.Cause != "" && !d.Expected }
 
 // DeliveryOf derives a booking's delivery.
 func DeliveryOf(s *zone.State, b *model.Booking) Delivery {
@@ -62,7 +62,13 @@ func DeliveryOf(s *zone.State, b *model.Booking) Delivery {
 		return Delivery{State: Unenforced, Cause: cause, Since: b.Window.Start}
 	}
 	if applied == nil || applied.Version != r.EnforcedVersion(b) {
-		return Delivery{State: Unenforced, Cause: "No sync has applied it since it last changed.", Pending: true}
+		return Delivery{State: Unenforced, Cause: "No sync has applied it since it last changed.", Expected: true}
+	}
+	for _, slot := range working {
+		sb := s.SubBlockOf(slot.Host)
+		if next := UpcomingOn(sb, sb.Host(slot.Host), timeline.Forever); next != nil && next.Ongoing {
+			return Delivery{State: Unenforced, Cause: slot.Host + " is under maintenance.", Expected: true}
+		}
 	}
 	return Delivery{State: Delivered}
 }
