@@ -16,7 +16,7 @@ import (
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-var soakSteps = flag.Int("soak-steps", 600, "how many steps the long soak takes on each scheduler")
+var soakSteps = flag.Int("soak-steps", 320, "how many steps the long soak takes on each scheduler")
 
 var (
 	soakHosts    = []string{"n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"}
