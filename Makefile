@@ -60,7 +60,7 @@ bench: tools
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
 	go test ./bench -run '^$$' -bench ClockMove -benchtime 1x
 	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x
-	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 3
+	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
 	conformance/run -test.run '^$$' -test.bench 'BusyFleet|Soak' -test.benchtime 1x -test.timeout 60m
