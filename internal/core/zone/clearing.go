@@ -32,8 +32,7 @@ func (s *State) inTheWay(scheduler string) map[string]Order {
 			return !tenants.Own(w) && (b.Stage == model.Started || w.RunsAt(b.Window.Start))
 		}
 		// A host that has failed is no use to the holder, so its work may as well finish.
-		working := slices.DeleteFunc(b.Slots(), func(slot model.Slot) bool { return s.SubBlockOf(slot.Host).Host(slot.Host).Fault != nil })
-		for _, w := range s.WorkIn(working, foreign) {
+		for _, w := range s.WorkIn(s.WorkingSlots(b), foreign) {
 			key := model.ClearanceKey(w.Scheduler, w.ID, w.Run)
 			if _, taken := found[key]; !taken && w.Scheduler == scheduler {
 				found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(*notice))}

@@ -182,6 +182,11 @@ func (s *State) HolderOf(host string) *model.Booking {
 	return nil
 }
 
+// WorkingSlots returns those of a booking's named hosts that have not failed.
+func (s *State) WorkingSlots(b *model.Booking) []model.Slot {
+	return slices.DeleteFunc(b.Slots(), func(slot model.Slot) bool { return s.SubBlockOf(slot.Host).Host(slot.Host).Fault != nil })
+}
+
 // TenantsOf returns whom a booking is for.
 func (s *State) TenantsOf(b *model.Booking) model.Tenants {
 	if r := s.ReservationOf(b); r != nil {

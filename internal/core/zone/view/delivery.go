@@ -54,7 +54,7 @@ func DeliveryOf(s *zone.State, b *model.Booking) Delivery {
 		cause := fmt.Sprintf("The %s sync could not apply it: %s.", applied.Scheduler, applied.Failure)
 		return Delivery{State: Unenforced, Cause: cause, Since: applied.Since}
 	}
-	working := slices.DeleteFunc(b.Slots(), func(slot model.Slot) bool { return s.SubBlockOf(slot.Host).Host(slot.Host).Fault != nil })
+	working := s.WorkingSlots(b)
 	if cause := occupation(s, b, working); cause != "" {
 		return Delivery{State: Occupied, Cause: cause, Since: b.Window.Start}
 	}
