@@ -25,6 +25,8 @@ fuzz:
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
 # Each file is vetted once. golangci-lint's govet has vet's analyzers, and spares the huge client libraries a second reading.
+# Its cache names files by their full paths, so one that checkouts share reports on files that have since gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.lint-cache
 lint: tools
 	go vet ./...
 	golangci-lint run --disable govet
