@@ -86,7 +86,7 @@ func (tx *Tx) submit(r model.Request) (*model.Request, error) {
 	if err := tx.usePool(r.Pool()); err != nil {
 		return nil, err
 	}
-	r.Submitted = true
+	r.Submitted, r.Asker = true, cmp.Or(tx.env.Caller, r.Asker)
 	return tx.decideAtOnce(tx.setStage(r, model.PendingApproval, ""))
 }
 
@@ -177,7 +177,7 @@ func (tx *Tx) amend(r model.Request, old *model.Request, spec model.RequestSpec)
 		tx.put(&r)
 		return &r, nil
 	}
-	r.Amendment, r.AmendmentOutcome = &spec, model.AmendmentInReview
+	r.Amendment, r.AmendmentOutcome, r.Asker = &spec, model.AmendmentInReview, tx.env.Caller
 	return tx.decideAtOnce(tx.setStage(r, r.Stage, ""))
 }
 

@@ -68,7 +68,7 @@ func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, e
 		return nil, problem.Exists(tx.Path(r.Project, "reservations", r.Name))
 	}
 	r.Meta = tx.newMeta(r.Project, r.Name, r.Description)
-	r.DeleteAtText = expiry.Text
+	r.DeleteAtText, r.Asker = expiry.Text, tx.env.Caller
 	return &r, tx.grow(&r, tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: end}), r.Count)
 }
 

@@ -15,6 +15,8 @@ import (
 // Env is all that a decision may know of the world outside its zone.
 type Env struct {
 	Now timeline.Time
+	// Caller is the member who asks. It is empty for the clock.
+	Caller string
 	// Seed starts the stream of ids for new resources.
 	Seed    uint64
 	Catalog catalog.Catalog

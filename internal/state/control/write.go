@@ -135,7 +135,7 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 		return nil, cmp.Or(c.commit(w), errAgain)
 	}
 
-	tx := w.begin(now, op)
+	tx := a.begin(w, now, op)
 	var diff auditDiff
 	err := cmd.Decide(tx)
 	for i := 0; err == nil && op != nil && i < len(tx.Zones); i++ {
@@ -163,14 +163,16 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	return op, c.commit(w)
 }
 
-func (w *write) begin(now timeline.Time, op *store.Operation) *Tx {
+func (a *Access) begin(w *write, now timeline.Time, op *store.Operation) *Tx {
 	tx := &Tx{Now: now, Operation: op}
 	for _, name := range w.scopes {
 		if name == globalScope {
 			tx.Global = w.world.Global.Begin(now, w.seed(name))
-		} else {
-			tx.Zones = append(tx.Zones, w.world.zone(name).Begin(w.world.env(now, w.seed(name))))
+			continue
 		}
+		env := w.world.env(now, w.seed(name))
+		env.Caller = a.Caller.Member
+		tx.Zones = append(tx.Zones, w.world.zone(name).Begin(env))
 	}
 	return tx
 }

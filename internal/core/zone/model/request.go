@@ -85,6 +85,15 @@ type Draft struct {
 	Submit bool
 	// Calendar has the request decided at once, with no operator.
 	Calendar bool
+	Flexibility
+}
+
+// Flexibility is what the author of a request will settle for, if there is no room at its start. A grant ends it.
+type Flexibility struct {
+	// LatestStart, if set, lets the window move as far as this.
+	LatestStart timeline.Time `json:"latestStart,omitempty"`
+	// Waitlist has it wait for room, where it would be refused.
+	Waitlist bool `json:"waitlist,omitempty"`
 }
 
 // Request asks for a reservation in a future window. Google calls it a future reservation.
@@ -93,8 +102,19 @@ type Request struct {
 	// RequestSpec is what was approved, once the request has been.
 	RequestSpec
 	Options
-	Calendar  bool `json:"calendar,omitempty"`
-	Submitted bool `json:"submitted,omitempty"`
+	Flexibility
+	// Asker is the member who last submitted or amended it.
+	Asker     string `json:"asker,omitempty"`
+	Calendar  bool   `json:"calendar,omitempty"`
+	Submitted bool   `json:"submitted,omitempty"`
+	// Ticket orders the waitlist. A request that may join it gets one when it is submitted.
+	Ticket int64 `json:"ticket,omitempty"`
+	// Waitlisted means that it has what approval it needs, and lacks only room.
+	Waitlisted bool `json:"waitlisted,omitempty"`
+	// Series is the name of the series that it is a date of.
+	Series string `json:"series,omitempty"`
+	// Extends is set if it asks only to keep a running reservation until its own end.
+	Extends *Extended `json:"extends,omitempty"`
 	// Loosened means that the approver waived the dense shape.
 	Loosened bool  `json:"loosened,omitempty"`
 	Stage    Stage `json:"stage"`
@@ -112,6 +132,12 @@ type Request struct {
 	History   []Step `json:"history"`
 	// Kept is when it was last kept beyond its time, for its reservation's sake.
 	Kept timeline.Time `json:"kept,omitempty"`
+}
+
+// Extended is the reservation that a request asks to extend.
+type Extended struct {
+	Name string `json:"name"`
+	ID   uint64 `json:"id,string"`
 }
 
 // Identity implements record.Record.
@@ -155,8 +181,22 @@ func (r *Request) LockTime() timeline.Time {
 	return r.Window.Start.Add(-cmp.Or(r.Deadlines, &UsualDeadlines).Lock)
 }
 
+// Undecided reports whether the request, or its amendment, can be approved or declined.
+func (r *Request) Undecided() bool { return r.Stage == PendingApproval || r.Amendment != nil }
+
 // Waiting reports whether the request needs an operator's decision.
-func (r *Request) Waiting() bool { return r.Stage == PendingApproval || r.Amendment != nil }
+func (r *Request) Waiting() bool { return r.Undecided() && !r.Waitlisted }
+
+// LastStart returns the latest start that the request would take.
+func (r *Request) LastStart() timeline.Time { return max(r.Window.Start, r.LatestStart) }
+
+// MoveTo gives the request another start, with the same length.
+func (r *Request) MoveTo(start timeline.Time) {
+	if r.DeleteAt != 0 {
+		r.DeleteAt = min(r.DeleteAt.Add(start.Sub(r.Window.Start)), timeline.Last)
+	}
+	r.Window = r.Window.MoveTo(start)
+}
 
 // Editable reports whether the request's author may change it.
 func (r *Request) Editable() bool { return r.InStage(Drafting, Declined, Approved, Locked) }
@@ -178,6 +218,7 @@ func (r *Request) Draft() Draft {
 		Options:     r.LatestOptions(),
 		Submit:      r.Submitted,
 		Calendar:    r.Calendar,
+		Flexibility: r.Flexibility,
 	}
 }
 

@@ -80,6 +80,8 @@ type Reservation struct {
 	Policies     map[string]string `json:"policies,omitempty"`
 	Protection   string            `json:"protection,omitempty"`
 	Origin       *Origin           `json:"origin,omitempty"`
+	// Asker is the member who made it, or its request.
+	Asker string `json:"asker,omitempty"`
 	// Access holds the policies on the reservation and its blocks and sub-blocks, by numeric id.
 	Access map[string]iam.Policy `json:"access,omitempty"`
 }
