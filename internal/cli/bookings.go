@@ -3,14 +3,16 @@ package cli
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func (a *app) bookingsCommand() *command {
-	return group("bookings", "See, extend and end what holds capacity",
+	return group("bookings", "See, extend, shrink and end what holds capacity",
 		a.bookingsList(),
 		a.bookingsExtend("bookings"),
+		a.bookingsShrink(),
 		a.bookingsEnd("bookings"),
 	)
 }
@@ -19,11 +21,16 @@ func (a *app) bookingsList() *command {
 	var atRisk bool
 	about := help{
 		Use:     "list",
-		Short:   "List everything that holds capacity",
+		Short:   "List what holds capacity: everyone's for an operator, and otherwise your project's",
 		Example: "bookings list --at-risk",
 	}
 	run := func([]string) error {
-		return a.listFrom(operator("bookings"), berthv1.BookingQuery{Zone: a.zoneFlag, Project: a.projectFlag, AtRisk: atRisk})
+		query := berthv1.BookingQuery{Zone: a.zoneFlag, Project: a.projectFlag, AtRisk: atRisk}
+		bookings, err := fetchOwnOrAll[berthv1.Booking](a, "bookings", query, berthv1.InZone{Zone: query.Zone})
+		if err != nil {
+			return err
+		}
+		return a.printList(slices.DeleteFunc(bookings, func(b berthv1.Booking) bool { return atRisk && b.Short == 0 }))
 	}
 	const usual = "table(project, name, kind, zone, machineType, count, short, stage, " +
 		"startTime, endTime, plan[].subBlock.list():label=SUB_BLOCKS, delivery, deliveryCause:label=CAUSE)"
@@ -36,31 +43,63 @@ func (a *app) bookingsExtend(parent string) *command {
 	var extension berthv1.Extension
 	about := help{
 		Use:     "extend NAME",
-		Short:   "Extend a running reservation, named by itself or by its request",
+		Short:   "Extend a reservation, named by itself or by its request",
 		Example: parent + " extend example-res1 --project=example-project --zone=us-central1-a --end=+200d",
 	}
 	run := func(args []string) error {
 		path, err := a.inProjectZone("bookings", args[0], "extend")
-		if err := cmp.Or(err, a.readTimes("end")); err != nil {
+		if err := cmp.Or(err, a.readTimes("end"), a.readDurations("by")); err != nil {
 			return err
 		}
 		var effect berthv1.Effect
 		if err := a.do(http.MethodPost, path, extension, &effect); err != nil {
 			return err
 		}
-		a.notef("Extended %s to %s.", effect.Booking.Name, extension.EndTime)
+		if effect.WaitingRequest != "" {
+			a.notef("There is room. The extension waits for an operator's approval, as request %s.", effect.WaitingRequest)
+		} else {
+			a.notef("Extended %s to %s.", effect.Booking.Name, cmp.Or(extension.EndTime, effect.Booking.EndTime))
+		}
 		a.noteEffect(&effect)
 		return a.printIfAsked(effect)
 	}
 	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
 	cmd.Flags().StringVar(&extension.EndTime, "end", "", "the new end: "+timeHelp)
-	return cmd.requires("end")
+	cmd.Flags().StringVar(&extension.By, "by", "", "how much later than now planned it ends, such as 12h or 2d")
+	cmd.MarkFlagsOneRequired("end", "by")
+	cmd.MarkFlagsMutuallyExclusive("end", "by")
+	return cmd
+}
+
+func (a *app) bookingsShrink() *command {
+	var shrinking berthv1.Shrinking
+	about := help{
+		Use:     "shrink NAME",
+		Short:   "Give back some of a reservation's hosts, idle ones first",
+		Example: "bookings shrink example-res1 --project=example-project --zone=us-central1-a --count=70 --dry-run",
+	}
+	run := func(args []string) error {
+		path, err := a.inProjectZone("bookings", args[0], "shrink")
+		if err != nil {
+			return err
+		}
+		var effect berthv1.Effect
+		if err := a.do(http.MethodPost, path, shrinking, &effect); err != nil {
+			return err
+		}
+		a.notef("Shrunk %s to %s.", effect.Booking.Name, plural(effect.Booking.Count, "host"))
+		a.noteEffect(&effect)
+		return a.printIfAsked(effect)
+	}
+	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
+	cmd.Flags().IntVar(&shrinking.Count, "count", 0, "how many hosts to keep")
+	return cmd.requires("count")
 }
 
 func (a *app) bookingsEnd(parent string) *command {
 	about := help{
 		Use:     "end NAME",
-		Short:   "End a running reservation now, as if its time had come",
+		Short:   "Give back all that is left of a reservation, started or not",
 		Example: parent + " end example-res1 --project=example-project --zone=us-central1-a --dry-run",
 	}
 	run := func(args []string) error {

@@ -3,7 +3,10 @@ package cli
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 
+	"github.com/berth/berth/internal/cli/output"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 )
@@ -65,4 +68,38 @@ func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
 		a.notef("WARNING: %s", warning)
 	}
+}
+
+// fetchOwnOrAll gets a list of every project's for an operator, and otherwise of the caller's own project's.
+func fetchOwnOrAll[T any](a *app, collection string, query, ownQuery any) ([]T, error) {
+	var list berthv1.List[T]
+	err := a.do(http.MethodGet, operator(collection), query, &list)
+	if project := a.optionalProject(); client.StatusOf(err) == http.StatusForbidden && project != "" && ownQuery != nil {
+		err = a.do(http.MethodGet, operator("projects", project, collection), ownQuery, &list)
+	}
+	return list.Items, err
+}
+
+// column is keys that a table has only if some row has a use for them.
+type column[T any] struct {
+	keys   string
+	wanted func(T) bool
+}
+
+// useColumns makes the usual format a table with the further columns that the rows call for.
+func useColumns[T any](a *app, rows []T, table string, more ...column[T]) (err error) {
+	for _, c := range more {
+		if slices.ContainsFunc(rows, c.wanted) {
+			table = strings.TrimSuffix(table, ")") + ", " + c.keys + ")"
+		}
+	}
+	a.printer, err = output.New(a.output, table)
+	return err
+}
+
+func printWithColumns[T any](a *app, rows []T, table string, more ...column[T]) error {
+	if err := useColumns(a, rows, table, more...); err != nil {
+		return err
+	}
+	return a.printList(rows)
 }

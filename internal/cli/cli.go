@@ -67,10 +67,12 @@ func (a *app) root() *command {
 		title    string
 		commands []*command
 	}{
-		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand(), a.usageCommand())},
+		{"Use capacity:", append(a.computeCommands(),
+			a.capacityCommand(), a.bookingsCommand(), a.seriesCommand(), a.topCommand(), a.pickCommand(), a.usageCommand(), a.budgetCommand(),
+		)},
 		{"Run a fleet:", []*command{
 			a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(),
-			a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand(),
+			a.topologyCommand(), a.syncCommand(), a.webhooksCommand(),
 		}},
 		{"Run a server:", []*command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
 		{"Test against a sandbox:", []*command{a.sandboxCommand(), a.clockCommand()}},
@@ -109,7 +111,8 @@ func adviceFor(err error) string {
 	case refusal.Reason == "forbidden":
 		return "Check the project, or ask an operator for a role with that permission: 'berth projects add-iam-policy-binding'."
 	case refusal.Reason == "ZONE_RESOURCE_POOL_EXHAUSTED" || refusal.Reason == "resourcePoolExhausted":
-		return "Ask for fewer hosts or a later start. 'berth capacity find' lists the windows that can be booked."
+		return "Ask for fewer hosts or a later start. 'berth capacity find' lists the windows that can be booked,\n" +
+			"and a future reservation takes --latest-start-time and --waitlist."
 	case refusal.Kind == problem.KindNotFound && strings.HasPrefix(refusal.Resource, "projects/") && strings.Count(refusal.Resource, "/") == 1:
 		return "'berth projects list' shows your projects, and an operator adds one with 'berth projects create'."
 	}

@@ -200,6 +200,9 @@ func (c *compute) operate(done string, s step) (*gce.Operation, error) {
 	if done != "" {
 		c.notef("%s [%s].", done, op.TargetLink)
 	}
+	if op.StatusMessage != "" {
+		c.notef("%s", op.StatusMessage)
+	}
 	return op, nil
 }
 

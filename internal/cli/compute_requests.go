@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/wire/gce"
@@ -41,13 +42,14 @@ func (c *compute) requestDelete() *command {
 
 // requestFlags are those that create and update share.
 type requestFlags struct {
-	body                           gce.FutureReservation
-	window                         gce.FutureReservationTimeWindow
-	machine                        machineFlags
-	share                          shareFlags
-	count                          int64
-	duration, lifetime             string
-	autoDelete, specific, emergent func() (value, given bool)
+	body                            gce.FutureReservation
+	window                          gce.FutureReservationTimeWindow
+	machine                         machineFlags
+	share                           shareFlags
+	count                           int64
+	duration, lifetime, latestStart string
+	waitlist                        bool
+	autoDelete, specific, emergent  func() (value, given bool)
 }
 
 func (r *requestFlags) add(cmd *command, withTemplate bool) {
@@ -56,6 +58,8 @@ func (r *requestFlags) add(cmd *command, withTemplate bool) {
 	f := cmd.Flags()
 	f.Int64Var(&r.count, "total-count", 0, "how many hosts")
 	f.StringVar(&r.window.StartTime, "start-time", "", "the start: "+timeHelp)
+	f.StringVar(&r.latestStart, "latest-start-time", "", "take the earliest start that fits, up to this one, and keep the length")
+	f.BoolVar(&r.waitlist, "waitlist", false, "if there is no room, wait for it until the latest start")
 	f.StringVar(&r.window.EndTime, "end-time", "", "the end")
 	f.StringVar(&r.duration, "duration", "", "how long it lasts: seconds, or a duration such as 14d")
 	f.StringVar(&r.body.Description, "description", "", "a description")
@@ -75,7 +79,7 @@ func (r *requestFlags) add(cmd *command, withTemplate bool) {
 
 func (r *requestFlags) read(c *compute, name string) (*gce.FutureReservation, error) {
 	var errs [6]error
-	errs[0] = c.readTimes("start-time", "end-time", "auto-created-reservations-delete-time")
+	errs[0] = c.readTimes("start-time", "latest-start-time", "end-time", "auto-created-reservations-delete-time")
 	body := &r.body
 	sku := &gce.FutureReservationSpecificSKUProperties{TotalCount: new(gce.Int64(r.count)), SourceInstanceTemplate: r.machine.template}
 	body.Name, body.TimeWindow, body.SpecificSkuProperties = name, &r.window, sku
@@ -100,6 +104,17 @@ func (r *requestFlags) read(c *compute, name string) (*gce.FutureReservation, er
 	return body, cmp.Or(errs[:]...)
 }
 
+// withFlexibility adds what the request will settle for to its path.
+func (r *requestFlags) withFlexibility(c *compute, path string) string {
+	if c.changed("latest-start-time") {
+		path = withQuery(path, "latestStartTime", r.latestStart)
+	}
+	if c.changed("waitlist") {
+		path = withQuery(path, "waitlist", strconv.FormatBool(r.waitlist))
+	}
+	return path
+}
+
 func (c *compute) requestCreate() *command {
 	var flags requestFlags
 	about := help{
@@ -115,7 +130,7 @@ func (c *compute) requestCreate() *command {
 		if err := cmp.Or(errPath, err); err != nil {
 			return err
 		}
-		return c.apply("Created", step{http.MethodPost, path, body})
+		return c.apply("Created", step{http.MethodPost, flags.withFlexibility(c, path), body})
 	}
 	cmd := c.command(about, run).zonal().changes().shows("none")
 	flags.add(cmd, true)
@@ -167,10 +182,11 @@ func (c *compute) requestUpdate() *command {
 			return err
 		}
 		mask := c.masked(requestFields)
-		if len(mask) == 0 {
+		if len(mask) == 0 && !c.changed("latest-start-time") && !c.changed("waitlist") {
 			return usagef("give a flag that says what to change")
 		}
-		return c.apply("Updated", step{http.MethodPatch, withQuery(path, "updateMask", strings.Join(mask, ",")), body})
+		path = flags.withFlexibility(c, withQuery(path, "updateMask", strings.Join(mask, ",")))
+		return c.apply("Updated", step{http.MethodPatch, path, body})
 	}
 	cmd := c.command(about, run).zonal().changes().shows("none").completes("name", c.namesIn("futureReservations"))
 	flags.add(cmd, false)

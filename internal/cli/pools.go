@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"strings"
 
@@ -14,14 +15,30 @@ const poolTable = "table(zone, machineType, hosts, failed, forSale, settings.tur
 
 func (a *app) poolsCommand() *command {
 	return group("pools", "Show and tune pools: a zone's hosts of one machine type",
-		a.zoneList("pools", "List pools", "pools list", poolTable),
+		a.poolsList(),
 		a.poolsUpdate(),
 	)
+}
+
+func (a *app) poolsList() *command {
+	run := func([]string) error {
+		var list berthv1.List[berthv1.Pool]
+		if err := a.do(http.MethodGet, operator("pools"), berthv1.InZone{Zone: a.zoneFlag}, &list); err != nil {
+			return err
+		}
+		return printWithColumns(a, list.Items, poolTable, poolColumns...)
+	}
+	return a.command(help{Use: "list", Short: "List pools", Example: "pools list"}, run).narrows().lists(poolTable)
+}
+
+var poolColumns = []column[berthv1.Pool]{
+	{"settings.pricePerGpuHour:label=PRICE", func(p berthv1.Pool) bool { return p.Settings.PricePerGPUHour != nil }},
 }
 
 func (a *app) poolsUpdate() *command {
 	var s berthv1.PoolSettings
 	var perSubBlock, perPool, failureCap int
+	var price float64
 	about := help{
 		Use:     "update MACHINE_TYPE",
 		Short:   "Change how a pool is run",
@@ -31,6 +48,9 @@ func (a *app) poolsUpdate() *command {
 		s.SparesPerSubBlock = ifChanged(a, "spares-per-sub-block", &perSubBlock)
 		s.SparesPerPool = ifChanged(a, "spares-per-pool", &perPool)
 		s.FailureCapPercent = ifChanged(a, "failure-cap", &failureCap)
+		if s.PricePerGPUHour = ifChanged(a, "price-per-gpu-hour", &price); math.IsNaN(price) || math.IsInf(price, 0) {
+			return usagef("--price-per-gpu-hour: write a number such as 2.5")
+		}
 		durations := []string{"turnaround", "lead-time", "settle-time", "end-notice", "idle-notice"}
 		if strings.EqualFold(s.ClearAfter, berthv1.Off) {
 			s.ClearAfter = berthv1.Off
@@ -41,7 +61,14 @@ func (a *app) poolsUpdate() *command {
 		if err := cmp.Or(err, a.readDurations(durations...)); err != nil {
 			return err
 		}
-		return a.show(http.MethodPatch, path, s)
+		var pool berthv1.Pool
+		if err := a.do(http.MethodPatch, path, s, &pool); err != nil {
+			return err
+		}
+		if err := useColumns(a, []berthv1.Pool{pool}, poolTable, poolColumns...); err != nil {
+			return err
+		}
+		return a.printOne(pool)
 	}
 	cmd := a.command(about, run).zonal().changes().shows(poolTable).completes("machineType", fixed("/berth/v1/pools"))
 	f := cmd.Flags()
@@ -55,5 +82,6 @@ func (a *app) poolsUpdate() *command {
 		"the notice that others' jobs and pods on a booking's hosts get before they are requeued or evicted, or off")
 	f.StringVar(&s.IdleNotice, "idle-notice", "", "how long a reservation must be unused before webhooks are told")
 	f.IntVar(&failureCap, "failure-cap", 0, "the percentage of the pool that feeds and tenants may fail without an operator")
+	f.Float64Var(&price, "price-per-gpu-hour", 0, "what a GPU-hour costs from now on, in your own currency; 0 is no price")
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -23,12 +24,10 @@ func (a *app) requestsCommand() *command {
 
 // fetchRequests gets every project's requests for an operator, and otherwise the caller's own project's.
 func (a *app) fetchRequests(query berthv1.RequestQuery) ([]berthv1.Request, error) {
-	var list berthv1.List[berthv1.Request]
-	err := a.do(http.MethodGet, operator("requests"), query, &list)
-	if project := a.optionalProject(); client.StatusOf(err) == http.StatusForbidden && project != "" && !query.Waiting {
-		err = a.do(http.MethodGet, operator("projects", project, "requests"), berthv1.InZone{Zone: query.Zone}, &list)
+	if query.Waiting {
+		return fetchOwnOrAll[berthv1.Request](a, "requests", query, nil)
 	}
-	return list.Items, err
+	return fetchOwnOrAll[berthv1.Request](a, "requests", query, berthv1.OwnRequestQuery{Zone: query.Zone, Name: query.Name})
 }
 
 const requestTable = "table(project, name, zone, machineType, count, dense.yesno(yes, ''), startTime, endTime, " +
@@ -46,7 +45,11 @@ func (a *app) requestsList() *command {
 		if err != nil {
 			return err
 		}
-		return a.printList(requests)
+		return printWithColumns(a, requests, requestTable,
+			column[berthv1.Request]{"waitlistPlace:label=PLACE, likelyStartTime", func(r berthv1.Request) bool { return r.WaitlistPlace > 0 }},
+			column[berthv1.Request]{"extends", func(r berthv1.Request) bool { return r.Extends != "" }},
+			column[berthv1.Request]{"seriesRule", func(r berthv1.Request) bool { return r.SeriesRule != "" }},
+		)
 	}
 	cmd := a.command(about, run).narrows().lists(requestTable)
 	cmd.Flags().BoolVar(&waiting, "waiting", false, "list only those that need a decision")
@@ -61,17 +64,17 @@ func (a *app) requestsDescribe() *command {
 	}
 	run := func(args []string) error {
 		project, errProject := a.project()
-		zone, errZone := a.zone()
+		zoneName, errZone := a.zone()
 		if err := cmp.Or(errProject, errZone); err != nil {
 			return err
 		}
-		requests, err := a.fetchRequests(berthv1.RequestQuery{Zone: zone, Project: project})
+		requests, err := a.fetchRequests(berthv1.RequestQuery{Zone: zoneName, Project: project, Name: args[0]})
 		for _, r := range requests {
 			if r.Name == args[0] {
 				return a.printOne(r)
 			}
 		}
-		return cmp.Or(err, error(&client.Error{Message: "project " + project + " has no request " + args[0] + " in " + zone}))
+		return cmp.Or(err, error(&client.Error{Message: "project " + project + " has no request " + args[0] + " in " + zoneName}))
 	}
 	return a.command(about, run).zonal().completes("name", a.namesIn("futureReservations"))
 }
@@ -92,11 +95,7 @@ func (a *app) requestsApprove() *command {
 		if err := a.do(http.MethodPost, path, approval, &r); err != nil {
 			return err
 		}
-		a.notef("Approved %s/%s: %s from %s, as reservation %s.", r.Project, r.Name, plural(r.Count, "host"), r.StartTime, r.Reservation)
-		a.noteEffect(r.Effect)
-		if r.OpenEnded {
-			a.notef("It has no auto-delete, so it is open-ended: its hosts stay booked after %s, until the reservation is deleted.", r.EndTime)
-		}
+		a.noteApproval(r)
 		return a.printIfAsked(r)
 	}
 	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("futureReservations"))
@@ -104,10 +103,34 @@ func (a *app) requestsApprove() *command {
 	return cmd
 }
 
+func (a *app) noteApproval(r berthv1.Request) {
+	switch {
+	case r.WaitlistPlace > 0:
+		a.notef("Approved %s/%s. There is no room yet, so it is number %d on the waitlist.", r.Project, r.Name, r.WaitlistPlace)
+	case r.Effect == nil:
+		a.notef("Approved series %s/%s, but its date %s is %s. %s", r.Project, r.Series, r.Name, r.Status, r.Reason)
+	case r.Extends != "":
+		a.notef("Approved %s/%s: reservation %s is extended to %s.", r.Project, r.Name, r.Extends, r.EndTime)
+	default:
+		a.notef("Approved %s/%s: %s from %s, as reservation %s.", r.Project, r.Name, plural(r.Count, "host"), r.StartTime, r.Reservation)
+	}
+	if r.Effect != nil {
+		a.noteEffect(r.Effect)
+	}
+	if r.OpenEnded {
+		a.notef("It has no auto-delete, so it is open-ended: its hosts stay booked after %s, until the reservation is deleted.", r.EndTime)
+	}
+}
+
 func (a *app) noteEffect(e *berthv1.Effect) {
-	a.notef("Plan: %s.", describePlan(e.Booking.Plan))
+	if len(e.Booking.Plan) > 0 {
+		a.notef("Plan: %s.", describePlan(e.Booking.Plan))
+	}
 	for _, m := range e.Moves {
 		a.notef("  moves %s/%s from %s to %s", m.Project, m.Name, describePlan(m.From), describePlan(m.To))
+	}
+	if cost := (zone.Quote{Cost: e.Cost}).String(); cost != "" {
+		a.notef("%s", cost)
 	}
 	a.warn(e.Warnings...)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -79,6 +80,7 @@ func (a *app) setQuota() *command {
 	var limits berthv1.Limits
 	var hosts []string
 	var autoApprove int
+	var monthly, review string
 	about := help{
 		Use:     "set-quota ID",
 		Short:   "Change a project's quota and policy",
@@ -92,15 +94,17 @@ func (a *app) setQuota() *command {
 			if !ok {
 				pool, text = "*", quota
 			}
-			n, err := strconv.Atoi(text)
-			if text == "none" {
-				n = -1
-			} else if err != nil || n < 0 {
+			n, ok := parseLimit(text)
+			if !ok {
 				return usagef("--hosts: write COUNT, MACHINE_TYPE=COUNT or MACHINE_TYPE=none, not %q", quota)
 			}
 			limits.Hosts[pool] = n
 		}
-		if err := a.readDurations("longest-booking"); err != nil {
+		if err := cmp.Or(
+			a.readDurations("longest-booking"),
+			a.readLimit("monthly-gpu-hours", monthly, &limits.MonthlyGPUHours),
+			a.readLimit("review-above", review, &limits.ReviewAboveHosts),
+		); err != nil {
 			return err
 		}
 		return a.show(http.MethodPatch, operator("projects", args[0], "limits"), limits)
@@ -110,7 +114,26 @@ func (a *app) setQuota() *command {
 		"the most hosts in one pool at any one time: COUNT for every pool, or MACHINE_TYPE=COUNT; 'none' lifts it")
 	cmd.Flags().StringVar(&limits.LongestBooking, "longest-booking", "", "the longest that a booking may last; 0 lifts it")
 	cmd.Flags().IntVar(&autoApprove, "auto-approve", 0, "approve requests of up to this many hosts with no operator, if they fit")
+	cmd.Flags().StringVar(&monthly, "monthly-gpu-hours", "", "the budget for each calendar month (UTC) in each zone; 'none' lifts it")
+	cmd.Flags().StringVar(&review, "review-above", "", "have an operator review anything for more hosts than this; 'none' lifts it")
 	return cmd
+}
+
+// parseLimit reads a count, or the word that lifts a limit.
+func parseLimit(text string) (n int, ok bool) {
+	if strings.EqualFold(text, "none") || strings.EqualFold(text, berthv1.Off) {
+		return berthv1.NoLimit, true
+	}
+	n, err := strconv.Atoi(text)
+	return n, err == nil && n >= 0
+}
+
+func (a *app) readLimit(flag, text string, limit **int) error {
+	n, ok := parseLimit(text)
+	if *limit = ifChanged(a, flag, &n); *limit != nil && !ok {
+		return usagef("--%s: write a whole number or none, not %q", flag, text)
+	}
+	return nil
 }
 
 const organizationTable = "table(name, number)"

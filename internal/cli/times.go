@@ -23,18 +23,26 @@ var (
 
 // parseTime reads a time as people type it. now is asked only for a relative one.
 func parseTime(text string, now func() (time.Time, error)) (time.Time, error) {
+	return parseTimeIn(text, time.UTC, now)
+}
+
+// parseTimeIn is parseTime where a time with no offset is local to a place.
+func parseTimeIn(text string, place *time.Location, now func() (time.Time, error)) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if m := relativeTime.FindStringSubmatch(strings.ToLower(text)); m != nil && text != "" {
-		return relativeTo(now, m[1], m[2], m[3])
+		return relativeTo(now, place, m[1], m[2], m[3])
 	}
 	if dayOrMonthFirst.MatchString(text) {
 		return time.Time{}, fmt.Errorf("%q is ambiguous: the day or the month could come first; write it as YYYY-MM-DD", text)
 	}
-	spelled := strings.TrimSuffix(strings.ToUpper(text), " UTC")
+	spelled, inUTC := strings.CutSuffix(strings.ToUpper(text), " UTC")
+	if inUTC {
+		place = time.UTC
+	}
 	for _, date := range []string{"2006-1-2", "2006/1/2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "Jan 2, 2006", "January 2, 2006"} {
 		for _, clock := range []string{"", "T15:04:05", " 15:04:05", "T15:04", " 15:04"} {
 			for _, offset := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700"} {
-				if t, err := time.Parse(date+clock+offset, spelled); err == nil {
+				if t, err := time.ParseInLocation(date+clock+offset, spelled, place); err == nil {
 					return t, nil
 				}
 			}
@@ -43,7 +51,7 @@ func parseTime(text string, now func() (time.Time, error)) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a time; write %s", text, timeHelp)
 }
 
-func relativeTo(now func() (time.Time, error), base, sign, span string) (t time.Time, err error) {
+func relativeTo(now func() (time.Time, error), place *time.Location, base, sign, span string) (t time.Time, err error) {
 	var d time.Duration
 	if span != "" {
 		if d, err = parseDuration(span); err != nil {
@@ -53,11 +61,11 @@ func relativeTo(now func() (time.Time, error), base, sign, span string) (t time.
 	if t, err = now(); err != nil {
 		return t, err
 	}
-	switch base {
+	switch year, month, day := t.In(place).Date(); base {
 	case "today":
-		t = t.Truncate(timeline.Day)
+		t = time.Date(year, month, day, 0, 0, 0, 0, place)
 	case "tomorrow":
-		t = t.Truncate(timeline.Day).Add(timeline.Day)
+		t = time.Date(year, month, day+1, 0, 0, 0, 0, place)
 	}
 	if sign == "-" {
 		d = -d
@@ -90,10 +98,12 @@ func (a *app) serverNow() (time.Time, error) {
 }
 
 // readTimes rewrites the values of string flags, where given, in RFC 3339.
-func (a *app) readTimes(flags ...string) error {
+func (a *app) readTimes(flags ...string) error { return a.readTimesIn(time.UTC, flags...) }
+
+func (a *app) readTimesIn(place *time.Location, flags ...string) error {
 	now := sync.OnceValues(a.serverNow)
 	return a.rewrite(flags, func(text string) (string, error) {
-		t, err := parseTime(text, now)
+		t, err := parseTimeIn(text, place, now)
 		return t.UTC().Format(time.RFC3339Nano), err
 	})
 }

@@ -2,14 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/cli/output"
 	"github.com/berth/berth/internal/wire/berthv1"
-	"github.com/berth/berth/internal/wire/client"
 )
 
 func (a *app) usageCommand() *command {
@@ -21,10 +18,10 @@ func (a *app) usageCommand() *command {
 	var by []string
 	about := help{
 		Use:     "usage",
-		Short:   "Add up reserved, delivered, used and idle hours",
+		Short:   "Add up reserved, delivered, used and idle hours, and their cost",
 		Example: "usage --from=2027-01-01 --to=2027-02-01 --format=csv\nusage --from=-7d --by=project,user",
 	}
-	run := func([]string) (err error) {
+	run := func([]string) error {
 		var columns []string
 		for _, key := range []string{"project", "reservation", "day", "host", "user"} {
 			for column := range strings.SplitSeq(keys[key], ", ") {
@@ -38,9 +35,6 @@ func (a *app) usageCommand() *command {
 		} else {
 			columns = append(columns, hours)
 		}
-		if a.printer, err = output.New(a.output, "table("+strings.Join(columns, ", ")+")"); err != nil {
-			return err
-		}
 		if err := a.readTimes("from", "to"); err != nil {
 			return err
 		}
@@ -48,11 +42,12 @@ func (a *app) usageCommand() *command {
 		query.Zone = a.zoneFlag
 		query.By = strings.Join(by, ",")
 		query.To = cmp.Or(query.To, timeline.Last.String())
-		err = a.listFrom(operator("usage"), query)
-		if project := a.optionalProject(); client.StatusOf(err) == http.StatusForbidden && project != "" {
-			return a.listFrom(operator("projects", project, "usage"), query)
+		rows, err := fetchOwnOrAll[berthv1.Usage](a, "usage", query, query)
+		if err != nil {
+			return err
 		}
-		return err
+		cost := column[berthv1.Usage]{"cost", func(row berthv1.Usage) bool { return row.Cost > 0 }}
+		return printWithColumns(a, rows, "table("+strings.Join(columns, ", ")+")", cost)
 	}
 	cmd := a.command(about, run).narrows().lists("table(" + hours + ")")
 	cmd.Flags().StringVar(&query.From, "from", "", "the start: "+timeHelp)
@@ -60,4 +55,25 @@ func (a *app) usageCommand() *command {
 	cmd.Flags().StringSliceVar(&by, "by", []string{"project", "reservation", "day"},
 		"what to break it down by: project, reservation, day, and host or user")
 	return cmd.requires("from")
+}
+
+func (a *app) budgetCommand() *command {
+	var query berthv1.BudgetQuery
+	about := help{
+		Use:     "budget",
+		Short:   "Show a project's GPU-hours charged and left, month by month",
+		Example: "budget --project=research --months=6",
+	}
+	run := func([]string) error {
+		project, err := a.project()
+		if err != nil {
+			return err
+		}
+		query.Zone = a.zoneFlag
+		return a.listFrom(operator("projects", project, "budget"), query)
+	}
+	const usual = "table(zone, month, budgetGpuHours:label=BUDGET, chargedGpuHours:label=CHARGED, leftGpuHours:label=LEFT, low.yesno(yes, ''))"
+	cmd := a.command(about, run).narrows().lists(usual)
+	cmd.Flags().IntVar(&query.Months, "months", 3, "how many months to show, from this one on")
+	return cmd
 }

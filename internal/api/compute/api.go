@@ -93,6 +93,8 @@ type call struct {
 	fault sandbox.Effect
 	// ifMatch is nil unless the request has that header.
 	ifMatch *etag.Precondition
+	// outcome is what a decision has to tell the caller, in its operation.
+	outcome string
 	// lastGuest spares a list from decoding what neighbouring instances share.
 	lastGuest decodedGuest
 	// renderSteps is the work of rendering large resources so far, in a filter's steps.

@@ -83,6 +83,7 @@ func change[R namedRecord](c *call, opType, collection, name string, decide func
 		r, err := decide(tx.Zones[0])
 		if err == nil {
 			tx.Operation.Target, tx.Operation.TargetID = c.State.Path(c.Project.ID, collection, r.Common().Name), r.Common().ID
+			tx.Operation.Message = c.outcome
 		}
 		return err
 	}})
@@ -112,6 +113,7 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	if op.Failure != nil {
 		out.Fail(op.Project, op.Failure)
 	}
+	out.StatusMessage = op.Message
 	for _, message := range op.Warnings {
 		out.Warnings = append(out.Warnings, gce.OperationWarnings{Code: "RESOURCE_IN_USE_BY_OTHER_RESOURCE_WARNING", Message: message})
 	}

@@ -24,6 +24,9 @@ func updateRequest(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(paths) == 0 && !c.query.Has("waitlist") && !c.query.Has("latestStartTime") {
+		return nil, problem.Invalid("updateMask", "", "Name the fields to change.")
+	}
 	if paths, err = editablePaths(paths); err != nil {
 		return nil, err
 	}
@@ -32,15 +35,24 @@ func updateRequest(c *call) (*gce.Operation, error) {
 		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", cause)
 	}
 	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*model.Request, error) {
-		return tx.UpdateRequest(project, name, func(d *model.Draft) error {
+		var asked model.Flexibility
+		r, err := tx.UpdateRequest(project, name, func(d *model.Draft) error {
 			for _, consumer := range named {
 				d.Sharing.Consumers = slices.DeleteFunc(slices.Clone(d.Sharing.Consumers), func(p string) bool { return p == consumer })
 				if slices.Contains(sharing.Consumers, consumer) {
 					d.Sharing = model.Sharing{Shared: true, Consumers: append(d.Sharing.Consumers, consumer)}
 				}
 			}
+			if err := c.readFlexibility(&d.Flexibility); err != nil {
+				return err
+			}
+			asked = d.Flexibility
 			return c.applyMask(d, body, paths)
 		})
+		if err == nil {
+			c.outcome = outcomeOf(tx, r, asked)
+		}
+		return r, err
 	})
 }
 
@@ -52,9 +64,6 @@ var editable = strings.Fields(`description namePrefix reservationName planningSt
 
 // editablePaths checks a mask, and leaves out the projects that it names one by one.
 func editablePaths(mask []string) (paths []string, err error) {
-	if len(mask) == 0 {
-		return nil, problem.Invalid("updateMask", "", "Name the fields to change.")
-	}
 	for _, path := range mask {
 		if _, ok := sharedProject(path); ok {
 			continue
@@ -105,7 +114,7 @@ func (c *call) applyMask(d *model.Draft, body *gce.FutureReservation, paths []st
 		gce.CopyField(merged, body, strings.Split(path, "."))
 	}
 	next, err := c.readDraft(merged)
-	next.Template, next.Full.Policy = d.Template, d.Full.Policy
+	next.Template, next.Full.Policy, next.Flexibility = d.Template, d.Full.Policy, d.Flexibility
 	*d = next
 	return err
 }

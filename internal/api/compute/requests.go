@@ -2,7 +2,9 @@ package compute
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
@@ -39,12 +41,43 @@ func insertRequest(c *call) (*gce.Operation, error) {
 		return nil, err
 	}
 	draft, err := c.readDraft(body)
-	if err != nil {
+	if err := cmp.Or(err, c.readFlexibility(&draft.Flexibility)); err != nil {
 		return nil, err
 	}
 	return change(c, "insert", "futureReservations", body.Name, func(tx *zone.Tx) (*model.Request, error) {
-		return tx.CreateRequest(c.Project.ID, body.Name, draft)
+		r, err := tx.CreateRequest(c.Project.ID, body.Name, draft)
+		if err == nil {
+			c.outcome = outcomeOf(tx, r, draft.Flexibility)
+		}
+		return r, err
 	})
+}
+
+// readFlexibility changes f by the query's parameters. Google's resource has no field for them.
+func (c *call) readFlexibility(f *model.Flexibility) (err error) {
+	if text := c.query.Get("waitlist"); c.query.Has("waitlist") {
+		if f.Waitlist, err = strconv.ParseBool(text); err != nil {
+			return problem.Invalid("waitlist", text, "It must be true or false.")
+		}
+	}
+	if c.query.Has("latestStartTime") {
+		// An offset's plus sign that was not escaped arrives as a space.
+		f.LatestStart, err = gce.ParseTime("latestStartTime", strings.ReplaceAll(c.query.Get("latestStartTime"), " ", "+"))
+	}
+	return err
+}
+
+// outcomeOf says what became of a request, where its author could not know beforehand.
+func outcomeOf(tx *zone.Tx, r *model.Request, asked model.Flexibility) string {
+	switch {
+	case r.Waitlisted:
+		return fmt.Sprintf("There is no room yet. It is number %d on the waitlist, until %s.", tx.WaitlistPlace(r), r.LastStart())
+	case r.Waiting() && (r.Calendar || asked != model.Flexibility{}):
+		return "It waits for an operator's approval."
+	case r.Reservation != "" && asked != model.Flexibility{}:
+		return fmt.Sprintf("It is granted from %s to %s.", r.Window.Start, r.Window.End)
+	}
+	return ""
 }
 
 func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error) {

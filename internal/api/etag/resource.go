@@ -2,7 +2,6 @@ package etag
 
 import (
 	"github.com/berth/berth/internal/core/zone"
-	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -30,7 +29,7 @@ func Request(z *zone.State, project, name string) (string, []string, error) {
 // Booking is the Resource of a route that names a reservation by itself or by its request.
 // The caller may have read either, so the version of either will do.
 func Booking(z *zone.State, project, name string) (string, []string, error) {
-	res, err := bookedReservation(z, project, name)
+	res, err := z.BookedReservation(project, name)
 	if err != nil {
 		return "", nil, err
 	}
@@ -41,15 +40,4 @@ func Booking(z *zone.State, project, name string) (string, []string, error) {
 		}
 	}
 	return z.Path(project, "reservations", res.Name), versions, nil
-}
-
-func bookedReservation(z *zone.State, project, name string) (*model.Reservation, error) {
-	res, notFound := z.Reservation(project, name)
-	if notFound == nil {
-		return res, nil
-	}
-	if r, err := z.Request(project, name); err == nil && z.ReservationFor(r) != nil {
-		return z.ReservationFor(r), nil
-	}
-	return nil, notFound
 }

@@ -82,7 +82,7 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 	}
 	target := model.Target{Project: r.PathValue("project"), Reservation: r.PathValue("reservation")}
 	access, err := cfg.Control.Authorize(r.Context(), control.Call{
-		Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission,
+		Caller: caller, Method: "berth." + rt.Method, Permission: rt.Permission, OrElse: rt.OrElse,
 		Path: r.URL.Path[len(Prefix):], Zone: r.PathValue("zone"), Target: target, DryRun: dryRun,
 	})
 	if err != nil {
@@ -111,6 +111,8 @@ type call struct {
 	log   *slog.Logger
 	// ifMatch is nil unless the request has that header.
 	ifMatch *etag.Precondition
+	// likelyStarts counts the searches that a list of requests has made.
+	likelyStarts int
 }
 
 // changeIfMatch is Change for a route whose resource has an ETag.
@@ -126,7 +128,9 @@ func (c *call) changeIfMatch(decide func(*zone.Tx) error) error {
 // Handler serves a route. Its input comes from the query of a GET or DELETE, and otherwise from the body.
 type Handler struct {
 	Input, Output reflect.Type
-	serve         func(*call) (any, error)
+	// OrElse holds permissions that do in place of the route's own.
+	OrElse []string
+	serve  func(*call) (any, error)
 	// tagged is the resource whose ETag If-Match is held against, or nil.
 	tagged etag.Resource
 }
@@ -134,6 +138,11 @@ type Handler struct {
 // withETag marks a route as taking If-Match. Its handler must write through changeIfMatch.
 func (h Handler) withETag(of etag.Resource) Handler {
 	h.tagged = of
+	return h
+}
+
+func (h Handler) orElse(permissions ...string) Handler {
+	h.OrElse = permissions
 	return h
 }
 

@@ -110,7 +110,7 @@ func pool(z *zone.State, name model.PoolID, now timeline.Time) berthv1.Pool {
 			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime),
 			SettleTime: timeline.FormatDuration(s.SettleTime),
 			EndNotice:  timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
-			ClearAfter:        clearAfter(s),
+			ClearAfter: clearAfter(s), PricePerGPUHour: price(s),
 			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
 		},
 	}
@@ -121,6 +121,13 @@ func clearAfter(s model.PoolSettings) string {
 		return berthv1.Off
 	}
 	return timeline.FormatDuration(*s.ClearAfter)
+}
+
+func price(s model.PoolSettings) *float64 {
+	if s.Prices.Current() == 0 {
+		return nil
+	}
+	return new(s.Prices.Current())
 }
 
 func readClearAfter(s *model.PoolSettings, text string) error {
@@ -141,6 +148,9 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
 		readInt(&s.Spares.PerPool, in.SparesPerPool)
 		readInt(&s.FailureCap, in.FailureCapPercent)
+		if in.PricePerGPUHour != nil {
+			s.Prices = s.Prices.With(*in.PricePerGPUHour, tx.Now)
+		}
 		if err := cmp.Or(
 			readDuration(&s.Turnaround, "turnaround", in.Turnaround), readDuration(&s.LeadTime, "leadTime", in.LeadTime),
 			readDuration(&s.SettleTime, "settleTime", in.SettleTime),

@@ -31,7 +31,7 @@ const (
 
 // Routes returns every method.
 func Routes() []Route {
-	return slices.Concat(zoneRoutes(), workRoutes(), webhookRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
+	return slices.Concat(zoneRoutes(), seriesRoutes(), workRoutes(), webhookRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
 }
 
 func zoneRoutes() []Route {
@@ -113,12 +113,21 @@ func zoneRoutes() []Route {
 
 		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},
 		{
-			post, booking + "/extend", "bookings.extend", "berth.bookings.update",
-			"Extend a running reservation, named by itself or by its request.", serve(extendBooking).withETag(etag.Booking),
+			get, inProject + "/bookings", "bookings.listOwn", "compute.reservations.list",
+			"List a project's bookings, without their plans.", serve(listOwnBookings).orElse("compute.futureReservations.list"),
 		},
 		{
-			post, booking + "/end", "bookings.end", "berth.bookings.update",
-			"End a running reservation now.", serve(endBooking).withETag(etag.Booking),
+			post, booking + "/extend", "bookings.extend", operatesBookings,
+			"Extend a reservation, named by itself or by its request. Its owner needs room, quota, budget and approval, and an operator only room.",
+			serve(extendBooking).withETag(etag.Booking).orElse("compute.reservations.update", updatesRequests),
+		},
+		{
+			post, booking + "/shrink", "bookings.shrink", operatesBookings, "Give back some of a reservation's hosts.",
+			serve(shrinkBooking).withETag(etag.Booking).orElse("compute.reservations.resize", updatesRequests),
+		},
+		{
+			post, booking + "/end", "bookings.end", operatesBookings, "Give back all that is left of a reservation.",
+			serve(endBooking).withETag(etag.Booking).orElse("compute.reservations.delete", updatesRequests),
 		},
 		{
 			get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list",
@@ -147,6 +156,10 @@ func zoneRoutes() []Route {
 		},
 		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
 		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
+		{
+			get, inProject + "/budget", "budget.get", "compute.reservations.list",
+			"Show a project's GPU-hours charged and left, month by month.", serve(showBudget).orElse("compute.futureReservations.list"),
+		},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -52,7 +53,12 @@ func createProject(c *call, in *berthv1.NewProject) (berthv1.Project, error) {
 func getProject(c *call, _ *berthv1.Empty) (berthv1.Project, error) { return project(c.Project), nil }
 
 func deleteProject(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return c.changeEverywhere(func(tx *control.Tx) error { return tx.Global.DeleteProject(c.Project, c.World.StoredZones()) })
+	return c.changeEverywhere(func(tx *control.Tx) error {
+		for _, z := range tx.Zones {
+			z.ForgetProject(c.Project.ID)
+		}
+		return tx.Global.DeleteProject(c.Project, c.World.StoredZones())
+	})
 }
 
 // changeEverywhere runs a decision that must see every zone standing still.
@@ -61,28 +67,58 @@ func (c *call) changeEverywhere(decide func(*control.Tx) error) (berthv1.Empty, 
 	return berthv1.Empty{}, err
 }
 
-func setLimits(c *call, in *berthv1.Limits) (berthv1.Project, error) {
-	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
-		limits, hosts := tx.Limits(c.Project.ID), map[string]int{}
-		maps.Copy(hosts, limits.Hosts)
-		maps.Copy(hosts, in.Hosts)
-		maps.DeleteFunc(hosts, func(_ string, n int) bool { return n == -1 })
-		limits.Hosts = hosts
-		if len(hosts) == 0 {
-			limits.Hosts = nil
+// setLimits holds every zone, so that none grants under the old limits once it has returned, and those who wait meet the new ones.
+func setLimits(c *call, in *berthv1.Limits) (out berthv1.Project, err error) {
+	_, err = c.changeEverywhere(func(tx *control.Tx) error {
+		limits, err := changedLimits(tx.Global.Limits(c.Project.ID), in)
+		if err != nil {
+			return err
 		}
-		readInt(&limits.AutoApprove, in.AutoApproveHosts)
-		if err := readDuration(&limits.Longest, "longestBooking", in.LongestBooking); err != nil {
-			return nil, err
+		p, err := tx.Global.SetLimits(c.Project.ID, limits)
+		if err != nil {
+			return err
 		}
-		return tx.SetLimits(c.Project.ID, limits)
+		for _, z := range tx.Zones {
+			z.ReconsiderWaitlist()
+		}
+		out = project(p)
+		return nil
 	})
+	return out, err
+}
+
+func changedLimits(limits zone.Limits, in *berthv1.Limits) (zone.Limits, error) {
+	hosts := map[string]int{}
+	maps.Copy(hosts, limits.Hosts)
+	maps.Copy(hosts, in.Hosts)
+	maps.DeleteFunc(hosts, func(_ string, n int) bool { return n == berthv1.NoLimit })
+	if limits.Hosts = hosts; len(hosts) == 0 {
+		limits.Hosts = nil
+	}
+	readInt(&limits.AutoApprove, in.AutoApproveHosts)
+	readLimit(&limits.MonthlyGPUHours, in.MonthlyGPUHours)
+	readLimit(&limits.ReviewAbove, in.ReviewAboveHosts)
+	err := readDuration(&limits.Longest, "longestBooking", in.LongestBooking)
+	return limits, err
+}
+
+func readLimit(to **int, from *int) {
+	switch {
+	case from == nil:
+	case *from == berthv1.NoLimit:
+		*to = nil
+	default:
+		*to = from
+	}
 }
 
 func project(p *global.Project) berthv1.Project {
 	out := berthv1.Project{
 		ProjectID: p.ID, ProjectNumber: strconv.FormatUint(p.Number, 10), Organization: p.Organization, CreateTime: gce.UTC(p.Created),
-		Limits: berthv1.Limits{Hosts: p.Limits.Hosts, AutoApproveHosts: &p.Limits.AutoApprove},
+		Limits: berthv1.Limits{
+			Hosts: p.Limits.Hosts, AutoApproveHosts: &p.Limits.AutoApprove,
+			MonthlyGPUHours: p.Limits.MonthlyGPUHours, ReviewAboveHosts: p.Limits.ReviewAbove,
+		},
 	}
 	if p.Limits.Longest > 0 {
 		out.Limits.LongestBooking = timeline.FormatDuration(p.Limits.Longest)

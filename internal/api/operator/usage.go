@@ -45,14 +45,18 @@ func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage]
 	return listOf(rows, usageRow), err
 }
 
+func hours(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
+
+// money keeps enough places that rows add up to their total's cent.
+func money(amount float64) float64 { return math.Round(amount*1e6) / 1e6 }
+
 func usageRow(r *usage.Row) berthv1.Usage {
-	hours := func(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
 	out := berthv1.Usage{
 		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host, User: r.User,
 		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered),
 		UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
 		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered),
-		UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle),
+		UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle), Cost: money(r.Cost),
 	}
 	if r.Day != 0 {
 		out.Day = r.Day.Std().Format(time.DateOnly)

@@ -5,6 +5,7 @@ package record
 
 import (
 	"hash/fnv"
+	"iter"
 	"reflect"
 	"strconv"
 
@@ -76,6 +77,17 @@ func (l *Log) Changes() []Change {
 		}
 	}
 	return net
+}
+
+// Latest yields each record that has been touched, as it first was and as it now is. Either may be nil.
+func (l *Log) Latest() iter.Seq2[Record, Record] {
+	return func(yield func(Record, Record) bool) {
+		for _, c := range l.changes {
+			if !yield(c.Old, c.New) {
+				return
+			}
+		}
+	}
 }
 
 // Meta is what every named resource has.

@@ -35,3 +35,14 @@ func (s Set[V]) All(yield func(V) bool) {
 		s.tree.Scan(yield)
 	}
 }
+
+// Last returns the last value, or the zero value.
+func (s Set[V]) Last() (last V) {
+	if s.tree != nil {
+		last, _ = s.tree.Max()
+	}
+	return last
+}
+
+// Empty reports whether the set has no values.
+func (s Set[V]) Empty() bool { return s.tree == nil || s.tree.Len() == 0 }

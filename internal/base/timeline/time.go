@@ -79,3 +79,35 @@ func (w Window) MoveTo(t Time) Window {
 	}
 	return Window{t, t.Add(w.End.Sub(w.Start))}
 }
+
+// Within returns the part of w that lies in o. It ends before it starts if there is none.
+func (w Window) Within(o Window) Window { return Window{max(w.Start, o.Start), min(w.End, o.End)} }
+
+// Cover returns the shortest window that holds both. The zero window holds nothing.
+func (w Window) Cover(o Window) Window {
+	if w == (Window{}) {
+		return o
+	}
+	return Window{min(w.Start, o.Start), max(w.End, o.End)}
+}
+
+// Milliseconds returns the window's length, or zero if it is empty. The parts of a window add up to the whole.
+func (w Window) Milliseconds() int64 {
+	const millisecond = Time(time.Millisecond)
+	return int64(max(0, w.End/millisecond-w.Start/millisecond))
+}
+
+// Hours converts from milliseconds.
+func Hours(milliseconds int64) float64 {
+	return float64(milliseconds) / float64(time.Hour.Milliseconds())
+}
+
+// Month returns the calendar month, in UTC, that t is in.
+func (t Time) Month() Window {
+	year, month, _ := t.Std().Date()
+	first := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
+	return Window{Time(first.UnixNano()), Time(first.AddDate(0, 1, 0).UnixNano())}
+}
+
+// MonthName returns words such as "March 2027".
+func (t Time) MonthName() string { return t.Std().Format("January 2006") }

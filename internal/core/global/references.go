@@ -70,6 +70,10 @@ func (c *referenceChecker) checkZonal() {
 		if r.Amendment != nil {
 			c.spec(r.Project, r.Amendment.ReservationSpec)
 		}
+	case *model.Series:
+		c.spec(r.Project, r.ReservationSpec)
+	case *model.Spending:
+		c.project(r.Project)
 	case *model.Instance:
 		c.project(r.Project)
 		c.machineType(r.Spec.MachineType)

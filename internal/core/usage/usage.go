@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -37,6 +38,8 @@ func (a *Amounts) add(l view.Level, times int64) {
 type Row struct {
 	Key
 	Hosts, GPUs Amounts
+	// Cost is that of the delivered GPU-hours, each at the price of its time.
+	Cost float64
 }
 
 func (row *Row) add(e Entry, milliseconds int64) {
@@ -66,12 +69,16 @@ type Entry struct {
 type Report struct {
 	window timeline.Window
 	by     []string
+	prices Prices
 	rows   map[Key]*Row
 	last   Entry
 }
 
+// Prices returns all that a pool's GPUs have ever cost.
+type Prices func(zone string, pool model.PoolID) model.Prices
+
 // New returns an empty report on a window, broken down by some of Keys.
-func New(w timeline.Window, by []string) (*Report, error) {
+func New(w timeline.Window, by []string, prices Prices) (*Report, error) {
 	for _, key := range by {
 		if !slices.Contains(Keys, key) {
 			return nil, problem.Invalid("by", key, "It must be one of %s.", strings.Join(Keys, ", "))
@@ -80,7 +87,7 @@ func New(w timeline.Window, by []string) (*Report, error) {
 	if slices.Contains(by, "host") && slices.Contains(by, "user") {
 		return nil, problem.Invalid("by", "host,user", "A report can be broken down by one of these two.")
 	}
-	return &Report{window: w, by: by, rows: map[Key]*Row{}}, nil
+	return &Report{window: w, by: by, prices: prices, rows: map[Key]*Row{}}, nil
 }
 
 // Add takes the next entry. Those of one account and host must come together, oldest first.
@@ -100,7 +107,7 @@ func (r *Report) charge(e Entry, until timeline.Time) {
 	if e.Level.Reserved == 0 && e.Level.Used == 0 {
 		return
 	}
-	key := Key{Host: e.Host, User: e.User}
+	key, prices := Key{Host: e.Host, User: e.User}, r.prices(e.Zone, e.Pool)
 	if slices.Contains(r.by, "reservation") {
 		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool.MachineType()
 	} else if slices.Contains(r.by, "project") {
@@ -120,6 +127,7 @@ func (r *Report) charge(e Entry, until timeline.Time) {
 		}
 		length := to.Std().UnixMilli() - from.Std().UnixMilli()
 		r.rows[key].add(e, length)
+		r.rows[key].Cost += float64(e.Level.Assured*e.GPUs) * prices.Cost(timeline.Window{Start: from, End: to})
 		from = to
 	}
 }

@@ -33,7 +33,7 @@ func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot)
 	if err := cmp.Or(tx.checkLength(b), tx.usePool(b.Pool)); err != nil {
 		return nil, err
 	}
-	overQuota := tx.checkHostQuota(b, count, b.Window.From(tx.Now))
+	overQuota := tx.checkQuota(b, count, b.Window.From(tx.Now))
 	p := tx.pools[b.Pool]
 	if p == nil {
 		return nil, cmp.Or(overQuota, tx.noSuchPool(b, count))

@@ -55,6 +55,10 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 			record.Store(&s.enforcements, c)
 		case model.ClearanceKind:
 			record.Store(&s.clearances, c)
+		case model.SeriesKind:
+			record.Reindex(&s.series, c, func(series *model.Series, present bool) { s.schedule(seriesTimer(series), present) })
+		case model.SpendingKind:
+			record.Store(&s.spending, c)
 		}
 	}
 }
@@ -108,8 +112,12 @@ func (s *State) indexBooking(b *model.Booking, present bool) {
 		s.withNames.Keep(b.Key(), b, present)
 	}
 	if b.Holder.IsTenant() {
-		key := b.Holder.Project + sep + string(b.Pool)
-		s.booked.Set(key, s.booked.Get(key).Add(s.owner, b.Window, (2*btoi(present)-1)*b.Count()))
+		project, hosts := b.Holder.Project, (2*btoi(present)-1)*b.Count()
+		key := project + sep + string(b.Pool)
+		s.booked.Set(key, s.booked.Get(key).Add(s.owner, b.Window, hosts))
+		if b.AttachedGPUs > 0 {
+			s.attachedGPUs.Set(project, s.attachedGPUs.Get(project).Add(s.owner, b.Window, hosts*b.AttachedGPUs))
+		}
 	}
 	switch {
 	case s.pools[b.Pool] == nil:
@@ -137,6 +145,15 @@ func (s *State) indexRequest(r *model.Request, present bool) {
 	s.schedule(requestTimer(r), present)
 	if r.Waiting() {
 		s.waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+sep+r.Key(), r, present)
+	}
+	if r.Ticket != 0 {
+		s.waitlist.Keep(waiterFor(r), present)
+	}
+	if r.Extends != nil && r.Stage == model.PendingApproval {
+		// Another request may already be indexed for the reservation.
+		if key := r.Project + "/" + r.Extends.Name; present || s.extensions.Get(key) == r {
+			s.extensions.Keep(key, r, present)
+		}
 	}
 }
 

@@ -14,42 +14,74 @@ import (
 
 // Approve books a submitted request, or its amendment. Loosen waives the dense
 // shape. If the start has passed, the rest of the window is delivered at once.
+// A request that may wait for room, and finds none, joins the waitlist.
 func (tx *Tx) Approve(project, name string, loosen bool) (*model.Request, error) {
-	r, err := tx.requestThat((*model.Request).Waiting, project, name, "approved")
+	r, err := tx.requestThat((*model.Request).Undecided, project, name, "approved")
 	if err != nil {
 		return nil, err
+	}
+	if series := tx.SeriesProposedBy(r); series != nil {
+		return tx.approveSeries(*series, *r, loosen), nil
 	}
 	return tx.approve(*r, loosen)
 }
 
 func (tx *Tx) approve(r model.Request, loosen bool) (*model.Request, error) {
-	old := r
-	if r.Amendment != nil {
-		if r.Amendment.Window.End <= tx.Now {
-			return nil, problem.New(problem.KindState, "The amended window of future reservation '%s' ended at %s.", r.Name, r.Amendment.Window.End)
-		}
-		r.RequestSpec, r.Options = r.Latest(), r.LatestOptions()
-		r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, model.AmendmentApproved
+	if r.Extends != nil || r.HasStarted() {
+		return tx.approveExtension(r)
 	}
-	r.Loosened = (r.Loosened || loosen) && r.Deployment == model.Dense
-	if err := tx.bookRequest(&r, &old); err != nil {
-		return nil, err
+	if r.Amendment != nil && r.Amendment.Window.End <= tx.Now {
+		return nil, problem.New(problem.KindState, "The amended window of future reservation '%s' ended at %s.", r.Name, r.Amendment.Window.End)
 	}
+	r.Loosened = (r.Loosened || loosen) && r.Latest().Deployment == model.Dense
 	note := ""
 	if r.Loosened {
 		note = "Approved without the promise of a dense shape."
+	}
+	approved, err := tx.grantRequest(r, tx.Now, note)
+	if r.Waitlist && problem.Is(err, problem.KindCapacity) && tx.pools[r.Pool()] != nil {
+		tx.undoBookRequest(&r)
+		return tx.enqueue(r), nil
+	}
+	return approved, err
+}
+
+// grantRequest books what a request now asks for. A flexible one gets the first start that fits, from notBefore on.
+func (tx *Tx) grantRequest(r model.Request, notBefore timeline.Time, note string) (*model.Request, error) {
+	old := r
+	if r.Amendment != nil {
+		r.RequestSpec, r.Options = r.Latest(), r.LatestOptions()
+		r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, model.AmendmentApproved
+	}
+	if r.LatestStart > r.Window.Start {
+		start, err := tx.flexibleStart(&r, notBefore)
+		if err != nil {
+			return nil, err
+		}
+		r.MoveTo(start)
+	}
+	if err := tx.bookRequest(&r, &old); err != nil {
+		return nil, err
 	}
 	// An amendment does not undo the lock.
 	deadlines := tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec).Deadlines
 	if old.Stage == model.Locked {
 		deadlines.Grace = 0
 	}
-	r.Deadlines = deadlinesAt(deadlines, r.Window.Start.Sub(tx.Now))
+	r.Deadlines, r.Flexibility = deadlinesAt(deadlines, r.Window.Start.Sub(tx.Now)), model.Flexibility{}
 	approved := tx.setStage(r, model.Approved, note)
 	if res := tx.ReservationFor(approved); tx.BookingOf(res).Stage == model.Started {
 		tx.deliver(res)
 	}
 	return tx.requests.Get(r.Key()), nil
+}
+
+// undoBookRequest removes the empty reservation that a refused bookRequest leaves, for a decision that goes on.
+func (tx *Tx) undoBookRequest(r *model.Request) {
+	if res := tx.unbooked; res != nil && res.Origin.ID == r.ID {
+		tx.delete(res)
+	}
+	tx.unbooked = nil
 }
 
 // bookRequest creates r's empty reservation and its booking, in place of any that old has.
@@ -80,7 +112,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 	// What asks for nothing new keeps its place, and so cannot be refused.
 	if was != nil && covers(was, b, r.Count, dense) {
 		kept := trimmed(was, r.Count)
-		kept.Holder, kept.Window, kept.KeepsFailed = b.Holder, b.Window, b.KeepsFailed
+		kept.Holder, kept.Window, kept.KeepsFailed, kept.AttachedGPUs = b.Holder, b.Window, b.KeepsFailed, b.AttachedGPUs
 		if !dense {
 			kept.Shape = b.Shape
 		}
@@ -89,6 +121,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 		if later := laterBooking(err); later != nil {
 			later.asRequest(r)
 		}
+		tx.unbooked = res
 		return err
 	}
 	return nil
@@ -97,7 +130,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 // covers reports whether a booking already has all that count hosts in next's pool and window would need.
 func covers(b, next *model.Booking, count int, dense bool) bool {
 	inWindow := b.Window.Start == next.Window.Start && b.Window.End >= next.Window.End
-	return b.Pool == next.Pool && inWindow && b.Count() >= count && (!dense || b.Shape.Blocks > 0)
+	return b.Pool == next.Pool && b.AttachedGPUs >= next.AttachedGPUs && inWindow && b.Count() >= count && (!dense || b.Shape.Blocks > 0)
 }
 
 // trimmed returns an unstarted booking cut down to count hosts, from its smallest shares.
@@ -136,9 +169,12 @@ func (tx *Tx) reservationName(r *model.Request) (string, error) {
 
 // Decline refuses a submitted request. A declined amendment leaves the old promise in force.
 func (tx *Tx) Decline(project, name, reason string) (*model.Request, error) {
-	r, err := tx.requestThat((*model.Request).Waiting, project, name, "declined")
+	r, err := tx.requestThat((*model.Request).Undecided, project, name, "declined")
 	if err := cmp.Or(err, problem.CheckDescription("reason", reason)); err != nil {
 		return nil, err
+	}
+	if series := tx.SeriesProposedBy(r); series != nil {
+		tx.declineSeries(*series, reason)
 	}
 	return tx.decline(*r, reason), nil
 }

@@ -14,6 +14,15 @@ func (s *State) Bookings() []*model.Booking {
 	return slices.SortedStableFunc(s.bookings.Under(""), ByStart)
 }
 
+// BookingsOf returns one project's bookings in start order.
+func (s *State) BookingsOf(project string) (bookings []*model.Booking) {
+	for _, kind := range []model.HolderKind{model.ReservationHolder, model.InstanceHolder} {
+		bookings = slices.AppendSeq(bookings, s.bookings.Under(model.Holder{Kind: kind, Project: project}.String()))
+	}
+	slices.SortStableFunc(bookings, ByStart)
+	return bookings
+}
+
 // ByStart orders bookings by the start of their windows.
 func ByStart(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Window.Start) }
 

@@ -35,7 +35,7 @@ func (s *State) inTheWay(scheduler string) map[string]Order {
 		for _, w := range s.WorkIn(s.WorkingSlots(b), foreign) {
 			key := model.ClearanceKey(w.Scheduler, w.ID, w.Run)
 			if _, taken := found[key]; !taken && w.Scheduler == scheduler {
-				found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(*notice))}
+				found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(*notice)).WholeSecond()}
 			}
 		}
 	}

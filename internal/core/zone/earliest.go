@@ -18,7 +18,9 @@ type startQuery struct {
 	project string
 	pool    model.PoolID
 	count   int
-	dense   bool
+	// gpus is what each host is charged for.
+	gpus  int
+	dense bool
 	// window is the booking at the first start to consider, and latest the last one.
 	window timeline.Window
 	latest timeline.Time
@@ -26,11 +28,13 @@ type startQuery struct {
 	tenants model.Tenants
 	// barred holds ranges of starts that the rules would refuse.
 	barred []timeline.Window
+	// effort, if set, counts the work of searches that share a budget.
+	effort *int
 }
 
 func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w timeline.Window) *startQuery {
 	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
-	q.tenants.Projects = []string{project}
+	q.tenants.Projects, q.gpus = []string{project}, tx.builtInGPUs(pool)
 	if w.End != timeline.Forever {
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
 	}
@@ -46,7 +50,7 @@ func (q *startQuery) asRequest(r *model.Request) {
 	rules := tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec)
 	first := max(r.Window.Start, tx.Now.Add(rules.LeastLead))
 	q.window = timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}.MoveTo(first)
-	q.latest = tx.horizon().Add(-length)
+	q.latest, q.gpus = tx.horizon().Add(-length), r.Full.GPUs
 	if rules.MostLead > 0 {
 		q.latest = min(q.latest, tx.Now.Add(rules.MostLead))
 	}
@@ -70,7 +74,7 @@ func (q *startQuery) earliest(ctx context.Context) timeline.Time {
 	if p == nil {
 		return 0
 	}
-	movable := q.tx.cachedMovable(q.pool)
+	movable := q.movable()
 	for w, steps := q.window, 0; ctx.Err() == nil; steps++ {
 		start := p.Earliest(ctx, q.request(w), movable, q.firstAllowed)
 		w = w.MoveTo(start)
@@ -106,13 +110,16 @@ func (q *startQuery) clearAsOf(w timeline.Window, at timeline.Time, movable plan
 // firstAllowed is the planner.Starts of the project.
 func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
 	quota := q.tx.hostQuota(q.project, q.pool)
-	for t = t.WholeSecond(); t <= q.latest; t = t.WholeSecond() {
+	for t = t.WholeSecond(); t <= q.latest && q.spend(effortPerStart); t = t.WholeSecond() {
+		affordable := q.tx.firstAffordable(q.project, q.count*q.gpus, q.window.MoveTo(t))
 		bar := slices.IndexFunc(q.barred, func(w timeline.Window) bool { return w.Start <= t && t < w.End })
 		switch {
 		case bar >= 0:
 			t = q.barred[bar].End
 		case quota.left(q.window.MoveTo(t)) < q.count:
 			t = quota.booked.Next(t)
+		case affordable > t:
+			t = affordable
 		default:
 			return t
 		}

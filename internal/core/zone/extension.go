@@ -4,24 +4,41 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// Extend moves the end of a running reservation later, with that of its request.
+// Extend moves the end of a reservation later, with that of its request. It is an operator's
+// decision: it needs no approval and, once the reservation runs, only room.
 func (tx *Tx) Extend(project, name string, end timeline.Time) (*model.Reservation, error) {
-	old, err := tx.runningReservation(project, name)
+	res, err := tx.extendable(project, name, end)
 	if err != nil {
 		return nil, err
 	}
-	res, b := *old, tx.BookingOf(old)
-	current := b.Window.End
-	if res.Origin != nil && res.Origin.Window.End > tx.Now {
-		current = res.Origin.Window.End
+	if tx.BookingOf(res).Stage == model.Started {
+		return tx.lengthen(res, end, ByOperator)
 	}
-	switch {
+	r := *tx.requestFor(res)
+	if r.Amendment != nil {
+		return nil, problem.New(problem.KindState, "Future reservation '%s' has an amendment in review. Decide on that first.", r.Name)
+	}
+	r.Amendment = new(r.RequestSpec)
+	r.Amendment.Window.End = end
+	approved, err := tx.approve(r, false)
+	if err != nil {
+		return nil, err
+	}
+	return tx.ReservationFor(approved), nil
+}
+
+// extendable finds a reservation by its own name or by its request's, and checks a later end for it.
+func (tx *Tx) extendable(project, name string, end timeline.Time) (*model.Reservation, error) {
+	res, err := tx.BookedReservation(project, name)
+	if err != nil {
+		return nil, err
+	}
+	switch current := tx.EndOf(res); {
 	case current == timeline.Forever:
 		return nil, problem.New(problem.KindState, "Reservation '%s' has no end, so there is nothing to extend.", res.Name)
 	case end <= current:
@@ -29,28 +46,32 @@ func (tx *Tx) Extend(project, name string, end timeline.Time) (*model.Reservatio
 	case end > tx.horizon():
 		return nil, problem.Invalid("endTime", end, "It is beyond the booking horizon of 10 years.")
 	}
+	return res, nil
+}
+
+// EndOf returns the end of a reservation's request while that runs, and otherwise its own.
+func (s *State) EndOf(res *model.Reservation) timeline.Time {
+	if res.Origin != nil && res.Origin.Window.End > s.Now {
+		return res.Origin.Window.End
+	}
+	return s.BookingOf(res).Window.End
+}
+
+// lengthen moves the end of a running reservation later. Only an operator may go beyond the project's limits.
+func (tx *Tx) lengthen(old *model.Reservation, end timeline.Time, by Party) (*model.Reservation, error) {
+	res, b, keep := *old, tx.BookingOf(old), tx.keepUntil
+	if by == ByOperator {
+		keep = tx.setEnd
+	}
 	if end > b.Window.End {
-		if err := tx.setEnd(b, end); err != nil {
+		if err := keep(b, end); err != nil {
 			return nil, err
 		}
 		res.DeleteAtText = ""
 	}
-	tx.endRequestAt(&res, end, "Extended by an operator.")
+	tx.endRequestAt(&res, end, "Extended by "+string(by)+".")
 	tx.put(&res)
 	return &res, nil
-}
-
-// End deletes a running reservation now, as if its time had come.
-func (tx *Tx) End(project, name string) (*model.Reservation, error) {
-	old, err := tx.runningReservation(project, name)
-	if err != nil {
-		return nil, err
-	}
-	res := *old
-	tx.endRequestAt(&res, tx.Now, "Ended early by an operator.")
-	tx.warnOfLosing(tx.BookingOf(old), tx.BookingOf(old).Slots())
-	tx.removeReservation(old)
-	return old, nil
 }
 
 // endRequestAt moves the end of the window that res was requested for, if that is still running.
@@ -67,19 +88,6 @@ func (tx *Tx) endRequestAt(res *model.Reservation, end timeline.Time, note strin
 	origin.Window = r.Window
 	res.Origin = &origin
 	tx.setStage(r, r.Stage, note)
-}
-
-// runningReservation finds a started reservation by its own name or by its request's.
-func (tx *Tx) runningReservation(project, name string) (*model.Reservation, error) {
-	res, err := tx.Reservation(project, name)
-	if r := record.Find(tx.requests, project+"/", name); err != nil && r != nil && tx.ReservationFor(r) != nil {
-		res, err = tx.ReservationFor(r), nil
-	}
-	if err == nil && tx.BookingOf(res).Stage != model.Started {
-		const why = "Reservation '%s' does not start until %s. Amend or cancel its future reservation instead."
-		return nil, problem.New(problem.KindState, why, res.Name, tx.BookingOf(res).Window.Start)
-	}
-	return res, err
 }
 
 // keepUntil is setEnd within the project's limits.

@@ -26,6 +26,17 @@ type Limits struct {
 	Longest time.Duration `json:"longest,omitempty"`
 	// AutoApprove is the most hosts in a request that is approved with no operator, if it fits.
 	AutoApprove int `json:"autoApprove,omitempty"`
+	// MonthlyGPUHours, if set, is the budget for each calendar month in each zone.
+	MonthlyGPUHours *int `json:"monthlyGpuHours,omitempty"`
+	// ReviewAbove, if set, is the most hosts that can be had with no operator, by any way.
+	ReviewAbove *int `json:"reviewAbove,omitempty"`
+}
+
+const maxMonthlyGPUHours = 1_000_000_000
+
+// IsZero reports whether the limits are those of a project that has been given none.
+func (l Limits) IsZero() bool {
+	return len(l.Hosts) == 0 && l.Longest == 0 && l.AutoApprove == 0 && l.MonthlyGPUHours == nil && l.ReviewAbove == nil
 }
 
 // Check refuses limits that make no sense.
@@ -41,7 +52,11 @@ func (l Limits) Check(c catalog.Catalog) error {
 	if l.Longest < 0 {
 		return problem.Invalid("longestBooking", l.Longest, "It cannot be negative.")
 	}
-	return problem.CheckRange("autoApproveHosts", l.AutoApprove, 0, MaxCount)
+	return cmp.Or(
+		problem.CheckRange("autoApproveHosts", l.AutoApprove, 0, MaxCount),
+		problem.CheckRange("monthlyGpuHours", *cmp.Or(l.MonthlyGPUHours, new(0)), 0, maxMonthlyGPUHours),
+		problem.CheckRange("reviewAboveHosts", *cmp.Or(l.ReviewAbove, new(0)), 0, MaxCount),
+	)
 }
 
 func (tx *Tx) limits(project string) Limits {
@@ -53,7 +68,16 @@ func (tx *Tx) limits(project string) Limits {
 
 // checkQuota refuses count more hosts for b during w, if its project may not have them.
 func (tx *Tx) checkQuota(b *model.Booking, count int, w timeline.Window) error {
-	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w))
+	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w), tx.checkBudget(b, count, w))
+}
+
+// allowedHosts returns how many more hosts, with so many GPUs each, a project's quota and budget allow it during w.
+func (tx *Tx) allowedHosts(project string, pool model.PoolID, gpus int, w timeline.Window) int {
+	hosts := tx.hostQuota(project, pool).left(w)
+	if gpus > 0 {
+		hosts = min(hosts, tx.affordable(project, w)/gpus)
+	}
+	return hosts
 }
 
 func (tx *Tx) checkLength(b *model.Booking) error {
@@ -110,6 +134,11 @@ func (s *State) ReferenceTo(project string) string {
 	for r := range s.requests.Under("") {
 		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &model.RequestSpec{}).Sharing.Consumers), project) {
 			return s.Path(r.Project, "futureReservations", r.Name)
+		}
+	}
+	for series := range s.series.Under("") {
+		if series.Project == project || slices.Contains(series.Sharing.Consumers, project) {
+			return s.Path(series.Project, "series", series.Name)
 		}
 	}
 	for r := range s.reservations.Under("") {

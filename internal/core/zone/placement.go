@@ -31,6 +31,10 @@ func (tx *Tx) place(in *model.Instance) error {
 	case in.TakesAny() && tx.placeInAutomatic(in):
 		return nil
 	case in.Affinity.OnDemand:
+		if err := tx.checkReview(in.Project, tx.onDemand+1, adviseRequest); err != nil {
+			return err
+		}
+		tx.onDemand++
 		return tx.placeOnDemand(in)
 	}
 	return refusal
@@ -132,7 +136,9 @@ func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
 }
 
 func (tx *Tx) instanceBooking(in *model.Instance) *model.Booking {
-	return tx.newBooking(in.Holder(), in.Pool(), timeline.Window{Start: tx.Now, End: in.EndsAt})
+	b := tx.newBooking(in.Holder(), in.Pool(), timeline.Window{Start: tx.Now, End: in.EndsAt})
+	b.AttachedGPUs = tx.env.Catalog.Added(in.Spec).GPUs
+	return b
 }
 
 func (tx *Tx) placeOnDemand(in *model.Instance) error {

@@ -70,7 +70,7 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
 	u := &unexplained{summary: problem.As(overQuota), fragmented: fragmented}
 	u.later = tx.newStartQuery(project, b.Pool, req.Count, w)
-	u.later.tenants = tx.TenantsOf(b)
+	u.later.tenants, u.later.gpus = tx.TenantsOf(b), tx.gpusOf(b)
 	u.later.dense = req.Shape != planner.Shape{}
 	lead := reasonFor(fragmented) + ":"
 	if overQuota == nil {
@@ -87,7 +87,7 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 		if facts.Occupied {
 			facts.Fragmented, lead = false, "Enough hosts are unbooked but they are occupied by other work:"
 		}
-		facts.Fits = p.Most(ctx, avoid.limit(req), tx.hostQuota(project, b.Pool).left(w), movable)
+		facts.Fits = p.Most(ctx, avoid.limit(req), tx.allowedHosts(project, b.Pool, tx.gpusOf(b), w), movable)
 		facts.Earliest = u.later.earliest(ctx)
 		offer := earliestSentence(facts.Earliest)
 		if len(req.Held) > 0 && facts.Earliest != 0 {

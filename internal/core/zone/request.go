@@ -22,7 +22,9 @@ const (
 
 // setStage stores the request at a stage, and notes that in its history.
 func (tx *Tx) setStage(r model.Request, stage model.Stage, note string) *model.Request {
-	r.Stage = stage
+	if r.Stage = stage; stage != model.PendingApproval {
+		r.Ticket, r.Waitlisted = 0, false
+	}
 	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{{At: tx.Now, Stage: r.Status(), Note: note}})
 	tx.put(&r)
 	return &r
@@ -60,7 +62,7 @@ func (tx *Tx) checkDraft(project string, d *model.Draft, old *model.Request) err
 	return cmp.Or(
 		problem.CheckDescription("resource.description", d.Description), checkSpec(&d.ReservationSpec, project, "resource.specificSkuProperties.totalCount"),
 		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &model.Request{}).Latest().Sharing),
-		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old),
+		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old), tx.checkFlexibility(d),
 	)
 }
 
@@ -72,7 +74,10 @@ func (tx *Tx) CreateRequest(project, name string, d model.Draft) (*model.Request
 	if tx.requests.Get(project+"/"+name) != nil {
 		return nil, problem.Exists(tx.Path(project, "futureReservations", name))
 	}
-	r := model.Request{Meta: tx.newMeta(project, name, d.Description), RequestSpec: d.RequestSpec, Options: d.Options, Calendar: d.Calendar}
+	r := model.Request{
+		Meta: tx.newMeta(project, name, d.Description), RequestSpec: d.RequestSpec,
+		Options: d.Options, Flexibility: d.Flexibility, Calendar: d.Calendar,
+	}
 	if d.Submit {
 		return tx.submit(r)
 	}
@@ -87,26 +92,10 @@ func (tx *Tx) submit(r model.Request) (*model.Request, error) {
 		return nil, err
 	}
 	r.Submitted, r.Asker = true, cmp.Or(tx.env.Caller, r.Asker)
+	if r.Waitlist {
+		r.Ticket = tx.nextTicket()
+	}
 	return tx.decideAtOnce(tx.setStage(r, model.PendingApproval, ""))
-}
-
-// decideAtOnce approves a request that needs no operator, and refuses one that is over quota.
-func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
-	if r.Calendar {
-		return tx.approve(*r, false)
-	}
-	if reflect.ValueOf(tx.limits(r.Project)).IsZero() {
-		return r, nil
-	}
-	// One that is small enough but does not fit waits for an operator, who may find a way.
-	_, err := tx.Begin(tx.env).approve(*r, false)
-	switch {
-	case problem.Is(err, problem.KindQuota):
-		return nil, err
-	case err == nil && r.Latest().Count <= tx.limits(r.Project).AutoApprove:
-		return tx.approve(*r, false)
-	}
-	return r, nil
 }
 
 // UpdateRequest replaces what the author wrote. After approval, a change to the spec, or one that keeps the
@@ -129,6 +118,8 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*model.Draft) error)
 	switch {
 	case old.Submitted && !d.Submit:
 		return nil, problem.Invalid("resource.planningStatus", "DRAFT", "A submitted request cannot go back to being a draft.")
+	case old.HoldsBooking() && d.Flexibility != (model.Flexibility{}):
+		return nil, problem.New(problem.KindState, "Future reservation '%s' has its start. An amendment cannot be flexible, or wait for room.", old.Name)
 	case old.Template != nil && d.Full != old.Full:
 		const why = "Properties that an instance template supplied cannot be changed."
 		return nil, problem.Invalid("updateMask", "specificSkuProperties.instanceProperties", why)
@@ -138,7 +129,7 @@ func (tx *Tx) UpdateRequest(project, name string, edit func(*model.Draft) error)
 		d.Deployment = was
 	}
 	r := *old
-	r.Description, r.Options = d.Description, d.Options
+	r.Description, r.Options, r.Flexibility = d.Description, d.Options, d.Flexibility
 	if r.HoldsBooking() {
 		return tx.amend(r, old, d.RequestSpec)
 	}
@@ -189,10 +180,15 @@ func (tx *Tx) CancelRequest(project, name string) (*model.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	return tx.cancel(old, ""), nil
+}
+
+func (tx *Tx) cancel(old *model.Request, note string) *model.Request {
 	tx.withdraw(old)
+	tx.proposeNext(old)
 	r := *old
 	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome, r.Reservation = nil, nil, "", ""
-	return tx.setStage(r, model.Cancelled, ""), nil
+	return tx.setStage(r, model.Cancelled, note)
 }
 
 // DeleteRequest removes a request before its lock or after its end. After the end,
@@ -211,6 +207,7 @@ func (tx *Tx) DeleteRequest(project, name string) (*model.Request, error) {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode. Cancel it before deleting it.", r.Name)
 	}
 	tx.withdraw(r)
+	tx.proposeNext(r)
 	tx.delete(r)
 	return r, nil
 }
@@ -294,6 +291,10 @@ func (s *State) MatchingUsage(r *model.Request) int {
 // advance takes a request to the stage that the clock has reached.
 func (tx *Tx) advance(r *model.Request) {
 	switch {
+	case r.Waitlisted:
+		tx.decline(*r, "Its latest start passed before there was room.")
+	case r.Stage == model.PendingApproval && r.Flexibility != (model.Flexibility{}):
+		tx.decline(*r, "Its latest start passed before an operator decided.")
 	case r.Stage == model.PendingApproval:
 		tx.decline(*r, "The window ended before an operator decided.")
 	case r.Stage == model.Approved:

@@ -67,6 +67,9 @@ func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, e
 	if tx.reservations.Get(r.Key()) != nil {
 		return nil, problem.Exists(tx.Path(r.Project, "reservations", r.Name))
 	}
+	if err := tx.checkReview(r.Project, r.Count, adviseRequest); err != nil {
+		return nil, err
+	}
 	r.Meta = tx.newMeta(r.Project, r.Name, r.Description)
 	r.DeleteAtText, r.Asker = expiry.Text, tx.env.Caller
 	return &r, tx.grow(&r, tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: end}), r.Count)
@@ -76,6 +79,7 @@ func (tx *Tx) reservationBooking(r *model.Reservation, w timeline.Window) *model
 	b := tx.newBooking(r.Holder(), r.Pool(), w)
 	keepsByDefault := r.Mode == "" && r.Deployment == model.Dense && tx.env.Catalog.Type(r.Full.MachineType).KeepsFailedHosts
 	b.KeepsFailed = r.Mode == model.AllCapacity || keepsByDefault
+	b.AttachedGPUs = tx.env.Catalog.Added(r.Full).GPUs
 	return b
 }
 
@@ -98,12 +102,14 @@ func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error
 		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: NameWork(work)}
 	}
 	tx.warnOfLosing(b, b.Slots())
+	tx.warnOfEvicting(tx.InUse(r))
 	tx.removeReservation(r)
 	return r, nil
 }
 
 func (tx *Tx) removeReservation(r *model.Reservation) {
 	b := tx.BookingOf(r)
+	tx.dropExtension(r)
 	tx.delete(r)
 	tx.release(b)
 	tx.evict(tx.Consumers(r), b, b.Slots())

@@ -70,6 +70,9 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*mo
 		if err != nil {
 			return nil, err
 		}
+		if err := tx.checkReview(project, r.Count, adviseExtension); err != nil && end > tx.BookingOf(old).Window.End {
+			return nil, err
+		}
 		if err := tx.keepUntil(tx.BookingOf(old), end); err != nil {
 			return nil, err
 		}
@@ -98,7 +101,7 @@ func (tx *Tx) editableReservation(project, name string) (*model.Reservation, err
 	}
 	const why = "Reservation '%s' was created for future reservation '%s'. Until its end time, %s, " +
 		"only reservationSharingPolicy and enableEmergentMaintenance can be changed. " +
-		"An operator can extend or end it."
+		"Its owner or an operator can extend, shrink or end it with 'berth bookings'."
 	return nil, problem.New(problem.KindState, why, r.Name, r.Origin.Request, r.Origin.Window.End)
 }
 

@@ -17,20 +17,32 @@ func (tx *Tx) Resize(project, name string, count int) (*model.Reservation, error
 	}
 	r, b := *old, tx.BookingOf(old)
 	r.Count = count
-	switch inUse := tx.InUse(old); {
-	case r.SpecificOnly && count < inUse:
-		const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. " +
-			"Stop, suspend or delete instances first."
-		return nil, problem.Invalid(field, count, why, inUse)
-	case r.SpecificOnly && count < old.Count && count < tx.hostsInUse(b):
-		const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. Stop this work first: %s."
-		return nil, problem.Invalid(field, count, why, tx.hostsInUse(b), NameWork(tx.ownWork(b, b.Slots())))
+	if err := tx.checkUse(old, field, count); err != nil {
+		return nil, err
+	}
+	switch {
 	case count > old.Count:
+		if err := tx.checkReview(project, count, adviseRequest); err != nil {
+			return nil, err
+		}
 		return &r, tx.grow(&r, b, count-old.Count)
 	case count < old.Count:
 		tx.shrink(&r, b, old.Count-count)
 	}
 	return &r, nil
+}
+
+// checkUse refuses a count for a specific reservation that would take hosts from its instances or its tenants' work.
+func (s *State) checkUse(r *model.Reservation, field string, count int) error {
+	const why = "The count of a specific reservation cannot be lower than the in use count, which is %d. "
+	switch b := s.BookingOf(r); {
+	case !r.SpecificOnly:
+	case count < s.InUse(r):
+		return problem.Invalid(field, count, why+"Stop, suspend or delete instances first.", s.InUse(r))
+	case count < r.Count && count < s.hostsInUse(b):
+		return problem.Invalid(field, count, why+"Stop this work first: %s.", s.hostsInUse(b), NameWork(s.ownWork(b, b.Slots())))
+	}
+	return nil
 }
 
 // hostsInUse counts a booking's hosts that run an instance, or work of its tenants.
@@ -102,6 +114,7 @@ func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 		}
 	}
 	tx.warnOfLosing(b, released)
+	tx.warnOfEvicting(len(evicted))
 	tx.put(r)
 	tx.put(b.Without(released).Prune())
 	tx.poolsToHeal[b.Pool] = true

@@ -81,7 +81,7 @@ func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time
 	length = min(length, cmp.Or(tx.limits(q.project).Longest, length))
 	return latestEnd(ctx, w.End, min(w.Start.Add(length), tx.horizon()), func(end timeline.Time) bool {
 		w.End = end
-		if tx.hostQuota(q.project, q.pool).left(w) < q.count {
+		if tx.allowedHosts(q.project, q.pool, q.gpus, w) < q.count {
 			return false
 		}
 		_, ok := tx.pools[q.pool].Admit(q.request(w), movable)

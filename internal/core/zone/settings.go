@@ -10,7 +10,10 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-const maxSetting = 90 * 24 * time.Hour
+const (
+	maxSetting = 90 * 24 * time.Hour
+	maxPrice   = 1_000_000
+)
 
 // Settings returns a pool's settings, or the defaults.
 func (s *State) Settings(pool model.PoolID) model.PoolSettings {
@@ -45,6 +48,9 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 		problem.CheckRange("failureCapPercent", p.FailureCap, 0, 100),
 	); err != nil {
 		return err
+	}
+	if price := p.Prices.Current(); !(price >= 0 && price <= maxPrice) {
+		return problem.Invalid("pricePerGpuHour", price, "Must be between 0 and %d.", maxPrice)
 	}
 	old := tx.Settings(p.Pool)
 	tx.put(&p)

@@ -23,6 +23,7 @@ var Kinds = []record.Record{
 	&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{},
 	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
 	&model.HostWork{}, &model.Sync{}, &model.Enforcement{}, &model.Clearance{},
+	&model.Series{}, &model.Spending{},
 }
 
 // State is a zone at one revision.
@@ -43,28 +44,33 @@ type State struct {
 	syncs        record.Table[*model.Sync]
 	enforcements record.Table[*model.Enforcement]
 	clearances   record.Table[*model.Clearance]
+	series       record.Table[*model.Series]
+	spending     record.Table[*model.Spending]
 
 	// The rest is derived from the records above, by apply.
-	pools       map[model.PoolID]*pool
-	hostIn      record.Table[string]             // host: its sub-block's key
-	impaired    record.Table[*model.SubBlock]    // sub-block's key
-	unhealthy   record.Table[*model.SubBlock]    // sub-block's key, if any part is not plainly healthy
-	waiting     record.Table[*model.Request]     // creation time, request's key
-	bookingsOn  record.Table[*model.Booking]     // sub-block's key, booking's key
-	needHealing record.Table[*model.Booking]     // pool, booking's key
-	booked      record.Table[timeline.Line]      // project, pool
-	automatic   record.Table[*model.Reservation] // machine type, project that may use it, reservation's key
-	onHost      record.Table[*model.Instance]    // host
-	consumers   record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
-	inUse       record.Table[int]                // reservation's key, sub-block
-	spots       record.Table[int]                // sub-block's key
-	unreserved  record.Table[*model.Instance]    // machine type, project, name
-	guestUses   record.Table[int]                // guest configuration's key
-	guestBytes  record.Table[int]                // project
-	withNames   record.Table[*model.Booking]     // booking's key, if it is a reservation's and has hosts by name
-	workIn      record.Table[*model.HostWork]    // sub-block's key, host
-	workEnds    record.Set[workEnd]
-	timers      record.Set[timer]
+	pools        map[model.PoolID]*pool
+	hostIn       record.Table[string]             // host: its sub-block's key
+	impaired     record.Table[*model.SubBlock]    // sub-block's key
+	unhealthy    record.Table[*model.SubBlock]    // sub-block's key, if any part is not plainly healthy
+	waiting      record.Table[*model.Request]     // creation time, request's key
+	bookingsOn   record.Table[*model.Booking]     // sub-block's key, booking's key
+	needHealing  record.Table[*model.Booking]     // pool, booking's key
+	booked       record.Table[timeline.Line]      // project, pool
+	automatic    record.Table[*model.Reservation] // machine type, project that may use it, reservation's key
+	onHost       record.Table[*model.Instance]    // host
+	consumers    record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
+	inUse        record.Table[int]                // reservation's key, sub-block
+	spots        record.Table[int]                // sub-block's key
+	unreserved   record.Table[*model.Instance]    // machine type, project, name
+	guestUses    record.Table[int]                // guest configuration's key
+	guestBytes   record.Table[int]                // project
+	withNames    record.Table[*model.Booking]     // booking's key, if it is a reservation's and has hosts by name
+	workIn       record.Table[*model.HostWork]    // sub-block's key, host
+	extensions   record.Table[*model.Request]     // the key of the reservation that it waits to extend
+	attachedGPUs record.Table[timeline.Line]      // project
+	waitlist     record.Set[waiter]
+	workEnds     record.Set[workEnd]
+	timers       record.Set[timer]
 
 	owner *timeline.Owner // marks the pools and lines that this state has copied for itself
 }
@@ -93,6 +99,8 @@ func (s *State) clone() *State {
 		guestConfigs: s.guestConfigs.Clone(), guestUses: s.guestUses.Clone(), guestBytes: s.guestBytes.Clone(),
 		hostWork: s.hostWork.Clone(), syncs: s.syncs.Clone(), enforcements: s.enforcements.Clone(), clearances: s.clearances.Clone(),
 		withNames: s.withNames.Clone(), workIn: s.workIn.Clone(), workEnds: s.workEnds.Clone(),
+		series: s.series.Clone(), spending: s.spending.Clone(), extensions: s.extensions.Clone(),
+		attachedGPUs: s.attachedGPUs.Clone(), waitlist: s.waitlist.Clone(),
 	}
 }
 
@@ -102,7 +110,8 @@ func (s *State) Records() iter.Seq[record.Record] {
 		_ = record.Each(s.subBlocks, yield) && record.Each(s.settings, yield) && record.Each(s.bookings, yield) &&
 			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) &&
 			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield) && record.Each(s.hostWork, yield) &&
-			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield)
+			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield) &&
+			record.Each(s.series, yield) && record.Each(s.spending, yield)
 	}
 }
 

@@ -15,6 +15,7 @@ const (
 	endInstance action = iota
 	endBooking
 	advanceSubBlock
+	advanceSeries
 	advanceRequest
 	nameBooking
 	startBooking
@@ -61,6 +62,8 @@ func (tx *Tx) runDue() {
 			tx.expire(tx.bookings.Get(t.key))
 		case advanceSubBlock:
 			tx.advanceSubBlock(tx.subBlocks.Get(t.key))
+		case advanceSeries:
+			tx.seriesDue(tx.series.Get(t.key))
 		case advanceRequest:
 			tx.advance(tx.requests.Get(t.key))
 		case nameBooking:
@@ -110,6 +113,9 @@ func requestTimer(r *model.Request) timer {
 	switch r.Stage {
 	case model.PendingApproval:
 		t.at = r.Window.End
+		if r.Flexibility != (model.Flexibility{}) {
+			t.at = lastMoment(r.LastStart())
+		}
 	case model.Approved:
 		t.at = r.LockTime()
 	case model.Locked:
@@ -120,6 +126,8 @@ func requestTimer(r *model.Request) timer {
 	}
 	return t
 }
+
+func seriesTimer(s *model.Series) timer { return timer{s.Due, advanceSeries, s.Key()} }
 
 func reminderTimer(r *model.Reminders) timer {
 	return timer{min(cmp.Or(r.End.Due, timeline.Forever), cmp.Or(r.Idle.Due, timeline.Forever)), remind, r.Key}

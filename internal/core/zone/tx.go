@@ -27,18 +27,30 @@ type Env struct {
 	// InventPools makes a pool appear when it is first used.
 	InventPools bool
 	Rules       Rules
+	// Starts, unless it is nil, lets a decision stop for a search. See NeedsSearch.
+	Starts Starts
 }
 
 // Tx is a zone in the middle of a decision. It reads as the state so far.
 type Tx struct {
 	*State
-	env Env
-	ids record.IDs
-	log record.Log
+	// before is the state that the decision began with.
+	before *State
+	env    Env
+	ids    record.IDs
+	log    record.Log
 	// poolsToHeal holds the pools where capacity failed or came back.
 	poolsToHeal map[model.PoolID]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
 	placements int
+	// searchEffort does the same for searches for a start.
+	searchEffort int
+	// onDemand counts the instances that have been given bookings of their own.
+	onDemand int
+	// unbooked is the reservation of the last request that was refused.
+	unbooked *model.Reservation
+	// freed holds the room that the waitlist has yet to be offered.
+	freed map[model.PoolID]freedRoom
 	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
 	fullOfSpots map[model.PoolID]int
 	// staleReminders holds the keys of the reservations whose reminders may be out of date.
@@ -49,7 +61,7 @@ type Tx struct {
 // Begin starts a decision. Timers that are due by env.Now must have been run.
 func (s *State) Begin(env Env) *Tx {
 	tx := &Tx{
-		State: s.clone(), env: env, ids: record.IDs(env.Seed),
+		State: s.clone(), before: s, env: env, ids: record.IDs(env.Seed),
 		poolsToHeal: map[model.PoolID]bool{}, fullOfSpots: map[model.PoolID]int{},
 	}
 	tx.Now = max(s.Now, env.Now)
@@ -71,11 +83,12 @@ func (tx *Tx) Finish() (*State, []record.Change) {
 }
 
 func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.poolsToHeal)+len(tx.staleReminders) > 0; tx.runDue() {
+	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReminders) > 0; tx.runDue() {
 		for _, pool := range slices.Sorted(maps.Keys(tx.poolsToHeal)) {
 			tx.healPool(pool)
 			delete(tx.poolsToHeal, pool)
 		}
+		tx.serveWaitlist()
 		tx.updateReminders()
 	}
 }
@@ -88,11 +101,20 @@ func (tx *Tx) change(changes ...record.Change) {
 	for _, c := range changes {
 		tx.log.Add(c)
 		tx.staleReminders = appendReservationKey(appendReservationKey(tx.staleReminders, c.Old), c.New)
+		if !tx.waitlist.Empty() {
+			tx.noteFreed(c)
+		}
+		if c.Kind == model.BookingKind {
+			tx.keepSpending(c)
+		}
 	}
 }
 
-// Warnings returns what the decision means for running work, in sentences for whoever asked for it.
-func (tx *Tx) Warnings() []string { return tx.warnings }
+// Warnings returns what the decision means for running work and for a project's budget, in sentences for whoever asked for it.
+func (tx *Tx) Warnings(project string) []string {
+	tx.warnOfLowBudget(project)
+	return tx.warnings
+}
 
 func (tx *Tx) warnf(format string, args ...any) {
 	const most = 10

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -26,6 +27,8 @@ type Call struct {
 	// Method names the call in the audit log.
 	Method     string
 	Permission string
+	// OrElse holds permissions that do in its place.
+	OrElse []string
 	// Path is the resource as the caller spelled it. A refusal repeats it and adds nothing.
 	Path string
 	// Zone is empty for a call outside any zone.
@@ -47,6 +50,8 @@ type Access struct {
 	State   *zone.State
 
 	control *Control
+	// starts holds what the searches for a write have found.
+	starts zone.Starts
 }
 
 // Authorize checks a call's permission before it looks anything up, so that a caller
@@ -67,7 +72,7 @@ func (c *Control) Authorize(ctx context.Context, call Call) (*Access, error) {
 	if call.Zone != "" {
 		a.State = a.World.Zone(call.Zone)
 	}
-	if err := a.Require(call.Permission); err != nil {
+	if err := a.authorize(); err != nil {
 		a.Refused(ctx, err)
 		return nil, err
 	}
@@ -96,6 +101,13 @@ func (a *Access) reauthorize(w *World) error {
 			return problem.NotFound("projects/" + was.ID)
 		}
 		a.Project = p
+	}
+	return a.authorize()
+}
+
+func (a *Access) authorize() error {
+	if slices.ContainsFunc(a.OrElse, a.Can) {
+		return nil
 	}
 	return a.Require(a.Permission)
 }

@@ -45,7 +45,9 @@ func (a *Access) Levels(ctx context.Context, r *model.Reservation, limit int) ([
 func (a *Access) Usage(ctx context.Context, q store.LedgerQuery, by []string) ([]*usage.Row, error) {
 	q.Window.End = min(q.Window.End, a.Now)
 	q.ByHost, q.ByUser = slices.Contains(by, "host"), slices.Contains(by, "user")
-	report, err := usage.New(q.Window, by)
+	report, err := usage.New(q.Window, by, func(zone string, pool model.PoolID) model.Prices {
+		return a.World.zone(zone).Settings(pool).Prices
+	})
 	if err != nil {
 		return nil, err
 	}

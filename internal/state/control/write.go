@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -47,7 +48,14 @@ var errAgain = errors.New("control: start again")
 
 // Write is the one way to change anything. It returns once the change is durable and visible.
 func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, error) {
+	a.starts = zone.Starts{}
 	op, err := a.write(ctx, cmd)
+	for zone.NeedsSearch(err) {
+		if err := a.Search(ctx, func() error { return a.starts.Search(ctx, err) }); err != nil {
+			return nil, err
+		}
+		op, err = a.write(ctx, cmd)
+	}
 	if !zone.NeedsExplaining(err) {
 		return op, err
 	}
@@ -139,7 +147,8 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	var diff auditDiff
 	err := cmd.Decide(tx)
 	for i := 0; err == nil && op != nil && i < len(tx.Zones); i++ {
-		op.Warnings = append(op.Warnings, tx.Zones[i].Warnings()...)
+		op.Warnings = append(op.Warnings, tx.Zones[i].Warnings(op.Project)...)
+		op.Message = strings.TrimSpace(op.Message + " " + tx.Zones[i].Quote(op.Project).String())
 	}
 	switch {
 	case err == nil && a.DryRun:
@@ -171,7 +180,10 @@ func (a *Access) begin(w *write, now timeline.Time, op *store.Operation) *Tx {
 			continue
 		}
 		env := w.world.env(now, w.seed(name))
-		env.Caller = a.Caller.Member
+		env.Caller, env.Starts = a.Caller.Member, a.starts
+		if tx.Global != nil {
+			env.Limits = tx.Global.Limits
+		}
 		tx.Zones = append(tx.Zones, w.world.zone(name).Begin(env))
 	}
 	return tx

@@ -33,6 +33,8 @@ type Operation struct {
 	Failure *problem.Error `json:"failure,omitempty"`
 	// Warnings is what the change means for running work.
 	Warnings []string `json:"warnings,omitempty"`
+	// Message tells the caller what became of a request that left something open, and what the change costs.
+	Message string `json:"message,omitempty"`
 }
 
 // requestKey includes the member, so that nobody learns of another's request by repeating its id.

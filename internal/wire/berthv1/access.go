@@ -30,7 +30,14 @@ type Limits struct {
 	// LongestBooking of zero is no limit.
 	LongestBooking   string `json:"longestBooking,omitempty"`
 	AutoApproveHosts *int   `json:"autoApproveHosts,omitempty"`
+	// MonthlyGPUHours is the budget for each calendar month in each zone. In an update, -1 removes it.
+	MonthlyGPUHours *int `json:"monthlyGpuHours,omitempty"`
+	// ReviewAboveHosts is the most hosts that can be had with no operator, by any way. In an update, -1 removes it.
+	ReviewAboveHosts *int `json:"reviewAboveHosts,omitempty"`
 }
+
+// NoLimit removes a limit.
+const NoLimit = -1
 
 // Policy is the role bindings on a project, an organization or the installation. An
 // update with an etag fails if the policy has changed since that was read.

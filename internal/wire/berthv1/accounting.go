@@ -31,6 +31,8 @@ type Usage struct {
 	DeliveredGPUHours  float64 `json:"deliveredGpuHours"`
 	UsedGPUHours       float64 `json:"usedGpuHours"`
 	IdleGPUHours       float64 `json:"idleGpuHours"`
+	// Cost is that of the delivered GPU-hours, each at the price that its pool had at the time.
+	Cost float64 `json:"cost,omitempty"`
 }
 
 // Webhook is an address that is told of events.

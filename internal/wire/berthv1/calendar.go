@@ -38,17 +38,27 @@ type BookingQuery struct {
 	AtRisk  bool   `json:"atRisk,omitempty"`
 }
 
-// Extension moves the end of a running booking.
+// Extension moves the end of a booking, to a time or by a duration.
 type Extension struct {
-	EndTime string `json:"endTime"`
+	EndTime string `json:"endTime,omitempty"`
+	By      string `json:"by,omitempty"`
+}
+
+// Shrinking gives back all but some of a booking's hosts.
+type Shrinking struct {
+	Count int `json:"count"`
 }
 
 // Effect is what a decision books, and what it moves to make room.
 type Effect struct {
 	Booking Booking `json:"booking"`
 	Moves   []Move  `json:"moves"`
-	// Warnings is what it means for running work.
+	// Warnings is what it means for running work, and for the project's budget.
 	Warnings []string `json:"warnings,omitempty"`
+	// Cost is what it adds to the bill at today's price. It is negative for time given back.
+	Cost float64 `json:"cost,omitempty"`
+	// WaitingRequest is set if an extension waits for an operator, and names the request to approve.
+	WaitingRequest string `json:"waitingRequest,omitempty"`
 }
 
 // Move is a booking that has not started, put in other sub-blocks. Its promise is unchanged.
@@ -63,8 +73,15 @@ type Move struct {
 type RequestQuery struct {
 	Zone    string `json:"zone,omitempty"`
 	Project string `json:"project,omitempty"`
+	Name    string `json:"name,omitempty"`
 	// Waiting keeps only those that need a decision.
 	Waiting bool `json:"waiting,omitempty"`
+}
+
+// OwnRequestQuery narrows the list of one project's requests.
+type OwnRequestQuery struct {
+	Zone string `json:"zone,omitempty"`
+	Name string `json:"name,omitempty"`
 }
 
 // Request is a future reservation, with what Google's form of it has no field for.
@@ -86,6 +103,20 @@ type Request struct {
 	// Reason is the one given for the latest decision.
 	Reason  string `json:"reason,omitempty"`
 	History []Step `json:"history"`
+	// Asker is the member who last submitted or amended it.
+	Asker string `json:"asker,omitempty"`
+	// LatestStartTime and Waitlist are what it will settle for, until it is granted.
+	LatestStartTime string `json:"latestStartTime,omitempty"`
+	Waitlist        bool   `json:"waitlist,omitempty"`
+	// WaitlistPlace is present while it lacks only room, and counts from 1 in its pool.
+	WaitlistPlace int `json:"waitlistPlace,omitempty"`
+	// LikelyStartTime is the earliest start that the calendar now has for it. A list gives it for the first 20 that wait.
+	LikelyStartTime string `json:"likelyStartTime,omitempty"`
+	// Series names the one that it is a date of. With SeriesRule, deciding on it decides on the whole series.
+	Series     string `json:"series,omitempty"`
+	SeriesRule string `json:"seriesRule,omitempty"`
+	// Extends names the running reservation that it asks to keep until its end.
+	Extends string `json:"extends,omitempty"`
 	// Fits is present for a waiting request, with either Effect or Refusal. Only an operator sees it.
 	Fits    *bool   `json:"fits,omitempty"`
 	Effect  *Effect `json:"effect,omitempty"`
@@ -159,7 +190,8 @@ type Outlook struct {
 	Hosts       int    `json:"hosts"`
 	FirstDay    string `json:"firstDay"`
 	// Free holds, for each day, the fewest hosts for sale at any instant of it.
-	Free []int `json:"free"`
+	Free            []int   `json:"free"`
+	PricePerGPUHour float64 `json:"pricePerGpuHour,omitempty"`
 }
 
 // Clock is the time that the rules see.

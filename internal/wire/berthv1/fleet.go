@@ -126,6 +126,8 @@ type PoolSettings struct {
 	SparesPerSubBlock *int   `json:"sparesPerSubBlock,omitempty"`
 	SparesPerPool     *int   `json:"sparesPerPool,omitempty"`
 	FailureCapPercent *int   `json:"failureCapPercent,omitempty"`
+	// PricePerGPUHour holds from when it is set. Zero is no price.
+	PricePerGPUHour *float64 `json:"pricePerGpuHour,omitempty"`
 }
 
 // HealthChange names hosts, and sub-blocks whose interconnect is meant. A host may be a list with ranges.

@@ -44,6 +44,7 @@ type operation struct {
 	ID         string          `yaml:"operationId"`
 	Summary    string          `yaml:"summary"`
 	Permission string          `yaml:"x-permission"`
+	OrElse     []string        `yaml:"x-or-permission,omitempty,flow"`
 	Parameters []parameter     `yaml:"parameters,omitempty"`
 	Body       *body           `yaml:"requestBody,omitempty"`
 	Responses  map[string]body `yaml:"responses"`
@@ -99,7 +100,7 @@ func (d *document) operation(rt operator.Route) operation {
 	content := func(description string, t reflect.Type) body {
 		return body{description, map[string]map[string]*schema{"application/json": {"schema": d.schema(t)}}}
 	}
-	op := operation{ID: rt.Method, Summary: rt.Summary, Permission: rt.Permission, Responses: map[string]body{
+	op := operation{ID: rt.Method, Summary: rt.Summary, Permission: rt.Permission, OrElse: rt.OrElse, Responses: map[string]body{
 		"200": content("Done.", rt.Output), "default": content("Refused.", reflect.TypeFor[gce.ErrorBody]()),
 	}}
 	if rt.Output == reflect.TypeFor[operator.Download]() {

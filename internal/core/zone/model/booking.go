@@ -37,6 +37,8 @@ type Booking struct {
 	Turnaround time.Duration `json:"turnaround,omitempty"`
 	// Shape is the promise made to a dense booking.
 	Shape planner.Shape `json:"shape,omitzero"`
+	// AttachedGPUs is how many each host has beyond those that its machine type has built in.
+	AttachedGPUs int `json:"attachedGpus,omitempty"`
 	// KeepsFailed means that a failed host stays, rather than being swapped.
 	KeepsFailed bool          `json:"keepsFailed,omitempty"`
 	Stage       BookingStage  `json:"stage"`

@@ -38,6 +38,7 @@ type PoolSettings struct {
 	IdleNotice time.Duration `json:"idleNotice,omitempty"`
 	// ClearAfter is the notice that foreign work on a booking's hosts gets before it is removed. With nil, none ever is.
 	ClearAfter *time.Duration `json:"clearAfter,omitempty"`
+	Prices     Prices         `json:"prices,omitempty"`
 }
 
 // NameAhead returns how long before its start a booking's hosts get names. Work can be warned only once they have.

@@ -111,8 +111,9 @@ type Request struct {
 	Ticket int64 `json:"ticket,omitempty"`
 	// Waitlisted means that it has what approval it needs, and lacks only room.
 	Waitlisted bool `json:"waitlisted,omitempty"`
-	// Series is the name of the series that it is a date of.
-	Series string `json:"series,omitempty"`
+	// Series names the series that it is for, and SeriesDate the date, wherever that has moved.
+	Series     string        `json:"series,omitempty"`
+	SeriesDate timeline.Time `json:"seriesDate,omitempty"`
 	// Extends is set if it asks only to keep a running reservation until its own end.
 	Extends *Extended `json:"extends,omitempty"`
 	// Loosened means that the approver waived the dense shape.
@@ -199,7 +200,9 @@ func (r *Request) MoveTo(start timeline.Time) {
 }
 
 // Editable reports whether the request's author may change it.
-func (r *Request) Editable() bool { return r.InStage(Drafting, Declined, Approved, Locked) }
+func (r *Request) Editable() bool {
+	return r.Extends == nil && r.InStage(Drafting, Declined, Approved, Locked)
+}
 
 // Cancellable reports whether the request may be withdrawn.
 func (r *Request) Cancellable() bool { return r.InStage(Drafting, PendingApproval, Declined, Approved) }

@@ -1,0 +1,154 @@
+package operator
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+func effect(tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
+	return &berthv1.Effect{
+		Booking:  booking(tx.State, tx.BookingOf(res)),
+		Warnings: tx.Warnings(res.Project),
+		Cost:     money(tx.Quote(res.Project).Cost),
+		Moves: convert(tx.Moves(res), func(m zone.Move) berthv1.Move {
+			project, name := m.To.Holder.Project, m.To.Holder.Name
+			return berthv1.Move{Project: project, Name: name, From: convert(m.From.Plan, share), To: convert(m.To.Plan, share)}
+		}),
+	}
+}
+
+func listBookings(c *call, in *berthv1.BookingQuery) (berthv1.List[berthv1.Booking], error) {
+	wanted, err := c.projectID(in.Project)
+	if err != nil {
+		return berthv1.List[berthv1.Booking]{}, err
+	}
+	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Booking) {
+		source := z.Bookings
+		if in.AtRisk {
+			source = z.Risks
+		}
+		for _, b := range source() {
+			if project := b.Holder.Project; b.Holder.IsTenant() && cmp.Or(wanted, project) == project {
+				all = append(all, booking(z, b))
+			}
+		}
+		return all
+	})
+}
+
+// listOwnBookings leaves out what only an operator sees.
+func listOwnBookings(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Booking], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Booking {
+		return convert(z.BookingsOf(c.Project.ID), func(b *model.Booking) berthv1.Booking { return forOwner(booking(z, b)) })
+	})
+}
+
+func forOwner(b berthv1.Booking) berthv1.Booking {
+	b.Plan, b.DeliveryCause = []berthv1.Share{}, ""
+	return b
+}
+
+// What lets a project's member change its bookings, beside the permission on a reservation for the change itself.
+const (
+	operatesBookings = "berth.bookings.update"
+	updatesRequests  = "compute.futureReservations.update"
+)
+
+// changeBooking runs a change to a booking as whoever the caller is to it. The permission to update requests covers only theirs.
+func (c *call) changeBooking(ownersPermission string, decide func(*zone.Tx, zone.Party) error) error {
+	return c.changeIfMatch(func(tx *zone.Tx) error {
+		if c.Can(operatesBookings) {
+			return decide(tx, zone.ByOperator)
+		}
+		if res, err := tx.BookedReservation(c.Project.ID, c.Target.Reservation); err == nil && res.Origin == nil {
+			if err := c.Require(ownersPermission); err != nil {
+				return err
+			}
+		}
+		return decide(tx, zone.ByOwner)
+	})
+}
+
+func effectFor(by zone.Party, tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
+	out := effect(tx, res)
+	if by == zone.ByOwner {
+		out.Booking, out.Moves = forOwner(out.Booking), []berthv1.Move{}
+	}
+	return out
+}
+
+func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err error) {
+	var longer time.Duration
+	end, err := gce.ParseTime("endTime", in.EndTime)
+	switch err := cmp.Or(err, readDuration(&longer, "by", in.By)); {
+	case err != nil:
+		return nil, err
+	case in.EndTime == "" && in.By == "":
+		return nil, problem.Invalid("endTime", "", "A time is required.")
+	case in.EndTime != "" && in.By != "":
+		return nil, problem.Invalid("by", in.By, "Give endTime or by, not both.")
+	}
+	err = c.changeBooking("compute.reservations.update", func(tx *zone.Tx, by zone.Party) (err error) {
+		res, err := tx.BookedReservation(c.Project.ID, c.Target.Reservation)
+		if err != nil {
+			return err
+		}
+		end, waiting := cmp.Or(end, tx.EndOf(res).Add(longer)), (*model.Request)(nil)
+		if by == zone.ByOperator {
+			res, err = tx.Extend(res.Project, res.Name, end)
+		} else {
+			res, waiting, err = tx.AskExtension(res.Project, res.Name, end)
+		}
+		if err != nil {
+			return err
+		}
+		if out = effectFor(by, tx, res); waiting != nil {
+			out.WaitingRequest = waiting.Name
+		}
+		return nil
+	})
+	return out, err
+}
+
+func shrinkBooking(c *call, in *berthv1.Shrinking) (out *berthv1.Effect, err error) {
+	err = c.changeBooking("compute.reservations.resize", func(tx *zone.Tx, by zone.Party) error {
+		res, err := tx.Shrink(c.Project.ID, c.Target.Reservation, in.Count, by)
+		if err == nil {
+			out = effectFor(by, tx, res)
+		}
+		return err
+	})
+	return out, err
+}
+
+func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
+	err = c.changeBooking("compute.reservations.delete", func(tx *zone.Tx, by zone.Party) error {
+		err := tx.End(c.Project.ID, c.Target.Reservation, by)
+		out.Warnings = tx.Warnings(c.Project.ID)
+		return err
+	})
+	return out, err
+}
+
+func booking(z *zone.State, b *model.Booking) berthv1.Booking {
+	delivery := view.DeliveryOf(z, b)
+	return berthv1.Booking{
+		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
+		MachineType: b.Pool.MachineType(), Count: b.Count(),
+		Stage: string(b.Stage), Dense: b.Shape.Blocks > 0, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
+		Plan: convert(b.Plan, share), Short: z.Shortfall(b),
+		Delivery: delivery.State, DeliveryCause: delivery.Cause,
+	}
+}
+
+func share(s model.Share) berthv1.Share {
+	return berthv1.Share{SubBlock: s.SubBlock, Count: s.Count, Hosts: hostlist.Compress(s.Hosts)}
+}

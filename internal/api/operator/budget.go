@@ -1,0 +1,27 @@
+package operator
+
+import (
+	"cmp"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func showBudget(c *call, in *berthv1.BudgetQuery) (berthv1.List[berthv1.Budget], error) {
+	months, monthly := cmp.Or(in.Months, 3), c.Project.Limits.MonthlyGPUHours
+	if err := problem.CheckRange("months", months, 1, 120); err != nil {
+		return berthv1.List[berthv1.Budget]{}, err
+	}
+	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Budget) {
+		for t := c.Now; len(all) < months && (z.HasHosts() || in.Zone != ""); t = t.Month().End {
+			b := z.BudgetIn(c.Project.ID, t, *cmp.Or(monthly, new(0)), c.World.Global.Catalog)
+			row := berthv1.Budget{Project: b.Project, Zone: z.Name, Month: t.Std().Format("2006-01"), ChargedGPUHours: hours(b.Charged)}
+			if monthly != nil {
+				row.BudgetGPUHours, row.LeftGPUHours, row.Low = monthly, new(hours(b.Left())), b.Low()
+			}
+			all = append(all, row)
+		}
+		return all
+	})
+}

@@ -1,0 +1,127 @@
+package operator
+
+import (
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// mostLikelyStarts is for how many requests one list searches the calendar.
+const mostLikelyStarts = 20
+
+func listRequests(c *call, in *berthv1.RequestQuery) (berthv1.List[berthv1.Request], error) {
+	project, err := c.projectID(in.Project)
+	if err != nil {
+		return berthv1.List[berthv1.Request]{}, err
+	}
+	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Request) {
+		places := z.WaitlistPlaces()
+		for r := range z.Requests(project, "") {
+			switch {
+			case in.Name != "" && r.Name != in.Name:
+			case r.Waiting() && c.r.Context().Err() == nil:
+				all = append(all, c.preview(z, r))
+			case !in.Waiting:
+				all = append(all, c.requestInLine(z, r, places[r.Key()]))
+			}
+		}
+		return all
+	})
+}
+
+// requestInLine returns a request with its place on the waitlist, if it has one, and its likely start.
+func (c *call) requestInLine(z *zone.State, r *model.Request, place int) berthv1.Request {
+	out := request(z, r)
+	if out.WaitlistPlace = place; place > 0 && c.likelyStarts < mostLikelyStarts {
+		c.likelyStarts++
+		_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
+			out.LikelyStartTime = gce.UTC(c.Scratch(z).LikelyStart(c.r.Context(), r))
+			return nil
+		})
+	}
+	return out
+}
+
+// preview returns a waiting request with what would happen if it were approved next.
+func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
+	out, tx := request(z, r), c.Scratch(z)
+	var approved *model.Request
+	err := c.Search(c.r.Context(), func() (err error) {
+		approved, err = tx.Approve(r.Project, r.Name, false)
+		return err
+	})
+	switch {
+	case err != nil && problem.As(err) == nil: // the caller has hung up
+	case err != nil:
+		out.Fits, out.Refusal = new(false), gce.Message(problem.As(c.Explain(c.r.Context(), err)))
+	case tx.ReservationOfRequest(approved) == nil:
+		out.Fits, out.Refusal = new(false), approved.Note()
+	default:
+		out.Fits, out.Effect = new(true), effect(tx, tx.ReservationOfRequest(approved))
+	}
+	return out
+}
+
+func listOwnRequests(c *call, in *berthv1.OwnRequestQuery) (berthv1.List[berthv1.Request], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Request) {
+		places := z.WaitlistPlaces()
+		for r := range z.Requests(c.Project.ID, "") {
+			if in.Name == "" || r.Name == in.Name {
+				all = append(all, c.requestInLine(z, r, places[r.Key()]))
+			}
+		}
+		return all
+	})
+}
+
+func approveRequest(c *call, in *berthv1.Approval) (out berthv1.Request, err error) {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
+		r, err := tx.Approve(c.Project.ID, c.r.PathValue("name"), in.LoosenDense)
+		if err != nil {
+			return err
+		}
+		out = request(tx.State, r)
+		out.WaitlistPlace = tx.WaitlistPlace(r)
+		if res := tx.ReservationOfRequest(r); res != nil {
+			out.Effect = effect(tx, res)
+		}
+		return nil
+	})
+	return out, err
+}
+
+func declineRequest(c *call, in *berthv1.Declination) (out berthv1.Request, err error) {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
+		r, err := tx.Decline(c.Project.ID, c.r.PathValue("name"), in.Reason)
+		if err == nil {
+			out = request(tx.State, r)
+		}
+		return err
+	})
+	return out, err
+}
+
+func request(z *zone.State, r *model.Request) berthv1.Request {
+	spec := r.Latest()
+	out := berthv1.Request{
+		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: spec.Full.MachineType, Count: spec.Count,
+		Dense: spec.Deployment == model.Dense && !r.Loosened, StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End),
+		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(spec.Window)), OpenEnded: !r.LatestOptions().AutoDelete,
+		Reservation: r.Reservation, Reason: r.Note(), Asker: r.Asker,
+		LatestStartTime: gce.UTC(r.LatestStart), Waitlist: r.Waitlist, Series: r.Series,
+		History: convert(r.History, func(s model.Step) berthv1.Step {
+			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note}
+		}),
+	}
+	if s := z.SeriesProposedBy(r); s != nil {
+		out.SeriesRule = s.Rule.Text + " in " + s.Rule.TimeZone
+	}
+	if res := z.ReservationOfRequest(r); r.Extends != nil {
+		out.Extends = r.Extends.Name
+	} else if res != nil && r.HasStarted() && r.Amendment != nil {
+		out.Extends = res.Name
+	}
+	return out
+}

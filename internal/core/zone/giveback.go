@@ -1,0 +1,118 @@
+package zone
+
+import (
+	"cmp"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// Party is who changes a booking, in the words that its request's history uses.
+type Party string
+
+// The parties to a booking.
+const (
+	ByOwner    Party = "its owner"
+	ByOperator Party = "an operator"
+)
+
+// BookedReservation finds a reservation by its own name or by its request's.
+func (s *State) BookedReservation(project, name string) (*model.Reservation, error) {
+	res, err := s.Reservation(project, name)
+	r := record.Find(s.requests, project+"/", name)
+	switch {
+	case err == nil || r == nil:
+		return res, err
+	case s.ReservationFor(r) != nil:
+		return s.ReservationFor(r), nil
+	case r.InStage(model.Drafting, model.PendingApproval):
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and has no hosts yet.", r.Name, r.Stage)
+	}
+	return nil, err
+}
+
+// End gives up all that is left of a reservation, named by itself or by its request. One that
+// runs is deleted as if its time had come, and a request that has not started is cancelled, locked or not.
+func (tx *Tx) End(project, name string, by Party) error {
+	note := "Ended early by " + string(by) + "."
+	old, err := tx.BookedReservation(project, name)
+	if r := record.Find(tx.requests, project+"/", name); err != nil && r != nil && r.Stage == model.PendingApproval {
+		tx.cancel(r, note)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	b := tx.BookingOf(old)
+	if b.Stage != model.Started {
+		tx.cancel(tx.requestFor(old), note)
+		return nil
+	}
+	tx.warnOfLosing(b, b.Slots())
+	tx.warnOfEvicting(tx.InUse(old))
+	tx.dropExtension(old)
+	res := *old
+	tx.endRequestAt(&res, tx.Now, note)
+	tx.removeReservation(old)
+	return nil
+}
+
+func (tx *Tx) warnOfEvicting(instances int) {
+	if instances > 0 {
+		tx.warnf("Instances that lose their reserved hosts, and are stopped unless they can run elsewhere: %d.", instances)
+	}
+}
+
+// Shrink gives back all but count of a reservation's hosts, at any time, and lowers its request's count to match.
+func (tx *Tx) Shrink(project, name string, count int, by Party) (*model.Reservation, error) {
+	const field = "count"
+	old, err := tx.BookedReservation(project, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case count < 1:
+		return nil, problem.Invalid(field, count, "It must be at least 1. To give all the hosts back, end the booking.")
+	case count > old.Count:
+		return nil, problem.Invalid(field, count, "The booking has only %d hosts.", old.Count)
+	case count == old.Count:
+		return old, nil
+	}
+	res, b := *old, tx.BookingOf(old)
+	res.Count = count
+	if b.Stage == model.Started {
+		if err := tx.checkUse(old, field, count); err != nil {
+			return nil, err
+		}
+		tx.shrink(&res, b, old.Count-count)
+	} else {
+		tx.put(&res)
+		tx.put(trimmed(b, count))
+		tx.poolsToHeal[b.Pool] = true
+	}
+	tx.shrinkRequests(&res, by)
+	return &res, nil
+}
+
+// shrinkRequests gives a reservation's count to the request that it runs under, and to one for extending it.
+func (tx *Tx) shrinkRequests(res *model.Reservation, by Party) {
+	note := "Shrunk by " + string(by) + "."
+	if old := tx.extensions.Get(res.Key()); old != nil {
+		r := *old
+		r.Count = res.Count
+		tx.setStage(r, r.Stage, note)
+	}
+	old := tx.requestFor(res)
+	if old == nil || old.Window.End <= tx.Now {
+		return
+	}
+	r := *old
+	r.Count, r.Delivered = res.Count, min(r.Delivered, res.Count)
+	if cmp.Or(old.Amendment, &model.RequestSpec{}).Count == old.Count {
+		r.Amendment = new(*old.Amendment)
+		r.Amendment.Count = res.Count
+	}
+	if tx.setStage(r, r.Stage, note); r.HasStarted() {
+		tx.deliver(res)
+	}
+}

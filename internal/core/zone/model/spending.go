@@ -1,0 +1,17 @@
+package model
+
+import "github.com/berth/berth/internal/base/timeline"
+
+// SpendingKind is the kind under which a project's spending is stored.
+const SpendingKind = "spending"
+
+// Spending is what a project has had in a month that its bookings no longer show, because they have ended or
+// changed. A booking that has grown shows more than was had, and counts against it.
+type Spending struct {
+	Project         string        `json:"project"`
+	Month           timeline.Time `json:"month"`
+	GPUMilliseconds int64         `json:"gpuMilliseconds"`
+}
+
+// Identity implements record.Record.
+func (s *Spending) Identity() (kind, key string) { return SpendingKind, s.Project }

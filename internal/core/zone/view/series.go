@@ -1,0 +1,46 @@
+package view
+
+import (
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// How much of a series is shown: the dates of the recent past, and so many that have no request yet.
+const (
+	recentDates   = 31 * timeline.Day
+	upcomingDates = 10
+)
+
+// Date is one date of a series, with what has become of it.
+type Date struct {
+	// Start is zero if it is skipped.
+	Date, Start timeline.Time
+	Status      string
+	// Request is nil if it has none.
+	Request *model.Request
+}
+
+// DatesOf returns a series' recent and coming dates.
+func DatesOf(s *zone.State, series *model.Series, now timeline.Time) (dates []Date) {
+	requests, upcoming := map[timeline.Time]*model.Request{}, 0
+	for _, r := range s.RequestsOf(series) {
+		requests[r.SeriesDate] = r
+	}
+	for date := range series.Rule.After(now.Add(-recentDates)) {
+		d := Date{Date: date, Start: series.StartOf(date), Status: "UPCOMING", Request: requests[date]}
+		if upcoming += btoi(date > series.Through); upcoming > upcomingDates || upcoming > 0 && series.Stage == model.Declined {
+			break
+		}
+		switch {
+		case d.Request != nil && d.Request.Waitlisted:
+			d.Start, d.Status = d.Request.Window.Start, "WAITLISTED"
+		case d.Request != nil:
+			d.Start, d.Status = d.Request.Window.Start, string(d.Request.Status())
+		case d.Start == 0 || date <= series.Through:
+			d.Start, d.Status = 0, "SKIPPED"
+		}
+		dates = append(dates, d)
+	}
+	return dates
+}
