@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,6 +22,7 @@ func TestKubernetes(t *testing.T) {
 	cluster := startScheduledKubernetes(t)
 	t.Run("WalkThrough", func(t *testing.T) { kubernetesWalkThrough(t, cluster.in(t)) })
 	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster.api) })
+	t.Run("FirstRole", func(t *testing.T) { kubernetesKeepsWorkingUnderTheFirstRole(t, cluster.in(t)) })
 	t.Run("Delivers", func(t *testing.T) { kubernetesDelivers(t, cluster.in(t)) })
 }
 
@@ -160,6 +162,46 @@ func kubernetesFollowsBerth(t *testing.T, cluster *rig.Kubernetes) {
 	s.sync(kube).says("node/node003 -taint closed")
 	s.run(snapshot).is(untouched)
 	s.run(allQueues).is("resourceflavor.kueue.x-k8s.io/theirs")
+}
+
+// firstRole is all that the first release's deploy/sync-kubernetes.yaml let the sync do.
+const firstRole = `rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [topologies, resourceflavors, clusterqueues], verbs: [list, create, patch, delete]}`
+
+func kubernetesKeepsWorkingUnderTheFirstRole(t *testing.T, k *busyKubernetes) {
+	s, _ := production(t, "--sandbox", "--clock=2027-01-01", "--fleet=../examples/fleet.csv")
+	s.with("CLOUDSDK_COMPUTE_ZONE=" + zone).useKubernetes(k.api)
+	s.installKueue()
+	site := kubeSite{session: s, k: k}
+	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
+	k.call(http.MethodPatch, rbac+"clusterroles/berth-sync", firstRole, nil)
+	k.call(http.MethodDelete, rbac+"namespaces/berth/rolebindings/berth-sync", "", nil)
+	intruder := k.submit(outsiders, 4, "nodeName: node001")
+	defer k.Finish(intruder)
+	s.run("berth pools update " + a4x + " --clear-after=1m")
+	s.reserve("team-a", "r", 2, "")
+
+	t.Log("nodes and queues are kept, and nothing is vouched for or evicted")
+	site.pass().says("apply this version's deploy/sync-kubernetes.yaml", "create clusterqueue/berth.team-a.r")
+	s.nodesOf("team-a", "r", "node[001-002]")
+	s.run("berth clock advance 1h")
+	running := rig.Start(t, s.env, append([]string{"berth", "sync", "--interval=100ms"}, k.SyncArgs()...)...)
+	logged := func(text string) { running.Await(func() bool { return strings.Contains(running.Log(), text) }) }
+	logged("in step")
+	k.call(http.MethodPatch, "/api/v1/nodes/node002", "spec: {taints: null}", nil)
+	logged("node/node002")
+	site.wantDelivery("^UNENFORCED .*may not list and watch pods")
+	site.wantAlive(intruder, true)
+	if log := running.Log(); strings.Count(log, "WARN") != 1 || strings.Contains(log, "ERROR") {
+		t.Errorf("want one warning and no error:\n%s", log)
+	}
+
+	t.Log("the wider role counts without a restart")
+	k.kubectl("apply", "-f", "../deploy/sync-kubernetes.yaml")
+	logged(intruder)
+	running.Await(func() bool { return strings.HasPrefix(site.delivery(), "OCCUPIED") })
+	site.wantAlive(intruder, true)
 }
 
 func decodeKueue(s *session, export string) {

@@ -240,3 +240,26 @@ func TestSlurmHandsHostsOver(t *testing.T) {
 	s.passUntilDelivered()
 	s.wantUsable("team-b", "next", "n1", "n2")
 }
+
+// slowScontrol leaves Slurm's schedulers time to run after a booking's reservation has been deleted.
+const slowScontrol = `#!/bin/sh
+scontrol "$@" || exit
+case "$*" in "delete ReservationName=berth_team"*) sleep 2.5 ;; esac
+`
+
+func TestSlurmStartsNoWaitingJobWhileHostsChangeHands(t *testing.T) {
+	s := newSlurmSite(t, 1)
+	s.book("team-a", "r", 1, "")
+	s.pass()
+	waiting := s.slurm.Intrude("n1")
+	s.run("berth compute reservations delete r --project=team-a --quiet")
+	s.book("team-b", "next", 1, "")
+	s.write("slow", slowScontrol)
+	s.run("chmod +x slow")
+	// Slurm lowers the case of a job's account, so the map's must be too.
+	s.run("berth sync slurm --once --scontrol=./slow --accounts=team-b=Team-B").says("delete berth_team-a_r", "create berth_team-b_next")
+	if state := s.job(waiting, "State"); state != "PENDING" {
+		t.Errorf("the outsider's job is %s", state)
+	}
+	s.wantUsable("team-b", "next", "n1")
+}

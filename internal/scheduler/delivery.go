@@ -60,7 +60,13 @@ func (p *pass) enforcements(nodes map[string]Node, errEnforce error) (all []bert
 
 // carryOut warns and removes foreign work. It removes none for a reservation that its holder could not use
 // anyway, or that has left those hosts since the order was given.
-func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order) (outcomes []berthv1.OrderOutcome) {
+func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work) (outcomes []berthv1.OrderOutcome) {
+	leaving := map[string]bool{}
+	for i := range work {
+		if work[i].Leaving {
+			leaving[work[i].ID] = true
+		}
+	}
 	byKey := map[string]*Reservation{}
 	for i, r := range p.schedule.Reservations {
 		byKey[r.Key()] = &p.schedule.Reservations[i]
@@ -69,12 +75,17 @@ func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order) (outcomes [
 		if !byKey[order.Reservation].hasAny(order.Hosts) || order.Action == berthv1.Remove && p.report.Cause(order.Reservation) != "" {
 			continue
 		}
+		outcome := berthv1.OrderOutcome{ID: order.ID, Run: order.Run}
+		// Berth repeats the order for as long as the work is there.
+		if order.Action == berthv1.Remove && leaving[order.ID] {
+			outcomes = append(outcomes, outcome)
+			continue
+		}
 		change := Change{Action: "warn", Object: order.ID, Detail: fmt.Sprintf("%s needs %s at %s", order.Reservation, order.Hosts, order.RemoveTime)}
 		do := func() error { return p.scheduler.Warn(ctx, order) }
 		if order.Action == berthv1.Remove {
 			change.Action, do = "remove", func() error { return p.scheduler.Remove(ctx, order) }
 		}
-		outcome := berthv1.OrderOutcome{ID: order.ID, Run: order.Run}
 		if err := p.report.Make(change, do); err != nil {
 			outcome.Failure = errors.Unwrap(err).Error()
 		}

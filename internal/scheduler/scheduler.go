@@ -19,7 +19,7 @@ import (
 type Scheduler interface {
 	// Name names its sync in Berth, and starts the reason of each failure that it reports.
 	Name() string
-	// Observe reads the scheduler. It fails rather than return a part, or what may be out of date.
+	// Observe reads the scheduler. It fails rather than return what may be out of date, or a part without saying so.
 	Observe(ctx context.Context, schedule *Schedule) (*Observation, error)
 	// Enforce brings what was last observed in line with the schedule, and notes that in the report. It returns
 	// an error only if no reservation can be counted on, and gives Report.Unenforced each one that cannot.
@@ -35,6 +35,8 @@ type Observation struct {
 	// Nodes holds every node, in the zone or not, by name.
 	Nodes map[string]Node
 	Work  []Work
+	// Blind is why the sync may not see work, and what to do about it. It is empty if Work is all that there is.
+	Blind string
 }
 
 // Node is what a scheduler says of a host. Neither field tells of a mark that Berth has made.
@@ -49,6 +51,8 @@ type Node struct {
 type Work struct {
 	berthv1.Work
 	Nodes []string
+	// Leaving means that it has been told to stop, and has yet to let go of its nodes.
+	Leaving bool
 }
 
 // Options says how passes are made.
@@ -86,6 +90,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(err, p.reportEnforcement(ctx, berthv1.EnforcementReport{Failure: err.Error()}))
 	}
+	if seen.Blind != "" {
+		return p.runBlind(ctx, seen)
+	}
 	// Work goes first, so that healing knows which hosts are busy.
 	outcome, errWork := p.reportWork(ctx, seen)
 	if errWork != nil {
@@ -100,13 +107,25 @@ func (p *pass) run(ctx context.Context) (err error) {
 	errEnforce := p.scheduler.Enforce(ctx, p.schedule, p.report)
 	result := berthv1.EnforcementReport{Reservations: p.enforcements(seen.Nodes, errEnforce)}
 	if errEnforce == nil {
-		result.Orders = p.carryOut(ctx, outcome.Orders)
+		result.Orders = p.carryOut(ctx, outcome.Orders, seen.Work)
 	}
 	// Without its work Berth cannot tell whether a booking is delivered, so then the sync is left to fall silent.
 	if errWork != nil {
 		return errEnforce
 	}
 	return errors.Join(errEnforce, p.reportEnforcement(ctx, result))
+}
+
+// runBlind holds what is booked, but vouches for no booking. It reports no work, so it gets no order to remove any.
+func (p *pass) runBlind(ctx context.Context, seen *Observation) (err error) {
+	p.report.Warnf("the sync removes no work, and bookings read UNENFORCED: %s", seen.Blind)
+	errReport := p.reportEnforcement(ctx, berthv1.EnforcementReport{Failure: seen.Blind})
+	if p.reportHealth(ctx, seen.Nodes) && !p.DryRun {
+		if p.schedule, err = Fetch(ctx, p.berth, p.Query); err != nil {
+			return err
+		}
+	}
+	return errors.Join(p.scheduler.Enforce(ctx, p.schedule, p.report), errReport)
 }
 
 func (p *pass) checkNodes(nodes map[string]Node) error {

@@ -72,7 +72,7 @@ func (c *Cluster) listAccess(ctx context.Context, schedule *scheduler.Schedule, 
 		old, err = typed[accessList](stored)
 	}
 	if err != nil {
-		if !apierrors.IsNotFound(err) {
+		if !apierrors.IsNotFound(err) && !c.explained(err) {
 			report.Warnf("the admission policy, if it is installed, is not kept up to date: %v", err)
 		}
 		return

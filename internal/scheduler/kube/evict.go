@@ -106,7 +106,7 @@ func (c *Cluster) Warn(ctx context.Context, order berthv1.Order) error {
 // Remove implements scheduler.Scheduler. A pod that is already going is left its grace period.
 func (c *Cluster) Remove(ctx context.Context, order berthv1.Order) error {
 	p, err := c.ordered(order)
-	if err != nil || p.terminating || c.done[p.uid].evicted {
+	if err != nil || c.leaving(p) {
 		return err
 	}
 	body, _ := json.Marshal(eviction{ // strings always encode
@@ -141,7 +141,7 @@ func (c *Cluster) warnOfEnds(ctx context.Context, schedule *scheduler.Schedule, 
 	left := endNoticesPerPass
 	for _, p := range c.pods {
 		r := ending[p.node]
-		if r == nil || p.terminating || c.done[p.uid].toldOf.Equal(r.End) {
+		if r == nil || c.leaving(p) || c.done[p.uid].toldOf.Equal(r.End) {
 			continue
 		}
 		if slices.Contains(namespacesOf(r, c.Namespaces), p.namespace) && c.warnOfEnd(ctx, p, r, report) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -48,6 +49,8 @@ type Cluster struct {
 	// nodes and pods are as last observed, in the order of their names.
 	nodes []node
 	pods  []pod
+	// blind is whether the sync's role kept it from observing pods.
+	blind bool
 	// patched holds the nodes that Berth has changed, until the watch has caught up with them.
 	patched map[string]node
 	// done holds, by the UID of a pod that still runs, what need not be done to it again.
@@ -104,17 +107,24 @@ func (*Cluster) Name() string { return "Kubernetes" }
 
 // Observe implements scheduler.Scheduler. The watches that it starts last as long as ctx.
 func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*scheduler.Observation, error) {
-	nodes, err := c.nodeMirror.read(ctx, c, nodeSource)
-	if err != nil {
-		return nil, err
-	}
 	pods, err := c.podMirror.read(ctx, c, podSource)
+	var nodes []node
+	if c.blind = apierrors.IsForbidden(err); c.blind {
+		// The role that has no pods has no watch of nodes either.
+		c.nodeMirror.stop()
+		nodes, err = nodeSource.list(ctx, c)
+	} else if err == nil {
+		nodes, err = c.nodeMirror.read(ctx, c, nodeSource)
+	}
 	if err != nil {
 		return nil, err
 	}
 	c.keepNodes(nodes)
 	c.keepPods(pods)
 	seen := &scheduler.Observation{Nodes: make(map[string]scheduler.Node, len(nodes)), Work: c.work()}
+	if c.blind {
+		seen.Blind = "its role may not list and watch pods, so it cannot see work; apply this version's deploy/sync-kubernetes.yaml"
+	}
 	for _, n := range c.nodes {
 		seen.Nodes[n.Metadata.Name] = scheduler.Node{Trouble: n.trouble(c.Conditions), Closed: n.closure()}
 	}
@@ -130,6 +140,9 @@ func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, rep
 	c.warnOfEnds(ctx, schedule, report)
 	return c.applyKueue(ctx, schedule, report)
 }
+
+// explained reports whether the warning of a role without pods already covers an error.
+func (c *Cluster) explained(err error) bool { return c.blind && apierrors.IsForbidden(err) }
 
 // namespacesOf returns, in order, those that may use a reservation.
 func namespacesOf(r *scheduler.Reservation, byProject map[string][]string) (all []string) {

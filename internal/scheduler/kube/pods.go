@@ -118,6 +118,9 @@ func (c *Cluster) keepPods(watched []pod) {
 	c.pods, c.done = watched, done
 }
 
+// leaving counts an eviction that the watch has yet to show.
+func (c *Cluster) leaving(p pod) bool { return p.terminating || c.done[p.uid].evicted }
+
 // work names no reservation, since any pod can claim one. Only its namespace says whose it is.
 func (c *Cluster) work() []scheduler.Work {
 	all, projects := make([]scheduler.Work, len(c.pods)), map[string][]string{}
@@ -125,7 +128,7 @@ func (c *Cluster) work() []scheduler.Work {
 		if _, known := projects[p.namespace]; !known {
 			projects[p.namespace] = c.projectsOf(p.namespace)
 		}
-		all[i].Nodes = []string{p.node}
+		all[i].Nodes, all[i].Leaving = []string{p.node}, c.leaving(p)
 		all[i].Work = berthv1.Work{
 			ID: p.id(), Run: p.uid, GPUs: p.gpus, User: p.namespace, Projects: projects[p.namespace], EndTime: p.endTime,
 		}

@@ -117,7 +117,7 @@ func TestAnOldCopyIsNeverObserved(t *testing.T) {
 		s.api.watchOf("pods").Stop()
 		wantEqual(s, len(s.observe().Work), 2)
 		s.api.down = errors.New("no route")
-		s.wantUnobservable("list the nodes: no route")
+		s.wantUnobservable("list the pods: no route")
 	})
 }
 
@@ -144,14 +144,21 @@ func TestAnEvictionNamesTheUIDAndIsMadeOnce(t *testing.T) {
 	atSite(t, func(s *site) {
 		s.run("q", "x")
 		server := s.answerEvictions(http.StatusCreated, `"status":"Success"`)
-		for range 2 {
-			s.observe()
+		for _, leaving := range []bool{false, true} {
+			wantEqual(s, s.observe().Work[0].Leaving, leaving)
 			wantEqual(s, s.cluster.Remove(s.Context(), berthv1.Order{ID: "q/x", Run: "x"}), nil)
 		}
 		err := s.cluster.Remove(s.Context(), berthv1.Order{ID: "q/x", Run: "earlier"})
 		wantEqual(s, fmt.Sprint(err), "no pod q/x with the UID earlier was seen")
 		wantEqual(s, server.requests, []string{`/api/v1/namespaces/q/pods/x/eviction {"apiVersion":"policy/v1","kind":"Eviction",` +
 			`"metadata":{"namespace":"q","name":"x"},"deleteOptions":{"preconditions":{"uid":"x"}}}`})
+	})
+}
+
+func TestATerminatingPodIsLeaving(t *testing.T) {
+	atSite(t, func(s *site) {
+		s.run("q", "x", `{"metadata":{"deletionTimestamp":"2027-01-01T00:00:00Z"}}`)
+		wantEqual(s, s.observe().Work[0].Leaving, true)
 	})
 }
 

@@ -2,7 +2,9 @@ package slurm
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -45,6 +47,10 @@ func (a Access) Add(project string, more Members) error {
 				if name = strings.TrimSpace(name); !validName.MatchString(name) {
 					return fmt.Errorf("%.80q, for project %.80s, is not a name of a Slurm user or account", name, project)
 				}
+				// Slurm lowers the case of a job's account but not of a reservation's, which then admits nobody.
+				if to == &m.Accounts {
+					name = strings.ToLower(name)
+				}
 				*to = append(*to, name)
 			}
 		}
@@ -53,20 +59,27 @@ func (a Access) Add(project string, more Members) error {
 	return nil
 }
 
-// Read adds what a YAML or JSON file says.
+// Read adds what a YAML or JSON file says, in all of its documents.
 func (a Access) Read(data []byte) error {
-	var file Access
+	const form = "write each project as 'PROJECT: {users: [...], accounts: [...]}'"
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	dec.KnownFields(true)
-	if err := dec.Decode(&file); err != nil {
-		return fmt.Errorf("write each project as 'PROJECT: {users: [...], accounts: [...]}': %w", err)
-	}
-	for _, project := range slices.Sorted(maps.Keys(file)) {
-		if err := a.Add(project, file[project]); err != nil {
-			return err
+	for first := true; ; first = false {
+		var document Access
+		switch err := dec.Decode(&document); {
+		case errors.Is(err, io.EOF) && first:
+			return errors.New("it is empty; " + form)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("%s: %w", form, err)
+		}
+		for _, project := range slices.Sorted(maps.Keys(document)) {
+			if err := a.Add(project, document[project]); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
 }
 
 // of returns who may use a reservation.
@@ -123,13 +136,14 @@ func (a Access) index() projectIndex {
 }
 
 // of follows Slurm's rule for a reservation: where a project has both users and accounts, a job must match both.
-func (x projectIndex) of(user, account string) (projects []string) {
-	for _, project := range x.byUser[user] {
-		if x.access[project].Accounts == nil || slices.Contains(x.byAccount[account], project) {
+// A user may be given by name or by number.
+func (x projectIndex) of(j *job) (projects []string) {
+	for _, project := range slices.Concat(x.byUser[j.user], x.byUser[j.userID]) {
+		if x.access[project].Accounts == nil || slices.Contains(x.byAccount[j.account], project) {
 			projects = append(projects, project)
 		}
 	}
-	for _, project := range x.byAccount[account] {
+	for _, project := range x.byAccount[j.account] {
 		if x.access[project].Users == nil {
 			projects = append(projects, project)
 		}

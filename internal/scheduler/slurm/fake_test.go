@@ -40,7 +40,8 @@ func (r fakeReservation) active() bool { return !r.start.After(time.Now()) && r.
 
 func (r fakeReservation) overlaps(other fakeReservation) bool {
 	shared := slices.ContainsFunc(r.nodes, func(node string) bool { return slices.Contains(other.nodes, node) })
-	return shared && r.start.Before(other.end) && other.start.Before(r.end) && !strings.Contains(r.flags+other.flags, "MAINT")
+	mayOverlap := strings.Contains(r.flags+other.flags, "MAINT") || strings.Contains(r.flags+other.flags, "OVERLAP")
+	return shared && r.start.Before(other.end) && other.start.Before(r.end) && !mayOverlap
 }
 
 func (f *fakeSlurm) command(program string, args []string) (string, error) {

@@ -23,7 +23,7 @@ type job struct {
 	state      string
 	// start tells a requeued run from the one before.
 	start, end, limit      string
-	user, account          string
+	user, userID, account  string
 	partition, reservation string
 	nodeList, cpus, tasks  string
 	allocated              string
@@ -35,14 +35,14 @@ type job struct {
 
 // columns names squeue's fields, in the order of job.values.
 var columns = [...]string{
-	"JobArrayID", "JobID", "State", "StartTime", "EndTime", "TimeLimit", "UserName", "Account", "Partition", "Reservation",
-	"NodeList", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket",
-	"Requeue", "BatchFlag", "admin_comment",
+	"JobArrayID", "JobID", "State", "StartTime", "EndTime", "TimeLimit", "UserName", "UserID", "Account", "Partition",
+	"Reservation", "NodeList", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task",
+	"tres-per-socket", "Requeue", "BatchFlag", "admin_comment",
 }
 
 func (j *job) values() [len(columns)]*string {
 	return [...]*string{
-		&j.id, &j.number, &j.state, &j.start, &j.end, &j.limit, &j.user, &j.account, &j.partition, &j.reservation,
+		&j.id, &j.number, &j.state, &j.start, &j.end, &j.limit, &j.user, &j.userID, &j.account, &j.partition, &j.reservation,
 		&j.nodeList, &j.cpus, &j.tasks, &j.allocated, &j.perNode, &j.perJob, &j.perTask, &j.perSocket,
 		&j.requeue, &j.isBatch, &j.adminComment,
 	}
@@ -73,6 +73,10 @@ func parseJobs(text, mark string) ([]job, error) {
 				return nil, fmt.Errorf("squeue's output has no %s at %.80q", columns[i], text)
 			}
 			*to, text = orNothing(value), rest
+		}
+		// A site's wrapper may print a banner, which would pass for the start of an id.
+		if j.id == "" || strings.ContainsAny(j.id, " \n") {
+			return nil, fmt.Errorf("squeue's output has %.80q where a job's id should be", j.id)
 		}
 		jobs = append(jobs, j)
 	}
@@ -108,13 +112,13 @@ func (s *snapshot) work(schedule *scheduler.Schedule, access Access) ([]schedule
 			continue
 		}
 		w := berthv1.Work{
-			ID: j.id, Run: j.start, User: j.user, Projects: projects.of(j.user, j.account), Reservation: keys[j.reservation],
+			ID: j.id, Run: j.start, User: j.user, Projects: projects.of(j), Reservation: keys[j.reservation],
 			GPUs: j.gpusPerNode(len(nodes), s.nodes[nodes[0]], bookedGPUs[nodes[0]]),
 		}
 		if end := s.latestEnd(j); !end.IsZero() {
 			w.EndTime = end.Format(time.RFC3339)
 		}
-		all = append(all, scheduler.Work{Work: w, Nodes: nodes})
+		all = append(all, scheduler.Work{Work: w, Nodes: nodes, Leaving: j.state == "COMPLETING"})
 	}
 	return all, nil
 }

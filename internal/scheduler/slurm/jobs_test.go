@@ -230,3 +230,19 @@ func BenchmarkObserve(b *testing.B) {
 		b.Errorf("ten times the cluster takes %.1f times as long, and the most is 12", ratio)
 	}
 }
+
+func TestABannerIsNotReadAsAJobsID(t *testing.T) {
+	_, err := parseJobs("Welcome\n"+listJobs([]job{running("1")}, "|"), "|")
+	if err == nil || !strings.Contains(err.Error(), `"Welcome\n1" where a job's id should be`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACompletingJobIsLeaving(t *testing.T) {
+	s := newSite(t)
+	s.run(running("1"))
+	s.run(running("2")).state = "COMPLETING"
+	if work := s.observe().Work; work[0].Leaving || !work[1].Leaving {
+		t.Errorf("the work is %+v", work)
+	}
+}

@@ -30,9 +30,11 @@ func (p *pass) keepReservations(ctx context.Context) error {
 		delete(p.wants, name)
 	}
 	before := len(p.report.Changes)
+	guards := p.guard(ctx)
 	p.remove(ctx)
 	p.move(ctx)
 	p.create(ctx)
+	p.lift(ctx, guards)
 	for _, name := range slices.Sorted(maps.Keys(p.has)) {
 		p.admit(ctx, name)
 		p.attract(ctx, name)
@@ -61,19 +63,25 @@ func (p *pass) update(ctx context.Context, name string, args ...string) bool {
 	return p.change("update", name, args, func() error { return p.run(ctx, name, args, "update") })
 }
 
+// keeps reports whether a reservation that Slurm has is wanted, and can be changed into what is.
+func (p *pass) keeps(name string) bool {
+	old := p.has[name]
+	want, wanted := p.wants[name]
+	// One that has just ended is taken up again while jobs still run in it, which saves them.
+	return wanted && (old.end.After(p.now) || p.seen.runsIn(name)) && (want.active || !old.active)
+}
+
 // remove deletes what is not wanted, and what cannot be changed into what is.
 func (p *pass) remove(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(p.has)) {
-		old := p.has[name]
-		want, wanted := p.wants[name]
-		over := !old.end.After(p.now)
-		// One that has just ended is taken up again while jobs still run in it, which saves them.
-		if wanted && (!over || p.seen.runsIn(name)) && (want.active || !old.active) {
+		if p.keeps(name) {
 			continue
 		}
+		old := p.has[name]
+		_, wanted := p.wants[name]
 		delete(p.has, name)
 		switch {
-		case over && !wanted: // it holds nothing, and Slurm drops it once no job names it
+		case !old.end.After(p.now) && !wanted: // it holds nothing, and Slurm drops it once no job names it
 		case old.start.Equal(never):
 			p.deleteParked(ctx, name)
 		default:

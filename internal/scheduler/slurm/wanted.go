@@ -13,8 +13,9 @@ import (
 	"github.com/berth/berth/internal/scheduler"
 )
 
-// ownName matches berth_PROJECT_NAME, and berth__ID_START for maintenance. No project or reservation has '_' in its name.
-var ownName = regexp.MustCompile(`^berth_(?:[a-z][-a-z0-9]*_[a-z][-a-z0-9]*|_m-[0-9a-f]+_\d+)$`)
+// ownName matches berth_PROJECT_NAME, berth__ID_START for maintenance, and a guard's name.
+// No project or reservation has '_' in its name.
+var ownName = regexp.MustCompile(`^berth_(?:[a-z][-a-z0-9]*_[a-z][-a-z0-9]*|_(?:m-[0-9a-f]+|handover)_\d+)$`)
 
 // never stands in for the end of an open-ended booking. Slurm's own "unlimited" is a year.
 var never = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)
