@@ -32,7 +32,7 @@ func AnyStart(t timeline.Time) timeline.Time { return t }
 // ends are tried, but for the ones that a cheap bound rules out.
 func (p *Pool) Earliest(ctx context.Context, req Request, movable Movable, allowed Starts) timeline.Time {
 	s := startSearch{pool: p, req: req, movable: movable, allowed: allowed, budget: repackBudget, gain: p.usable}
-	s.retryAt = make([]timeline.Time, len(p.blocks))
+	s.retryAt, s.drafts = make([]timeline.Time, len(p.blocks)), drafts{}
 	if len(p.blockOf) > smallPool {
 		s.gain = p.largestBlock
 	}
@@ -63,6 +63,7 @@ type startSearch struct {
 	movable Movable
 	allowed Starts
 	window  *slidingWindow
+	drafts  drafts
 	// gain is about the most hosts that a re-pack can find: all of a small pool, or one block of a large one.
 	gain int
 	// budget is the placements that are left for re-packs.
@@ -115,7 +116,7 @@ func (s *startSearch) try() (granted, repacked bool) {
 	if !mayRepack || s.window.bound < need {
 		return false, false
 	}
-	grant, ok := p.repackWhere(req, s.movable, func(block int) bool {
+	grant, ok := p.repackWhere(req, s.movable, s.drafts, func(block int) bool {
 		if req.Window.Start < s.retryAt[block] {
 			return false
 		}

@@ -41,18 +41,24 @@ func (p *Pool) Fit(req Request) Plan {
 // has one, starting from the given sub-block's. Its cost does not grow with the
 // pool while there is room nearby.
 func (p *Pool) FitNear(req Request, subBlock int) Plan {
+	s := search{pool: p, req: req}
+	return s.fitNear(p.blockOf[subBlock])
+}
+
+func (s *search) fitNear(block int) Plan {
+	p := s.pool
 	if groups := (len(p.all) + neighbourhood - 1) / neighbourhood; groups > 1 {
 		for i := range groups {
-			first := (p.blockOf[subBlock]/neighbourhood + i) % groups * neighbourhood
-			if plan := p.fit(req, p.all[first:min(first+neighbourhood, len(p.all))]); plan != nil {
+			first := (block/neighbourhood + i) % groups * neighbourhood
+			if plan := s.fit(p.all[first:min(first+neighbourhood, len(p.all))]); plan != nil {
 				return plan
 			}
 		}
-		if req.Shape.Blocks == 1 || req.Count == 1 {
+		if s.req.Shape.Blocks == 1 || s.req.Count == 1 {
 			return nil
 		}
 	}
-	return p.fit(req, p.all)
+	return s.fit(p.all)
 }
 
 // IdealShape returns the shape that count hosts would take if the pool were empty
@@ -73,14 +79,8 @@ func (p *Pool) GrownShape(held Plan, count int) Shape {
 }
 
 func (p *Pool) fit(req Request, blocks []int) Plan {
-	if p.maintained > 0 {
-		s := search{pool: p, req: req, avoidMaintenance: true}
-		if plan := s.run(blocks); plan != nil {
-			return plan
-		}
-	}
 	s := search{pool: p, req: req}
-	return s.run(blocks)
+	return s.fit(blocks)
 }
 
 // search is one attempt to place a request.
@@ -90,10 +90,24 @@ type search struct {
 	avoidMaintenance bool
 	empty            bool // see the pool as empty and healthy
 	taken            Plan // from the preferred and held sub-blocks, in order
+	// draft and piece are set in a re-pack, where they say which sub-blocks are worth a look.
+	draft *draft
+	piece *piece
+}
+
+func (s *search) fit(blocks []int) Plan {
+	if s.avoidMaintenance = s.pool.maintained > 0; s.avoidMaintenance {
+		if plan := s.run(blocks); plan != nil {
+			return plan
+		}
+		s.avoidMaintenance = false
+	}
+	return s.run(blocks)
 }
 
 func (s *search) run(blocks []int) Plan {
 	need := s.req.Count
+	s.taken = nil
 	if len(s.req.Prefer)+len(s.req.Held) > 0 {
 		need = s.takePreferred()
 	}
@@ -181,18 +195,11 @@ func (s *search) spares() int {
 // inOneBlock returns the best plan that lies in a single block. The fullest blocks
 // come first, so that empty ones stay whole and a perfect fit ends the scan early.
 func (s *search) inOneBlock(blocks []int, need int) Plan {
-	rooms := make([]uint64, 0, len(blocks)) // room, then block number, so that they sort as integers
-	for _, b := range blocks {
-		if room := s.room(b); room >= need {
-			rooms = append(rooms, uint64(room)<<32|uint64(b))
-		}
-	}
-	slices.Sort(rooms)
 	var best Plan
 	bestWaste, floor := 0, s.floor(need)
 	offers := make([]Share, 0, 32)
-	for _, room := range rooms {
-		offers = s.offersIn(offers[:0], int(uint32(room)))
+	for _, b := range s.fullestFirst(blocks, need) {
+		offers = s.offersIn(offers[:0], b)
 		if n := fewest(offers, need); n == 0 || best != nil && n > len(best) {
 			continue
 		}
@@ -205,6 +212,38 @@ func (s *search) inOneBlock(blocks []int, need int) Plan {
 		}
 	}
 	return best
+}
+
+// fullestFirst returns the blocks that may have need hosts, those with the least room first.
+func (s *search) fullestFirst(blocks []int, need int) []int {
+	if len(blocks) > 1 && s.draft != nil {
+		blocks = s.thatOffer(blocks, need)
+	}
+	if len(blocks) <= 1 && s.draft != nil {
+		return blocks
+	}
+	ranked := make([]int, 0, len(blocks)) // room, then block number, so that they sort as integers
+	for _, b := range blocks {
+		if room := s.room(b); room >= need {
+			ranked = append(ranked, room<<32|b)
+		}
+	}
+	slices.Sort(ranked)
+	for i := range ranked {
+		ranked[i] &= math.MaxUint32
+	}
+	return ranked
+}
+
+// thatOffer returns the blocks of a draft that have need hosts. It spares the others from being settled.
+func (s *search) thatOffer(blocks []int, need int) (able []int) {
+	offers := make([]Share, 0, 32)
+	for _, b := range blocks {
+		if s.draft.opening(s.piece, b).hosts >= need && Plan(s.appendOffers(offers, b)).Count() >= need {
+			able = append(able, b)
+		}
+	}
+	return able
 }
 
 // acrossBlocks returns a plan of at most limit sub-blocks in as few blocks as a
@@ -260,6 +299,9 @@ func ranks(values []int) []int {
 
 // room is an upper bound on what a block can give.
 func (s *search) room(b int) int {
+	if s.draft != nil {
+		s.draft.settle(b)
+	}
 	blk := s.pool.blocks[b]
 	switch {
 	case s.empty:
@@ -274,13 +316,8 @@ func (s *search) room(b int) int {
 // offersIn appends what each sub-block of the blocks can give, and sorts it widest first.
 func (s *search) offersIn(offers []Share, blocks ...int) []Share {
 	for _, b := range blocks {
-		if len(blocks) > 1 && s.room(b) <= 0 {
-			continue
-		}
-		for i := s.pool.first[b]; i < s.pool.first[b+1]; i++ {
-			if n := s.free(i); n > 0 {
-				offers = append(offers, Share{i, n})
-			}
+		if len(blocks) == 1 || s.draft != nil || s.room(b) > 0 {
+			offers = s.appendOffers(offers, b)
 		}
 	}
 	slices.SortFunc(offers, func(a, b Share) int {
@@ -289,6 +326,24 @@ func (s *search) offersIn(offers []Share, blocks ...int) []Share {
 		}
 		return b.SubBlock - a.SubBlock // choose works from the end, so low numbers go first
 	})
+	return offers
+}
+
+func (s *search) appendOffers(offers []Share, block int) []Share {
+	offer := func(subBlock int) {
+		if n := s.free(subBlock); n > 0 {
+			offers = append(offers, Share{subBlock, n})
+		}
+	}
+	if s.draft != nil {
+		for _, i := range s.draft.opening(s.piece, block).subBlocks {
+			offer(i)
+		}
+		return offers
+	}
+	for i := s.pool.first[block]; i < s.pool.first[block+1]; i++ {
+		offer(i)
+	}
 	return offers
 }
 

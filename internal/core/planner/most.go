@@ -12,8 +12,13 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	}
 	refused := min(req.Count, p.ForSale(req.Window)+1)
 	granted := p.mostInPlace(ctx, req, refused-1)
+	kept := drafts{}
 	return bisect(ctx, granted, refused, func(count int) bool {
-		_, ok := p.Admit(p.reduced(req, count), movable)
+		smaller := p.reduced(req, count)
+		if p.Fit(smaller) != nil {
+			return true
+		}
+		_, ok := p.repackWhere(smaller, movable, kept, everyBlock)
 		return ok
 	})
 }

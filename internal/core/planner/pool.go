@@ -152,15 +152,27 @@ func (p *Pool) Remove(plan Plan, w timeline.Window) {
 
 // occupy leaves the pool's own line alone, which a move within the pool does not change.
 func (p *Pool) occupy(plan Plan, w timeline.Window, sign int) {
+	p.occupySubBlocks(plan, w, sign, func(block, hosts int) { p.occupyBlock(block, w, hosts) })
+}
+
+// occupySubBlocks changes the sub-blocks' lines, and tells toBlock what each block's is owed.
+func (p *Pool) occupySubBlocks(plan Plan, w timeline.Window, sign int, toBlock func(block, hosts int)) {
 	inBlock := 0
 	for i, s := range plan {
-		blk, sub := p.edit(s.SubBlock)
+		_, sub := p.edit(s.SubBlock)
 		sub.load = sub.load.Add(p.owner, w, sign*s.Count)
 		inBlock += s.Count
-		if i+1 == len(plan) || p.blockOf[plan[i+1].SubBlock] != p.blockOf[s.SubBlock] {
-			blk.load, inBlock = blk.load.Add(p.owner, w, sign*inBlock), 0
+		if block := p.blockOf[s.SubBlock]; i+1 == len(plan) || p.blockOf[plan[i+1].SubBlock] != block {
+			toBlock(block, sign*inBlock)
+			inBlock = 0
 		}
 	}
+}
+
+// occupyBlock changes the line of a block whose sub-blocks have been changed, so that it is the pool's own.
+func (p *Pool) occupyBlock(block int, w timeline.Window, hosts int) {
+	blk := p.blocks[block]
+	blk.load = blk.load.Add(p.owner, w, hosts)
 }
 
 // SetCondition records how many of a sub-block's hosts work, and its planned maintenance.

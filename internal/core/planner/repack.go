@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/berth/berth/internal/base/timeline"
 )
@@ -19,6 +20,8 @@ const (
 	blockPasses, poolPasses = 8, 32
 	// smallPool is the most sub-blocks in a pool that is also re-packed whole.
 	smallPool = 256
+	// maxDrafts bounds the memory that one search keeps.
+	maxDrafts = 16
 )
 
 // Booking is a booking whose hosts have no names yet, so that it may move.
@@ -54,15 +57,20 @@ func (p *Pool) Admit(req Request, movable Movable) (Grant, bool) {
 
 // Repack is the second half of Admit, for a request that does not fit as things stand.
 func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
-	return p.repackWhere(req, movable, func(int) bool { return true })
+	return p.repackWhere(req, movable, nil, everyBlock)
 }
 
+func everyBlock(int) bool { return true }
+
+// drafts holds, by block, what the re-packs of one search share. They must differ only in count, shape and window.
+type drafts map[int]*draft
+
 // repackWhere is Repack that passes over the blocks that are not worth a try by themselves.
-func (p *Pool) repackWhere(req Request, movable Movable, worthTrying func(block int) bool) (Grant, bool) {
+func (p *Pool) repackWhere(req Request, movable Movable, kept drafts, worthTrying func(block int) bool) (Grant, bool) {
 	if movable == nil || !p.countFits(req) {
 		return Grant{}, false
 	}
-	r := repack{pool: p, movable: movable, req: req}
+	r := repack{pool: p, movable: movable, drafts: kept, req: req}
 	for _, b := range p.promising(req) {
 		if worthTrying(b) && r.try([]int{b}, blockPasses, MaxPlacements/(2*maxBlocks)) {
 			return r.grant, true
@@ -113,6 +121,7 @@ func (p *Pool) promising(req Request) []int {
 type repack struct {
 	pool    *Pool
 	movable Movable
+	drafts  drafts // nil keeps none
 	req     Request
 	pinned  Plan
 	grant   Grant
@@ -130,78 +139,95 @@ func (r *repack) tryWholePool() bool {
 // With them, a booking that finds no place goes to the front of the next pass,
 // where it keeps its old place and the others must go round it.
 func (r *repack) try(blocks []int, passes, budget int) bool {
-	lifted := r.lift(blocks)
-	r.grant.lifted += len(lifted)
-	if len(lifted) == 0 {
+	d := r.draftOf(blocks)
+	r.grant.lifted += len(d.lifted)
+	if len(d.lifted) == 0 {
 		return false
 	}
-	base := r.pool.Clone()
-	order := make([]*Booking, 0, len(lifted)+1)
-	for i := range lifted {
-		base.occupy(lifted[i].Plan, lifted[i].Window, -1)
-		order = append(order, &lifted[i])
-	}
-	switch {
-	case r.pinned == nil && base.fit(r.req, base.all) == nil, len(r.crowded(base)) > 0:
+	order, newcomer := slices.Clone(d.lifted), &piece{req: r.req}
+	switch s := d.searchFor(newcomer); {
+	case r.pinned == nil && s.fit(r.pool.all) == nil, len(r.crowded(d.pool)) > 0:
 		return false // what cannot move is in the way
 	case r.pinned == nil:
-		order = append(order, nil)
+		at := sort.Search(len(order), func(i int) bool { return inStartOrder(order[i], newcomer) > 0 })
+		order = slices.Insert(order, at, newcomer)
 	default:
-		base.occupy(r.pinned, r.req.Window, 1)
+		d.occupy(r.pinned, r.req.Window, 1)
+		defer d.occupy(r.pinned, r.req.Window, -1)
 	}
-	slices.SortStableFunc(order, func(a, b *Booking) int {
-		x, y := r.requestFor(a), r.requestFor(b)
-		return cmp.Or(cmp.Compare(x.Window.Start, y.Window.Start), y.Count-x.Count)
-	})
 	for limit := r.grant.Placements + budget; passes > 0 && r.grant.Placements+len(order) <= limit; passes-- {
-		stuck := r.pass(base.Clone(), order, blocks)
-		if stuck <= 0 {
-			return stuck < 0
+		plans := r.pass(d, order, blocks)
+		stuck := len(plans)
+		if stuck == len(order) {
+			r.accept(order, plans)
+			return true
 		}
-		b := order[stuck]
-		order = slices.Insert(slices.Delete(order, stuck, stuck+1), 0, b)
+		if stuck == 0 {
+			break
+		}
+		pc := order[stuck]
+		order = slices.Insert(slices.Delete(order, stuck, stuck+1), 0, pc)
 	}
 	return false
 }
 
-// requestFor returns the request that places a lifted booking again, or for nil the new booking's.
-func (r *repack) requestFor(b *Booking) Request {
-	if b == nil {
-		return r.req
+// draftOf returns the pool with the blocks' bookings lifted. That of a single block is kept for the next request.
+func (r *repack) draftOf(blocks []int) *draft {
+	single, start := len(blocks) == 1, r.req.Window.Start
+	if d := r.drafts[blocks[0]]; single && d != nil && d.after <= start {
+		d.advance(start)
+		return d
 	}
-	return Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Healing: r.req.Healing}
+	lifted, all := r.lift(blocks)
+	d := newDraft(r.pool, lifted, r.req)
+	if single && all && r.drafts != nil {
+		if len(r.drafts) == maxDrafts {
+			clear(r.drafts)
+		}
+		r.drafts[blocks[0]] = d
+	}
+	return d
 }
 
-// pass places the bookings in order, and returns the index of the first that finds no place, or -1.
-func (r *repack) pass(p *Pool, order []*Booking, blocks []int) int {
-	plan, moves := r.pinned, []Booking(nil)
-	for i, b := range order {
+// pass places the pieces in order, and returns their plans up to the first that finds no place. It leaves the draft as it was.
+func (r *repack) pass(d *draft, order []*piece, blocks []int) []Plan {
+	plans := make([]Plan, 0, len(order))
+	for _, pc := range order {
 		r.grant.Placements++
-		req := r.requestFor(b)
-		var placed Plan
-		if b != nil && p.holds(b.Plan, req) {
-			placed = b.Plan
-		} else if placed = p.fit(req, blocks); placed == nil && len(blocks) < len(p.all) {
-			placed = p.FitNear(req, p.first[blocks[0]])
+		s := d.searchFor(pc)
+		var plan Plan
+		if pc.booking != nil && s.holds(pc.booking.Plan) {
+			plan = pc.booking.Plan
+		} else if plan = s.fit(blocks); plan == nil && len(blocks) < len(r.pool.all) {
+			plan = s.fitNear(blocks[0])
 		}
-		if placed == nil {
-			return i
+		if plan == nil {
+			break
 		}
-		p.occupy(placed, req.Window, 1)
-		if b == nil {
-			plan = placed
-		} else if !slices.Equal(placed, b.Plan) {
-			moved := *b
-			moved.Plan = placed
-			moves = append(moves, moved)
-		}
+		d.occupy(plan, pc.req.Window, 1)
+		plans = append(plans, plan)
 	}
-	r.grant.Plan, r.grant.Moves = plan, moves
-	return -1
+	for i, plan := range slices.Backward(plans) {
+		d.occupy(plan, order[i].req.Window, -1)
+	}
+	return plans
 }
 
-func (p *Pool) holds(plan Plan, req Request) bool {
-	s := search{pool: p, req: req}
+// accept makes the grant of a pass that placed everything.
+func (r *repack) accept(order []*piece, plans []Plan) {
+	r.grant.Plan = r.pinned
+	for i, pc := range order {
+		if pc.booking == nil {
+			r.grant.Plan = plans[i]
+		} else if !slices.Equal(plans[i], pc.booking.Plan) {
+			moved := *pc.booking
+			moved.Plan = plans[i]
+			r.grant.Moves = append(r.grant.Moves, moved)
+		}
+	}
+}
+
+func (s *search) holds(plan Plan) bool {
 	return !slices.ContainsFunc(plan, func(share Share) bool { return s.free(share.SubBlock) < share.Count })
 }
 
@@ -216,8 +242,8 @@ func (r *repack) crowded(p *Pool) Plan {
 
 // lift returns the bookings to take out. One that ends before the new booking starts is not
 // in its way. One that failures have left short stays too: it could not be put back whole.
-func (r *repack) lift(blocks []int) []Booking {
-	var lifted []Booking
+// all is false if there were too many, so that the choice depends on the window.
+func (r *repack) lift(blocks []int) (lifted []Booking, all bool) {
 	seen := map[string]bool{}
 	for _, block := range blocks {
 		for _, b := range r.movable(block, r.req.Window.Start) {
@@ -234,7 +260,7 @@ func (r *repack) lift(blocks []int) []Booking {
 			return max(0, b.Window.Start-r.req.Window.End)
 		}
 		slices.SortStableFunc(lifted, func(a, b Booking) int { return cmp.Compare(distance(a), distance(b)) })
-		lifted = lifted[:maxLifted-1]
+		return lifted[:maxLifted-1], false
 	}
-	return lifted
+	return lifted, true
 }

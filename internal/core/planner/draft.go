@@ -1,0 +1,122 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// draft is a private copy of a pool, with some bookings lifted out, on which passes are tried and undone.
+// A search makes thousands of passes, so they share one copy and what has been learnt about it.
+type draft struct {
+	pool *Pool
+	// bare is the pool as it was once the bookings were lifted. The draft only ever has more load than that.
+	bare *Pool
+	// lifted is in the order of a first pass.
+	lifted []*piece
+	// after is the time by which none of them ends.
+	after timeline.Time
+	// unsettled holds, by block, the load that its own line does not show yet. Most is undone before anyone asks.
+	unsettled [][]addition
+}
+
+type addition struct {
+	window timeline.Window
+	hosts  int
+}
+
+// piece is a booking that a pass must place.
+type piece struct {
+	req Request
+	// booking is nil for the newcomer.
+	booking *Booking
+	// openings is by block, and is filled in as blocks are looked at.
+	openings []opening
+}
+
+// opening is what a block of the bare pool has free for a piece. No pass finds more there.
+type opening struct {
+	known     bool
+	hosts     int
+	subBlocks []int
+}
+
+func newDraft(p *Pool, lifted []Booking, newcomer Request) *draft {
+	d := &draft{bare: p.Clone(), after: newcomer.Window.Start, unsettled: make([][]addition, len(p.blocks))}
+	for i := range lifted {
+		b := &lifted[i]
+		d.bare.occupy(b.Plan, b.Window, -1)
+		req := Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Healing: newcomer.Healing}
+		d.lifted = append(d.lifted, &piece{req: req, booking: b})
+	}
+	slices.SortStableFunc(d.lifted, inStartOrder)
+	d.pool = d.bare.Clone()
+	return d
+}
+
+func inStartOrder(a, b *piece) int {
+	return cmp.Or(cmp.Compare(a.req.Window.Start, b.req.Window.Start), b.req.Count-a.req.Count)
+}
+
+// advance puts back the bookings that end by a later time.
+func (d *draft) advance(after timeline.Time) {
+	d.after = after
+	d.lifted = slices.DeleteFunc(d.lifted, func(pc *piece) bool {
+		ended := pc.req.Window.End <= after
+		if ended {
+			d.occupy(pc.booking.Plan, pc.req.Window, 1)
+		}
+		return ended
+	})
+}
+
+// occupy is Pool.occupy that leaves the blocks' lines for settle.
+func (d *draft) occupy(plan Plan, w timeline.Window, sign int) {
+	d.pool.occupySubBlocks(plan, w, sign, func(block, hosts int) {
+		waiting := d.unsettled[block]
+		if last := len(waiting) - 1; last >= 0 && waiting[last] == (addition{w, -hosts}) {
+			d.unsettled[block] = waiting[:last]
+		} else {
+			d.unsettled[block] = append(waiting, addition{w, hosts})
+		}
+	})
+}
+
+// settle brings a block's line up to date.
+func (d *draft) settle(block int) {
+	for _, a := range d.unsettled[block] {
+		d.pool.occupyBlock(block, a.window, a.hosts)
+	}
+	d.unsettled[block] = d.unsettled[block][:0]
+}
+
+// searchFor returns a search of the draft as it stands.
+func (d *draft) searchFor(pc *piece) search {
+	return search{pool: d.pool, req: pc.req, draft: d, piece: pc}
+}
+
+func (d *draft) opening(pc *piece, block int) *opening {
+	if pc.openings == nil {
+		pc.openings = make([]opening, len(d.bare.blocks))
+	}
+	o := &pc.openings[block]
+	if o.known {
+		return o
+	}
+	o.known = true
+	s := search{pool: d.bare, req: pc.req}
+	least := 1
+	if pc.req.Shape.Blocks == 1 && len(pc.req.Held)+len(pc.req.Prefer) == 0 {
+		least = pc.req.Count
+	}
+	if s.room(block) < least {
+		return o
+	}
+	for i := d.bare.first[block]; i < d.bare.first[block+1]; i++ {
+		if n := s.free(i); n > 0 {
+			o.hosts, o.subBlocks = o.hosts+n, append(o.subBlocks, i)
+		}
+	}
+	return o
+}
