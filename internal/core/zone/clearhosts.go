@@ -58,9 +58,9 @@ type avoidance struct {
 	asOf timeline.Time
 }
 
-// limit returns the request kept off those hosts.
+// limit returns the request kept off those hosts. Its window must not be moved to an earlier start afterwards.
 func (a avoidance) limit(req planner.Request) planner.Request {
-	if a.most == timedWork || a.state.hostWork.Len() == 0 {
+	if a.most == timedWork || a.state.hostWork.Len() == 0 || a.nothingLeftAt(req.Window.Start) {
 		return req
 	}
 	byName := req.Limit
@@ -74,13 +74,18 @@ func (a avoidance) limit(req planner.Request) planner.Request {
 	return req
 }
 
+// nothingLeftAt reports whether all the work that is to be avoided has ended by a start.
+func (a avoidance) nothingLeftAt(start timeline.Time) bool {
+	return a.most == openEndedWork && a.state.lastWorkEnd() <= max(start, a.asOf)
+}
+
 // hostsLeft returns how many hosts a sub-block has for the booking, beside those that it keeps
 // off and those that other bookings need while that work lasts.
 func (a avoidance) hostsLeft(index int, w timeline.Window) int {
-	s, start := a.state, max(w.Start, a.asOf)
-	if a.most == openEndedWork && s.lastWorkEnd() <= start {
+	if a.nothingLeftAt(w.Start) {
 		return MaxSubBlockHosts
 	}
+	s, start := a.state, max(w.Start, a.asOf)
 	p := s.pools[a.pool]
 	key := model.SubBlockKey(a.pool, p.names[index])
 	var avoided []*model.HostWork
