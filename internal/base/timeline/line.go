@@ -37,7 +37,12 @@ type part struct {
 // Add returns the line with n more hosts in use during w. A negative n takes them away.
 // What the same owner has added to before is changed in place. All else is copied, and stays as it was.
 func (l Line) Add(by *Owner, w Window, n int) Line {
-	if n != 0 && w.Start < w.End {
+	switch {
+	case n == 0 || w.Start >= w.End:
+	case l.parts == nil && len(l.steps)+2 <= maxWidth:
+		l.own(by)
+		l.steps = raiseSteps(l.steps, w, n)
+	default:
 		l.shiftRoot(by, w.Start, n)
 		l.shiftRoot(by, w.End, -n)
 	}
@@ -120,7 +125,7 @@ func (l *Line) shiftRoot(by *Owner, t Time, n int) {
 // shift raises the level by n from t on. It may leave the line empty, or too wide.
 func (l *Line) shift(by *Owner, t Time, n int) {
 	if l.own(by); l.parts == nil {
-		l.steps = shiftSteps(l.steps, t, n)
+		l.steps = raiseSteps(l.steps, Window{t, Forever}, n)
 		return
 	}
 	parts := *l.parts
@@ -190,21 +195,40 @@ func (l *Line) summary() part {
 	return p
 }
 
-func shiftSteps(steps []step, t Time, n int) []step {
-	i, before := after(steps, t-1), 0
-	if i > 0 {
-		before = steps[i-1].level
+// raiseSteps raises the level by n during w, in place. It leaves no step that changes nothing.
+func raiseSteps(steps []step, w Window, n int) []step {
+	first := after(steps, w.Start-1)
+	steps = withStepAt(steps, first, w.Start)
+	end := first
+	for ; end < len(steps) && steps[end].at < w.End; end++ {
+		steps[end].level += n
 	}
-	if i == len(steps) || steps[i].at != t {
-		steps = slices.Insert(steps, i, step{t, before})
+	switch {
+	case w.End == Forever:
+	case end == len(steps) || steps[end].at != w.End:
+		steps = slices.Insert(steps, end, step{w.End, steps[end-1].level - n})
+	case steps[end].level == steps[end-1].level:
+		steps = slices.Delete(steps, end, end+1)
 	}
-	for j := i; j < len(steps); j++ {
-		steps[j].level += n
-	}
-	if steps[i].level == before {
-		return slices.Delete(steps, i, i+1)
+	if steps[first].level == levelBefore(steps, first) {
+		return slices.Delete(steps, first, first+1)
 	}
 	return steps
+}
+
+// withStepAt makes sure that the step at index i is at t.
+func withStepAt(steps []step, i int, t Time) []step {
+	if i < len(steps) && steps[i].at == t {
+		return steps
+	}
+	return slices.Insert(steps, i, step{t, levelBefore(steps, i)})
+}
+
+func levelBefore(steps []step, i int) int {
+	if i == 0 {
+		return 0
+	}
+	return steps[i-1].level
 }
 
 // after returns the index of the first step later than t.

@@ -19,6 +19,8 @@ type draft struct {
 	after timeline.Time
 	// unsettled holds, by block, the load that its own line does not show yet. Most is undone before anyone asks.
 	unsettled [][]addition
+	// edits counts, by block, the changes since the pool was bare.
+	edits []int
 }
 
 type addition struct {
@@ -35,15 +37,19 @@ type piece struct {
 	openings []opening
 }
 
-// opening is what a block of the bare pool has free for a piece. No pass finds more there.
+// opening is what a block has free for a piece.
 type opening struct {
-	known     bool
-	hosts     int
-	subBlocks []int
+	known bool
+	// bare is what it has in the bare pool. No pass finds more, so no other sub-block needs a look.
+	bare Plan
+	// now is what it had after a number of edits.
+	now   Plan
+	edits int
 }
 
 func newDraft(p *Pool, lifted []Booking, newcomer Request) *draft {
-	d := &draft{bare: p.Clone(), after: newcomer.Window.Start, unsettled: make([][]addition, len(p.blocks))}
+	d := &draft{bare: p.Clone(), after: newcomer.Window.Start}
+	d.unsettled, d.edits = make([][]addition, len(p.blocks)), make([]int, len(p.blocks))
 	for i := range lifted {
 		b := &lifted[i]
 		d.bare.occupy(b.Plan, b.Window, -1)
@@ -74,6 +80,7 @@ func (d *draft) advance(after timeline.Time) {
 // occupy is Pool.occupy that leaves the blocks' lines for settle.
 func (d *draft) occupy(plan Plan, w timeline.Window, sign int) {
 	d.pool.occupySubBlocks(plan, w, sign, func(block, hosts int) {
+		d.edits[block]++
 		waiting := d.unsettled[block]
 		if last := len(waiting) - 1; last >= 0 && waiting[last] == (addition{w, -hosts}) {
 			d.unsettled[block] = waiting[:last]
@@ -96,27 +103,42 @@ func (d *draft) searchFor(pc *piece) search {
 	return search{pool: d.pool, req: pc.req, draft: d, piece: pc}
 }
 
-func (d *draft) opening(pc *piece, block int) *opening {
+// offers returns what a block has free for a piece, in the order of its sub-blocks. The caller must not change it.
+func (d *draft) offers(pc *piece, block int) Plan {
 	if pc.openings == nil {
 		pc.openings = make([]opening, len(d.bare.blocks))
 	}
 	o := &pc.openings[block]
-	if o.known {
-		return o
+	if !o.known {
+		bare := d.bareOffers(&pc.req, block)
+		*o = opening{known: true, bare: bare, now: slices.Clone(bare)}
 	}
-	o.known = true
-	s := search{pool: d.bare, req: pc.req}
-	least := 1
-	if pc.req.Shape.Blocks == 1 && len(pc.req.Held)+len(pc.req.Prefer) == 0 {
-		least = pc.req.Count
+	if o.edits != d.edits[block] && len(o.bare) > 0 {
+		s := search{pool: d.pool, req: pc.req}
+		o.now, o.edits = s.stillFree(o.now[:0], o.bare), d.edits[block]
 	}
-	if s.room(block) < least {
-		return o
-	}
-	for i := d.bare.first[block]; i < d.bare.first[block+1]; i++ {
-		if n := s.free(i); n > 0 {
-			o.hosts, o.subBlocks = o.hosts+n, append(o.subBlocks, i)
+	return o.now
+}
+
+// withHosts returns those of the blocks that have at least need hosts free for a piece.
+func (d *draft) withHosts(pc *piece, blocks []int, need int) (able []int) {
+	for _, b := range blocks {
+		if d.offers(pc, b).Count() >= need {
+			able = append(able, b)
 		}
 	}
-	return o
+	return able
+}
+
+// bareOffers returns what a block of the bare pool has free for a request, or nil if that is of no use to it.
+func (d *draft) bareOffers(req *Request, block int) Plan {
+	least := 1
+	if req.Shape.Blocks == 1 && len(req.Held)+len(req.Prefer) == 0 {
+		least = req.Count
+	}
+	s := search{pool: d.bare, req: *req}
+	if s.room(block) < least {
+		return nil
+	}
+	return s.freeIn(nil, block)
 }

@@ -28,6 +28,9 @@ type Request struct {
 // neighbourhood is how many blocks FitNear compares at a time.
 const neighbourhood = 8
 
+// usualOffers is the capacity with which a list of offers seldom has to leave the stack.
+const usualOffers = 64
+
 // Fit returns the best plan that moves nothing, or nil: the fewest sub-blocks,
 // then the fewest blocks, then the tightest fit. It avoids maintenance if it can.
 func (p *Pool) Fit(req Request) Plan {
@@ -116,7 +119,7 @@ func (s *search) run(blocks []int) Plan {
 	}
 	home := s.pool.blocksOf(merge(s.req.Held, s.taken))
 	if len(home) > 0 {
-		if plan := s.finish(tightest(s.offersIn(nil, home...), need)); plan != nil {
+		if plan := s.finish(tightest(s.offersIn(nil, need, home...), need)); plan != nil {
 			return plan
 		}
 	}
@@ -126,9 +129,10 @@ func (s *search) run(blocks []int) Plan {
 			return plan
 		}
 	}
-	blocks = slices.Concat(home, blocks)
-	slices.Sort(blocks)
-	offers := s.offersIn(nil, slices.Compact(blocks)...)
+	if len(home) > 0 {
+		blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(home, blocks))))
+	}
+	offers := s.offersIn(make([]Share, 0, usualOffers), need, blocks...)
 	least := fewest(offers, need)
 	if least == 0 {
 		return nil
@@ -172,8 +176,11 @@ func (s *search) takePreferred() int {
 
 // finish returns the whole plan if rest completes it within the promised shape.
 func (s *search) finish(rest Plan) Plan {
+	if s.taken.Count()+rest.Count() != s.req.Count {
+		return nil
+	}
 	plan := merge(s.taken, rest)
-	if plan.Count() != s.req.Count || s.req.Shape != (Shape{}) && !s.req.Shape.Allows(s.pool.ShapeOf(s.req.Held, plan)) {
+	if s.req.Shape != (Shape{}) && !s.req.Shape.Allows(s.pool.ShapeOf(s.req.Held, plan)) {
 		return nil
 	}
 	return plan
@@ -197,9 +204,9 @@ func (s *search) spares() int {
 func (s *search) inOneBlock(blocks []int, need int) Plan {
 	var best Plan
 	bestWaste, floor := 0, s.floor(need)
-	offers := make([]Share, 0, 32)
+	offers := make([]Share, 0, usualOffers)
 	for _, b := range s.fullestFirst(blocks, need) {
-		offers = s.offersIn(offers[:0], b)
+		offers = s.offersIn(offers[:0], need, b)
 		if n := fewest(offers, need); n == 0 || best != nil && n > len(best) {
 			continue
 		}
@@ -216,11 +223,11 @@ func (s *search) inOneBlock(blocks []int, need int) Plan {
 
 // fullestFirst returns the blocks that may have need hosts, those with the least room first.
 func (s *search) fullestFirst(blocks []int, need int) []int {
-	if len(blocks) > 1 && s.draft != nil {
-		blocks = s.thatOffer(blocks, need)
-	}
-	if len(blocks) <= 1 && s.draft != nil {
-		return blocks
+	if s.draft != nil {
+		// To rank a draft's block is to settle it, so only those that compete are ranked.
+		if blocks = s.draft.withHosts(s.piece, blocks, need); len(blocks) <= 1 {
+			return blocks
+		}
 	}
 	ranked := make([]int, 0, len(blocks)) // room, then block number, so that they sort as integers
 	for _, b := range blocks {
@@ -233,17 +240,6 @@ func (s *search) fullestFirst(blocks []int, need int) []int {
 		ranked[i] &= math.MaxUint32
 	}
 	return ranked
-}
-
-// thatOffer returns the blocks of a draft that have need hosts. It spares the others from being settled.
-func (s *search) thatOffer(blocks []int, need int) (able []int) {
-	offers := make([]Share, 0, 32)
-	for _, b := range blocks {
-		if s.draft.opening(s.piece, b).hosts >= need && Plan(s.appendOffers(offers, b)).Count() >= need {
-			able = append(able, b)
-		}
-	}
-	return able
 }
 
 // acrossBlocks returns a plan of at most limit sub-blocks in as few blocks as a
@@ -313,12 +309,20 @@ func (s *search) room(b int) int {
 	return blk.usable - blk.load.Peak(s.req.Window)
 }
 
-// offersIn appends what each sub-block of the blocks can give, and sorts it widest first.
-func (s *search) offersIn(offers []Share, blocks ...int) []Share {
+// offersIn appends what each sub-block of the blocks can give, widest first. It gives none if together they fall short of need.
+func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 	for _, b := range blocks {
-		if len(blocks) == 1 || s.draft != nil || s.room(b) > 0 {
-			offers = s.appendOffers(offers, b)
+		switch {
+		case s.draft != nil && (s.avoidMaintenance || len(s.taken) > 0):
+			offers = s.stillFree(offers, s.draft.offers(s.piece, b))
+		case s.draft != nil:
+			offers = append(offers, s.draft.offers(s.piece, b)...)
+		case len(blocks) == 1 || s.room(b) > 0:
+			offers = s.freeIn(offers, b)
 		}
+	}
+	if Plan(offers).Count() < need {
+		return offers[:0]
 	}
 	slices.SortFunc(offers, func(a, b Share) int {
 		if a.Count != b.Count {
@@ -329,20 +333,22 @@ func (s *search) offersIn(offers []Share, blocks ...int) []Share {
 	return offers
 }
 
-func (s *search) appendOffers(offers []Share, block int) []Share {
-	offer := func(subBlock int) {
-		if n := s.free(subBlock); n > 0 {
-			offers = append(offers, Share{subBlock, n})
-		}
-	}
-	if s.draft != nil {
-		for _, i := range s.draft.opening(s.piece, block).subBlocks {
-			offer(i)
-		}
-		return offers
-	}
+// freeIn appends what each of a block's sub-blocks can give.
+func (s *search) freeIn(offers []Share, block int) []Share {
 	for i := s.pool.first[block]; i < s.pool.first[block+1]; i++ {
-		offer(i)
+		if n := s.free(i); n > 0 {
+			offers = append(offers, Share{i, n})
+		}
+	}
+	return offers
+}
+
+// stillFree appends what the sub-blocks of earlier offers can give now.
+func (s *search) stillFree(offers, earlier []Share) []Share {
+	for _, o := range earlier {
+		if n := s.free(o.SubBlock); n > 0 {
+			offers = append(offers, Share{o.SubBlock, n})
+		}
 	}
 	return offers
 }

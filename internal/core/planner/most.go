@@ -49,7 +49,7 @@ func (p *Pool) reduced(req Request, count int) Request {
 // zero if finding that would take long, as it does for a dense request of many blocks.
 func (p *Pool) mostInPlace(ctx context.Context, req Request, most int) int {
 	s := search{pool: p, req: req}
-	offers := s.offersIn(nil, p.all...)
+	offers := s.offersIn(nil, 0, p.all...)
 	n := min(most, Plan(offers).Count())
 	if req.Shape == (Shape{}) {
 		return n

@@ -146,7 +146,7 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 	}
 	order, newcomer := slices.Clone(d.lifted), &piece{req: r.req}
 	switch s := d.searchFor(newcomer); {
-	case r.pinned == nil && s.fit(r.pool.all) == nil, len(r.crowded(d.pool)) > 0:
+	case r.pinned == nil && s.fit(blocks) == nil && s.fit(r.pool.all) == nil, len(r.crowded(d.pool)) > 0:
 		return false // what cannot move is in the way
 	case r.pinned == nil:
 		at := sort.Search(len(order), func(i int) bool { return inStartOrder(order[i], newcomer) > 0 })
@@ -155,8 +155,9 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 		d.occupy(r.pinned, r.req.Window, 1)
 		defer d.occupy(r.pinned, r.req.Window, -1)
 	}
+	plans := make([]Plan, 0, len(order))
 	for limit := r.grant.Placements + budget; passes > 0 && r.grant.Placements+len(order) <= limit; passes-- {
-		plans := r.pass(d, order, blocks)
+		plans = r.pass(d, order, blocks, plans[:0])
 		stuck := len(plans)
 		if stuck == len(order) {
 			r.accept(order, plans)
@@ -189,9 +190,9 @@ func (r *repack) draftOf(blocks []int) *draft {
 	return d
 }
 
-// pass places the pieces in order, and returns their plans up to the first that finds no place. It leaves the draft as it was.
-func (r *repack) pass(d *draft, order []*piece, blocks []int) []Plan {
-	plans := make([]Plan, 0, len(order))
+// pass places the pieces in order, and appends their plans, up to the first that finds no place.
+// It leaves the draft as it was.
+func (r *repack) pass(d *draft, order []*piece, blocks []int, plans []Plan) []Plan {
 	for _, pc := range order {
 		r.grant.Placements++
 		s := d.searchFor(pc)

@@ -1,0 +1,60 @@
+package planner
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+func TestKeptDraftsGrantWhatNewOnesDo(t *testing.T) {
+	granted, refused := 0, 0
+	busyCalendar(t, 1, 216, func(m *model, req Request) {
+		kept := drafts{}
+		// One step goes back, past bookings that the drafts have put down again.
+		for _, later := range []timeline.Time{0, 1, 24, 96, 48, 120} {
+			moved := req
+			moved.Window = req.Window.MoveTo(req.Window.Start + later)
+			got, ok := m.pool.repackWhere(moved, m.movable, kept, everyBlock)
+			if want, _ := m.pool.Repack(moved, m.movable); !reflect.DeepEqual(got, want) {
+				t.Fatalf("%+v is granted %+v, want %+v", moved, got, want)
+			}
+			if ok {
+				granted++
+			} else if got.Placements > 0 {
+				refused++
+			}
+		}
+	})
+	if granted < 20 || refused < 20 {
+		t.Errorf("%d re-packs succeeded and %d failed, which is too few to tell", granted, refused)
+	}
+}
+
+func TestDraftPlacesAsAPlainPoolDoes(t *testing.T) {
+	placed := 0
+	busyCalendar(t, 2, 648, func(m *model, req Request) {
+		m.pool.SetCondition(len(m.bookings)%len(m.size), 18, []Maintenance{{req.Window, 3}})
+		r := repack{pool: m.pool, movable: m.movable, req: req}
+		d := r.draftOf([]int{0})
+		plain := d.bare.Clone()
+		for _, pc := range d.lifted {
+			// Each piece looks before the others are placed, so that what it remembers goes stale.
+			s := d.searchFor(pc)
+			s.fit(plain.all)
+		}
+		for _, pc := range d.lifted {
+			s := d.searchFor(pc)
+			got, want := s.fit(plain.all), plain.fit(pc.req, plain.all)
+			if !reflect.DeepEqual(got, want) {
+				t.Fatalf("%+v is placed at %v, want %v", pc.req, got, want)
+			}
+			d.occupy(got, pc.req.Window, 1)
+			plain.occupy(got, pc.req.Window, 1)
+			placed += min(1, len(got))
+		}
+	})
+	if placed < 500 {
+		t.Errorf("%d placements are too few to tell", placed)
+	}
+}
