@@ -28,6 +28,9 @@ type Request struct {
 // neighbourhood is how many blocks FitNear compares at a time.
 const neighbourhood = 8
 
+// usualOffers is the capacity with which a list of offers seldom has to leave the stack.
+const usualOffers = 64
+
 // Fit returns the best plan that moves nothing, or nil: the fewest sub-blocks,
 // then the fewest blocks, then the tightest fit. It avoids maintenance if it can.
 func (p *Pool) Fit(req Request) Plan {
@@ -41,18 +44,24 @@ func (p *Pool) Fit(req Request) Plan {
 // has one, starting from the given sub-block's. Its cost does not grow with the
 // pool while there is room nearby.
 func (p *Pool) FitNear(req Request, subBlock int) Plan {
+	s := search{pool: p, req: req}
+	return s.fitNear(p.blockOf[subBlock])
+}
+
+func (s *search) fitNear(block int) Plan {
+	p := s.pool
 	if groups := (len(p.all) + neighbourhood - 1) / neighbourhood; groups > 1 {
 		for i := range groups {
-			first := (p.blockOf[subBlock]/neighbourhood + i) % groups * neighbourhood
-			if plan := p.fit(req, p.all[first:min(first+neighbourhood, len(p.all))]); plan != nil {
+			first := (block/neighbourhood + i) % groups * neighbourhood
+			if plan := s.fit(p.all[first:min(first+neighbourhood, len(p.all))]); plan != nil {
 				return plan
 			}
 		}
-		if req.Shape.Blocks == 1 || req.Count == 1 {
+		if s.req.Shape.Blocks == 1 || s.req.Count == 1 {
 			return nil
 		}
 	}
-	return p.fit(req, p.all)
+	return s.fit(p.all)
 }
 
 // IdealShape returns the shape that count hosts would take if the pool were empty
@@ -73,14 +82,8 @@ func (p *Pool) GrownShape(held Plan, count int) Shape {
 }
 
 func (p *Pool) fit(req Request, blocks []int) Plan {
-	if p.maintained > 0 {
-		s := search{pool: p, req: req, avoidMaintenance: true}
-		if plan := s.run(blocks); plan != nil {
-			return plan
-		}
-	}
 	s := search{pool: p, req: req}
-	return s.run(blocks)
+	return s.fit(blocks)
 }
 
 // search is one attempt to place a request.
@@ -90,10 +93,24 @@ type search struct {
 	avoidMaintenance bool
 	empty            bool // see the pool as empty and healthy
 	taken            Plan // from the preferred and held sub-blocks, in order
+	// draft and piece are set in a re-pack, where they say which sub-blocks are worth a look.
+	draft *draft
+	piece *piece
+}
+
+func (s *search) fit(blocks []int) Plan {
+	if s.avoidMaintenance = s.pool.maintained > 0; s.avoidMaintenance {
+		if plan := s.run(blocks); plan != nil {
+			return plan
+		}
+		s.avoidMaintenance = false
+	}
+	return s.run(blocks)
 }
 
 func (s *search) run(blocks []int) Plan {
 	need := s.req.Count
+	s.taken = nil
 	if len(s.req.Prefer)+len(s.req.Held) > 0 {
 		need = s.takePreferred()
 	}
@@ -102,7 +119,7 @@ func (s *search) run(blocks []int) Plan {
 	}
 	home := s.pool.blocksOf(merge(s.req.Held, s.taken))
 	if len(home) > 0 {
-		if plan := s.finish(tightest(s.offersIn(nil, home...), need)); plan != nil {
+		if plan := s.finish(tightest(s.offersIn(nil, need, home...), need)); plan != nil {
 			return plan
 		}
 	}
@@ -112,9 +129,10 @@ func (s *search) run(blocks []int) Plan {
 			return plan
 		}
 	}
-	blocks = slices.Concat(home, blocks)
-	slices.Sort(blocks)
-	offers := s.offersIn(nil, slices.Compact(blocks)...)
+	if len(home) > 0 {
+		blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(home, blocks))))
+	}
+	offers := s.offersIn(make([]Share, 0, usualOffers), need, blocks...)
 	least := fewest(offers, need)
 	if least == 0 {
 		return nil
@@ -158,8 +176,11 @@ func (s *search) takePreferred() int {
 
 // finish returns the whole plan if rest completes it within the promised shape.
 func (s *search) finish(rest Plan) Plan {
+	if s.taken.Count()+rest.Count() != s.req.Count {
+		return nil
+	}
 	plan := merge(s.taken, rest)
-	if plan.Count() != s.req.Count || s.req.Shape != (Shape{}) && !s.req.Shape.Allows(s.pool.ShapeOf(s.req.Held, plan)) {
+	if s.req.Shape != (Shape{}) && !s.req.Shape.Allows(s.pool.ShapeOf(s.req.Held, plan)) {
 		return nil
 	}
 	return plan
@@ -181,18 +202,11 @@ func (s *search) spares() int {
 // inOneBlock returns the best plan that lies in a single block. The fullest blocks
 // come first, so that empty ones stay whole and a perfect fit ends the scan early.
 func (s *search) inOneBlock(blocks []int, need int) Plan {
-	rooms := make([]uint64, 0, len(blocks)) // room, then block number, so that they sort as integers
-	for _, b := range blocks {
-		if room := s.room(b); room >= need {
-			rooms = append(rooms, uint64(room)<<32|uint64(b))
-		}
-	}
-	slices.Sort(rooms)
 	var best Plan
 	bestWaste, floor := 0, s.floor(need)
-	offers := make([]Share, 0, 32)
-	for _, room := range rooms {
-		offers = s.offersIn(offers[:0], int(uint32(room)))
+	offers := make([]Share, 0, usualOffers)
+	for _, b := range s.fullestFirst(blocks, need) {
+		offers = s.offersIn(offers[:0], need, b)
 		if n := fewest(offers, need); n == 0 || best != nil && n > len(best) {
 			continue
 		}
@@ -205,6 +219,27 @@ func (s *search) inOneBlock(blocks []int, need int) Plan {
 		}
 	}
 	return best
+}
+
+// fullestFirst returns the blocks that may have need hosts, those with the least room first.
+func (s *search) fullestFirst(blocks []int, need int) []int {
+	if s.draft != nil {
+		// To rank a draft's block is to settle it, so only those that compete are ranked.
+		if blocks = s.draft.withHosts(s.piece, blocks, need); len(blocks) <= 1 {
+			return blocks
+		}
+	}
+	ranked := make([]int, 0, len(blocks)) // room, then block number, so that they sort as integers
+	for _, b := range blocks {
+		if room := s.room(b); room >= need {
+			ranked = append(ranked, room<<32|b)
+		}
+	}
+	slices.Sort(ranked)
+	for i := range ranked {
+		ranked[i] &= math.MaxUint32
+	}
+	return ranked
 }
 
 // acrossBlocks returns a plan of at most limit sub-blocks in as few blocks as a
@@ -260,6 +295,9 @@ func ranks(values []int) []int {
 
 // room is an upper bound on what a block can give.
 func (s *search) room(b int) int {
+	if s.draft != nil {
+		s.draft.settle(b)
+	}
 	blk := s.pool.blocks[b]
 	switch {
 	case s.empty:
@@ -271,17 +309,20 @@ func (s *search) room(b int) int {
 	return blk.usable - blk.load.Peak(s.req.Window)
 }
 
-// offersIn appends what each sub-block of the blocks can give, and sorts it widest first.
-func (s *search) offersIn(offers []Share, blocks ...int) []Share {
+// offersIn appends what each sub-block of the blocks can give, widest first. It gives none if together they fall short of need.
+func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 	for _, b := range blocks {
-		if len(blocks) > 1 && s.room(b) <= 0 {
-			continue
+		switch {
+		case s.draft != nil && (s.avoidMaintenance || len(s.taken) > 0):
+			offers = s.stillFree(offers, s.draft.offers(s.piece, b))
+		case s.draft != nil:
+			offers = append(offers, s.draft.offers(s.piece, b)...)
+		case len(blocks) == 1 || s.room(b) > 0:
+			offers = s.freeIn(offers, b)
 		}
-		for i := s.pool.first[b]; i < s.pool.first[b+1]; i++ {
-			if n := s.free(i); n > 0 {
-				offers = append(offers, Share{i, n})
-			}
-		}
+	}
+	if Plan(offers).Count() < need {
+		return offers[:0]
 	}
 	slices.SortFunc(offers, func(a, b Share) int {
 		if a.Count != b.Count {
@@ -289,6 +330,26 @@ func (s *search) offersIn(offers []Share, blocks ...int) []Share {
 		}
 		return b.SubBlock - a.SubBlock // choose works from the end, so low numbers go first
 	})
+	return offers
+}
+
+// freeIn appends what each of a block's sub-blocks can give.
+func (s *search) freeIn(offers []Share, block int) []Share {
+	for i := s.pool.first[block]; i < s.pool.first[block+1]; i++ {
+		if n := s.free(i); n > 0 {
+			offers = append(offers, Share{i, n})
+		}
+	}
+	return offers
+}
+
+// stillFree appends what the sub-blocks of earlier offers can give now.
+func (s *search) stillFree(offers, earlier []Share) []Share {
+	for _, o := range earlier {
+		if n := s.free(o.SubBlock); n > 0 {
+			offers = append(offers, Share{o.SubBlock, n})
+		}
+	}
 	return offers
 }
 

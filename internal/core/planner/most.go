@@ -12,8 +12,13 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	}
 	refused := min(req.Count, p.ForSale(req.Window)+1)
 	granted := p.mostInPlace(ctx, req, refused-1)
+	kept := drafts{}
 	return bisect(ctx, granted, refused, func(count int) bool {
-		_, ok := p.Admit(p.reduced(req, count), movable)
+		smaller := p.reduced(req, count)
+		if p.Fit(smaller) != nil {
+			return true
+		}
+		_, ok := p.repackWhere(smaller, movable, kept, everyBlock)
 		return ok
 	})
 }
@@ -44,7 +49,7 @@ func (p *Pool) reduced(req Request, count int) Request {
 // zero if finding that would take long, as it does for a dense request of many blocks.
 func (p *Pool) mostInPlace(ctx context.Context, req Request, most int) int {
 	s := search{pool: p, req: req}
-	offers := s.offersIn(nil, p.all...)
+	offers := s.offersIn(nil, 0, p.all...)
 	n := min(most, Plan(offers).Count())
 	if req.Shape == (Shape{}) {
 		return n
