@@ -24,6 +24,7 @@ var (
 	needsMore = regexp.MustCompile(`(?m)^berth (` + strings.Join([]string{
 		"serve", "sync", "restore", "migrate", "login", "logout",
 		"webhooks (delete|deliveries|enable|rotate)",
+		"notices test",
 		"tokens (revoke|reset-operator)",
 		"maintenance cancel",
 		"compute operations describe",

@@ -70,7 +70,7 @@ func (a *app) root() *command {
 		{"Use capacity:", append(a.computeCommands(), a.capacityCommand(), a.topCommand(), a.pickCommand(), a.usageCommand())},
 		{"Run a fleet:", []*command{
 			a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(),
-			a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand(),
+			a.bookingsCommand(), a.topologyCommand(), a.syncCommand(), a.webhooksCommand(), a.noticesCommand(),
 		}},
 		{"Run a server:", []*command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
 		{"Test against a sandbox:", []*command{a.sandboxCommand(), a.clockCommand()}},

@@ -40,6 +40,7 @@ func (a *app) serveCommand() *command {
 		}
 		cfg.OperatorToken = os.Getenv("BERTH_OPERATOR_TOKEN")
 		cfg.OIDC.ClientSecret = os.Getenv("BERTH_OIDC_CLIENT_SECRET")
+		cfg.SMTP.Password = os.Getenv("BERTH_SMTP_PASSWORD")
 		cfg.OIDC.PublicURL, cfg.Metrics = strings.TrimRight(cfg.OIDC.PublicURL, "/"), metrics.New
 		return a.serve(cfg)
 	}
@@ -72,6 +73,12 @@ func (a *app) serveCommand() *command {
 	f.BoolVar(&cfg.OIDC.AssumeEmailVerified, "oidc-assume-email-verified", false,
 		"trust an address that comes without email_verified, as Entra's do")
 	f.StringVar(&cfg.OIDC.PublicURL, "public-url", "", "where browsers reach this server, such as https://berth.example.com")
+	f.StringVar(&cfg.SMTP.Server, "smtp-server", "", "send notices by email through this HOST:PORT")
+	f.StringVar(&cfg.SMTP.From, "smtp-from", "", "the address that notices come from, such as 'Berth <berth@example.com>'")
+	f.StringVar(&cfg.SMTP.TLS, "smtp-tls", "", "starttls, implicit or none (default implicit on port 465, otherwise starttls)")
+	f.StringVar(&cfg.SMTP.CA, "smtp-ca", "", "a PEM file of the authorities to trust for the SMTP server, in place of the system's")
+	f.StringVar(&cfg.SMTP.User, "smtp-user", "", "sign in to the SMTP server as this user; the password comes from BERTH_SMTP_PASSWORD")
+	f.DurationVar(&cfg.GatherNotices, "gather-notices", 30*time.Second, "how long a notice waits for others to go in the same message")
 	f.IntVar(&cfg.RateLimit, "rate-limit", 1000, "calls a second for each principal but the operator; 0 is no limit")
 	f.StringVar(&logFormat, "log-format", "", "text or json (default text on a terminal, otherwise json)")
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error; debug also logs reads")

@@ -26,6 +26,7 @@ func (a *app) projectsCommand() *command {
 		a.setQuota().completes("projectId", projectNames),
 		a.projectsDescribe(),
 		a.projectsDelete(),
+		a.contactsCommand(), a.calendarFeedCommand(),
 	}
 	for _, cmd := range a.policyCommands("projects", " ID", " research", berthPolicy("projects")) {
 		commands = append(commands, cmd.completes("projectId", projectNames))

@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/email"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/inventory"
 )
@@ -52,6 +53,10 @@ type Config struct {
 	PlainHTTP bool
 	OIDC      auth.OIDC
 	RateLimit int
+	// SMTP names the server that notices are sent through, if there is one.
+	SMTP email.Config
+	// GatherNotices is how long a notice waits for others to go in the same message.
+	GatherNotices time.Duration
 
 	Log *slog.Logger
 	// Observe, if set, is told of each call to Google's API.
@@ -100,8 +105,21 @@ func (c *Config) check() error {
 		return fmt.Errorf("--public-url %q must be a scheme and a host, such as https://berth.example.com", c.OIDC.PublicURL)
 	case c.OIDC.Issuer != "" && c.OIDC.PublicURL == "" && remote:
 		return errors.New("--oidc-issuer needs --public-url, the address that browsers use for this server")
+	case c.SMTP.Server != "" && c.OIDC.PublicURL == "" && remote:
+		return errors.New("--smtp-server needs --public-url, for the link by which people turn notices off")
+	case c.GatherNotices < 0 || c.GatherNotices > time.Hour:
+		return errors.New("--gather-notices must be from 0 to 1h")
 	}
 	return nil
+}
+
+// mail returns how notices are sent, or nil if they are not.
+func (c *Config) mail() (*control.Mail, error) {
+	sender, err := email.New(c.SMTP)
+	if sender == nil {
+		return nil, err
+	}
+	return &control.Mail{Sender: sender, Gather: c.GatherNotices}, nil
 }
 
 func isLoopback(host string) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/api/compute"
 	"github.com/berth/berth/internal/api/console"
+	"github.com/berth/berth/internal/api/links"
 	"github.com/berth/berth/internal/api/operator"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/sandbox"
@@ -44,6 +45,7 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 	}
 	api, signIn, origins := apis(config, cfg.Data), gate.Handler(), http.NewCrossOriginProtection()
 	pages := console.New(c, gate, api, cfg.Log)
+	linked := links.New(c, cfg.Log)
 	var metrics Metrics
 	if cfg.Metrics != nil {
 		metrics = cfg.Metrics(c)
@@ -97,6 +99,8 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 			}
 		case strings.HasPrefix(r.URL.Path, "/auth/"):
 			signIn.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, links.Prefix):
+			linked.ServeHTTP(w, r)
 		case console.Serves(r.URL.Path):
 			pages.ServeHTTP(w, r)
 		default:

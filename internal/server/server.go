@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/api/links"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
@@ -41,13 +42,17 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
+	mail, err := cfg.mail()
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{Failed: make(chan error, 2)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	c, err := s.open(ctx, &cfg)
+	c, err := s.open(ctx, &cfg, mail)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +84,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 		tools = &sandbox.Tools{Proxy: sandbox.NewProxy(cfg.Data), Populate: populate}
 	}
 	cfg.OIDC.PublicURL = cmp.Or(cfg.OIDC.PublicURL, s.URL)
+	if mail != nil {
+		mail.Link = func(address string) string { return cfg.OIDC.PublicURL + links.PreferencesPath(c.Global(), address) }
+	}
 	direct, tunnelled := handlers(c, auth.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
 	ctx = context.WithoutCancel(ctx)
 	s.run(ctx, c.RunTimers)
@@ -91,7 +99,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	return s, nil
 }
 
-func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err error) {
+func (s *Server) open(ctx context.Context, cfg *Config, mail *control.Mail) (_ *control.Control, err error) {
 	durable := cfg.Data != ""
 	if !durable {
 		if !cfg.Sandbox {
@@ -112,7 +120,7 @@ func (s *Server) open(ctx context.Context, cfg *Config) (_ *control.Control, err
 	s.db, s.closers = db, append(s.closers, db.Close)
 	return control.Open(ctx, db, control.Config{
 		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && cfg.Groups == nil && !cfg.Demo, StopClockAt: cfg.Clock, Seed: cfg.Seed,
-		Rules: zone.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Log: cfg.Log,
+		Rules: zone.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Mail: mail, Log: cfg.Log,
 	})
 }
 

@@ -31,7 +31,7 @@ const (
 
 // Routes returns every method.
 func Routes() []Route {
-	return slices.Concat(zoneRoutes(), workRoutes(), webhookRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
+	return slices.Concat(zoneRoutes(), workRoutes(), webhookRoutes(), noticeRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
 }
 
 func zoneRoutes() []Route {

@@ -49,6 +49,12 @@ func (c *referenceChecker) checkGlobal() {
 		}
 	case *Template:
 		c.project(r.Project)
+	case *Contacts:
+		if r.Project != Operators {
+			c.project(r.Project)
+		}
+	case *CalendarFeed:
+		c.project(r.Project)
 	case *Webhook:
 		for _, id := range r.Projects {
 			c.project(id)

@@ -18,6 +18,7 @@ import (
 var Kinds = []record.Record{
 	&Installation{}, &Organization{}, &Project{}, &Template{}, &catalog.MachineType{},
 	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{}, &Webhook{},
+	&Contacts{}, &Preferences{}, &CalendarFeed{},
 }
 
 // State is the global scope at one revision.
@@ -32,6 +33,9 @@ type State struct {
 	services      record.Table[*Service]
 	deviceGrants  record.Table[*DeviceGrant]
 	webhooks      record.Table[*Webhook]
+	contacts      record.Table[*Contacts]
+	preferences   record.Table[*Preferences]
+	calendarFeeds record.Table[*CalendarFeed]
 
 	// Catalog is the built-in machine types with the operator's.
 	Catalog  catalog.Catalog
@@ -56,6 +60,7 @@ func (s *State) clone() *State {
 		installation: s.installation.Clone(), organizations: s.organizations.Clone(), projects: s.projects.Clone(),
 		templates: s.templates.Clone(), machineTypes: s.machineTypes.Clone(), roles: s.roles.Clone(),
 		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(), webhooks: s.webhooks.Clone(),
+		contacts: s.contacts.Clone(), preferences: s.preferences.Clone(), calendarFeeds: s.calendarFeeds.Clone(),
 		Catalog: s.Catalog, byNumber: s.byNumber.Clone(), byHash: s.byHash.Clone(),
 	}
 }
@@ -84,6 +89,12 @@ func (s *State) apply(c *record.Change) {
 		record.Store(&s.deviceGrants, c)
 	case kindWebhook:
 		record.Store(&s.webhooks, c)
+	case kindContacts:
+		record.Store(&s.contacts, c)
+	case kindPreferences:
+		record.Store(&s.preferences, c)
+	case kindCalendarFeed:
+		record.Store(&s.calendarFeeds, c)
 	}
 }
 
@@ -92,7 +103,8 @@ func (s *State) Records() iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {
 		_ = record.Each(s.installation, yield) && record.Each(s.organizations, yield) && record.Each(s.projects, yield) &&
 			record.Each(s.templates, yield) && record.Each(s.machineTypes, yield) && record.Each(s.roles, yield) &&
-			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield)
+			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield) &&
+			record.Each(s.contacts, yield) && record.Each(s.preferences, yield) && record.Each(s.calendarFeeds, yield)
 	}
 }
 

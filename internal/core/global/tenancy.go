@@ -195,6 +195,7 @@ func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
 	for t := range tx.templates.Clone().Under(p.ID + "/") {
 		tx.delete(t)
 	}
+	tx.forgetNotices(p.ID)
 	tx.delete(p)
 	return nil
 }

@@ -36,7 +36,7 @@ var verbs = map[string]string{
 	"compute.acceleratorTypes":     "get list",
 	"compute.projects":             "get",
 	"compute.advice":               "calendarMode",
-	"resourcemanager.projects":     "get getIamPolicy setIamPolicy",
+	"resourcemanager.projects":     "get update getIamPolicy setIamPolicy",
 	"berth.fleet":                  "get update",
 	"berth.health":                 "report update",
 	"berth.maintenance":            "list update",
@@ -49,6 +49,7 @@ var verbs = map[string]string{
 	"berth.system":                 "check repair setClock backup",
 	"berth.usage":                  "list report",
 	"berth.metrics":                "get",
+	"berth.notices":                "list update",
 	"berth.webhooks":               "list update",
 }
 

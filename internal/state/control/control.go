@@ -32,7 +32,9 @@ type Config struct {
 	Rules zone.Rules
 	// RateLimit is the calls a second that one principal may make. Zero is no limit.
 	RateLimit int
-	Log       *slog.Logger
+	// Mail is nil unless there is an SMTP server.
+	Mail *Mail
+	Log  *slog.Logger
 }
 
 // Control serves one database.

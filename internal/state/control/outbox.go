@@ -15,18 +15,22 @@ import (
 	"github.com/berth/berth/internal/state/webhook"
 )
 
-// queueWebhooks puts a message in the outbox for each webhook that wants to hear what a decision did.
-func (w *write) queueWebhooks(ctx context.Context, before, after *zone.State, changes []record.Change) error {
-	hooks := w.world.Global.Webhooks()
-	if len(hooks) == 0 {
+// queueMessages puts a message in the outbox for each webhook and each person that wants to hear what a decision did.
+func (w *write) queueMessages(ctx context.Context, before, after *zone.State, changes []record.Change) error {
+	hooks, mail := w.world.Global.Webhooks(), w.world.cfg.Mail
+	if len(hooks) == 0 && mail == nil {
 		return nil
 	}
 	var messages []store.Message
+	wall := Wall()
 	for _, event := range view.Events(after, before, changes) {
 		for _, hook := range hooks {
 			if hook.Wants(event) {
-				messages = append(messages, store.Message{Webhook: hook.Name, Created: Wall(), Payload: webhook.Payload(event)})
+				messages = append(messages, store.Message{Queue: hook.Name, Created: wall, Due: wall, Payload: webhook.Payload(event)})
 			}
+		}
+		if mail != nil {
+			messages = append(messages, mail.messages(w.world.Global, event, wall)...)
 		}
 	}
 	w.posted = w.posted || messages != nil
@@ -38,21 +42,28 @@ func (a *Access) Messages(ctx context.Context, hook *global.Webhook, limit int) 
 	return a.control.store.Messages(ctx, hook.Name, timeline.Forever, limit)
 }
 
-// RunOutbox sends messages until ctx ends. Each webhook has its own sender, so that a slow one holds up no other.
+// RunOutbox sends messages until ctx ends. Each webhook has its own sender, as has mail, so that a slow one holds up no other.
 func (c *Control) RunOutbox(ctx context.Context) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	var sending sync.Map
+	start := func(queue string, send func() error) {
+		if _, busy := sending.LoadOrStore(queue, true); busy {
+			return
+		}
+		senders.Go(func() {
+			defer sending.Delete(queue)
+			if err := send(); err != nil && ctx.Err() == nil {
+				c.cfg.Log.Error("the outbox could not be read", "queue", queue, "error", err)
+			}
+		})
+	}
 	for ctx.Err() == nil {
 		for _, hook := range c.Global().Webhooks() {
-			if _, busy := sending.LoadOrStore(hook.Name, true); !busy {
-				senders.Go(func() {
-					defer sending.Delete(hook.Name)
-					if err := c.send(ctx, hook.Name); err != nil && ctx.Err() == nil {
-						c.cfg.Log.Error("the outbox could not be read", "webhook", hook.Name, "error", err)
-					}
-				})
-			}
+			start(hook.Name, func() error { return c.send(ctx, hook.Name) })
+		}
+		if c.cfg.Mail != nil {
+			start(store.MailQueue("*"), func() error { return c.sendMail(ctx) })
 		}
 		select {
 		case <-ctx.Done():

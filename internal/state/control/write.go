@@ -205,7 +205,7 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 		if err := w.db.PutLedger(ctx, view.LedgerSince(z.State, before, changes)); err != nil {
 			return err
 		}
-		if err := w.queueWebhooks(ctx, before, z.State, changes); err != nil {
+		if err := w.queueMessages(ctx, before, z.State, changes); err != nil {
 			return err
 		}
 	}

@@ -9,9 +9,11 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// Message is an event on its way to one webhook. Its times are on the real clock.
+// Message is an event on its way to one webhook or one address. Its times are on the real clock.
 type Message struct {
-	ID, Webhook string
+	ID string
+	// Queue is a webhook's name, or the MailQueue of an address.
+	Queue string
 	// Due is when it is tried next, or Forever once it has been given up.
 	Created, Due timeline.Time
 	Attempts     int
@@ -27,19 +29,22 @@ func (t *Tx) PutMessages(ctx context.Context, messages []Message) error {
 		if err != nil {
 			return err
 		}
-		values = append(values, "msg_"+id.String(), m.Webhook, int64(m.Created), int64(m.Created), 0, "", m.Payload)
+		values = append(values, "msg_"+id.String(), m.Queue, int64(m.Created), int64(m.Due), 0, "", m.Payload)
 	}
 	return t.insert(ctx, outbox, values...)
 }
 
 // Messages returns up to limit of a webhook's messages that are due by a time, soonest first.
 func (s *Store) Messages(ctx context.Context, webhook string, by timeline.Time, limit int) ([]Message, error) {
-	const query = `SELECT id, webhook, created, due, attempts, failure, payload FROM outbox
-		WHERE webhook = $1 AND due <= $2 ORDER BY due, id LIMIT $3`
-	return collect(ctx, s, func(rows *sql.Rows) (m Message, err error) {
-		err = rows.Scan(&m.ID, &m.Webhook, &m.Created, &m.Due, &m.Attempts, &m.Failure, &m.Payload)
-		return m, err
-	}, query, webhook, int64(by), limit)
+	const query = selectMessages + `WHERE webhook = $1 AND due <= $2 ORDER BY due, id LIMIT $3`
+	return collect(ctx, s, scanMessage, query, webhook, int64(by), limit)
+}
+
+const selectMessages = `SELECT id, webhook, created, due, attempts, failure, payload FROM outbox `
+
+func scanMessage(rows *sql.Rows) (m Message, err error) {
+	err = rows.Scan(&m.ID, &m.Queue, &m.Created, &m.Due, &m.Attempts, &m.Failure, &m.Payload)
+	return m, err
 }
 
 // Claim counts an attempt and puts the message off until a time, unless another server has got there first.

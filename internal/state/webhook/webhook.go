@@ -46,11 +46,20 @@ func CheckURL(text string) error {
 
 // Payload returns the body that tells of an event.
 func Payload(n view.Event) string {
-	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: berthv1.EventData{
-		Project: n.Project, Zone: n.Zone, Name: n.Name, ID: strconv.FormatUint(n.ID, 10), MachineType: n.Pool.MachineType(), Count: n.Count,
-		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End), Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason,
-		Delivery: n.Delivery,
-	}}
+	data := berthv1.EventData{
+		Project: n.Project, Zone: n.Zone, Name: n.Name, MachineType: n.Pool.MachineType(), Count: n.Count,
+		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End),
+		Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason, Delivery: n.Delivery,
+		Series: n.Series, Extends: n.Extends, FromWaitlist: n.FromWaitlist,
+		User: n.User, RemoveTime: gce.UTC(n.RemoveAt), Alert: n.Alert,
+	}
+	if n.ID != 0 {
+		data.ID = strconv.FormatUint(n.ID, 10)
+	}
+	if n.Month != 0 {
+		data.Month, data.BudgetGPUHours, data.LeftGPUHours = n.Month.Std().Format("2006-01"), &n.BudgetHours, &n.LeftHours
+	}
+	event := berthv1.Event{Type: n.Type, Timestamp: gce.UTC(n.At), Data: data}
 	body, _ := json.Marshal(event) // strings and numbers always encode
 	return string(body)
 }

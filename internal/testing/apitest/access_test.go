@@ -52,7 +52,7 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 			}
 		}
 	}
-	if got := strings.Join(slices.Compact(open), " "); got != "/{name} /{family} /projects /whoami /clock /proxy" { // images, a certificate, and the caller's own
+	if got := strings.Join(slices.Compact(open), " "); got != "/{name} /{family} /preferences /projects /whoami /clock /proxy" { // images, a certificate, and the caller's own
 		t.Errorf("routes that any token may call: %s", got)
 	}
 }

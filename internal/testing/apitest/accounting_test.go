@@ -148,7 +148,8 @@ func TestWebhooksTellOfAReservationsLife(t *testing.T) {
 	inTeamB := strings.Replace(inZone, "team-a", "team-b", 1)
 	const other = `{"name":"other","specificReservation":{"count":1,"instanceProperties":{"machineType":%q}}}`
 	b.post(inTeamB+"/reservations", other, a4x).ok()
-	r.heard(b, "01-01T00 request.approved f", "01-01T01 reservation.at_risk f", "01-02T00 reservation.started f", "01-03T00 reservation.idle f",
+	r.heard(b, "01-01T00 request.approved f", "01-01T00 request.waiting f",
+		"01-01T01 reservation.at_risk f", "01-02T00 reservation.started f", "01-03T00 reservation.idle f",
 		"01-04T01 reservation.degraded f", "01-05T00 reservation.ending f", "01-06T00 reservation.ended f")
 	all := b.get("/berth/v1/audit").body + b.get("/berth/v1/webhooks").at("items.0.secret")
 	if strings.Contains(all, "s3cret") || strings.Contains(all, "whsec_") {

@@ -77,19 +77,32 @@ type Event struct {
 	Data      EventData `json:"data"`
 }
 
-// EventData is the request or reservation that an event is about.
+// EventData is the request, reservation, work, budget or alert that an event is about.
 type EventData struct {
-	Project     string `json:"project"`
+	Project     string `json:"project,omitempty"`
 	Zone        string `json:"zone"`
-	Name        string `json:"name"`
-	ID          string `json:"id"`
-	MachineType string `json:"machineType"`
+	Name        string `json:"name,omitempty"`
+	ID          string `json:"id,omitempty"`
+	MachineType string `json:"machineType,omitempty"`
 	Count       int    `json:"count"`
-	StartTime   string `json:"startTime"`
+	StartTime   string `json:"startTime,omitempty"`
 	EndTime     string `json:"endTime,omitempty"`
 	// Short is how many hosts it lacks, or may by its start.
 	Short     int    `json:"short,omitempty"`
 	IdleSince string `json:"idleSince,omitempty"`
 	Delivery  string `json:"delivery,omitempty" enum:"OCCUPIED UNENFORCED"`
 	Reason    string `json:"reason,omitempty"`
+
+	// Series is the one that a request is a date of, and Extends the reservation that it asks to keep longer.
+	Series       string `json:"series,omitempty"`
+	Extends      string `json:"extends,omitempty"`
+	FromWaitlist bool   `json:"fromWaitlist,omitempty"`
+	// User runs the work that is removed at RemoveTime.
+	User       string `json:"user,omitempty"`
+	RemoveTime string `json:"removeTime,omitempty"`
+	Alert      string `json:"alert,omitempty" enum:"FAILED HELD FLAPPING UNENFORCED"`
+	// Month is written like 2027-01.
+	Month          string   `json:"month,omitempty"`
+	BudgetGPUHours *float64 `json:"budgetGpuHours,omitempty"`
+	LeftGPUHours   *float64 `json:"leftGpuHours,omitempty"`
 }

@@ -13,6 +13,7 @@ import (
 
 // The types of event.
 const (
+	RequestWaiting         = "request.waiting"
 	RequestApproved        = "request.approved"
 	RequestDeclined        = "request.declined"
 	ReservationStarted     = "reservation.started"
@@ -23,17 +24,22 @@ const (
 	ReservationIdle        = "reservation.idle"
 	ReservationUndelivered = "reservation.undelivered"
 	ReservationRecovered   = "reservation.recovered"
+	WorkClearing           = "work.clearing"
+	BudgetLow              = "budget.low"
+	AlertRaised            = "alert.raised"
 )
 
 // EventTypes lists them all.
 var EventTypes = []string{
-	RequestApproved, RequestDeclined,
+	RequestWaiting, RequestApproved, RequestDeclined,
 	ReservationStarted, ReservationEnding, ReservationEnded,
 	ReservationDegraded, ReservationAtRisk, ReservationIdle,
 	ReservationUndelivered, ReservationRecovered,
+	WorkClearing, BudgetLow, AlertRaised,
 }
 
-// Event is something that happened to a request or a reservation, of which webhooks tell.
+// Event is something of which webhooks and notices tell. Its Name is a request's or a reservation's, the
+// scheduler's name for some work, or what an alert is about.
 type Event struct {
 	Type, Zone string
 	At         timeline.Time
@@ -47,45 +53,98 @@ type Event struct {
 	Reason    string
 	// Delivery is the state that an undelivered reservation is in.
 	Delivery string
+
+	// Asker is the member who asked for the request or reservation.
+	Asker string
+	// Series is the one that a request is a date of, and Extends the running reservation that it asks to keep longer.
+	Series, Extends string
+	// Amendment means that a change to an approved request is at stake, and not the request itself.
+	Amendment bool
+	// FromWaitlist means that an approved request had waited for room.
+	FromWaitlist bool
+
+	// User runs the work that is removed at RemoveAt.
+	User     string
+	RemoveAt timeline.Time
+	// Alert is the state of an alert.
+	Alert string
+
+	// Month is the start of the one whose budget runs low. The hours are GPU-hours.
+	Month                  timeline.Time
+	BudgetHours, LeftHours float64
 }
 
-// Events returns what the changes mean to tenants, on the way from before to s.
+// Events returns what the changes mean to tenants and operators, on the way from before to s.
 func Events(s, before *zone.State, changes []record.Change) []Event {
 	return slices.Concat(
-		decisionEvents(s, changes),
+		requestEvents(s, changes),
 		runningEvents(s, before, changes),
 		reminderEvents(s, changes),
 		riskEvents(s, before, changes),
 		deliveryEvents(s, before, changes),
+		clearingEvents(s, changes),
+		hardwareAlertEvents(s, before, changes),
+		syncAlertEvents(s, changes),
 	)
 }
 
-func decisionEvents(s *zone.State, changes []record.Change) (events []Event) {
+// requestEvents tells of the requests that have been decided, and of those that have come to need an operator.
+func requestEvents(s *zone.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
+		r, ok := c.New.(*model.Request)
+		if !ok {
+			continue
+		}
 		old, _ := c.Old.(*model.Request)
-		if r, ok := c.New.(*model.Request); ok && decision(r, old) != "" {
-			events = append(events, Event{
-				Type: decision(r, old), Zone: s.Name, At: s.Now, Meta: r.Meta,
-				Pool: r.Pool(), Count: r.Count, Window: r.Window, Reason: r.Note(),
-			})
+		if old == nil || old.ID != r.ID {
+			old = &model.Request{}
+		}
+		if decided := decision(r, old); decided != "" {
+			event := eventAboutRequest(s, decided, r, old)
+			event.Reason, event.FromWaitlist = r.Note(), old.Waitlisted && decided == RequestApproved
+			if old.HasStarted() && decided == RequestApproved {
+				// The request keeps its window and its history. Only the booking grows.
+				event.Window.End, event.Reason = old.Latest().Window.End, ""
+			}
+			events = append(events, event)
+		}
+		if r.Waiting() && !old.Waiting() {
+			asked := *r
+			asked.RequestSpec = r.Latest()
+			events = append(events, eventAboutRequest(s, RequestWaiting, &asked, old))
 		}
 	}
 	return events
 }
 
-// decision returns the type of what has been decided about r since it was old, which may be nil, or "".
-func decision(r, old *model.Request) string {
-	if old == nil {
-		old = &model.Request{}
+func eventAboutRequest(s *zone.State, eventType string, r, old *model.Request) Event {
+	event := Event{
+		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: r.Pool(), Count: r.Count, Window: r.Window,
+		Asker: r.Asker, Series: r.Series, Amendment: granted(old),
 	}
-	firstApproval := old.Reservation == "" && r.Reservation != ""
+	switch {
+	case r.Extends != nil:
+		event.Extends = r.Extends.Name
+	case old.HasStarted():
+		event.Extends = r.Reservation
+	}
+	return event
+}
+
+func granted(r *model.Request) bool { return r.HoldsBooking() || r.HasStarted() }
+
+// decision returns the type of what has been decided about r since it was old, or "".
+func decision(r, old *model.Request) string {
+	firstApproval := old.Reservation == "" && r.Reservation != "" && r.Extends == nil
+	extended := r.Extends != nil && !granted(old) && granted(r)
 	reviewedChange := !reflect.DeepEqual(old.RequestSpec, r.RequestSpec) || r.DeleteTime(r.Window) > old.DeleteTime(old.Window)
 	hadAmendment := old.Amendment != nil || r.HoldsBooking() && reviewedChange
 	amended := old.HoldsBooking() && hadAmendment && r.AmendmentOutcome == model.AmendmentApproved
+	amendedWhileRunning := old.HasStarted() && old.Amendment != nil && r.AmendmentOutcome == model.AmendmentApproved
 	declined := old.Stage != model.Declined && r.Stage == model.Declined
 	amendmentDeclined := old.Amendment != nil && r.AmendmentOutcome == model.AmendmentDeclined
 	switch {
-	case firstApproval, amended:
+	case firstApproval, extended, amended, amendedWhileRunning:
 		return RequestApproved
 	case declined, amendmentDeclined:
 		return RequestDeclined
@@ -165,6 +224,6 @@ func eventAbout(s *zone.State, eventType string, r *model.Reservation) Event {
 	b := s.BookingOf(r)
 	return Event{
 		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta,
-		Pool: b.Pool, Count: r.Count, Window: b.Window, Short: s.Shortfall(b),
+		Pool: b.Pool, Count: r.Count, Window: b.Window, Short: s.Shortfall(b), Asker: r.Asker,
 	}
 }

@@ -19,3 +19,10 @@ CREATE TABLE user_levels (
     gpus    INTEGER NOT NULL,
     PRIMARY KEY (account, name, at)
 );
+
+-- What keeps an address from being mailed by two replicas at once, or too often. Times are on the real clock.
+CREATE TABLE mailboxes (
+    queue      TEXT PRIMARY KEY,
+    held_until BIGINT NOT NULL,
+    rested_at  BIGINT NOT NULL
+);

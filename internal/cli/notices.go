@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/notice"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func (a *app) noticesCommand() *command {
+	return group("notices", "Choose which emails you get, and see that they are sent",
+		a.noticesList(),
+		a.noticesTurn("off", func(kinds []string) berthv1.PreferenceChange { return berthv1.PreferenceChange{Off: kinds} }),
+		a.noticesTurn("on", func(kinds []string) berthv1.PreferenceChange { return berthv1.PreferenceChange{On: kinds} }),
+		a.operatorsCommand(),
+		a.noticesTest(),
+		a.noticesDeliveries(),
+	)
+}
+
+func (a *app) noticesList() *command {
+	about := help{Use: "list", Short: "List the kinds of notice, and which of them you get", Example: "notices list"}
+	run := func([]string) error { return a.listFrom(operator("notices", "preferences"), nil) }
+	return a.command(about, run).lists("table(kind, enabled, audience, description)")
+}
+
+func (a *app) noticesTurn(state string, change func(kinds []string) berthv1.PreferenceChange) *command {
+	about := help{Use: state + " KIND...", Short: "Turn kinds of notice " + state + " for yourself, or all"}
+	run := func(kinds []string) error {
+		path := operator("notices", "preferences")
+		return a.tell(http.MethodPatch, path, change(kinds), "Turned %s: %s.", state, strings.Join(kinds, ", "))
+	}
+	cmd := a.command(about, run).changes()
+	// The operator's token has no address, so the example makes a user's.
+	cmd.Example = "  BERTH_TOKEN=$(berth tokens create user:dev@example.com) berth notices " + state + " idle starting"
+	cmd.ValidArgsFunction = cobra.FixedCompletions(append(notice.Names(), global.AllKinds), cobra.ShellCompDirectiveNoFileComp)
+	return cmd
+}
+
+func (a *app) noticesTest() *command {
+	about := help{
+		Use:     "test ADDRESS",
+		Short:   "Send a test message now, and report what the SMTP server said",
+		Example: "notices test on-call@example.com",
+	}
+	run := func(args []string) error {
+		test := berthv1.TestNotice{Address: args[0]}
+		return a.tell(http.MethodPost, operator("notices", "test"), test, "Sent a test message to %s.", args[0])
+	}
+	return a.command(about, run).changes()
+}
+
+func (a *app) noticesDeliveries() *command {
+	about := help{Use: "deliveries", Short: "List the notices that have not been sent", Example: "notices deliveries"}
+	run := func([]string) error { return a.listFrom(operator("notices", "deliveries"), nil) }
+	return a.command(about, run).lists("table(address, subject, attempts, nextTime.default(never), failure)")
+}
+
+func (a *app) operatorsCommand() *command {
+	path := operator("notices", "operators")
+	list := help{Use: "list", Short: "List the operators' addresses", Example: "notices operators list"}
+	set := help{
+		Use:     "set [ADDRESS...]",
+		Short:   "Replace the operators' addresses",
+		Example: "notices operators set on-call@example.com",
+	}
+	return group("operators", "Say who gets waiting requests and alerts",
+		a.command(list, func([]string) error { return a.listContacts(path) }),
+		a.command(set, func(args []string) error { return a.setContacts(path, args) }).changes(),
+	)
+}
+
+func (a *app) contactsCommand() *command {
+	path := func(args []string) string { return operator("projects", args[0], "contacts") }
+	list := help{Use: "list ID", Short: "List a project's contacts", Example: "projects contacts list research"}
+	set := help{
+		Use:     "set ID [ADDRESS...]",
+		Short:   "Replace a project's contacts",
+		Example: "projects contacts set research lead@example.com team@example.com",
+	}
+	runList := func(args []string) error { return a.listContacts(path(args)) }
+	runSet := func(args []string) error { return a.setContacts(path(args), args[1:]) }
+	return group("contacts", "Say who gets a project's notices, beside whoever asked",
+		a.command(list, runList).completes("projectId", projectNames),
+		a.command(set, runSet).changes().completes("projectId", projectNames),
+	)
+}
+
+func (a *app) listContacts(path string) error { return a.showContacts(http.MethodGet, path, nil) }
+
+func (a *app) setContacts(path string, addresses []string) error {
+	return a.showContacts(http.MethodPut, path, berthv1.Contacts{Addresses: addresses})
+}
+
+func (a *app) showContacts(method, path string, in any) error {
+	var contacts berthv1.Contacts
+	if err := a.do(method, path, in, &contacts); err != nil {
+		return err
+	}
+	if !contacts.Sending {
+		a.warn("This server sends no email until it is started with --smtp-server.")
+	}
+	return a.printOne(contacts)
+}
+
+func (a *app) calendarFeedCommand() *command {
+	path := func(args []string) string { return operator("projects", args[0], "calendarFeed") }
+	create := help{
+		Use:     "create ID",
+		Short:   "Print a secret URL for the project's calendar this once, and revoke any earlier one",
+		Example: "projects calendar-feed create research",
+	}
+	runCreate := func(args []string) error {
+		var feed berthv1.CalendarFeed
+		if err := a.do(http.MethodPost, path(args), nil, &feed); err != nil {
+			return err
+		}
+		return a.printOne(struct {
+			URL        string `json:"url"`
+			CreateTime string `json:"createTime"`
+		}{a.client().URL + feed.Path, feed.CreateTime})
+	}
+	describe := help{
+		Use:     "describe ID",
+		Short:   "Say when the feed was created",
+		Example: create.Example + "\nprojects calendar-feed describe research",
+	}
+	runDescribe := func(args []string) error { return a.show(http.MethodGet, path(args), nil) }
+	revoke := help{
+		Use:     "revoke ID",
+		Short:   "Make the feed's URL stop working",
+		Example: create.Example + "\nprojects calendar-feed revoke research",
+	}
+	runRevoke := func(args []string) error {
+		return a.tell(http.MethodDelete, path(args), nil, "Revoked the calendar feed of %s.", args[0])
+	}
+	return group("calendar-feed", "Follow a project's bookings in a calendar program",
+		a.command(create, runCreate).changes().shows("value(url)").completes("projectId", projectNames),
+		a.command(describe, runDescribe).completes("projectId", projectNames),
+		a.command(revoke, runRevoke).changes().completes("projectId", projectNames),
+	)
+}

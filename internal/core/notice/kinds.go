@@ -1,0 +1,58 @@
+// Package notice owns what people are told by email: the kinds of notice, their words,
+// how a burst becomes one message, and how often an address may be written to.
+package notice
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// Kind is a sort of notice that a person can turn off.
+type Kind struct {
+	// Name is stored in people's preferences.
+	Name, About string
+	// ForOperators sends it to the operators' addresses, rather than to whoever asked and the project's contacts.
+	ForOperators bool
+
+	matches func(view.Event) bool
+	words   func(view.Event) (subject string, lines []string)
+}
+
+const forTeams, forOperators = false, true
+
+// Kinds lists them all, the most urgent first. An event is of the first kind that matches it.
+var Kinds = []*Kind{
+	{"clearing", "Your work is about to be removed from hosts that another has booked", forTeams, is(view.WorkClearing), clearing},
+	{"degraded", "A running reservation has lost hardware", forTeams, is(view.ReservationDegraded), degraded},
+	{"ending", "A reservation ends soon", forTeams, is(view.ReservationEnding), ending},
+	{"granted", "A request is granted from the waitlist", forTeams, func(e view.Event) bool { return e.FromWaitlist }, granted},
+	{"decided", "A request is approved or declined", forTeams, is(view.RequestApproved, view.RequestDeclined), decided},
+	{"starting", "A reservation has started", forTeams, is(view.ReservationStarted), starting},
+	{"idle", "Nothing runs on a reservation", forTeams, is(view.ReservationIdle), idle},
+	{"budget", "A month's budget runs low", forTeams, is(view.BudgetLow), budget},
+	{"alert", "Hardware, a sync or a delivery needs an operator", forOperators, is(view.AlertRaised, view.ReservationUndelivered), alert},
+	{"waiting", "A request waits for an operator's decision", forOperators, is(view.RequestWaiting), waiting},
+}
+
+func is(types ...string) func(view.Event) bool {
+	return func(e view.Event) bool { return slices.Contains(types, e.Type) }
+}
+
+// KindOf returns the kind of notice that tells of an event, or nil if none does.
+func KindOf(e view.Event) *Kind {
+	for _, k := range Kinds {
+		if k.matches(e) {
+			return k
+		}
+	}
+	return nil
+}
+
+// Names returns the name of every kind.
+func Names() (names []string) {
+	for _, k := range Kinds {
+		names = append(names, k.Name)
+	}
+	return names
+}

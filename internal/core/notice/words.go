@@ -1,0 +1,186 @@
+package notice
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// The most characters in a subject, and in one line of a body.
+const (
+	longestSubject = 200
+	longestLine    = 1000
+)
+
+// Notice is one event in words. It is stored in the outbox.
+type Notice struct {
+	Kind    string `json:"kind"`
+	Subject string `json:"subject"`
+	Body    string `json:"body"`
+}
+
+// Write puts an event of this kind in words. No name, reason or description can start a line of its own.
+func (k *Kind) Write(e view.Event) Notice {
+	subject, lines := k.words(e)
+	var body strings.Builder
+	for _, line := range lines {
+		if line != "" {
+			body.WriteString(oneLine(line, longestLine) + "\n")
+		}
+	}
+	return Notice{Kind: k.Name, Subject: oneLine(subject, longestSubject), Body: body.String()}
+}
+
+func oneLine(text string, most int) string {
+	runes := []rune(text)
+	for i, r := range runes {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			runes[i] = ' '
+		}
+	}
+	if len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return string(runes)
+}
+
+func decided(e view.Event) (string, []string) {
+	if e.Type == view.RequestApproved {
+		return "Approved: " + asked(e), []string{promise(e), labelled("Note", e.Reason), description(e)}
+	}
+	outcome := "It asked for " + hostsAndTime(e) + "."
+	if e.Amendment || e.Extends != "" {
+		outcome = "What was already booked stands."
+	}
+	return "Declined: " + asked(e), []string{"Reason: " + cmp.Or(e.Reason, "none was given."), outcome, description(e)}
+}
+
+func granted(e view.Event) (string, []string) {
+	return "Granted from the waitlist: " + asked(e), []string{promise(e), description(e)}
+}
+
+func waiting(e view.Event) (string, []string) {
+	_, asker, _ := strings.Cut(e.Asker, ":")
+	series := ""
+	if e.Series != "" && !e.Amendment {
+		series = "A series is approved once, so the decision on its first date is that on them all."
+	}
+	return "To decide: " + asked(e), []string{
+		cmp.Or(asker, "An operator") + " asks for " + hostsAndTime(e) + ".",
+		series, description(e),
+		"To decide:", command(e, "requests approve"), command(e, "requests decline") + " --reason=TEXT",
+	}
+}
+
+func starting(e view.Event) (string, []string) {
+	return "Started: " + reservation(e), []string{"It holds " + hostsAndTime(e) + ".", shortfall(e), description(e)}
+}
+
+func ending(e view.Event) (string, []string) {
+	dayLater := e.Window.End.Add(timeline.Day).WholeSecond()
+	return "Ending soon: " + reservation(e), []string{
+		fmt.Sprintf("It gives up %s at %s. Save your work before then.", hosts(e), when(e.Window.End)),
+		"To ask for another day, or any other end:", command(e, "bookings extend") + " --end=" + dayLater.String(),
+	}
+}
+
+func degraded(e view.Event) (string, []string) {
+	return "Degraded: " + reservation(e), []string{
+		"A host or an interconnect has failed among its " + hosts(e) + ".", shortfall(e),
+		"To see its health:", command(e, "compute reservations describe"),
+	}
+}
+
+func idle(e view.Event) (string, []string) {
+	return "Idle: " + reservation(e), []string{
+		fmt.Sprintf("Nothing has run on its %s since %s.", hosts(e), when(e.IdleSince)),
+		"If you are done, hand it back for others to use:", command(e, "bookings end"),
+	}
+}
+
+func clearing(e view.Event) (string, []string) {
+	return fmt.Sprintf("About to be removed: job or pod %s in %s", e.Name, e.Project), []string{
+		fmt.Sprintf("It runs in %s on hosts that are booked for someone else.", e.Zone),
+		fmt.Sprintf("It will be requeued, cancelled or evicted at %s. Save its work before then.", when(e.RemoveAt)),
+		labelled("User or namespace", e.User),
+	}
+}
+
+func budget(e view.Event) (string, []string) {
+	month := e.Month.Std().Format("January 2006")
+	return fmt.Sprintf("Budget low: %s in %s", e.Project, month), []string{
+		fmt.Sprintf("%.0f of its %.0f GPU-hours in %s are left for %s.", e.LeftHours, e.BudgetHours, e.Zone, month),
+		"Time that you hand back is refunded, and an operator can raise the budget.",
+	}
+}
+
+func alert(e view.Event) (string, []string) {
+	subject := fmt.Sprintf("%s: %s in %s", e.Alert, e.Name, e.Zone)
+	if e.Type == view.ReservationUndelivered {
+		subject = e.Delivery + ": " + reservation(e)
+	}
+	return subject, []string{labelled("Reason", e.Reason), "To see every alert:", "  berth fleet alerts --zone=" + e.Zone}
+}
+
+// asked names what a request is for.
+func asked(e view.Event) string {
+	what := "request " + e.Name
+	switch {
+	case e.Extends != "":
+		what = "extension of reservation " + e.Extends
+	case e.Amendment:
+		what = "change to request " + e.Name
+	case e.Series != "":
+		what = when(e.Window.Start) + " of series " + e.Series
+	}
+	return what + " in " + e.Project
+}
+
+func reservation(e view.Event) string { return "reservation " + e.Name + " in " + e.Project }
+
+func promise(e view.Event) string { return "You have " + hostsAndTime(e) + "." }
+
+func hosts(e view.Event) string {
+	noun := "hosts"
+	if e.Count == 1 {
+		noun = "host"
+	}
+	return fmt.Sprintf("%d %s %s in %s", e.Count, e.Pool.MachineType(), noun, e.Zone)
+}
+
+func hostsAndTime(e view.Event) string {
+	text := hosts(e)
+	if e.Extends == "" {
+		text += " from " + when(e.Window.Start)
+	}
+	if e.Window.End == timeline.Forever {
+		return text + ", with no end"
+	}
+	return text + " until " + when(e.Window.End)
+}
+
+func shortfall(e view.Event) string {
+	if e.Short == 0 {
+		return ""
+	}
+	return fmt.Sprintf("It is short by %d.", e.Short)
+}
+
+func description(e view.Event) string { return labelled("Description", e.Description) }
+
+func labelled(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return label + ": " + text
+}
+
+func command(e view.Event, verb string) string {
+	return fmt.Sprintf("  berth %s %s --project=%s --zone=%s", verb, e.Name, e.Project, e.Zone)
+}
+
+func when(t timeline.Time) string { return t.Std().Format("Mon 2 Jan 2006 15:04 MST") }
