@@ -72,7 +72,7 @@ func (a *app) root() *command {
 		)},
 		{"Run a fleet:", []*command{
 			a.fleetCommand(), a.poolsCommand(), a.maintenanceCommand(), a.requestsCommand(),
-			a.topologyCommand(), a.syncCommand(), a.webhooksCommand(),
+			a.topologyCommand(), a.syncCommand(), a.webhooksCommand(), a.noticesCommand(),
 		}},
 		{"Run a server:", []*command{a.serveCommand(), a.checkCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand()}},
 		{"Test against a sandbox:", []*command{a.sandboxCommand(), a.clockCommand()}},
