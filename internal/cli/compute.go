@@ -302,7 +302,11 @@ func pairs(flag, text string, keys ...string) (map[string]string, error) {
 }
 
 func withQuery(path, name string, values ...string) string {
-	return path + "?" + url.Values{name: values}.Encode()
+	separator := "?"
+	if strings.Contains(path, "?") {
+		separator = "&"
+	}
+	return path + separator + url.Values{name: values}.Encode()
 }
 
 // seconds reads a flag's duration as the API takes it. An empty one is nil.

@@ -253,7 +253,7 @@ func TestGivingUpHostsSparesWork(t *testing.T) {
 	z.wantHosts("a", "r1-[3-4]")
 	z.refused(problem.KindInvalid, "x (member), y (member)", resize("a", 1))
 	z.refused(problem.KindInUse, "", remove("a"))
-	z.wantWarning("x (member), y (member)", func(tx *zone.Tx) error { return only(tx.End(owner, "a")) })
+	z.wantWarning("x (member), y (member)", func(tx *zone.Tx) error { return tx.End(owner, "a", zone.ByOperator) })
 }
 
 func TestANamedBookingMovesOutOfTheWay(t *testing.T) {

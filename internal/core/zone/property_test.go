@@ -109,7 +109,7 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 		"approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
 		"amend":  amend(fr, oneOf(d, amendments...)),
 		"extend": func(tx *zone.Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
-		"end":    func(tx *zone.Tx) error { return only(tx.End(owner, either)) },
+		"end":    func(tx *zone.Tx) error { return tx.End(owner, either, zone.ByOwner) },
 		"launch": launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
 		"stop":   func(tx *zone.Tx) error { return only(tx.StopInstance(project, vm)) },
 		"start":  func(tx *zone.Tx) error { return only(tx.StartInstance(project, vm, "")) },

@@ -201,7 +201,7 @@ func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z.refused(problem.KindCapacity, "beyond 2027-01-05", extend(4*day+time.Second))
 	want(z, "request's end", z.req("running").Window.End, at(3*day))
 	z.goTo(at(day))
-	z.must(func(tx *zone.Tx) error { return only(tx.End(owner, "running")) })
+	z.must(func(tx *zone.Tx) error { return tx.End(owner, "running", zone.ByOperator) })
 	z.wantFreePerRack(4, 4)
 	z.must(discard("running"))
 }
