@@ -133,7 +133,12 @@ func (c Catalog) With(m *MachineType) Catalog {
 }
 
 // Type returns the named machine type, or nil.
-func (c Catalog) Type(name string) *MachineType { return c.types.Get(name) }
+func (c Catalog) Type(name string) *MachineType {
+	if m := c.types.Get(name); m != nil {
+		return m
+	}
+	return c.deriveSlice(name)
+}
 
 // Types yields the machine types named later than after, in name order.
 func (c Catalog) Types(after string) iter.Seq[*MachineType] { return c.types.After("", after) }

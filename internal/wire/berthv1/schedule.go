@@ -42,7 +42,7 @@ type Assignment struct {
 	EndTime     string   `json:"endTime,omitempty"`
 	MachineType string   `json:"machineType"`
 	Count       int      `json:"count"`
-	// GPUs, CPUs and MemoryMB are those of one host.
+	// GPUs, CPUs and MemoryMB are those of one host, or of one slice.
 	GPUs     int              `json:"gpus"`
 	CPUs     int              `json:"cpus"`
 	MemoryMB int              `json:"memoryMb"`
@@ -53,6 +53,10 @@ type Assignment struct {
 	LeadTime   string `json:"leadTime,omitempty"`
 	EndNotice  string `json:"endNotice,omitempty"`
 	ClearAfter string `json:"clearAfter,omitempty"`
+	// SlicesPerHost is present for a reservation of slices, and says how many make a host. Count is then of slices.
+	SlicesPerHost int `json:"slicesPerHost,omitempty"`
+	// LendNotice is present while its idle hosts are lent, and is how soon the owner has them back.
+	LendNotice string `json:"lendNotice,omitempty"`
 }
 
 // AssignmentPart is a reservation's hosts in one sub-block. Once it has started, that and its block have the names that the holder knows.
@@ -60,6 +64,8 @@ type AssignmentPart struct {
 	Block    string `json:"block,omitempty"`
 	SubBlock string `json:"subBlock,omitempty"`
 	Hosts    string `json:"hosts"`
+	// Slices holds how many a reservation of slices has on each of the hosts.
+	Slices map[string]int `json:"slices,omitempty"`
 }
 
 // Outage is the hosts of one maintenance that share a window.

@@ -11,6 +11,16 @@ type WorkReport struct {
 	// Closed holds why it starts nothing on a host that has not failed, as when that is cordoned.
 	Closed map[string]string `json:"closed,omitempty"`
 	Work   []Work            `json:"work,omitempty"`
+	// Waiting holds the lent reservations whose own work waits for hosts.
+	Waiting []Demand `json:"waiting,omitempty"`
+}
+
+// Demand is the work of a reservation's tenants that waits for hosts.
+type Demand struct {
+	// Reservation is PROJECT/NAME.
+	Reservation string `json:"reservation"`
+	// Hosts is how many that work needs. Those that the idle ones fall short by are taken back from borrowers.
+	Hosts int `json:"hosts"`
 }
 
 // Work is a job or a pod.
@@ -28,6 +38,8 @@ type Work struct {
 	Reservation string `json:"reservation,omitempty"`
 	// EndTime is the latest that it can end, if that is known.
 	EndTime string `json:"endTime,omitempty"`
+	// Preemptible means that it has agreed to be removed whenever a booking needs its hosts. Only such work can borrow.
+	Preemptible bool `json:"preemptible,omitempty"`
 }
 
 // WorkOutcome answers a WorkReport.
@@ -43,7 +55,8 @@ const (
 	Remove = "REMOVE"
 )
 
-// Order is foreign work that a pool's clearAfter has a sync warn or remove. It holds only for the pass that reported the work.
+// Order has a sync warn or remove work: what is foreign, under a pool's clearAfter, or what is preemptible.
+// It holds only for the pass that reported the work.
 type Order struct {
 	Action string `json:"action" enum:"WARN REMOVE"`
 	ID     string `json:"id"`
