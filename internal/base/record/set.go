@@ -1,6 +1,10 @@
 package record
 
-import "github.com/tidwall/btree"
+import (
+"iter"
+
+"github.com/tidwall/btree"
+)
 
 // Set is a Table for values that are their own keys, in the order that they give.
 type Set[V interface{ Before(V) bool }] struct {
@@ -46,3 +50,12 @@ func (s Set[V]) Last() (last V) {
 
 // Empty reports whether the set has no values.
 func (s Set[V]) Empty() bool { return s.tree == nil || s.tree.Len() == 0 }
+
+// From is All from the first value that is not before pivot.
+func (s Set[V]) From(pivot V) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		if s.tree != nil {
+			s.tree.Ascend(pivot, yield)
+		}
+	}
+}

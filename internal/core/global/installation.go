@@ -150,7 +150,7 @@ func (tx *Tx) AddMachineTypes(types []catalog.MachineType) (added int, err error
 			m.AttachableGPUs = nil
 		}
 		switch old := tx.Catalog.Type(m.Name); {
-		case old == nil:
+		case old == nil || tx.Catalog.IsDerivedSlice(m.Name):
 			tx.put(&m)
 			added++
 		case !reflect.DeepEqual(*old, m):

@@ -162,7 +162,8 @@ func (s *search) takePreferred() int {
 	take := func(shares Plan, most func(Share) int) {
 		var taken Plan
 		for _, share := range shares {
-			if n := min(need, most(share), s.free(share.SubBlock)); n > 0 {
+			inBlock := s.blockCap(s.pool.blockOf[share.SubBlock], s.taken, taken)
+			if n := min(need, most(share), s.free(share.SubBlock), inBlock); n > 0 {
 				taken = append(taken, Share{share.SubBlock, n})
 				need -= n
 			}
@@ -300,6 +301,8 @@ func (s *search) room(b int) int {
 	}
 	blk := s.pool.blocks[b]
 	switch {
+	case s.keepsBlockSpares():
+		return s.blockCap(b)
 	case s.empty:
 		return blk.size
 	case blk.usable < blk.size:
@@ -312,6 +315,7 @@ func (s *search) room(b int) int {
 // offersIn appends what each sub-block of the blocks can give, widest first. It gives none if together they fall short of need.
 func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 	for _, b := range blocks {
+		first := len(offers)
 		switch {
 		case s.draft != nil && (s.avoidMaintenance || len(s.taken) > 0):
 			offers = s.stillFree(offers, s.draft.offers(s.piece, b))
@@ -319,6 +323,9 @@ func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 			offers = append(offers, s.draft.offers(s.piece, b)...)
 		case len(blocks) == 1 || s.room(b) > 0:
 			offers = s.freeIn(offers, b)
+		}
+		if s.keepsBlockSpares() {
+			offers = offers[:first+len(s.capOffers(offers[first:], b, need))]
 		}
 	}
 	if Plan(offers).Count() < need {

@@ -39,9 +39,10 @@ func (s Shape) Allows(o Shape) bool {
 	return s == Shape{} || o.SubBlocks <= s.SubBlocks && o.Blocks <= s.Blocks
 }
 
-// Spares are hosts kept from sale, so that healing finds one.
+// Spares are hosts kept from sale, so that healing finds one. The three kinds add up.
 type Spares struct {
 	PerSubBlock int `json:"perSubBlock,omitempty"`
+	PerBlock    int `json:"perBlock,omitempty"`
 	PerPool     int `json:"perPool,omitempty"`
 }
 
@@ -69,7 +70,7 @@ type Pool struct {
 	owner      *timeline.Owner // marks the blocks and lines that this pool may change in place
 	load       timeline.Line
 	usable     int
-	sellable   int // usable, less each sub-block's spares
+	sellable   int // usable, less each sub-block's and each block's spares
 	maintained int // sub-blocks with maintenance planned
 }
 
@@ -78,6 +79,7 @@ type block struct {
 	subBlocks    []subBlock
 	load         timeline.Line
 	size, usable int
+	sellable     int // usable, less each sub-block's spares
 	maintained   int // sub-blocks with maintenance planned
 }
 
@@ -98,8 +100,9 @@ func NewPool(sizes [][]int, spares Spares) *Pool {
 			blk.size += size
 			p.blockOf = append(p.blockOf, b)
 			p.widest = max(p.widest, size)
-			p.sellable += max(0, size-spares.PerSubBlock)
+			blk.sellable += max(0, size-spares.PerSubBlock)
 		}
+		p.sellable += max(0, blk.sellable-spares.PerBlock)
 		blk.usable = blk.size
 		p.usable += blk.size
 		p.largestBlock = max(p.largestBlock, blk.size)
@@ -180,7 +183,9 @@ func (p *Pool) SetCondition(index, usable int, maintenance []Maintenance) {
 	blk, sub := p.edit(index)
 	blk.usable += usable - int(sub.usable)
 	p.usable += usable - int(sub.usable)
-	p.sellable += max(0, usable-p.spares.PerSubBlock) - max(0, int(sub.usable)-p.spares.PerSubBlock)
+	p.sellable -= max(0, blk.sellable-p.spares.PerBlock)
+	blk.sellable += max(0, usable-p.spares.PerSubBlock) - max(0, int(sub.usable)-p.spares.PerSubBlock)
+	p.sellable += max(0, blk.sellable-p.spares.PerBlock)
 	change := min(1, len(maintenance)) - min(1, len(sub.maintenance))
 	p.maintained, blk.maintained = p.maintained+change, blk.maintained+change
 	sub.usable, sub.maintenance = int32(usable), maintenance
@@ -204,6 +209,9 @@ func (p *Pool) NextChange(t timeline.Time) timeline.Time { return p.load.Next(t)
 
 // SubBlocksOf returns the half-open range of a block's sub-blocks.
 func (p *Pool) SubBlocksOf(block int) (first, end int) { return p.first[block], p.first[block+1] }
+
+// BlockOf returns the block that a sub-block is in.
+func (p *Pool) BlockOf(subBlock int) int { return p.blockOf[subBlock] }
 
 // ShapeOf returns how many sub-blocks and blocks the plans touch together.
 func (p *Pool) ShapeOf(plans ...Plan) Shape {

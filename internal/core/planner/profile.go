@@ -32,6 +32,19 @@ func (p *Pool) SlackOver(index int, w timeline.Window) Profile {
 	return newProfile(int(sub.usable), sub.load, w)
 }
 
+// All yields the parts of the profile's window, each with the hosts that are free throughout it.
+func (p Profile) All(yield func(timeline.Window, int) bool) {
+	for i, step := range p.steps {
+		end := p.end
+		if i+1 < len(p.steps) {
+			end = p.steps[i+1].from
+		}
+		if !yield(timeline.Window{Start: step.from, End: end}, max(0, step.free)) {
+			return
+		}
+	}
+}
+
 // LeastShare returns the fewest hosts that a dense booking of count hosts can have in any of its sub-blocks.
 func (p *Pool) LeastShare(count int) int {
 	return max(1, count-(p.IdealShape(count).SubBlocks-1)*p.widest)

@@ -229,7 +229,9 @@ func (r *repack) accept(order []*piece, plans []Plan) {
 }
 
 func (s *search) holds(plan Plan) bool {
-	return !slices.ContainsFunc(plan, func(share Share) bool { return s.free(share.SubBlock) < share.Count })
+	return !slices.ContainsFunc(plan, func(share Share) bool {
+		return s.free(share.SubBlock) < share.Count || s.takesSpares(plan, s.pool.blockOf[share.SubBlock])
+	})
 }
 
 // crowded returns the pinned shares that p has no room for. A booking that has
@@ -237,7 +239,8 @@ func (s *search) holds(plan Plan) bool {
 func (r *repack) crowded(p *Pool) Plan {
 	s := search{pool: p, req: r.req}
 	return slices.DeleteFunc(slices.Clone(r.pinned), func(share Share) bool {
-		return p.Slack(share.SubBlock, r.req.Window) >= max(share.Count, min(share.Count+s.spares(), int(p.sub(share.SubBlock).usable)))
+		needed := max(share.Count, min(share.Count+s.spares(), int(p.sub(share.SubBlock).usable)))
+		return p.Slack(share.SubBlock, r.req.Window) >= needed && !s.takesSpares(r.pinned, p.blockOf[share.SubBlock])
 	})
 }
 

@@ -57,6 +57,14 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 			record.Store(&s.clearances, c)
 		case model.SeriesKind:
 			record.Reindex(&s.series, c, func(series *model.Series, present bool) { s.schedule(seriesTimer(series), present) })
+		case model.DemandKind:
+			record.Store(&s.demands, c)
+		case model.RefundKind:
+			record.Store(&s.refunds, c)
+		case model.IdleTimerKind:
+			record.Reindex(&s.idleTimers, c, func(t *model.IdleTimer, present bool) { s.schedule(idleTimer(t), present) })
+		case model.FailureHistoryKind:
+			record.Store(&s.failures, c)
 		case model.SpendingKind:
 			record.Store(&s.spending, c)
 		}
@@ -104,12 +112,22 @@ func (s *State) indexSubBlock(before, after *model.SubBlock, stale map[model.Poo
 
 func (s *State) indexBooking(b *model.Booking, present bool) {
 	s.schedule(bookingTimer(b), present)
+	if b.Stage != model.Planned && (b.Holder.Kind == model.ReservationHolder || b.IsCarrier()) {
+		s.withNames.Keep(b.Key(), b, present)
+	}
+	if b.Slice.IsSet() {
+		s.indexSlices(b, present)
+		return
+	}
 	for _, share := range b.Plan {
 		s.bookingsOn.Keep(model.SubBlockKey(b.Pool, share.SubBlock)+sep+b.Key(), b, present)
 	}
 	s.indexHealing(b, present)
-	if b.Stage != model.Planned && b.Holder.Kind == model.ReservationHolder {
-		s.withNames.Keep(b.Key(), b, present)
+	if b.IsCarrier() {
+		s.sliced.byEnd.Keep(carrierSpan{b.Pool, b.Occupied(), b.Holder.Name}, present)
+	}
+	if b.Loosened {
+		s.loosened.Keep(string(b.Pool)+sep+b.Key(), b, present)
 	}
 	if b.Holder.IsTenant() {
 		project, hosts := b.Holder.Project, (2*btoi(present)-1)*b.Count()
@@ -133,6 +151,9 @@ func (s *State) indexHealing(b *model.Booking, present bool) {
 }
 
 func (s *State) indexReservation(r *model.Reservation, present bool) {
+	if r.Lends() {
+		s.lending.lenders.Keep(string(r.Pool())+sep+r.Key(), r, present)
+	}
 	if r.SpecificOnly {
 		return
 	}
@@ -165,17 +186,17 @@ func (s *State) indexInstance(in *model.Instance, present bool) {
 	if in.Host == "" {
 		return
 	}
-	// Another instance may already be indexed on the host that this one leaves.
-	if present || s.onHost.Get(in.Host) == in {
-		s.onHost.Keep(in.Host, in, present)
-	}
+	s.indexOnHost(in, present)
 	switch {
 	case in.Reservation != "":
 		share := in.Reservation + sep + in.SubBlock
 		s.consumers.Keep(share+sep+in.Key(), in, present)
-		tally(&s.inUse, share, present)
+		s.tallyHost(&s.inUse, share, in, present)
+	case in.Lender != "":
+		s.lending.borrowers.Keep(in.Lender+sep+in.Key(), in, present)
+		s.tallyHost(&s.lending.borrowed, lentShare(in.Lender, in.SubBlock), in, present)
 	case in.Model == model.Spot:
-		tally(&s.spots, model.SubBlockKey(in.Pool(), in.SubBlock), present)
+		s.tallyHost(&s.spots, model.SubBlockKey(in.Pool(), in.SubBlock), in, present)
 	case in.TakesAny():
 		s.unreserved.Keep(in.Spec.MachineType+sep+in.Project+sep+in.Name, in, present)
 	}
@@ -225,7 +246,7 @@ func (s *State) buildPool(name model.PoolID) {
 	s.pools[name] = p
 	p.Fill(func(yield func(planner.Plan, timeline.Window) bool) {
 		for b := range s.bookings.Under("") {
-			if b.Pool == name {
+			if b.Pool == name && !b.Slice.IsSet() {
 				if s.indexHealing(b, true); !yield(s.load(b), b.Occupied()) {
 					return
 				}

@@ -123,7 +123,7 @@ func (tx *Tx) instanceIn(project, name, verb string, statuses ...model.InstanceS
 
 func (tx *Tx) stop(old *model.Instance, status model.InstanceStatus) {
 	in := *old
-	in.Status, in.Host, in.SubBlock, in.Reservation, in.EndsAt = status, "", "", "", 0
+	in.Status, in.Host, in.SubBlock, in.Reservation, in.Lender, in.EndsAt = status, "", "", "", "", 0
 	if status == model.Suspended {
 		in.LastSuspend = tx.Now
 	} else {
@@ -144,12 +144,11 @@ func (tx *Tx) terminate(in *model.Instance) {
 	}
 }
 
-// preempt takes a host from the spot instance on it, if there is one.
+// preempt takes a host from any spot instances on it.
 func (tx *Tx) preempt(host string) {
-	if in := tx.onHost.Get(host); in != nil && in.Model == model.Spot {
-		tx.terminate(in)
+	for _, in := range tx.onHost.Get(host) {
+		if in.Model == model.Spot {
+			tx.terminate(in)
+		}
 	}
 }
-
-// InstanceOn returns the instance that runs on a host, or nil.
-func (s *State) InstanceOn(host string) *model.Instance { return s.onHost.Get(host) }

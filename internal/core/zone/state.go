@@ -24,6 +24,7 @@ var Kinds = []record.Record{
 	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
 	&model.HostWork{}, &model.Sync{}, &model.Enforcement{}, &model.Clearance{},
 	&model.Series{}, &model.Spending{},
+	&model.Demand{}, &model.Refund{}, &model.IdleTimer{}, &model.FailureHistory{},
 }
 
 // State is a zone at one revision.
@@ -46,6 +47,10 @@ type State struct {
 	clearances   record.Table[*model.Clearance]
 	series       record.Table[*model.Series]
 	spending     record.Table[*model.Spending]
+	demands      record.Table[*model.Demand]
+	refunds      record.Table[*model.Refund]
+	idleTimers   record.Table[*model.IdleTimer]
+	failures     record.Table[*model.FailureHistory]
 
 	// The rest is derived from the records above, by apply.
 	pools        map[model.PoolID]*pool
@@ -57,20 +62,23 @@ type State struct {
 	needHealing  record.Table[*model.Booking]     // pool, booking's key
 	booked       record.Table[timeline.Line]      // project, pool
 	automatic    record.Table[*model.Reservation] // machine type, project that may use it, reservation's key
-	onHost       record.Table[*model.Instance]    // host
+	onHost       record.Table[[]*model.Instance]    // host
 	consumers    record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
-	inUse        record.Table[int]                // reservation's key, sub-block
-	spots        record.Table[int]                // sub-block's key
+	inUse        record.Table[int]                // reservation's key, sub-block: hosts
+	spots        record.Table[int]                // sub-block's key: unbooked hosts
 	unreserved   record.Table[*model.Instance]    // machine type, project, name
 	guestUses    record.Table[int]                // guest configuration's key
 	guestBytes   record.Table[int]                // project
-	withNames    record.Table[*model.Booking]     // booking's key, if it is a reservation's and has hosts by name
+	withNames    record.Table[*model.Booking]     // booking's key, if it is a reservation's or a carrier, and has hosts by name
 	workIn       record.Table[*model.HostWork]    // sub-block's key, host
 	extensions   record.Table[*model.Request]     // the key of the reservation that it waits to extend
 	attachedGPUs record.Table[timeline.Line]      // project
 	waitlist     record.Set[waiter]
 	workEnds     record.Set[workEnd]
 	timers       record.Set[timer]
+	loosened     record.Table[*model.Booking] // pool, booking's key
+	sliced       sliceIndexes
+	lending      lendingIndexes
 
 	owner *timeline.Owner // marks the pools and lines that this state has copied for itself
 }
@@ -101,6 +109,8 @@ func (s *State) clone() *State {
 		withNames: s.withNames.Clone(), workIn: s.workIn.Clone(), workEnds: s.workEnds.Clone(),
 		series: s.series.Clone(), spending: s.spending.Clone(), extensions: s.extensions.Clone(),
 		attachedGPUs: s.attachedGPUs.Clone(), waitlist: s.waitlist.Clone(),
+		demands: s.demands.Clone(), refunds: s.refunds.Clone(), idleTimers: s.idleTimers.Clone(), failures: s.failures.Clone(),
+		loosened: s.loosened.Clone(), sliced: s.sliced.clone(), lending: s.lending.clone(),
 	}
 }
 
@@ -111,6 +121,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 			record.Each(s.reservations, yield) && record.Each(s.requests, yield) && record.Each(s.instances, yield) &&
 			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield) && record.Each(s.hostWork, yield) &&
 			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield) &&
+			record.Each(s.demands, yield) && record.Each(s.refunds, yield) && record.Each(s.idleTimers, yield) && record.Each(s.failures, yield) &&
 			record.Each(s.series, yield) && record.Each(s.spending, yield)
 	}
 }

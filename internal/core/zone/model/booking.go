@@ -44,6 +44,12 @@ type Booking struct {
 	Stage       BookingStage  `json:"stage"`
 	NameAt      timeline.Time `json:"nameAt,omitempty"`
 	Plan        []Share       `json:"plan"`
+	// Loosened means that healing has taken it beyond the sub-blocks of its shape, though not beyond the blocks.
+	Loosened bool `json:"loosened,omitempty"`
+	// Slice and Carriers are set for a booking of slices. Its carriers are on the calendar in its place, and
+	// its plan follows theirs, with a host named once for each slice.
+	Slice    Slice          `json:"slice,omitzero"`
+	Carriers []CarrierShare `json:"carriers,omitempty"`
 }
 
 // Identity implements record.Record.
@@ -69,13 +75,24 @@ func (b *Booking) ExtensionWindow(end timeline.Time) timeline.Window {
 	return timeline.Window{Start: b.Occupied().End, End: end.Add(b.Turnaround)}
 }
 
-// Count returns how many hosts were promised.
+// Count returns how many hosts, or slices, were promised.
 func (b *Booking) Count() int {
 	n := 0
 	for i := range b.Plan {
 		n += b.Plan[i].Count
 	}
 	return n
+}
+
+// MachineType returns the type of what the booking counts.
+func (b *Booking) MachineType() string { return cmp.Or(b.Slice.MachineType, b.Pool.MachineType()) }
+
+// Unit returns the word for what the booking counts.
+func (b *Booking) Unit() string {
+	if b.Slice.IsSet() {
+		return "slice"
+	}
+	return "host"
 }
 
 // NamedCount returns how many hosts the booking has by name.
@@ -129,7 +146,7 @@ func (b *Booking) CutOffIn(sb *SubBlock) bool {
 
 // HasJobs reports whether a scheduler last saw jobs on a host of the sub-block. The booking may be nil.
 func (b *Booking) HasJobs(sb *SubBlock, host string) bool {
-	return b != nil && slices.Contains(b.Share(sb.Name).Busy, host)
+	return b != nil && slices.Contains(b.Share(sb.Name).Busy, host) 
 }
 
 // Clone returns a copy whose shares may be changed. Their lists of hosts are still the original's.

@@ -8,11 +8,12 @@ import (
 // HolderKind is what a booking can be for.
 type HolderKind string
 
-// The kinds of holder. A turnaround holds hosts that another booking has just given up.
+// The kinds of holder. A turnaround holds hosts that another booking has just given up, and a carrier holds one for slices.
 const (
 	ReservationHolder HolderKind = "reservation"
 	InstanceHolder    HolderKind = "instance"
 	TurnaroundHolder  HolderKind = "turnaround"
+	CarrierHolder     HolderKind = "carrier"
 )
 
 // Holder is what a booking is for. It has one booking at a time, which is stored under its text.

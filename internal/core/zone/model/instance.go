@@ -18,7 +18,7 @@ const (
 	Suspended InstanceStatus = "SUSPENDED"
 )
 
-// Instance is a claim on one host.
+// Instance is a claim on one host, or on a slice of one.
 type Instance struct {
 	record.Meta
 	Launch
@@ -28,6 +28,10 @@ type Instance struct {
 	SubBlock    string        `json:"subBlock,omitempty"`
 	Reservation string        `json:"reservation,omitempty"`
 	EndsAt      timeline.Time `json:"endsAt,omitempty"`
+	// Slice is set if it last ran on a part of a host.
+	Slice Slice `json:"slice,omitzero"`
+	// Lender is the key of the reservation whose idle host a spot instance is on.
+	Lender string `json:"lender,omitempty"`
 
 	LastStart   timeline.Time `json:"lastStart,omitempty"`
 	LastStop    timeline.Time `json:"lastStop,omitempty"`
@@ -45,6 +49,9 @@ func (in Instance) Redacted() record.Record {
 
 // Holder returns the instance as the holder of a booking of its own.
 func (in *Instance) Holder() Holder { return Holder{InstanceHolder, in.Project, in.Name} }
+
+// Pool returns the pool that the instance runs in.
+func (in *Instance) Pool() PoolID { return cmp.Or(in.Slice.Pool, in.Launch.Pool()) }
 
 // Slot returns the host that a running instance is on.
 func (in *Instance) Slot() Slot { return Slot{in.SubBlock, in.Host} }

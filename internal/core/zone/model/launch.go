@@ -35,7 +35,7 @@ type Launch struct {
 	Hostname string `json:"hostname,omitempty"`
 }
 
-// Pool returns the pool that the instance runs in.
+// Pool returns the pool whose hosts are of the instance's type.
 func (l *Launch) Pool() PoolID { return PoolFor(l.Spec.MachineType) }
 
 // TakesAny reports whether the instance may consume a matching reservation that it does not name.

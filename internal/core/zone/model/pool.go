@@ -13,7 +13,7 @@ const PoolSettingsKind = "poolSettings"
 // a tenant asks for a machine type. Only PoolFor and MachineType lead from one to the other.
 type PoolID string
 
-// PoolFor returns the pool that has the hosts for a machine type.
+// PoolFor returns the pool whose hosts are of a machine type. A slice's is in its Slice.
 func PoolFor(machineType string) PoolID { return PoolID(machineType) }
 
 // MachineType returns the type of the pool's hosts.
@@ -39,6 +39,12 @@ type PoolSettings struct {
 	// ClearAfter is the notice that foreign work on a booking's hosts gets before it is removed. With nil, none ever is.
 	ClearAfter *time.Duration `json:"clearAfter,omitempty"`
 	Prices     Prices         `json:"prices,omitempty"`
+	// Slices lets tenants book parts of a host, and so share one.
+	Slices bool `json:"slices,omitempty"`
+	// ReleaseIdle is how long a reservation with an end may be unused before it is warned, and then ended. Zero is for ever.
+	ReleaseIdle time.Duration `json:"releaseIdle,omitempty"`
+	// HealInBlock lets a dense booking that finds no host in its sub-blocks take one elsewhere in its blocks.
+	HealInBlock bool `json:"healInBlock,omitempty"`
 }
 
 // NameAhead returns how long before its start a booking's hosts get names. Work can be warned only once they have.

@@ -35,10 +35,15 @@ type ReservationSpec struct {
 	// Mode is empty unless the caller chose one.
 	Mode    string  `json:"mode,omitempty"`
 	Sharing Sharing `json:"sharing,omitzero"`
+	// Slice is set by the zone, if the machine is a part of one of its hosts.
+	Slice Slice `json:"slice,omitzero"`
 }
 
 // Pool returns the pool that the hosts come from.
-func (s *ReservationSpec) Pool() PoolID { return PoolFor(s.Full.MachineType) }
+func (s *ReservationSpec) Pool() PoolID { return cmp.Or(s.Slice.Pool, PoolFor(s.Full.MachineType)) }
+
+// Hosts returns the count, with slices as the hosts that they would fill.
+func (s *ReservationSpec) Hosts() int { return s.Slice.Hosts(s.Count) }
 
 // Shown returns the machine as it reads back.
 func (s *ReservationSpec) Shown() catalog.Spec { return *cmp.Or(s.Sent, &s.Full) }
@@ -82,6 +87,8 @@ type Reservation struct {
 	Origin       *Origin           `json:"origin,omitempty"`
 	// Asker is the member who made it, or its request.
 	Asker string `json:"asker,omitempty"`
+	// Loan is set once its idle hosts have been lent.
+	Loan *Loan `json:"loan,omitempty"`
 	// Access holds the policies on the reservation and its blocks and sub-blocks, by numeric id.
 	Access map[string]iam.Policy `json:"access,omitempty"`
 }
@@ -102,7 +109,17 @@ func (r *Reservation) UsableBy(project string) bool {
 
 // Admits reports whether an instance of a project that may use r can run in it.
 func (r *Reservation) Admits(in *Instance) bool {
-	return r.Full.Accepts(in.Spec) && r.AdmitsService(in)
+	return r.Matches(in) && r.AdmitsService(in)
+}
+
+// Matches reports whether an instance is the reservation's machine, or a slice of it.
+func (r *Reservation) Matches(in *Instance) bool {
+	if in.Slice.Pool != PoolFor(r.Full.MachineType) {
+		return r.Full.Accepts(in.Spec)
+	}
+	whole := r.Full
+	whole.MinCPUPlatform, whole.LocationHint, whole.Policy = in.Spec.MinCPUPlatform, in.Spec.LocationHint, in.Spec.Policy
+	return r.Full.Accepts(whole)
 }
 
 // AdmitsService is false only for a managed service's instance, if the reservation has GPUs and is closed to services.

@@ -125,7 +125,7 @@ func (sb *SubBlock) HasMaintenance(host string, during timeline.Window) bool {
 	})
 }
 
-// Host is one machine. It runs at most one instance.
+// Host is one machine. It runs at most one instance, or as many slices as it has room for.
 type Host struct {
 	Name         string       `json:"name"`
 	ServiceState ServiceState `json:"standing,omitempty"`

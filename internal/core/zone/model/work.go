@@ -31,6 +31,8 @@ type Work struct {
 	GPUs        int    `json:"gpus,omitempty"`
 	// End is the latest that it can end, or zero if nobody knows.
 	End timeline.Time `json:"end,omitempty"`
+	// Preemptible means that it has agreed to be removed whenever a booking needs its hosts.
+	Preemptible bool `json:"preemptible,omitempty"`
 }
 
 // RunsAt reports whether the work may still be running at a later time.
@@ -39,22 +41,7 @@ func (w *Work) RunsAt(t timeline.Time) bool { return w.End == 0 || w.End > t }
 // Equal reports whether the two say the same.
 func (w *Work) Equal(o *Work) bool {
 	return w.ID == o.ID && w.Run == o.Run && w.User == o.User && w.Reservation == o.Reservation &&
-		w.GPUs == o.GPUs && w.End == o.End && slices.Equal(w.Projects, o.Projects)
-}
-
-// Tenants is whom a booking is for. All other work on its hosts is foreign.
-type Tenants struct {
-	// Reservation is a key, or empty if the holder is no reservation.
-	Reservation string
-	Projects    []string
-}
-
-// Own reports whether the work is the holder's or a consumer's.
-func (t Tenants) Own(w *Work) bool {
-	if w.Reservation != "" && w.Reservation == t.Reservation {
-		return true
-	}
-	return slices.ContainsFunc(w.Projects, func(project string) bool { return slices.Contains(t.Projects, project) })
+		w.GPUs == o.GPUs && w.End == o.End && w.Preemptible == o.Preemptible && slices.Equal(w.Projects, o.Projects)
 }
 
 // HostWork is what a scheduler last saw on a host. One that is idle and open has none.
@@ -131,6 +118,9 @@ func (r *Reservation) EnforcedVersion(b *Booking) string {
 	parts := []string{string(b.Stage), b.Window.End.String(), strings.Join(r.Sharing.Consumers, ",")}
 	for _, share := range b.Plan {
 		parts = append(parts, share.Hosts...)
+	}
+	if r.Lends() {
+		parts = append(parts, r.Loan.Notice.String())
 	}
 	return strconv.FormatUint(record.DerivedID(uint64(b.ID), strings.Join(parts, " ")), 36)
 }

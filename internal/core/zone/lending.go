@@ -1,0 +1,244 @@
+package zone
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+const (
+	// UsualLoanNotice is a loan's notice unless its owner gives one. Preemptible work gets the same on hosts that were never lent.
+	UsualLoanNotice = 5 * time.Minute
+	maxLoanNotice   = timeline.Day
+)
+
+// lendingIndexes is what is derived from loans and their borrowers.
+type lendingIndexes struct {
+	lenders   record.Table[*model.Reservation] // pool, reservation's key
+	borrowers record.Table[*model.Instance]    // lender's key, instance's key
+	borrowed  record.Table[int]                // lentShare: hosts with spot instances
+	// preemptible counts the hosts that have such work.
+	preemptible int
+}
+
+func (x *lendingIndexes) clone() lendingIndexes {
+	return lendingIndexes{x.lenders.Clone(), x.borrowers.Clone(), x.borrowed.Clone(), x.preemptible}
+}
+
+func lentShare(lender, subBlock string) string { return "lent" + sep + lender + sep + subBlock }
+
+// CheckLoanNotice refuses a notice that no loan can have.
+func CheckLoanNotice(notice time.Duration) error {
+	if notice < 0 || notice > maxLoanNotice {
+		return problem.Invalid("notice", notice, "It must be between zero and a day.")
+	}
+	return nil
+}
+
+// Lend opens a reservation's idle hosts to preemptible work, from its start on, or changes the notice.
+func (tx *Tx) Lend(project, name string, notice time.Duration) (*model.Reservation, error) {
+	old, err := tx.BookedReservation(project, name)
+	if err := cmp.Or(err, CheckLoanNotice(notice)); err != nil {
+		return nil, err
+	}
+	if old.Slice.IsSet() {
+		const why = "Reservation '%s' is of slices, and only whole hosts can be lent. Shrink it to give back what it does not need."
+		return nil, problem.New(problem.KindState, why, old.Name)
+	}
+	r := *old
+	r.Loan = &model.Loan{Notice: notice}
+	tx.put(&r)
+	return &r, nil
+}
+
+// StopLending takes a reservation's hosts back from all who borrow them.
+func (tx *Tx) StopLending(project, name string) (*model.Reservation, error) {
+	old, err := tx.BookedReservation(project, name)
+	if err != nil || !old.Lends() {
+		return old, err
+	}
+	// The borrowers are other tenants, so they are counted and not named.
+	if spots := len(slices.Collect(tx.lending.borrowers.Under(old.Key() + sep))); spots > 0 {
+		tx.warnf("Spot instances that borrow its hosts, and are preempted now: %d.", spots)
+	}
+	if b := tx.BookingOf(old); b.Stage == model.Started {
+		if jobs := len(tx.borrowedWork(b, b.Slots())); jobs > 0 {
+			tx.warnf("Jobs and pods that borrow its hosts, and are removed after a notice of %s: %d.", timeline.FormatDuration(old.Loan.Notice), jobs)
+		}
+	}
+	r := *old
+	r.Loan = &model.Loan{Notice: old.Loan.Notice, Stopped: true}
+	tx.put(&r)
+	return &r, nil
+}
+
+// defaultLoan returns the loan that a project's new reservations begin with, or nil.
+func (tx *Tx) defaultLoan(project string, spec *model.ReservationSpec) *model.Loan {
+	if notice := tx.limits(project).LendNotice; notice != nil && !spec.Slice.IsSet() {
+		return &model.Loan{Notice: *notice}
+	}
+	return nil
+}
+
+// borrowHost finds a lent host that nothing runs on for a spot instance.
+func (tx *Tx) borrowHost(in *model.Instance) bool {
+	for r := range tx.lending.lenders.Under(string(in.Pool()) + sep) {
+		for _, share := range tx.BookingOf(r).NumberedShares() {
+			if tx.InUseIn(r, share.SubBlock)+tx.lending.borrowed.Get(lentShare(r.Key(), share.SubBlock)) == len(share.Hosts) {
+				continue
+			}
+			sb := tx.SubBlock(in.Pool(), share.SubBlock)
+			// The owner's instances fill a sub-block from its first host.
+			for _, host := range slices.Backward(share.Hosts) {
+				if sb.Allocatable(sb.Host(host)) && tx.isIdle(share, host) {
+					in.SubBlock, in.Host, in.Lender = share.SubBlock, host, r.Key()
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// isIdle reports whether nothing at all is known to run on one of a share's hosts, or to keep work from it.
+func (s *State) isIdle(share *model.Share, host string) bool {
+	return s.InstanceOn(host) == nil && s.WorkOn(host) == nil && !slices.Contains(share.Busy, host)
+}
+
+// updateLoan follows a change to a reservation, which may be gone, or to what runs on it.
+func (tx *Tx) updateLoan(key string) {
+	r := tx.reservations.Get(key)
+	for _, in := range slices.Collect(tx.lending.borrowers.Under(key + sep)) {
+		switch holder := tx.HolderOf(in.Host); {
+		case holder == nil:
+			unbooked := *in
+			unbooked.Lender = ""
+			tx.put(&unbooked)
+		case r == nil || holder.Holder != r.Holder() || !r.Lends():
+			tx.terminate(in)
+		case holder.HasJobs(tx.SubBlockOf(in.Host), in.Host) || tx.UseOf(in.Host, tx.TenantsOf(holder)).Own:
+			tx.terminate(in)
+		}
+	}
+	tx.updateRefund(key, r)
+}
+
+// updateRefund keeps count of the GPUs that a reservation lends to other projects. What a project borrows from itself it has had.
+func (tx *Tx) updateRefund(key string, r *model.Reservation) {
+	gpus := 0
+	for _, borrower := range tx.Borrowers(r) {
+		gpus += btoi(!r.UsableBy(borrower.Project)) * borrower.GPUs
+	}
+	old := tx.refunds.Get(key)
+	if old != nil && old.GPUs != gpus {
+		project, _, _ := strings.Cut(key, "/")
+		tx.delete(old)
+		tx.addSpending(project, -old.GPUMilliseconds(tx.Now.Month(), tx.Now))
+		if tx.limits(project).MonthlyGPUHours != nil {
+			tx.ReconsiderWaitlist()
+		}
+	}
+	if gpus > 0 && (old == nil || old.GPUs != gpus) {
+		tx.put(&model.Refund{Reservation: key, GPUs: gpus, Since: tx.Now})
+	}
+}
+
+// Borrower is a spot instance, a job or a pod, as far as it lies on one lent host.
+type Borrower struct {
+	Host string
+	// Project is empty for a user who stands for none, and User for a spot instance.
+	Project, User string
+	GPUs          int
+}
+
+// Borrowers returns what runs on the assured hosts that a reservation lends. It may be nil.
+func (s *State) Borrowers(r *model.Reservation) (all []Borrower) {
+	if r == nil || !r.Lends() || s.BookingOf(r).Stage != model.Started {
+		return nil
+	}
+	b := s.BookingOf(r)
+	tenants := s.TenantsOf(b)
+	for _, slot := range s.WorkingSlots(b) {
+		use := s.UseOf(slot.Host, tenants)
+		if use.Withheld() {
+			continue
+		}
+		left := r.Full.GPUs - use.GPUs - gpusTaken(s.ConsumersOn(r, slot.Host))
+		add := func(project, user string, gpus int) {
+			if gpus = min(gpus, left); gpus > 0 {
+				all, left = append(all, Borrower{slot.Host, project, user, gpus}), left-gpus
+			}
+		}
+		for _, in := range s.InstancesOn(slot.Host) {
+			add(in.Project, "", btoi(in.Lender != "")*in.Spec.GPUs)
+		}
+		for w := range s.WorkOn(slot.Host).All {
+			add(cmp.Or(w.Projects...), w.User, btoi(tenants.ClaimOf(w) == model.BorrowedWork)*w.GPUs)
+		}
+	}
+	return all
+}
+
+func (s *State) borrowedWork(b *model.Booking, slots []model.Slot) []PlacedWork {
+	tenants := s.TenantsOf(b)
+	return s.WorkIn(slots, func(w *model.Work) bool { return tenants.ClaimOf(w) == model.BorrowedWork })
+}
+
+// replaceDemands stores what a scheduler says waits for lent hosts, by the reservation's key.
+func (tx *Tx) replaceDemands(scheduler string, waiting map[string]int) {
+	wanted := func(key string) bool {
+		r := tx.reservations.Get(key)
+		return waiting[key] > 0 && r != nil && r.Lends()
+	}
+	for _, old := range slices.Collect(tx.demands.Under(scheduler + "/")) {
+		if !wanted(old.Reservation) {
+			tx.delete(old)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(waiting)) {
+		demand := model.Demand{Reservation: key, Scheduler: scheduler, Hosts: waiting[key]}
+		if old := tx.demands.Get(scheduler + "/" + key); wanted(key) && (old == nil || *old != demand) {
+			tx.put(&demand)
+		}
+	}
+}
+
+// recalled returns the borrowed work that must leave for a lender's waiting work to have its hosts. It keeps to
+// the work that has been warned, and otherwise takes the hosts with least on them.
+func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
+	demand := s.demands.Get(scheduler + "/" + b.Holder.Key())
+	if demand == nil || b.Stage != model.Started {
+		return nil
+	}
+	short, tenants := demand.Hosts, s.TenantsOf(b)
+	var lent []model.Slot
+	cost := map[string]int{}
+	for _, slot := range s.WorkingSlots(b) {
+		switch use := s.UseOf(slot.Host, tenants); {
+		case use.Withheld() || s.isConsumed(slot.Host):
+		case use.Borrowed:
+			work := s.borrowedWork(b, []model.Slot{slot})
+			unwarned := slices.ContainsFunc(work, func(w PlacedWork) bool { return s.ClearanceOf(w) == nil })
+			lent, cost[slot.Host] = append(lent, slot), (2*btoi(use.Own)+btoi(unwarned))*MaxCount+len(work)
+		case !use.Own:
+			short--
+		}
+	}
+	slices.SortStableFunc(lent, func(x, y model.Slot) int { return cost[x.Host] - cost[y.Host] })
+	return s.borrowedWork(b, lent[:max(0, min(short, len(lent)))])
+}
+
+// preemptionNotice returns the notice that preemptible work on a booking's hosts gets.
+func (s *State) preemptionNotice(b *model.Booking) time.Duration {
+	if r := s.ReservationOf(b); r != nil && r.Loan != nil {
+		return r.Loan.Notice
+	}
+	return min(UsualLoanNotice, *cmp.Or(s.Settings(b.Pool).ClearAfter, new(UsualLoanNotice)))
+}

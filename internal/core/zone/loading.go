@@ -1,0 +1,195 @@
+package zone
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+const (
+	// firstLook is how many carriers with room a slice compares, before it would rather open a new one.
+	firstLook = 16
+	// mostJoins bounds the carriers that one booking tries to join with later ones, and the later ones that each tries.
+	mostJoins = 8
+)
+
+// loading is the search for carriers for more of a booking's slices.
+type loading struct {
+	booking *model.Booking
+	need    int
+	prefer  []model.Slot
+	// tried holds the carriers that have given what they can, or must give nothing.
+	tried map[string]bool
+
+	tx     *Tx
+	window timeline.Window
+	taken  []model.CarrierShare
+}
+
+// carrierOffer is a carrier that has room for some of the slices, if it can be stretched over their window.
+type carrierOffer struct {
+	name      string
+	preferred bool
+	freeGPUs  int
+	stretch   timeline.Time
+}
+
+// loadSlices puts the slices on the carriers that they fit most tightly, then on new ones, and stores the booking.
+// If it fails after some have found a carrier, the Tx must be dropped.
+func (tx *Tx) loadSlices(l loading) bool {
+	l.tx, l.window, l.tried = tx, l.booking.Window.From(tx.Now), maps.Collect(maps.All(l.tried))
+	inPlace := func(o carrierOffer) bool { return tx.stretch(l.booking, tx.carrier(o.name), l.window, false) }
+	byRepacking := func(o carrierOffer) bool { return tx.stretch(l.booking, tx.carrier(o.name), l.window, true) }
+	if l.take(firstLook+l.need, inPlace); l.need > 0 && !l.openCarriers() {
+		had := l.need
+		l.take(MaxCount, byRepacking)
+		l.take(mostJoins, l.join)
+		if l.need > 0 && (l.need == had || !l.openCarriers()) {
+			return false
+		}
+	}
+	b := l.booking.WithSlices(l.taken...)
+	switch {
+	case b.Window.Start <= tx.Now:
+		b.Stage = model.Started
+	case b.NameAt <= tx.Now:
+		b.Stage = model.Named
+	}
+	tx.put(tx.onCarriers(b))
+	return true
+}
+
+// take goes through the best of so many offers, and takes from each that can be made to cover the window.
+func (l *loading) take(most int, cover func(carrierOffer) bool) {
+	if l.need == 0 {
+		return
+	}
+	for _, o := range l.offers(most) {
+		if l.need > 0 && l.tx.carrier(o.name) != nil && cover(o) {
+			l.add(o.name, l.freeGPUs(o.name)/l.booking.Slice.GPUs)
+		}
+	}
+}
+
+func (l *loading) add(carrier string, room int) {
+	n := min(l.need, room)
+	l.taken, l.need, l.tried[carrier] = append(l.taken, model.CarrierShare{Carrier: carrier, Count: n}), l.need-n, true
+}
+
+func (l *loading) isDense() bool { return l.booking.Shape != planner.Shape{} }
+
+// leastGPUs returns how many a carrier must have free to be of use.
+func (l *loading) leastGPUs() int {
+	if l.isDense() {
+		return l.need * l.booking.Slice.GPUs
+	}
+	return l.booking.Slice.GPUs
+}
+
+func (l *loading) freeGPUs(carrier string) int {
+	return l.booking.Slice.HostGPUs() - l.tx.sliced.loads.Get(carrier).gpus.Peak(l.window)
+}
+
+// offers returns up to most carriers with room, the tightest first, and of these the one that needs least stretching.
+func (l *loading) offers(most int) (offers []carrierOffer) {
+	seen := map[string]bool{}
+	consider := func(name string, preferred bool) bool {
+		if free := l.freeGPUs(name); free >= l.leastGPUs() && !l.tried[name] && !seen[name] {
+			seen[name] = true
+			if c := l.tx.carrier(name); l.isSound(c) {
+				stretch := max(0, c.Window.Start-l.window.Start) + max(0, l.window.End-c.Window.End)
+				offers = append(offers, carrierOffer{name, preferred, free, stretch})
+			}
+		}
+		return len(offers) < most
+	}
+	l.eachCandidate(consider)
+	slices.SortStableFunc(offers, func(a, b carrierOffer) int {
+		return cmp.Or(btoi(b.preferred)-btoi(a.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
+	})
+	return offers
+}
+
+// eachCandidate goes through the carriers that may have room, the likeliest first.
+func (l *loading) eachCandidate(yield func(name string, preferred bool) bool) {
+	tx, b := l.tx, l.booking
+	if l.isDense() && len(b.Carriers) > 0 {
+		yield(b.Carriers[0].Carrier, true)
+		return
+	}
+	for _, slot := range l.prefer {
+		if c := tx.HolderOf(slot.Host); c != nil && c.IsCarrier() && c.Pool == b.Pool && !yield(c.Holder.Name, true) {
+			return
+		}
+	}
+	startsNow := l.window.Start == tx.Now
+	if startsNow {
+		for use := range tx.sliced.byUse.From(carrierUse{pool: b.Pool, running: b.Slice.HostGPUs() - l.leastGPUs()}) {
+			if use.pool != b.Pool {
+				break
+			}
+			if !yield(use.name, false) {
+				return
+			}
+		}
+	}
+	withTurnaround := timeline.Window{Start: l.window.Start, End: l.window.End.Add(tx.Settings(b.Pool).Turnaround)}
+	for c := range tx.carriersDuring(b.Pool, withTurnaround) {
+		mayRun := c.occupied.Start <= tx.Now && tx.sliced.loads.Get(c.name).running > 0
+		if !(startsNow && mayRun) && !yield(c.name, false) {
+			return
+		}
+	}
+}
+
+// isSound reports whether a carrier's host, if it has one yet, could be handed out to the slices.
+func (l *loading) isSound(c *model.Booking) bool {
+	tx := l.tx
+	if tx.Shortfall(c) > 0 {
+		return false
+	}
+	for _, slot := range c.Slots() {
+		if sb := tx.SubBlock(c.Pool, slot.SubBlock); !sb.Allocatable(sb.Host(slot.Host)) {
+			return false
+		}
+		if seen := tx.WorkOn(slot.Host); seen != nil {
+			return obstacleOn(seen, tx.TenantsOf(c), l.window.Start) <= ownWork
+		}
+	}
+	return true
+}
+
+// openCarriers books a new carrier for each host that the rest of the slices need, or changes nothing.
+func (l *loading) openCarriers() bool {
+	tx, b := l.tx, l.booking
+	if l.isDense() && len(b.Carriers) > 0 {
+		return false
+	}
+	hosts := tx.newBooking(b.Holder, b.Pool, l.window)
+	grant, ok := tx.admit(hosts, tx.plannerRequest(hosts, b.Slice.Hosts(l.need), l.prefer))
+	if !ok {
+		return false
+	}
+	tx.move(grant.Moves)
+	for _, share := range grant.Plan {
+		for range share.Count {
+			c := tx.newBooking(tx.newCarrier(uint64(b.ID)+uint64(len(l.taken))), b.Pool, l.window)
+			if c = tx.withPlan(c, planner.Plan{{SubBlock: share.SubBlock, Count: 1}}); c.NameAt <= tx.Now {
+				c = tx.namedFor(tx.TenantsOf(hosts), c, l.prefer)
+			}
+			tx.grant(c, planner.Grant{}, nil)
+			l.add(c.Holder.Name, b.Slice.PerHost)
+		}
+	}
+	return true
+}
+
+// join covers the window with a carrier and those that follow it, which may be all that is in its way.
+func (l *loading) join(o carrierOffer) bool {
+	hasRoom := func(later string) bool { return !l.tried[later] && l.freeGPUs(later) >= l.leastGPUs() }
+	return l.tx.ifPossible(func(tx *Tx) bool { return tx.joinCarriers(o.name, l.window, hasRoom) })
+}

@@ -1,0 +1,51 @@
+package model
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// The kinds under which what lending keeps track of is stored.
+const (
+	DemandKind = "demand"
+	RefundKind = "refund"
+)
+
+// Loan opens a reservation's idle hosts to preemptible work.
+type Loan struct {
+	// Notice is how long a job or a pod has to leave.
+	Notice time.Duration `json:"notice"`
+	// Stopped means that nothing more is lent. Work that has yet to leave keeps its notice.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Lends reports whether the reservation's idle hosts are open to preemptible work.
+func (r *Reservation) Lends() bool { return r.Loan != nil && !r.Loan.Stopped }
+
+// Demand is how many hosts the waiting work of a lent reservation's tenants needs, as a sync last saw it.
+type Demand struct {
+	// Reservation is a key.
+	Reservation string `json:"reservation"`
+	Scheduler   string `json:"scheduler"`
+	Hosts       int    `json:"hosts"`
+}
+
+// Identity implements record.Record.
+func (d *Demand) Identity() (kind, key string) { return DemandKind, d.Scheduler + "/" + d.Reservation }
+
+// Refund is the GPUs that other projects have had of a reservation since a time. Its budget is not charged for them.
+type Refund struct {
+	// Reservation is a key.
+	Reservation string        `json:"reservation"`
+	GPUs        int           `json:"gpus"`
+	Since       timeline.Time `json:"since"`
+}
+
+// Identity implements record.Record.
+func (r *Refund) Identity() (kind, key string) { return RefundKind, r.Reservation }
+
+// GPUMilliseconds returns how much of a month has been lent by now.
+func (r *Refund) GPUMilliseconds(month timeline.Window, now timeline.Time) int64 {
+	return int64(r.GPUs) * timeline.Window{Start: r.Since, End: now}.Within(month).Milliseconds()
+}

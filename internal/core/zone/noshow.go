@@ -1,0 +1,175 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// ReleasedNote says why a no-show has ended.
+const ReleasedNote = "Released, since it stayed idle after a warning."
+
+// Keep is an owner's word that a reservation is still wanted. Its idle time counts from nothing again, once the pause has passed.
+func (tx *Tx) Keep(project, name string, pause time.Duration) (*model.Reservation, error) {
+	r, err := tx.BookedReservation(project, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case pause < 0 || pause > maxSetting:
+		return nil, problem.Invalid("for", pause, "Must be between zero and 90 days.")
+	case tx.idleTimers.Get(r.Key()) == nil:
+		const why = "Reservation '%s' needs no keeping. Only one that runs and has an end is released, and only in a pool with releaseIdle."
+		return nil, problem.New(problem.KindState, why, r.Name)
+	}
+	t := *tx.idleTimers.Get(r.Key())
+	t.Reset()
+	t.KeptUntil = tx.Now.Add(pause)
+	tx.put(&t)
+	tx.updateIdleTimer(r.Key())
+	return r, nil
+}
+
+// ReleaseTime returns when a reservation whose owner has been warned is released if it stays idle, or zero.
+func (s *State) ReleaseTime(r *model.Reservation) timeline.Time {
+	t := s.idleTimers.Get(r.Key())
+	switch {
+	case t == nil || !t.Warned:
+		return 0
+	case t.Since == 0:
+		return s.Now.Add(t.Grace() - t.Counted)
+	}
+	return t.RunsOut()
+}
+
+// noteIdleTimers remembers the reservations whose idle time a change may start or stop counting.
+func (tx *Tx) noteIdleTimers(c record.Change) {
+	switch c.Kind {
+	case model.EnforcementKind:
+		tx.staleReservations = append(tx.staleReservations, c.Key)
+	case model.SyncKind:
+		for t := range tx.idleTimers.Under("") {
+			tx.staleReservations = append(tx.staleReservations, t.Reservation)
+		}
+	case model.SubBlockKind:
+		if sb, ok := c.New.(*model.SubBlock); ok {
+			for b := range tx.PromisesOn(sb) {
+				tx.staleReservations = appendReservationKey(tx.staleReservations, b)
+			}
+		}
+	}
+}
+
+func (tx *Tx) updateIdleTimer(key string) {
+	old, r := tx.idleTimers.Get(key), tx.reservations.Get(key)
+	next := tx.idleTimerFor(r, old)
+	switch {
+	case next == nil && old != nil:
+		tx.delete(old)
+	case next != nil && (old == nil || *old != *next):
+		tx.put(next)
+	}
+	// Where use is reported, only a report in hand can show that there is still none.
+	if next != nil && !tx.awaitsReport(next) {
+		tx.releaseIfDue(next)
+	}
+}
+
+// idleTimerFor returns the timer that a reservation, which may be nil, should have now, or nil.
+func (s *State) idleTimerFor(r *model.Reservation, old *model.IdleTimer) *model.IdleTimer {
+	if r == nil {
+		return nil
+	}
+	b := s.BookingOf(r)
+	limit := s.Settings(b.Pool).ReleaseIdle
+	if limit == 0 || b.Stage != model.Started || b.Window.End == timeline.Forever {
+		return nil
+	}
+	t := model.IdleTimer{Reservation: r.Key(), ID: r.ID}
+	if old != nil && old.ID == r.ID {
+		t = *old
+	}
+	if t.HadInstance = t.HadInstance || s.InUse(r) > 0; t.Limit != limit {
+		t.Limit = limit
+		t.Reset()
+	}
+	switch {
+	case s.isUsed(r):
+		t.Reset()
+	case s.countsAsIdle(b, &t):
+		t.Since = cmp.Or(t.Since, s.Now)
+	case t.Since != 0:
+		t.Counted, t.Since = t.Counted+s.Now.Sub(t.Since), 0
+	}
+	// One that would end by itself before it was released is left alone.
+	if !t.Warned && t.RunsOut() <= s.Now && s.Now.Add(t.Grace()) < b.Window.End {
+		t.Counted, t.Since, t.Warned = 0, s.Now, true
+	}
+	t.Due = 0
+	for _, at := range []timeline.Time{t.RunsOut(), t.KeptUntil, t.ReportedUntil} {
+		if s.Now < at && at < cmp.Or(t.Due, timeline.Forever) {
+			t.Due = at
+		}
+	}
+	return &t
+}
+
+// countsAsIdle reports whether time in which a reservation is unused is held against it: it is whole, delivered, and its use is known.
+func (s *State) countsAsIdle(b *model.Booking, t *model.IdleTimer) bool {
+	switch {
+	case s.Now < t.KeptUntil || s.Shortfall(b) > 0:
+		return false
+	case s.syncs.Len() > 0:
+		return s.DeliveryOf(b).State == Delivered
+	}
+	return (t.HadInstance || s.Now < t.ReportedUntil) && s.underMaintenance(b.Slots()) == ""
+}
+
+func (s *State) awaitsReport(t *model.IdleTimer) bool {
+	return s.syncs.Len() > 0 || s.Now < t.ReportedUntil
+}
+
+// noteReported takes a report of busy and idle hosts that covers all of a reservation's. It holds for half the pool's limit.
+func (tx *Tx) noteReported(key string) {
+	old := tx.idleTimers.Get(key)
+	if old == nil {
+		return
+	}
+	if t := *old; t.ReportedUntil.Sub(tx.Now) <= t.Limit/4 {
+		t.ReportedUntil = tx.Now.Add(t.Limit / 2)
+		tx.put(&t)
+	}
+	tx.updateIdleTimer(key)
+	if t := tx.idleTimers.Get(key); t != nil && tx.syncs.Len() == 0 {
+		tx.releaseIfDue(t)
+	}
+}
+
+// releaseNoShows ends the reservations whose time is up, and that a scheduler has just reported on.
+func (tx *Tx) releaseNoShows(scheduler string) {
+	if tx.idleTimers.Len() == 0 {
+		return
+	}
+	tx.settle()
+	for _, t := range slices.Collect(tx.idleTimers.Under("")) {
+		if applied := tx.enforcements.Get(t.Reservation); applied != nil && applied.Scheduler == scheduler {
+			tx.releaseIfDue(t)
+		}
+	}
+}
+
+func (tx *Tx) releaseIfDue(t *model.IdleTimer) {
+	if t.Warned && t.RunsOut() <= tx.Now {
+		tx.endNow(tx.reservations.Get(t.Reservation), ReleasedNote)
+	}
+}
+
+// WasReleased reports whether a reservation that has ended since this state did so as a no-show.
+func (s *State) WasReleased(r *model.Reservation, now timeline.Time) bool {
+	t := s.idleTimers.Get(r.Key())
+	return t != nil && t.Warned && t.RunsOut() <= now
+}

@@ -1,0 +1,68 @@
+package zone
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+func (s *State) indexOnHost(in *model.Instance, present bool) {
+	all := slices.DeleteFunc(slices.Clone(s.onHost.Get(in.Host)), func(o *model.Instance) bool { return o == in })
+	if present {
+		all = append(all, in)
+		slices.SortFunc(all, func(a, b *model.Instance) int { return strings.Compare(a.Key(), b.Key()) })
+	}
+	s.onHost.Keep(in.Host, all, len(all) > 0)
+	if !in.Slice.IsSet() || in.Model != model.Spot {
+		return
+	}
+	spots := slices.DeleteFunc(slices.Clone(all), func(o *model.Instance) bool { return !o.Slice.IsSet() || o.Model != model.Spot })
+	s.sliced.spotHosts.Keep(in.Host, in.Host, len(spots) > 0 && gpusTaken(spots) < spots[0].Slice.HostGPUs())
+}
+
+// tallyHost counts the hosts of a group that run an instance, however many slices each runs.
+func (s *State) tallyHost(hosts *record.Table[int], group string, in *model.Instance, present bool) {
+	if in.Slice.IsSet() {
+		tally(&s.sliced.instancesIn, group, present)
+		tally(&s.sliced.instancesOn, group+sep+in.Host, present)
+		if s.sliced.instancesOn.Get(group+sep+in.Host) != btoi(present) {
+			return
+		}
+	}
+	tally(hosts, group, present)
+}
+
+func gpusTaken(instances []*model.Instance) (gpus int) {
+	for _, in := range instances {
+		gpus += in.Spec.GPUs
+	}
+	return gpus
+}
+
+// InstancesOn returns the instances that run on a host, whoever's they are. The caller must not change the list.
+func (s *State) InstancesOn(host string) []*model.Instance { return s.onHost.Get(host) }
+
+// InstanceOn returns the first of them, or nil.
+func (s *State) InstanceOn(host string) *model.Instance {
+	if all := s.onHost.Get(host); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+// ConsumersOn returns the instances on a host that run in a reservation. Unlike a neighbour's or a borrower's, its holder may see them.
+func (s *State) ConsumersOn(r *model.Reservation, host string) []*model.Instance {
+	all := s.onHost.Get(host)
+	others := func(in *model.Instance) bool { return in.Reservation != r.Key() }
+	if !slices.ContainsFunc(all, others) {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), others)
+}
+
+// isConsumed reports whether a host runs an instance that cannot be preempted.
+func (s *State) isConsumed(host string) bool {
+	in := s.InstanceOn(host)
+	return in != nil && in.Model != model.Spot
+}

@@ -1,0 +1,143 @@
+package zone
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// sliceIndexes is what is derived from the bookings and instances of slices.
+type sliceIndexes struct {
+	onCarrier record.Table[*model.Booking] // carrier, booking's key
+	loads     record.Table[carrierLoad]    // carrier
+	byUse     record.Set[carrierUse]
+	byEnd     record.Set[carrierSpan]
+	gpus      record.Table[timeline.Line] // project, pool
+	counts    record.Table[timeline.Line] // project, pool, GPUs in a slice
+
+	instancesIn record.Table[int]    // a group of tallyHost
+	instancesOn record.Table[int]    // the same, host
+	spotHosts   record.Table[string] // host, if it runs spot slices and has room for more
+}
+
+func (x *sliceIndexes) clone() sliceIndexes {
+	return sliceIndexes{
+		onCarrier: x.onCarrier.Clone(), loads: x.loads.Clone(), byUse: x.byUse.Clone(), byEnd: x.byEnd.Clone(),
+		gpus: x.gpus.Clone(), counts: x.counts.Clone(),
+		instancesIn: x.instancesIn.Clone(), instancesOn: x.instancesOn.Clone(), spotHosts: x.spotHosts.Clone(),
+	}
+}
+
+// carrierLoad is the GPUs that a carrier's slices take: over time, and in those that have started.
+type carrierLoad struct {
+	gpus     timeline.Line
+	running  int
+	bookings int
+}
+
+// carrierUse is a carrier that has both running slices and free GPUs. The fullest sorts first.
+type carrierUse struct {
+	pool    model.PoolID
+	running int
+	name    string
+}
+
+// Before implements the order of a record.Set.
+func (u carrierUse) Before(o carrierUse) bool {
+	return cmp.Or(cmp.Compare(u.pool, o.pool), o.running-u.running, cmp.Compare(u.name, o.name)) < 0
+}
+
+// carrierSpan is the time that a carrier occupies. The first to end sorts first.
+type carrierSpan struct {
+	pool     model.PoolID
+	occupied timeline.Window
+	name     string
+}
+
+// Before implements the order of a record.Set.
+func (c carrierSpan) Before(o carrierSpan) bool {
+	return cmp.Or(cmp.Compare(c.pool, o.pool), cmp.Compare(c.occupied.End, o.occupied.End), cmp.Compare(c.name, o.name)) < 0
+}
+
+func (s *State) indexSlices(b *model.Booking, present bool) {
+	x, sign := &s.sliced, 2*btoi(present)-1
+	count := 0
+	for _, share := range b.Carriers {
+		count += sign * share.Count
+		gpus, load := sign*share.Count*b.Slice.GPUs, x.loads.Get(share.Carrier)
+		load.gpus, load.bookings = load.gpus.Add(s.owner, b.Window, gpus), load.bookings+sign
+		if b.Stage == model.Started {
+			x.byUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, false)
+			load.running += gpus
+			x.byUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, 0 < load.running && load.running < b.Slice.HostGPUs())
+		}
+		x.loads.Keep(share.Carrier, load, load.bookings > 0)
+		x.onCarrier.Keep(share.Carrier+sep+b.Key(), b, present)
+	}
+	inPool, ofSize := b.Holder.Project+sep+string(b.Pool), sliceCountKey(b.Holder.Project, b.Slice)
+	x.gpus.Set(inPool, x.gpus.Get(inPool).Add(s.owner, b.Window, count*b.Slice.GPUs))
+	x.counts.Set(ofSize, x.counts.Get(ofSize).Add(s.owner, b.Window, count))
+}
+
+func sliceCountKey(project string, slice model.Slice) string {
+	return project + sep + string(slice.Pool) + sep + strconv.Itoa(slice.GPUs)
+}
+
+func (s *State) carrier(name string) *model.Booking { return s.Booking(model.Carrier(name)) }
+
+// carriersDuring yields the carriers that occupy a host at some time in w, the first to end first.
+func (s *State) carriersDuring(pool model.PoolID, w timeline.Window) iter.Seq[carrierSpan] {
+	return func(yield func(carrierSpan) bool) {
+		for c := range s.sliced.byEnd.From(carrierSpan{pool: pool, occupied: timeline.Window{End: w.Start + 1}}) {
+			if c.pool != pool || c.occupied.Start < w.End && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// SlicesOn returns the bookings that have slices on a carrier, at any time.
+func (s *State) SlicesOn(carrier *model.Booking) []*model.Booking {
+	return slices.Collect(s.sliced.onCarrier.Under(carrier.Holder.Name + sep))
+}
+
+// RunningOn returns the bookings that have a host now, given the one that HolderOf or Holders returns for it:
+// that one, or if it is a carrier the slices on it that have started.
+func (s *State) RunningOn(holder *model.Booking) []*model.Booking {
+	switch {
+	case holder == nil:
+		return nil
+	case holder.IsCarrier():
+		return slices.DeleteFunc(s.SlicesOn(holder), func(b *model.Booking) bool { return b.Stage != model.Started })
+	}
+	return []*model.Booking{holder}
+}
+
+// PromisesOn yields the tenants' bookings that have a share of a sub-block, at any time. Slices stand in place of their carriers.
+func (s *State) PromisesOn(sb *model.SubBlock) iter.Seq[*model.Booking] {
+	return func(yield func(*model.Booking) bool) {
+		seen := map[*model.Booking]bool{}
+		for b := range s.BookingsOn(sb) {
+			if b.Holder.IsTenant() && !yield(b) {
+				return
+			}
+			if !b.IsCarrier() {
+				continue
+			}
+			for _, sliced := range s.SlicesOn(b) {
+				if !seen[sliced] && !yield(sliced) {
+					return
+				}
+				seen[sliced] = true
+			}
+		}
+	}
+}
+
+// AnySliceInstances reports whether an instance runs on a part of a host that is not its own booking's.
+func (s *State) AnySliceInstances() bool { return s.sliced.instancesIn.Len() > 0 }

@@ -1,0 +1,66 @@
+package zone
+
+import (
+	"math"
+
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// placeSliceIn is placeIn for an instance that needs a part of a host. It fills a host that is in use before it starts
+// another, and takes one with others' work, which is only ever a borrower's in a whole-host reservation, last.
+func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
+	var best model.Slot
+	least := math.MaxInt
+	for i := 0; i < len(shares) && least > 0; i++ {
+		share := &shares[i]
+		if r.Slice.IsSet() && tx.InUseIn(r, share.SubBlock) == len(share.Hosts) {
+			continue
+		}
+		sb := tx.SubBlock(r.Pool(), share.SubBlock)
+		for host, count := range share.EachHost {
+			consumers := tx.ConsumersOn(r, host)
+			left := count*r.Full.GPUs - gpusTaken(consumers) - in.Spec.GPUs
+			if left < 0 || sb.Host(host).Fault != nil {
+				continue
+			}
+			hasOthers := !r.Slice.IsSet() && (tx.WorkOn(host) != nil || len(tx.InstancesOn(host)) > len(consumers))
+			if cost := left + btoi(hasOthers)*MaxCount; cost < least {
+				best, least = model.Slot{SubBlock: share.SubBlock, Host: host}, cost
+			}
+		}
+	}
+	if best.Host == "" {
+		return false
+	}
+	if r.Slice.IsSet() {
+		in.Slice = r.Slice
+	}
+	tx.consume(in, r, best)
+	return true
+}
+
+// hasRoomOn reports whether a reservation has a host, or a slice of it, that no instance of its own has.
+func (s *State) hasRoomOn(r *model.Reservation, at model.Slot) bool {
+	share, count := s.BookingOf(r).Share(at.SubBlock), 0
+	for i := 0; share != nil && i < len(share.Hosts); i++ {
+		count += btoi(share.Hosts[i] == at.Host)
+	}
+	return count > len(s.ConsumersOn(r, at.Host))
+}
+
+// joinSpotSlices puts a spot slice beside others, on the host that it fills most.
+func (tx *Tx) joinSpotSlices(in *model.Instance) bool {
+	var beside *model.Instance
+	least := math.MaxInt
+	for host := range tx.sliced.spotHosts.Under("") {
+		others, sb := tx.InstancesOn(host), tx.SubBlockOf(host)
+		left := in.Slice.HostGPUs() - gpusTaken(others) - in.Spec.GPUs
+		if sb.Pool == in.Pool() && 0 <= left && left < least && sb.Allocatable(sb.Host(host)) {
+			beside, least = others[0], left
+		}
+	}
+	if beside != nil {
+		in.SubBlock, in.Host, in.Lender = beside.SubBlock, beside.Host, beside.Lender
+	}
+	return beside != nil
+}
