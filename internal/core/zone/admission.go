@@ -27,9 +27,12 @@ func (tx *Tx) newBookingID(holder model.Holder) model.BookingID {
 	return model.BookingID(record.DerivedID(uint64(tx.ids), holder.String()))
 }
 
-// book adds count hosts to b, which may be new, and stores it. It takes the
+// book adds count hosts, or slices, to b, which may be new, and stores it. It takes the
 // preferred hosts if it can.
 func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot) (*model.Booking, error) {
+	if b.Slice.IsSet() {
+		return tx.bookSlices(b, count, dense, prefer)
+	}
 	if err := cmp.Or(tx.checkLength(b), tx.usePool(b.Pool)); err != nil {
 		return nil, err
 	}
@@ -45,13 +48,7 @@ func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot)
 	if overQuota != nil {
 		return nil, tx.refuse(b, req, overQuota)
 	}
-	grant, ok := tx.placeClear(b, req, func(req planner.Request, repack bool) (planner.Grant, bool) {
-		if !repack {
-			return p.Admit(req, nil)
-		}
-		return p.Admit(req, tx.movable(b.Pool))
-	})
-	tx.placements += grant.Placements
+	grant, ok := tx.admit(b, req)
 	if !ok {
 		return nil, tx.refuse(b, req, nil)
 	}
@@ -60,6 +57,19 @@ func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot)
 	b = tx.grant(b, grant, prefer)
 	tx.warnIfObstructed(b)
 	return b, nil
+}
+
+// admit finds room for a request on b's behalf, and changes nothing but the count of placements.
+func (tx *Tx) admit(b *model.Booking, req planner.Request) (planner.Grant, bool) {
+	p := tx.pools[b.Pool]
+	grant, ok := tx.placeClear(b, req, func(req planner.Request, repack bool) (planner.Grant, bool) {
+		if !repack {
+			return p.Admit(req, nil)
+		}
+		return p.Admit(req, tx.movable(b.Pool))
+	})
+	tx.placements += grant.Placements
+	return grant, ok
 }
 
 // plannerRequest returns the planner's request for count more hosts for b.

@@ -33,6 +33,12 @@ func (tx *Tx) approve(r model.Request, loosen bool) (*model.Request, error) {
 	if r.Amendment != nil && r.Amendment.Window.End <= tx.Now {
 		return nil, problem.New(problem.KindState, "The amended window of future reservation '%s' ended at %s.", r.Name, r.Amendment.Window.End)
 	}
+	// The pool may have begun or ceased to sell slices while it waited.
+	if !r.HoldsBooking() {
+		if err := tx.resolveSlice(&r.ReservationSpec); err != nil {
+			return nil, err
+		}
+	}
 	r.Loosened = (r.Loosened || loosen) && r.Latest().Deployment == model.Dense
 	note := ""
 	if r.Loosened {
@@ -88,10 +94,13 @@ func (tx *Tx) undoBookRequest(r *model.Request) {
 func (tx *Tx) bookRequest(r, old *model.Request) error {
 	var was *model.Booking
 	var access map[string]iam.Policy
-	meta := tx.newMeta(r.Project, "", "")
+	meta, loan := tx.newMeta(r.Project, "", ""), tx.defaultLoan(r.Project, &r.ReservationSpec)
 	if old.HoldsBooking() {
 		res := tx.ReservationFor(old)
 		meta, access, was = res.Meta, res.Access, tx.BookingOf(res)
+		if !r.Slice.IsSet() {
+			loan = res.Loan
+		}
 		tx.removeReservation(res)
 	}
 	name, err := tx.reservationName(r)
@@ -101,7 +110,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 	r.Reservation, meta.Name = name, name
 	res := &model.Reservation{
 		Meta: meta, ReservationSpec: r.ReservationSpec, Maintenance: r.Maintenance, Protection: r.Protection, Access: access, Asker: r.Asker,
-		Origin: &model.Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar},
+		Origin: &model.Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar}, Loan: loan,
 	}
 	b := tx.reservationBooking(res, timeline.Window{Start: max(r.Window.Start, tx.Now), End: r.DeleteTime(r.Window)})
 	if was != nil {
@@ -111,13 +120,16 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 	tx.put(res)
 	// What asks for nothing new keeps its place, and so cannot be refused.
 	if was != nil && covers(was, b, r.Count, dense) {
-		kept := trimmed(was, r.Count)
+		kept := tx.trimmed(was, r.Count)
 		kept.Holder, kept.Window, kept.KeepsFailed, kept.AttachedGPUs = b.Holder, b.Window, b.KeepsFailed, b.AttachedGPUs
 		if !dense {
 			kept.Shape = b.Shape
 		}
 		tx.put(kept)
-	} else if _, err := tx.book(b, r.Count, dense, nil); err != nil {
+		return nil
+	}
+	tx.tendCarriers()
+	if _, err := tx.book(b, r.Count, dense, nil); err != nil {
 		if later := laterBooking(err); later != nil {
 			later.asRequest(r)
 		}
@@ -130,11 +142,15 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 // covers reports whether a booking already has all that count hosts in next's pool and window would need.
 func covers(b, next *model.Booking, count int, dense bool) bool {
 	inWindow := b.Window.Start == next.Window.Start && b.Window.End >= next.Window.End
-	return b.Pool == next.Pool && b.AttachedGPUs >= next.AttachedGPUs && inWindow && b.Count() >= count && (!dense || b.Shape.Blocks > 0)
+	sameMachine := b.Pool == next.Pool && b.Slice == next.Slice
+	return sameMachine && b.AttachedGPUs >= next.AttachedGPUs && inWindow && b.Count() >= count && (!dense || b.Shape.Blocks > 0)
 }
 
 // trimmed returns an unstarted booking cut down to count hosts, from its smallest shares.
-func trimmed(b *model.Booking, count int) *model.Booking {
+func (tx *Tx) trimmed(b *model.Booking, count int) *model.Booking {
+	if b.Slice.IsSet() {
+		return tx.trimmedSlices(b, count)
+	}
 	b = b.Clone()
 	slices.SortStableFunc(b.Plan, func(x, y model.Share) int { return y.Count - x.Count })
 	for i := range b.Plan {

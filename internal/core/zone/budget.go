@@ -37,6 +37,10 @@ func (s *State) BudgetIn(project string, t timeline.Time, hours int, c catalog.C
 	}
 	for pool := range s.pools {
 		b.Charged += int64(c.Type(pool.MachineType()).GPUs) * s.booked.Get(project+sep+string(pool)).Area(b.Month)
+		b.Charged += s.sliced.gpus.Get(project + sep + string(pool)).Area(b.Month)
+	}
+	for refund := range s.refunds.Under(project + "/") {
+		b.Charged -= refund.GPUMilliseconds(b.Month, s.Now)
 	}
 	b.Charged += s.attachedGPUs.Get(project).Area(b.Month)
 	return b
@@ -51,8 +55,8 @@ func (tx *Tx) budgetsOver(project string, w timeline.Window) (months []Budget) {
 	return months
 }
 
-// gpusOf returns how many GPUs each of a booking's hosts is charged for.
-func (tx *Tx) gpusOf(b *model.Booking) int { return tx.builtInGPUs(b.Pool) + b.AttachedGPUs }
+// gpusOf returns how many GPUs each of a booking's hosts or slices is charged for.
+func (tx *Tx) gpusOf(b *model.Booking) int { return cmp.Or(b.Slice.GPUs, tx.builtInGPUs(b.Pool)) + b.AttachedGPUs }
 
 func (tx *Tx) builtInGPUs(pool model.PoolID) int { return tx.env.Catalog.Type(pool.MachineType()).GPUs }
 
@@ -110,16 +114,22 @@ func formatHours(milliseconds int64) string {
 // keepSpending moves what a change takes from the past of a booking into its project's spending, so that only time to come is refunded.
 func (tx *Tx) keepSpending(c record.Change) {
 	soFar := timeline.Window{Start: tx.Now.Month().Start, End: tx.Now}
-	next := model.Spending{Month: soFar.Start}
+	project := ""
 	shown := func(r record.Record) int64 {
 		b, ok := r.(*model.Booking)
 		if !ok || !b.Holder.IsTenant() {
 			return 0
 		}
-		next.Project = b.Holder.Project
+		project = b.Holder.Project
 		return int64(b.Count()*tx.gpusOf(b)) * b.Window.Within(soFar).Milliseconds()
 	}
-	next.GPUMilliseconds = shown(c.Old) - shown(c.New)
+	taken := shown(c.Old) - shown(c.New)
+	tx.addSpending(project, taken)
+}
+
+// addSpending charges this month's budget for what no booking shows, or refunds it.
+func (tx *Tx) addSpending(project string, gpuMilliseconds int64) {
+	next := model.Spending{Project: project, Month: tx.Now.Month().Start, GPUMilliseconds: gpuMilliseconds}
 	if next.GPUMilliseconds == 0 {
 		return
 	}

@@ -11,7 +11,7 @@ type obstacle int
 
 const (
 	noObstacle obstacle = iota
-	// ownWork is that of the booking's own tenants, which delays only them.
+	// ownWork is that of the booking's own tenants, which delays only them, or preemptible, which leaves when it must.
 	ownWork
 	// openEndedWork is foreign and has no known end. A closed host counts as the same.
 	openEndedWork
@@ -25,9 +25,9 @@ func obstacleOn(h *model.HostWork, tenants model.Tenants, start timeline.Time) (
 		worst = openEndedWork
 	}
 	for w := range h.All {
-		switch {
-		case !w.RunsAt(start):
-		case tenants.Own(w):
+		switch claim := tenants.ClaimOf(w); {
+		case !w.RunsAt(start) || claim == model.NeighboursWork:
+		case claim == model.OwnWork || w.Preemptible:
 			worst = max(worst, ownWork)
 		case w.End == 0:
 			worst = max(worst, openEndedWork)
@@ -204,9 +204,9 @@ func (tx *Tx) warnIfObstructed(b *model.Booking) {
 	switch notice := tx.Settings(b.Pool).ClearAfter; {
 	case hosts == 0:
 	case notice == nil:
-		tx.warnf("%d of the %d hosts are occupied by other work that has no known end. They cannot be used until it goes.", hosts, b.Count())
+		tx.warnf("%d of the %d %ss are occupied by other work that has no known end. They cannot be used until it goes.", hosts, b.Count(), b.Unit())
 	default:
-		tx.warnf("%d of the %d hosts are occupied by other work. It is warned, and removed after a notice of %s.",
-			hosts, b.Count(), timeline.FormatDuration(*notice))
+		tx.warnf("%d of the %d %ss are occupied by other work. It is warned, and removed after a notice of %s.",
+			hosts, b.Count(), b.Unit(), timeline.FormatDuration(*notice))
 	}
 }

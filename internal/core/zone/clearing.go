@@ -18,28 +18,37 @@ type Order struct {
 	Remove   bool
 }
 
-// inTheWay returns a scheduler's foreign work that the pools' settings have it clear by now, by the key of its clearance.
-// Work that is in the way of several bookings goes for the one that starts first.
+// inTheWay returns a scheduler's work that is to be cleared by now, by the key of its clearance: foreign work where the pool's
+// settings say so, and preemptible work anywhere. Work that is in the way of several bookings goes for the one that starts first.
 func (s *State) inTheWay(scheduler string) map[string]Order {
 	found := map[string]Order{}
 	for _, b := range slices.SortedStableFunc(s.NamedBookings(), ByStart) {
-		notice := s.Settings(b.Pool).ClearAfter
-		if notice == nil || b.Window.Start > s.Now.Add(*notice) {
-			continue
-		}
-		tenants := s.TenantsOf(b)
-		foreign := func(w *model.Work) bool {
-			return !tenants.Own(w) && (b.Stage == model.Started || w.RunsAt(b.Window.Start))
-		}
-		// A host that has failed is no use to the holder, so its work may as well finish.
-		for _, w := range s.WorkIn(s.WorkingSlots(b), foreign) {
-			key := model.ClearanceKey(w.Scheduler, w.ID, w.Run)
-			if _, taken := found[key]; !taken && w.Scheduler == scheduler {
-				found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(*notice)).WholeSecond()}
+		order := func(work []PlacedWork, notice time.Duration) {
+			for _, w := range work {
+				key := model.ClearanceKey(w.Scheduler, w.ID, w.Run)
+				if _, taken := found[key]; !taken && w.Scheduler == scheduler {
+					found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(notice)).WholeSecond()}
+				}
 			}
+		}
+		if notice := s.preemptionNotice(b); s.lending.preemptible > 0 && b.Window.Start <= s.Now.Add(notice) {
+			order(s.foreignWork(b, true), notice)
+			order(s.recalled(b, scheduler), notice)
+		}
+		if notice := s.Settings(b.Pool).ClearAfter; notice != nil && b.Window.Start <= s.Now.Add(*notice) {
+			order(s.foreignWork(b, false), *notice)
 		}
 	}
 	return found
+}
+
+// foreignWork returns that of one kind which will be on a booking's hosts when it runs.
+// A host that has failed is no use to the holder, so its work may as well finish.
+func (s *State) foreignWork(b *model.Booking, preemptible bool) []PlacedWork {
+	tenants := s.TenantsOf(b)
+	return s.WorkIn(s.WorkingSlots(b), func(w *model.Work) bool {
+		return w.Preemptible == preemptible && tenants.Foreign(w) && (b.Stage == model.Started || w.RunsAt(b.Window.Start))
+	})
 }
 
 // orderClearing returns the work that has yet to be warned, and that whose time is up. It is called only with

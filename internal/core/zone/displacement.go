@@ -32,7 +32,7 @@ func (tx *Tx) displace(instances []*model.Instance) displacedInstances {
 	displaced := make(displacedInstances, len(instances))
 	for i, old := range instances {
 		in := *old
-		in.Host, in.SubBlock, in.Reservation = "", "", ""
+		in.Host, in.SubBlock, in.Reservation, in.Lender = "", "", "", ""
 		displaced[i] = displacedInstance{&in, old.Slot(), tx.Booking(in.Holder())}
 		tx.put(&in)
 		if displaced[i].booking != nil {
@@ -48,8 +48,12 @@ func (tx *Tx) adopt(r *model.Reservation) {
 		return
 	}
 	idle := 0
-	for _, s := range tx.BookingOf(r).Slots() {
-		idle += btoi(tx.onHost.Get(s.Host) == nil && tx.SubBlockOf(s.Host).Host(s.Host).Fault == nil)
+	for _, share := range tx.BookingOf(r).NumberedShares() {
+		for host, count := range share.EachHost {
+			if tx.SubBlockOf(host).Host(host).Fault == nil {
+				idle += max(0, count-len(tx.ConsumersOn(r, host)))
+			}
+		}
 	}
 	tx.moveIn(r, tx.displace(tx.adoptable(r, idle)))
 }
@@ -79,9 +83,9 @@ func (tx *Tx) moveIn(r *model.Reservation, displaced displacedInstances) {
 	b := tx.BookingOf(r)
 	var moving displacedInstances
 	for _, d := range displaced {
-		if share := b.Share(d.from.SubBlock); share != nil && slices.Contains(share.Hosts, d.from.Host) {
+		if tx.hasRoomOn(r, d.from) {
 			in := *d.instance
-			in.Reservation, in.SubBlock, in.Host = r.Key(), d.from.SubBlock, d.from.Host
+			tx.consume(&in, r, d.from)
 			tx.put(&in)
 		} else {
 			moving = append(moving, d)
@@ -111,23 +115,30 @@ func (tx *Tx) evict(instances []*model.Instance, b *model.Booking, released []mo
 		}
 	}
 	tx.holdForTurnaround(b, released)
-	full := map[timeline.Time]bool{} // by the end of the run: no use asking again
+	type run struct {
+		machineType string
+		end         timeline.Time
+	}
+	full := map[run]bool{} // no use asking again
 	for _, d := range moving {
 		in := *d.instance
-		if !full[in.EndsAt] && in.MayRunUnreserved() {
-			err := tx.placeOnDemand(&in)
+		if !full[run{in.Spec.MachineType, in.EndsAt}] && in.MayRunUnreserved() {
+			err := tx.placeOnDemand(&in, nil)
 			if err == nil {
 				tx.put(&in)
 				continue
 			}
-			full[in.EndsAt] = problem.Is(err, problem.KindCapacity)
+			full[run{in.Spec.MachineType, in.EndsAt}] = problem.Is(err, problem.KindCapacity)
 		}
 		tx.stop(&in, model.Stopped)
 	}
 }
 
-// keepHost books the host that an instance is on, if nothing else needs it.
+// keepHost books the host that an instance is on, if nothing else needs it. A slice may be given another.
 func (tx *Tx) keepHost(in *model.Instance, s model.Slot) bool {
+	if in.Slice.IsSet() {
+		return tx.placeOnDemand(in, []model.Slot{s}) == nil
+	}
 	b, p := tx.instanceBooking(in), tx.pools[in.Pool()]
 	if tx.checkQuota(b, 1, b.Window) != nil || !slices.Contains(tx.freeHosts(tx.SubBlockOf(s.Host), b.Occupied()), s.Host) {
 		return false

@@ -17,6 +17,7 @@ type startQuery struct {
 	// project is empty for a booking that no quota limits.
 	project string
 	pool    model.PoolID
+	slice model.Slice
 	count   int
 	// gpus is what each host is charged for.
 	gpus  int
@@ -39,6 +40,19 @@ func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w time
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
 	}
 	return q
+}
+
+// of makes q count slices, if slice is set.
+func (q *startQuery) of(slice model.Slice) *startQuery {
+	if q.slice = slice; slice.IsSet() {
+		q.gpus = slice.GPUs
+	}
+	return q
+}
+
+// allowed returns how many the project's quota and budget allow it during w.
+func (q *startQuery) allowed(w timeline.Window) int {
+	return q.tx.allowed(q.tx.quotaFor(q.project, q.pool, q.slice), q.gpus, w)
 }
 
 // horizon returns the latest that a request may end.
@@ -73,6 +87,9 @@ func (q *startQuery) earliest(ctx context.Context) timeline.Time {
 	p := q.tx.pools[q.pool]
 	if p == nil {
 		return 0
+	}
+	if q.slice.IsSet() {
+		return q.earliestSlices(ctx)
 	}
 	movable := q.movable()
 	for w, steps := q.window, 0; ctx.Err() == nil; steps++ {
@@ -109,7 +126,7 @@ func (q *startQuery) clearAsOf(w timeline.Window, at timeline.Time, movable plan
 
 // firstAllowed is the planner.Starts of the project.
 func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
-	quota := q.tx.hostQuota(q.project, q.pool)
+	quota := q.tx.quotaFor(q.project, q.pool, q.slice)
 	for t = t.WholeSecond(); t <= q.latest && q.spend(effortPerStart); t = t.WholeSecond() {
 		affordable := q.tx.firstAffordable(q.project, q.count*q.gpus, q.window.MoveTo(t))
 		bar := slices.IndexFunc(q.barred, func(w timeline.Window) bool { return w.Start <= t && t < w.End })
@@ -117,7 +134,7 @@ func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
 		case bar >= 0:
 			t = q.barred[bar].End
 		case quota.left(q.window.MoveTo(t)) < q.count:
-			t = quota.booked.Next(t)
+			t = quota.nextChange(t)
 		case affordable > t:
 			t = affordable
 		default:

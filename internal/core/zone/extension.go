@@ -105,6 +105,12 @@ func (tx *Tx) keepUntil(b *model.Booking, end timeline.Time) error {
 // setEnd moves the end of a started booking. A later end must pass admission on the
 // very hosts it has, though bookings that have not started may be moved out of its way.
 func (tx *Tx) setEnd(old *model.Booking, end timeline.Time) error {
+	if end > old.Window.End && old.Slice.IsSet() {
+		if !tx.ifPossible(func(tx *Tx) bool { return tx.extendSlices(old, end) }) {
+			return tx.refuseSliceExtension(old, end)
+		}
+		return nil
+	}
 	if end > old.Window.End {
 		if !tx.canExtend(old, end, tx.movable(old.Pool)) {
 			return tx.refuseExtension(old, end)
@@ -151,7 +157,7 @@ func (tx *Tx) extend(b *model.Booking, end timeline.Time, movable planner.Movabl
 // extendPastNames extends b though later bookings have its hosts by name. They all give their names up, and take
 // them again in start order, keeping what they can. If one would be worse off it fails, and the Tx must be dropped.
 func (tx *Tx) extendPastNames(b *model.Booking, end timeline.Time) bool {
-	named := slices.DeleteFunc(slices.SortedStableFunc(tx.NamedBookings(), ByStart), func(o *model.Booking) bool {
+	named := slices.DeleteFunc(tx.namedOnCalendar(), func(o *model.Booking) bool {
 		whole := tx.load(o).Count() == o.Count() && o.NamedCount() == o.Count()
 		return o.Stage != model.Named || o.Pool != b.Pool || o.Occupied().End <= b.Occupied().End || !whole
 	})

@@ -20,7 +20,7 @@ func (tx *Tx) AskExtension(project, name string, end timeline.Time) (res *model.
 	}
 	// What was reserved directly needed no approval, like a request in calendar mode.
 	calendar := res.Origin == nil || res.Origin.Calendar
-	if end <= b.Window.End || !tx.needsOperator(project, res.Count, calendar) {
+	if end <= b.Window.End || !tx.needsOperator(project, res.Hosts(), calendar) {
 		res, err = tx.lengthen(res, end, ByOwner)
 		return res, nil, err
 	}

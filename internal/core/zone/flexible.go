@@ -60,7 +60,7 @@ func (tx *Tx) checkFlexibility(d *model.Draft) error {
 
 // startsOf returns the query for a request's first start, however late.
 func (tx *Tx) startsOf(r *model.Request) *startQuery {
-	q := tx.newStartQuery(r.Project, r.Pool(), r.Count, r.Window)
+	q := tx.newStartQuery(r.Project, r.Pool(), r.Count, r.Window).of(r.Slice)
 	q.asRequest(r)
 	q.dense = r.Deployment == model.Dense && !r.Loosened
 	q.tenants.Projects = append(q.tenants.Projects, r.Sharing.Consumers...)
@@ -96,9 +96,15 @@ func (tx *Tx) flexibleStart(r *model.Request, notBefore timeline.Time) (timeline
 }
 
 func (q *startQuery) fitsAt(start timeline.Time, movable planner.Movable) bool {
-	w := q.window.MoveTo(start)
+	return q.fits(q.window.MoveTo(start), movable)
+}
+
+func (q *startQuery) fits(w timeline.Window, movable planner.Movable) bool {
+	if q.slice.IsSet() {
+		return q.slicesFit(w)
+	}
 	_, ok := q.tx.pools[q.pool].Admit(q.request(w), movable)
-	return ok && q.clearAsOf(w, start, movable)
+	return ok && q.clearAsOf(w, w.Start, movable)
 }
 
 // spend counts work against the search's budget, and reports whether that allows it.

@@ -51,11 +51,16 @@ func (tx *Tx) End(project, name string, by Party) error {
 	}
 	tx.warnOfLosing(b, b.Slots())
 	tx.warnOfEvicting(tx.InUse(old))
+	tx.endNow(old, note)
+	return nil
+}
+
+// endNow deletes a running reservation, and ends its request with a note.
+func (tx *Tx) endNow(old *model.Reservation, note string) {
 	tx.dropExtension(old)
 	res := *old
 	tx.endRequestAt(&res, tx.Now, note)
 	tx.removeReservation(old)
-	return nil
 }
 
 func (tx *Tx) warnOfEvicting(instances int) {
@@ -74,7 +79,7 @@ func (tx *Tx) Shrink(project, name string, count int, by Party) (*model.Reservat
 	case count < 1:
 		return nil, problem.Invalid(field, count, "It must be at least 1. To give all the hosts back, end the booking.")
 	case count > old.Count:
-		return nil, problem.Invalid(field, count, "The booking has only %d hosts.", old.Count)
+		return nil, problem.Invalid(field, count, "The booking has only %d %ss.", old.Count, tx.BookingOf(old).Unit())
 	case count == old.Count:
 		return old, nil
 	}
@@ -87,7 +92,7 @@ func (tx *Tx) Shrink(project, name string, count int, by Party) (*model.Reservat
 		tx.shrink(&res, b, old.Count-count)
 	} else {
 		tx.put(&res)
-		tx.put(trimmed(b, count))
+		tx.put(tx.trimmed(b, count))
 		tx.poolsToHeal[b.Pool] = true
 	}
 	tx.shrinkRequests(&res, by)

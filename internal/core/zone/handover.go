@@ -11,11 +11,16 @@ import (
 // named returns b with a name for every host that can be found. The preferred hosts
 // come first, then those that will be clear of work, then those with no maintenance ahead and no spot instance on them.
 func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
+	return tx.namedFor(tx.TenantsOf(b), b, prefer)
+}
+
+// namedFor is named for a booking whose tenants cannot be looked up yet.
+func (tx *Tx) namedFor(tenants model.Tenants, b *model.Booking, prefer []model.Slot) *model.Booking {
 	b = b.Clone()
 	if b.Stage == model.Planned {
 		b.Stage = model.Named
 	}
-	w, tenants := b.Occupied().From(tx.Now), tx.TenantsOf(b)
+	w := b.Occupied().From(tx.Now)
 	preferred := map[string]bool{}
 	for _, s := range prefer {
 		preferred[s.Host] = true
@@ -31,7 +36,7 @@ func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
 		for _, host := range tx.freeHosts(sb, w) {
 			cost := 0
 			if !preferred[host] {
-				cost = 1 + 2*btoi(sb.HasMaintenance(host, w)) + btoi(tx.onHost.Get(host) != nil)
+				cost = 1 + 2*btoi(sb.HasMaintenance(host, w)) + btoi(tx.InstanceOn(host) != nil)
 				cost += 4 * int(obstacleOn(tx.hostWork.Get(host), tenants, w.Start))
 			}
 			byCost[cost] = append(byCost[cost], host)
@@ -48,6 +53,12 @@ func (tx *Tx) named(b *model.Booking, prefer []model.Slot) *model.Booking {
 
 // name gives a planned booking its hosts on the clock. Its plan was made before anyone knew what would be running there.
 func (tx *Tx) name(b *model.Booking) {
+	if b.Slice.IsSet() {
+		b = b.Clone()
+		b.Stage = model.Named
+		tx.put(tx.onCarriers(b))
+		return
+	}
 	tx.put(tx.named(b, nil))
 	tx.moveToClearHosts(b.Key())
 	if moved := tx.bookings.Get(b.Key()); moved.Stage == model.Started {
@@ -55,13 +66,18 @@ func (tx *Tx) name(b *model.Booking) {
 	}
 }
 
-// started returns b in its holder's hands: spot instances have left its hosts, and
+// started returns b in its holder's hands: spot instances that it does not lend to have left its hosts, and
 // a reservation's blocks and sub-blocks have numbers.
 func (tx *Tx) started(b *model.Booking) *model.Booking {
 	b = b.Clone()
 	b.Stage = model.Started
+	if b.Slice.IsSet() {
+		return tx.onCarriers(b)
+	}
 	for _, s := range b.Slots() {
-		tx.preempt(s.Host)
+		if in := tx.InstanceOn(s.Host); in != nil && (in.Lender != b.Holder.Key() || tx.ReservationOf(b) == nil) {
+			tx.preempt(s.Host)
+		}
 	}
 	if b.Holder.Kind == model.ReservationHolder {
 		tx.numberShares(b)
@@ -98,7 +114,7 @@ func (tx *Tx) numberShares(b *model.Booking) {
 	}
 }
 
-// start hands a booking over on the clock. Only a request's booking starts later than it was made.
+// start hands a booking over on the clock. Only a request's booking, or a carrier, starts later than it was made.
 func (tx *Tx) start(b *model.Booking) {
 	tx.put(tx.started(b))
 	tx.deliver(tx.ReservationOf(b))
@@ -119,15 +135,18 @@ func (tx *Tx) release(b *model.Booking) {
 }
 
 // deliver records what a started reservation has been given, at its start and when
-// it is topped up, and lets instances move in.
+// it is topped up, and lets instances move in. A booking that is no reservation's passes nil.
 func (tx *Tx) deliver(res *model.Reservation) {
+	if res == nil {
+		return
+	}
 	if old := tx.requestFor(res); old != nil && old.Stage != model.Fulfilled {
 		r, stage := *old, model.Fulfilled
 		r.Delivered = max(r.Delivered, min(r.Count, tx.BookingOf(res).NamedCount()))
 		note := ""
 		if r.Delivered < r.Count {
 			stage = model.PartlyFulfilled
-			note = fmt.Sprintf("Failed hardware leaves %d of %d hosts. The rest follow as hosts come back.", r.Delivered, r.Count)
+			note = fmt.Sprintf("Failed hardware leaves %d of %d %ss. The rest follow as hosts come back.", r.Delivered, r.Count, tx.BookingOf(res).Unit())
 		}
 		if r.Delivered == 0 {
 			stage = model.Failed

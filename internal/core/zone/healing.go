@@ -18,8 +18,13 @@ func (tx *Tx) healPool(pool model.PoolID) {
 	for _, b := range tx.oversold(pool) {
 		moved = tx.replan(tx.bookings.Get(b.Key())) || moved
 	}
-	if moved {
+	if tx.tighten(pool) || moved {
 		tx.healNamed(pool)
+	}
+	if tx.sliced.loads.Len() > 0 {
+		tx.tendCarriers()
+		tx.rescueSlices(pool)
+		tx.tendCarriers()
 	}
 	tx.closeVacancies(pool)
 }
@@ -79,6 +84,9 @@ func (tx *Tx) heal(key string) {
 			}
 		}
 	}
+	if tx.mayLoosen(b) {
+		tx.loosen(key)
+	}
 	b = tx.bookings.Get(key)
 	if b.Stage == model.Started && b.NamedCount() > had {
 		tx.deliver(tx.ReservationOf(b))
@@ -106,6 +114,16 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 	old := tx.bookings.Get(key)
 	b := old.Without(lost)
 	req := tx.plannerRequest(b, len(lost), lost)
+	if b.Loosened {
+		home, _ := largestShares(b, b.Shape.SubBlocks)
+		req = tx.withinBlocks(old, req)
+		req.Held = tx.plan(b.Pool, home)
+	}
+	return tx.swap(old, b, lost, req, repack)
+}
+
+// swap stores b, which is old without the lost slots, with the hosts that a request finds in their place.
+func (tx *Tx) swap(old, b *model.Booking, lost []model.Slot, req planner.Request, repack bool) bool {
 	req.Healing = true
 	p := tx.pools[b.Pool]
 	calendar := p.Clone()
@@ -124,13 +142,16 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 	}
 	fresh := b.Without(slices.DeleteFunc(old.Slots(), func(s model.Slot) bool { return slices.Contains(lost, s) })).Slots()
 	for _, s := range lost {
-		if moved := tx.onHost.Get(s.Host); moved != nil {
-			i := max(0, slices.IndexFunc(fresh, func(f model.Slot) bool { return f.SubBlock == s.SubBlock }))
+		if tx.InstanceOn(s.Host) == nil {
+			continue
+		}
+		i := max(0, slices.IndexFunc(fresh, func(f model.Slot) bool { return f.SubBlock == s.SubBlock }))
+		for _, moved := range tx.InstancesOn(s.Host) {
 			in := *moved
 			in.SubBlock, in.Host = fresh[i].SubBlock, fresh[i].Host
-			fresh = slices.Delete(fresh, i, i+1)
 			tx.put(&in)
 		}
+		fresh = slices.Delete(fresh, i, i+1)
 	}
 	return true
 }
@@ -226,10 +247,16 @@ func (tx *Tx) moveOneHost(key, subBlock string) bool {
 	return plan != nil
 }
 
-// Shortfall returns how many hosts a booking lacks, or may lack at its start. Planned
+// Shortfall returns how many hosts or slices a booking lacks, or may lack at its start. Planned
 // bookings that share a shortfall each show all of it.
 func (s *State) Shortfall(b *model.Booking) int {
 	p, n := s.pools[b.Pool], 0
+	if b.Slice.IsSet() {
+		for _, share := range b.Carriers {
+			n += share.Count * s.Shortfall(s.carrier(share.Carrier))
+		}
+		return n
+	}
 	for _, share := range b.Plan {
 		if b.Stage == model.Planned {
 			n += min(share.Count, max(0, -p.Slack(p.index[share.SubBlock], b.Occupied())))
@@ -249,8 +276,8 @@ func (s *State) Risks() []*model.Booking {
 	var risks []*model.Booking
 	seen := map[*model.Booking]bool{}
 	for sb := range s.impaired.Under("") {
-		for b := range s.BookingsOn(sb) {
-			if !seen[b] && b.Holder.IsTenant() && s.Shortfall(b) > 0 {
+		for b := range s.PromisesOn(sb) {
+			if !seen[b] && s.Shortfall(b) > 0 {
 				risks = append(risks, b)
 			}
 			seen[b] = true

@@ -210,19 +210,21 @@ func (tx *Tx) replaceDemands(scheduler string, waiting map[string]int) {
 	}
 }
 
-// recalled returns the borrowed work that must leave for a lender's waiting work to have its hosts. It keeps to
+// recalled returns the borrowed work that must leave for a lender's instances and waiting work to have its hosts. It keeps to
 // the work that has been warned, and otherwise takes the hosts with least on them.
 func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
-	demand := s.demands.Get(scheduler + "/" + b.Holder.Key())
-	if demand == nil || b.Stage != model.Started {
+	tenants := s.TenantsOf(b)
+	if !tenants.Lends || b.Stage != model.Started {
 		return nil
 	}
-	short, tenants := demand.Hosts, s.TenantsOf(b)
-	var lent []model.Slot
+	short := cmp.Or(s.demands.Get(scheduler+"/"+b.Holder.Key()), &model.Demand{}).Hosts
+	var consumed, lent []model.Slot
 	cost := map[string]int{}
 	for _, slot := range s.WorkingSlots(b) {
 		switch use := s.UseOf(slot.Host, tenants); {
-		case use.Withheld() || s.isConsumed(slot.Host):
+		case s.isConsumed(slot.Host):
+			consumed = append(consumed, slot)
+		case use.Withheld():
 		case use.Borrowed:
 			work := s.borrowedWork(b, []model.Slot{slot})
 			unwarned := slices.ContainsFunc(work, func(w PlacedWork) bool { return s.ClearanceOf(w) == nil })
@@ -232,7 +234,7 @@ func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
 		}
 	}
 	slices.SortStableFunc(lent, func(x, y model.Slot) int { return cost[x.Host] - cost[y.Host] })
-	return s.borrowedWork(b, lent[:max(0, min(short, len(lent)))])
+	return s.borrowedWork(b, append(consumed, lent[:max(0, min(short, len(lent)))]...))
 }
 
 // preemptionNotice returns the notice that preemptible work on a booking's hosts gets.

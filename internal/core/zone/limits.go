@@ -21,6 +21,7 @@ const EveryPool = "*"
 // Limits is a project's quota and policy. The zero value limits nothing, and approves nothing by itself.
 type Limits struct {
 	// Hosts is the most that the project may have booked in one pool at any one time, by machine type.
+	// Slices count as parts of their pool's hosts, and one by one against a limit for their own type.
 	Hosts map[string]int `json:"hosts,omitempty"`
 	// Longest bounds each booking. An open-ended one is longer than any bound.
 	Longest time.Duration `json:"longest,omitempty"`
@@ -30,13 +31,15 @@ type Limits struct {
 	MonthlyGPUHours *int `json:"monthlyGpuHours,omitempty"`
 	// ReviewAbove, if set, is the most hosts that can be had with no operator, by any way.
 	ReviewAbove *int `json:"reviewAbove,omitempty"`
+	// LendNotice, if set, has the project's new reservations lend their idle hosts with that notice.
+	LendNotice *time.Duration `json:"lendNotice,omitempty"`
 }
 
 const maxMonthlyGPUHours = 1_000_000_000
 
 // IsZero reports whether the limits are those of a project that has been given none.
 func (l Limits) IsZero() bool {
-	return len(l.Hosts) == 0 && l.Longest == 0 && l.AutoApprove == 0 && l.MonthlyGPUHours == nil && l.ReviewAbove == nil
+	return len(l.Hosts) == 0 && l.Longest == 0 && l.AutoApprove == 0 && l.MonthlyGPUHours == nil && l.ReviewAbove == nil && l.LendNotice == nil
 }
 
 // Check refuses limits that make no sense.
@@ -56,6 +59,7 @@ func (l Limits) Check(c catalog.Catalog) error {
 		problem.CheckRange("autoApproveHosts", l.AutoApprove, 0, MaxCount),
 		problem.CheckRange("monthlyGpuHours", *cmp.Or(l.MonthlyGPUHours, new(0)), 0, maxMonthlyGPUHours),
 		problem.CheckRange("reviewAboveHosts", *cmp.Or(l.ReviewAbove, new(0)), 0, MaxCount),
+		CheckLoanNotice(*cmp.Or(l.LendNotice, new(time.Duration))),
 	)
 }
 
@@ -71,13 +75,13 @@ func (tx *Tx) checkQuota(b *model.Booking, count int, w timeline.Window) error {
 	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w), tx.checkBudget(b, count, w))
 }
 
-// allowedHosts returns how many more hosts, with so many GPUs each, a project's quota and budget allow it during w.
-func (tx *Tx) allowedHosts(project string, pool model.PoolID, gpus int, w timeline.Window) int {
-	hosts := tx.hostQuota(project, pool).left(w)
+// allowed returns how many more hosts or slices, with so many GPUs each, a project's quota and budget allow it during w.
+func (tx *Tx) allowed(quota hostQuota, gpus int, w timeline.Window) int {
+	count := quota.left(w)
 	if gpus > 0 {
-		hosts = min(hosts, tx.affordable(project, w)/gpus)
+		count = min(count, tx.affordable(quota.project, w)/gpus)
 	}
-	return hosts
+	return count
 }
 
 func (tx *Tx) checkLength(b *model.Booking) error {
@@ -92,35 +96,6 @@ func (tx *Tx) checkLength(b *model.Booking) error {
 	}
 	return tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end.")
 }
-
-func (tx *Tx) checkHostQuota(b *model.Booking, count int, w timeline.Window) error {
-	project := b.Holder.Project
-	quota := tx.hostQuota(project, b.Pool)
-	if count <= quota.left(w) {
-		return nil
-	}
-	name := strings.ToUpper(strings.ReplaceAll(b.Pool.MachineType(), "-", "_")) + "_HOSTS"
-	why := fmt.Sprintf("The project has %d booked in %s at that time, and asks for %d more.", quota.booked.Peak(w), tx.Name, count)
-	return tx.quotaError(name, float64(quota.limit), why)
-}
-
-// hostQuota is how many hosts of a pool one project may have at once, and how many it has.
-type hostQuota struct {
-	limit  int
-	booked timeline.Line
-}
-
-func (tx *Tx) hostQuota(project string, pool model.PoolID) hostQuota {
-	hosts := tx.limits(project).Hosts
-	for _, key := range []string{pool.MachineType(), EveryPool} {
-		if limit, ok := hosts[key]; ok {
-			return hostQuota{limit, tx.booked.Get(project + sep + string(pool))}
-		}
-	}
-	return hostQuota{limit: math.MaxInt}
-}
-
-func (q hostQuota) left(w timeline.Window) int { return max(0, q.limit-q.booked.Peak(w)) }
 
 func (tx *Tx) quotaError(name string, limit float64, why string) error {
 	return problem.New(problem.KindQuota, "Quota '%s' exceeded. Limit: %.1f in region %s. %s", name, limit, catalog.RegionOf(tx.Name), why)

@@ -52,17 +52,19 @@ func largestShares(b *model.Booking, count int) (largest, rest []model.Share) {
 	return shares[:min(count, len(shares))], shares[min(count, len(shares)):]
 }
 
-// tighten takes loosened bookings back towards their shapes, as far as that stops no work.
-func (tx *Tx) tighten(pool model.PoolID) {
+// tighten takes loosened bookings back towards their shapes, as far as that stops no work. It reports whether any moved.
+func (tx *Tx) tighten(pool model.PoolID) (moved bool) {
 	for _, b := range slices.Collect(tx.loosened.Under(string(pool) + sep)) {
 		if len(b.Plan) > b.Shape.SubBlocks && tx.knowsWork() {
 			tx.regroup(b.Key())
+			moved = moved || tx.bookings.Get(b.Key()) != b
 		}
 		if b = tx.bookings.Get(b.Key()).Clone(); len(b.Plan) <= b.Shape.SubBlocks {
 			b.Loosened = false
 			tx.put(b)
 		}
 	}
+	return moved
 }
 
 // knowsWork is false while a sync cannot say what runs.
@@ -110,6 +112,5 @@ func (tx *Tx) moveHome(key string, home []model.Share, idle []model.Slot) bool {
 	}
 	tx.holdForTurnaround(old, idle)
 	tx.free(old.Pool, old.Occupied().From(tx.Now), nil)
-	tx.poolsToHeal[old.Pool] = true
 	return true
 }

@@ -88,6 +88,14 @@ type openings struct {
 	forSale     *planner.Profile
 	inPool      map[int][]timeline.Window
 	inSubBlocks map[int][][]timeline.Window
+	// sliceRoom and forSlices are the same for each size of slice.
+	sliceRoom map[model.Slice]sliceRoom
+	forSlices map[sliceCount][]timeline.Window
+}
+
+type sliceCount struct {
+	slice model.Slice
+	count int
 }
 
 func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
@@ -106,6 +114,7 @@ func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
 // forget drops what has been read from the calendar, which has changed.
 func (o *openings) forget() {
 	o.forSale, o.inPool, o.inSubBlocks = nil, map[int][]timeline.Window{}, map[int][][]timeline.Window{}
+	o.sliceRoom, o.forSlices = map[model.Slice]sliceRoom{}, map[sliceCount][]timeline.Window{}
 }
 
 // firstFor returns the first start at which a booking could use the room, or zero. With no re-pack, a dense
@@ -113,6 +122,9 @@ func (o *openings) forget() {
 func (o *openings) firstFor(n *need, repack bool) timeline.Time {
 	if !n.span().Overlaps(o.window) {
 		return 0
+	}
+	if n.slice.IsSet() {
+		return o.firstIn(o.spansForSlices(sliceCount{n.slice, n.count}), n, n.window.Start)
 	}
 	start := o.firstIn(o.spansInPool(n.count), n, n.window.Start)
 	if start == 0 || repack || !n.dense || o.anywhere {
@@ -128,12 +140,13 @@ func (o *openings) firstFor(n *need, repack bool) timeline.Time {
 }
 
 func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.Time) timeline.Time {
+	turnaround := o.turnaround * time.Duration(btoi(!n.slice.IsSet()))
 	for _, span := range spans[sort.Search(len(spans), func(i int) bool { return spans[i].End > notBefore }):] {
 		start := max(notBefore, span.Start)
 		if start > n.latest {
 			break
 		}
-		if n.window.MoveTo(start).End.Add(o.turnaround) <= span.End {
+		if n.window.MoveTo(start).End.Add(turnaround) <= span.End {
 			return start
 		}
 	}
@@ -150,6 +163,16 @@ func (o *openings) spansInPool(count int) []timeline.Window {
 		o.inPool[count] = spans
 	}
 	return spans
+}
+
+func (o *openings) spansForSlices(n sliceCount) []timeline.Window {
+	if _, known := o.sliceRoom[n.slice]; !known {
+		o.sliceRoom[n.slice] = o.tx.roomFor(n.slice, o.reach)
+	}
+	if _, known := o.forSlices[n]; !known {
+		o.forSlices[n] = slices.DeleteFunc(o.sliceRoom[n.slice].spans(n.count), func(span timeline.Window) bool { return !span.Overlaps(o.window) })
+	}
+	return o.forSlices[n]
 }
 
 func (o *openings) spansInSubBlocks(count int) [][]timeline.Window {

@@ -13,6 +13,7 @@ import (
 // place finds a host for an instance that is about to run, and writes it into in.
 // If it fails, it has changed nothing.
 func (tx *Tx) place(in *model.Instance) error {
+	in.Slice = tx.SliceFor(in.Spec.MachineType)
 	if in.Model == model.Spot {
 		return tx.placeSpot(in)
 	}
@@ -31,11 +32,11 @@ func (tx *Tx) place(in *model.Instance) error {
 	case in.TakesAny() && tx.placeInAutomatic(in):
 		return nil
 	case in.Affinity.OnDemand:
-		if err := tx.checkReview(in.Project, tx.onDemand+1, adviseRequest); err != nil {
+		if err := tx.checkReview(in.Project, in.Slice.Hosts(tx.onDemand+1), adviseRequest); err != nil {
 			return err
 		}
 		tx.onDemand++
-		return tx.placeOnDemand(in)
+		return tx.placeOnDemand(in, nil)
 	}
 	return refusal
 }
@@ -50,7 +51,7 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 	case !r.SpecificOnly:
 		const why = "Specified reservation %s can not be targeted as specificReservationRequired is not set."
 		return problem.Invalid(field, r.Name, why, r.Name)
-	case !r.Full.Accepts(in.Spec):
+	case !r.Matches(in):
 		const why = "No available resources in specified reservations [%s]. " +
 			"The instance's machine type, CPU platform, accelerators, local SSDs and placement must match the reservation's."
 		return problem.Invalid(field, r.Name, why, r.Name)
@@ -73,10 +74,15 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 	return nil
 }
 
-// placeInAutomatic tries the reservations that one project has to itself before shared ones.
+// placeInAutomatic tries the reservations that one project has to itself before shared ones. A slice tries
+// those of its own type before those of whole hosts.
 func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
+	return tx.placeInAutomaticOf(in.Spec.MachineType, in) || in.Slice.IsSet() && tx.placeInAutomaticOf(in.Slice.Pool.MachineType(), in)
+}
+
+func (tx *Tx) placeInAutomaticOf(machineType string, in *model.Instance) bool {
 	for _, shared := range []bool{false, true} {
-		for r := range tx.automatic.Under(in.Spec.MachineType + sep + in.Project + sep) {
+		for r := range tx.automatic.Under(machineType + sep + in.Project + sep) {
 			if r.Sharing.Shared == shared && r.Admits(in) && tx.placeIn(in, r, tx.BookingOf(r).Plan) {
 				return true
 			}
@@ -91,6 +97,9 @@ func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
 func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
 	if tx.BookingOf(r).Stage != model.Started {
 		return false
+	}
+	if r.Slice.IsSet() || r.Full.MachineType != in.Spec.MachineType {
+		return tx.placeSliceIn(in, r, shares)
 	}
 	const inUse, connected, noWork = 1, 2, 4
 	var best model.Slot
@@ -111,20 +120,30 @@ func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.S
 		}
 	}
 	if best.Host != "" {
-		in.Reservation, in.SubBlock, in.Host = r.Key(), best.SubBlock, best.Host
+		tx.consume(in, r, best)
 	}
 	return best.Host != ""
 }
 
-// idleHost returns one of the hosts that works and has no instance. It takes one that is clear of
-// a scheduler's work if it can, and then one that is not being maintained.
+// consume gives an instance its place in a reservation, and takes the host back from any spot instances that borrow it.
+func (tx *Tx) consume(in *model.Instance, r *model.Reservation, at model.Slot) {
+	if r.Full.MachineType == in.Spec.MachineType {
+		in.Slice = r.Slice
+	}
+	in.Reservation, in.SubBlock, in.Host = r.Key(), at.SubBlock, at.Host
+	tx.preempt(at.Host)
+}
+
+// idleHost returns one of the hosts that works and has no instance but a spot one. It takes one that is clear of
+// a scheduler's work if it can, then one that is not being maintained, and then one that nobody borrows.
 func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
 	least := math.MaxInt
 	for _, host := range hosts {
-		if tx.onHost.Get(host) != nil || sb.Host(host).Fault != nil {
+		if tx.isConsumed(host) || sb.Host(host).Fault != nil {
 			continue
 		}
-		cost := 2*btoi(tx.hostWork.Get(host) != nil) + btoi(sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1}))
+		maintained := sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1})
+		cost := 4*btoi(tx.hostWork.Get(host) != nil) + 2*btoi(maintained) + btoi(tx.InstanceOn(host) != nil)
 		if cost == 0 {
 			return host
 		}
@@ -138,18 +157,18 @@ func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
 func (tx *Tx) instanceBooking(in *model.Instance) *model.Booking {
 	b := tx.newBooking(in.Holder(), in.Pool(), timeline.Window{Start: tx.Now, End: in.EndsAt})
 	b.AttachedGPUs = tx.env.Catalog.Added(in.Spec).GPUs
-	return b
+	return asSlices(b, in.Slice)
 }
 
-func (tx *Tx) placeOnDemand(in *model.Instance) error {
-	b, err := tx.book(tx.instanceBooking(in), 1, false, nil)
+func (tx *Tx) placeOnDemand(in *model.Instance, prefer []model.Slot) error {
+	b, err := tx.book(tx.instanceBooking(in), 1, false, prefer)
 	if err == nil {
 		in.Reservation, in.SubBlock, in.Host = "", b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
 	}
 	return err
 }
 
-// placeSpot searches from the far end of the pool, which bookings reach last.
+// placeSpot searches from the far end of the pool, which bookings reach last. It borrows a host only if none is unbooked.
 func (tx *Tx) placeSpot(in *model.Instance) error {
 	pool, w := in.Pool(), timeline.Window{Start: tx.Now, End: tx.Now + 1}
 	if err := tx.usePool(pool); err != nil {
@@ -159,6 +178,9 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 	if p == nil {
 		return tx.refuseSpot(tx.instanceBooking(in))
 	}
+	if in.Slice.IsSet() && tx.joinSpotSlices(in) {
+		return nil
+	}
 	var best model.Slot
 	// No host comes free for a spot instance while one decision places several.
 	for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
@@ -166,7 +188,7 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 			continue
 		}
 		sb := tx.SubBlock(pool, name)
-		free := tx.freeHosts(sb, w)
+		free := slices.DeleteFunc(tx.freeHosts(sb, w), func(host string) bool { return tx.InstanceOn(host) != nil })
 		slices.Reverse(free)
 		host := tx.idleHost(sb, free)
 		if host != "" && best.Host == "" {
@@ -178,9 +200,10 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 			break
 		}
 	}
-	if best.Host == "" {
+	if best.Host != "" {
+		in.SubBlock, in.Host = best.SubBlock, best.Host
+	} else if !tx.borrowHost(in) {
 		return tx.refuseSpot(tx.instanceBooking(in))
 	}
-	in.SubBlock, in.Host = best.SubBlock, best.Host
 	return nil
 }

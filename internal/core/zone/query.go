@@ -49,8 +49,8 @@ func (s *State) BookingsIn(subBlocks []*model.SubBlock, w timeline.Window) []*mo
 	var found []*model.Booking
 	seen := map[*model.Booking]bool{}
 	for _, sb := range subBlocks {
-		for b := range s.BookingsOn(sb) {
-			if !seen[b] && b.Window.Overlaps(w) && b.Holder.IsTenant() {
+		for b := range s.PromisesOn(sb) {
+			if !seen[b] && b.Window.Overlaps(w) {
 				seen[b] = true
 				found = append(found, b)
 			}

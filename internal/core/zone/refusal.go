@@ -87,13 +87,9 @@ func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) err
 		if facts.Occupied {
 			facts.Fragmented, lead = false, "Enough hosts are unbooked but they are occupied by other work:"
 		}
-		facts.Fits = p.Most(ctx, avoid.limit(req), tx.allowedHosts(project, b.Pool, tx.gpusOf(b), w), movable)
+		facts.Fits = p.Most(ctx, avoid.limit(req), tx.allowed(tx.quotaFor(project, b.Pool, b.Slice), tx.gpusOf(b), w), movable)
 		facts.Earliest = u.later.earliest(ctx)
-		offer := earliestSentence(facts.Earliest)
-		if len(req.Held) > 0 && facts.Earliest != 0 {
-			offer += " That is for a booking of their own."
-		}
-		return fmt.Sprintf("%s %s %s", lead, fitSentence(facts, b.Pool, w), offer), facts
+		return fmt.Sprintf("%s %s %s", lead, fitSentence(facts, b, w), offerSentence(facts, len(req.Held) > 0)), facts
 	}
 	return u
 }
@@ -113,7 +109,7 @@ func (tx *Tx) refuseExtension(b *model.Booking, end timeline.Time) error {
 			return tx.canExtend(b, end, movable)
 		})
 		lead := fmt.Sprintf("The booking cannot be extended beyond %s, when its hosts are promised to another.", facts.LatestEnd)
-		return fmt.Sprintf("%s %s: %s", lead, reasonFor(facts.Fragmented), fitSentence(facts, b.Pool, extra)), facts
+		return fmt.Sprintf("%s %s: %s", lead, reasonFor(facts.Fragmented), fitSentence(facts, b, extra)), facts
 	}
 	return u
 }
@@ -133,7 +129,7 @@ func (tx *Tx) refuseSpot(b *model.Booking) error {
 
 func (tx *Tx) noSuchPool(b *model.Booking, count int) error {
 	facts := problem.Shortfall{Requested: count}
-	refusal := tx.noRoom("The zone has no hosts of this type. " + soldOut(facts, b))
+	refusal := tx.noRoom("The zone has no hosts of this type. " + soldOut(facts, b) + tx.sliceHint(b.MachineType()))
 	refusal.Shortfall = &facts
 	return refusal
 }
@@ -143,7 +139,7 @@ func (s *State) noRoom(detail string) *problem.Error {
 }
 
 func soldOut(facts problem.Shortfall, b *model.Booking) string {
-	return fmt.Sprintf("%s: %s %s", reasonFor(false), fitSentence(facts, b.Pool, b.Window), earliestSentence(facts.Earliest))
+	return fmt.Sprintf("%s: %s %s", reasonFor(false), fitSentence(facts, b, b.Window), offerSentence(facts, false))
 }
 
 func roughly(t timeline.Time) string { return t.Std().Format(time.RFC3339) }
@@ -155,17 +151,23 @@ func reasonFor(fragmented bool) string {
 	return "The pool is sold out"
 }
 
-func fitSentence(facts problem.Shortfall, pool model.PoolID, w timeline.Window) string {
+func fitSentence(facts problem.Shortfall, b *model.Booking, w timeline.Window) string {
 	until := "with no end"
 	if w.End != timeline.Forever {
 		until = "to " + roughly(w.End)
 	}
-	return fmt.Sprintf("%d of the %d %s hosts requested would fit from %s %s.", facts.Fits, facts.Requested, pool.MachineType(), roughly(w.Start), until)
+	requested := fmt.Sprintf("%d %s %ss", facts.Requested, b.MachineType(), b.Unit())
+	return fmt.Sprintf("%d of the %s requested would fit from %s %s.", facts.Fits, requested, roughly(w.Start), until)
 }
 
-func earliestSentence(at timeline.Time) string {
-	if at == 0 {
+// offerSentence gives the earliest start, for a new booking or for what was to be added to one.
+func offerSentence(facts problem.Shortfall, growing bool) string {
+	if facts.Earliest == 0 {
 		return "There is no later start at which all would fit."
 	}
-	return fmt.Sprintf("The earliest start at which all would fit is %s.", at)
+	offer := fmt.Sprintf("The earliest start at which all would fit is %s.", facts.Earliest)
+	if growing {
+		offer += " That is for a booking of their own."
+	}
+	return offer
 }

@@ -61,13 +61,15 @@ func (l *relayout) apply() (impact Impact) {
 		}
 		l.carryCondition(old)
 		for _, h := range old.Hosts {
-			switch in := tx.onHost.Get(h.Name); {
-			case in != nil && l.lost[h.Name]:
-				displaced = append(displaced, in)
-			case in != nil && l.moved[h.Name] != nil:
-				follower := *in
-				follower.SubBlock = l.moved[h.Name].Name
-				followers = append(followers, record.Put(&follower))
+			for _, in := range tx.InstancesOn(h.Name) {
+				switch {
+				case l.lost[h.Name]:
+					displaced = append(displaced, in)
+				case l.moved[h.Name] != nil:
+					follower := *in
+					follower.SubBlock = l.moved[h.Name].Name
+					followers = append(followers, record.Put(&follower))
+				}
 			}
 		}
 	}
@@ -176,6 +178,9 @@ func (tx *Tx) reshape(keys []string) (spread []string) {
 			b = tx.started(tx.withoutStaleLabels(b))
 		}
 		shape := tx.pools[b.Pool].ShapeOf(tx.plan(b.Pool, b.Plan))
+		if b.Loosened {
+			shape.SubBlocks = min(shape.SubBlocks, b.Shape.SubBlocks)
+		}
 		if !b.Shape.Allows(shape) {
 			if b.Stage == model.Planned && tx.moveWhole(b, true) {
 				continue
@@ -209,7 +214,7 @@ func (tx *Tx) placeAgain(displaced []*model.Instance) (stopped []string) {
 	for _, was := range displaced {
 		in := *tx.instances.Get(was.Key())
 		switch r := tx.reservations.Get(was.Reservation); {
-		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.placeOnDemand(&in) == nil:
+		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.placeOnDemand(&in, nil) == nil:
 			tx.put(&in)
 			continue
 		case in.Model == model.Spot:

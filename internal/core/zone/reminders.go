@@ -17,24 +17,25 @@ func appendReservationKey(keys []string, r record.Record) []string {
 			return append(keys, r.Holder.Key())
 		}
 	case *model.Instance:
-		if r.Reservation != "" {
-			return append(keys, r.Reservation)
+		if key := cmp.Or(r.Reservation, r.Lender); key != "" {
+			return append(keys, key)
 		}
+	case *model.Reservation:
+		if r.Loan != nil {
+			return append(keys, r.Key())
+		}
+	case *model.Demand:
+		return append(keys, r.Reservation)
 	}
 	return keys
 }
 
-func (tx *Tx) updateReminders() {
-	keys := tx.staleReminders
-	tx.staleReminders = nil
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		switch old, next := tx.reminders.Get(key), tx.remindersFor(key); {
-		case next != nil && (old == nil || *old != *next):
-			tx.put(next)
-		case next == nil && old != nil:
-			tx.delete(old)
-		}
+func (tx *Tx) updateReminders(key string) {
+	switch old, next := tx.reminders.Get(key), tx.remindersFor(key); {
+	case next != nil && (old == nil || *old != *next):
+		tx.put(next)
+	case next == nil && old != nil:
+		tx.delete(old)
 	}
 }
 
@@ -52,8 +53,7 @@ func (s *State) remindersFor(key string) *model.Reminders {
 	if end := b.Window.End; end != timeline.Forever {
 		next.End = old.End.Renewed(end, end.Add(-settings.EndNotice))
 	}
-	busy := slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 })
-	if s.InUse(r) == 0 && !busy && !s.hasOwnWork(b) {
+	if !s.isUsed(r) {
 		since := cmp.Or(old.Idle.About, s.Now)
 		next.Idle = old.Idle.Renewed(since, since.Add(settings.IdleNotice))
 	}

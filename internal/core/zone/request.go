@@ -59,10 +59,13 @@ func (tx *Tx) checkDraft(project string, d *model.Draft, old *model.Request) err
 	case d.ReservationName != "" && problem.CheckName("", d.ReservationName) != nil:
 		return problem.CheckName("resource.reservationName", d.ReservationName)
 	}
+	if d.Slice = tx.SliceFor(d.Full.MachineType); old != nil && old.HoldsBooking() && old.Full.MachineType == d.Full.MachineType {
+		d.Slice = old.Slice
+	}
 	return cmp.Or(
 		problem.CheckDescription("resource.description", d.Description), checkSpec(&d.ReservationSpec, project, "resource.specificSkuProperties.totalCount"),
 		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &model.Request{}).Latest().Sharing),
-		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old), tx.checkFlexibility(d),
+		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old), tx.checkFlexibility(d), checkSliceSpec(&d.ReservationSpec),
 	)
 }
 

@@ -57,6 +57,7 @@ func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, e
 		problem.CheckName("resource.name", r.Name),
 		problem.CheckDescription("resource.description", r.Description),
 		checkSpec(&r.ReservationSpec, r.Project, "resource.specificReservation.count"),
+		tx.resolveSlice(&r.ReservationSpec),
 		tx.env.Rules.checkReservation(&r.ReservationSpec),
 		checkServiceSharing(&r),
 		err,
@@ -67,11 +68,11 @@ func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, e
 	if tx.reservations.Get(r.Key()) != nil {
 		return nil, problem.Exists(tx.Path(r.Project, "reservations", r.Name))
 	}
-	if err := tx.checkReview(r.Project, r.Count, adviseRequest); err != nil {
+	if err := tx.checkReview(r.Project, r.Hosts(), adviseRequest); err != nil {
 		return nil, err
 	}
 	r.Meta = tx.newMeta(r.Project, r.Name, r.Description)
-	r.DeleteAtText, r.Asker = expiry.Text, tx.env.Caller
+	r.DeleteAtText, r.Asker, r.Loan = expiry.Text, tx.env.Caller, tx.defaultLoan(r.Project, &r.ReservationSpec)
 	return &r, tx.grow(&r, tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: end}), r.Count)
 }
 
@@ -80,7 +81,7 @@ func (tx *Tx) reservationBooking(r *model.Reservation, w timeline.Window) *model
 	keepsByDefault := r.Mode == "" && r.Deployment == model.Dense && tx.env.Catalog.Type(r.Full.MachineType).KeepsFailedHosts
 	b.KeepsFailed = r.Mode == model.AllCapacity || keepsByDefault
 	b.AttachedGPUs = tx.env.Catalog.Added(r.Full).GPUs
-	return b
+	return asSlices(b, r.Slice)
 }
 
 // DeleteReservation removes a reservation. A specific one must have no instance and no work of its tenants.

@@ -70,7 +70,7 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*mo
 		if err != nil {
 			return nil, err
 		}
-		if err := tx.checkReview(project, r.Count, adviseExtension); err != nil && end > tx.BookingOf(old).Window.End {
+		if err := tx.checkReview(project, r.Hosts(), adviseExtension); err != nil && end > tx.BookingOf(old).Window.End {
 			return nil, err
 		}
 		if err := tx.keepUntil(tx.BookingOf(old), end); err != nil {

@@ -22,7 +22,7 @@ func (tx *Tx) Resize(project, name string, count int) (*model.Reservation, error
 	}
 	switch {
 	case count > old.Count:
-		if err := tx.checkReview(project, count, adviseRequest); err != nil {
+		if err := cmp.Or(checkSliceSpec(&r.ReservationSpec), tx.checkReview(project, r.Hosts(), adviseRequest)); err != nil {
 			return nil, err
 		}
 		return &r, tx.grow(&r, b, count-old.Count)
@@ -39,18 +39,28 @@ func (s *State) checkUse(r *model.Reservation, field string, count int) error {
 	case !r.SpecificOnly:
 	case count < s.InUse(r):
 		return problem.Invalid(field, count, why+"Stop, suspend or delete instances first.", s.InUse(r))
-	case count < r.Count && count < s.hostsInUse(b):
-		return problem.Invalid(field, count, why+"Stop this work first: %s.", s.hostsInUse(b), NameWork(s.ownWork(b, b.Slots())))
+	case count < r.Count && count < s.countInUse(r):
+		return problem.Invalid(field, count, why+"Stop this work first: %s.", s.countInUse(r), NameWork(s.ownWork(b, b.Slots())))
 	}
 	return nil
 }
 
-// hostsInUse counts a booking's hosts that run an instance, or work of its tenants.
-func (s *State) hostsInUse(b *model.Booking) (hosts int) {
-	for _, slot := range b.Slots() {
-		hosts += btoi(s.onHost.Get(slot.Host) != nil || len(s.ownWork(b, []model.Slot{slot})) > 0)
+// countInUse counts a reservation's hosts or slices that run an instance, or work of its tenants.
+func (s *State) countInUse(r *model.Reservation) (used int) {
+	b := s.BookingOf(r)
+	tenants := s.TenantsOf(b)
+	for _, share := range b.NumberedShares() {
+		for host, count := range share.EachHost {
+			var use HostUse
+			for w := range s.WorkOn(host).All {
+				if tenants.Own(w) && w.RunsAt(s.Now) {
+					use.Own, use.GPUs = true, use.GPUs+w.GPUs
+				}
+			}
+			used += min(count, len(s.ConsumersOn(r, host))+use.SlicesUsed(b.Slice))
+		}
 	}
-	return hosts
+	return used
 }
 
 // grow stores r with count more hosts. Instances that it would take in give up
@@ -79,6 +89,10 @@ func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
 // shrink gives up what is missing, failed, drained or occupied first, then idle hosts from the emptiest
 // sub-block, so that whole racks return to the pool. Busy hosts go last.
 func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
+	if b.Slice.IsSet() {
+		tx.shrinkSlices(r, b, count)
+		return
+	}
 	var broken, idle, scheduled, busy []model.Slot
 	shares := slices.Clone(b.Plan)
 	slices.Reverse(shares)
@@ -95,7 +109,7 @@ func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 		broken = append(broken, slices.Repeat([]model.Slot{{SubBlock: share.SubBlock}}, share.Count-len(share.Hosts))...)
 		for _, host := range slices.Backward(share.Hosts) {
 			switch s := (model.Slot{SubBlock: share.SubBlock, Host: host}); {
-			case tx.onHost.Get(host) != nil:
+			case tx.isConsumed(host):
 				busy = append(busy, s)
 			case slices.Contains(share.Busy, host) || hasOwnWork(host):
 				scheduled = append(scheduled, s)
@@ -109,9 +123,7 @@ func (tx *Tx) shrink(r *model.Reservation, b *model.Booking, count int) {
 	released := slices.Concat(broken, idle, scheduled, busy)[:count]
 	var evicted []*model.Instance
 	for _, s := range released {
-		if in := tx.onHost.Get(s.Host); in != nil {
-			evicted = append(evicted, in)
-		}
+		evicted = append(evicted, tx.ConsumersOn(r, s.Host)...)
 	}
 	tx.warnOfLosing(b, released)
 	tx.warnOfEvicting(len(evicted))

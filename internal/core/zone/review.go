@@ -36,7 +36,8 @@ func (tx *Tx) needsOperator(project string, hosts int, calendar bool) bool {
 
 // decideAtOnce approves a request that needs no operator, and refuses one that is over quota.
 func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
-	automatic := !tx.needsOperator(r.Project, r.Latest().Count, r.Calendar)
+	spec := r.Latest()
+	automatic := !tx.needsOperator(r.Project, spec.Hosts(), r.Calendar)
 	if r.Calendar && (automatic || asksForNoMore(r)) {
 		return tx.approve(*r, false)
 	}

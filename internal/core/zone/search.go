@@ -36,7 +36,8 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 	if tx.env.Catalog.Type(q.MachineType) == nil {
 		return nil, problem.Invalid("machineType", q.MachineType, "Machine type with name '%s' does not exist.", problem.Clip(q.MachineType))
 	}
-	pool := model.PoolFor(q.MachineType)
+	slice := tx.SliceFor(q.MachineType)
+	pool := cmp.Or(slice.Pool, model.PoolFor(q.MachineType))
 	if q.Duration <= 0 || q.Duration > Horizon {
 		return nil, problem.Invalid("duration", q.Duration, "It must be above zero and within the booking horizon of 10 years.")
 	}
@@ -45,7 +46,7 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 	}
 	first := max(q.Starts.Start, tx.Now)
 	w := timeline.Window{Start: first, End: first.Add(q.Duration)}
-	query := tx.newStartQuery(q.Project, pool, q.Count, w)
+	query := tx.newStartQuery(q.Project, pool, q.Count, w).of(slice)
 	query.dense, query.latest = q.Dense, min(query.latest, cmp.Or(q.Starts.End, timeline.Forever))
 	if q.OpenEnded {
 		query.window.End = timeline.Forever
@@ -69,7 +70,7 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 // checkQuota refuses a booking that its project could have at no time.
 func (q *startQuery) checkQuota() error {
 	b := q.tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: q.project}, q.pool, q.window)
-	if q.count > q.tx.hostQuota(q.project, q.pool).limit {
+	if b = asSlices(b, q.slice); q.count > q.tx.quotaFor(q.project, q.pool, q.slice).most() {
 		return q.tx.checkHostQuota(b, q.count, q.window)
 	}
 	return q.tx.checkLength(b)
@@ -81,11 +82,7 @@ func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time
 	length = min(length, cmp.Or(tx.limits(q.project).Longest, length))
 	return latestEnd(ctx, w.End, min(w.Start.Add(length), tx.horizon()), func(end timeline.Time) bool {
 		w.End = end
-		if tx.allowedHosts(q.project, q.pool, q.gpus, w) < q.count {
-			return false
-		}
-		_, ok := tx.pools[q.pool].Admit(q.request(w), movable)
-		return ok && q.clearAsOf(w, w.Start, movable)
+		return q.allowed(w) >= q.count && q.fits(w, movable)
 	})
 }
 
@@ -98,10 +95,12 @@ func (tx *Tx) WouldFit(project string, old *model.Request, d model.Draft) error 
 	}
 	if old != nil && old.HoldsBooking() {
 		tx.release(tx.BookingOf(tx.ReservationFor(old)))
+		tx.tendCarriers()
 	}
 	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
 	// No reservation's name is empty, so this holder has no booking.
-	_, err := tx.book(tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: project}, d.Pool(), w), d.Count, d.Deployment == model.Dense, nil)
+	b := tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: project}, d.Pool(), w)
+	_, err := tx.book(asSlices(b, d.Slice), d.Count, d.Deployment == model.Dense, nil)
 	if later := laterBooking(err); later != nil {
 		later.asRequest(&model.Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &model.Request{}).Name}, RequestSpec: d.RequestSpec, Options: d.Options})
 	}

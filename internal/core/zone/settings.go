@@ -13,6 +13,8 @@ import (
 const (
 	maxSetting = 90 * 24 * time.Hour
 	maxPrice   = 1_000_000
+	// leastReleaseIdle keeps a slip of the unit from ending everybody's bookings.
+	leastReleaseIdle = time.Minute
 )
 
 // Settings returns a pool's settings, or the defaults.
@@ -43,7 +45,9 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	if err := cmp.Or(
 		span("turnaround", p.Turnaround), span("leadTime", p.LeadTime), span("settleTime", p.SettleTime),
 		span("endNotice", p.EndNotice), span("idleNotice", p.IdleNotice), span("clearAfter", *cmp.Or(p.ClearAfter, new(time.Duration))),
+		span("releaseIdle", p.ReleaseIdle),
 		problem.CheckRange("sparesPerSubBlock", p.Spares.PerSubBlock, 0, MaxSubBlockHosts),
+		problem.CheckRange("sparesPerBlock", p.Spares.PerBlock, 0, MaxCount),
 		problem.CheckRange("sparesPerPool", p.Spares.PerPool, 0, MaxCount),
 		problem.CheckRange("failureCapPercent", p.FailureCap, 0, 100),
 	); err != nil {
@@ -52,14 +56,23 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	if price := p.Prices.Current(); !(price >= 0 && price <= maxPrice) {
 		return problem.Invalid("pricePerGpuHour", price, "Must be between 0 and %d.", maxPrice)
 	}
+	if 0 < p.ReleaseIdle && p.ReleaseIdle < leastReleaseIdle {
+		return problem.Invalid("releaseIdle", p.ReleaseIdle, "It must be at least %s, or off.", timeline.FormatDuration(leastReleaseIdle))
+	}
+	if p.Slices && len(tx.env.Catalog.Slices(tx.env.Catalog.Type(p.Pool.MachineType()))) == 0 {
+		return problem.Invalid("slices", true, "Hosts of type %s have too few GPUs to slice.", p.Pool)
+	}
 	old := tx.Settings(p.Pool)
 	tx.put(&p)
 	if p.NameAhead() != old.NameAhead() {
 		tx.retime(p)
 	}
-	if p.EndNotice != old.EndNotice || p.IdleNotice != old.IdleNotice {
+	if p.HealInBlock && !old.HealInBlock {
+		tx.poolsToHeal[p.Pool] = true
+	}
+	if p.EndNotice != old.EndNotice || p.IdleNotice != old.IdleNotice || p.ReleaseIdle != old.ReleaseIdle {
 		for w := range tx.reminders.Under("") {
-			tx.staleReminders = append(tx.staleReminders, w.Key)
+			tx.staleReservations = append(tx.staleReservations, w.Key)
 		}
 	}
 	return nil

@@ -32,9 +32,6 @@ func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []mo
 	if best.Host == "" {
 		return false
 	}
-	if r.Slice.IsSet() {
-		in.Slice = r.Slice
-	}
 	tx.consume(in, r, best)
 	return true
 }
@@ -45,7 +42,7 @@ func (s *State) hasRoomOn(r *model.Reservation, at model.Slot) bool {
 	for i := 0; share != nil && i < len(share.Hosts); i++ {
 		count += btoi(share.Hosts[i] == at.Host)
 	}
-	return count > len(s.ConsumersOn(r, at.Host))
+	return count > len(s.ConsumersOn(r, at.Host)) && s.SubBlockOf(at.Host).Host(at.Host).Fault == nil
 }
 
 // joinSpotSlices puts a spot slice beside others, on the host that it fills most.

@@ -20,6 +20,7 @@ const (
 	nameBooking
 	startBooking
 	remind
+	countIdleTime
 	forgetRequest
 	silenceSync
 )
@@ -55,6 +56,9 @@ func (s *State) NextDue() timeline.Time { return s.firstTimer().at }
 
 func (tx *Tx) runDue() {
 	for t := tx.firstTimer(); t.at <= tx.Now; t = tx.firstTimer() {
+		if t.action > endBooking && tx.tendCarriers() {
+			continue
+		}
 		switch t.action {
 		case endInstance:
 			tx.terminate(tx.instances.Get(t.key))
@@ -72,6 +76,8 @@ func (tx *Tx) runDue() {
 			tx.start(tx.bookings.Get(t.key))
 		case remind:
 			tx.remind(t.key)
+		case countIdleTime:
+			tx.updateIdleTimer(t.key)
 		case forgetRequest:
 			tx.forget(*tx.requests.Get(t.key))
 		case silenceSync:
@@ -88,6 +94,8 @@ func bookingTimer(b *model.Booking) timer {
 		return timer{b.Window.Start, startBooking, b.Key()}
 	case b.Holder.Kind == model.InstanceHolder:
 		return timer{} // the instance's own run limit ends it
+	case b.IsCarrier():
+		return timer{} // it ends with its last slice
 	}
 	return timer{b.Window.End, endBooking, b.Key()}
 }
@@ -132,6 +140,8 @@ func seriesTimer(s *model.Series) timer { return timer{s.Due, advanceSeries, s.K
 func reminderTimer(r *model.Reminders) timer {
 	return timer{min(cmp.Or(r.End.Due, timeline.Forever), cmp.Or(r.Idle.Due, timeline.Forever)), remind, r.Key}
 }
+
+func idleTimer(t *model.IdleTimer) timer { return timer{t.Due, countIdleTime, t.Reservation} }
 
 func instanceTimer(in *model.Instance) timer { return timer{in.EndsAt, endInstance, in.Key()} }
 

@@ -53,8 +53,11 @@ type Tx struct {
 	freed map[model.PoolID]freedRoom
 	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
 	fullOfSpots map[model.PoolID]int
-	// staleReminders holds the keys of the reservations whose reminders may be out of date.
-	staleReminders []string
+	// staleReservations holds the keys of those whose reminders, loan or idle timer may be out of date.
+	staleReservations []string
+	stale staleCarriers
+	// fleetChanged means that a sub-block has been stored.
+	fleetChanged bool
 	warnings       []string
 }
 
@@ -75,21 +78,59 @@ func (tx *Tx) snapshot() *Tx {
 	return frozen
 }
 
+// scratch returns a copy of the decision so far, to try its next step on. The decision must not go on meanwhile.
+func (tx *Tx) scratch() *Tx {
+	trial := tx.Begin(tx.env)
+	trial.ids, trial.placements, trial.searchEffort = tx.ids, tx.placements, tx.searchEffort
+	return trial
+}
+
+// ifPossible takes a step that can fail half way, if a trial shows that it will not.
+func (tx *Tx) ifPossible(step func(*Tx) bool) bool {
+	if trial := tx.scratch(); !step(trial) {
+		tx.placements = trial.placements
+		return false
+	}
+	return step(tx)
+}
+
 // Finish runs what the decision has set off, and returns the new state with the
 // changes that lead to it. The Tx must not be used for further decisions.
 func (tx *Tx) Finish() (*State, []record.Change) {
 	tx.settle()
+	if tx.fleetChanged {
+		tx.recordFailures()
+	}
 	return tx.State, tx.log.Changes()
 }
 
 func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReminders) > 0; tx.runDue() {
+	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReservations) > 0 || tx.stale.any(); tx.runDue() {
+		tx.tendCarriers()
 		for _, pool := range slices.Sorted(maps.Keys(tx.poolsToHeal)) {
 			tx.healPool(pool)
 			delete(tx.poolsToHeal, pool)
 		}
+		if tx.tendCarriers(); len(tx.poolsToHeal) > 0 {
+			continue // a promise comes before anyone who waits
+		}
 		tx.serveWaitlist()
-		tx.updateReminders()
+		tx.updateReservations()
+	}
+}
+
+// updateReservations brings what follows from a running reservation's use up to date.
+func (tx *Tx) updateReservations() {
+	keys := tx.staleReservations
+	tx.staleReservations = nil
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		tx.updateLoan(key)
+		tx.updateReminders(key)
+		tx.updateIdleTimer(key)
+		if r := tx.reservations.Get(key); r != nil && tx.BookingOf(r).Loosened {
+			tx.poolsToHeal[r.Pool()] = true
+		}
 	}
 }
 
@@ -100,12 +141,17 @@ func (tx *Tx) change(changes ...record.Change) {
 	tx.apply(changes)
 	for _, c := range changes {
 		tx.log.Add(c)
-		tx.staleReminders = appendReservationKey(appendReservationKey(tx.staleReminders, c.Old), c.New)
+		tx.staleReservations = appendReservationKey(appendReservationKey(tx.staleReservations, c.Old), c.New)
+		tx.fleetChanged = tx.fleetChanged || c.Kind == model.SubBlockKind
 		if !tx.waitlist.Empty() {
 			tx.noteFreed(c)
 		}
 		if c.Kind == model.BookingKind {
 			tx.keepSpending(c)
+			tx.noteCarriers(c)
+		}
+		if tx.idleTimers.Len() > 0 {
+			tx.noteIdleTimers(c)
 		}
 	}
 }
@@ -140,7 +186,7 @@ func (tx *Tx) Moves(res *model.Reservation) []Move {
 	for _, c := range tx.log.Changes() {
 		from, _ := c.Old.(*model.Booking)
 		to, _ := c.New.(*model.Booking)
-		if from == nil || to == nil || res != nil && to.Holder == res.Holder() {
+		if from == nil || to == nil || to.IsCarrier() || res != nil && to.Holder == res.Holder() {
 			continue
 		}
 		if from.Stage == to.Stage && !reflect.DeepEqual(from.Plan, to.Plan) {

@@ -28,17 +28,21 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(bookings)) {
-		b, before := bookings[key].Clone(), changed
+		b, before, known := bookings[key].Clone(), changed, 0
 		for i, share := range b.Plan {
 			b.Plan[i].Busy = model.FilterHosts(share.Hosts, func(host string) bool {
 				was := slices.Contains(share.Busy, host)
 				is, reported := busy[host]
+				known += btoi(reported)
 				changed += btoi(reported && is != was)
 				return is || was && !reported
 			})
 		}
 		if changed > before {
 			tx.put(b)
+		}
+		if known == b.NamedCount() {
+			tx.noteReported(b.Holder.Key())
 		}
 	}
 	return changed, nil
@@ -83,16 +87,31 @@ func (s *State) Utilizations(r *model.Reservation) (byService map[string]int) {
 	return byService
 }
 
-// InUse returns how many instances run in a reservation.
+// InUse returns how many of a reservation's hosts or slices run an instance.
 func (s *State) InUse(r *model.Reservation) int {
 	total := 0
-	for n := range s.inUse.Under(r.Key() + sep) {
+	for n := range s.countsOfUse(r).Under(r.Key() + sep) {
 		total += n
 	}
 	return total
 }
 
-// InUseIn returns how many instances run in a reservation's part of a sub-block.
+// InUseIn is InUse for the reservation's part of a sub-block.
 func (s *State) InUseIn(r *model.Reservation, subBlock string) int {
-	return s.inUse.Get(r.Key() + sep + subBlock)
+	return s.countsOfUse(r).Get(r.Key() + sep + subBlock)
+}
+
+func (s *State) countsOfUse(r *model.Reservation) record.Table[int] {
+	if r.Slice.IsSet() {
+		return s.sliced.instancesIn
+	}
+	return s.inUse
+}
+
+// isUsed reports whether a running reservation's tenants have anything on it, or wait for hosts that it has lent.
+func (s *State) isUsed(r *model.Reservation) bool {
+	b := s.BookingOf(r)
+	busy := slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 })
+	waits := func(sync *model.Sync) bool { return s.demands.Get(sync.Scheduler+"/"+r.Key()) != nil }
+	return busy || s.InUse(r) > 0 || s.hasOwnWork(b) || r.Lends() && slices.ContainsFunc(s.Syncs(), waits)
 }

@@ -27,6 +27,7 @@ type waiter struct {
 type need struct {
 	project string
 	pool    model.PoolID
+	slice model.Slice
 	count   int
 	dense   bool
 	// window is the booking at its first start, and latest the last start.
@@ -47,7 +48,7 @@ func (n *need) span() timeline.Window {
 func waiterFor(r *model.Request) waiter {
 	return waiter{
 		need: need{
-			project: r.Project, pool: r.Pool(), count: r.Count, dense: r.Deployment == model.Dense && !r.Loosened,
+			project: r.Project, pool: r.Pool(), slice: r.Slice, count: r.Count, dense: r.Deployment == model.Dense && !r.Loosened,
 			window: timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}, latest: r.LastStart(),
 		},
 		ticket: r.Ticket, key: r.Key(), approved: r.Waitlisted,
@@ -81,7 +82,7 @@ func (s *State) WaitlistPlace(r *model.Request) (place int) {
 
 // enqueue puts a request that has its approval, and lacks only room, in line.
 func (tx *Tx) enqueue(r model.Request) *model.Request {
-	if hosts, _ := tx.PoolSize(r.Pool()); r.Count > hosts {
+	if hosts, _ := tx.PoolSize(r.Pool()); r.Hosts() > hosts {
 		tx.warnf("The pool has only %d hosts, so the request can be granted only if it gets more.", hosts)
 	}
 	r.Waitlisted = true

@@ -22,6 +22,8 @@ type WorkReport struct {
 	Interval time.Duration
 	// Hosts holds each host that the scheduler knows, by name. Only Closed and Work need be set.
 	Hosts map[string]*model.HostWork
+	// Waiting holds, by a lending reservation's key, how many hosts its tenants' waiting work needs.
+	Waiting map[string]int
 }
 
 const (
@@ -38,6 +40,12 @@ func (tx *Tx) ReportWork(report WorkReport) ([]Order, error) {
 	if err := tx.renewSync(report.Scheduler, report.Interval); err != nil {
 		return nil, err
 	}
+	tx.replaceWork(report)
+	tx.releaseNoShows(report.Scheduler)
+	return tx.orderClearing(report.Scheduler), nil
+}
+
+func (tx *Tx) replaceWork(report WorkReport) {
 	tx.setSyncFailure(report.Scheduler, "")
 	var changes []record.Change
 	for old := range tx.hostWork.Under("") {
@@ -58,17 +66,17 @@ func (tx *Tx) ReportWork(report WorkReport) ([]Order, error) {
 	}
 	tx.change(changes...)
 	tx.dropBusyMarks(report.Hosts)
+	tx.replaceDemands(report.Scheduler, report.Waiting)
 	if len(changes) > 0 {
 		tx.followWork(changes)
 	}
-	return tx.orderClearing(report.Scheduler), nil
 }
 
 // followWork lets what waited for clear hosts have them, and moves what has not started out of the way of new work.
 func (tx *Tx) followWork(changes []record.Change) {
 	for _, c := range changes {
-		if b := tx.HolderOf(c.Key); b != nil && b.Holder.Kind == model.ReservationHolder {
-			tx.staleReminders = append(tx.staleReminders, b.Holder.Key())
+		for _, b := range tx.RunningOn(tx.HolderOf(c.Key)) {
+			tx.staleReservations = appendReservationKey(tx.staleReservations, b)
 		}
 	}
 	for b := range tx.needHealing.Under("") {
@@ -76,7 +84,7 @@ func (tx *Tx) followWork(changes []record.Change) {
 	}
 	// On a cluster with no clear host, every try is in vain and is made again at each pass. So only the soonest try.
 	const mostMoves = 16
-	obstructed := slices.DeleteFunc(slices.SortedStableFunc(tx.NamedBookings(), ByStart), func(b *model.Booking) bool {
+	obstructed := slices.DeleteFunc(tx.namedOnCalendar(), func(b *model.Booking) bool {
 		return b.Stage != model.Named || tx.obstructed(b) == 0
 	})
 	for _, b := range obstructed[:min(mostMoves, len(obstructed))] {
@@ -148,9 +156,8 @@ func (tx *Tx) ForgetSync(name string) error {
 	}
 	scheduler := tx.Syncs()[i].Scheduler
 	// With no work left, no clearance is either.
-	if _, err := tx.ReportWork(WorkReport{Scheduler: scheduler}); err != nil {
-		return err
-	}
+	tx.replaceWork(WorkReport{Scheduler: scheduler})
+	tx.orderClearing(scheduler)
 	if err := tx.ReportEnforcement(EnforcementReport{Scheduler: scheduler}); err != nil {
 		return err
 	}
@@ -162,7 +169,12 @@ func (tx *Tx) ForgetSync(name string) error {
 func (s *State) Syncs() []*model.Sync { return slices.Collect(s.syncs.Under("")) }
 
 // NamedBookings yields the reservations' bookings that have hosts by name, started or not.
-func (s *State) NamedBookings() iter.Seq[*model.Booking] { return s.withNames.Under("") }
+func (s *State) NamedBookings() iter.Seq[*model.Booking] { return s.withNames.Under(string(model.ReservationHolder)) }
+
+// namedOnCalendar returns the same in start order, with carriers in place of their slices.
+func (s *State) namedOnCalendar() []*model.Booking {
+	return slices.DeleteFunc(slices.SortedStableFunc(s.withNames.Under(""), ByStart), func(b *model.Booking) bool { return b.Slice.IsSet() })
+}
 
 // AnyWork reports whether a scheduler has work, or a closed host, anywhere in the zone.
 func (s *State) AnyWork() bool { return s.hostWork.Len() > 0 }
@@ -185,40 +197,6 @@ func (s *State) HolderOf(host string) *model.Booking {
 // WorkingSlots returns those of a booking's named hosts that have not failed.
 func (s *State) WorkingSlots(b *model.Booking) []model.Slot {
 	return slices.DeleteFunc(b.Slots(), func(slot model.Slot) bool { return s.SubBlockOf(slot.Host).Host(slot.Host).Fault != nil })
-}
-
-// TenantsOf returns whom a booking is for.
-func (s *State) TenantsOf(b *model.Booking) model.Tenants {
-	if r := s.ReservationOf(b); r != nil {
-		return model.Tenants{Reservation: r.Key(), Projects: r.Projects()}
-	}
-	return model.Tenants{Projects: []string{b.Holder.Project}}
-}
-
-// HostUse is what a scheduler's work makes of one of a running booking's hosts.
-type HostUse struct {
-	// Own means that the booking's tenants have work there, and Foreign that others do.
-	Own, Foreign bool
-	Closed       bool
-	// GPUs is how many the tenants' work has.
-	GPUs int
-}
-
-// Withheld reports whether the holder cannot count on the host.
-func (u HostUse) Withheld() bool { return u.Foreign || u.Closed }
-
-// UseOf sorts the work on a host into the tenants' and the rest.
-func (s *State) UseOf(host string, tenants model.Tenants) (u HostUse) {
-	seen := s.hostWork.Get(host)
-	u.Closed = seen != nil && seen.Closed != ""
-	for w := range seen.All {
-		if tenants.Own(w) {
-			u.Own, u.GPUs = true, u.GPUs+w.GPUs
-		} else {
-			u.Foreign = true
-		}
-	}
-	return u
 }
 
 // WorkIn returns the chosen work on some hosts, each job once, with the hosts that it has among them.
@@ -296,6 +274,9 @@ func (e workEnd) Before(o workEnd) bool { return e.at > o.at || e.at == o.at && 
 
 func (s *State) indexHostWork(h *model.HostWork, present bool) {
 	s.workIn.Keep(model.SubBlockKey(h.Pool, h.SubBlock)+sep+h.Host, h, present)
+	if slices.ContainsFunc(h.Work, func(w model.Work) bool { return w.Preemptible }) {
+		s.lending.preemptible += 2*btoi(present) - 1
+	}
 	if end := h.LastEnd(); end != 0 {
 		s.workEnds.Keep(workEnd{end, h.Host}, present)
 	}

@@ -1,0 +1,123 @@
+package zone
+
+// The states of a delivery.
+const (
+	Delivered  = "DELIVERED"
+	Occupied   = "OCCUPIED"
+	Unenforced = "UNENFORCED"
+)
+
+// DeliveryStates lists them all.
+var DeliveryStates = []string{Delivered, Occupied, Unenforced}
+
+// Delivery says whether a running reservation's holder can run on its working hosts.
+type Delivery struct {
+	// State is empty for a booking that has not started or is no reservation's, and in a zone that has no sync.
+	State string
+	// Cause is a sentence, unless it is delivered. It is for operators: it can name hosts, and others' work.
+	Cause string
+	Since timeline.Time
+	// Expected means that nothing is wrong: the sync has not made a pass since the booking changed, or a host is being maintained.
+	Expected bool
+}
+
+// Troubled reports whether someone should look at it.
+func (d Delivery) Troubled() bool { return d.Cause != "" && !d.Expected }
+
+// DeliveryOf derives a booking's delivery.
+func (s *State) DeliveryOf(b *model.Booking) Delivery {
+	r, syncs := s.ReservationOf(b), s.Syncs()
+	if r == nil || b.Stage != model.Started || len(syncs) == 0 {
+		return Delivery{}
+	}
+	applied := s.EnforcementOf(r)
+	for _, sync := range syncs {
+		if applied == nil && len(syncs) == 1 || applied != nil && applied.Scheduler == sync.Scheduler {
+			if cause, since := SyncTrouble(sync); cause != "" {
+				return Delivery{State: Unenforced, Cause: cause, Since: since}
+			}
+		}
+	}
+	if applied != nil && applied.Failure != "" {
+		cause := fmt.Sprintf("The %s sync could not apply it: %s.", applied.Scheduler, applied.Failure)
+		return Delivery{State: Unenforced, Cause: cause, Since: applied.Since}
+	}
+	working := s.WorkingSlots(b)
+	if cause := s.occupation(b, working); cause != "" {
+		return Delivery{State: Occupied, Cause: cause, Since: b.Window.Start}
+	}
+	if cause := s.closure(working); cause != "" {
+		return Delivery{State: Unenforced, Cause: cause, Since: b.Window.Start}
+	}
+	if applied == nil || applied.Version != r.EnforcedVersion(b) {
+		return Delivery{State: Unenforced, Cause: "No sync has applied it since it last changed.", Expected: true}
+	}
+	if host := s.underMaintenance(working); host != "" {
+		return Delivery{State: Unenforced, Cause: host + " is under maintenance.", Expected: true}
+	}
+	return Delivery{State: Delivered}
+}
+
+// SyncTrouble says why a sync enforces nothing. The cause is empty if it is well.
+func SyncTrouble(sync *model.Sync) (cause string, since timeline.Time) {
+	switch {
+	case sync.Silent:
+		return fmt.Sprintf("The %s sync has been silent since about %s.", sync.Scheduler, sync.Renewed.WholeSecond()), sync.Expires
+	case sync.Failure != "":
+		return fmt.Sprintf("The %s sync cannot read its scheduler: %s.", sync.Scheduler, sync.Failure), sync.FailedAt
+	}
+	return "", 0
+}
+
+// occupation says which foreign work is on the hosts, and what will become of it. It is empty if there is none.
+func (s *State) occupation(b *model.Booking, slots []model.Slot) string {
+	tenants := s.TenantsOf(b)
+	foreign := s.WorkIn(slots, tenants.Foreign)
+	if len(foreign) == 0 {
+		return ""
+	}
+	var hosts []string
+	var removeAt timeline.Time
+	fate := ""
+	for _, w := range foreign {
+		hosts = append(hosts, w.Hosts...)
+		if warned := s.ClearanceOf(w); warned != nil && warned.Blocked != "" {
+			fate = fmt.Sprintf(" %s could not be removed: %s.", w.ID, warned.Blocked)
+		} else if warned != nil {
+			removeAt = max(removeAt, warned.RemoveAt)
+		}
+	}
+	if fate == "" && removeAt != 0 {
+		fate = fmt.Sprintf(" It has been warned, and is removed at %s.", removeAt.WholeSecond())
+	}
+	slices.Sort(hosts)
+	return fmt.Sprintf("Foreign work runs on %s: %s.%s", problem.Clip(hostlist.Compress(slices.Compact(hosts))), NameWork(foreign), fate)
+}
+
+// closure says why the scheduler starts nothing on one of the hosts. It is empty if all are open.
+func (s *State) closure(slots []model.Slot) string {
+	if len(slots) == 0 {
+		return "None of its hosts works."
+	}
+	for _, slot := range slots {
+		if seen := s.WorkOn(slot.Host); seen != nil && seen.Closed != "" {
+			return fmt.Sprintf("%s starts nothing on %s: %s.", seen.Scheduler, slot.Host, seen.Closed)
+		}
+		if note, reported := s.SubBlockOf(slot.Host).Host(slot.Host).Reported(); reported {
+			return fmt.Sprintf("%s is reported as failed, and is not yet replaced: %s.", slot.Host, note)
+		}
+	}
+	return ""
+}
+
+// underMaintenance returns one of the hosts that is being maintained, or "".
+func (s *State) underMaintenance(slots []model.Slot) string {
+	for _, slot := range slots {
+		for _, task := range s.SubBlockOf(slot.Host).Maintenance {
+			if task.Ongoing && slices.Contains(task.Hosts, slot.Host) {
+				return slot.Host
+			}
+		}
+	}
+	return ""
+}
