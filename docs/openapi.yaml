@@ -223,6 +223,94 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/notices/deliveries:
+    get:
+      operationId: notices.deliveries
+      summary: List up to 1,000 notices that have not been sent.
+      x-permission: berth.notices.list
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/NoticeDeliveryList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/notices/operators:
+    get:
+      operationId: notices.getOperators
+      summary: List the addresses that get waiting requests and alerts.
+      x-permission: berth.notices.list
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: notices.setOperators
+      summary: Replace the operators' addresses.
+      x-permission: berth.notices.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/notices/preferences:
+    get:
+      operationId: notices.getPreferences
+      summary: List the kinds of notice, and which of them the caller gets.
+      x-permission: signedIn
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/NoticePreferenceList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    patch:
+      operationId: notices.setPreferences
+      summary: Turn kinds of notice on or off for the caller.
+      x-permission: signedIn
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/PreferenceChange'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/NoticePreferenceList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/notices/test:
+    post:
+      operationId: notices.test
+      summary: Send a test message at once, and report what the SMTP server said.
+      x-permission: berth.notices.update
+      parameters:
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/TestNotice'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/organizations:
     get:
       operationId: organizations.list
@@ -422,6 +510,146 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/bookings:
+    get:
+      operationId: bookings.listOwn
+      summary: List a project's bookings, without their plans.
+      x-permission: compute.reservations.list
+      x-or-permission: [compute.futureReservations.list]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/BookingList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/budget:
+    get:
+      operationId: budget.get
+      summary: Show a project's GPU-hours charged and left, month by month.
+      x-permission: compute.reservations.list
+      x-or-permission: [compute.futureReservations.list]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+        - name: months
+          in: query
+          schema: {type: integer}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/BudgetList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/calendarFeed:
+    delete:
+      operationId: calendarFeed.revoke
+      summary: Revoke a project's calendar feed.
+      x-permission: resourcemanager.projects.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: calendarFeed.get
+      summary: Say when a project's calendar feed was created.
+      x-permission: resourcemanager.projects.getIamPolicy
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/CalendarFeed'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    post:
+      operationId: calendarFeed.create
+      summary: Create or replace the feed, and show its path this once.
+      x-permission: resourcemanager.projects.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/CalendarFeed'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/contacts:
+    get:
+      operationId: contacts.get
+      summary: List the addresses that get a project's notices.
+      x-permission: resourcemanager.projects.getIamPolicy
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    put:
+      operationId: contacts.set
+      summary: Replace a project's contacts.
+      x-permission: resourcemanager.projects.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Contacts'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/projects/{project}/limits:
     patch:
       operationId: projects.setLimits
@@ -495,10 +723,33 @@ paths:
         - name: zone
           in: query
           schema: {type: string}
+        - name: name
+          in: query
+          schema: {type: string}
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/RequestList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/series:
+    get:
+      operationId: series.listOwn
+      summary: List a project's series.
+      x-permission: compute.futureReservations.list
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/SeriesList'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -539,8 +790,9 @@ paths:
   /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/end:
     post:
       operationId: bookings.end
-      summary: End a running reservation now.
+      summary: Give back all that is left of a reservation.
       x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.delete, compute.futureReservations.update]
       parameters:
         - name: project
           in: path
@@ -576,8 +828,9 @@ paths:
   /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/extend:
     post:
       operationId: bookings.extend
-      summary: Extend a running reservation, named by itself or by its request.
+      summary: Extend a reservation, named by itself or by its request. Its owner needs room, quota, budget and approval, and an operator only room.
       x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.update, compute.futureReservations.update]
       parameters:
         - name: project
           in: path
@@ -664,6 +917,44 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/shrink:
+    post:
+      operationId: bookings.shrink
+      summary: Give back some of a reservation's hosts.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.resize, compute.futureReservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Shrinking'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/projects/{project}/zones/{zone}/requests/{name}/approve:
     post:
       operationId: requests.approve
@@ -738,6 +1029,144 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/series:
+    post:
+      operationId: series.create
+      summary: Ask for the same hosts on every date of a rule.
+      x-permission: compute.futureReservations.create
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewSeries'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Series'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/series/{name}:
+    delete:
+      operationId: series.delete
+      summary: Delete a series, with its dates that have not started.
+      x-permission: compute.futureReservations.delete
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+    get:
+      operationId: series.get
+      summary: Read a series, with what has become of each date.
+      x-permission: compute.futureReservations.get
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Series'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/series/{name}/move:
+    post:
+      operationId: series.move
+      summary: Give one date of a series another start.
+      x-permission: compute.futureReservations.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/DateMove'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Series'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/series/{name}/skip:
+    post:
+      operationId: series.skip
+      summary: Leave one date of a series out.
+      x-permission: compute.futureReservations.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/DateSkip'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Series'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/requests:
     get:
       operationId: requests.list
@@ -748,6 +1177,9 @@ paths:
           in: query
           schema: {type: string}
         - name: project
+          in: query
+          schema: {type: string}
+        - name: name
           in: query
           schema: {type: string}
         - name: waiting
@@ -929,6 +1361,22 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/series:
+    get:
+      operationId: series.list
+      summary: List every project's series.
+      x-permission: berth.requests.list
+      parameters:
+        - name: zone
+          in: query
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/SeriesList'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -1763,6 +2211,42 @@ components:
             $ref: '#/components/schemas/Booking'
         nextPageToken:
           type: string
+    Budget:
+      type: object
+      required: [project, zone, month, chargedGpuHours]
+      properties:
+        budgetGpuHours:
+          type: integer
+        chargedGpuHours:
+          type: number
+        leftGpuHours:
+          type: number
+        low:
+          type: boolean
+        month:
+          type: string
+        project:
+          type: string
+        zone:
+          type: string
+    BudgetList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Budget'
+        nextPageToken:
+          type: string
+    CalendarFeed:
+      type: object
+      required: [createTime]
+      properties:
+        createTime:
+          type: string
+        path:
+          type: string
     Call:
       type: object
       required: [time, verb, path, status, response]
@@ -1818,6 +2302,30 @@ components:
           type: string
         time:
           type: string
+    Contacts:
+      type: object
+      required: [addresses]
+      properties:
+        addresses:
+          type: array
+          items:
+            type: string
+        sending:
+          type: boolean
+    DateMove:
+      type: object
+      required: [date, startTime]
+      properties:
+        date:
+          type: string
+        startTime:
+          type: string
+    DateSkip:
+      type: object
+      required: [date]
+      properties:
+        date:
+          type: string
     Declination:
       type: object
       properties:
@@ -1855,10 +2363,14 @@ components:
       properties:
         booking:
           $ref: '#/components/schemas/Booking'
+        cost:
+          type: number
         moves:
           type: array
           items:
             $ref: '#/components/schemas/Move'
+        waitingRequest:
+          type: string
         warnings:
           type: array
           items:
@@ -1949,8 +2461,13 @@ components:
           type: string
     EventData:
       type: object
-      required: [project, zone, name, id, machineType, count, startTime]
+      required: [zone, count]
       properties:
+        alert:
+          type: string
+          enum: [FAILED, HELD, FLAPPING, UNENFORCED]
+        budgetGpuHours:
+          type: number
         count:
           type: integer
         delivery:
@@ -1958,11 +2475,19 @@ components:
           enum: [OCCUPIED, UNENFORCED]
         endTime:
           type: string
+        extends:
+          type: string
+        fromWaitlist:
+          type: boolean
         id:
           type: string
         idleSince:
           type: string
+        leftGpuHours:
+          type: number
         machineType:
+          type: string
+        month:
           type: string
         name:
           type: string
@@ -1970,16 +2495,23 @@ components:
           type: string
         reason:
           type: string
+        removeTime:
+          type: string
+        series:
+          type: string
         short:
           type: integer
         startTime:
+          type: string
+        user:
           type: string
         zone:
           type: string
     Extension:
       type: object
-      required: [endTime]
       properties:
+        by:
+          type: string
         endTime:
           type: string
     Fault:
@@ -2245,6 +2777,10 @@ components:
             type: integer
         longestBooking:
           type: string
+        monthlyGpuHours:
+          type: integer
+        reviewAboveHosts:
+          type: integer
     Loaded:
       type: object
       required: [reservations]
@@ -2387,6 +2923,34 @@ components:
           type: string
         projectId:
           type: string
+    NewSeries:
+      type: object
+      required: [name, machineType, count, startTime, duration, rrule]
+      properties:
+        calendar:
+          type: boolean
+        count:
+          type: integer
+        dense:
+          type: boolean
+        description:
+          type: string
+        duration:
+          type: string
+        machineType:
+          type: string
+        name:
+          type: string
+        rrule:
+          type: string
+        specificReservationRequired:
+          type: boolean
+        startTime:
+          type: string
+        timeZone:
+          type: string
+        waitlist:
+          type: boolean
     NewToken:
       type: object
       required: [member]
@@ -2396,6 +2960,59 @@ components:
         lifetime:
           type: string
         member:
+          type: string
+    NoticeDelivery:
+      type: object
+      required: [id, address, kind, subject, createTime, attempts]
+      properties:
+        address:
+          type: string
+        attempts:
+          type: integer
+        createTime:
+          type: string
+        failure:
+          type: string
+        id:
+          type: string
+        kind:
+          type: string
+        nextTime:
+          type: string
+        subject:
+          type: string
+    NoticeDeliveryList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/NoticeDelivery'
+        nextPageToken:
+          type: string
+    NoticePreference:
+      type: object
+      required: [kind, enabled, audience, description]
+      properties:
+        audience:
+          type: string
+          enum: [TEAMS, OPERATORS]
+        description:
+          type: string
+        enabled:
+          type: boolean
+        kind:
+          type: string
+    NoticePreferenceList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/NoticePreference'
+        nextPageToken:
           type: string
     Order:
       type: object
@@ -2472,6 +3089,8 @@ components:
           type: integer
         machineType:
           type: string
+        pricePerGpuHour:
+          type: number
         zone:
           type: string
     OutlookList:
@@ -2554,6 +3173,8 @@ components:
           type: string
         leadTime:
           type: string
+        pricePerGpuHour:
+          type: number
         settleTime:
           type: string
         sparesPerPool:
@@ -2562,6 +3183,17 @@ components:
           type: integer
         turnaround:
           type: string
+    PreferenceChange:
+      type: object
+      properties:
+        "off":
+          type: array
+          items:
+            type: string
+        "on":
+          type: array
+          items:
+            type: string
     Project:
       type: object
       required: [projectId, projectNumber, organization, createTime, limits]
@@ -2620,6 +3252,8 @@ components:
       type: object
       required: [project, zone, name, status, machineType, count, dense, startTime, endTime, openEnded, history]
       properties:
+        asker:
+          type: string
         count:
           type: integer
         deleteTime:
@@ -2630,12 +3264,18 @@ components:
           $ref: '#/components/schemas/Effect'
         endTime:
           type: string
+        extends:
+          type: string
         fits:
           type: boolean
         history:
           type: array
           items:
             $ref: '#/components/schemas/Step'
+        latestStartTime:
+          type: string
+        likelyStartTime:
+          type: string
         machineType:
           type: string
         name:
@@ -2650,10 +3290,18 @@ components:
           type: string
         reservation:
           type: string
+        series:
+          type: string
+        seriesRule:
+          type: string
         startTime:
           type: string
         status:
           type: string
+        waitlist:
+          type: boolean
+        waitlistPlace:
+          type: integer
         zone:
           type: string
     RequestList:
@@ -2741,6 +3389,77 @@ components:
       properties:
         overlap:
           type: string
+    Series:
+      type: object
+      required: [project, zone, name, machineType, count, dense, startTime, duration, rrule, timeZone, status, unbooked]
+      properties:
+        cost:
+          type: number
+        count:
+          type: integer
+        dates:
+          type: array
+          items:
+            $ref: '#/components/schemas/SeriesDate'
+        dense:
+          type: boolean
+        description:
+          type: string
+        duration:
+          type: string
+        machineType:
+          type: string
+        name:
+          type: string
+        nextStartTime:
+          type: string
+        project:
+          type: string
+        proposal:
+          type: string
+        reason:
+          type: string
+        rrule:
+          type: string
+        startTime:
+          type: string
+        status:
+          type: string
+          enum: [PENDING_APPROVAL, APPROVED, DECLINED]
+        timeZone:
+          type: string
+        unbooked:
+          type: integer
+        warnings:
+          type: array
+          items:
+            type: string
+        zone:
+          type: string
+    SeriesDate:
+      type: object
+      required: [date, status]
+      properties:
+        date:
+          type: string
+        reason:
+          type: string
+        request:
+          type: string
+        startTime:
+          type: string
+        status:
+          type: string
+    SeriesList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Series'
+        nextPageToken:
+          type: string
     Service:
       type: object
       required: [member]
@@ -2769,6 +3488,12 @@ components:
           type: string
         subBlock:
           type: string
+    Shrinking:
+      type: object
+      required: [count]
+      properties:
+        count:
+          type: integer
     Step:
       type: object
       required: [time, status]
@@ -2778,6 +3503,12 @@ components:
         status:
           type: string
         time:
+          type: string
+    TestNotice:
+      type: object
+      required: [address]
+      properties:
+        address:
           type: string
     Token:
       type: object
@@ -2812,6 +3543,8 @@ components:
       type: object
       required: [reservedHostHours, deliveredHostHours, usedHostHours, idleHostHours, reservedGpuHours, deliveredGpuHours, usedGpuHours, idleGpuHours]
       properties:
+        cost:
+          type: number
         day:
           type: string
         deliveredGpuHours:

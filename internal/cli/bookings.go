@@ -76,7 +76,7 @@ func (a *app) bookingsShrink() *command {
 	about := help{
 		Use:     "shrink NAME",
 		Short:   "Give back some of a reservation's hosts, idle ones first",
-		Example: "bookings shrink example-res1 --project=example-project --zone=us-central1-a --count=70 --dry-run",
+		Example: "bookings shrink example-res1 --project=example-project --zone=us-central1-a --count=16 --dry-run",
 	}
 	run := func(args []string) error {
 		path, err := a.inProjectZone("bookings", args[0], "shrink")

@@ -15,7 +15,10 @@ import (
 const (
 	seriesTable = "table(project, name, zone, machineType, count, duration, rrule, timeZone, status, nextStartTime, unbooked)"
 	seriesFlags = " --project=research --zone=us-central1-a"
-	dateHelp    = "the day, in the series' time zone, or the time if that day has several dates"
+	// exampleSeries also comes first in the other examples, to give them something to act on.
+	exampleSeries = "series create class" + seriesFlags + " --machine-type=a4x-highgpu-4g --count=2 --start-time='2035-03-06 09:00' " +
+		"--duration=3h --rrule='FREQ=WEEKLY;BYDAY=TU,TH;COUNT=20' --time-zone=Europe/Berlin"
+	dateHelp = "the day, in the series' time zone, or the time if that day has several dates"
 )
 
 func (a *app) seriesCommand() *command {
@@ -34,10 +37,9 @@ func (a *app) seriesCreate() *command {
 	var in berthv1.NewSeries
 	var mode, deployment string
 	about := help{
-		Use:   "create NAME",
-		Short: "Ask for a series, which is approved once",
-		Example: "series create class" + seriesFlags + " --machine-type=a4x-highgpu-4g --count=2 --start-time='2035-03-06 09:00' " +
-			"--duration=3h --rrule='FREQ=WEEKLY;BYDAY=TU,TH;COUNT=20' --time-zone=Europe/Berlin",
+		Use:     "create NAME",
+		Short:   "Ask for a series, which is approved once",
+		Example: exampleSeries,
 	}
 	run := func(args []string) error {
 		in.Name, in.Calendar, in.Dense = args[0], enum(mode) == "CALENDAR", enum(deployment) == "DENSE"
@@ -120,6 +122,7 @@ func (a *app) fetchSeries(name string) (s berthv1.Series, path string, err error
 
 // namedSeries returns a command whose argument is a series.
 func (a *app) namedSeries(about help, run func(s berthv1.Series, path string) error) *command {
+	about.Example = exampleSeries + "\n" + about.Example
 	cmd := a.command(about, func(args []string) error {
 		s, path, err := a.fetchSeries(args[0])
 		if err != nil {

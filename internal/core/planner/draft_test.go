@@ -9,7 +9,7 @@ import (
 
 func TestKeptDraftsGrantWhatNewOnesDo(t *testing.T) {
 	granted, refused := 0, 0
-	busyCalendar(t, 1, 216, func(m *model, req Request) {
+	compare := func(m *model, req Request) {
 		kept := drafts{}
 		// One step goes back, past bookings that the drafts have put down again.
 		for _, later := range []timeline.Time{0, 1, 24, 96, 48, 120} {
@@ -25,7 +25,9 @@ func TestKeptDraftsGrantWhatNewOnesDo(t *testing.T) {
 				refused++
 			}
 		}
-	})
+	}
+	busyCalendar(t, 1, 216, compare)
+	busyCalendar(t, 2, 216, compare)
 	if granted < 20 || refused < 20 {
 		t.Errorf("%d re-packs succeeded and %d failed, which is too few to tell", granted, refused)
 	}

@@ -110,7 +110,7 @@ func (z *story) wantWarning(words string, decide func(*zone.Tx) error) {
 	var warnings []string
 	z.must(func(tx *zone.Tx) error {
 		err := decide(tx)
-		warnings = tx.Warnings()
+		warnings = tx.Warnings(owner)
 		return err
 	})
 	if all := strings.Join(warnings, " "); !strings.Contains(all, words) || words == "" && all != "" {

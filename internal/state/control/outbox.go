@@ -16,14 +16,14 @@ import (
 )
 
 // queueMessages puts a message in the outbox for each webhook and each person that wants to hear what a decision did.
-func (w *write) queueMessages(ctx context.Context, before, after *zone.State, changes []record.Change) error {
+func (w *write) queueMessages(ctx context.Context, before *zone.State, after *zone.Tx, changes []record.Change) error {
 	hooks, mail := w.world.Global.Webhooks(), w.world.cfg.Mail
 	if len(hooks) == 0 && mail == nil {
 		return nil
 	}
 	var messages []store.Message
 	wall := Wall()
-	for _, event := range view.Events(after, before, changes) {
+	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after, changes)...) {
 		for _, hook := range hooks {
 			if hook.Wants(event) {
 				messages = append(messages, store.Message{Queue: hook.Name, Created: wall, Due: wall, Payload: webhook.Payload(event)})

@@ -217,7 +217,7 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 		if err := w.db.PutLedger(ctx, view.LedgerSince(z.State, before, changes)); err != nil {
 			return err
 		}
-		if err := w.queueMessages(ctx, before, z.State, changes); err != nil {
+		if err := w.queueMessages(ctx, before, z, changes); err != nil {
 			return err
 		}
 	}

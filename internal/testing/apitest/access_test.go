@@ -16,6 +16,10 @@ import (
 func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
+	const request = `{"name":"asked","planningStatus":"SUBMITTED","reservationMode":"CALENDAR",` +
+		`"timeWindow":{"startTime":"2035-01-01","endTime":"2035-01-02"},` +
+		`"specificSkuProperties":{"totalCount":1,"instanceProperties":{"machineType":%q}}}`
+	b.post(inZone+"/futureReservations", request, a4x).ok()
 	callers := map[string]berth{}
 	for name, role := range iam.Predefined() {
 		member := "user:" + name[len("roles/"):] + "@example.com"
@@ -29,16 +33,23 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 	var open []string
 	for _, rt := range everyRoute() {
 		path := fill(rt.path, "team-a") + "?dryRun=true"
+		if slices.Contains(rt.orElse, "compute.futureReservations.update") {
+			// That permission covers only what a request has booked.
+			path = strings.Replace(path, "/bookings/r/", "/bookings/asked/", 1)
+		}
 		nobody.do(rt.verb, path, "").refused(401, "")
 		if rt.permission == control.SignedIn {
 			open = append(open, rt.path[strings.LastIndex(rt.path, "/"):])
 			continue
 		}
-		if !slices.Contains(iam.Permissions(), rt.permission) {
-			t.Fatalf("%s %s has no permission", rt.verb, rt.path)
+		enough := append([]string{rt.permission}, rt.orElse...)
+		for _, permission := range enough {
+			if !slices.Contains(iam.Permissions(), permission) {
+				t.Fatalf("%s %s has no permission, or the unknown %q", rt.verb, rt.path, permission)
+			}
 		}
 		for name, caller := range callers {
-			if r := caller.do(rt.verb, path, ""); !iam.Predefined()[name].Has(rt.permission) {
+			if r := caller.do(rt.verb, path, ""); !slices.ContainsFunc(enough, iam.Predefined()[name].Has) {
 				r.refused(403, "Required '"+rt.permission+"' permission")
 			} else if r.status == 401 || r.status == 403 || r.status >= 500 {
 				t.Errorf("%s as %s: %d %s", r.call, name, r.status, r.body)
@@ -46,7 +57,7 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 		}
 		if strings.Contains(rt.path, "{project}") || iam.IsGlobal(rt.permission) {
 			// What exists and what does not get the same answer.
-			exists, missing := rival.do(rt.verb, path, "").refused(403, rt.permission), rival.do(rt.verb, fill(rt.path, "team-x"), "")
+			exists, missing := rival.do(rt.verb, path, "").refused(403, rt.permission), rival.do(rt.verb, strings.ReplaceAll(path, "team-a", "team-x"), "")
 			if exists.body != strings.ReplaceAll(missing.body, "team-x", "team-a") {
 				t.Errorf("%s: %s, but for no such project %s", exists.call, exists.body, missing.body)
 			}

@@ -81,9 +81,11 @@ func TestWorkAboutToBeClearedIsToldToItsOwnProjectOnly(t *testing.T) {
 	b.do("PATCH", fleetZone+"/pools/"+a4x, `{"clearAfter":"1h"}`).ok()
 	b.reserve("secret-plan", 18, "").ok()
 	b.setContacts(contacts, "lead").ok()
-	b.work(`{"id":"jöb\r\nBcc: x@example.com","hosts":"gpu001","gpus":4,"user":"kim","projects":["rival"]}`, intruder).has("orders.#", "2")
-	b.enforce(`jöb\r\nBcc: x@example.com`, "7")
-	l := office.got(b, "rival: About to be removed: job or pod jöb  Bcc: x@example.com in rival")[0]
+	const job = `{"id":"jöb%sBcc: x@example.com","hosts":"gpu001","gpus":4,"user":"kim","projects":["rival"]}`
+	b.work(fmt.Sprintf(job, `\r\n`)).refused(400, "one line")
+	b.work(fmt.Sprintf(job, `\u2028`), intruder).has("orders.#", "2")
+	b.enforce(`jöb\u2028Bcc: x@example.com`, "7")
+	l := office.got(b, "rival: About to be removed: job or pod jöb Bcc: x@example.com in rival")[0]
 	l.says(t, "at Fri 1 Jan 2027 01:00 UTC", "kim")
 	if l.header.Get("Bcc") != "" || strings.Contains(l.body, "secret-plan") || strings.Contains(l.body, "team-a") {
 		t.Errorf("the letter has a header of the job's making, or another tenant's names: %v", l)

@@ -167,16 +167,20 @@ func fill(path, project string) string {
 		"{subBlock}", "r-block-0001-subblock-0001", "{organization}", "lab", "{name}", "x", "{owner}", "debian-cloud", "{family}", "debian-12").Replace(path)
 }
 
-type route struct{ verb, path, permission string }
+type route struct {
+	verb, path, permission string
+	// orElse holds permissions that do in place of its own.
+	orElse []string
+}
 
 func everyRoute() (all []route) {
 	for _, rt := range compute.Routes() {
-		all = append(all, route{rt.Verb, "/compute/v1/" + rt.Path, rt.Permission}, route{rt.Verb, "/compute/beta/" + rt.Path, rt.Permission})
+		all = append(all, route{rt.Verb, "/compute/v1/" + rt.Path, rt.Permission, nil}, route{rt.Verb, "/compute/beta/" + rt.Path, rt.Permission, nil})
 	}
 	for _, rt := range operator.Routes() {
-		all = append(all, route{rt.Verb, operator.Prefix + rt.Path, rt.Permission})
+		all = append(all, route{rt.Verb, operator.Prefix + rt.Path, rt.Permission, rt.OrElse})
 	}
-	return append(all, route{"GET", "/v1/" + compute.ResourceManager.Path, compute.ResourceManager.Permission})
+	return append(all, route{"GET", "/v1/" + compute.ResourceManager.Path, compute.ResourceManager.Permission, nil})
 }
 
 // Good bodies have their values swapped for odd ones, and go to the routes that would take them.

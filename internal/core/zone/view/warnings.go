@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -52,6 +53,29 @@ func eventsAboutWork(s *zone.State, w zone.PlacedWork, clearance *model.Clearanc
 		events = append(events, event)
 	}
 	return events
+}
+
+// BudgetEvents tells of the budgets that a finished decision has run low. A state alone does not know a project's limits.
+func BudgetEvents(tx *zone.Tx, changes []record.Change) (events []Event) {
+	for _, b := range tx.BudgetsRunLow() {
+		event := Event{
+			Type: BudgetLow, Zone: tx.Name, At: tx.Now, Asker: askerIn(b.Project, changes),
+			Month: b.Month.Start, BudgetHours: timeline.Hours(b.Limit), LeftHours: timeline.Hours(b.Left()),
+		}
+		event.Project = b.Project
+		events = append(events, event)
+	}
+	return events
+}
+
+// askerIn returns who asked for the first of a project's reservations that has changed, or "".
+func askerIn(project string, changes []record.Change) string {
+	for _, c := range changes {
+		if r, ok := c.New.(*model.Reservation); ok && r.Project == project {
+			return r.Asker
+		}
+	}
+	return ""
 }
 
 // hardwareAlertEvents tells of the parts that have come to need an operator. A report that has yet to settle needs none.
