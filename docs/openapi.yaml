@@ -2073,6 +2073,8 @@ components:
           type: integer
         leadTime:
           type: string
+        lendNotice:
+          type: string
         machineType:
           type: string
         memoryMb:
@@ -2085,6 +2087,8 @@ components:
             $ref: '#/components/schemas/AssignmentPart'
         project:
           type: string
+        slicesPerHost:
+          type: integer
         startTime:
           type: string
         started:
@@ -2099,6 +2103,10 @@ components:
           type: string
         hosts:
           type: string
+        slices:
+          type: object
+          additionalProperties:
+            type: integer
         subBlock:
           type: string
     AuditChange:
@@ -2356,6 +2364,14 @@ components:
           items:
             $ref: '#/components/schemas/Delivery'
         nextPageToken:
+          type: string
+    Demand:
+      type: object
+      required: [reservation, hosts]
+      properties:
+        hosts:
+          type: integer
+        reservation:
           type: string
     Effect:
       type: object
@@ -3673,6 +3689,8 @@ components:
           type: string
         id:
           type: string
+        preemptible:
+          type: boolean
         projects:
           type: array
           items:
@@ -3707,6 +3725,10 @@ components:
           type: string
         scheduler:
           type: string
+        waiting:
+          type: array
+          items:
+            $ref: '#/components/schemas/Demand'
         work:
           type: array
           items:
