@@ -21,6 +21,9 @@ type Demand struct {
 	Reservation string `json:"reservation"`
 	// Hosts is how many that work needs. Those that the idle ones fall short by are taken back from borrowers.
 	Hosts int `json:"hosts"`
+	// Named is a list with ranges of further hosts, for work that no others would do for.
+	// They are taken back whatever is idle, and count for nothing towards Hosts.
+	Named string `json:"named,omitempty"`
 }
 
 // Work is a job or a pod.
