@@ -107,7 +107,7 @@ func showReservation(c *call) error {
 		textFact("In use", v.InUse),
 		textFact("Available", max(0, v.Assured-v.InUse)),
 	}
-	if delivery := view.DeliveryOf(c.State, v.Booking).State; delivery != "" {
+	if delivery := c.State.DeliveryOf(v.Booking).State; delivery != "" {
 		tiles = append(tiles, fact{Name: "Delivery", cell: badge(delivery)})
 	}
 	p := page{

@@ -8,7 +8,6 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
-	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -139,7 +138,7 @@ func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
 }
 
 func booking(z *zone.State, b *model.Booking) berthv1.Booking {
-	delivery := view.DeliveryOf(z, b)
+	delivery := z.DeliveryOf(b)
 	return berthv1.Booking{
 		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
 		MachineType: b.Pool.MachineType(), Count: b.Count(),

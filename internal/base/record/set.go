@@ -1,9 +1,9 @@
 package record
 
 import (
-"iter"
+	"iter"
 
-"github.com/tidwall/btree"
+	"github.com/tidwall/btree"
 )
 
 // Set is a Table for values that are their own keys, in the order that they give.

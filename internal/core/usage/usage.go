@@ -3,6 +3,7 @@ package usage
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type Key struct {
 }
 
 // Amounts counts hosts or GPUs times milliseconds, so that sums are exact. Used and Idle add up to Delivered.
+// A slice counts as its part of a host.
 type Amounts struct{ Reserved, Delivered, Used, Idle int64 }
 
 func (a *Amounts) add(l view.Level, times int64) {
@@ -38,17 +40,20 @@ func (a *Amounts) add(l view.Level, times int64) {
 type Row struct {
 	Key
 	Hosts, GPUs Amounts
-	// Cost is that of the delivered GPU-hours, each at the price of its time.
+	// LentGPUs is the part of the idle GPUs that borrowers had, and BorrowedGPUs what the row's own work had of others'.
+	LentGPUs, BorrowedGPUs int64
+	// Cost is that of the GPU-hours delivered and not lent to others, each at the price of its time.
 	Cost float64
 }
 
 func (row *Row) add(e Entry, milliseconds int64) {
+	ofHost := milliseconds / int64(max(1, e.PerHost))
 	if e.ByUser {
-		row.Hosts.Used += int64(e.Level.Used) * milliseconds
+		row.Hosts.Used += int64(e.Level.Used) * ofHost
 		row.GPUs.Used += int64(e.UserGPUs) * milliseconds
 		return
 	}
-	row.Hosts.add(e.Level, milliseconds)
+	row.Hosts.add(e.Level, ofHost)
 	row.GPUs.add(e.Level, milliseconds*int64(e.GPUs))
 	spare := int64(e.Level.SpareGPUs) * milliseconds
 	row.GPUs.Used, row.GPUs.Idle = row.GPUs.Used-spare, row.GPUs.Idle+spare
@@ -67,11 +72,12 @@ type Entry struct {
 
 // Report gathers entries.
 type Report struct {
-	window timeline.Window
-	by     []string
-	prices Prices
-	rows   map[Key]*Row
-	last   Entry
+	window   timeline.Window
+	by       []string
+	prices   Prices
+	rows     map[Key]*Row
+	last     Entry
+	lastLoan Loan
 }
 
 // Prices returns all that a pool's GPUs have ever cost.
@@ -96,10 +102,15 @@ func (r *Report) Add(e Entry) error {
 	if e.ID == r.last.ID && e.Host == r.last.Host && e.User == r.last.User {
 		until = e.Level.At
 	}
-	if r.charge(r.last, until); len(r.rows) > MaxRows {
+	r.charge(r.last, until)
+	r.last = e
+	return r.checkSize()
+}
+
+func (r *Report) checkSize() error {
+	if len(r.rows) > MaxRows {
 		return problem.New(problem.KindInvalid, "The report would have more than %d rows. Ask for a shorter time, or a coarser breakdown.", MaxRows)
 	}
-	r.last = e
 	return nil
 }
 
@@ -107,35 +118,54 @@ func (r *Report) charge(e Entry, until timeline.Time) {
 	if e.Level.Reserved == 0 && e.Level.Used == 0 {
 		return
 	}
-	key, prices := Key{Host: e.Host, User: e.User}, r.prices(e.Zone, e.Pool)
+	prices := r.prices(e.Zone, e.Pool)
+	for row, w := range r.rowsOver(r.key(e.Account, e.Host, e.User), timeline.Window{Start: e.Level.At, End: until}) {
+		row.add(e, w.Milliseconds())
+		row.Cost += float64(e.Level.Assured*e.GPUs) * prices.Cost(w)
+	}
+}
+
+// key leaves out what the report is not broken down by.
+func (r *Report) key(a view.Account, host, user string) (key Key) {
 	if slices.Contains(r.by, "reservation") {
-		key.Project, key.Zone, key.Reservation, key.Pool = e.Project, e.Zone, e.Name, e.Pool.MachineType()
+		key = Key{Project: a.Project, Zone: a.Zone, Reservation: a.Name, Pool: cmp.Or(a.SliceType, a.Pool.MachineType())}
 	} else if slices.Contains(r.by, "project") {
-		key.Project = e.Project
+		key.Project = a.Project
 	}
-	if e.Host != "" {
-		key.Zone = e.Zone
+	if slices.Contains(r.by, "host") {
+		key.Zone, key.Host = a.Zone, host
 	}
-	for from, end := max(e.Level.At, r.window.Start), min(until, r.window.End); from < end; {
-		to := end
-		if slices.Contains(r.by, "day") {
-			key.Day = from - from%timeline.Time(timeline.Day)
-			to = min(end, key.Day.Add(timeline.Day))
+	if slices.Contains(r.by, "user") {
+		key.User = user
+	}
+	return key
+}
+
+// rowsOver yields the rows that some time is charged to, each with its part of that time.
+func (r *Report) rowsOver(key Key, w timeline.Window) iter.Seq2[*Row, timeline.Window] {
+	return func(yield func(*Row, timeline.Window) bool) {
+		for from, end := max(w.Start, r.window.Start), min(w.End, r.window.End); from < end; {
+			to := end
+			if slices.Contains(r.by, "day") {
+				key.Day = from - from%timeline.Time(timeline.Day)
+				to = min(end, key.Day.Add(timeline.Day))
+			}
+			if r.rows[key] == nil {
+				r.rows[key] = &Row{Key: key}
+			}
+			if !yield(r.rows[key], timeline.Window{Start: from, End: to}) {
+				return
+			}
+			from = to
 		}
-		if r.rows[key] == nil {
-			r.rows[key] = &Row{Key: key}
-		}
-		length := to.Std().UnixMilli() - from.Std().UnixMilli()
-		r.rows[key].add(e, length)
-		r.rows[key].Cost += float64(e.Level.Assured*e.GPUs) * prices.Cost(timeline.Window{Start: from, End: to})
-		from = to
 	}
 }
 
 // Rows closes the report, and returns it in order.
 func (r *Report) Rows() []*Row {
 	r.charge(r.last, timeline.Forever)
-	r.last = Entry{}
+	r.chargeLoan(r.lastLoan, timeline.Forever)
+	r.last, r.lastLoan = Entry{}, Loan{}
 	return slices.SortedFunc(maps.Values(r.rows), func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Pool, b.Pool),
 			cmp.Compare(a.Day, b.Day), hostlist.Compare(a.Host, b.Host), cmp.Compare(a.User, b.User))

@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -56,7 +57,9 @@ func (tx *Tx) budgetsOver(project string, w timeline.Window) (months []Budget) {
 }
 
 // gpusOf returns how many GPUs each of a booking's hosts or slices is charged for.
-func (tx *Tx) gpusOf(b *model.Booking) int { return cmp.Or(b.Slice.GPUs, tx.builtInGPUs(b.Pool)) + b.AttachedGPUs }
+func (tx *Tx) gpusOf(b *model.Booking) int {
+	return cmp.Or(b.Slice.GPUs, tx.builtInGPUs(b.Pool)) + b.AttachedGPUs
+}
 
 func (tx *Tx) builtInGPUs(pool model.PoolID) int { return tx.env.Catalog.Type(pool.MachineType()).GPUs }
 

@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -87,7 +88,7 @@ func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last error) error {
 				facts.Earliest = at
 			}
 		}
-		offer := earliestSentence(facts.Earliest)
+		offer := offerSentence(facts, false)
 		if len(zones) > 1 {
 			offer += " That is for one zone by itself."
 		}
@@ -101,14 +102,15 @@ func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last error) error {
 // earliest returns when a zone could take the least number of instances, or zero.
 func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline.Time {
 	launch := &bulk.Instances[0].Launch
-	pool := launch.Pool()
+	slice := tx.SliceFor(launch.Spec.MachineType)
+	pool := cmp.Or(slice.Pool, launch.Pool())
 	if most, capped := bulk.MostIn[tx.Name]; tx.pools[pool] == nil || capped && most < bulk.Least {
 		return 0
 	}
 	if launch.Model == model.Spot {
-		return tx.earliestSpot(ctx, pool, bulk.Least)
+		return tx.earliestSpot(ctx, pool, slice.Hosts(bulk.Least))
 	}
-	all := tx.newStartQuery(bulk.Project, pool, bulk.Least, launch.Window(tx.Now))
+	all := tx.newStartQuery(bulk.Project, pool, bulk.Least, launch.Window(tx.Now)).of(slice)
 	// While the reservations that took some instances last, only the rest need hosts of their own.
 	rest := *all
 	for _, p := range placed {

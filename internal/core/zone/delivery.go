@@ -1,5 +1,15 @@
 package zone
 
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
 // The states of a delivery.
 const (
 	Delivered  = "DELIVERED"

@@ -100,7 +100,7 @@ func (z *story) wantHosts(name, list string) {
 
 func (z *story) wantDelivery(name, state, words string) {
 	z.t.Helper()
-	if d := view.DeliveryOf(z.State, z.BookingOf(z.res(name))); d.State != state || !strings.Contains(d.Cause, words) {
+	if d := z.State.DeliveryOf(z.BookingOf(z.res(name))); d.State != state || !strings.Contains(d.Cause, words) {
 		z.t.Fatalf("%s is %s (%s), want %s with %q", name, d.State, d.Cause, state, words)
 	}
 }
@@ -133,9 +133,9 @@ func TestPlacementGrowthAndHealingTakeClearHosts(t *testing.T) {
 			z.wantHosts("a", "r2-3,r3-[1-4]")
 			z.must(fail("r3-1"))
 			z.wantHosts("a", "r2-[3-4],r3-[2-4]")
-			z.wantDelivery("a", view.Unenforced, "since it last changed")
+			z.wantDelivery("a", zone.Unenforced, "since it last changed")
 			z.must(pass(busy...))
-			z.wantDelivery("a", view.Delivered, "")
+			z.wantDelivery("a", zone.Delivered, "")
 		})
 	}
 }
@@ -167,11 +167,11 @@ func TestWorkWithNoEndOccupiesABookingUntilItGoes(t *testing.T) {
 	z.wantWarning("1 of the 4 hosts are occupied", reserve("a", 4, 0))
 	z.goTo(at(time.Hour))
 	z.wantOrders("", endless, ours("mine", "r1-1"), ours("more", "r1-2"))
-	z.wantDelivery("a", view.Occupied, "r1-1: endless (outsider)")
+	z.wantDelivery("a", zone.Occupied, "r1-1: endless (outsider)")
 	v := view.Of(z.State, z.res("a"))
 	want(z, "assured, in use and degraded", fmt.Sprint(v.Assured, v.InUse, v.Degraded), "3 1 true")
 	z.must(pass())
-	z.wantDelivery("a", view.Delivered, "")
+	z.wantDelivery("a", zone.Delivered, "")
 	about := slices.DeleteFunc(z.events, func(e string) bool { return !strings.Contains(e, "undelivered") && !strings.Contains(e, "recovered") })
 	want(z, "the events", strings.Join(about, ", "), "reservation.undelivered a, reservation.recovered a")
 }
@@ -189,7 +189,7 @@ func TestForeignWorkGetsItsWholeNotice(t *testing.T) {
 	z.must(report(jobs[0]))
 	z.goTo(at(5 * time.Hour))
 	z.wantOrders("warn late", jobs[0])
-	z.wantDelivery("a", view.Occupied, "is removed at 2027-01-01T07:00:00Z")
+	z.wantDelivery("a", zone.Occupied, "is removed at 2027-01-01T07:00:00Z")
 	z.goTo(at(7*time.Hour - time.Second))
 	z.wantOrders("", jobs[0])
 	z.goTo(at(7 * time.Hour))
@@ -224,10 +224,10 @@ func TestTheLastHoldersWorkIsForeignFromItsEnd(t *testing.T) {
 	z.must(reserve("first", 1, at(time.Hour)))
 	z.book("second", draft(1, time.Hour, day))
 	z.must(pass(last))
-	z.wantDelivery("first", view.Delivered, "")
+	z.wantDelivery("first", zone.Delivered, "")
 	z.goTo(at(time.Hour))
 	z.must(pass(last))
-	z.wantDelivery("second", view.Occupied, "last (outsider)")
+	z.wantDelivery("second", zone.Occupied, "last (outsider)")
 }
 
 func TestASilentSyncIsNoticed(t *testing.T) {
@@ -236,11 +236,11 @@ func TestASilentSyncIsNoticed(t *testing.T) {
 	z.wantDelivery("a", "", "")
 	z.must(pass())
 	z.goTo(at(6 * time.Hour))
-	z.wantDelivery("a", view.Unenforced, "silent since")
+	z.wantDelivery("a", zone.Unenforced, "silent since")
 	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 2)
 	want(z, "the last event", z.events[len(z.events)-1], "reservation.undelivered a")
 	z.must(pass())
-	z.wantDelivery("a", view.Delivered, "")
+	z.wantDelivery("a", zone.Delivered, "")
 	z.must(func(tx *zone.Tx) error { return tx.ForgetSync("slurm") })
 	z.wantDelivery("a", "", "")
 }
@@ -276,10 +276,10 @@ func TestMaintenanceSuspendsDeliveryWithoutAnAlert(t *testing.T) {
 	z.must(reserve("a", 1, 0))
 	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, time.Hour, 2*time.Hour))
 	z.must(pass())
-	z.wantDelivery("a", view.Delivered, "")
+	z.wantDelivery("a", zone.Delivered, "")
 	z.goTo(at(time.Hour))
-	z.wantDelivery("a", view.Unenforced, "r1-1 is under maintenance")
+	z.wantDelivery("a", zone.Unenforced, "r1-1 is under maintenance")
 	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 0)
 	z.goTo(at(2 * time.Hour))
-	z.wantDelivery("a", view.Delivered, "")
+	z.wantDelivery("a", zone.Delivered, "")
 }

@@ -17,7 +17,7 @@ type startQuery struct {
 	// project is empty for a booking that no quota limits.
 	project string
 	pool    model.PoolID
-	slice model.Slice
+	slice   model.Slice
 	count   int
 	// gpus is what each host is charged for.
 	gpus  int

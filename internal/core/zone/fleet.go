@@ -64,7 +64,7 @@ func (s *State) subBlocksNamed(name string) ([]*model.SubBlock, error) {
 
 // usePool invents a sandbox's pool on first use: 4 blocks of 16 sub-blocks of 18 hosts.
 func (tx *Tx) usePool(pool model.PoolID) error {
-	if tx.pools[pool] != nil || !tx.env.InventPools {
+	if tx.pools[pool] != nil || !tx.env.InventPools || tx.env.Catalog.IsDerivedSlice(pool.MachineType()) {
 		return nil
 	}
 	machineType, hosts := pool.MachineType(), make([]model.Location, 4*16*18)

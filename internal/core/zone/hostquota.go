@@ -1,5 +1,16 @@
 package zone
 
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
 // hostQuota is how much of a pool one project may have at once, and how much it has. It answers in hosts or, if slice is set, in those.
 type hostQuota struct {
 	project string

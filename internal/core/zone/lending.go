@@ -69,7 +69,7 @@ func (tx *Tx) StopLending(project, name string) (*model.Reservation, error) {
 		tx.warnf("Spot instances that borrow its hosts, and are preempted now: %d.", spots)
 	}
 	if b := tx.BookingOf(old); b.Stage == model.Started {
-		if jobs := len(tx.borrowedWork(b, b.Slots())); jobs > 0 {
+		if jobs := len(tx.WorkIn(b.Slots(), tx.TenantsOf(b).Borrowed)); jobs > 0 {
 			tx.warnf("Jobs and pods that borrow its hosts, and are removed after a notice of %s: %d.", timeline.FormatDuration(old.Loan.Notice), jobs)
 		}
 	}
@@ -180,22 +180,17 @@ func (s *State) Borrowers(r *model.Reservation) (all []Borrower) {
 			add(in.Project, "", btoi(in.Lender != "")*in.Spec.GPUs)
 		}
 		for w := range s.WorkOn(slot.Host).All {
-			add(cmp.Or(w.Projects...), w.User, btoi(tenants.ClaimOf(w) == model.BorrowedWork)*w.GPUs)
+			add(cmp.Or(w.Projects...), w.User, btoi(tenants.Borrowed(w))*w.GPUs)
 		}
 	}
 	return all
 }
 
-func (s *State) borrowedWork(b *model.Booking, slots []model.Slot) []PlacedWork {
-	tenants := s.TenantsOf(b)
-	return s.WorkIn(slots, func(w *model.Work) bool { return tenants.ClaimOf(w) == model.BorrowedWork })
-}
-
 // replaceDemands stores what a scheduler says waits for lent hosts, by the reservation's key.
-func (tx *Tx) replaceDemands(scheduler string, waiting map[string]int) {
+func (tx *Tx) replaceDemands(scheduler string, waiting map[string]model.Demand) {
 	wanted := func(key string) bool {
 		r := tx.reservations.Get(key)
-		return waiting[key] > 0 && r != nil && r.Lends()
+		return waiting[key].Hosts+len(waiting[key].Named) > 0 && r != nil && r.Lends()
 	}
 	for _, old := range slices.Collect(tx.demands.Under(scheduler + "/")) {
 		if !wanted(old.Reservation) {
@@ -203,38 +198,47 @@ func (tx *Tx) replaceDemands(scheduler string, waiting map[string]int) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(waiting)) {
-		demand := model.Demand{Reservation: key, Scheduler: scheduler, Hosts: waiting[key]}
-		if old := tx.demands.Get(scheduler + "/" + key); wanted(key) && (old == nil || *old != demand) {
+		demand := waiting[key]
+		demand.Reservation, demand.Scheduler = key, scheduler
+		if old := tx.demands.Get(scheduler + "/" + key); wanted(key) && (old == nil || !old.Equal(&demand)) {
 			tx.put(&demand)
 		}
 	}
 }
 
-// recalled returns the borrowed work that must leave for a lender's instances and waiting work to have its hosts. It keeps to
-// the work that has been warned, and otherwise takes the hosts with least on them.
+// recalled returns the borrowed work that must leave for a lender's instances and waiting work to have its hosts.
+// It keeps to the work that has been warned, and otherwise takes the hosts with least on them.
 func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
 	tenants := s.TenantsOf(b)
 	if !tenants.Lends || b.Stage != model.Started {
 		return nil
 	}
-	short := cmp.Or(s.demands.Get(scheduler+"/"+b.Holder.Key()), &model.Demand{}).Hosts
-	var consumed, lent []model.Slot
-	cost := map[string]int{}
+	demand := cmp.Or(s.demands.Get(scheduler+"/"+b.Holder.Key()), &model.Demand{})
+	short, named, cost := demand.Hosts, map[string]bool{}, map[string]int{}
+	for _, host := range demand.Named {
+		named[host] = true
+	}
+	var needed, lent, mixed []model.Slot
 	for _, slot := range s.WorkingSlots(b) {
 		switch use := s.UseOf(slot.Host, tenants); {
-		case s.isConsumed(slot.Host):
-			consumed = append(consumed, slot)
+		case s.isConsumed(slot.Host) || named[slot.Host]:
+			needed = append(needed, slot)
 		case use.Withheld():
+		case use.Own:
+			mixed = append(mixed, slot)
 		case use.Borrowed:
-			work := s.borrowedWork(b, []model.Slot{slot})
+			work := s.WorkIn([]model.Slot{slot}, tenants.Borrowed)
 			unwarned := slices.ContainsFunc(work, func(w PlacedWork) bool { return s.ClearanceOf(w) == nil })
-			lent, cost[slot.Host] = append(lent, slot), (2*btoi(use.Own)+btoi(unwarned))*MaxCount+len(work)
-		case !use.Own:
+			lent, cost[slot.Host] = append(lent, slot), btoi(unwarned)*MaxCount+len(work)
+		default:
 			short--
 		}
 	}
+	if short > len(lent) {
+		return s.WorkIn(slices.Concat(needed, lent, mixed), tenants.Borrowed)
+	}
 	slices.SortStableFunc(lent, func(x, y model.Slot) int { return cost[x.Host] - cost[y.Host] })
-	return s.borrowedWork(b, append(consumed, lent[:max(0, min(short, len(lent)))]...))
+	return s.WorkIn(append(needed, lent[:max(0, short)]...), tenants.Borrowed)
 }
 
 // preemptionNotice returns the notice that preemptible work on a booking's hosts gets.

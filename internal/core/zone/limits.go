@@ -2,11 +2,8 @@ package zone
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"

@@ -158,13 +158,16 @@ func (tx *Tx) PerformMaintenance(at model.Target, scope Scope) (Located, error) 
 	if err != nil {
 		return located, err
 	}
+	if located.Booking.Slice.IsSet() {
+		return located, errSharedHost(located.Reservation.Name)
+	}
 	edits, started := tx.editSubBlocks(), false
 	for _, share := range located.Shares {
 		sb := edits.of(model.SubBlockKey(located.Booking.Pool, share.SubBlock))
 		// The interconnect serves the whole rack, so only the holder of all of it may bring that forward.
 		whole := scope == AllHosts && len(share.Hosts) == len(sb.Hosts)
 		started = startEarly(sb, timeline.Window{Start: tx.Now, End: located.Booking.Window.End}, whole, func(host string) bool {
-			return slices.Contains(share.Hosts, host) && (scope == AllHosts || (scope == BusyHosts) == (tx.onHost.Get(host) != nil))
+			return slices.Contains(share.Hosts, host) && (scope == AllHosts || (scope == BusyHosts) == tx.isConsumed(host))
 		}) || started
 	}
 	if !started {
@@ -179,6 +182,9 @@ func (tx *Tx) MaintainInstance(project, name string) (*model.Instance, error) {
 	in, err := tx.instanceIn(project, name, "maintained", model.Running)
 	if err != nil {
 		return nil, err
+	}
+	if tx.sharesHost(in) {
+		return nil, errSharedHost(in.Name)
 	}
 	edits := tx.editSubBlocks()
 	tenure := timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}

@@ -51,6 +51,12 @@ func (tx *Tx) noteIdleTimers(c record.Change) {
 	switch c.Kind {
 	case model.EnforcementKind:
 		tx.staleReservations = append(tx.staleReservations, c.Key)
+	case model.BookingKind:
+		if b, _ := cmp.Or(c.New, c.Old).(*model.Booking); b != nil {
+			for _, neighbour := range tx.Neighbours(b) {
+				tx.staleReservations = appendReservationKey(tx.staleReservations, neighbour)
+			}
+		}
 	case model.SyncKind:
 		for t := range tx.idleTimers.Under("") {
 			tx.staleReservations = append(tx.staleReservations, t.Reservation)

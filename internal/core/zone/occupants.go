@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -65,4 +67,15 @@ func (s *State) ConsumersOn(r *model.Reservation, host string) []*model.Instance
 func (s *State) isConsumed(host string) bool {
 	in := s.InstanceOn(host)
 	return in != nil && in.Model != model.Spot
+}
+
+// sharesHost reports whether a running instance is on a host that other tenants have a right to as well.
+func (s *State) sharesHost(in *model.Instance) bool {
+	r := s.reservations.Get(in.Reservation)
+	return in.Lender != "" || in.Slice.IsSet() && (r == nil || r.Slice.IsSet())
+}
+
+// errSharedHost refuses one tenant's word on a host, since that would stop its neighbours' work.
+func errSharedHost(name string) error {
+	return problem.New(problem.KindState, "'%s' shares its hosts with others, so only an operator or a health feed can take them out of service.", name)
 }

@@ -2,7 +2,6 @@ package zone
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"

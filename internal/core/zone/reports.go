@@ -22,6 +22,9 @@ func (tx *Tx) ReportHost(project, name, note string) (*model.Instance, error) {
 	if err := tx.env.Rules.checkReport(in); err != nil {
 		return nil, err
 	}
+	if tx.sharesHost(in) {
+		return nil, errSharedHost(in.Name)
+	}
 	sb := tx.SubBlockOf(in.Host)
 	if sb.Host(in.Host).Fault != nil {
 		return nil, problem.New(problem.KindState, "The host of instance '%s' is already known to be faulty.", in.Name)
@@ -42,6 +45,9 @@ func (tx *Tx) ReportSubBlock(at model.Target, interconnect bool, note string) (L
 	found, err := tx.Locate(at)
 	if err != nil {
 		return found, err
+	}
+	if found.Booking.Slice.IsSet() {
+		return found, errSharedHost(found.Reservation.Name)
 	}
 	share := found.Shares[0]
 	sb := tx.SubBlock(found.Booking.Pool, share.SubBlock)

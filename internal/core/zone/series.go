@@ -49,7 +49,7 @@ func (tx *Tx) CreateSeries(s model.Series) (*model.Series, error) {
 		return nil, err
 	}
 	s.Meta, s.Asker, s.Stage = tx.newMeta(s.Project, s.Name, s.Description), tx.env.Caller, model.Approved
-	if tx.needsOperator(s.Project, s.Count, s.Calendar) {
+	if tx.needsOperator(s.Project, s.Hosts(), s.Calendar) {
 		s.Stage = model.PendingApproval
 	}
 	return tx.advanceSeries(s), nil
@@ -72,6 +72,7 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 	}
 	s.Sent = nil
 	if err := cmp.Or(
+		tx.resolveSlice(&s.ReservationSpec),
 		checkSpec(&s.ReservationSpec, s.Project, "count"), tx.checkConsumers(s.Project, s.Sharing, model.Sharing{}), tx.usePool(s.Pool()),
 	); err != nil {
 		return err
@@ -80,7 +81,7 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 	if tx.pools[s.Pool()] == nil {
 		return problem.Invalid("machineType", s.Full.MachineType, "Zone %s has no hosts of that type.", tx.Name)
 	}
-	return tx.newStartQuery(s.Project, s.Pool(), s.Count, w).checkQuota()
+	return tx.newStartQuery(s.Project, s.Pool(), s.Count, w).of(s.Slice).checkQuota()
 }
 
 // advanceSeries makes the requests that are due, and stores the series. One that is approved gets each date

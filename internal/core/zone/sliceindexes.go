@@ -118,6 +118,15 @@ func (s *State) RunningOn(holder *model.Booking) []*model.Booking {
 	return []*model.Booking{holder}
 }
 
+// Neighbours returns the running bookings on the carriers of a booking's slices, to which its work is foreign or not.
+// With no work anywhere, it returns none.
+func (s *State) Neighbours(b *model.Booking) (found []*model.Booking) {
+	for i := 0; s.AnyWork() && i < len(b.Carriers); i++ {
+		found = append(found, s.RunningOn(s.carrier(b.Carriers[i].Carrier))...)
+	}
+	return found
+}
+
 // PromisesOn yields the tenants' bookings that have a share of a sub-block, at any time. Slices stand in place of their carriers.
 func (s *State) PromisesOn(sb *model.SubBlock) iter.Seq[*model.Booking] {
 	return func(yield func(*model.Booking) bool) {

@@ -198,7 +198,9 @@ func (tx *Tx) moveSlices(key, from string) bool {
 	old, host := tx.bookings.Get(key), slotOf(tx.carrier(from)).Host
 	count := old.SlicesOn(from)
 	rest := old.WithSlices(model.CarrierShare{Carrier: from, Count: -count})
-	if !tx.ifPossible(func(tx *Tx) bool { return tx.loadSlices(loading{booking: rest, need: count, tried: map[string]bool{from: true}}) }) {
+	if !tx.ifPossible(func(tx *Tx) bool {
+		return tx.loadSlices(loading{booking: rest, need: count, tried: map[string]bool{from: true}})
+	}) {
 		return false
 	}
 	b, r := tx.bookings.Get(key), tx.ReservationOf(old)

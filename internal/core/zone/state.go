@@ -62,7 +62,7 @@ type State struct {
 	needHealing  record.Table[*model.Booking]     // pool, booking's key
 	booked       record.Table[timeline.Line]      // project, pool
 	automatic    record.Table[*model.Reservation] // machine type, project that may use it, reservation's key
-	onHost       record.Table[[]*model.Instance]    // host
+	onHost       record.Table[[]*model.Instance]  // host
 	consumers    record.Table[*model.Instance]    // reservation's key, sub-block, instance's key
 	inUse        record.Table[int]                // reservation's key, sub-block: hosts
 	spots        record.Table[int]                // sub-block's key: unbooked hosts

@@ -1,5 +1,7 @@
 package zone
 
+import "github.com/berth/berth/internal/core/zone/model"
+
 // TenantsOf returns whom a booking is for. A carrier is for those of its slices.
 func (s *State) TenantsOf(b *model.Booking) model.Tenants {
 	tenants := s.ownTenants(b)

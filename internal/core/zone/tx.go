@@ -55,10 +55,10 @@ type Tx struct {
 	fullOfSpots map[model.PoolID]int
 	// staleReservations holds the keys of those whose reminders, loan or idle timer may be out of date.
 	staleReservations []string
-	stale staleCarriers
+	stale             staleCarriers
 	// fleetChanged means that a sub-block has been stored.
 	fleetChanged bool
-	warnings       []string
+	warnings     []string
 }
 
 // Begin starts a decision. Timers that are due by env.Now must have been run.

@@ -27,7 +27,7 @@ type waiter struct {
 type need struct {
 	project string
 	pool    model.PoolID
-	slice model.Slice
+	slice   model.Slice
 	count   int
 	dense   bool
 	// window is the booking at its first start, and latest the last start.

@@ -22,8 +22,8 @@ type WorkReport struct {
 	Interval time.Duration
 	// Hosts holds each host that the scheduler knows, by name. Only Closed and Work need be set.
 	Hosts map[string]*model.HostWork
-	// Waiting holds, by a lending reservation's key, how many hosts its tenants' waiting work needs.
-	Waiting map[string]int
+	// Waiting holds, by a lending reservation's key, what its tenants' waiting work needs. Only Hosts and Named need be set.
+	Waiting map[string]model.Demand
 }
 
 const (
@@ -169,7 +169,9 @@ func (tx *Tx) ForgetSync(name string) error {
 func (s *State) Syncs() []*model.Sync { return slices.Collect(s.syncs.Under("")) }
 
 // NamedBookings yields the reservations' bookings that have hosts by name, started or not.
-func (s *State) NamedBookings() iter.Seq[*model.Booking] { return s.withNames.Under(string(model.ReservationHolder)) }
+func (s *State) NamedBookings() iter.Seq[*model.Booking] {
+	return s.withNames.Under(string(model.ReservationHolder))
+}
 
 // namedOnCalendar returns the same in start order, with carriers in place of their slices.
 func (s *State) namedOnCalendar() []*model.Booking {

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/server"
@@ -87,8 +88,8 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 				for desc, value := range gauges {
 					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
 				}
-				if actual := view.DeliveryOf(z, v.Booking).State; actual != "" {
-					for _, state := range view.DeliveryStates {
+				if actual := z.DeliveryOf(v.Booking).State; actual != "" {
+					for _, state := range zone.DeliveryStates {
 						gauge(delivery, bit[state == actual], name, r.Project, r.Name, v.Booking.Pool.MachineType(), state)
 					}
 				}
@@ -100,7 +101,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 			gauge(hosts, failed, name, pool.MachineType(), "DEGRADED")
 			gauge(forSale, z.ForSale(pool, timeline.Window{Start: now.Now, End: now.Now + 1}), name, pool.MachineType())
 		}
-		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0, view.Occupied: 0, view.Unenforced: 0}
+		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0, zone.Occupied: 0, zone.Unenforced: 0}
 		for _, a := range view.DeliveryAlerts(z) {
 			byState[a.State]++
 		}

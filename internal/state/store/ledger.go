@@ -12,19 +12,25 @@ import (
 
 // PutLedger stores entries. Of several about the same at one instant, the last stands.
 func (t *Tx) PutLedger(ctx context.Context, l view.Ledger) error {
-	var opened, counts, hosts, users []any
+	var opened, counts, hosts, users, loans []any
 	for _, a := range l.Accounts {
-		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, int64(a.Closed))
+		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, a.SliceType, a.PerHost, int64(a.Closed))
 	}
 	for _, l := range l.Levels {
 		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle, l.SpareGPUs)
 	}
-	bit := map[bool]int{true: 1}
 	for _, h := range l.Hosts {
-		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), bit[h.Delivered], bit[h.Used], h.SpareGPUs)
+		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), h.Delivered, h.Used, h.SpareGPUs)
 	}
 	for _, u := range l.Users {
 		users = append(users, int64(u.Account), u.User, int64(u.At), u.Hosts, u.GPUs)
+	}
+	bit := map[bool]int{true: 1}
+	for _, l := range l.Loans {
+		loans = append(loans, int64(l.Account), l.Host, l.Project, l.User, bit[l.Refunded], int64(l.At), l.GPUs)
+	}
+	if err := t.insert(ctx, loanLevels, loans...); err != nil {
+		return err
 	}
 	if err := t.insert(ctx, userLevels, users...); err != nil {
 		return err
@@ -63,7 +69,7 @@ type LedgerQuery struct {
 
 // The queries of Ledger. Each selects the account, a time, a host or a user, and five counts.
 const (
-	ledgerAccount = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, l.at, `
+	ledgerAccount = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.slice_type, a.per_host, l.at, `
 	ledgerChosen  = ` WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project) AND $4 IN ('', a.zone)`
 
 	ledgerByAccount = ledgerAccount + `'', l.reserved, l.assured, l.used, l.idle, l.spare_gpus
@@ -93,11 +99,34 @@ func (s *Store) Ledger(ctx context.Context, q LedgerQuery, take func(usage.Entry
 	return each(ctx, s, func(rows *sql.Rows) error {
 		var id int64
 		l := &e.Level
-		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &l.At, who, &l.Reserved, &l.Assured, &l.Used, &l.Idle, gpus)
+		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &e.SliceType, &e.PerHost,
+			&l.At, who, &l.Reserved, &l.Assured, &l.Used, &l.Idle, gpus)
 		if err != nil {
 			return err
 		}
 		e.ID = uint64(id)
 		return take(e)
+	}, query, int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone)
+}
+
+// Loans gives take the loans that hold during the window, by account and borrowing, oldest first.
+// The query's project may be the lender or the borrower.
+func (s *Store) Loans(ctx context.Context, q LedgerQuery, take func(usage.Loan) error) error {
+	const query = `SELECT a.id, a.zone, a.project, a.name, a.pool, l.host, l.project, l.name, l.refunded, l.at, l.gpus
+		FROM accounts a JOIN loan_levels l ON l.account = a.id
+		WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project, l.project) AND $4 IN ('', a.zone)
+		AND l.at >= COALESCE((SELECT MAX(at) FROM loan_levels
+			WHERE account = a.id AND host = l.host AND project = l.project AND name = l.name AND refunded = l.refunded AND at <= $1), 0)
+		ORDER BY a.id, l.host, l.project, l.name, l.refunded, l.at`
+	return each(ctx, s, func(rows *sql.Rows) error {
+		var id int64
+		var l usage.Loan
+		a := &l.Lender
+		if err := rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &l.Host, &l.Project, &l.User, &l.Refunded, &l.At, &l.GPUs); err != nil {
+			return err
+		}
+		l.Account = uint64(id)
+		l.ForLender, l.ForBorrower = q.Project == "" || q.Project == a.Project, q.Project == "" || q.Project == l.Project
+		return take(l)
 	}, query, int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	selectAccounts = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.closed FROM accounts a`
+	selectAccounts = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.slice_type, a.per_host, a.closed FROM accounts a`
 	selectLevels   = `SELECT l.reservation, l.at, l.reserved, l.assured, l.used, l.idle, l.spare_gpus FROM levels l`
 	selectHosts    = `SELECT l.account, l.at, l.host, l.delivered, l.used, l.spare_gpus FROM host_levels l`
 )
@@ -54,7 +54,7 @@ func (t *Tx) readLedger(ctx context.Context, arg any, accountsQuery, levelsQuery
 
 func scanAccount(rows *sql.Rows) (a view.Account, err error) {
 	var id int64
-	err = rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &a.GPUs, &a.Closed)
+	err = rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &a.GPUs, &a.SliceType, &a.PerHost, &a.Closed)
 	a.ID = uint64(id)
 	return a, err
 }

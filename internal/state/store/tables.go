@@ -22,14 +22,15 @@ var (
 	records    = newTable("records", "scope kind key", "revision doc", true)
 	operations = newTable("operations", "project scope name", "id at request_key doc", false)
 	audit      = newTable("audit", "id", "at actor method project target refusal changes", false)
-	accounts   = newTable("accounts", "id", "zone project name pool gpus closed", true)
+	accounts   = newTable("accounts", "id", "zone project name pool gpus slice_type per_host closed", true)
 	levels     = newTable("levels", "reservation at", "reserved assured used idle spare_gpus", true)
 	hostLevels = newTable("host_levels", "account host at", "delivered used spare_gpus", true)
 	userLevels = newTable("user_levels", "account name at", "hosts gpus", true)
+	loanLevels = newTable("loan_levels", "account host project name refunded at", "gpus", true)
 	outbox     = newTable("outbox", "id", "webhook created due attempts failure payload", false)
 
 	// contents is every table but scopes.
-	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, userLevels, outbox}
+	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, userLevels, loanLevels, outbox}
 	everyTable = append([]*table{scopes}, contents...)
 )
 

@@ -21,6 +21,7 @@ func Check(s *zone.State) []string {
 		hosts:   map[string]*model.SubBlock{},
 		claims:  map[string][]claim{},
 		tenures: map[string][]*model.Booking{},
+		carried: map[string][]*model.Booking{},
 	}
 	for sb := range recordsOf[*model.SubBlock](s) {
 		for _, h := range sb.Hosts {
@@ -37,6 +38,7 @@ func Check(s *zone.State) []string {
 	for sb := range recordsOf[*model.SubBlock](s) {
 		c.subBlock(sb)
 	}
+	c.carriers()
 	c.instances()
 	c.guestConfigs()
 	for r := range recordsOf[*model.Reservation](s) {
@@ -54,7 +56,8 @@ type checker struct {
 	hosts     map[string]*model.SubBlock
 	claims    map[string][]claim          // by sub-block's key
 	tenures   map[string][]*model.Booking // by host
-	consuming map[string]int              // by reservation's key
+	carried   map[string][]*model.Booking // by carrier
+	consuming map[string]int              // by reservation's key: hosts or slices
 	breaches  []string
 }
 
@@ -71,6 +74,19 @@ type claim struct {
 	promised, needed int
 }
 
+// peak sorts the claims by time, and returns the most that they add up to.
+func peak(claims []claim) claim {
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.at, b.at), a.promised-b.promised) })
+	var sum, most claim
+	for i, change := range claims {
+		sum.promised, sum.needed = sum.promised+change.promised, sum.needed+change.needed
+		if i+1 == len(claims) || claims[i+1].at != change.at {
+			most.promised, most.needed = max(most.promised, sum.promised), max(most.needed, sum.needed)
+		}
+	}
+	return most
+}
+
 func (c *checker) booking(b *model.Booking) {
 	s := c.s
 	blocks, subBlocks := map[string]bool{}, map[string]bool{}
@@ -85,6 +101,10 @@ func (c *checker) booking(b *model.Booking) {
 	c.want(b.Window.Start < b.Window.End && b.Window.End > s.Now, "booking %s has a window that is empty or over", b.Holder)
 	onTime := (b.Stage == model.Started) == (b.Window.Start <= s.Now)
 	c.want(onTime, "booking %s is %s, but starts at %s", b.Holder, b.Stage, b.Window.Start)
+	if b.Slice.IsSet() {
+		c.slices(b)
+		return
+	}
 	for _, share := range b.Plan {
 		sb := s.SubBlock(b.Pool, share.SubBlock)
 		whole := sb != nil && !subBlocks[share.SubBlock] && share.Count > 0 && len(share.Hosts) <= share.Count
@@ -110,8 +130,9 @@ func (c *checker) booking(b *model.Booking) {
 		w := b.Occupied().From(s.Now)
 		c.claims[sb.Key()] = append(c.claims[sb.Key()], claim{w.Start, share.Count, needed}, claim{w.End, -share.Count, -needed})
 	}
+	c.want(!b.Loosened || b.Stage == model.Started && len(subBlocks) > b.Shape.SubBlocks, "booking %s is loosened for no reason", b.Holder)
 	if b.Shape.Blocks > 0 {
-		compact := len(subBlocks) <= b.Shape.SubBlocks && len(blocks) <= b.Shape.Blocks
+		compact := (len(subBlocks) <= b.Shape.SubBlocks || b.Loosened) && len(blocks) <= b.Shape.Blocks
 		c.want(compact, "booking %s spans %d sub-blocks in %d blocks, but was promised %d in %d",
 			b.Holder, len(subBlocks), len(blocks), b.Shape.SubBlocks, b.Shape.Blocks)
 	}
@@ -120,15 +141,7 @@ func (c *checker) booking(b *model.Booking) {
 // subBlock checks that no host is promised twice. Promises may exceed the working
 // hosts, since failures explain that, but never the hosts that exist or were taken away.
 func (c *checker) subBlock(sb *model.SubBlock) {
-	claims := c.claims[sb.Key()]
-	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.at, b.at), a.promised-b.promised) })
-	var sum, most claim
-	for i, change := range claims {
-		sum.promised, sum.needed = sum.promised+change.promised, sum.needed+change.needed
-		if i+1 == len(claims) || claims[i+1].at != change.at {
-			most.promised, most.needed = max(most.promised, sum.promised), max(most.needed, sum.needed)
-		}
-	}
+	most := peak(c.claims[sb.Key()])
 	fits := most.promised <= len(sb.Hosts)+sb.Vacated
 	c.want(fits, "sub-block %s has %d hosts, but %d are promised at once", sb.Name, len(sb.Hosts), most.promised)
 	slack := c.s.Slack(sb, timeline.Window{Start: c.s.Now, End: timeline.Forever})
@@ -142,42 +155,6 @@ func (c *checker) subBlock(sb *model.SubBlock) {
 			apart := first.Occupied().End <= max(next.Window.Start, c.s.Now)
 			c.want(apart, "host %s is promised to both %s and %s", h.Name, first.Holder, next.Holder)
 		}
-	}
-}
-
-func (c *checker) instances() {
-	c.consuming = map[string]int{}
-	occupied := map[string]bool{}
-	for in := range recordsOf[*model.Instance](c.s) {
-		if in.Status != model.Running {
-			c.want(in.Host == "" && in.Reservation == "", "instance %s is %s, but holds a host", in.Key(), in.Status)
-			continue
-		}
-		sb := c.hosts[in.Host]
-		if !c.want(sb != nil && sb.Name == in.SubBlock && sb.Pool == in.Pool(), "instance %s is on no host of its type", in.Key()) {
-			continue
-		}
-		c.want(!occupied[in.Host] && c.s.InstanceOn(in.Host) == in, "host %s runs two instances", in.Host)
-		occupied[in.Host] = true
-		holder, want := model.Holder{}, in.Holder()
-		for _, b := range c.tenures[in.Host] {
-			if b.Stage == model.Started {
-				holder = b.Holder
-			}
-		}
-		if in.Model == model.Spot {
-			want = model.Holder{}
-		}
-		if in.Reservation != "" {
-			r := c.s.ReservationByKey(in.Reservation)
-			mayConsume := r != nil && r.UsableBy(in.Project) && r.Admits(in)
-			if c.want(mayConsume, "instance %s may not consume reservation %s", in.Key(), in.Reservation) {
-				want = r.Holder()
-			}
-			c.consuming[in.Reservation]++
-		}
-		entitled := holder == want && (in.Model != model.Bound || holder.Kind == model.ReservationHolder)
-		c.want(entitled, "instance %s is on host %s, which belongs to %q", in.Key(), in.Host, holder)
 	}
 }
 
@@ -200,7 +177,7 @@ func (c *checker) guestConfigs() {
 
 func (c *checker) reservation(r *model.Reservation) {
 	b := c.s.BookingOf(r)
-	if !c.want(b != nil && b.Pool == r.Pool(), "reservation %s has no booking", r.Key()) {
+	if !c.want(b != nil && b.Pool == r.Pool() && b.Slice == r.Slice, "reservation %s has no booking", r.Key()) {
 		return
 	}
 	c.want(b.Count() == r.Count, "reservation %s was promised %d hosts, but has %d booked", r.Key(), r.Count, b.Count())

@@ -146,7 +146,7 @@ func (b *Booking) CutOffIn(sb *SubBlock) bool {
 
 // HasJobs reports whether a scheduler last saw jobs on a host of the sub-block. The booking may be nil.
 func (b *Booking) HasJobs(sb *SubBlock, host string) bool {
-	return b != nil && slices.Contains(b.Share(sb.Name).Busy, host) 
+	return b != nil && slices.Contains(b.Share(sb.Name).Busy, host)
 }
 
 // Clone returns a copy whose shares may be changed. Their lists of hosts are still the original's.

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 )

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -29,7 +30,12 @@ type Demand struct {
 	Reservation string `json:"reservation"`
 	Scheduler   string `json:"scheduler"`
 	Hosts       int    `json:"hosts"`
+	// Named holds hosts that the work cannot do without, beside those.
+	Named []string `json:"named,omitempty"`
 }
+
+// Equal reports whether the two ask for the same.
+func (d *Demand) Equal(o *Demand) bool { return d.Hosts == o.Hosts && slices.Equal(d.Named, o.Named) }
 
 // Identity implements record.Record.
 func (d *Demand) Identity() (kind, key string) { return DemandKind, d.Scheduler + "/" + d.Reservation }

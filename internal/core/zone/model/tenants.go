@@ -48,3 +48,6 @@ func (t Tenants) Own(w *Work) bool { return t.ClaimOf(w) == OwnWork }
 
 // Foreign reports whether the work has no right to be there.
 func (t Tenants) Foreign(w *Work) bool { return t.ClaimOf(w) == ForeignWork }
+
+// Borrowed reports whether the work is there by a loan.
+func (t Tenants) Borrowed(w *Work) bool { return t.ClaimOf(w) == BorrowedWork }

@@ -1,13 +1,7 @@
 package view
 
 import (
-	"fmt"
-	"slices"
-
-	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -16,21 +10,21 @@ import (
 type DeliveryAlert struct {
 	// Reservation is a key. It is empty where a whole sync is at fault.
 	Reservation string
-	Delivery
+	zone.Delivery
 }
 
 // DeliveryAlerts returns each sync that is silent or failing, then each reservation that is not delivered.
 func DeliveryAlerts(s *zone.State) (alerts []DeliveryAlert) {
 	for _, sync := range s.Syncs() {
-		if cause, since := syncTrouble(sync); cause != "" {
-			alerts = append(alerts, DeliveryAlert{Delivery: Delivery{State: Unenforced, Cause: cause, Since: since}})
+		if cause, since := zone.SyncTrouble(sync); cause != "" {
+			alerts = append(alerts, DeliveryAlert{Delivery: zone.Delivery{State: zone.Unenforced, Cause: cause, Since: since}})
 		}
 	}
 	if len(s.Syncs()) == 0 {
 		return nil
 	}
 	for b := range s.NamedBookings() {
-		if d := DeliveryOf(s, b); d.Troubled() {
+		if d := s.DeliveryOf(b); d.Troubled() {
 			alerts = append(alerts, DeliveryAlert{b.Holder.Key(), d})
 		}
 	}
@@ -61,11 +55,11 @@ func deliveryEvents(s, before *zone.State, changes []record.Change) (events []Ev
 		if r == nil {
 			continue
 		}
-		var was Delivery
+		var was zone.Delivery
 		if old := before.Booking(holder); old != nil {
-			was = DeliveryOf(before, old)
+			was = before.DeliveryOf(old)
 		}
-		switch now := DeliveryOf(s, s.BookingOf(r)); {
+		switch now := s.DeliveryOf(s.BookingOf(r)); {
 		case now.Troubled() && (!was.Troubled() || was.State != now.State):
 			event := eventAbout(s, ReservationUndelivered, r)
 			event.Delivery, event.Reason = now.State, now.Cause

@@ -22,6 +22,7 @@ const (
 	ReservationDegraded    = "reservation.degraded"
 	ReservationAtRisk      = "reservation.at_risk"
 	ReservationIdle        = "reservation.idle"
+	ReservationReleasing   = "reservation.releasing"
 	ReservationUndelivered = "reservation.undelivered"
 	ReservationRecovered   = "reservation.recovered"
 	WorkClearing           = "work.clearing"
@@ -33,7 +34,7 @@ const (
 var EventTypes = []string{
 	RequestWaiting, RequestApproved, RequestDeclined,
 	ReservationStarted, ReservationEnding, ReservationEnded,
-	ReservationDegraded, ReservationAtRisk, ReservationIdle,
+	ReservationDegraded, ReservationAtRisk, ReservationIdle, ReservationReleasing,
 	ReservationUndelivered, ReservationRecovered,
 	WorkClearing, BudgetLow, AlertRaised,
 }
@@ -44,7 +45,9 @@ type Event struct {
 	Type, Zone string
 	At         timeline.Time
 	record.Meta
-	Pool   model.PoolID
+	Pool model.PoolID
+	// Slice is set if Count and Short count slices.
+	Slice  model.Slice
 	Count  int
 	Window timeline.Window
 	// Short is how many hosts it lacks, or may by its start.
@@ -63,7 +66,7 @@ type Event struct {
 	// FromWaitlist means that an approved request had waited for room.
 	FromWaitlist bool
 
-	// User runs the work that is removed at RemoveAt.
+	// User runs the work that is removed at RemoveAt. A no-show is released at that time.
 	User     string
 	RemoveAt timeline.Time
 	// Alert is the state of an alert.
@@ -74,12 +77,16 @@ type Event struct {
 	BudgetHours, LeftHours float64
 }
 
+// MachineType returns the type of what the event counts.
+func (e *Event) MachineType() string { return cmp.Or(e.Slice.MachineType, e.Pool.MachineType()) }
+
 // Events returns what the changes mean to tenants and operators, on the way from before to s.
 func Events(s, before *zone.State, changes []record.Change) []Event {
 	return slices.Concat(
 		requestEvents(s, changes),
 		runningEvents(s, before, changes),
 		reminderEvents(s, changes),
+		noShowEvents(s, changes),
 		riskEvents(s, before, changes),
 		deliveryEvents(s, before, changes),
 		clearingEvents(s, changes),
@@ -119,7 +126,7 @@ func requestEvents(s *zone.State, changes []record.Change) (events []Event) {
 
 func eventAboutRequest(s *zone.State, eventType string, r, old *model.Request) Event {
 	event := Event{
-		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: r.Pool(), Count: r.Count, Window: r.Window,
+		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: r.Pool(), Slice: r.Slice, Count: r.Count, Window: r.Window,
 		Asker: r.Asker, Series: r.Series, Amendment: granted(old),
 	}
 	switch {
@@ -159,6 +166,9 @@ func runningEvents(s, before *zone.State, changes []record.Change) (events []Eve
 		if old != nil && (r == nil || r.ID != old.ID) {
 			ended := eventAbout(before, ReservationEnded, old)
 			ended.At, ended.Window.End = s.Now, s.Now
+			if before.WasReleased(old, s.Now) {
+				ended.Reason = zone.ReleasedNote
+			}
 			events = append(events, ended)
 			old = nil
 		}
@@ -207,6 +217,21 @@ func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
 	return events
 }
 
+// noShowEvents tells of the reservations that will be released unless they are used or kept.
+func noShowEvents(s *zone.State, changes []record.Change) (events []Event) {
+	for _, c := range changes {
+		t, _ := c.New.(*model.IdleTimer)
+		old, _ := c.Old.(*model.IdleTimer)
+		if t != nil && t.Warned && (old == nil || !old.Warned) {
+			r := s.ReservationByKey(t.Reservation)
+			event := eventAbout(s, ReservationReleasing, r)
+			event.RemoveAt = s.ReleaseTime(r)
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
 // riskEvents tells of the bookings that have yet to start, and that a change to the hardware has endangered.
 func riskEvents(s, before *zone.State, changes []record.Change) (events []Event) {
 	if !slices.ContainsFunc(changes, func(c record.Change) bool { return c.Kind == model.SubBlockKind }) {
@@ -224,6 +249,6 @@ func eventAbout(s *zone.State, eventType string, r *model.Reservation) Event {
 	b := s.BookingOf(r)
 	return Event{
 		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta,
-		Pool: b.Pool, Count: r.Count, Window: b.Window, Short: s.Shortfall(b), Asker: r.Asker,
+		Pool: b.Pool, Slice: b.Slice, Count: r.Count, Window: b.Window, Short: s.Shortfall(b), Asker: r.Asker,
 	}
 }

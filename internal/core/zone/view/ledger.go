@@ -1,10 +1,6 @@
 package view
 
 import (
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
@@ -18,6 +14,7 @@ type Ledger struct {
 	Levels   []Level
 	Hosts    []HostLevel
 	Users    []UserLevel
+	Loans    []LoanLevel
 }
 
 // Account is a running reservation, or with no name an instance that runs on a booking of its own.
@@ -25,8 +22,11 @@ type Account struct {
 	ID                  uint64
 	Zone, Project, Name string
 	Pool                model.PoolID
-	// GPUs is how many each host has.
+	// GPUs is how many each host or slice has.
 	GPUs int
+	// SliceType is set, with how many make a host, if the account's levels count slices.
+	SliceType string
+	PerHost   int
 	// Closed is Forever while it runs.
 	Closed timeline.Time
 }
@@ -55,7 +55,7 @@ type HostLevel struct {
 	Account         uint64
 	At              timeline.Time
 	Host            string
-	Delivered, Used bool
+	Delivered, Used int
 	SpareGPUs       int
 }
 
@@ -76,6 +76,21 @@ type UserLevel struct {
 	Hosts, GPUs int
 }
 
+// Borrowing is one borrower on one lent host.
+type Borrowing struct {
+	Host, Project, User string
+	// Refunded is false where a reservation's own projects borrow it.
+	Refunded bool
+}
+
+// LoanLevel is how many of an account's GPUs a borrower has from one moment on.
+type LoanLevel struct {
+	Account uint64
+	At      timeline.Time
+	Borrowing
+	GPUs int
+}
+
 // LedgerSince returns the entries that the changes call for, on the way from before to s.
 func LedgerSince(s, before *zone.State, changes []record.Change) (l Ledger) {
 	changed := changedShares(s, changes)
@@ -84,8 +99,10 @@ func LedgerSince(s, before *zone.State, changes []record.Change) (l Ledger) {
 		now, level := account(s, holder)
 		var had map[string]hostStatus
 		var oldUsers map[string]UserLevel
+		var oldLoans map[Borrowing]int
 		if old.ID != 0 {
-			had, oldUsers = delivered(before, holder, changed[holder], old.GPUs), users(before, holder, old.GPUs)
+			h := holdingOf(before, before.Booking(holder))
+			had, oldUsers, oldLoans = h.delivered(changed[holder]), h.users(), h.loans()
 		}
 		if old.ID != 0 && old.ID != now.ID {
 			old.Closed = s.Now
@@ -93,7 +110,8 @@ func LedgerSince(s, before *zone.State, changes []record.Change) (l Ledger) {
 			l.Levels = append(l.Levels, Level{Account: old.ID, At: s.Now})
 			l.addHosts(old.ID, s.Now, had, nil)
 			l.addUsers(old.ID, s.Now, oldUsers, nil)
-			had, oldUsers = nil, nil
+			l.addLoans(old.ID, s.Now, oldLoans, nil)
+			had, oldUsers, oldLoans = nil, nil, nil
 		}
 		if now.ID == 0 {
 			continue
@@ -105,8 +123,10 @@ func LedgerSince(s, before *zone.State, changes []record.Change) (l Ledger) {
 			level.At = s.Now
 			l.Levels = append(l.Levels, level)
 		}
-		l.addHosts(now.ID, s.Now, had, delivered(s, holder, changed[holder], now.GPUs))
-		l.addUsers(now.ID, s.Now, oldUsers, users(s, holder, now.GPUs))
+		h := holdingOf(s, s.Booking(holder))
+		l.addHosts(now.ID, s.Now, had, h.delivered(changed[holder]))
+		l.addUsers(now.ID, s.Now, oldUsers, h.users())
+		l.addLoans(now.ID, s.Now, oldLoans, h.loans())
 	}
 	return l
 }
@@ -128,7 +148,7 @@ func (l *Ledger) addHosts(account uint64, at timeline.Time, had, has map[string]
 	}
 	for host, status := range has {
 		if had[host] != status {
-			l.Hosts = append(l.Hosts, HostLevel{account, at, host, true, status.used, status.spareGPUs})
+			l.Hosts = append(l.Hosts, HostLevel{account, at, host, status.assured, status.used, status.spareGPUs})
 		}
 	}
 }
@@ -146,49 +166,17 @@ func (l *Ledger) addUsers(account uint64, at timeline.Time, had, has map[string]
 	}
 }
 
-// changedShares returns, for the holder of each started booking that the changes concern, the sub-blocks in which they do.
-func changedShares(s *zone.State, changes []record.Change) map[model.Holder]map[string]bool {
-	found := map[model.Holder]map[string]bool{}
-	note := func(holder model.Holder, subBlock string) {
-		if found[holder] == nil {
-			found[holder] = map[string]bool{}
-		}
-		found[holder][subBlock] = true
-	}
-	for _, c := range changes {
-		for _, r := range []record.Record{c.Old, c.New} {
-			switch r := r.(type) {
-			case *model.Booking:
-				for i := 0; r.Stage == model.Started && i < len(r.Plan); i++ {
-					note(r.Holder, r.Plan[i].SubBlock)
-				}
-			case *model.Instance:
-				if project, name, consumes := strings.Cut(r.Reservation, "/"); consumes {
-					note(model.Holder{Kind: model.ReservationHolder, Project: project, Name: name}, r.SubBlock)
-				}
-			case *model.HostWork:
-				if b := s.HolderOf(r.Host); b != nil {
-					note(b.Holder, s.SubBlockOf(r.Host).Name)
-				}
-			case *model.Reservation: // its sharing decides which work is foreign
-				b := s.BookingOf(r)
-				for i := 0; s.AnyWork() && b != nil && b.Stage == model.Started && i < len(b.Plan); i++ {
-					note(b.Holder, b.Plan[i].SubBlock)
-				}
-			case *model.SubBlock:
-				for b := range s.BookingsOn(r) {
-					if b.Stage == model.Started {
-						note(b.Holder, r.Name)
-					}
-				}
-			}
+func (l *Ledger) addLoans(account uint64, at timeline.Time, had, has map[Borrowing]int) {
+	for who := range had {
+		if has[who] == 0 {
+			l.Loans = append(l.Loans, LoanLevel{account, at, who, 0})
 		}
 	}
-	return found
-}
-
-func inOrder[V any](byHolder map[model.Holder]V) []model.Holder {
-	return slices.SortedFunc(maps.Keys(byHolder), func(a, b model.Holder) int { return strings.Compare(a.String(), b.String()) })
+	for who, gpus := range has {
+		if had[who] != gpus {
+			l.Loans = append(l.Loans, LoanLevel{account, at, who, gpus})
+		}
+	}
 }
 
 // account returns a holder's account with its counts, or zeros if it has none.
@@ -198,6 +186,7 @@ func account(s *zone.State, holder model.Holder) (Account, Level) {
 		return Account{}, Level{}
 	}
 	a := Account{Zone: s.Name, Project: holder.Project, Pool: b.Pool, Closed: timeline.Forever}
+	a.SliceType, a.PerHost = b.Slice.MachineType, b.Slice.PerHost
 	if r := s.ReservationOf(b); r != nil {
 		v := Of(s, r)
 		a.ID, a.Name, a.GPUs = r.ID, r.Name, r.Full.GPUs
@@ -209,45 +198,64 @@ func account(s *zone.State, holder model.Holder) (Account, Level) {
 	return a, Level{Account: in.ID, Reserved: 1, Assured: 1 - s.Shortfall(b), Used: 1}
 }
 
-// delivered returns the assured hosts that a holder has in the sub-blocks.
-func delivered(s *zone.State, holder model.Holder, subBlocks map[string]bool, gpus int) map[string]hostStatus {
-	b, hosts := s.Booking(holder), map[string]hostStatus{}
-	tenants := s.TenantsOf(b)
-	for i := range b.Plan {
-		share := &b.Plan[i]
+// delivered returns what is assured in the sub-blocks, by host.
+func (h holding) delivered(subBlocks map[string]bool) map[string]hostStatus {
+	hosts := map[string]hostStatus{}
+	for i := range h.booking.Plan {
+		share := &h.booking.Plan[i]
 		if !subBlocks[share.SubBlock] {
 			continue
 		}
-		sb := s.SubBlock(b.Pool, share.SubBlock)
-		for _, host := range share.Hosts {
-			switch status := hostStatusOf(s, sb, share, host, tenants, gpus); {
-			case status.assured:
+		sb := h.s.SubBlock(h.booking.Pool, share.SubBlock)
+		for host, count := range share.EachHost {
+			if status := h.hostStatus(sb, share, host, count); status.assured > 0 {
 				hosts[host] = status
-			case status.withheld && holder.Kind == model.InstanceHolder: // no scheduler holds a host for an instance
-				hosts[host] = hostStatus{assured: true, used: true}
 			}
 		}
 	}
 	return hosts
 }
 
-// users returns what each user's work has of a reservation's assured hosts, which have so many GPUs each.
-func users(s *zone.State, holder model.Holder, gpus int) map[string]UserLevel {
-	if !s.AnyWork() || holder.Kind != model.ReservationHolder {
+// users returns what each user's work has of a reservation's assured hosts or slices.
+func (h holding) users() map[string]UserLevel {
+	if !h.s.AnyWork() || h.reservation == nil {
 		return nil
 	}
-	b, levels := s.Booking(holder), map[string]UserLevel{}
-	tenants := s.TenantsOf(b)
-	for _, slot := range b.Slots() {
-		if use := s.UseOf(slot.Host, tenants); !use.Own || use.Withheld() || s.SubBlock(b.Pool, slot.SubBlock).Host(slot.Host).Fault != nil {
-			continue
-		}
-		left, counted := gpus, map[string]bool{}
-		for w := range s.WorkOn(slot.Host).All {
-			level, taken := levels[w.User], min(left, w.GPUs)
-			level.Hosts, level.GPUs = level.Hosts+btoi(!counted[w.User]), level.GPUs+taken
-			levels[w.User], counted[w.User], left = level, true, left-taken
+	levels := map[string]UserLevel{}
+	for _, share := range h.booking.NumberedShares() {
+		for host, count := range share.EachHost {
+			for user, gpus := range h.gpusByUser(host, count*h.reservation.Full.GPUs) {
+				level := levels[user]
+				level.Hosts += zone.HostUse{Own: true, GPUs: gpus}.SlicesUsed(h.booking.Slice)
+				level.GPUs += gpus
+				levels[user] = level
+			}
 		}
 	}
 	return levels
+}
+
+// gpusByUser shares the GPUs that the booking has on a host out among its tenants' work.
+func (h holding) gpusByUser(host string, left int) map[string]int {
+	if use := h.s.UseOf(host, h.tenants); !use.Own || use.Withheld() || h.s.SubBlockOf(host).Host(host).Fault != nil {
+		return nil
+	}
+	byUser := map[string]int{}
+	for w := range h.s.WorkOn(host).All {
+		if taken := min(left, w.GPUs); h.tenants.Own(w) {
+			byUser[w.User], left = byUser[w.User]+taken, left-taken
+		}
+	}
+	return byUser
+}
+
+// loans returns how many GPUs each borrower has.
+func (h holding) loans() (gpus map[Borrowing]int) {
+	for _, b := range h.s.Borrowers(h.reservation) {
+		if gpus == nil {
+			gpus = map[Borrowing]int{}
+		}
+		gpus[Borrowing{b.Host, b.Project, b.User, !h.reservation.UsableBy(b.Project)}] += b.GPUs
+	}
+	return gpus
 }

@@ -63,8 +63,8 @@ func Maintenances(s *zone.State) []*Maintenance {
 }
 
 func countAffected(s *zone.State, sb *model.SubBlock, task model.MaintenanceTask, affected map[*model.Booking]int) {
-	for b := range s.BookingsOn(sb) {
-		if !b.Holder.IsTenant() || !b.Window.Overlaps(task.Window) {
+	for b := range s.PromisesOn(sb) {
+		if !b.Window.Overlaps(task.Window) {
 			continue
 		}
 		share := b.Share(sb.Name)

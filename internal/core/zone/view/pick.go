@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -33,14 +32,14 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 	for _, block := range found.View.Blocks {
 		views = append(views, block.SubBlocks...)
 	}
-	total := 0
+	total, h := 0, holdingOf(s, found.View.Booking)
 	for _, flawless := range []bool{true, false} {
 		var sizes [][]int
 		var free []int
 		total = 0
 		for _, block := range found.View.Blocks {
 			for _, v := range block.SubBlocks {
-				n := ready(s, v) * btoi(!flawless || !v.Degraded && v.Maintenance.Next == nil)
+				n := h.ready(v) * btoi(!flawless || !v.Degraded && v.Maintenance.Next == nil)
 				free = append(free, n)
 				total += n
 			}
@@ -59,13 +58,14 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 	return nil, problem.New(problem.KindState, tooFew, found.Reservation.Name, total, count)
 }
 
-// ready counts the hosts that work, run nothing and are not being maintained.
-func ready(s *zone.State, v SubBlock) (n int) {
-	for _, name := range v.Share.Hosts {
-		h := v.SubBlock.Host(name)
-		next := UpcomingOn(v.SubBlock, h, timeline.Forever)
-		idle := s.InstanceOn(name) == nil && !slices.Contains(v.Share.Busy, name) && s.WorkOn(name) == nil
-		n += btoi(v.SubBlock.Allocatable(h) && idle && (next == nil || !next.Ongoing))
+// ready counts the hosts or slices that work, run nothing but spot instances, and are not being maintained.
+func (h holding) ready(v SubBlock) (n int) {
+	for name, count := range v.Share.EachHost {
+		host, status := v.SubBlock.Host(name), h.hostStatus(v.SubBlock, v.Share, name, count)
+		next := UpcomingOn(v.SubBlock, host, timeline.Forever)
+		if v.SubBlock.Allocatable(host) && (next == nil || !next.Ongoing) && !h.s.UseOf(name, h.tenants).Borrowed {
+			n += max(0, status.assured-status.used)
+		}
 	}
 	return n
 }

@@ -3,7 +3,6 @@ package view
 import (
 	"slices"
 
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -22,10 +21,10 @@ func Of(s *zone.State, r *model.Reservation) Reservation {
 	if v.Booking.Stage != model.Started {
 		return v
 	}
-	subBlocks := make([]SubBlock, 0, len(v.Booking.Plan))
+	subBlocks, h := make([]SubBlock, 0, len(v.Booking.Plan)), holdingOf(s, v.Booking)
 	for _, share := range v.Booking.NumberedShares() {
 		sb := s.SubBlock(v.Booking.Pool, share.SubBlock)
-		subBlocks = append(subBlocks, SubBlock{subBlockStatus(s, sb, share, r, v.Booking.Window.End), r, share, sb})
+		subBlocks = append(subBlocks, SubBlock{h.subBlockStatus(sb, share), r, share, sb})
 	}
 	for len(subBlocks) > 0 {
 		var block Block
@@ -72,7 +71,7 @@ func (v *SubBlock) ID() uint64 { return v.Reservation.SubBlockID(v.SubBlock) }
 
 // Status is what every level of a reservation shows. It is derived on each read.
 type Status struct {
-	// Count is the hosts that it has, and Assured those of them that work and that nothing keeps its holder from.
+	// Count is the hosts or slices that it has, and Assured those of them that work and that nothing keeps its holder from.
 	Count, Assured, InUse int
 	// UnassuredInUse counts the hosts in use that are not assured.
 	UnassuredInUse int
@@ -105,70 +104,10 @@ func (status *Status) add(child *Status) {
 	status.Maintenance.Next = sooner(status.Maintenance.Next, child.Maintenance.Next)
 }
 
-func subBlockStatus(s *zone.State, sb *model.SubBlock, share *model.Share, r *model.Reservation, end timeline.Time) Status {
-	status := Status{Count: len(share.Hosts), Assured: len(share.Hosts), InUse: s.InUseIn(r, sb.Name)}
-	if len(share.Busy) > 0 || sb.Impaired() || s.AnyWork() {
-		status.countHosts(s, sb, share, r)
-	}
-	if len(sb.Maintenance) > 0 || sb.Impaired() {
-		status.Maintenance = maintenanceOf(s, sb, share, end)
-	}
-	status.Health = HealthCounts{Healthy: status.Assured, Degraded: status.Count - status.Assured}
-	status.Failed = status.Health.Degraded > status.Withheld || sb.Interconnect.Fault != nil || len(share.Hosts) < share.Count
-	status.Degraded = status.Failed || status.Withheld > 0
-	return status
-}
-
-// countHosts looks at each host, where the indexes alone do not tell.
-func (status *Status) countHosts(s *zone.State, sb *model.SubBlock, share *model.Share, r *model.Reservation) {
-	status.Assured, status.InUse = 0, 0
-	tenants := model.Tenants{Reservation: r.Key(), Projects: r.Projects()}
-	for _, name := range share.Hosts {
-		h := hostStatusOf(s, sb, share, name, tenants, r.Full.GPUs)
-		status.Assured += btoi(h.assured)
-		status.InUse += btoi(h.used)
-		status.UnassuredInUse += btoi(h.used && !h.assured)
-		status.Withheld += btoi(h.withheld)
-		status.SpareGPUs += h.spareGPUs
-	}
-}
-
-// hostStatus is what one host is to the running booking that has it.
-type hostStatus struct {
-	assured, used, withheld bool
-	spareGPUs               int
-}
-
-func hostStatusOf(s *zone.State, sb *model.SubBlock, share *model.Share, host string, tenants model.Tenants, gpus int) (h hostStatus) {
-	work, works := s.UseOf(host, tenants), sb.Host(host).Fault == nil
-	h.withheld, h.assured = works && work.Withheld(), works && !work.Withheld()
-	whole := s.InstanceOn(host) != nil || slices.Contains(share.Busy, host)
-	h.used = whole || work.Own && !work.Foreign
-	if h.assured && h.used && !whole {
-		h.spareGPUs = max(0, gpus-work.GPUs)
-	}
-	return h
-}
-
 // HasJobs reports whether a scheduler runs anyone's work on a host. The booking that has the host may be nil.
 func HasJobs(s *zone.State, holder *model.Booking, sb *model.SubBlock, host string) bool {
 	seen := s.WorkOn(host)
 	return holder.HasJobs(sb, host) || seen != nil && len(seen.Work) > 0
-}
-
-func maintenanceOf(s *zone.State, sb *model.SubBlock, share *model.Share, end timeline.Time) (m MaintenanceSummary) {
-	m.Next = upcoming(sb, &sb.Interconnect, func(w *model.MaintenanceTask) bool { return w.Interconnect }, end)
-	m.Interconnects.count(m.Next)
-	for _, name := range share.Hosts {
-		if next := UpcomingOn(sb, sb.Host(name), end); next != nil {
-			m.Next = sooner(m.Next, next)
-			m.Hosts.count(next)
-			if s.InstanceOn(name) != nil {
-				m.Instances.count(next)
-			}
-		}
-	}
-	return m
 }
 
 // HealthCounts counts the healthy and degraded children of something.

@@ -114,9 +114,9 @@ func syncAlertEvents(s *zone.State, changes []record.Change) (events []Event) {
 		old, _ := c.Old.(*model.Sync)
 		old = cmp.Or(old, &model.Sync{})
 		if sync.Silent && !old.Silent || sync.Failure != "" && old.Failure == "" {
-			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: Unenforced}
+			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: zone.Unenforced}
 			event.Name = sync.Scheduler + " sync"
-			event.Reason, _ = syncTrouble(sync)
+			event.Reason, _ = zone.SyncTrouble(sync)
 			events = append(events, event)
 		}
 	}

@@ -20,6 +20,22 @@ CREATE TABLE user_levels (
     PRIMARY KEY (account, name, at)
 );
 
+-- An account of slices counts those, and so many of them make a host.
+ALTER TABLE accounts ADD COLUMN slice_type TEXT NOT NULL DEFAULT '';
+ALTER TABLE accounts ADD COLUMN per_host INTEGER NOT NULL DEFAULT 0;
+
+-- What each borrower has of an account's hosts. A spot instance has no user's name, and a user may stand for no project.
+CREATE TABLE loan_levels (
+    account  BIGINT NOT NULL,
+    host     TEXT NOT NULL,
+    project  TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    refunded INTEGER NOT NULL,
+    at       BIGINT NOT NULL,
+    gpus     INTEGER NOT NULL,
+    PRIMARY KEY (account, host, project, name, refunded, at)
+);
+
 -- What keeps an address from being mailed by two replicas at once, or too often. Times are on the real clock.
 CREATE TABLE mailboxes (
     queue      TEXT PRIMARY KEY,
