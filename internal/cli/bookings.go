@@ -9,12 +9,23 @@ import (
 )
 
 func (a *app) bookingsCommand() *command {
-	return group("bookings", "See, extend, shrink and end what holds capacity",
+	return group("bookings", "See, extend, shrink, end and lend what holds capacity",
 		a.bookingsList(),
 		a.bookingsExtend("bookings"),
 		a.bookingsShrink(),
 		a.bookingsEnd("bookings"),
+		a.bookingsLend(),
+		a.bookingsKeep(),
 	)
+}
+
+const bookingTable = "table(project, name, kind, zone, machineType, count, short, stage, " +
+	"startTime, endTime, plan[].subBlock.list():label=SUB_BLOCKS, delivery, deliveryCause:label=CAUSE)"
+
+var bookingColumns = []column[berthv1.Booking]{
+	{"loosened.yesno(yes, '')", func(b berthv1.Booking) bool { return b.Loosened }},
+	{"lendNotice, lentGpus", func(b berthv1.Booking) bool { return b.LendNotice != "" }},
+	{"releaseTime", func(b berthv1.Booking) bool { return b.ReleaseTime != "" }},
 }
 
 func (a *app) bookingsList() *command {
@@ -30,11 +41,10 @@ func (a *app) bookingsList() *command {
 		if err != nil {
 			return err
 		}
-		return a.printList(slices.DeleteFunc(bookings, func(b berthv1.Booking) bool { return atRisk && b.Short == 0 }))
+		bookings = slices.DeleteFunc(bookings, func(b berthv1.Booking) bool { return atRisk && b.Short == 0 })
+		return printWithColumns(a, bookings, bookingTable, bookingColumns...)
 	}
-	const usual = "table(project, name, kind, zone, machineType, count, short, stage, " +
-		"startTime, endTime, plan[].subBlock.list():label=SUB_BLOCKS, delivery, deliveryCause:label=CAUSE)"
-	cmd := a.command(about, run).narrows().lists(usual)
+	cmd := a.command(about, run).narrows().lists(bookingTable)
 	cmd.Flags().BoolVar(&atRisk, "at-risk", false, "list only those that failures have left short, or may")
 	return cmd
 }
@@ -87,12 +97,12 @@ func (a *app) bookingsShrink() *command {
 		if err := a.do(http.MethodPost, path, shrinking, &effect); err != nil {
 			return err
 		}
-		a.notef("Shrunk %s to %s.", effect.Booking.Name, plural(effect.Booking.Count, "host"))
+		a.notef("Shrunk %s to %s.", effect.Booking.Name, plural(effect.Booking.Count, unitOf(effect.Booking)))
 		a.noteEffect(&effect)
 		return a.printIfAsked(effect)
 	}
 	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
-	cmd.Flags().IntVar(&shrinking.Count, "count", 0, "how many hosts to keep")
+	cmd.Flags().IntVar(&shrinking.Count, "count", 0, "how many hosts or slices to keep")
 	return cmd.requires("count")
 }
 
@@ -120,4 +130,11 @@ func (a *app) bookingsEnd(parent string) *command {
 		return nil
 	}
 	return a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
+}
+
+func unitOf(b berthv1.Booking) string {
+	if b.SlicesPerHost > 0 {
+		return "slice"
+	}
+	return "host"
 }

@@ -17,7 +17,7 @@ func (a *app) capacityCommand() *command {
 	var weeks int
 	about := help{
 		Use:     "capacity",
-		Short:   "Draw each pool's free hosts over the coming weeks",
+		Short:   "Draw each pool's free hosts and slices over the coming weeks",
 		Example: "capacity --zone=us-central1-a --weeks=6",
 	}
 	run := func([]string) error {
@@ -32,9 +32,18 @@ func (a *app) capacityCommand() *command {
 		if a.output.Format != "" || len(list.Items) == 0 {
 			return a.printList(list.Items)
 		}
-		drawings := make([]string, len(list.Items))
-		for i, o := range list.Items {
-			drawings[i] = drawOutlook(o)
+		var drawings []string
+		for _, o := range list.Items {
+			if cmp.Or(query.MachineType, o.MachineType) == o.MachineType {
+				drawings = append(drawings, drawOutlook(o, "hosts"))
+			}
+			// Unless a type is asked for, the smallest slice stands for them all.
+			for i, s := range o.Slices {
+				if s.MachineType == query.MachineType || query.MachineType == "" && i == 0 {
+					o.MachineType, o.Hosts, o.Free = s.MachineType, s.Total, s.Free
+					drawings = append(drawings, drawOutlook(o, "slices"))
+				}
+			}
 		}
 		return a.printLine(strings.Join(drawings, "\n\n"))
 	}
@@ -45,12 +54,12 @@ func (a *app) capacityCommand() *command {
 	return cmd
 }
 
-// drawOutlook gives a line to each week: the free hosts of each day, and a bar of the fewest.
-func drawOutlook(o berthv1.Outlook) string {
+// drawOutlook gives a line to each week: what is free on each day, and a bar of the fewest.
+func drawOutlook(o berthv1.Outlook, units string) string {
 	const barWidth = 24
 	first, _ := time.Parse(time.DateOnly, o.FirstDay) // the server wrote it
 	width := max(3, len(fmt.Sprint(o.Hosts))) + 2
-	text := fmt.Sprintf("%s  %s  free hosts of %d, by day in UTC\n%-10s", o.Zone, o.MachineType, o.Hosts, "FROM")
+	text := fmt.Sprintf("%s  %s  free %s of %d, by day in UTC\n%-10s", o.Zone, o.MachineType, units, o.Hosts, "FROM")
 	for day := range 7 {
 		text += fmt.Sprintf("%*s", width, strings.ToUpper(first.AddDate(0, 0, day).Format("Mon")))
 	}
@@ -98,7 +107,7 @@ func (a *app) capacityFind() *command {
 	f := cmd.Flags()
 	f.Lookup("limit").Usage = "how many windows to find (default 3)"
 	f.StringVar(&query.MachineType, "machine-type", "", "the machine type")
-	f.IntVar(&query.Count, "count", 0, "how many hosts")
+	f.IntVar(&query.Count, "count", 0, "how many hosts or slices")
 	f.StringVar(&query.Duration, "duration", "", "for how long, such as 12h or 7d")
 	f.BoolVar(&query.Dense, "dense", false, "in the fewest sub-blocks and blocks that the count could take")
 	f.StringVar(&query.NotBefore, "not-before", "", "the earliest start: "+timeHelp)

@@ -26,18 +26,37 @@ func (a *app) poolsList() *command {
 		if err := a.do(http.MethodGet, operator("pools"), berthv1.InZone{Zone: a.zoneFlag}, &list); err != nil {
 			return err
 		}
-		return printWithColumns(a, list.Items, poolTable, poolColumns...)
+		if err := printWithColumns(a, list.Items, poolTable, poolColumns...); err != nil {
+			return err
+		}
+		for _, pool := range list.Items {
+			a.adviseSpares(pool)
+		}
+		return nil
 	}
 	return a.command(help{Use: "list", Short: "List pools", Example: "pools list"}, run).narrows().lists(poolTable)
 }
 
+func (a *app) adviseSpares(p berthv1.Pool) {
+	if p.Advice != nil && p.Advice.SparesPerPool > 0 {
+		const advice = "%s %s: %d days of failures call for --spares-per-pool=%d or, with DENSE bookings, --heal-within=block --spares-per-block=%d."
+		a.notef(advice, p.Zone, p.MachineType, p.Advice.HistoryDays, p.Advice.SparesPerPool, p.Advice.SparesPerBlock)
+	}
+}
+
 var poolColumns = []column[berthv1.Pool]{
 	{"settings.pricePerGpuHour:label=PRICE", func(p berthv1.Pool) bool { return p.Settings.PricePerGPUHour != nil }},
+	{"settings.sparesPerBlock:label=BLOCK_SPARES, settings.healWithin", func(p berthv1.Pool) bool {
+		return *cmp.Or(p.Settings.SparesPerBlock, new(0)) > 0 || p.Settings.HealWithin == berthv1.WithinBlock
+	}},
+	{"settings.releaseIdle", func(p berthv1.Pool) bool { return cmp.Or(p.Settings.ReleaseIdle, berthv1.Off) != berthv1.Off }},
+	{"sliceTypes.list():label=SLICES", func(p berthv1.Pool) bool { return len(p.SliceTypes) > 0 }},
 }
 
 func (a *app) poolsUpdate() *command {
 	var s berthv1.PoolSettings
-	var perSubBlock, perPool, failureCap int
+	var perSubBlock, perBlock, perPool, failureCap int
+	var slices bool
 	var price float64
 	about := help{
 		Use:     "update MACHINE_TYPE",
@@ -47,15 +66,19 @@ func (a *app) poolsUpdate() *command {
 	run := func(args []string) error {
 		s.SparesPerSubBlock = ifChanged(a, "spares-per-sub-block", &perSubBlock)
 		s.SparesPerPool = ifChanged(a, "spares-per-pool", &perPool)
+		s.SparesPerBlock = ifChanged(a, "spares-per-block", &perBlock)
+		s.Slices, s.HealWithin = ifChanged(a, "slices", &slices), strings.ToLower(s.HealWithin)
 		s.FailureCapPercent = ifChanged(a, "failure-cap", &failureCap)
 		if s.PricePerGPUHour = ifChanged(a, "price-per-gpu-hour", &price); math.IsNaN(price) || math.IsInf(price, 0) {
 			return usagef("--price-per-gpu-hour: write a number such as 2.5")
 		}
 		durations := []string{"turnaround", "lead-time", "settle-time", "end-notice", "idle-notice"}
-		if strings.EqualFold(s.ClearAfter, berthv1.Off) {
-			s.ClearAfter = berthv1.Off
-		} else {
-			durations = append(durations, "clear-after")
+		for flag, value := range map[string]*string{"clear-after": &s.ClearAfter, "release-idle": &s.ReleaseIdle} {
+			if strings.EqualFold(*value, berthv1.Off) {
+				*value = berthv1.Off
+			} else {
+				durations = append(durations, flag)
+			}
 		}
 		path, err := a.inZone("pools", args[0])
 		if err := cmp.Or(err, a.readDurations(durations...)); err != nil {
@@ -75,6 +98,10 @@ func (a *app) poolsUpdate() *command {
 	f.StringVar(&s.Turnaround, "turnaround", "", "how long hosts rest after each booking granted from now on")
 	f.StringVar(&s.LeadTime, "lead-time", "", "how long before its start a booking's hosts get names")
 	f.IntVar(&perSubBlock, "spares-per-sub-block", 0, "hosts in each sub-block kept from sale, for healing")
+	f.IntVar(&perBlock, "spares-per-block", 0, "hosts anywhere in each block kept from sale, for healing")
+	f.StringVar(&s.HealWithin, "heal-within", "", "how far a DENSE booking goes for a host in place of a failed one: rack or block")
+	f.BoolVar(&slices, "slices", false, "let tenants book 1, 2 or 4 GPUs of a host, and so share one")
+	f.StringVar(&s.ReleaseIdle, "release-idle", "", "how long a reservation with an end may be unused before it is warned and then ended, or off")
 	f.IntVar(&perPool, "spares-per-pool", 0, "hosts anywhere in the pool kept from sale, for healing")
 	f.StringVar(&s.SettleTime, "settle-time", "", "how long a feed's report must stand before it counts")
 	f.StringVar(&s.EndNotice, "end-notice", "", "how long before a reservation's end webhooks, and its jobs and pods, are told")

@@ -25,6 +25,7 @@ func (a *app) projectsCommand() *command {
 		a.projectsCreate(),
 		a.plainList("projects", "List the projects in which you hold a role", projectTable),
 		a.setQuota().completes("projectId", projectNames),
+		a.projectsLend(),
 		a.projectsDescribe(),
 		a.projectsDelete(),
 		a.contactsCommand(), a.calendarFeedCommand(),

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -24,11 +25,35 @@ type mark struct {
 var marks = []mark{
 	{"X", "failed", 31, func(h berthv1.Host) bool { return h.Health != "HEALTHY" }},
 	{"M", "in maintenance", 33, func(h berthv1.Host) bool { return h.Maintenance == "ONGOING" }},
-	{"#", "in use", 32, func(h berthv1.Host) bool { return h.Instance != "" || h.Busy }},
+	{slicedSign, "GPUs booked as slices", 32, func(h berthv1.Host) bool { return len(h.Slices) > 0 }},
+	{borrowedSign, "borrowed", 34, func(h berthv1.Host) bool { return h.Borrowed && h.Instance == "" }},
+	{"#", "in use", 32, isInUse},
 	{"o", "reserved and idle", 36, func(h berthv1.Host) bool { return h.Reservation != "" }},
 	{"~", "resting", 35, func(h berthv1.Host) bool { return h.Turnaround }},
 	{"-", "drained or retired", 2, func(h berthv1.Host) bool { return h.ServiceState != "" }},
 	{".", "free", 2, func(berthv1.Host) bool { return true }},
+}
+
+// The legend has these signs only if the drawing does. A sliced host is drawn as a digit.
+const slicedSign, borrowedSign = "1-9", "b"
+
+func isInUse(h berthv1.Host) bool { return h.Instance != "" || h.Busy }
+
+func slicedGPUs(hosts ...berthv1.Host) (gpus int) {
+	for _, h := range hosts {
+		for _, s := range h.Slices {
+			gpus += s.GPUs
+		}
+	}
+	return gpus
+}
+
+func drawHost(h berthv1.Host, paint func(int, string) string) string {
+	m := marks[slices.IndexFunc(marks, func(m mark) bool { return m.is(h) })]
+	if m.sign == slicedSign {
+		m.sign = strconv.Itoa(min(9, slicedGPUs(h)))
+	}
+	return paint(m.colour, m.sign)
 }
 
 func (a *app) topCommand() *command {
@@ -92,8 +117,7 @@ func drawHosts(hosts []berthv1.Host, withHolders bool, paint func(int, string) s
 				for line := range slices.Chunk(rack, perLine) {
 					fmt.Fprintf(&out, "    %-*s  ", nameWidth, name)
 					for _, h := range line {
-						m := marks[slices.IndexFunc(marks, func(m mark) bool { return m.is(h) })]
-						out.WriteString(paint(m.colour, m.sign))
+						out.WriteString(drawHost(h, paint))
 					}
 					out.WriteString(strings.TrimRight(strings.Repeat(" ", rackWidth-len(line)+2)+note, " ") + "\n")
 					name, note = "", ""
@@ -102,7 +126,9 @@ func drawHosts(hosts []berthv1.Host, withHolders bool, paint func(int, string) s
 		}
 	}
 	for _, m := range marks {
-		fmt.Fprintf(&out, "%s %s   ", paint(m.colour, m.sign), m.meaning)
+		if m.sign != slicedSign && m.sign != borrowedSign || slices.ContainsFunc(hosts, m.is) {
+			fmt.Fprintf(&out, "%s %s   ", paint(m.colour, m.sign), m.meaning)
+		}
 	}
 	return strings.TrimRight(out.String(), " ") + "\n"
 }
@@ -116,9 +142,13 @@ func summarize(hosts []berthv1.Host, withHolders bool) string {
 		}
 		return n
 	}
-	parts := []string{fmt.Sprintf("%d/%d in use", count(marks[2].is), len(hosts))}
+	parts := []string{fmt.Sprintf("%d/%d in use", count(isInUse), len(hosts))}
+	if gpus := slicedGPUs(hosts...); gpus > 0 {
+		parts = append(parts, plural(gpus, "GPU")+" in slices")
+	}
 	for _, m := range []mark{
 		marks[0], marks[1],
+		{meaning: "borrowed", is: func(h berthv1.Host) bool { return h.Borrowed }},
 		{meaning: "due for maintenance", is: func(h berthv1.Host) bool { return h.Maintenance == "PENDING" }},
 		{meaning: "with the interconnect DOWN", is: func(h berthv1.Host) bool { return h.Interconnect != "HEALTHY" }},
 	} {
@@ -127,9 +157,17 @@ func summarize(hosts []berthv1.Host, withHolders bool) string {
 		}
 	}
 	var holders []string
-	for _, h := range hosts {
-		if holder := h.Project + "/" + cmp.Or(h.Reservation, h.Instance); withHolders && h.Project != "" && !slices.Contains(holders, holder) {
+	note := func(project, name string) {
+		if holder := project + "/" + name; withHolders && project != "" && !slices.Contains(holders, holder) {
 			holders = append(holders, holder)
+		}
+	}
+	for _, h := range hosts {
+		if len(h.Slices) == 0 {
+			note(h.Project, cmp.Or(h.Reservation, h.Instance))
+		}
+		for _, s := range h.Slices {
+			note(s.Project, s.Name)
 		}
 	}
 	if len(holders) > 3 {

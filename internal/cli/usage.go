@@ -18,7 +18,7 @@ func (a *app) usageCommand() *command {
 	var by []string
 	about := help{
 		Use:     "usage",
-		Short:   "Add up reserved, delivered, used and idle hours, and their cost",
+		Short:   "Add up reserved, delivered, used, idle and lent hours, and their cost",
 		Example: "usage --from=2027-01-01 --to=2027-02-01 --format=csv\nusage --from=-7d --by=project,user",
 	}
 	run := func([]string) error {
@@ -46,8 +46,7 @@ func (a *app) usageCommand() *command {
 		if err != nil {
 			return err
 		}
-		cost := column[berthv1.Usage]{"cost", func(row berthv1.Usage) bool { return row.Cost > 0 }}
-		return printWithColumns(a, rows, "table("+strings.Join(columns, ", ")+")", cost)
+		return printWithColumns(a, rows, "table("+strings.Join(columns, ", ")+")", usageColumns...)
 	}
 	cmd := a.command(about, run).narrows().lists("table(" + hours + ")")
 	cmd.Flags().StringVar(&query.From, "from", "", "the start: "+timeHelp)
@@ -55,6 +54,12 @@ func (a *app) usageCommand() *command {
 	cmd.Flags().StringSliceVar(&by, "by", []string{"project", "reservation", "day"},
 		"what to break it down by: project, reservation, day, and host or user")
 	return cmd.requires("from")
+}
+
+var usageColumns = []column[berthv1.Usage]{
+	{"lentGpuHours", func(row berthv1.Usage) bool { return row.LentGPUHours > 0 }},
+	{"borrowedGpuHours", func(row berthv1.Usage) bool { return row.BorrowedGPUHours > 0 }},
+	{"cost", func(row berthv1.Usage) bool { return row.Cost > 0 }},
 }
 
 func (a *app) budgetCommand() *command {

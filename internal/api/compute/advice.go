@@ -71,7 +71,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 				if out.Location == "" || cmp.Or(cmp.Compare(w.Start, best.Start), cmp.Compare(best.End, w.End)) < 0 {
 					out.Location, best = "zones/"+name, w
 				}
-			case slices.Contains(tx.Pools(), model.PoolFor(search.MachineType)):
+			case slices.Contains(tx.Pools(), model.PoolFor(search.MachineType)) || tx.SliceFor(search.MachineType).IsSet():
 				other.Status, other.Details = "NO_CAPACITY", "It has no room for a start in the given range."
 			default:
 				other.Status, other.Details = "NOT_SUPPORTED", "It has no hosts of this machine type."

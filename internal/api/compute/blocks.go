@@ -49,8 +49,8 @@ func getBlock(c *call) (*gce.ReservationBlocksGetResponse, error) {
 	out := c.block(found.Block)
 	if c.query.Get("view") == "FULL" {
 		for _, v := range found.Block.SubBlocks {
-			for _, host := range v.Share.Hosts {
-				if in := c.State.InstanceOn(host); in != nil {
+			for host := range v.Share.EachHost {
+				for _, in := range c.State.ConsumersOn(found.Reservation, host) {
 					out.PhysicalTopology.Instances = append(out.PhysicalTopology.Instances, gce.ReservationBlockPhysicalTopologyInstance{
 						InstanceId: id(in.ID), ProjectId: id(c.World.Global.Project(in.Project).Number),
 						PhysicalHostTopology: &gce.ReservationBlockPhysicalTopologyInstancePhysicalHostTopology{

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
@@ -139,15 +140,23 @@ func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
 
 func booking(z *zone.State, b *model.Booking) berthv1.Booking {
 	delivery := z.DeliveryOf(b)
-	return berthv1.Booking{
+	out := berthv1.Booking{
 		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),
-		MachineType: b.Pool.MachineType(), Count: b.Count(),
+		MachineType: b.MachineType(), Count: b.Count(),
 		Stage: string(b.Stage), Dense: b.Shape.Blocks > 0, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
 		Plan: convert(b.Plan, share), Short: z.Shortfall(b),
 		Delivery: delivery.State, DeliveryCause: delivery.Cause,
+		SlicesPerHost: b.Slice.PerHost, Loosened: b.Loosened,
 	}
+	if r := z.ReservationOf(b); r != nil {
+		out.LendNotice, out.ReleaseTime = lendNotice(r), gce.UTC(z.ReleaseTime(r).WholeSecond())
+		for _, borrower := range z.Borrowers(r) {
+			out.LentGPUs += borrower.GPUs
+		}
+	}
+	return out
 }
 
 func share(s model.Share) berthv1.Share {
-	return berthv1.Share{SubBlock: s.SubBlock, Count: s.Count, Hosts: hostlist.Compress(s.Hosts)}
+	return berthv1.Share{SubBlock: s.SubBlock, Count: s.Count, Hosts: hostlist.Compress(slices.Compact(slices.Clone(s.Hosts)))}
 }

@@ -14,8 +14,9 @@ func showBudget(c *call, in *berthv1.BudgetQuery) (berthv1.List[berthv1.Budget],
 		return berthv1.List[berthv1.Budget]{}, err
 	}
 	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Budget) {
+		asOfNow := c.Scratch(z) // what is lent is refunded as time passes
 		for t := c.Now; len(all) < months && (z.HasHosts() || in.Zone != ""); t = t.Month().End {
-			b := z.BudgetIn(c.Project.ID, t, *cmp.Or(monthly, new(0)), c.World.Global.Catalog)
+			b := asOfNow.BudgetIn(c.Project.ID, t, *cmp.Or(monthly, new(0)), c.World.Global.Catalog)
 			row := berthv1.Budget{Project: b.Project, Zone: z.Name, Month: t.Std().Format("2006-01"), ChargedGPUHours: hours(b.Charged)}
 			if monthly != nil {
 				row.BudgetGPUHours, row.LeftGPUHours, row.Low = monthly, new(hours(b.Left())), b.Low()

@@ -63,19 +63,30 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (berthv1.List[berthv1.Outloo
 	if err := problem.CheckRange("days", days, 1, 732); err != nil {
 		return berthv1.List[berthv1.Outlook]{}, err
 	}
+	windows := make([]timeline.Window, days)
+	for i := range windows {
+		day := today.Add(time.Duration(i) * timeline.Day)
+		windows[i] = timeline.Window{Start: max(day, c.Now), End: day.Add(timeline.Day)}
+	}
 	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Outlook) {
+		tx := c.Scratch(z)
+		wanted := cmp.Or(tx.SliceFor(in.MachineType).Pool, model.PoolFor(in.MachineType))
 		for _, pool := range z.Pools() {
-			if in.MachineType != "" && model.PoolFor(in.MachineType) != pool {
-				continue
+			if cmp.Or(wanted, pool) == pool {
+				all = append(all, outlook(tx, pool, windows))
 			}
-			o := berthv1.Outlook{Zone: z.Name, MachineType: pool.MachineType(), FirstDay: today.Std().Format(time.DateOnly)}
-			o.Hosts, _ = z.PoolSize(pool)
-			o.PricePerGPUHour = z.Settings(pool).Prices.Current()
-			for day := today; len(o.Free) < days; day = day.Add(timeline.Day) {
-				o.Free = append(o.Free, z.ForSale(pool, timeline.Window{Start: max(day, c.Now), End: day.Add(timeline.Day)}))
-			}
-			all = append(all, o)
 		}
 		return all
 	})
+}
+
+func outlook(tx *zone.Tx, pool model.PoolID, days []timeline.Window) berthv1.Outlook {
+	o := berthv1.Outlook{Zone: tx.Name, MachineType: pool.MachineType(), FirstDay: days[0].Start.Std().Format(time.DateOnly)}
+	o.Hosts, _ = tx.PoolSize(pool)
+	o.PricePerGPUHour = tx.Settings(pool).Prices.Current()
+	o.Free = convert(days, func(day timeline.Window) int { return tx.ForSale(pool, day) })
+	o.Slices = convert(tx.SlicesOf(pool), func(s model.Slice) berthv1.SliceOutlook {
+		return berthv1.SliceOutlook{MachineType: s.MachineType, GPUs: s.GPUs, Total: o.Hosts * s.PerHost, Free: tx.SlicesForSale(s, days...)}
+	})
+	return o
 }

@@ -1,9 +1,7 @@
 package operator
 
 import (
-	"cmp"
 	"strconv"
-	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
@@ -37,14 +35,21 @@ func listHosts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Host], error) 
 // listReservedHosts shows nothing that the reservation's blocks and sub-blocks would not.
 func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], error) {
 	found, err := view.Find(c.State, c.Target)
-	hosts := []berthv1.Host{}
+	if err != nil {
+		return berthv1.List[berthv1.Host]{}, err
+	}
+	hosts, tenants := []berthv1.Host{}, c.State.TenantsOf(found.View.Booking)
 	for _, block := range found.View.Blocks {
 		for _, v := range block.SubBlocks {
-			for _, name := range v.Share.Hosts {
+			for name, count := range v.Share.EachHost {
 				h := host(c.State, v.SubBlock, v.SubBlock.Host(name), found.View.Booking)
 				h.Name, h.Block, h.SubBlock = c.World.Global.TopologyID(c.Project.Organization, c.Zone, "host", name), block.Name(), v.Name()
-				if in := c.State.InstanceOn(name); in != nil {
-					h.Instance = strconv.FormatUint(in.ID, 10)
+				h.Instance = ""
+				if instances := c.State.ConsumersOn(found.Reservation, name); len(instances) > 0 {
+					h.Instance = strconv.FormatUint(instances[0].ID, 10)
+				}
+				if b := found.View.Booking; b.Slice.IsSet() {
+					h.Busy, h.Slices = c.State.UseOf(name, tenants).Own, []berthv1.HostSlices{hostSlices(b, count)}
 				}
 				if view.UpcomingOn(v.SubBlock, v.SubBlock.Host(name), found.View.Booking.Window.End) == nil {
 					h.Maintenance = ""
@@ -53,7 +58,7 @@ func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], e
 			}
 		}
 	}
-	return berthv1.List[berthv1.Host]{Items: hosts}, err
+	return berthv1.List[berthv1.Host]{Items: hosts}, nil
 }
 
 func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error) {
@@ -76,16 +81,25 @@ func host(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Bookin
 	if next := view.UpcomingOn(sb, h, timeline.Forever); next != nil {
 		out.Maintenance = progressOf(next.Ongoing)
 	}
-	if in := z.InstanceOn(h.Name); in != nil {
+	if in := z.InstanceOn(h.Name); in != nil && in.Lender == "" {
 		out.Project, out.Instance = in.Project, in.Name
 	}
 	if holder != nil {
 		out.Turnaround = holder.Holder.Kind == model.TurnaroundHolder
 		if holder.Holder.Kind == model.ReservationHolder {
-			out.Project, out.Reservation = holder.Holder.Project, holder.Holder.Name
+			out.Project, out.Reservation, out.Borrowed = holder.Holder.Project, holder.Holder.Name, z.IsBorrowed(holder, h.Name)
+		}
+		for _, b := range z.RunningOn(holder) {
+			if holder.IsCarrier() {
+				out.Slices = append(out.Slices, hostSlices(b, b.SlicesOn(holder.Holder.Name)))
+			}
 		}
 	}
 	return out
+}
+
+func hostSlices(b *model.Booking, count int) berthv1.HostSlices {
+	return berthv1.HostSlices{Project: b.Holder.Project, Name: b.Holder.Name, MachineType: b.MachineType(), Count: count, GPUs: count * b.Slice.GPUs}
 }
 
 func healthOf(h model.Health) string {
@@ -93,77 +107,6 @@ func healthOf(h model.Health) string {
 		return "DEGRADED"
 	}
 	return "HEALTHY"
-}
-
-func listPools(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Pool], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Pool {
-		return convert(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(z, name, c.Now) })
-	})
-}
-
-func pool(z *zone.State, name model.PoolID, now timeline.Time) berthv1.Pool {
-	s := z.Settings(name)
-	hosts, failed := z.PoolSize(name)
-	return berthv1.Pool{
-		Zone: z.Name, MachineType: name.MachineType(), Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
-		Settings: berthv1.PoolSettings{
-			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime),
-			SettleTime: timeline.FormatDuration(s.SettleTime),
-			EndNotice:  timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
-			ClearAfter: clearAfter(s), PricePerGPUHour: price(s),
-			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
-		},
-	}
-}
-
-func clearAfter(s model.PoolSettings) string {
-	if s.ClearAfter == nil {
-		return berthv1.Off
-	}
-	return timeline.FormatDuration(*s.ClearAfter)
-}
-
-func price(s model.PoolSettings) *float64 {
-	if s.Prices.Current() == 0 {
-		return nil
-	}
-	return new(s.Prices.Current())
-}
-
-func readClearAfter(s *model.PoolSettings, text string) error {
-	switch text {
-	case "":
-		return nil
-	case berthv1.Off:
-		s.ClearAfter = nil
-		return nil
-	}
-	s.ClearAfter = new(time.Duration)
-	return readDuration(s.ClearAfter, "clearAfter", text)
-}
-
-func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-		s := tx.Settings(model.PoolID(c.r.PathValue("name")))
-		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
-		readInt(&s.Spares.PerPool, in.SparesPerPool)
-		readInt(&s.FailureCap, in.FailureCapPercent)
-		if in.PricePerGPUHour != nil {
-			s.Prices = s.Prices.With(*in.PricePerGPUHour, tx.Now)
-		}
-		if err := cmp.Or(
-			readDuration(&s.Turnaround, "turnaround", in.Turnaround), readDuration(&s.LeadTime, "leadTime", in.LeadTime),
-			readDuration(&s.SettleTime, "settleTime", in.SettleTime),
-			readDuration(&s.EndNotice, "endNotice", in.EndNotice), readDuration(&s.IdleNotice, "idleNotice", in.IdleNotice),
-			readClearAfter(&s, in.ClearAfter),
-		); err != nil {
-			return err
-		}
-		err := tx.Configure(s)
-		out = pool(tx.State, s.Pool, tx.Now)
-		return err
-	})
-	return out, err
 }
 
 // affinityTarget returns what an instance's reservation affinity names to land in one sub-block.

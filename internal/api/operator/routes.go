@@ -31,7 +31,7 @@ const (
 
 // Routes returns every method.
 func Routes() []Route {
-	return slices.Concat(zoneRoutes(), seriesRoutes(), workRoutes(), webhookRoutes(), noticeRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
+	return slices.Concat(zoneRoutes(), seriesRoutes(), workRoutes(), idleRoutes(), webhookRoutes(), noticeRoutes(), tenantRoutes(), systemRoutes(), sandboxRoutes())
 }
 
 func zoneRoutes() []Route {

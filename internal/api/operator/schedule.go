@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/base/hostlist"
@@ -41,7 +42,7 @@ func getSchedule(c *call, in *berthv1.ScheduleQuery) (berthv1.Schedule, error) {
 	}
 	for r := range z.Reservations("", "") {
 		if b := z.BookingOf(r); b.Stage != model.Planned || in.Planned {
-			machine := c.World.Global.Catalog.Type(b.Pool.MachineType())
+			machine := c.World.Global.Catalog.Type(b.MachineType())
 			out.Reservations = append(out.Reservations, assignment(r, b, machine, z.Settings(b.Pool)))
 		}
 	}
@@ -58,7 +59,8 @@ func assignment(r *model.Reservation, b *model.Booking, machine *catalog.Machine
 		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024),
 		Parts:   []berthv1.AssignmentPart{},
 		Version: r.EnforcedVersion(b), LeadTime: timeline.FormatDuration(pool.LeadTime),
-		EndNotice: timeline.FormatDuration(cmp.Or(pool.EndNotice, timeline.Day)),
+		EndNotice:     timeline.FormatDuration(cmp.Or(pool.EndNotice, timeline.Day)),
+		SlicesPerHost: b.Slice.PerHost, LendNotice: lendNotice(r),
 	}
 	if pool.ClearAfter != nil {
 		out.ClearAfter = timeline.FormatDuration(*pool.ClearAfter)
@@ -67,7 +69,10 @@ func assignment(r *model.Reservation, b *model.Booking, machine *catalog.Machine
 		if len(share.Hosts) == 0 {
 			continue
 		}
-		part := berthv1.AssignmentPart{Hosts: hostlist.Compress(share.Hosts)}
+		part := berthv1.AssignmentPart{Hosts: hostlist.Compress(slices.Compact(slices.Clone(share.Hosts)))}
+		if b.Slice.IsSet() {
+			part.Slices = maps.Collect(share.EachHost)
+		}
 		if out.Started {
 			part.Block, part.SubBlock = share.BlockName(r.Name), share.SubBlockName(r.Name)
 		}
@@ -109,12 +114,9 @@ func takeUse(c *call, in *berthv1.UseReport) (out berthv1.UseOutcome, err error)
 		}
 		busy[host] = false
 	}
-	// Most reports say nothing new, and those need not wait for the zone's lock.
-	if out.Changed, err = c.Scratch(c.State).ReportUse(busy); err == nil && out.Changed > 0 {
-		err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
-			out.Changed, err = tx.ReportUse(busy)
-			return err
-		})
-	}
+	_, err = c.changeIfNew(func(tx *zone.Tx) (err error) {
+		out.Changed, err = tx.ReportUse(busy)
+		return err
+	})
 	return out, err
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -98,7 +99,7 @@ func changedLimits(limits zone.Limits, in *berthv1.Limits) (zone.Limits, error) 
 	readInt(&limits.AutoApprove, in.AutoApproveHosts)
 	readLimit(&limits.MonthlyGPUHours, in.MonthlyGPUHours)
 	readLimit(&limits.ReviewAbove, in.ReviewAboveHosts)
-	err := readDuration(&limits.Longest, "longestBooking", in.LongestBooking)
+	err := cmp.Or(readDuration(&limits.Longest, "longestBooking", in.LongestBooking), readDurationOrOff(&limits.LendNotice, "lendNotice", in.LendNotice))
 	return limits, err
 }
 
@@ -119,6 +120,9 @@ func project(p *global.Project) berthv1.Project {
 			Hosts: p.Limits.Hosts, AutoApproveHosts: &p.Limits.AutoApprove,
 			MonthlyGPUHours: p.Limits.MonthlyGPUHours, ReviewAboveHosts: p.Limits.ReviewAbove,
 		},
+	}
+	if p.Limits.LendNotice != nil {
+		out.Limits.LendNotice = timeline.FormatDuration(*p.Limits.LendNotice)
 	}
 	if p.Limits.Longest > 0 {
 		out.Limits.LongestBooking = timeline.FormatDuration(p.Limits.Longest)

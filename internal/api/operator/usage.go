@@ -57,6 +57,7 @@ func usageRow(r *usage.Row) berthv1.Usage {
 		UsedHostHours: hours(r.Hosts.Used), IdleHostHours: hours(r.Hosts.Idle),
 		ReservedGPUHours: hours(r.GPUs.Reserved), DeliveredGPUHours: hours(r.GPUs.Delivered),
 		UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle), Cost: money(r.Cost),
+		LentGPUHours: hours(r.LentGPUs), BorrowedGPUHours: hours(r.BorrowedGPUs),
 	}
 	if r.Day != 0 {
 		out.Day = r.Day.Std().Format(time.DateOnly)

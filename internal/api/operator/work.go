@@ -95,12 +95,27 @@ func readWork(in *berthv1.WorkReport) (zone.WorkReport, error) {
 	for _, seen := range report.Hosts {
 		slices.SortFunc(seen.Work, func(a, b model.Work) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Run, b.Run)) })
 	}
-	return report, nil
+	report.Waiting, err = readDemands(in.Waiting)
+	return report, err
+}
+
+func readDemands(waiting []berthv1.Demand) (map[string]model.Demand, error) {
+	demands, total := map[string]model.Demand{}, 0
+	for i, d := range waiting {
+		named, err := expandHosts([]string{d.Named})
+		total += len(named)
+		if err := cmp.Or(err, problem.CheckRange("hosts", d.Hosts, 0, zone.MaxCount), problem.CheckRange("named", total, 0, maxWork)); err != nil {
+			return nil, problem.Within(fmt.Sprintf("waiting[%d]", i), err)
+		}
+		demands[d.Reservation] = model.Demand{Hosts: d.Hosts, Named: named}
+	}
+	return demands, nil
 }
 
 func readJob(in *berthv1.Work) (model.Work, []string, error) {
 	const longest = 512
 	work := model.Work{ID: in.ID, Run: in.Run, User: in.User, Projects: in.Projects, Reservation: in.Reservation, GPUs: in.GPUs}
+	work.Preemptible = in.Preemptible
 	for _, text := range append([]string{in.ID, in.Run, in.User, in.Reservation}, in.Projects...) {
 		if len(text) > longest || strings.ContainsFunc(text, unicode.IsControl) {
 			return work, nil, problem.Invalid("id", text, "Each of its names must be one line of at most %d bytes.", longest)

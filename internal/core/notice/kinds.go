@@ -5,6 +5,7 @@ package notice
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -24,6 +25,7 @@ const forTeams, forOperators = false, true
 // Kinds lists them all, the most urgent first. An event is of the first kind that matches it.
 var Kinds = []*Kind{
 	{"clearing", "Your work is about to be removed from hosts that another has booked", forTeams, is(view.WorkClearing), clearing},
+	{"releasing", "An idle reservation is about to be released, or has been", forTeams, isRelease, releasing},
 	{"degraded", "A running reservation has lost hardware", forTeams, is(view.ReservationDegraded), degraded},
 	{"ending", "A reservation ends soon", forTeams, is(view.ReservationEnding), ending},
 	{"granted", "A request is granted from the waitlist", forTeams, func(e view.Event) bool { return e.FromWaitlist }, granted},
@@ -37,6 +39,10 @@ var Kinds = []*Kind{
 
 func is(types ...string) func(view.Event) bool {
 	return func(e view.Event) bool { return slices.Contains(types, e.Type) }
+}
+
+func isRelease(e view.Event) bool {
+	return e.Type == view.ReservationReleasing || e.Type == view.ReservationEnded && e.Reason == zone.ReleasedNote
 }
 
 // KindOf returns the kind of notice that tells of an event, or nil if none does.

@@ -102,6 +102,16 @@ func idle(e view.Event) (string, []string) {
 	}
 }
 
+func releasing(e view.Event) (string, []string) {
+	if e.Type == view.ReservationEnded {
+		return "Released: " + reservation(e), []string{"Its " + hosts(e) + " stayed idle after a warning, and have gone to others."}
+	}
+	return "About to be released: " + reservation(e), []string{
+		fmt.Sprintf("Nothing runs on its %s. It is ended at %s unless you use it or keep it.", hosts(e), when(e.RemoveAt)),
+		"To keep it:", command(e, "bookings keep"),
+	}
+}
+
 func clearing(e view.Event) (string, []string) {
 	return fmt.Sprintf("About to be removed: job or pod %s in %s", e.Name, e.Project), []string{
 		fmt.Sprintf("It runs in %s on hosts that are booked for someone else.", e.Zone),
@@ -145,11 +155,11 @@ func reservation(e view.Event) string { return "reservation " + e.Name + " in " 
 func promise(e view.Event) string { return "You have " + hostsAndTime(e) + "." }
 
 func hosts(e view.Event) string {
-	noun := "hosts"
-	if e.Count == 1 {
-		noun = "host"
+	noun := e.Slice.Unit()
+	if e.Count != 1 {
+		noun += "s"
 	}
-	return fmt.Sprintf("%d %s %s in %s", e.Count, e.Pool.MachineType(), noun, e.Zone)
+	return fmt.Sprintf("%d %s %s in %s", e.Count, e.MachineType(), noun, e.Zone)
 }
 
 func hostsAndTime(e view.Event) string {

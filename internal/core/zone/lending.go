@@ -186,6 +186,12 @@ func (s *State) Borrowers(r *model.Reservation) (all []Borrower) {
 	return all
 }
 
+// IsBorrowed reports whether a borrower runs on one of a running booking's hosts.
+func (s *State) IsBorrowed(b *model.Booking, host string) bool {
+	in, tenants := s.InstanceOn(host), s.ownTenants(b)
+	return tenants.Lends && (in != nil && in.Lender != "" || s.UseOf(host, tenants).Borrowed)
+}
+
 // replaceDemands stores what a scheduler says waits for lent hosts, by the reservation's key.
 func (tx *Tx) replaceDemands(scheduler string, waiting map[string]model.Demand) {
 	wanted := func(key string) bool {
@@ -200,6 +206,7 @@ func (tx *Tx) replaceDemands(scheduler string, waiting map[string]model.Demand) 
 	for _, key := range slices.Sorted(maps.Keys(waiting)) {
 		demand := waiting[key]
 		demand.Reservation, demand.Scheduler = key, scheduler
+		demand.Named = model.FilterHosts(demand.Named, func(host string) bool { return tx.SubBlockOf(host) != nil })
 		if old := tx.demands.Get(scheduler + "/" + key); wanted(key) && (old == nil || !old.Equal(&demand)) {
 			tx.put(&demand)
 		}

@@ -86,11 +86,11 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 					gauges[degraded] = 1
 				}
 				for desc, value := range gauges {
-					gauge(desc, value, name, r.Project, r.Name, v.Booking.Pool.MachineType())
+					gauge(desc, value, name, r.Project, r.Name, v.Booking.MachineType())
 				}
 				if actual := z.DeliveryOf(v.Booking).State; actual != "" {
 					for _, state := range zone.DeliveryStates {
-						gauge(delivery, bit[state == actual], name, r.Project, r.Name, v.Booking.Pool.MachineType(), state)
+						gauge(delivery, bit[state == actual], name, r.Project, r.Name, v.Booking.MachineType(), state)
 					}
 				}
 			}

@@ -54,5 +54,8 @@ func (a *Access) Usage(ctx context.Context, q store.LedgerQuery, by []string) ([
 	if err := a.control.store.Ledger(ctx, q, report.Add); err != nil {
 		return nil, err
 	}
+	if err := a.control.store.Loans(ctx, q, report.AddLoan); err != nil {
+		return nil, err
+	}
 	return report.Rows(), nil
 }

@@ -47,7 +47,7 @@ func CheckURL(text string) error {
 // Payload returns the body that tells of an event.
 func Payload(n view.Event) string {
 	data := berthv1.EventData{
-		Project: n.Project, Zone: n.Zone, Name: n.Name, MachineType: n.Pool.MachineType(), Count: n.Count,
+		Project: n.Project, Zone: n.Zone, Name: n.Name, MachineType: n.MachineType(), Count: n.Count,
 		StartTime: gce.UTC(n.Window.Start), EndTime: gce.UTC(n.Window.End),
 		Short: n.Short, IdleSince: gce.UTC(n.IdleSince), Reason: n.Reason, Delivery: n.Delivery,
 		Series: n.Series, Extends: n.Extends, FromWaitlist: n.FromWaitlist,

@@ -34,6 +34,8 @@ type Limits struct {
 	MonthlyGPUHours *int `json:"monthlyGpuHours,omitempty"`
 	// ReviewAboveHosts is the most hosts that can be had with no operator, by any way. In an update, -1 removes it.
 	ReviewAboveHosts *int `json:"reviewAboveHosts,omitempty"`
+	// LendNotice is the notice with which the project's new reservations lend their idle hosts. In an update, off removes it.
+	LendNotice string `json:"lendNotice,omitempty"`
 }
 
 // NoLimit removes a limit.

@@ -31,7 +31,10 @@ type Usage struct {
 	DeliveredGPUHours  float64 `json:"deliveredGpuHours"`
 	UsedGPUHours       float64 `json:"usedGpuHours"`
 	IdleGPUHours       float64 `json:"idleGpuHours"`
-	// Cost is that of the delivered GPU-hours, each at the price that its pool had at the time.
+	// LentGPUHours is the part of the idle ones that borrowers had. BorrowedGPUHours is what the row's own work had of others' hosts.
+	LentGPUHours     float64 `json:"lentGpuHours"`
+	BorrowedGPUHours float64 `json:"borrowedGpuHours"`
+	// Cost is that of the GPU-hours delivered and not lent to others, each at the price that its pool had at the time.
 	Cost float64 `json:"cost,omitempty"`
 }
 

@@ -21,6 +21,15 @@ type Booking struct {
 	// Delivery is there for a reservation that has started, in a zone that has a sync. DeliveryCause says why it is not DELIVERED.
 	Delivery      string `json:"delivery,omitempty" enum:"DELIVERED OCCUPIED UNENFORCED"`
 	DeliveryCause string `json:"deliveryCause,omitempty"`
+	// SlicesPerHost is present for a booking of slices, and says how many make a host. Its counts are then of slices.
+	SlicesPerHost int `json:"slicesPerHost,omitempty"`
+	// Loosened is true while healing has a dense booking in more sub-blocks than it was promised.
+	Loosened bool `json:"loosened,omitempty"`
+	// LendNotice is present while its idle hosts are lent, and LentGPUs counts those that borrowers have now.
+	LendNotice string `json:"lendNotice,omitempty"`
+	LentGPUs   int    `json:"lentGpus,omitempty"`
+	// ReleaseTime is when it is ended as a no-show, unless it is used or kept. It is present once its owner has been warned.
+	ReleaseTime string `json:"releaseTime,omitempty"`
 }
 
 // Share is a booking's part of one sub-block.
@@ -47,6 +56,19 @@ type Extension struct {
 // Shrinking gives back all but some of a booking's hosts.
 type Shrinking struct {
 	Count int `json:"count"`
+}
+
+// Lending opens idle hosts to preemptible work, or takes them back.
+type Lending struct {
+	// Notice is how long borrowers have to leave. It is 5m unless given.
+	Notice string `json:"notice,omitempty"`
+	Stop   bool   `json:"stop,omitempty"`
+}
+
+// Keeping is an owner's word that an idle reservation is still wanted.
+type Keeping struct {
+	// For is how long its idle time is not counted.
+	For string `json:"for,omitempty"`
 }
 
 // Effect is what a decision books, and what it moves to make room.
@@ -192,6 +214,17 @@ type Outlook struct {
 	// Free holds, for each day, the fewest hosts for sale at any instant of it.
 	Free            []int   `json:"free"`
 	PricePerGPUHour float64 `json:"pricePerGpuHour,omitempty"`
+	// Slices holds each size that the pool sells.
+	Slices []SliceOutlook `json:"slices,omitempty"`
+}
+
+// SliceOutlook is how many slices of one size the free hosts and the free GPUs of sliced hosts have room for, day by day.
+type SliceOutlook struct {
+	MachineType string `json:"machineType"`
+	GPUs        int    `json:"gpus"`
+	// Total is how many the whole pool would make.
+	Total int   `json:"total"`
+	Free  []int `json:"free"`
 }
 
 // Clock is the time that the rules see.

@@ -101,6 +101,20 @@ type Host struct {
 	Busy bool `json:"busy,omitempty"`
 	// Turnaround is true while the host rests between bookings.
 	Turnaround bool `json:"turnaround,omitempty"`
+	// Slices holds what is booked of a host that is shared out. A tenant sees only its own.
+	Slices []HostSlices `json:"slices,omitempty"`
+	// Borrowed is true while its holder lends it, and preemptible work runs on it.
+	Borrowed bool `json:"borrowed,omitempty"`
+}
+
+// HostSlices is one booking's slices of a host.
+type HostSlices struct {
+	Project     string `json:"project"`
+	Name        string `json:"name"`
+	MachineType string `json:"machineType"`
+	Count       int    `json:"count"`
+	// GPUs is how many they have together.
+	GPUs int `json:"gpus"`
 }
 
 // Pool is one zone's hosts of one machine type.
@@ -112,7 +126,25 @@ type Pool struct {
 	// ForSale is how many hosts are for sale at this instant.
 	ForSale  int          `json:"forSale"`
 	Settings PoolSettings `json:"settings"`
+	// SliceTypes holds the machine types that it sells as slices.
+	SliceTypes []string `json:"sliceTypes,omitempty"`
+	// Advice is present once the pool has a week of history.
+	Advice *SpareAdvice `json:"advice,omitempty"`
 }
+
+// SpareAdvice is how many spares would have covered every failed host for 95% of a pool's history.
+type SpareAdvice struct {
+	// SparesPerPool will do unless bookings are dense. Those need SparesPerBlock instead, with healWithin set to block.
+	SparesPerPool  int `json:"sparesPerPool"`
+	SparesPerBlock int `json:"sparesPerBlock"`
+	HistoryDays    int `json:"historyDays"`
+}
+
+// The values of HealWithin.
+const (
+	WithinRack  = "rack"
+	WithinBlock = "block"
+)
 
 // PoolSettings is how a pool is run. An update changes only the fields that it has.
 type PoolSettings struct {
@@ -124,10 +156,17 @@ type PoolSettings struct {
 	// ClearAfter is the notice that foreign work on a booking's hosts gets before a sync removes it, or off.
 	ClearAfter        string `json:"clearAfter,omitempty"`
 	SparesPerSubBlock *int   `json:"sparesPerSubBlock,omitempty"`
+	SparesPerBlock    *int   `json:"sparesPerBlock,omitempty"`
 	SparesPerPool     *int   `json:"sparesPerPool,omitempty"`
 	FailureCapPercent *int   `json:"failureCapPercent,omitempty"`
 	// PricePerGPUHour holds from when it is set. Zero is no price.
 	PricePerGPUHour *float64 `json:"pricePerGpuHour,omitempty"`
+	// Slices lets tenants book 1, 2 or 4 GPUs of a host, and so share one.
+	Slices *bool `json:"slices,omitempty"`
+	// ReleaseIdle is how long a reservation with an end may be unused before it is warned and then ended, or off.
+	ReleaseIdle string `json:"releaseIdle,omitempty"`
+	// HealWithin is how far a dense booking goes for a host in place of a failed one.
+	HealWithin string `json:"healWithin,omitempty" enum:"rack block"`
 }
 
 // HealthChange names hosts, and sub-blocks whose interconnect is meant. A host may be a list with ranges.
@@ -207,5 +246,5 @@ type Maintenance struct {
 	Touches       []Booking `json:"touches"`
 }
 
-// Off is the ClearAfter of a pool from which no work is ever removed.
+// Off takes the place of a duration in a setting that is turned off.
 const Off = "off"

@@ -88,12 +88,7 @@ func (b *Booking) Count() int {
 func (b *Booking) MachineType() string { return cmp.Or(b.Slice.MachineType, b.Pool.MachineType()) }
 
 // Unit returns the word for what the booking counts.
-func (b *Booking) Unit() string {
-	if b.Slice.IsSet() {
-		return "slice"
-	}
-	return "host"
-}
+func (b *Booking) Unit() string { return b.Slice.Unit() }
 
 // NamedCount returns how many hosts the booking has by name.
 func (b *Booking) NamedCount() int {

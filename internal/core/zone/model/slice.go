@@ -15,6 +15,14 @@ type Slice struct {
 // IsSet is false for a whole host.
 func (s Slice) IsSet() bool { return s.GPUs > 0 }
 
+// Unit returns the word for one.
+func (s Slice) Unit() string {
+	if s.IsSet() {
+		return "slice"
+	}
+	return "host"
+}
+
 // HostGPUs returns how many GPUs the host has.
 func (s Slice) HostGPUs() int { return s.GPUs * s.PerHost }
 

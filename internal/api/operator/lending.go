@@ -1,0 +1,97 @@
+package operator
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/api/etag"
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func idleRoutes() []Route {
+	const booking, update = inProject + "/" + inZone + "/bookings/{reservation}", "compute.reservations.update"
+	return []Route{
+		{
+			post, booking + "/lend", "bookings.lend", operatesBookings, "Open a reservation's idle hosts to preemptible work, or take them back.",
+			serve(lendBooking).withETag(etag.Booking).orElse(update, updatesRequests),
+		},
+		{
+			post, booking + "/keep", "bookings.keep", operatesBookings, "Keep an idle reservation from being released as a no-show.",
+			serve(keepBooking).withETag(etag.Booking).orElse(update, updatesRequests),
+		},
+		{
+			put, inProject + "/lending", "projects.setLending", operatesBookings, "Have a project's new reservations lend their idle hosts, or stop that.",
+			serve(setLending).orElse(update),
+		},
+	}
+}
+
+// readLending returns the notice that is asked for, or nil to stop.
+func readLending(in *berthv1.Lending) (*time.Duration, error) {
+	notice := zone.UsualLoanNotice
+	switch {
+	case in.Stop && in.Notice != "":
+		return nil, problem.Invalid("notice", in.Notice, "Give notice or stop, not both.")
+	case in.Stop:
+		return nil, nil
+	}
+	err := readDuration(&notice, "notice", in.Notice)
+	return &notice, err
+}
+
+func lendBooking(c *call, in *berthv1.Lending) (*berthv1.Effect, error) {
+	notice, err := readLending(in)
+	if err != nil {
+		return nil, err
+	}
+	return c.updateBooking(func(tx *zone.Tx) (*model.Reservation, error) {
+		if notice == nil {
+			return tx.StopLending(c.Project.ID, c.Target.Reservation)
+		}
+		return tx.Lend(c.Project.ID, c.Target.Reservation, *notice)
+	})
+}
+
+func keepBooking(c *call, in *berthv1.Keeping) (*berthv1.Effect, error) {
+	var pause time.Duration
+	if err := readDuration(&pause, "for", in.For); err != nil {
+		return nil, err
+	}
+	return c.updateBooking(func(tx *zone.Tx) (*model.Reservation, error) {
+		return tx.Keep(c.Project.ID, c.Target.Reservation, pause)
+	})
+}
+
+func (c *call) updateBooking(decide func(*zone.Tx) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
+	err = c.changeBooking("compute.reservations.update", func(tx *zone.Tx, by zone.Party) error {
+		res, err := decide(tx)
+		if err == nil {
+			out = effectFor(by, tx, res)
+		}
+		return err
+	})
+	return out, err
+}
+
+func setLending(c *call, in *berthv1.Lending) (berthv1.Project, error) {
+	notice, err := readLending(in)
+	if err != nil {
+		return berthv1.Project{}, err
+	}
+	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
+		limits := tx.Limits(c.Project.ID)
+		limits.LendNotice = notice
+		return tx.SetLimits(c.Project.ID, limits)
+	})
+}
+
+func lendNotice(r *model.Reservation) string {
+	if !r.Lends() {
+		return ""
+	}
+	return timeline.FormatDuration(r.Loan.Notice)
+}

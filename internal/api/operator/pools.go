@@ -1,0 +1,117 @@
+package operator
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func listPools(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Pool], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Pool {
+		return convert(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(c.Scratch(z), name) })
+	})
+}
+
+func pool(z *zone.Tx, name model.PoolID) berthv1.Pool {
+	s, now := z.Settings(name), z.Now
+	hosts, failed := z.PoolSize(name)
+	return berthv1.Pool{
+		Zone: z.Name, MachineType: name.MachineType(), Hosts: hosts, Failed: failed, ForSale: z.ForSale(name, timeline.Window{Start: now, End: now + 1}),
+		SliceTypes: convert(z.SlicesOf(name), func(s model.Slice) string { return s.MachineType }), Advice: advice(z.AdviseSpares(name, now)),
+		Settings: berthv1.PoolSettings{
+			Turnaround: timeline.FormatDuration(s.Turnaround), LeadTime: timeline.FormatDuration(s.LeadTime),
+			SettleTime: timeline.FormatDuration(s.SettleTime),
+			EndNotice:  timeline.FormatDuration(s.EndNotice), IdleNotice: timeline.FormatDuration(s.IdleNotice),
+			ClearAfter: durationOrOff(s.ClearAfter), PricePerGPUHour: price(s),
+			SparesPerSubBlock: &s.Spares.PerSubBlock, SparesPerPool: &s.Spares.PerPool, FailureCapPercent: &s.FailureCap,
+			SparesPerBlock: &s.Spares.PerBlock, Slices: &s.Slices, ReleaseIdle: releaseIdle(s), HealWithin: healWithin(s),
+		},
+	}
+}
+
+func advice(a *zone.SpareAdvice) *berthv1.SpareAdvice {
+	if a == nil {
+		return nil
+	}
+	return &berthv1.SpareAdvice{SparesPerPool: a.PerPool, SparesPerBlock: a.PerBlock, HistoryDays: int(a.History / timeline.Day)}
+}
+
+func durationOrOff(d *time.Duration) string {
+	if d == nil {
+		return berthv1.Off
+	}
+	return timeline.FormatDuration(*d)
+}
+
+func releaseIdle(s model.PoolSettings) string {
+	if s.ReleaseIdle == 0 {
+		return berthv1.Off
+	}
+	return timeline.FormatDuration(s.ReleaseIdle)
+}
+
+func healWithin(s model.PoolSettings) string {
+	if s.HealInBlock {
+		return berthv1.WithinBlock
+	}
+	return berthv1.WithinRack
+}
+
+func price(s model.PoolSettings) *float64 {
+	if s.Prices.Current() == 0 {
+		return nil
+	}
+	return new(s.Prices.Current())
+}
+
+// readDurationOrOff is readDuration for a setting that is nil when it is off.
+func readDurationOrOff(d **time.Duration, field, text string) error {
+	switch text {
+	case "":
+		return nil
+	case berthv1.Off:
+		*d = nil
+		return nil
+	}
+	*d = new(time.Duration)
+	return readDuration(*d, field, text)
+}
+
+func readReleaseIdle(s *model.PoolSettings, text string) error {
+	if text == berthv1.Off {
+		s.ReleaseIdle = 0
+		return nil
+	}
+	return readDuration(&s.ReleaseIdle, "releaseIdle", text)
+}
+
+func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
+	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+		s := tx.Settings(model.PoolID(c.r.PathValue("name")))
+		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
+		readInt(&s.Spares.PerPool, in.SparesPerPool)
+		readInt(&s.Spares.PerBlock, in.SparesPerBlock)
+		s.Slices = *cmp.Or(in.Slices, &s.Slices)
+		s.HealInBlock = cmp.Or(in.HealWithin, healWithin(s)) == berthv1.WithinBlock
+		readInt(&s.FailureCap, in.FailureCapPercent)
+		if in.PricePerGPUHour != nil {
+			s.Prices = s.Prices.With(*in.PricePerGPUHour, tx.Now)
+		}
+		if err := cmp.Or(
+			readDuration(&s.Turnaround, "turnaround", in.Turnaround), readDuration(&s.LeadTime, "leadTime", in.LeadTime),
+			readDuration(&s.SettleTime, "settleTime", in.SettleTime),
+			readDuration(&s.EndNotice, "endNotice", in.EndNotice), readDuration(&s.IdleNotice, "idleNotice", in.IdleNotice),
+			readDurationOrOff(&s.ClearAfter, "clearAfter", in.ClearAfter), readReleaseIdle(&s, in.ReleaseIdle),
+		); err != nil {
+			return err
+		}
+		err := tx.Configure(s)
+		out = pool(tx, s.Pool)
+		return err
+	})
+	return out, err
+}
