@@ -16,6 +16,7 @@ func (a *app) requestsCommand() *command {
 		a.requestsDescribe(),
 		a.requestsApprove(),
 		a.requestsDecline(),
+		a.requestsWithdraw(),
 		a.requestsDraft(),
 		a.bookingsExtend("requests"),
 		a.bookingsEnd("requests"),

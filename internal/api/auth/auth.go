@@ -3,6 +3,7 @@
 package auth
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -15,8 +16,6 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/state/control"
 )
-
-const sessionCookie = "berth_session"
 
 // Gate identifies callers.
 type Gate struct {
@@ -38,15 +37,29 @@ func New(c *control.Control, operator *OperatorToken, oidc OIDC, log *slog.Logge
 // Identify returns who sent a request, by its bearer token or else its session cookie.
 func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
 	secret := Credential(r)
+	if _, hasHeader := bearerToken(r); hasHeader || secret == "" {
+		return g.identifyToken(r.Context(), secret)
+	}
+	if t := g.control.Global().TokenByHash(hash(secret)); t != nil && t.Session {
+		return g.sessionCaller(t, secret)
+	}
+	if g.control.Sandbox() {
+		return iam.TheOperator, nil
+	}
+	return iam.Caller{}, errSessionEnded
+}
+
+func (g *Gate) identifyToken(ctx context.Context, secret string) (iam.Caller, error) {
 	if secret != "" {
 		sum := hash(secret)
-		if t := g.control.Global().TokenByHash(sum); t != nil {
+		switch t := g.control.Global().TokenByHash(sum); {
+		case t != nil && t.Session:
+			return g.sessionCaller(t, secret)
+		case t != nil:
 			return t.Caller(control.Wall())
-		}
-		if g.oidc != nil && strings.Count(secret, ".") == 2 && strings.HasPrefix(secret, "eyJ") {
-			return g.oidc.bearer(r.Context(), secret)
-		}
-		if g.operator != nil && g.operator.matches(sum) {
+		case g.oidc != nil && strings.Count(secret, ".") == 2 && strings.HasPrefix(secret, "eyJ"):
+			return g.oidc.bearer(ctx, secret)
+		case g.operator != nil && g.operator.matches(sum):
 			return iam.TheOperator, nil
 		}
 	}
@@ -60,10 +73,17 @@ func (g *Gate) Identify(r *http.Request) (iam.Caller, error) {
 	return iam.Caller{}, problem.New(problem.KindUnauthenticated, "Request had invalid authentication credentials. This server did not issue the token.")
 }
 
-// Credential returns the token that a request carries, in its header or else its cookie.
-func Credential(r *http.Request) string {
+func bearerToken(r *http.Request) (token string, ok bool) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+		return strings.TrimSpace(token), true
+	}
+	return "", false
+}
+
+// Credential returns the secret that a request carries, in its header or else its cookie.
+func Credential(r *http.Request) string {
+	if token, ok := bearerToken(r); ok {
+		return token
 	}
 	if cookie, err := r.Cookie(sessionCookie); err == nil {
 		return cookie.Value

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/rand"
 	_ "embed"
 	"errors"
@@ -21,11 +22,14 @@ import (
 )
 
 const (
-	// sessionLife bounds how long a change of groups at the issuer can go unnoticed.
-	sessionLife = 12 * time.Hour
-	loginCookie = "berth_login"
+	// loginCookie starts the name of a cookie for each sign-in that is under way, so that tabs do not spoil each other's.
+	loginCookie = "berth_login_"
+	loginPath   = "/auth/"
 	loginLife   = 10 * time.Minute
-	maxForm     = 16 << 10
+	// maxLogins and maxNext keep those cookies within what browsers and proxies take.
+	maxLogins = 5
+	maxNext   = 1000
+	maxForm   = 16 << 10
 )
 
 //go:embed page.html
@@ -37,6 +41,9 @@ var pageTemplate = template.Must(template.New("page").Parse(pageText))
 type page struct {
 	Title, Message string
 	AskCode        bool
+	// Next is where a new attempt to sign in should lead. Without it, none is offered.
+	Next    string
+	HasOIDC bool
 }
 
 // Handler serves /auth/. Without OIDC, it serves only signing out.
@@ -49,10 +56,13 @@ func (g *Gate) Handler() http.Handler {
 			err := serve(w, r)
 			switch e := problem.As(err); {
 			case err == nil:
-			case e != nil && strings.Contains(r.Header.Get("Accept"), "text/html"):
-				show(w, gce.HTTPStatus(e), page{Title: "That did not work", Message: gce.Message(e)})
-			default:
+			case !strings.Contains(r.Header.Get("Accept"), "text/html"):
 				gce.WriteError(w, r, g.log, err)
+			case e != nil:
+				g.showFailure(w, r, gce.HTTPStatus(e), gce.Message(e))
+			default:
+				g.log.Error("sign-in failed", "path", r.URL.Path, "error", err)
+				g.showFailure(w, r, http.StatusBadGateway, "The issuer may be out of reach. The server's log has the cause.")
 			}
 		})
 	}
@@ -79,24 +89,22 @@ func show(w http.ResponseWriter, status int, p page) {
 	_ = pageTemplate.Execute(w, p) // the caller has gone
 }
 
-// signedIn sends a browser that has no session to the issuer first. An API token is no
-// session: it could otherwise be traded for fresh ones for ever.
+func (g *Gate) showFailure(w http.ResponseWriter, r *http.Request, status int, cause string) {
+	next := cmp.Or(flowOf(r).Get("next"), r.FormValue("next"))
+	show(w, status, page{Title: "That did not work", Message: cause, Next: LocalPath(next), HasOIDC: g.HasOIDC()})
+}
+
+// signedIn sends a browser to the issuer first, unless its session began there. An API
+// token could otherwise be traded for fresh ones for ever.
 func (g *Gate) signedIn(serve func(http.ResponseWriter, *http.Request, iam.Caller) error) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := g.Identify(r)
-		if t := g.control.Global().TokenByHash(hash(Credential(r))); err != nil || t == nil || !t.Session {
+		if t := g.control.Global().TokenByHash(hash(Credential(r))); err != nil || t == nil || !t.FromIssuer() {
 			http.Redirect(w, r, "/auth/login?next="+url.QueryEscape(r.URL.Path), http.StatusSeeOther)
 			return nil //nolint:nilerr // signing in is the answer to a bad session
 		}
 		return serve(w, r, caller)
 	}
-}
-
-func (g *Gate) setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
-	http.SetCookie(w, &http.Cookie{
-		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || g.oidc != nil && strings.HasPrefix(g.oidc.PublicURL, "https:"),
-	})
 }
 
 func (g *Gate) login(w http.ResponseWriter, r *http.Request) error {
@@ -110,10 +118,18 @@ func (g *Gate) login(w http.ResponseWriter, r *http.Request) error {
 // sendToIssuer starts the code flow with PKCE. What the callback needs waits in a cookie, so
 // that any replica can finish the flow.
 func (g *Gate) sendToIssuer(w http.ResponseWriter, r *http.Request, config *oauth2.Config, next string) {
+	if len(next) > maxNext {
+		next, _, _ = strings.Cut(next[:maxNext], "?")
+	}
+	// Browsers send the oldest first.
+	earlier := slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, loginCookie) })
+	for _, abandoned := range earlier[:max(0, len(earlier)-maxLogins+1)] {
+		g.SetCookie(w, r, abandoned.Name, loginPath, "", 0)
+	}
 	flow := url.Values{
 		"state": {rand.Text()}, "nonce": {rand.Text()}, "verifier": {oauth2.GenerateVerifier()}, "next": {next}, "scope": config.Scopes,
 	}
-	g.setCookie(w, r, loginCookie, flow.Encode(), loginLife)
+	g.SetCookie(w, r, loginCookie+flow.Get("state"), loginPath, flow.Encode(), loginLife)
 	to := config.AuthCodeURL(flow.Get("state"), oauth2.S256ChallengeOption(flow.Get("verifier")), oauth2.SetAuthURLParam("nonce", flow.Get("nonce")))
 	http.Redirect(w, r, to, http.StatusSeeOther)
 }
@@ -133,17 +149,22 @@ func (g *Gate) scopeRefused(w http.ResponseWriter, r *http.Request, config *oaut
 }
 
 // localPath matches what may follow a sign-in. Nothing that it matches leads to another host.
-var localPath = regexp.MustCompile(`^/[a-z][-\w/.?=&%]*$`)
+var localPath = regexp.MustCompile(`^/[a-z][^\x00-\x20\x7f\\]*$`)
 
-func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
-	var flow url.Values
-	if cookie, err := r.Cookie(loginCookie); err == nil {
+// flowOf returns what sendToIssuer kept for the sign-in that a callback is part of, or nothing.
+func flowOf(r *http.Request) (flow url.Values) {
+	if cookie, err := r.Cookie(loginCookie + r.FormValue("state")); err == nil {
 		flow, _ = url.ParseQuery(cookie.Value) // a broken one has no state
 	}
-	g.setCookie(w, r, loginCookie, "", -time.Second)
+	return flow
+}
+
+func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
+	flow := flowOf(r)
 	if flow.Get("state") == "" || flow.Get("nonce") == "" || flow.Get("state") != r.FormValue("state") {
 		return problem.New(problem.KindUnauthenticated, "This sign-in was started in another browser, or more than ten minutes ago. Start again.")
 	}
+	g.SetCookie(w, r, loginCookie+flow.Get("state"), loginPath, "", 0)
 	config, err := g.oidc.config(r.Context())
 	switch refusal := r.FormValue("error"); {
 	case err != nil:
@@ -163,14 +184,9 @@ func (g *Gate) callback(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	secret, t := NewToken(caller, "browser session")
-	t.Session = true
-	if err := g.act(r, caller, "berth.signin.browser", func(tx *global.Tx) error {
-		_, err := tx.IssueToken(t, sessionLife)
-		return err
-	}); err != nil {
+	if err := g.openSession(w, r, caller, secret, t, sessionLife); err != nil {
 		return err
 	}
-	g.setCookie(w, r, sessionCookie, secret, sessionLife)
 	http.Redirect(w, r, LocalPath(flow.Get("next")), http.StatusSeeOther)
 	return nil
 }
@@ -194,36 +210,15 @@ func LocalPath(next string) string {
 	return "/"
 }
 
-// SignIn has the browser send a token from now on, if the token is good.
-func (g *Gate) SignIn(w http.ResponseWriter, r *http.Request, token string) error {
-	withToken := r.Clone(r.Context())
-	withToken.Header.Set("Authorization", "Bearer "+token)
-	_, err := g.Identify(withToken)
-	if err == nil {
-		g.setCookie(w, r, sessionCookie, strings.TrimSpace(token), sessionLife)
-	}
-	return err
-}
-
-// SignOut ends the browser's session. An API token that it signed in with stays good.
-func (g *Gate) SignOut(w http.ResponseWriter, r *http.Request) error {
-	g.setCookie(w, r, sessionCookie, "", -time.Second)
-	t := g.control.Global().TokenByHash(hash(Credential(r)))
-	if t == nil || !t.Session || t.Revoked {
-		return nil
-	}
-	return g.act(r, iam.Caller{Member: t.Member}, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
-}
-
 // logout revokes the token that the request carries.
 func (g *Gate) logout(w http.ResponseWriter, r *http.Request) error {
 	caller, err := g.Identify(r)
-	g.setCookie(w, r, sessionCookie, "", -time.Second)
+	g.SetCookie(w, r, sessionCookie, "/", "", 0)
 	if t := g.control.Global().TokenByHash(hash(Credential(r))); t != nil && err == nil {
 		err = g.act(r, caller, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
 	}
 	if err == nil {
-		show(w, http.StatusOK, page{Title: "Signed out", Message: "You are signed out."})
+		show(w, http.StatusOK, page{Title: "Signed out", Message: "You are signed out.", Next: "/", HasOIDC: g.HasOIDC()})
 	}
 	return err
 }

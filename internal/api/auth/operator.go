@@ -72,9 +72,23 @@ func (t *OperatorToken) read() error {
 }
 
 func (t *OperatorToken) matches(sum string) bool {
-	is := func() bool { return subtle.ConstantTimeCompare([]byte(sum), []byte(t.seen.Load().hash)) == 1 }
-	if t.path != "" && (!is() || time.Since(t.seen.Load().at) > time.Second) {
+	return t.satisfies(func(own string) bool { return equal(sum, own) })
+}
+
+// proves reports whether a session with this secret was opened with the token as it now is.
+func (t *OperatorToken) proves(proof, sessionSecret string) bool {
+	return t.satisfies(func(own string) bool { return equal(proof, proofOf(own, sessionSecret)) })
+}
+
+// proofOf mixes in the session's secret, which is not stored, so that a reader of the database cannot test guesses at the token.
+func proofOf(tokenHash, sessionSecret string) string { return hash(sessionSecret + tokenHash) }
+
+func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// satisfies tests the token's hash, which it reads again if the test fails or the last reading is old.
+func (t *OperatorToken) satisfies(test func(hash string) bool) bool {
+	if last := t.seen.Load(); t.path != "" && (!test(last.hash) || time.Since(last.at) > time.Second) {
 		_ = t.read() // if the file has gone, the last token read stands
 	}
-	return is()
+	return test(t.seen.Load().hash)
 }

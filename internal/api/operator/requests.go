@@ -112,7 +112,7 @@ func request(z *zone.State, r *model.Request) berthv1.Request {
 		Reservation: r.Reservation, Reason: r.Note(), Asker: r.Asker,
 		LatestStartTime: gce.UTC(r.LatestStart), Waitlist: r.Waitlist, Series: r.Series,
 		History: convert(r.History, func(s model.Step) berthv1.Step {
-			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note}
+			return berthv1.Step{Time: gce.UTC(s.At), Status: string(s.Stage), Note: s.Note, Amendment: s.Amendment}
 		}),
 	}
 	if s := z.SeriesProposedBy(r); s != nil {

@@ -110,6 +110,10 @@ func zoneRoutes() []Route {
 			post, request + "/decline", "requests.decline", "berth.requests.decide",
 			"Decline a request or its amendment.", serve(declineRequest).withETag(etag.Request),
 		},
+		{
+			post, request + "/withdraw", "requests.withdraw", updatesRequests,
+			"Take back an amendment that is in review.", serve(withdrawAmendment).withETag(etag.Request),
+		},
 
 		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},
 		{

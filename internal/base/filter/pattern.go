@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -72,7 +73,9 @@ func (p *parser) admit(pattern string) (int, error) {
 		return 0, errTooLarge
 	}
 	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
+	if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		return 0, fmt.Errorf("%.80q is not a valid pattern (%s); to find a sign such as + or ( itself, put \\ before it", pattern, bad.Code)
+	} else if err != nil {
 		return 0, err
 	}
 	size := patternSize + instructions(tree)

@@ -90,9 +90,11 @@ func (s *State) AllowsSomewhere(c iam.Caller, permission string) bool {
 	return false
 }
 
-// VisibleProjects returns the projects in which the caller holds a role, or all of them for an operator.
+// VisibleProjects returns the projects in which the caller holds a role. One on the whole installation is held in all of them.
 func (s *State) VisibleProjects(c iam.Caller) []*Project {
-	all := s.Allows(c, "berth.tenants.get", nil)
+	all := s.Allows(c, "berth.tenants.get", nil) || slices.ContainsFunc(iam.Permissions(), func(permission string) bool {
+		return !iam.IsGlobal(permission) && s.Allows(c, permission, nil)
+	})
 	return slices.DeleteFunc(slices.Collect(s.Projects()), func(p *Project) bool {
 		return !all && !p.Policy.Names(c) && !s.Organization(p.Organization).Policy.Names(c)
 	})

@@ -34,8 +34,12 @@ type Token struct {
 	Created     timeline.Time `json:"created"`
 	Expires     timeline.Time `json:"expires"`
 	Revoked     bool          `json:"revoked,omitempty"`
-	// Session marks a browser's sign-in through the issuer.
+	// Session marks a browser's sign-in.
 	Session bool `json:"session,omitempty"`
+	// A session that began with a token ends with it. Parent is that token's id or, for an ID token, its issuer.
+	// The operator token has no record, so OperatorProof is a hash of it together with the session's secret.
+	Parent        string `json:"parent,omitempty"`
+	OperatorProof string `json:"operatorProof,omitempty"`
 }
 
 // Identity implements record.Record.
@@ -43,7 +47,7 @@ func (t *Token) Identity() (kind, key string) { return kindToken, t.ID }
 
 // Redacted implements record.Redactor.
 func (t Token) Redacted() record.Record {
-	t.Hash = ""
+	t.Hash, t.OperatorProof = "", ""
 	return &t
 }
 
@@ -76,14 +80,19 @@ func (tx *Tx) IssueToken(t Token, life time.Duration) (*Token, error) {
 	if life <= 0 || life > MaxTokenLife {
 		return nil, problem.Invalid("lifetime", life, "It must be above zero and at most 10 years.")
 	}
+	t.Member = member
+	return tx.storeToken(t, life), nil
+}
+
+func (tx *Tx) storeToken(t Token, life time.Duration) *Token {
 	for old := range tx.tokens.Clone().Under("") {
 		if old.Expires.Add(tokenMemory) < t.Created {
 			tx.delete(old)
 		}
 	}
-	t.ID, t.Member, t.Expires = fmt.Sprintf("t-%016x", tx.ids.Next()), member, t.Created.Add(life)
+	t.ID, t.Expires = fmt.Sprintf("t-%016x", tx.ids.Next()), t.Created.Add(life)
 	tx.put(&t)
-	return &t, nil
+	return &t
 }
 
 // RevokeToken ends a token. Its record stays, since in a sandbox an unknown token acts as the operator.

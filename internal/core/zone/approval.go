@@ -183,6 +183,7 @@ func (tx *Tx) decline(r model.Request, reason string) *model.Request {
 	if r.Amendment == nil {
 		return tx.setStage(r, model.Declined, reason)
 	}
+	r.Refused = &model.RefusedAmendment{RequestSpec: *r.Amendment, Deletion: r.LatestOptions().Deletion(), Reason: reason}
 	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, model.AmendmentDeclined
 	return tx.setStage(r, r.Stage, reason)
 }

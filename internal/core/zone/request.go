@@ -25,7 +25,7 @@ func (tx *Tx) setStage(r model.Request, stage model.Stage, note string) *model.R
 	if r.Stage = stage; stage != model.PendingApproval {
 		r.Ticket, r.Waitlisted = 0, false
 	}
-	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{{At: tx.Now, Stage: r.Status(), Note: note}})
+	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{tx.newStep(&r, note)})
 	tx.put(&r)
 	return &r
 }
@@ -161,8 +161,7 @@ func (tx *Tx) amend(r model.Request, old *model.Request, spec model.RequestSpec)
 		}
 	}
 	if !amended && old.AmendedDeletion != nil && !lengthened && reflect.DeepEqual(spec, old.RequestSpec) {
-		r.Amendment, r.AmendmentOutcome = nil, ""
-		return tx.setStage(r, r.Stage, "The amendment was withdrawn."), nil
+		return tx.withdrawAmendment(r), nil
 	}
 	if !amended {
 		tx.put(&r)

@@ -54,7 +54,7 @@ func (t *Tx) PutAudit(ctx context.Context, e AuditEvent) error {
 
 // AuditQuery chooses events. Zero fields choose everything.
 type AuditQuery struct {
-	Actor, Project string
+	ID, Actor, Project string
 	// Method and Target match any part of the event's.
 	Method, Target string
 	Window         timeline.Window
@@ -74,6 +74,7 @@ func (s *Store) Audit(ctx context.Context, q AuditQuery) ([]AuditEvent, error) {
 		}
 	}
 	escape := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+	and(q.ID != "", "id = $%d", q.ID)
 	and(q.Actor != "", "actor = $%d", q.Actor)
 	and(q.Project != "", "project = $%d", q.Project)
 	and(q.Method != "", `lower(method) LIKE lower($%d) ESCAPE '\'`, "%"+escape.Replace(q.Method)+"%")

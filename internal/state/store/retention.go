@@ -65,6 +65,7 @@ func (s *Store) Sweep(ctx context.Context, now, wall timeline.Time) error {
 		oldOperations.with(int64(now.Add(-keepOperations))),
 		oldAudit.with(int64(now.Add(-keepAudit))),
 		oldMessages.with(int64(timeline.Forever), int64(wall.Add(-keepUnsent))),
+		oldSubmissions.with(int64(wall.Add(-keepSubmissions))),
 	)
 }
 

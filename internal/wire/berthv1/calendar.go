@@ -128,6 +128,8 @@ type Step struct {
 	Time   string `json:"time"`
 	Status string `json:"status"`
 	Note   string `json:"note,omitempty"`
+	// Amendment is the outcome of the one that this step decided, if it decided one.
+	Amendment string `json:"amendment,omitempty" enum:"AMENDMENT_APPROVED AMENDMENT_DECLINED"`
 }
 
 // Approval books a waiting request.

@@ -18,6 +18,11 @@ func ReadText(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()
+	return Text(file)
+}
+
+// Text is ReadText for a file that is open.
+func Text(file io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, MaxFileSize+1), unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)

@@ -124,6 +124,8 @@ type Request struct {
 	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
 	AmendedDeletion  *Deletion `json:"amendedDeletion,omitempty"`
 	AmendmentOutcome string    `json:"amendmentOutcome,omitempty"`
+	// Refused is the last amendment that was declined.
+	Refused *RefusedAmendment `json:"refusedAmendment,omitempty"`
 	// Deadlines is nil unless the rules gave it others than the usual.
 	Deadlines *Deadlines `json:"notice,omitempty"`
 	// Reservation is the name of the one that approval created.
@@ -133,6 +135,13 @@ type Request struct {
 	History   []Step `json:"history"`
 	// Kept is when it was last kept beyond its time, for its reservation's sake.
 	Kept timeline.Time `json:"kept,omitempty"`
+}
+
+// RefusedAmendment is what an amendment asked for, and why it was declined.
+type RefusedAmendment struct {
+	RequestSpec
+	Deletion Deletion `json:"deletion"`
+	Reason   string   `json:"reason,omitempty"`
 }
 
 // Extended is the reservation that a request asks to extend.
@@ -230,6 +239,8 @@ type Step struct {
 	At    timeline.Time `json:"at"`
 	Stage Stage         `json:"stage"`
 	Note  string        `json:"note,omitempty"`
+	// Amendment is the outcome of the one that this step decided, if it decided one.
+	Amendment string `json:"amendment,omitempty"`
 }
 
 // Deadlines is how long before its start a request is locked, and provisioned.

@@ -26,3 +26,12 @@ CREATE TABLE mailboxes (
     held_until BIGINT NOT NULL,
     rested_at  BIGINT NOT NULL
 );
+
+-- The console's forms that have been sent, so that none acts twice. The outcome is empty while one is
+-- being carried out, and is then encrypted under a key that only its browser has. Times are on the real clock.
+CREATE TABLE submissions (
+    id      TEXT PRIMARY KEY,
+    created BIGINT NOT NULL,
+    outcome TEXT NOT NULL
+);
+CREATE INDEX submissions_by_age ON submissions (created);

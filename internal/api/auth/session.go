@@ -1,0 +1,103 @@
+package auth
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/state/control"
+)
+
+const (
+	sessionCookie = "berth_session"
+	// sessionLife bounds how long a change of groups at the issuer can go unnoticed.
+	sessionLife = 12 * time.Hour
+)
+
+var errSessionEnded = problem.New(problem.KindUnauthenticated, "Your session has ended. Sign in again.")
+
+// sessionCaller returns whom a session stands for, if both it and the token that it began with are still good.
+func (g *Gate) sessionCaller(t *global.Token, secret string) (iam.Caller, error) {
+	caller, err := t.Caller(control.Wall())
+	switch {
+	case err != nil:
+		return caller, errSessionEnded
+	case t.OperatorProof != "":
+		if g.operator == nil || !g.operator.proves(t.OperatorProof, secret) {
+			return iam.Caller{}, errSessionEnded
+		}
+		return iam.TheOperator, nil
+	}
+	// A session expires no later than its parent, which is forgotten only after that.
+	if parent := g.control.Global().Token(t.Parent); parent != nil && parent.Revoked {
+		return iam.Caller{}, errSessionEnded
+	}
+	return caller, nil
+}
+
+// SignIn gives the browser a session in exchange for a token, if the token is good.
+func (g *Gate) SignIn(w http.ResponseWriter, r *http.Request, token string) error {
+	token = strings.TrimSpace(token)
+	caller, err := g.identifyToken(r.Context(), token)
+	if err != nil {
+		return err
+	}
+	secret, t := NewToken(caller, "browser session")
+	life := sessionLife
+	switch parent := g.control.Global().TokenByHash(hash(token)); {
+	case parent != nil && parent.Session:
+		return problem.New(problem.KindUnauthenticated, "That is another browser's session, and not a token.")
+	case parent != nil:
+		t.Parent, life = parent.ID, min(life, parent.Expires.Sub(t.Created))
+	case !caller.Operator:
+		id, _, err := g.oidc.verify(r.Context(), token)
+		if err != nil {
+			return err
+		}
+		t.Parent, life = id.Issuer, min(life, time.Until(id.Expiry))
+	case g.operator == nil: // in a sandbox, whoever has no session is the operator
+		g.SetCookie(w, r, sessionCookie, "/", "", 0)
+		return nil
+	default:
+		t.OperatorProof = proofOf(hash(token), secret)
+	}
+	return g.openSession(w, r, caller, secret, t, life)
+}
+
+func (g *Gate) openSession(w http.ResponseWriter, r *http.Request, caller iam.Caller, secret string, t global.Token, life time.Duration) error {
+	err := g.act(r, caller, "berth.signin.browser", func(tx *global.Tx) error {
+		tx.OpenSession(t, life)
+		return nil
+	})
+	if err == nil {
+		g.SetCookie(w, r, sessionCookie, "/", secret, sessionLife)
+	}
+	return err
+}
+
+// SignOut ends the browser's session. A token that it signed in with stays good.
+func (g *Gate) SignOut(w http.ResponseWriter, r *http.Request) error {
+	t := g.control.Global().TokenByHash(hash(Credential(r)))
+	if t != nil && t.Session && !t.Revoked {
+		revoke := func(tx *global.Tx) error { return tx.RevokeToken(t.ID) }
+		if err := g.act(r, iam.Caller{Member: t.Member}, "berth.signin.logout", revoke); err != nil {
+			return err
+		}
+	}
+	g.SetCookie(w, r, sessionCookie, "/", "", 0)
+	return nil
+}
+
+// SetCookie sets a cookie that no script and no other site can use. An empty value removes it.
+func (g *Gate) SetCookie(w http.ResponseWriter, r *http.Request, name, path, value string, life time.Duration) {
+	if value == "" {
+		life = -time.Second
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, Path: path, MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || g.oidc != nil && strings.HasPrefix(g.oidc.PublicURL, "https:"),
+	})
+}

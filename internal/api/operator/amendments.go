@@ -1,0 +1,17 @@
+package operator
+
+import (
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func withdrawAmendment(c *call, _ *berthv1.Empty) (out berthv1.Request, err error) {
+	err = c.changeIfMatch(func(tx *zone.Tx) error {
+		r, err := tx.WithdrawAmendment(c.Project.ID, c.r.PathValue("name"))
+		if err == nil {
+			out = request(tx.State, r)
+		}
+		return err
+	})
+	return out, err
+}

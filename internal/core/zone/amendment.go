@@ -1,0 +1,32 @@
+package zone
+
+import (
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// WithdrawAmendment takes back a change that is in review. The promise that was approved stands.
+func (tx *Tx) WithdrawAmendment(project, name string) (*model.Request, error) {
+	old, err := tx.Request(project, name)
+	if err != nil {
+		return nil, err
+	}
+	if old.Amendment == nil {
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and has no amendment in review.", old.Name, old.Status())
+	}
+	return tx.withdrawAmendment(*old), nil
+}
+
+func (tx *Tx) withdrawAmendment(r model.Request) *model.Request {
+	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, ""
+	return tx.setStage(r, r.Stage, "The amendment was withdrawn.")
+}
+
+// newStep returns the entry in a request's history for the stage that it has just reached.
+func (tx *Tx) newStep(r *model.Request, note string) model.Step {
+	step := model.Step{At: tx.Now, Stage: r.Status(), Note: note}
+	if n := len(r.History); n > 0 && r.History[n-1].Stage == model.InReview && r.Amendment == nil {
+		step.Amendment = r.AmendmentOutcome
+	}
+	return step
+}
