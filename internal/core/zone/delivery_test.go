@@ -238,7 +238,7 @@ func TestASilentSyncIsNoticed(t *testing.T) {
 	z.goTo(at(6 * time.Hour))
 	z.wantDelivery("a", view.Unenforced, "silent since")
 	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 2)
-	want(z, "the last event", z.events[len(z.events)-1], "reservation.undelivered a")
+	want(z, "the last events", fmt.Sprint(z.events[len(z.events)-2:]), "[reservation.undelivered a alert.raised Slurm sync]")
 	z.must(pass())
 	z.wantDelivery("a", view.Delivered, "")
 	z.must(func(tx *zone.Tx) error { return tx.ForgetSync("slurm") })

@@ -75,7 +75,7 @@ func TestLeadTimeHidesNoFailure(t *testing.T) {
 
 	z.must(cut("r3"))
 	want(z, "short, with nowhere to go", z.Shortfall(z.Risks()[0]), 4)
-	want(z, "the last event", z.events[len(z.events)-1], "reservation.at_risk fr")
+	want(z, "the last events", fmt.Sprint(z.events[len(z.events)-2:]), "[reservation.at_risk fr alert.raised interconnect of r3]")
 	z.must(repair("r2-1"))
 	z.goTo(at(day))
 	z.wantPlan("fr", "r2:4")
