@@ -1029,6 +1029,43 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/requests/{name}/withdraw:
+    post:
+      operationId: requests.withdraw
+      summary: Take back an amendment that is in review.
+      x-permission: compute.futureReservations.update
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Request'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/projects/{project}/zones/{zone}/series:
     post:
       operationId: series.create
@@ -2371,6 +2408,8 @@ components:
       properties:
         hosts:
           type: integer
+        named:
+          type: string
         reservation:
           type: string
     Effect:
@@ -3514,6 +3553,9 @@ components:
       type: object
       required: [time, status]
       properties:
+        amendment:
+          type: string
+          enum: [AMENDMENT_APPROVED, AMENDMENT_DECLINED]
         note:
           type: string
         status:
