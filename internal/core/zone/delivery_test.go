@@ -57,7 +57,11 @@ func report(jobs ...job) func(*zone.Tx) error {
 
 // makePass acts as a sync with which nothing goes wrong.
 func makePass(tx *zone.Tx, jobs []job) ([]zone.Order, error) {
-	orders, err := tx.ReportWork(workReport(tx, jobs))
+	return passWith(tx, workReport(tx, jobs))
+}
+
+func passWith(tx *zone.Tx, seen zone.WorkReport) ([]zone.Order, error) {
+	orders, err := tx.ReportWork(seen)
 	if err != nil {
 		return nil, err
 	}

@@ -32,10 +32,14 @@ func (s *State) DumpIndexes(project string, pool model.PoolID) string {
 		s.unhealthy.Len(), s.waiting.Len(), s.bookingsOn.Len(), s.needHealing.Len(), s.impaired.Len(),
 		s.automatic.Len(), s.onHost.Len(), s.consumers.Len(), s.unreserved.Len(),
 		s.workIn.Len(), s.withNames.Len(), slices.Collect(s.workEnds.All),
+		s.loosened.Len(), s.extensions.Len(), slices.Collect(s.waitlist.All),
+		s.lending.lenders.Len(), s.lending.borrowers.Len(), slices.Collect(s.lending.borrowed.Under("")), s.lending.preemptible,
+		s.sliced.onCarrier.Len(), s.sliced.loads.Len(), slices.Collect(s.sliced.byUse.All), slices.Collect(s.sliced.byEnd.All),
+		slices.Collect(s.sliced.instancesIn.Under("")), s.sliced.instancesOn.Len(), slices.Collect(s.sliced.spotHosts.Under("")),
 	}
 	for hour := range time.Duration(30) {
 		w := timeline.Window{Start: s.Now.Add(hour * time.Hour), End: s.Now.Add((hour + 1) * time.Hour)}
-		derived = append(derived, s.ForSale(pool, w), s.booked.Get(project+sep+string(pool)).Peak(w))
+		derived = append(derived, s.ForSale(pool, w), s.booked.Get(project+sep+string(pool)).Peak(w), s.sliced.gpus.Get(project+sep+string(pool)).Peak(w))
 	}
 	return fmt.Sprint(derived)
 }

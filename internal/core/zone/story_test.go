@@ -39,15 +39,14 @@ type story struct {
 	limits zone.Limits
 	// events holds what webhooks would have told, and books the ledger so far.
 	events []string
-	books  map[view.HostLevel]bool
-	levels map[uint64]view.Level
+	books  books
 	// unreplicated holds, by kind and key, what has changed since a replica last caught up.
 	unreplicated map[[2]string]record.Record
 }
 
 // newZone builds blocks of racks. Rack r2's third host is r2-3.
 func newZone(t testing.TB, blocks ...[]int) *story {
-	z := &story{State: zone.New("z"), t: t, books: map[view.HostLevel]bool{}, levels: map[uint64]view.Level{}}
+	z := &story{State: zone.New("z"), t: t, books: books{}}
 	z.unreplicated = map[[2]string]record.Record{}
 	z.env = zone.Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) zone.Limits { return z.limits }}
 	z.must(func(tx *zone.Tx) error { return tx.Add(layout(blocks)) })
@@ -98,31 +97,36 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 	return nil
 }
 
+// books holds the latest entry about each thing that the ledger charges for. Neither has a time.
+type books map[any]any
+
+func (b books) enter(l view.Ledger) {
+	keep := func(about, entry any, charged bool) {
+		if b[about] = entry; !charged {
+			delete(b, about)
+		}
+	}
+	for _, level := range l.Levels {
+		keep(level.Account, level.WithTime(0), level.Reserved > 0)
+	}
+	for _, h := range l.Hosts {
+		keep(view.HostLevel{Account: h.Account, Host: h.Host}, h.WithTime(0), h.Delivered > 0)
+	}
+	for _, u := range l.Users {
+		keep(view.UserLevel{Account: u.Account, User: u.User}, [2]int{u.Hosts, u.GPUs}, u.Hosts > 0)
+	}
+	for _, loan := range l.Loans {
+		keep(view.LoanLevel{Account: loan.Account, Borrowing: loan.Borrowing}, loan.GPUs, loan.GPUs > 0)
+	}
+}
+
 // keepBooks wants the entries so far to add up to what the zone now shows.
 func (z *story) keepBooks(l view.Ledger) {
 	z.t.Helper()
-	enter := func(l view.Ledger, books map[view.HostLevel]bool, levels map[uint64]view.Level) {
-		for _, h := range l.Hosts {
-			if key := (view.HostLevel{Account: h.Account, Host: h.Host}); h.Delivered {
-				books[key] = h.Used
-			} else {
-				delete(books, key)
-			}
-		}
-		for _, level := range l.Levels {
-			level.At = 0
-			if level.Reserved > 0 {
-				levels[level.Account] = level
-			} else {
-				delete(levels, level.Account)
-			}
-		}
-	}
-	books, levels := map[view.HostLevel]bool{}, map[uint64]view.Level{}
-	enter(l, z.books, z.levels)
-	enter(view.OpeningLedger(z.State), books, levels)
-	if !maps.Equal(books, z.books) || !maps.Equal(levels, z.levels) {
-		z.t.Fatal("the ledger has ", z.levels, z.books, " but the zone ", levels, books)
+	shown := books{}
+	z.books.enter(l)
+	if shown.enter(view.OpeningLedger(z.State)); !maps.Equal(shown, z.books) {
+		z.t.Fatal("the ledger has ", z.books, " but the zone ", shown)
 	}
 }
 

@@ -128,7 +128,7 @@ func (tx *Tx) updateReservations() {
 		tx.updateLoan(key)
 		tx.updateReminders(key)
 		tx.updateIdleTimer(key)
-		if r := tx.reservations.Get(key); r != nil && tx.BookingOf(r).Loosened {
+		if r := tx.reservations.Get(key); r != nil && tx.BookingOf(r).Loosened && tx.tighten(r.Pool()) {
 			tx.poolsToHeal[r.Pool()] = true
 		}
 	}
