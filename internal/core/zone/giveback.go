@@ -1,8 +1,6 @@
 package zone
 
 import (
-	"cmp"
-
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -108,7 +106,9 @@ func (tx *Tx) shrinkRequests(res *model.Reservation, by Party) {
 	}
 	r := *old
 	r.Count, r.Delivered = res.Count, min(r.Delivered, res.Count)
-	if cmp.Or(old.Amendment, &model.RequestSpec{}).Count == old.Count {
+	if old.Amendment == nil {
+		r.AmendmentOutcome = "" // or the new count would read as that of an approved amendment
+	} else if old.Amendment.Count == old.Count {
 		r.Amendment = new(*old.Amendment)
 		r.Amendment.Count = res.Count
 	}

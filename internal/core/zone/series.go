@@ -87,13 +87,18 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 // within the horizon. One that waits for approval gets only its next date, for the operator to decide on.
 func (tx *Tx) advanceSeries(s model.Series) *model.Series {
 	s.Due, s.Proposal = 0, ""
+	// A date that is moved before the approval takes the series back over those that were cancelled.
+	requested := map[timeline.Time]bool{}
+	for _, r := range tx.RequestsOf(&s) {
+		requested[r.SeriesDate] = true
+	}
 	for date := range s.Rule.After(s.Through) {
 		if s.Stage == model.Approved && date > tx.Now.Add(SeriesHorizon) {
 			s.Due = date.Add(-SeriesHorizon)
 			break
 		}
 		s.Through = date
-		if s.StartOf(date) < tx.Now {
+		if s.StartOf(date) < tx.Now || requested[date] {
 			continue
 		}
 		r := tx.requestDate(&s, date)

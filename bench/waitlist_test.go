@@ -1,0 +1,93 @@
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+// ask is a request in calendar mode.
+type ask struct {
+	name   string
+	count  int
+	dense  bool
+	window timeline.Window
+	// slack is how much later it may start.
+	slack time.Duration
+}
+
+// submit makes a request that waits if there is no room, and reports whether it was granted.
+func (t *tenant) submit(a ask) bool {
+	const format = `{"name":%q,"planningStatus":"SUBMITTED","reservationMode":"CALENDAR",%s"timeWindow":{"startTime":%q,"endTime":%q},
+		"specificSkuProperties":{"totalCount":%d,"instanceProperties":{"machineType":%q}}}`
+	shape := ""
+	if a.dense {
+		shape = `"deploymentType":"DENSE",`
+	}
+	path := tenantZone + "/futureReservations?waitlist=true&latestStartTime=" + a.window.Start.Add(a.slack).String()
+	body := fmt.Sprintf(format, a.name, shape, a.window.Start, a.window.End, a.count, machineType)
+	op, err := t.client.Operate(t.b.Context(), http.MethodPost, path, json.RawMessage(body))
+	if err != nil {
+		t.b.Fatal(err)
+	}
+	return strings.Contains(op.StatusMessage, "granted")
+}
+
+// Two servers have the same month of bookings, which is sold out, and in one of them 10,000 more wait for it.
+// Each step books an hour in a gap, and gives it back, which has the whole line looked at.
+func BenchmarkWaitlist(b *testing.B) {
+	const line, steps = 10_000, 300
+	servers := [2]*tenant{newTenant(b), newTenant(b)}
+	plain, queued := servers[0], servers[1]
+	defer plain.stop()
+	defer queued.stop()
+	rng, today := rand.New(rand.NewPCG(4, 4)), timeline.At(time.Now().Truncate(time.Hour))
+	var granted []string
+	for waiting := 0; waiting < line; {
+		count, w, dense := size{days: 30}.draw(rng)
+		a := ask{fmt.Sprint("r", waiting+len(granted)), count, dense, w.MoveTo(today + w.Start), time.Duration(rng.IntN(2)) * timeline.Day}
+		switch {
+		case !queued.submit(a):
+			waiting++
+		case plain.submit(a):
+			granted = append(granted, a.name)
+		default:
+			b.Fatalf("only one server granted %s", a.name)
+		}
+	}
+
+	var booking, ending, passingOn [2]float64
+	end := func(t *tenant, name string) { t.post("/berth/v1/projects/team-a/zones/z-a/bookings/"+name+"/end", "{}") }
+	inTurn := func(spent *[2]float64, change func(*tenant)) {
+		for i, t := range servers {
+			start := time.Now()
+			change(t)
+			spent[i] += time.Since(start).Seconds() * 1000 / steps
+		}
+	}
+	for round := 0; b.Loop(); round++ {
+		for step := range steps {
+			start := today + days(rng, 30)
+			a := ask{fmt.Sprint("hour-", round, "-", step), 1, false, timeline.Window{Start: start, End: start.Add(time.Hour)}, 60 * timeline.Day}
+			inTurn(&booking, func(t *tenant) {
+				if !t.submit(a) {
+					b.Fatalf("%s found no room", a.name)
+				}
+			})
+			inTurn(&ending, func(t *tenant) { end(t, a.name) })
+		}
+	}
+	for _, i := range rng.Perm(len(granted))[:steps] {
+		inTurn(&passingOn, func(t *tenant) { end(t, granted[i]) })
+	}
+	wantRatio(b, "ms-to-book", booking[0], booking[1], 2)
+	wantRatio(b, "ms-to-end", ending[0], ending[1], 2)
+	b.ReportMetric(passingOn[1], "ms-to-pass-on")
+	b.ReportMetric(passingOn[1]/passingOn[0], "ratio-to-pass-on")
+}

@@ -1,0 +1,87 @@
+package zone_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+func endAs(by zone.Party, name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return tx.End(owner, name, by) }
+}
+
+func shrinkAs(by zone.Party, name string, count int) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.Shrink(owner, name, count, by)) }
+}
+
+func TestTheOwnerEndsABookingAtEveryStage(t *testing.T) {
+	for _, c := range []struct {
+		stage, then model.Stage
+		at          time.Duration
+	}{
+		{model.Approved, model.Cancelled, time.Hour},
+		{model.Locked, model.Cancelled, day - 2*time.Minute},
+		{model.Provisioning, model.Cancelled, day - time.Second},
+		{model.Fulfilled, model.Fulfilled, 2 * day},
+	} {
+		z := newZone(t, racks(4))
+		d := instant(4, day, 5*day)
+		d.ReservationName = "hosts"
+		z.must(submit("r", d))
+		z.goTo(at(c.at))
+		want(z, "the stage", z.req("r").Stage, c.stage)
+		z.must(endAs(zone.ByOwner, "r"))
+		want(z, "the stage after", z.req("r").Stage, c.then)
+		want(z, "the note", z.req("r").Note(), "Ended early by its owner.")
+		want(z, "the reservation", z.res("hosts"), nil)
+		z.must(reserve("next", 4, 0))
+		z.must(discard("r"))
+	}
+}
+
+func TestEndingWarnsOfTheInstancesThatItStops(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(reserve("r", 2, at(day)))
+	z.must(launch(owner, "vm", into("r")))
+	z.wantWarning("stopped unless they can run elsewhere: 1", endAs(zone.ByOwner, "r"))
+	z.refused(problem.KindNotFound, "reservations/r", endAs(zone.ByOwner, "r"))
+}
+
+func TestTheOwnerShrinksARequestBeforeAndAfterItsStart(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.book("r", draft(6, day, 5*day))
+	z.must(amend("r", func(d *model.Draft) { d.Count = 8 }))
+	z.must(approve("r"))
+	z.events = nil
+
+	z.must(shrinkAs(zone.ByOwner, "r", 6))
+	z.wantEvents()
+	want(z, "the request's count", z.req("r").Count, 6)
+	z.goTo(at(day))
+	z.wantFreePerRack(0, 2)
+
+	z.must(launch(owner, "a", into("r")))
+	z.must(launch(owner, "b", into("r")))
+	z.refused(problem.KindState, "Until its end time", resize("r", 4))
+	z.refused(problem.KindInvalid, "in use count, which is 2", shrinkAs(zone.ByOwner, "r", 1))
+	z.refused(problem.KindInvalid, "end the booking", shrinkAs(zone.ByOwner, "r", 0))
+	z.refused(problem.KindInvalid, "only 6 hosts", shrinkAs(zone.ByOwner, "r", 7))
+	z.events = nil
+	z.must(shrinkAs(zone.ByOwner, "r", 4))
+	z.wantEvents()
+	z.wantFreePerRack(0, 4)
+	want(z, "the status", z.req("r").Status(), model.Fulfilled)
+}
+
+func TestShrinkingIsNotUndoneByAnAmendmentInReview(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.book("r", draft(4, day, 2*day))
+	z.must(askUntil("r", 3*day))
+	z.must(shrinkAs(zone.ByOwner, "r", 2))
+	z.must(approve("r"))
+	z.wantGranted("r", day, 3*day)
+	want(z, "the count", z.res("r").Count, 2)
+}

@@ -1,0 +1,83 @@
+package zone_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// underReview has a reservation and a request of three hosts each, from before a review above two.
+func underReview(t *testing.T) *story {
+	z := newZone(t, racks(18))
+	z.must(reserve("direct", 3, at(2*day)))
+	z.must(submit("asked", instant(3, day, 2*day)))
+	z.limits = zone.Limits{ReviewAbove: new(2), AutoApprove: 18}
+	return z
+}
+
+func TestWhatIsLargerThanTheReviewSizeWaits(t *testing.T) {
+	for name, c := range map[string]struct {
+		ask     func(*zone.Tx) error
+		request string
+	}{
+		"calendar mode":        {submit("new", instant(3, day, 2*day)), "new"},
+		"automatic approval":   {submit("new", draft(3, day, 2*day)), "new"},
+		"a flexible start":     {submit("new", startingBy(5*day, instant(3, day, 2*day))), "new"},
+		"a series":             {createSeries("s", 3, "FREQ=DAILY", inCalendarMode), "s-20270102-0900"},
+		"more hosts":           {amend("asked", func(d *model.Draft) { d.Count = 4 }), "asked"},
+		"another time":         {amend("asked", func(d *model.Draft) { d.Window = d.Window.MoveTo(at(5 * day)) }), "asked"},
+		"a later delete time":  {amend("asked", func(d *model.Draft) { d.DeleteAt = at(5 * day) }), "asked"},
+		"extending a request":  {askUntil("asked", 5*day), "asked"},
+		"extending what it is": {askUntil("direct", 5*day), "direct"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := underReview(t)
+			before := z.charged(0)
+			z.must(c.ask)
+			want(z, "it waits", z.req(c.request).Waiting(), true)
+			want(z, "the hours booked", z.charged(0), before)
+			z.must(approve(c.request))
+			want(z, "it still waits", z.req(c.request).Waiting(), false)
+		})
+	}
+}
+
+func TestDroppingAutoDeleteIsReviewed(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.limits.AutoApprove = 4
+	z.must(submit("r", draft(3, day, 2*day)))
+	z.limits.ReviewAbove = new(2)
+	z.must(amend("r", func(d *model.Draft) { d.AutoDelete = false }))
+	want(z, "the status", z.req("r").Status(), model.InReview)
+	z.wantBookedUntil("r", 2*day)
+}
+
+func TestWhatCannotWaitForAReviewIsRefusedWithAdvice(t *testing.T) {
+	z := underReview(t)
+	bulk := func(count int) func(*zone.Tx) error {
+		b := zone.Bulk{Project: owner, Least: count}
+		for i := range count {
+			b.Instances = append(b.Instances, zone.BulkInstance{Name: fmt.Sprint("vm", i), Launch: anywhere()})
+		}
+		return func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, b)) }
+	}
+	z.must(reserve("small", 2, 0))
+	z.refused(problem.KindQuota, "HOSTS_WITHOUT_REVIEW", reserve("large", 3, at(day)))
+	z.refused(problem.KindQuota, "Ask with a future reservation", resize("small", 3))
+	z.refused(problem.KindQuota, "Ask with a future reservation", bulk(3))
+	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(3 * day)}}))
+	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
+	z.must(bulk(2))
+}
+
+func TestGivingBackNeedsNoReview(t *testing.T) {
+	z := underReview(t)
+	z.limits.ReviewAbove = new(0)
+	z.must(edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}}))
+	z.must(resize("direct", 2))
+	z.must(amend("asked", func(d *model.Draft) { d.Count = 2 }))
+	want(z, "the count", z.res("asked").Count, 2)
+}

@@ -1,0 +1,182 @@
+package zone_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/recurrence"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// firstClass is 09:00 in Berlin on Saturday 2 January.
+const firstClass = day + 8*time.Hour
+
+func inCalendarMode(s *model.Series) { s.Calendar = true }
+
+// createSeries asks for three hours on each date from firstClass on.
+func createSeries(name string, count int, rule string, options ...func(*model.Series)) func(*zone.Tx) error {
+	return func(tx *zone.Tx) (err error) {
+		s := model.Series{Meta: record.Meta{Project: owner, Name: name}, ReservationSpec: reservationSpec(count), Duration: 3 * time.Hour}
+		if s.Rule, err = recurrence.New(rule, "Europe/Berlin", at(firstClass)); err != nil {
+			return err
+		}
+		for _, o := range options {
+			o(&s)
+		}
+		return only(tx.CreateSeries(s))
+	}
+}
+
+func skipDate(name, date string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.SkipDate(owner, name, date)) }
+}
+
+func moveDate(name, date string, start time.Duration) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return only(tx.MoveDate(owner, name, date, at(start))) }
+}
+
+func (z *story) seriesNamed(name string) *model.Series {
+	z.t.Helper()
+	s, err := z.Series(owner, name)
+	want(z, "finding "+name, err, nil)
+	return s
+}
+
+// wantDates takes the status of each date that is shown.
+func (z *story) wantDates(name, statuses string) {
+	z.t.Helper()
+	var got []string
+	for _, d := range view.DatesOf(z.State, z.seriesNamed(name), z.Now) {
+		got = append(got, d.Status)
+	}
+	want(z, name+"'s dates", strings.Join(got, " "), statuses)
+}
+
+func TestASeriesIsApprovedOnceAndBooksUpToARollingHorizon(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 2, "FREQ=MONTHLY;COUNT=4"))
+	z.wantDates("s", "PENDING_APPROVAL UPCOMING UPCOMING UPCOMING")
+	z.wantEvents("request.waiting s-20270102-0900")
+	z.must(approve("s-20270102-0900"))
+	z.wantDates("s", "APPROVED APPROVED UPCOMING UPCOMING")
+
+	const march, april = firstClass + 59*day, firstClass + 90*day - time.Hour
+	z.goTo(at(march - zone.SeriesHorizon - time.Second))
+	want(z, "March's request", z.req("s-20270302-0900"), nil)
+	z.goTo(at(march - zone.SeriesHorizon))
+	z.wantGranted("s-20270302-0900", march, march+3*time.Hour)
+
+	// Berlin's clocks have gone forward by then.
+	z.goTo(at(april))
+	z.wantGranted("s-20270402-0900", april, april+3*time.Hour)
+	z.wantFreePerRack(2)
+}
+
+func TestADateWithNoRoomIsShownAndTheRestStand(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(submit("hog", instant(3, 2*day, 3*day)))
+	z.must(createSeries("s", 2, "FREQ=DAILY;COUNT=3", inCalendarMode))
+	z.wantDates("s", "APPROVED DECLINED APPROVED")
+	want(z, "the reason", z.req("s-20270103-0900").Note(), "The pool is sold out.")
+	want(z, "its reservation", z.res("s-20270103-0900"), nil)
+
+	z.must(createSeries("w", 2, "FREQ=DAILY;COUNT=3", inCalendarMode, func(s *model.Series) { s.Waitlist = true }))
+	z.wantDates("w", "APPROVED WAITLISTED APPROVED")
+	z.must(cancel("hog"))
+	z.wantDates("w", "APPROVED APPROVED APPROVED")
+}
+
+func TestASeriesStopsWhereTheBudgetDoesAndGoesOnNextMonth(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.limits.MonthlyGPUHours = new(24)
+	z.must(createSeries("s", 1, "FREQ=WEEKLY;COUNT=6", inCalendarMode))
+	z.wantDates("s", "APPROVED APPROVED DECLINED DECLINED DECLINED APPROVED")
+}
+
+func TestOneDateIsSkippedOrMoved(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 4, "FREQ=MONTHLY;COUNT=5"))
+	z.must(approve("s-20270102-0900"))
+	z.must(submit("hog", instant(1, 9*day, 10*day)))
+
+	z.refused(problem.KindCapacity, "sold out", moveDate("s", "2027-01-02", 9*day))
+	z.wantGranted("s-20270102-0900", firstClass, firstClass+3*time.Hour)
+	z.must(moveDate("s", "2027-01-02", firstClass+time.Hour))
+	z.wantGranted("s-20270102-0900", firstClass+time.Hour, firstClass+4*time.Hour)
+	z.must(skipDate("s", "2027-02-02"))
+	z.must(skipDate("s", "2027-04-02T07:00:00Z"))
+	z.must(moveDate("s", "2027-05-02", 100*day))
+	z.wantDates("s", "APPROVED SKIPPED UPCOMING SKIPPED UPCOMING")
+
+	z.refused(problem.KindInvalid, "no such date", skipDate("s", "2027-01-03"))
+	z.refused(problem.KindInvalid, "at most 30d", moveDate("s", "2027-01-02", 32*day))
+	z.goTo(at(firstClass + time.Hour))
+	z.refused(problem.KindState, "has started", skipDate("s", "2027-01-02"))
+
+	z.goTo(at(99 * day))
+	want(z, "April's request", z.req("s-20270402-0900"), nil)
+	z.wantGranted("s-20270502-0900", 100*day, 100*day+3*time.Hour)
+}
+
+func TestAnUndecidedSeriesPutsItsNextDateForward(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 1, "FREQ=DAILY;COUNT=5"))
+	z.must(skipDate("s", "2027-01-02"))
+	z.must(cancel("s-20270103-0900"))
+	z.goTo(at(4 * day))
+	z.wantDates("s", "SKIPPED CANCELLED DECLINED PENDING_APPROVAL UPCOMING")
+	z.goTo(at(6 * day))
+	want(z, "the reason", z.seriesNamed("s").Reason, "Its last date passed before an operator decided.")
+}
+
+func TestMovingADateOfAnUndecidedSeriesRevivesNoOther(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 1, "FREQ=DAILY;COUNT=4"))
+	z.must(cancel("s-20270102-0900"))
+	z.must(cancel("s-20270103-0900"))
+	z.must(moveDate("s", "2027-01-02", firstClass+time.Hour))
+	z.must(approve("s-20270102-0900"))
+	z.wantDates("s", "APPROVED CANCELLED APPROVED APPROVED")
+}
+
+func TestADeclinedSeriesBooksNothing(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 1, "FREQ=DAILY"))
+	z.must(decline("s-20270102-0900"))
+	z.refused(problem.KindState, "was declined", moveDate("s", "2027-01-02", 5*day))
+	z.goTo(at(70 * day))
+	want(z, "the requests", len(z.RequestsOf(z.seriesNamed("s"))), 1)
+}
+
+func TestDeletingASeriesLeavesTheDateThatRuns(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 4, "FREQ=DAILY", inCalendarMode))
+	z.must(createSeries("s-2", 1, "FREQ=YEARLY;BYMONTH=6", inCalendarMode))
+	z.goTo(at(firstClass))
+	z.must(func(tx *zone.Tx) error { return tx.DeleteSeries(owner, "s") })
+	want(z, "the bookings", len(z.Bookings()), 1)
+	z.wantFreePerRack(0)
+	z.goTo(at(10 * day))
+	want(z, "the bookings later", len(z.Bookings()), 0)
+}
+
+func TestASeriesThatCouldNeverBeHadIsRefused(t *testing.T) {
+	z := newZone(t, racks(4))
+	const once = "FREQ=DAILY;COUNT=1"
+	z.limits.Hosts = map[string]int{machine: 2}
+	z.refused(problem.KindQuota, "HOSTS", createSeries("s", 3, once))
+	z.refused(problem.KindInvalid, "at most 40 characters", createSeries(strings.Repeat("s", 41), 1, once))
+	z.refused(problem.KindInvalid, "above zero", createSeries("s", 1, once, func(s *model.Series) { s.Duration = 0 }))
+	z.refused(problem.KindInvalid, "no hosts of that type", createSeries("s", 1, once, func(s *model.Series) { s.Full.MachineType = "a4-highgpu-8g" }))
+	for i := range 100 {
+		z.must(createSeries(fmt.Sprint("s", i), 1, once))
+	}
+	z.refused(problem.KindExists, "series/s0", createSeries("s0", 1, once))
+	z.refused(problem.KindState, "already has 100 series", createSeries("s", 1, once))
+}

@@ -1,0 +1,188 @@
+package zone_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+func patient(d model.Draft) model.Draft {
+	d.Waitlist = true
+	return d
+}
+
+// wantLine takes the names of those who lack only room, first in line first.
+func (z *story) wantLine(names ...string) {
+	z.t.Helper()
+	places := z.WaitlistPlaces()
+	line := make([]string, len(places))
+	for key, place := range places {
+		line[place-1] = strings.TrimPrefix(key, owner+"/")
+		want(z, key+"'s place", z.WaitlistPlace(z.RequestByKey(key)), place)
+	}
+	want(z, "the line", strings.Join(line, " "), strings.Join(names, " "))
+}
+
+func TestTheOldestThatFitsIsGrantedByTheChangeThatMakesRoom(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("hog", 4, 0))
+	z.must(submit("large", patient(instant(3, day, 2*day))))
+	z.must(submit("older", patient(instant(2, day, 2*day))))
+	z.must(submit("newer", patient(instant(2, day, 2*day))))
+	z.wantLine("large", "older", "newer")
+	want(z, "the status", z.req("large").Status(), model.PendingApproval)
+	want(z, "its reservation", z.res("large"), nil)
+	z.wantEvents("reservation.started hog")
+
+	z.must(resize("hog", 2))
+	z.wantEvents("request.approved older")
+	z.wantGranted("older", day, 2*day)
+	z.wantLine("large", "newer")
+	z.refused(problem.KindCapacity, "sold out", submit("newcomer", instant(1, day, 2*day)))
+
+	z.must(cancel("newer"))
+	z.must(remove("hog"))
+	z.wantLine("large")
+	z.must(cancel("older"))
+	z.wantGranted("large", day, 2*day)
+}
+
+func TestEveryWayOfMakingRoomServesTheLine(t *testing.T) {
+	held := submit("held", instant(4, day, 5*day))
+	running := reserve("held", 4, at(5*day))
+	for name, c := range map[string]struct{ block, free func(*zone.Tx) error }{
+		"cancelling":     {held, cancel("held")},
+		"deleting":       {held, discard("held")},
+		"ending":         {running, endAs(zone.ByOwner, "held")},
+		"shrinking":      {held, shrinkAs(zone.ByOwner, "held", 2)},
+		"an earlier end": {running, edit("held", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}})},
+		"a later start":  {held, amend("held", func(d *model.Draft) { d.Window.Start = at(4 * day) })},
+		"a repair":       {fail("r1-1", "r1-2", "r1-3"), repair("r1-1")},
+		"undraining":     {setServiceState(model.Drained, "r1-1", "r1-2", "r1-3"), setServiceState(model.InService, "r1-1")},
+		"fewer spares": {
+			configure(func(s *model.PoolSettings) { s.Spares.PerPool = 3 }),
+			configure(func(s *model.PoolSettings) { s.Spares.PerPool = 2 }),
+		},
+		"new hosts": {held, func(tx *zone.Tx) error {
+			return tx.Add([]model.Location{place("r2-1", "b1", "r2"), place("r2-2", "b1", "r2")})
+		}},
+		"work that ends early": {report(outsiders("r1-[1-3]", at(5*day))...), report(outsiders("r1-[1-2]", at(5*day))...)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(4))
+			z.must(c.block)
+			z.must(submit("r", patient(instant(2, 2*day, 3*day))))
+			z.wantLine("r")
+			z.must(c.free)
+			z.wantGranted("r", 2*day, 3*day)
+		})
+	}
+}
+
+func TestAWaitingRequestStartsAtOnceOrIsDeclinedAfterItsLatestStart(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("hog", 4, at(9*day)))
+	z.must(submit("fixed", patient(instant(4, day, 3*day))))
+	z.must(submit("flexible", patient(startingBy(5*day, instant(4, day, 3*day)))))
+	want(z, "the likely start", z.Begin(z.env).LikelyStart(t.Context(), z.req("flexible")), at(9*day))
+
+	z.goTo(at(day))
+	z.wantLine("fixed", "flexible")
+	z.events = nil
+	z.goTo(at(day + time.Second))
+	z.wantEvents("request.declined fixed")
+	want(z, "the reason", z.req("fixed").Note(), "Its latest start passed before there was room.")
+
+	z.goTo(at(4 * day))
+	z.must(remove("hog"))
+	z.wantGranted("flexible", 4*day, 6*day)
+	want(z, "the status", z.req("flexible").Status(), model.Fulfilled)
+}
+
+func TestTheWaitlistSkipsNoApproval(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.limits.ReviewAbove = new(2)
+	z.must(submit("a", instant(2, day, 2*day)))
+	z.must(submit("b", instant(2, day, 2*day)))
+	z.must(submit("ordinary", patient(draft(2, day, 2*day))))
+	z.must(submit("large", patient(instant(3, day, 2*day))))
+	z.must(submit("small", patient(instant(2, day, 2*day))))
+	z.wantLine("small")
+
+	// Its place is that of its submission, and not of its approval.
+	z.must(approve("ordinary"))
+	z.wantLine("ordinary", "small")
+	z.must(cancel("a"))
+	z.wantGranted("ordinary", day, 2*day)
+
+	for _, name := range []string{"small", "ordinary", "b"} {
+		z.must(cancel(name))
+	}
+	want(z, "the large one waits for an operator", z.req("large").Waiting(), true)
+	z.must(approve("large"))
+	z.wantGranted("large", day, 2*day)
+}
+
+func TestOnlyALackOfRoomPutsARequestInLine(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(submitAs("team-b", "hog", instant(4, day, 2*day)))
+	z.limits.MonthlyGPUHours = new(200)
+	z.refused(problem.KindQuota, "MONTHLY_GPU_HOURS", submit("dear", patient(instant(3, day, 2*day))))
+	z.must(submit("r", patient(instant(2, day, 2*day))))
+
+	// The budget is spent meanwhile, so the room is no use until that is refunded.
+	z.must(submit("later", instant(1, 20*day, 21*day)))
+	z.must(func(tx *zone.Tx) error { return only(tx.CancelRequest("team-b", "hog")) })
+	z.wantLine("r")
+	z.must(cancel("later"))
+	z.wantGranted("r", day, 2*day)
+}
+
+func TestOneWhoseNameIsTakenMeanwhileIsDeclinedAndHoldsNobodyUp(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("hog", 3, 0))
+	named := patient(instant(2, day, 2*day))
+	named.ReservationName = "taken"
+	z.must(submit("first", named))
+	z.must(submit("second", patient(instant(2, day, 2*day))))
+	z.must(reserve("taken", 1, 0))
+	z.must(remove("hog"))
+	want(z, "the status", z.req("first").Status(), model.Declined)
+	z.wantGranted("second", day, 2*day)
+}
+
+func TestThoseWhoseShapeDoesNotFitHoldNobodyUp(t *testing.T) {
+	z := newZone(t, racks(4, 4))
+	z.must(reserve("left", 4, 0))
+	z.must(reserve("right", 4, 0))
+	var line []string
+	for i := range 12 {
+		line = append(line, fmt.Sprint("dense-", i))
+		z.must(submit(line[i], patient(instant(4, day, 2*day+time.Duration(i)*time.Hour, dense))))
+	}
+	z.must(submit("loose", patient(instant(4, day, 2*day))))
+	z.must(resize("left", 2))
+	z.wantLine(append(slices.Clone(line), "loose")...)
+	z.must(resize("right", 2))
+	z.wantGranted("loose", day, 2*day)
+	z.wantLine(line...)
+}
+
+func TestOneChangeServesAllWhoFit(t *testing.T) {
+	z := newZone(t, racks(18, 18))
+	z.must(reserve("hog", 36, 0))
+	for i := range 110 {
+		z.must(submit(fmt.Sprint("r", i), patient(startingBy(3*day, instant(1, day, 2*day)))))
+	}
+	z.must(remove("hog"))
+	z.wantGranted("r35", day, 2*day)
+	z.wantGranted("r36", 2*day, 3*day)
+	z.wantGranted("r107", 3*day, 4*day)
+	z.wantLine("r108", "r109")
+}
