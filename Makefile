@@ -60,7 +60,7 @@ bench: tools
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench Import -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
-	go test ./bench -run '^$$' -bench ClockMove -benchtime 1x
+	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist' -benchtime 1x
 	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x

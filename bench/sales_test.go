@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -84,9 +85,24 @@ func (c *calendar) book(req planner.Request, movable planner.Movable) bool {
 	return true
 }
 
+// bookWithin books the earliest start that fits, up to slack after the request's own, and returns its window.
+func (c *calendar) bookWithin(ctx context.Context, req planner.Request, slack timeline.Time, movable planner.Movable) (timeline.Window, bool) {
+	if ok := c.book(req, movable); ok || slack == 0 {
+		return req.Window, ok
+	}
+	start := c.pool.Earliest(ctx, req, movable, func(t timeline.Time) timeline.Time {
+		if t > req.Window.Start+slack {
+			return timeline.Forever
+		}
+		return t
+	})
+	req.Window = req.Window.MoveTo(start)
+	return req.Window, start != 0 && c.book(req, movable)
+}
+
 // shareSold replays nine requests a day for 180 days on 1,152 hosts, and returns the
 // percentage of host-time sold in days 60 to 180, averaged over five seeds.
-func shareSold(denseShare float64, repack bool) float64 {
+func shareSold(ctx context.Context, denseShare float64, repack bool, slack timeline.Time) float64 {
 	const hosts, seeds = 1152, 5
 	counted := timeline.Window{Start: 60 * day, End: 180 * day}
 	sold := 0.0
@@ -101,7 +117,8 @@ func shareSold(denseShare float64, repack bool) float64 {
 			start := c.now + days(rng, 60)
 			w := timeline.Window{Start: start, End: start + days(rng, 14)}
 			count := bookingSizes[rng.IntN(len(bookingSizes))]
-			if c.book(c.request(count, w, rng.Float64() < denseShare), movable) && w.Overlaps(counted) {
+			w, granted := c.bookWithin(ctx, c.request(count, w, rng.Float64() < denseShare), slack, movable)
+			if granted && w.Overlaps(counted) {
 				sold += float64(count) * float64(min(w.End, counted.End)-max(w.Start, counted.Start))
 			}
 		}
@@ -112,13 +129,17 @@ func shareSold(denseShare float64, repack bool) float64 {
 func BenchmarkShareSold(b *testing.B) {
 	for _, denseShare := range []float64{0, 0.5, 1} {
 		b.Run(fmt.Sprintf("dense=%v", denseShare), func(b *testing.B) {
-			var pinned, repacked float64
+			var pinned, repacked, flexible float64
 			for b.Loop() {
-				pinned, repacked = shareSold(denseShare, false), shareSold(denseShare, true)
+				pinned, repacked = shareSold(b.Context(), denseShare, false, 0), shareSold(b.Context(), denseShare, true, 0)
+				flexible = shareSold(b.Context(), denseShare, true, 7*day)
 			}
 			b.ReportMetric(pinned, "%pinned")
 			b.ReportMetric(repacked, "%repacked")
 			b.ReportMetric(repacked-pinned, "points")
+			if b.ReportMetric(flexible, "%flexible"); denseShare <= 0.5 && flexible < 90 {
+				b.Errorf("a week's slack sells %.1f%%, want at least 90%%", flexible)
+			}
 			if repacked-pinned < 6 {
 				b.Errorf("re-packing sells %.1f points more, want at least 6", repacked-pinned)
 			}

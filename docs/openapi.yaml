@@ -3659,6 +3659,8 @@ components:
     Warnings:
       type: object
       properties:
+        cost:
+          type: number
         warnings:
           type: array
           items:

@@ -117,6 +117,7 @@ func (a *app) bookingsEnd(parent string) *command {
 		}
 		a.warn(outcome.Warnings...)
 		a.notef("Ended %s.", args[0])
+		a.noteCost(outcome.Cost)
 		return nil
 	}
 	return a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) requestsCommand() *command {
-	return group("requests", "Decide on teams' future reservations",
+	return group("requests", "Follow future reservations, and decide on them",
 		a.requestsList(),
 		a.requestsDescribe(),
 		a.requestsApprove(),
@@ -130,10 +130,14 @@ func (a *app) noteEffect(e *berthv1.Effect) {
 	for _, m := range e.Moves {
 		a.notef("  moves %s/%s from %s to %s", m.Project, m.Name, describePlan(m.From), describePlan(m.To))
 	}
-	if cost := (zone.Quote{Cost: e.Cost}).String(); cost != "" {
-		a.notef("%s", cost)
-	}
+	a.noteCost(e.Cost)
 	a.warn(e.Warnings...)
+}
+
+func (a *app) noteCost(cost float64) {
+	if sentence := (zone.Quote{Cost: cost}).String(); sentence != "" {
+		a.notef("%s", sentence)
+	}
 }
 
 func (a *app) requestsDecline() *command {

@@ -29,6 +29,7 @@ func (a *app) seriesCommand() *command {
 		a.seriesSkip(),
 		a.seriesMove(),
 		a.seriesApprove(),
+		a.seriesDecline(),
 		a.seriesDelete(),
 	)
 }
@@ -199,12 +200,30 @@ func (a *app) seriesApprove() *command {
 		Example: "series approve class" + seriesFlags + " --dry-run",
 	}
 	return a.namedSeries(about, func(s berthv1.Series, _ string) error {
-		if s.Proposal == "" {
-			return fmt.Errorf("series %s is %s, and needs no decision", s.Name, s.Status)
-		}
-		path := operator("projects", s.Project, "zones", s.Zone, "requests", s.Proposal, "approve")
-		return a.tell(http.MethodPost, path, berthv1.Approval{}, "Approved series %s/%s.", s.Project, s.Name)
+		return a.decideOnSeries(s, "approve", berthv1.Approval{}, "Approved series %s/%s.")
 	}).changes()
+}
+
+func (a *app) seriesDecline() *command {
+	var declination berthv1.Declination
+	about := help{
+		Use:     "decline NAME",
+		Short:   "Decline a series, as declining its first request does",
+		Example: "series decline class" + seriesFlags + " --reason='Try the afternoon.'",
+	}
+	cmd := a.namedSeries(about, func(s berthv1.Series, _ string) error {
+		return a.decideOnSeries(s, "decline", declination, "Declined series %s/%s.")
+	}).changes()
+	cmd.Flags().StringVar(&declination.Reason, "reason", "", "why, for the team to read")
+	return cmd
+}
+
+func (a *app) decideOnSeries(s berthv1.Series, verb string, in any, done string) error {
+	if s.Proposal == "" {
+		return fmt.Errorf("series %s is %s, and needs no decision", s.Name, s.Status)
+	}
+	path := operator("projects", s.Project, "zones", s.Zone, "requests", s.Proposal, verb)
+	return a.tell(http.MethodPost, path, in, done, s.Project, s.Name)
 }
 
 func (a *app) seriesDelete() *command {

@@ -72,6 +72,8 @@ func outcomeOf(tx *zone.Tx, r *model.Request, asked model.Flexibility) string {
 	switch {
 	case r.Waitlisted:
 		return fmt.Sprintf("There is no room yet. It is number %d on the waitlist, until %s.", tx.WaitlistPlace(r), r.LastStart())
+	case r.Stage == model.Drafting && asked != model.Flexibility{}:
+		return "It is a draft, and gets no start and no place in line until its planning status is SUBMITTED."
 	case r.Waiting() && (r.Calendar || asked != model.Flexibility{}):
 		return "It waits for an operator's approval."
 	case r.Reservation != "" && asked != model.Flexibility{}:

@@ -132,7 +132,7 @@ func shrinkBooking(c *call, in *berthv1.Shrinking) (out *berthv1.Effect, err err
 func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
 	err = c.changeBooking("compute.reservations.delete", func(tx *zone.Tx, by zone.Party) error {
 		err := tx.End(c.Project.ID, c.Target.Reservation, by)
-		out.Warnings = tx.Warnings(c.Project.ID)
+		out.Warnings, out.Cost = tx.Warnings(c.Project.ID), money(tx.Quote(c.Project.ID).Cost)
 		return err
 	})
 	return out, err

@@ -136,3 +136,9 @@ func TestAQuoteIsWhatADecisionAddsToTheBill(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolsHistoryOfPricesIsBounded(t *testing.T) {
+	z := newZone(t, racks(1))
+	z.must(configure(func(s *model.PoolSettings) { s.Prices = make(model.Prices, 10_000) }))
+	z.refused(problem.KindState, "10000 prices", configure(func(s *model.PoolSettings) { s.Prices = s.Prices.With(1, epoch) }))
+}

@@ -53,7 +53,8 @@ func TestWhatNeededApprovalNeedsItToBeExtended(t *testing.T) {
 			z.book("r", draft(4, day, 3*day))
 			z.must(submit("next", instant(1, 9*day, 10*day)))
 			z.goTo(at(now))
-			z.refused(problem.KindCapacity, "sold out", askUntil("r", 10*day))
+			offer := z.refused(problem.KindCapacity, "cannot be extended beyond", askUntil("r", 10*day))
+			want(z, "the latest end", offer.LatestEnd, at(9*day))
 			z.events = nil
 
 			z.must(askUntil("r", 4*day))

@@ -1,6 +1,8 @@
 package zone
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -46,7 +48,7 @@ func (tx *Tx) askLaterEnd(old *model.Request, end timeline.Time) (*model.Reserva
 	}
 	r.Amendment, r.AmendmentOutcome, r.Asker = &spec, model.AmendmentInReview, tx.env.Caller
 	if _, err := tx.snapshot().approve(r, false); err != nil {
-		return nil, nil, err
+		return nil, nil, tx.offerLatestEnd(err, r)
 	}
 	asked, err := tx.decideAtOnce(tx.setStage(r, r.Stage, "Its owner asks to extend it."))
 	if err != nil {
@@ -56,6 +58,26 @@ func (tx *Tx) askLaterEnd(old *model.Request, end timeline.Time) (*model.Reserva
 		return tx.ReservationFor(asked), nil, nil
 	}
 	return tx.ReservationFor(asked), asked, nil
+}
+
+// offerLatestEnd adds, to the refusal of a request's later end, the latest that it could have.
+func (tx *Tx) offerLatestEnd(refusal error, r model.Request) error {
+	u, ok := errors.AsType[*unexplained](refusal)
+	if !ok || r.Amendment.Window.Start != r.Window.Start {
+		return refusal
+	}
+	explain, asked := u.explain, *r.Amendment
+	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
+		detail, facts := explain(ctx)
+		facts.LatestEnd = latestEnd(ctx, r.Window.End, asked.Window.End-1, func(end timeline.Time) bool {
+			r.Amendment = new(asked)
+			r.Amendment.Window.End = end
+			_, err := tx.snapshot().approve(r, false)
+			return err == nil
+		})
+		return fmt.Sprintf("The booking cannot be extended beyond %s. %s", facts.LatestEnd, detail), facts
+	}
+	return u
 }
 
 // requestExtension files a request for the added time of a reservation that no request covers.

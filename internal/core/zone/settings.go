@@ -13,6 +13,8 @@ import (
 const (
 	maxSetting = 90 * 24 * time.Hour
 	maxPrice   = 1_000_000
+	// maxPrices bounds a pool's history of prices, which is kept for ever since bills rest on it.
+	maxPrices = 10_000
 )
 
 // Settings returns a pool's settings, or the defaults.
@@ -51,6 +53,9 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	}
 	if price := p.Prices.Current(); !(price >= 0 && price <= maxPrice) {
 		return problem.Invalid("pricePerGpuHour", price, "Must be between 0 and %d.", maxPrice)
+	}
+	if len(p.Prices) > maxPrices {
+		return problem.New(problem.KindState, "The pool has had %d prices, which is the limit.", maxPrices)
 	}
 	old := tx.Settings(p.Pool)
 	tx.put(&p)

@@ -97,7 +97,9 @@ type OrderOutcome struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// Warnings is what a change that was made, or tried in a dry run, means for running work.
+// Warnings is what a change that was made, or tried in a dry run, means for running work and for the bill.
 type Warnings struct {
 	Warnings []string `json:"warnings,omitempty"`
+	// Cost is what it adds to the bill at today's price. It is negative for time given back.
+	Cost float64 `json:"cost,omitempty"`
 }
