@@ -13,8 +13,8 @@ import (
 const (
 	maxSetting = 90 * 24 * time.Hour
 	maxPrice   = 1_000_000
-	// leastReleaseIdle keeps a slip of the unit from ending everybody's bookings.
-	leastReleaseIdle = time.Minute
+	// maxPrices bounds a pool's history of prices, which is kept for ever since bills rest on it.
+	maxPrices = 10_000
 )
 
 // Settings returns a pool's settings, or the defaults.
@@ -56,11 +56,14 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	if price := p.Prices.Current(); !(price >= 0 && price <= maxPrice) {
 		return problem.Invalid("pricePerGpuHour", price, "Must be between 0 and %d.", maxPrice)
 	}
-	if 0 < p.ReleaseIdle && p.ReleaseIdle < leastReleaseIdle {
-		return problem.Invalid("releaseIdle", p.ReleaseIdle, "It must be at least %s, or off.", timeline.FormatDuration(leastReleaseIdle))
+	if 0 < p.ReleaseIdle && p.ReleaseIdle < time.Second {
+		return problem.Invalid("releaseIdle", p.ReleaseIdle, "It must be at least a second, or off.")
 	}
 	if p.Slices && len(tx.env.Catalog.Slices(tx.env.Catalog.Type(p.Pool.MachineType()))) == 0 {
 		return problem.Invalid("slices", true, "Hosts of type %s have too few GPUs to slice.", p.Pool)
+	}
+	if len(p.Prices) > maxPrices {
+		return problem.New(problem.KindState, "The pool has had %d prices, which is the limit.", maxPrices)
 	}
 	old := tx.Settings(p.Pool)
 	tx.put(&p)
