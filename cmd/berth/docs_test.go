@@ -39,9 +39,9 @@ var (
 func TestExamplesInTheDocs(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	dir, lines := t.TempDir(), 0
-	// The schedulers' walk-throughs run in conformance/, against the real things.
+	// The schedulers' walk-throughs run in conformance/, against the real things, and a researcher's has its own test.
 	pages = slices.DeleteFunc(pages, func(page string) bool {
-		return filepath.Base(page) == "slurm.md" || filepath.Base(page) == "kubernetes.md"
+		return slices.Contains([]string{"slurm.md", "kubernetes.md", "getting-hosts.md"}, filepath.Base(page))
 	})
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
@@ -66,6 +66,40 @@ func TestExamplesInTheDocs(t *testing.T) {
 	}
 	if lines < 100 {
 		t.Fatalf("only %d examples were found", lines)
+	}
+	run(t, dir)
+}
+
+// The page is followed with a researcher's token, while an operator does nothing but move the clock.
+func TestAResearcherGetsHostsAndHandsThemBack(t *testing.T) {
+	const setUp = `serve demo
+berth projects add-iam-policy-binding research --member=user:dev@example.com --role=roles/compute.admin
+berth projects set-quota research --monthly-gpu-hours=500000 --review-above=32
+berth pools update a4x-highgpu-4g --zone=us-central1-a --price-per-gpu-hour=2
+berth tokens create user:dev@example.com
+keep DEV
+`
+	outcomes := []string{
+		"",
+		"stdout '^2027-01-08T00:00:00Z'\nstdout '^us-central1-a +2027-01 +500000 '",
+		"stderr 'It is granted from 2027-01-08T00:00:00Z to 2027-01-11T00:00:00Z. The cost is 9216.00.'\nberth clock advance 8d",
+		"stderr 'Created .*/instances/worker'",
+		"stderr 'Extended sweep to 2027-01-12T00:00:00Z'\nstderr 'Shrunk sweep to 8 hosts'\nberth clock advance 1d",
+		"stderr 'It saves 3072.00'\nstdout ' sweep .* 4608$'",
+	}
+	page, err := os.ReadFile("../../docs/getting-hosts.md")
+	blocks := shellBlock.FindAllStringSubmatch(string(page), -1)
+	if len(blocks) != len(outcomes) {
+		t.Fatalf("the page has %d examples (%v), want %d", len(blocks), err, len(outcomes))
+	}
+	script, files := setUp, ""
+	for i, block := range blocks {
+		script += fmt.Sprintf("env BERTH_TOKEN=$DEV\nexec bash -euo pipefail %d.sh\nenv BERTH_TOKEN=\n%s\n", i, outcomes[i])
+		files += fmt.Sprintf("-- %d.sh --\n%s", i, block[1])
+	}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "page.txtar"), []byte(script+files), 0o600); err != nil {
+		t.Fatal(err)
 	}
 	run(t, dir)
 }
