@@ -65,7 +65,11 @@ func (team *roundingTeam) step() error {
 	if !step.byOperator {
 		c.Token = team.token
 	}
-	_, err := c.Operate(team.t.Context(), step.method, strings.ReplaceAll(step.path, "TEAM", team.name), json.RawMessage(step.body))
+	var answer struct{ Error json.RawMessage }
+	err := c.Do(team.t.Context(), step.method, strings.ReplaceAll(step.path, "TEAM", team.name), json.RawMessage(step.body), &answer)
+	if answer.Error != nil {
+		team.t.Errorf("%s: the operation failed: %s", step.path, answer.Error)
+	}
 	if err == nil {
 		team.steps++
 	}

@@ -1,6 +1,9 @@
 package conformance
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestGcloudMeetsTheWaitlistReviewAndBudgets(t *testing.T) {
 	s := sandbox(t)
@@ -10,7 +13,7 @@ func TestGcloudMeetsTheWaitlistReviewAndBudgets(t *testing.T) {
 		read = " --format='value(status.procurementStatus,specificSkuProperties.totalCount,timeWindow.startTime,timeWindow.endTime)'"
 	)
 	s.run("berth projects create " + project + " && berth projects set-quota " + project + " --review-above=18 --monthly-gpu-hours=50000")
-	s.refuses("reservations create r --vm-count=19 --delete-after-duration=1h --machine-type="+a4x, "Ask with a future reservation")
+	s.refuses("reservations create r --vm-count=19 --machine-type="+a4x, "Ask with a future reservation")
 	s.refuses("reservations create r --vm-count=1 --machine-type="+a4x, "cannot have an open-ended booking")
 	s.gcloud("future-reservations create hog --reservation-name=hog --total-count=72" + calendar)
 	s.gcloud("future-reservations describe hog" + read).says("^PENDING_APPROVAL 72")
@@ -23,5 +26,6 @@ func TestGcloudMeetsTheWaitlistReviewAndBudgets(t *testing.T) {
 	s.run("berth bookings shrink hog --count=54")
 	s.gcloud("future-reservations list" + read).
 		is("FULFILLED 54 2027-01-05T00:00:00Z 2027-01-10T00:00:00Z FULFILLED 18 2027-01-07T00:00:00Z 2027-01-12T00:00:00Z")
-	s.refuses("reservations create r --vm-count=18 --delete-after-duration=20d --machine-type="+a4x, "GPU-hours left for January 2027")
+	later := strings.NewReplacer("01-05", "01-15", "01-10", "01-31").Replace(calendar)
+	s.refuses("future-reservations create dear --reservation-name=dear --total-count=18"+later, "GPU-hours left for January 2027")
 }
