@@ -163,7 +163,7 @@ func TestPeopleTurnNoticesOff(t *testing.T) {
 	dev.setContacts(contacts, "lead+gpu").ok()
 	dev.do("PATCH", preferences, `{"off":["lunch"]}`).refused(400, "starting")
 	b.do("PATCH", preferences, `{"off":["idle"]}`).refused(400, "no email address")
-	dev.do("PATCH", preferences, `{"off":["starting"]}`).has("items.5.kind", "starting", "items.5.enabled", "false", "items.6.enabled", "true")
+	dev.do("PATCH", preferences, `{"off":["starting"]}`).has("items.6.kind", "starting", "items.6.enabled", "false", "items.7.enabled", "true")
 	dev.reserve("a", 1, "").ok()
 	l := office.got(b, "lead+gpu: Started: reservation a in team-a")[0]
 	link := strings.TrimPrefix(strings.Trim(l.header.Get("List-Unsubscribe"), "<>"), b.server.URL)
