@@ -58,6 +58,7 @@ kueue: tools .tools/kueue/kueue
 bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
+	go test ./bench -run '^$$' -bench 'Trace|SliceBooking' -benchtime 1x
 	go test ./bench -run '^$$' -bench Import -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
 	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist' -benchtime 1x

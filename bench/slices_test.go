@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+)
+
+// Half of 50,000 slices run, and half lie ahead. A slice and a whole host are then booked in turns for the same window,
+// each on the state that the last slice left. What is timed is all of a write but its commit.
+func BenchmarkSliceBooking(b *testing.B) {
+	const hosts, booked, timed, most = 10_008, 50_000, 2000, 2
+	s, rng := newSimulation(b, hosts, 18, 16, func(p *model.PoolSettings) { p.Slices = true }), rand.New(rand.NewPCG(5, 5))
+	draw := func(i int) (model.ReservationSpec, timeline.Window) {
+		start := s.env.Now + timeline.Time(i%2)*days(rng, 14)
+		return s.spec([]int{1, 1, 1, 2, 2, 4}[rng.IntN(6)], 1), timeline.Window{Start: start, End: start + days(rng, 14)}
+	}
+	for i := range booked {
+		spec, w := draw(i)
+		if !s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("slice-", i), spec, w) }) {
+			b.Fatalf("only %d slices fit", i)
+		}
+	}
+	s.changed = func(before *zone.State, changes []record.Change) {
+		view.LedgerSince(s.State, before, changes)
+		view.Events(s.State, before, changes)
+		for _, c := range changes {
+			_, _ = json.Marshal(c.New) // records always encode
+		}
+	}
+	timeOf := func(spec model.ReservationSpec, w timeline.Window, i int) time.Duration {
+		start := time.Now()
+		if !s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("timed-", i), spec, w) }) {
+			b.Fatal("the fleet is sold out")
+		}
+		return time.Since(start)
+	}
+	full := s.State
+	var ofSlices, ofHosts time.Duration
+	for b.Loop() {
+		s.State = full
+		for i := range timed {
+			spec, w := draw(i)
+			before := s.State
+			ofHosts += timeOf(s.spec(8, 1), w, i)
+			s.State = before
+			ofSlices += timeOf(spec, w, i)
+		}
+	}
+	s.audit()
+	ratio := float64(ofSlices) / float64(ofHosts)
+	b.ReportMetric(float64(ofHosts.Microseconds())/float64(timed*b.N), "host-µs")
+	b.ReportMetric(float64(ofSlices.Microseconds())/float64(timed*b.N), "slice-µs")
+	if b.ReportMetric(ratio, "ratio"); ratio > most {
+		b.Errorf("a slice costs %.1f times what a whole host does, want at most %d", ratio, most)
+	}
+}
