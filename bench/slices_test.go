@@ -56,10 +56,24 @@ func BenchmarkSliceBooking(b *testing.B) {
 		}
 	}
 	s.audit()
+	b.ReportMetric(carrierUse(s.State), "%of-carriers-booked")
 	ratio := float64(ofSlices) / float64(ofHosts)
 	b.ReportMetric(float64(ofHosts.Microseconds())/float64(timed*b.N), "host-µs")
 	b.ReportMetric(float64(ofSlices.Microseconds())/float64(timed*b.N), "slice-µs")
 	if b.ReportMetric(ratio, "ratio"); ratio > most {
 		b.Errorf("a slice costs %.1f times what a whole host does, want at most %d", ratio, most)
 	}
+}
+
+// carrierUse returns the percentage of the GPU-time that carriers hold which their slices have.
+func carrierUse(s *zone.State) float64 {
+	var held, booked float64
+	for _, b := range s.Bookings() {
+		if length := float64(b.Window.Milliseconds()); b.IsCarrier() {
+			held += 8 * length
+		} else {
+			booked += float64(b.Count()*b.Slice.GPUs) * length
+		}
+	}
+	return 100 * booked / held
 }

@@ -59,3 +59,12 @@ func (s Set[V]) From(pivot V) iter.Seq[V] {
 		}
 	}
 }
+
+// DownFrom yields the values that are not after pivot, last first.
+func (s Set[V]) DownFrom(pivot V) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		if s.tree != nil {
+			s.tree.Descend(pivot, yield)
+		}
+	}
+}

@@ -7,7 +7,16 @@ import (
 
 // A block's spares are in none of its sub-blocks in particular, so they cap only what it gives in all.
 
-func (s *search) keepsBlockSpares() bool { return s.pool.spares.PerBlock > 0 && !s.req.Healing }
+func (s *search) keepsBlockSpares() bool {
+	return s.pool.spares.PerBlock > 0 && !s.req.Healing && !s.req.onBlockSpares
+}
+
+func (p *Pool) restsOnBlockSpares(b *Booking) bool {
+	return p.spares.PerBlock > 0 && slices.ContainsFunc(b.Plan, func(share Share) bool {
+		blk := p.blocks[p.blockOf[share.SubBlock]]
+		return blk.sellable-blk.load.Peak(b.Window) < p.spares.PerBlock
+	})
+}
 
 // blockCap returns the most hosts that a block can give beside the plans, and still have its spares.
 func (s *search) blockCap(block int, beside ...Plan) int {

@@ -23,6 +23,10 @@ type Request struct {
 	Healing bool
 	// Limit, if set, caps what a sub-block can give when it is checked host by host.
 	Limit func(subBlock int, w timeline.Window) int
+
+	// onBlockSpares marks a lifted booking that failures have left resting on a block's spares.
+	// It could not be put back without them, and would make every re-pack fail.
+	onBlockSpares bool
 }
 
 // neighbourhood is how many blocks FitNear compares at a time.

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	// firstLook is how many carriers with room a slice compares, before it would rather open a new one.
-	firstLook = 16
+	// A slice compares the first few carriers that have room, and looks no further than so many in each direction,
+	// before it would rather open a new one. The next slice of a like window finds that one first, so few stay part empty.
+	firstOffers, firstLook = 8, 24
 	// mostJoins bounds the carriers that one booking tries to join with later ones, and the later ones that each tries.
 	mostJoins = 8
 )
@@ -44,10 +46,11 @@ func (tx *Tx) loadSlices(l loading) bool {
 	l.tx, l.window, l.tried = tx, l.booking.Window.From(tx.Now), maps.Collect(maps.All(l.tried))
 	inPlace := func(o carrierOffer) bool { return tx.stretch(l.booking, tx.carrier(o.name), l.window, false) }
 	byRepacking := func(o carrierOffer) bool { return tx.stretch(l.booking, tx.carrier(o.name), l.window, true) }
-	if l.take(firstLook+l.need, inPlace); l.need > 0 && !l.openCarriers() {
+	if l.take(l.offers(firstOffers+l.need-1, firstLook+l.need), inPlace); l.need > 0 && !l.openCarriers() {
 		had := l.need
-		l.take(MaxCount, byRepacking)
-		l.take(mostJoins, l.join)
+		if l.take(l.offers(MaxCount, MaxCount), byRepacking); l.need > 0 {
+			l.take(l.offers(mostJoins, MaxCount), l.join)
+		}
 		if l.need > 0 && (l.need == had || !l.openCarriers()) {
 			return false
 		}
@@ -63,12 +66,9 @@ func (tx *Tx) loadSlices(l loading) bool {
 	return true
 }
 
-// take goes through the best of so many offers, and takes from each that can be made to cover the window.
-func (l *loading) take(most int, cover func(carrierOffer) bool) {
-	if l.need == 0 {
-		return
-	}
-	for _, o := range l.offers(most) {
+// take takes from each offer that can be made to cover the window.
+func (l *loading) take(offers []carrierOffer, cover func(carrierOffer) bool) {
+	for _, o := range offers {
 		if l.need > 0 && l.tx.carrier(o.name) != nil && cover(o) {
 			l.add(o.name, l.freeGPUs(o.name)/l.booking.Slice.GPUs)
 		}
@@ -95,27 +95,28 @@ func (l *loading) freeGPUs(carrier string) int {
 }
 
 // offers returns up to most carriers with room, the tightest first, and of these the one that needs least stretching.
-func (l *loading) offers(most int) (offers []carrierOffer) {
+func (l *loading) offers(most, look int) (offers []carrierOffer) {
 	seen := map[string]bool{}
 	consider := func(name string, preferred bool) bool {
 		if free := l.freeGPUs(name); free >= l.leastGPUs() && !l.tried[name] && !seen[name] {
 			seen[name] = true
-			if c := l.tx.carrier(name); l.isSound(c) {
+			if c := l.tx.carrier(name); c.Occupied().End > l.window.Start && l.isSound(c) {
 				stretch := max(0, c.Window.Start-l.window.Start) + max(0, l.window.End-c.Window.End)
 				offers = append(offers, carrierOffer{name, preferred, free, stretch})
 			}
 		}
 		return len(offers) < most
 	}
-	l.eachCandidate(consider)
+	l.eachCandidate(look, consider)
 	slices.SortStableFunc(offers, func(a, b carrierOffer) int {
 		return cmp.Or(btoi(b.preferred)-btoi(a.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
 	})
 	return offers
 }
 
-// eachCandidate goes through the carriers that may have room, the likeliest first.
-func (l *loading) eachCandidate(yield func(name string, preferred bool) bool) {
+// eachCandidate goes through the carriers that may have room, the likeliest first: the fullest of those that run,
+// and then those that end nearest the window's end. It looks at so many of each sort.
+func (l *loading) eachCandidate(look int, yield func(name string, preferred bool) bool) {
 	tx, b := l.tx, l.booking
 	if l.isDense() && len(b.Carriers) > 0 {
 		yield(b.Carriers[0].Carrier, true)
@@ -126,22 +127,26 @@ func (l *loading) eachCandidate(yield func(name string, preferred bool) bool) {
 			return
 		}
 	}
-	startsNow := l.window.Start == tx.Now
-	if startsNow {
-		for use := range tx.sliced.byUse.From(carrierUse{pool: b.Pool, running: b.Slice.HostGPUs() - l.leastGPUs()}) {
-			if use.pool != b.Pool {
-				break
-			}
-			if !yield(use.name, false) {
-				return
-			}
+	seen := 0
+	for use := range tx.sliced.byUse.From(carrierUse{pool: b.Pool, running: b.Slice.HostGPUs() - l.leastGPUs()}) {
+		if seen++; seen > look || use.pool != b.Pool || l.window.Start > tx.Now {
+			break
+		}
+		if !yield(use.name, false) {
+			return
 		}
 	}
-	withTurnaround := timeline.Window{Start: l.window.Start, End: l.window.End.Add(tx.Settings(b.Pool).Turnaround)}
-	for c := range tx.carriersDuring(b.Pool, withTurnaround) {
-		mayRun := c.occupied.Start <= tx.Now && tx.sliced.loads.Get(c.name).running > 0
-		if !(startsNow && mayRun) && !yield(c.name, false) {
-			return
+	occupied := timeline.Window{Start: l.window.Start, End: l.window.End.Add(tx.Settings(b.Pool).Turnaround)}
+	alike := carrierSpan{pool: b.Pool, occupied: occupied}
+	for _, direction := range []iter.Seq[carrierSpan]{tx.sliced.byEnd.From(alike), tx.sliced.byEnd.DownFrom(alike)} {
+		seen = 0
+		for c := range direction {
+			if seen++; seen > look || c.pool != b.Pool || c.occupied.End <= occupied.Start {
+				break
+			}
+			if c.occupied.Start < occupied.End && !yield(c.name, false) {
+				return
+			}
 		}
 	}
 }
