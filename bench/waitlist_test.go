@@ -63,7 +63,9 @@ func BenchmarkWaitlist(b *testing.B) {
 	}
 
 	var booking, ending, passingOn [2]float64
-	end := func(t *tenant, name string) { t.post("/berth/v1/projects/team-a/zones/z-a/bookings/"+name+"/end", "{}") }
+	end := func(t *tenant, name string) {
+		t.post("/berth/v1/projects/team-a/zones/z-a/bookings/"+name+"/end", "{}")
+	}
 	inTurn := func(spent *[2]float64, change func(*tenant)) {
 		for i, t := range servers {
 			start := time.Now()
