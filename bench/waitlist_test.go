@@ -40,9 +40,9 @@ func (t *tenant) submit(a ask) bool {
 }
 
 // Two servers have the same month of bookings, which is sold out, and in one of them 10,000 more wait for it.
-// Each step books an hour in a gap, and gives it back, which has the whole line looked at.
+// Each step books an hour in a gap, and gives it back, which makes room for nobody.
 func BenchmarkWaitlist(b *testing.B) {
-	const line, steps = 10_000, 300
+	const line, steps, handedOn = 10_000, 300, 30
 	servers := [2]*tenant{newTenant(b), newTenant(b)}
 	plain, queued := servers[0], servers[1]
 	defer plain.stop()
@@ -85,11 +85,12 @@ func BenchmarkWaitlist(b *testing.B) {
 			inTurn(&ending, func(t *tenant) { end(t, a.name) })
 		}
 	}
-	for _, i := range rng.Perm(len(granted))[:steps] {
+	for _, i := range rng.Perm(len(granted))[:handedOn] {
 		inTurn(&passingOn, func(t *tenant) { end(t, granted[i]) })
 	}
+	b.Logf("%d bookings; %.2f, %.2f and %.2f", len(granted), booking, ending, passingOn)
 	wantRatio(b, "ms-to-book", booking[0], booking[1], 2)
 	wantRatio(b, "ms-to-end", ending[0], ending[1], 2)
-	b.ReportMetric(passingOn[1], "ms-to-pass-on")
+	b.ReportMetric(passingOn[1]*steps/handedOn, "ms-to-pass-on")
 	b.ReportMetric(passingOn[1]/passingOn[0], "ratio-to-pass-on")
 }

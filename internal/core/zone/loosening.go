@@ -111,6 +111,6 @@ func (tx *Tx) moveHome(key string, home []model.Share, idle []model.Slot) bool {
 		return false
 	}
 	tx.holdForTurnaround(old, idle)
-	tx.free(old.Pool, old.Occupied().From(tx.Now), nil)
+	tx.free(old.Pool, old.Occupied().From(tx.Now), MaxCount, nil)
 	return true
 }

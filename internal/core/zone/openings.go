@@ -11,14 +11,22 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// mostFreedSubBlocks is how many sub-blocks are told apart. With more, room may be anywhere.
-const mostFreedSubBlocks = 16
+const (
+	// mostFreedSubBlocks is how many sub-blocks are told apart. With more, room may be anywhere.
+	mostFreedSubBlocks = 16
+	// In a zone with more than fewBookings, a re-pack is too dear to try for less than a sliver's part of a waiter's host-hours.
+	fewBookings, sliver = 256, 1.0 / 16
+)
 
 // freedRoom is when and where a decision may have made room in a pool.
 type freedRoom struct {
 	window    timeline.Window
 	subBlocks []string
 	anywhere  bool
+	// hosts is at least as many as were freed.
+	hosts int
+	// refunded holds the projects that have had quota or budget back, which they may spend at any time and place.
+	refunded []string
 }
 
 // noteFreed remembers a change that may have made room for someone who waits.
@@ -30,17 +38,17 @@ func (tx *Tx) noteFreed(c record.Change) {
 	case *model.HostWork:
 		if end := old.LastEnd(); tx.tolerated(old.Pool) < timedWork {
 			if now, _ := c.New.(*model.HostWork); now == nil || now.LastEnd() < end {
-				tx.free(old.Pool, timeline.Window{Start: tx.Now, End: end}, []string{old.SubBlock})
+				tx.free(old.Pool, timeline.Window{Start: tx.Now, End: end}, MaxCount, []string{old.SubBlock})
 			}
 		}
 	}
 	switch r := c.New.(type) {
 	case *model.SubBlock:
 		if old, _ := c.Old.(*model.SubBlock); old == nil || r.Usable() > old.Usable() || !r.SameLayout(old) {
-			tx.free(r.Pool, fromNow, []string{r.Name})
+			tx.free(r.Pool, fromNow, MaxCount, []string{r.Name})
 		}
 	case *model.PoolSettings:
-		tx.free(r.Pool, fromNow, nil)
+		tx.free(r.Pool, fromNow, MaxCount, nil)
 	}
 }
 
@@ -48,19 +56,24 @@ func (tx *Tx) noteGivenBack(old *model.Booking, next record.Record) {
 	if b, ok := next.(*model.Booking); ok && b.Count() >= old.Count() && b.Window.End >= old.Window.End || old.Occupied().End <= tx.Now {
 		return
 	}
-	// A refund can pay for any time of its months, in any pool.
-	if tx.limits(old.Holder.Project).MonthlyGPUHours != nil {
-		tx.ReconsiderWaitlist()
-	}
 	subBlocks := make([]string, len(old.Plan))
 	for i, share := range old.Plan {
 		subBlocks[i] = share.SubBlock
 	}
-	tx.free(old.Pool, old.Occupied().From(tx.Now), subBlocks)
+	tx.free(old.Pool, old.Occupied().From(tx.Now), old.Count(), subBlocks)
+	project := old.Holder.Project
+	limits := tx.limits(project)
+	for pool := range tx.pools {
+		concerned := limits.MonthlyGPUHours != nil || len(limits.Hosts) > 0 && pool == old.Pool
+		if room := tx.freed[pool]; concerned && !slices.Contains(room.refunded, project) {
+			room.refunded = append(room.refunded, project)
+			tx.freed[pool] = room
+		}
+	}
 }
 
 // free notes room in some sub-blocks or, with none, anywhere in the pool.
-func (tx *Tx) free(pool model.PoolID, w timeline.Window, subBlocks []string) {
+func (tx *Tx) free(pool model.PoolID, w timeline.Window, hosts int, subBlocks []string) {
 	if w.Start >= w.End || tx.waitlist.Empty() {
 		return
 	}
@@ -68,7 +81,7 @@ func (tx *Tx) free(pool model.PoolID, w timeline.Window, subBlocks []string) {
 		tx.freed = map[model.PoolID]freedRoom{}
 	}
 	room := tx.freed[pool]
-	room.window = room.window.Cover(w)
+	room.window, room.hosts = room.window.Cover(w), room.hosts+hosts
 	room.subBlocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(room.subBlocks, subBlocks))))
 	if room.anywhere = room.anywhere || subBlocks == nil || len(room.subBlocks) > mostFreedSubBlocks; room.anywhere {
 		room.subBlocks = nil
@@ -82,9 +95,11 @@ type openings struct {
 	tx         *Tx
 	pool       model.PoolID
 	turnaround time.Duration
+	// everywhere stands in for these openings, for the projects that were refunded.
+	everywhere *openings
 	// reach is all the time that the waiters whom the room concerns could cover.
 	reach timeline.Window
-	// forSale, and by count inPool and inSubBlocks, are read from the calendar when they are first needed.
+	// forSale, inPool by count and inSubBlocks by share are read from the calendar when they are first needed.
 	forSale     *planner.Profile
 	inPool      map[int][]timeline.Window
 	inSubBlocks map[int][][]timeline.Window
@@ -101,12 +116,15 @@ type sliceCount struct {
 func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
 	o := &openings{freedRoom: room, tx: tx, pool: pool, turnaround: tx.Settings(pool).Turnaround}
 	o.window.Start = o.window.Start.Add(-o.turnaround)
-	for w := range tx.waitlist.All {
-		if span := w.span(); span.Overlaps(o.window) {
-			o.reach = o.reach.Cover(span)
-		}
+	longest := tx.waitlist.longestSpan()
+	o.reach = timeline.Window{Start: tx.Now, End: o.window.End.Add(longest).Add(o.turnaround)}
+	if o.window.Start.Sub(tx.Now) > longest {
+		o.reach.Start = o.window.Start.Add(-longest)
 	}
-	o.reach = timeline.Window{Start: max(o.reach.Start, tx.Now), End: o.reach.End.Add(o.turnaround)}
+	if len(room.refunded) > 0 {
+		fromNow := timeline.Window{Start: tx.Now, End: timeline.Forever}
+		o.everywhere = tx.newOpenings(pool, freedRoom{window: fromNow, anywhere: true, hosts: MaxCount})
+	}
 	o.forget()
 	return o
 }
@@ -115,28 +133,79 @@ func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
 func (o *openings) forget() {
 	o.forSale, o.inPool, o.inSubBlocks = nil, map[int][]timeline.Window{}, map[int][][]timeline.Window{}
 	o.sliceRoom, o.forSlices = map[model.Slice]sliceRoom{}, map[sliceCount][]timeline.Window{}
+	if o.everywhere != nil {
+		o.everywhere.forget()
+	}
 }
 
-// firstFor returns the first start at which a booking could use the room, or zero. With no re-pack, a dense
-// one also needs its share of a freed sub-block.
-func (o *openings) firstFor(n *need, repack bool) timeline.Time {
-	if !n.span().Overlaps(o.window) {
-		return 0
+// candidates returns, oldest first, the waiters whom the room may serve. A grant makes room for no other.
+func (o *openings) candidates() []*waiter {
+	found := slices.DeleteFunc(o.tx.waitlist.within(o.pool, o.longestFor), func(w *waiter) bool {
+		return slices.Contains(o.refunded, w.project) || w.count > 0 && o.firstByCount(&w.need) == 0
+	})
+	if len(o.refunded) > 0 {
+		for w := range o.tx.waitlist.bySize.All {
+			if w.pool == o.pool && slices.Contains(o.refunded, w.project) {
+				found = append(found, w.waiter)
+			}
+		}
 	}
-	if n.slice.IsSet() {
-		return o.firstIn(o.spansForSlices(sliceCount{n.slice, n.count}), n, n.window.Start)
+	slices.SortFunc(found, (*waiter).compare)
+	return found
+}
+
+// longestFor returns for how long the room could serve a need of some size. It rules out none that has no count.
+func (o *openings) longestFor(size *need) (longest time.Duration) {
+	if size.count == 0 {
+		return endless
 	}
-	start := o.firstIn(o.spansInPool(n.count), n, n.window.Start)
-	if start == 0 || repack || !n.dense || o.anywhere {
-		return start
+	for _, span := range o.spansFor(size) {
+		if span.End == timeline.Forever {
+			return endless
+		}
+		longest = max(longest, span.End.Sub(span.Start))
+	}
+	return longest
+}
+
+// firstFor returns the first start at which a booking could use the room, or zero, and whether to re-pack for it.
+// With no re-pack, one that lacked more than a count needs its share of a freed sub-block.
+func (o *openings) firstFor(n *need, mayRepack bool) (start timeline.Time, repack bool) {
+	if slices.Contains(o.refunded, n.project) {
+		return o.everywhere.firstFor(n, mayRepack)
+	}
+	start = o.firstByCount(n)
+	if start == 0 || o.anywhere || n.slice.IsSet() {
+		return start, mayRepack
+	}
+	share := 1
+	if n.dense {
+		share = o.tx.pools[o.pool].LeastShare(n.count)
+	}
+	if (mayRepack || !n.dense) && !o.isSliverFor(n) {
+		return start, mayRepack
 	}
 	first := timeline.Time(0)
-	for _, spans := range o.spansInSubBlocks(n.count) {
+	for _, spans := range o.spansInSubBlocks(share) {
 		if at := o.firstIn(spans, n, start); at != 0 && (first == 0 || at < first) {
 			first = at
 		}
 	}
-	return first
+	return first, false
+}
+
+func (o *openings) firstByCount(n *need) timeline.Time {
+	if !n.span().Overlaps(o.window) {
+		return 0
+	}
+	return o.firstIn(o.spansFor(n), n, n.window.Start)
+}
+
+// isSliverFor reports whether the room is a very small part of a need that had enough free hosts without it.
+func (o *openings) isSliverFor(n *need) bool {
+	shared := o.window.Within(n.span())
+	freed, needed := float64(o.hosts)*float64(shared.Milliseconds()), float64(n.count)*float64(n.window.Milliseconds())
+	return o.tx.bookings.Len() > fewBookings && freed < sliver*needed && o.tx.pools[o.pool].ForSale(shared)-o.hosts >= n.count
 }
 
 func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.Time) timeline.Time {
@@ -153,13 +222,28 @@ func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.
 	return 0
 }
 
+func (o *openings) spansFor(n *need) []timeline.Window {
+	switch {
+	case o.hosts == 0:
+		return nil
+	case n.slice.IsSet():
+		return o.spansForSlices(sliceCount{n.slice, n.count})
+	}
+	return o.spansInPool(n.count)
+}
+
+// overlapping keeps the spans that the room is a part of.
+func (o *openings) overlapping(spans []timeline.Window) []timeline.Window {
+	return slices.DeleteFunc(spans, func(span timeline.Window) bool { return !span.Overlaps(o.window) })
+}
+
 func (o *openings) spansInPool(count int) []timeline.Window {
 	spans, known := o.inPool[count]
 	if !known {
 		if o.forSale == nil {
 			o.forSale = new(o.tx.pools[o.pool].ForSaleOver(o.reach))
 		}
-		spans = slices.DeleteFunc(o.forSale.Spans(count), func(span timeline.Window) bool { return !span.Overlaps(o.window) })
+		spans = o.overlapping(o.forSale.Spans(count))
 		o.inPool[count] = spans
 	}
 	return spans
@@ -170,20 +254,20 @@ func (o *openings) spansForSlices(n sliceCount) []timeline.Window {
 		o.sliceRoom[n.slice] = o.tx.roomFor(n.slice, o.reach)
 	}
 	if _, known := o.forSlices[n]; !known {
-		o.forSlices[n] = slices.DeleteFunc(o.sliceRoom[n.slice].spans(n.count), func(span timeline.Window) bool { return !span.Overlaps(o.window) })
+		o.forSlices[n] = o.overlapping(o.sliceRoom[n.slice].spans(n.count))
 	}
 	return o.forSlices[n]
 }
 
-func (o *openings) spansInSubBlocks(count int) [][]timeline.Window {
-	if _, known := o.inSubBlocks[count]; !known {
+func (o *openings) spansInSubBlocks(share int) [][]timeline.Window {
+	if _, known := o.inSubBlocks[share]; !known {
 		p := o.tx.pools[o.pool]
-		o.inSubBlocks[count] = nil
+		o.inSubBlocks[share] = nil
 		for _, name := range o.subBlocks {
 			if index, exists := p.index[name]; exists {
-				o.inSubBlocks[count] = append(o.inSubBlocks[count], p.SlackOver(index, o.reach).Spans(p.LeastShare(count)))
+				o.inSubBlocks[share] = append(o.inSubBlocks[share], o.overlapping(p.SlackOver(index, o.reach).Spans(share)))
 			}
 		}
 	}
-	return o.inSubBlocks[count]
+	return o.inSubBlocks[share]
 }

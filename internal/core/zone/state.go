@@ -73,7 +73,7 @@ type State struct {
 	workIn       record.Table[*model.HostWork]    // sub-block's key, host
 	extensions   record.Table[*model.Request]     // the key of the reservation that it waits to extend
 	attachedGPUs record.Table[timeline.Line]      // project
-	waitlist     record.Set[waiter]
+	waitlist     line
 	workEnds     record.Set[workEnd]
 	timers       record.Set[timer]
 	loosened     record.Table[*model.Booking] // pool, booking's key

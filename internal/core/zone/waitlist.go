@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -36,8 +37,10 @@ type need struct {
 }
 
 // Before is the order of the line.
-func (w waiter) Before(o waiter) bool {
-	return w.ticket < o.ticket || w.ticket == o.ticket && w.key < o.key
+func (w waiter) Before(o waiter) bool { return w.compare(&o) < 0 }
+
+func (w *waiter) compare(o *waiter) int {
+	return cmp.Or(cmp.Compare(w.ticket, o.ticket), cmp.Compare(w.key, o.key))
 }
 
 // span returns all the time that the booking could cover.
@@ -106,12 +109,11 @@ func (tx *Tx) serveWaitlist() {
 
 func (tx *Tx) serveLine(room *openings) {
 	missed, misses := map[need]bool{}, map[bool]int{}
-	for w := range tx.waitlist.Clone().All {
+	for _, w := range room.candidates() {
 		if !w.approved || w.pool != room.pool {
 			continue
 		}
-		repack := misses[w.dense] < mostMisses
-		start := room.firstFor(&w.need, repack)
+		start, repack := room.firstFor(&w.need, misses[w.dense] < mostMisses)
 		if start == 0 || missed[w.need] {
 			continue
 		}
@@ -121,7 +123,7 @@ func (tx *Tx) serveLine(room *openings) {
 			room.forget()
 		case problem.As(err).InOperation():
 			missed[w.need] = true
-			misses[w.dense] += btoi(problem.Is(err, problem.KindCapacity))
+			misses[w.dense] += btoi(repack && problem.Is(err, problem.KindCapacity))
 		default:
 			tx.decline(r, problem.As(err).Detail)
 		}
@@ -145,7 +147,7 @@ func (tx *Tx) offer(r model.Request, start timeline.Time, repack bool) error {
 // ReconsiderWaitlist has the decision look again at all who wait, as it must when a project's limits change.
 func (tx *Tx) ReconsiderWaitlist() {
 	for pool := range tx.pools {
-		tx.free(pool, timeline.Window{Start: tx.Now, End: timeline.Forever}, nil)
+		tx.free(pool, timeline.Window{Start: tx.Now, End: timeline.Forever}, MaxCount, nil)
 	}
 }
 

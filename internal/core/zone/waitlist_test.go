@@ -1,7 +1,9 @@
 package zone_test
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -185,4 +187,67 @@ func TestOneChangeServesAllWhoFit(t *testing.T) {
 	z.wantGranted("r36", 2*day, 3*day)
 	z.wantGranted("r107", 3*day, 4*day)
 	z.wantLine("r108", "r109")
+}
+
+// crowded has more bookings than a calendar in which any freed room earns a re-pack.
+func crowded(t *testing.T) *story {
+	z := newZone(t, racks(4, 4))
+	z.must(func(tx *zone.Tx) (err error) {
+		for i := range time.Duration(300) {
+			err = cmp.Or(err, submit(fmt.Sprint("far-", int(i)), instant(1, 50*day+i*time.Hour, 50*day+(i+1)*time.Hour))(tx))
+		}
+		return err
+	})
+	return z
+}
+
+func TestAnHourThatIsAllThatAWaiterLacksServesItInALargeCalendar(t *testing.T) {
+	for name, c := range map[string]struct {
+		held    int
+		options []option
+	}{"its count": {4, nil}, "its shape": {2, []option{dense}}} {
+		t.Run(name, func(t *testing.T) {
+			z := crowded(t)
+			z.must(reserve("left", 4, at(9*day)))
+			z.must(reserve("hour", 1, at(day+time.Hour)))
+			z.must(resize("left", c.held))
+			z.must(submit("r", patient(instant(4, day, 5*day, c.options...))))
+			z.wantLine("r")
+			z.must(remove("hour"))
+			z.wantGranted("r", day, 5*day)
+		})
+	}
+}
+
+// After each change, a newcomer who asks for what a waiter does must be refused.
+func TestNobodyIsLeftWaitingForWhatANewcomerWouldGet(t *testing.T) {
+	served := 0
+	for seed := range uint64(6) {
+		z, rng := newZone(t, racks(4, 4), racks(4)), rand.New(rand.NewPCG(seed, 7))
+		z.limits = []zone.Limits{{}, {MonthlyGPUHours: new(3000)}, {Hosts: map[string]int{machine: 7}}}[seed%3]
+		z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Duration(seed%2) * time.Hour }))
+		hours := func(most int) time.Duration { return time.Duration(rng.IntN(most)) * time.Hour }
+		for step := range 150 {
+			start := z.Now.Sub(epoch) + hours(48)
+			d := patient(startingBy(start+hours(24), instant(1+rng.IntN(6), start, start+time.Hour+hours(30))))
+			_ = z.try(submitAs([]string{owner, "team-b", "team-c"}[rng.IntN(3)], fmt.Sprint("r", step), d))
+			if held, before := slices.Collect(z.Reservations("", "")), len(z.WaitlistPlaces()); rng.IntN(3) == 0 {
+				r := held[rng.IntN(len(held))]
+				z.must(func(tx *zone.Tx) error { return tx.End(r.Project, r.Name, zone.ByOwner) })
+				served += before - len(z.WaitlistPlaces())
+			}
+			z.goTo(z.Now.Add(hours(2)))
+			for key := range z.WaitlistPlaces() {
+				r := z.RequestByKey(key)
+				same := r.Draft()
+				same.Waitlist, same.Window = false, r.Window.MoveTo(max(r.Window.Start, z.Now))
+				if submitAs(r.Project, "newcomer", same)(z.Begin(z.env)) == nil {
+					t.Fatalf("seed %d, step %d: %s waits for what a newcomer is granted", seed, step, key)
+				}
+			}
+		}
+	}
+	if served < 50 {
+		t.Errorf("only %d were served, which is too few to tell", served)
+	}
 }
