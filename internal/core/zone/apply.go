@@ -163,6 +163,7 @@ func (s *State) indexReservation(r *model.Reservation, present bool) {
 }
 
 func (s *State) indexRequest(r *model.Request, present bool) {
+	s.indexDormantRequest(r, present)
 	s.schedule(requestTimer(r), present)
 	if r.Waiting() {
 		s.waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+sep+r.Key(), r, present)
@@ -179,6 +180,7 @@ func (s *State) indexRequest(r *model.Request, present bool) {
 }
 
 func (s *State) indexInstance(in *model.Instance, present bool) {
+	s.indexDormantInstance(in, present)
 	s.schedule(instanceTimer(in), present)
 	if in.GuestDigest != "" {
 		tally(&s.guestUses, in.GuestKey(), present)

@@ -1,8 +1,13 @@
 package zone_test
 
 import (
+	"cmp"
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 func TestWorkIsRemovedOnAWholeSecondAndNeverBeforeItsNoticeIsUp(t *testing.T) {
@@ -16,4 +21,31 @@ func TestWorkIsRemovedOnAWholeSecondAndNeverBeforeItsNoticeIsUp(t *testing.T) {
 	z.wantOrders("", stray)
 	z.goTo(at(time.Minute + time.Second))
 	z.wantOrders("remove stray", stray)
+}
+
+func TestAnAlertDatesFromItsCauseAndNotFromTheBookingsStart(t *testing.T) {
+	z := newZone(t, racks(2))
+	first, second := outsider("first", "r1-1", 0), outsider("second", "r1-1", 0)
+	closed := func(tx *zone.Tx) error {
+		r := workReport(tx, nil)
+		r.Hosts["r1-2"].Closed = "cordoned"
+		return only(tx.ReportWork(r))
+	}
+	z.must(pass(first))
+	for i, c := range []struct {
+		change func(*zone.Tx) error
+		since  time.Duration
+	}{
+		{reserve("r", 2, 0), 1},
+		{pass(first, second), 1},
+		{pass(second), 2},
+		{closed, 4},
+		{closed, 4},
+		{func(tx *zone.Tx) error { return cmp.Or(report()(tx), feed(false, "r1-1")(tx)) }, 6},
+		{fail("r1-1", "r1-2"), 7},
+	} {
+		z.goTo(at(time.Duration(i+1) * time.Minute))
+		z.must(c.change)
+		want(z, fmt.Sprint("since, after change ", i+1), view.DeliveryAlerts(z.State)[0].Since, at(c.since*time.Minute))
+	}
 }

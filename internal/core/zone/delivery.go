@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -53,11 +54,11 @@ func (s *State) DeliveryOf(b *model.Booking) Delivery {
 		return Delivery{State: Unenforced, Cause: cause, Since: applied.Since}
 	}
 	working := s.WorkingSlots(b)
-	if cause := s.occupation(b, working); cause != "" {
-		return Delivery{State: Occupied, Cause: cause, Since: b.Window.Start}
+	if cause, since := s.occupation(b, working); cause != "" {
+		return Delivery{State: Occupied, Cause: cause, Since: max(since, b.Window.Start)}
 	}
-	if cause := s.closure(working); cause != "" {
-		return Delivery{State: Unenforced, Cause: cause, Since: b.Window.Start}
+	if cause, since := s.closure(b, working); cause != "" {
+		return Delivery{State: Unenforced, Cause: cause, Since: max(since, b.Window.Start)}
 	}
 	if applied == nil || applied.Version != r.EnforcedVersion(b) {
 		return Delivery{State: Unenforced, Cause: "No sync has applied it since it last changed.", Expected: true}
@@ -80,17 +81,17 @@ func SyncTrouble(sync *model.Sync) (cause string, since timeline.Time) {
 }
 
 // occupation says which foreign work is on the hosts, and what will become of it. It is empty if there is none.
-func (s *State) occupation(b *model.Booking, slots []model.Slot) string {
+func (s *State) occupation(b *model.Booking, slots []model.Slot) (cause string, since timeline.Time) {
 	tenants := s.TenantsOf(b)
 	foreign := s.WorkIn(slots, tenants.Foreign)
 	if len(foreign) == 0 {
-		return ""
+		return "", 0
 	}
 	var hosts []string
 	var removeAt timeline.Time
 	fate := ""
 	for _, w := range foreign {
-		hosts = append(hosts, w.Hosts...)
+		hosts, since = append(hosts, w.Hosts...), min(cmp.Or(since, w.Seen), w.Seen)
 		if warned := s.ClearanceOf(w); warned != nil && warned.Blocked != "" {
 			fate = fmt.Sprintf(" %s could not be removed: %s.", w.ID, warned.Blocked)
 		} else if warned != nil {
@@ -101,23 +102,28 @@ func (s *State) occupation(b *model.Booking, slots []model.Slot) string {
 		fate = fmt.Sprintf(" It has been warned, and is removed at %s.", removeAt.WholeSecond())
 	}
 	slices.Sort(hosts)
-	return fmt.Sprintf("Foreign work runs on %s: %s.%s", problem.Clip(hostlist.Compress(slices.Compact(hosts))), NameWork(foreign), fate)
+	where := problem.Clip(hostlist.Compress(slices.Compact(hosts)))
+	return fmt.Sprintf("Foreign work runs on %s: %s.%s", where, NameWork(foreign), fate), since
 }
 
-// closure says why the scheduler starts nothing on one of the hosts. It is empty if all are open.
-func (s *State) closure(slots []model.Slot) string {
-	if len(slots) == 0 {
-		return "None of its hosts works."
+// closure says why the scheduler starts nothing on one of a booking's working hosts. It is empty if all are open.
+func (s *State) closure(b *model.Booking, working []model.Slot) (cause string, since timeline.Time) {
+	if len(working) == 0 {
+		for _, slot := range b.Slots() {
+			since = max(since, s.SubBlockOf(slot.Host).Host(slot.Host).Fault.Since)
+		}
+		return "None of its hosts works.", since
 	}
-	for _, slot := range slots {
+	for _, slot := range working {
 		if seen := s.WorkOn(slot.Host); seen != nil && seen.Closed != "" {
-			return fmt.Sprintf("%s starts nothing on %s: %s.", seen.Scheduler, slot.Host, seen.Closed)
+			return fmt.Sprintf("%s starts nothing on %s: %s.", seen.Scheduler, slot.Host, seen.Closed), seen.ClosedAt
 		}
-		if note, reported := s.SubBlockOf(slot.Host).Host(slot.Host).Reported(); reported {
-			return fmt.Sprintf("%s is reported as failed, and is not yet replaced: %s.", slot.Host, note)
+		host := s.SubBlockOf(slot.Host).Host(slot.Host)
+		if note, reported := host.Reported(); reported {
+			return fmt.Sprintf("%s is reported as failed, and is not yet replaced: %s.", slot.Host, note), host.Pending.Since
 		}
 	}
-	return ""
+	return "", 0
 }
 
 // underMaintenance returns one of the hosts that is being maintained, or "".

@@ -11,7 +11,7 @@ import (
 func (tx *Tx) CreateInstance(project, name, description string, launch model.Launch) (*model.Instance, error) {
 	if err := cmp.Or(
 		problem.CheckName("resource.name", name), problem.CheckDescription("resource.description", description),
-		problem.Within("resource", launch.Check()),
+		problem.Within("resource", launch.Check()), tx.checkDormant(project, dormantInstances),
 	); err != nil {
 		return nil, err
 	}

@@ -77,6 +77,9 @@ func (tx *Tx) CreateRequest(project, name string, d model.Draft) (*model.Request
 	if tx.requests.Get(project+"/"+name) != nil {
 		return nil, problem.Exists(tx.Path(project, "futureReservations", name))
 	}
+	if err := tx.checkDormant(project, dormantRequests); err != nil {
+		return nil, err
+	}
 	r := model.Request{
 		Meta: tx.newMeta(project, name, d.Description), RequestSpec: d.RequestSpec,
 		Options: d.Options, Flexibility: d.Flexibility, Calendar: d.Calendar,

@@ -54,6 +54,7 @@ type State struct {
 
 	// The rest is derived from the records above, by apply.
 	pools        map[model.PoolID]*pool
+	dormant      record.Table[int]                // project, what is counted
 	hostIn       record.Table[string]             // host: its sub-block's key
 	impaired     record.Table[*model.SubBlock]    // sub-block's key
 	unhealthy    record.Table[*model.SubBlock]    // sub-block's key, if any part is not plainly healthy
@@ -96,7 +97,7 @@ func (s *State) Apply(now timeline.Time, changes []record.Change) *State {
 
 func (s *State) clone() *State {
 	return &State{
-		Name: s.Name, Now: s.Now, owner: new(timeline.Owner),
+		Name: s.Name, Now: s.Now, owner: new(timeline.Owner), dormant: s.dormant.Clone(),
 		subBlocks: s.subBlocks.Clone(), settings: s.settings.Clone(), bookings: s.bookings.Clone(),
 		reservations: s.reservations.Clone(), requests: s.requests.Clone(), instances: s.instances.Clone(),
 		pools: maps.Clone(s.pools), hostIn: s.hostIn.Clone(), impaired: s.impaired.Clone(),

@@ -61,7 +61,7 @@ func (tx *Tx) replaceWork(report WorkReport) {
 		}
 		seen.Host, seen.Pool, seen.SubBlock, seen.Scheduler = name, sb.Pool, sb.Name, report.Scheduler
 		if old := tx.hostWork.Get(name); old == nil || !old.Equal(&seen) {
-			changes = append(changes, record.Put(&seen))
+			changes = append(changes, record.Put(seen.Dated(old, tx.Now)))
 		}
 	}
 	tx.change(changes...)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,8 @@ type Work struct {
 	// Reservation is the key of the one that it was started in, if any.
 	Reservation string `json:"reservation,omitempty"`
 	GPUs        int    `json:"gpus,omitempty"`
+	// Seen is when it was first reported on the host.
+	Seen timeline.Time `json:"seen,omitempty"`
 	// End is the latest that it can end, or zero if nobody knows.
 	End timeline.Time `json:"end,omitempty"`
 	// Preemptible means that it has agreed to be removed whenever a booking needs its hosts.
@@ -53,7 +56,26 @@ type HostWork struct {
 	Scheduler string `json:"scheduler"`
 	// Closed is why the scheduler starts nothing there though the host has not failed, as when it is cordoned.
 	Closed string `json:"closed,omitempty"`
-	Work   []Work `json:"work,omitempty"`
+	// ClosedAt is when it was first reported as closed.
+	ClosedAt timeline.Time `json:"closedAt,omitempty"`
+	Work     []Work        `json:"work,omitempty"`
+}
+
+// Dated returns a new report with the times at which its parts were first seen. The last report may be nil.
+func (h HostWork) Dated(last *HostWork, now timeline.Time) *HostWork {
+	last = cmp.Or(last, &HostWork{})
+	if h.Closed != "" {
+		h.ClosedAt = cmp.Or(last.ClosedAt, now)
+	}
+	seen := make(map[[2]string]timeline.Time, len(last.Work))
+	for w := range last.All {
+		seen[[2]string{w.ID, w.Run}] = w.Seen
+	}
+	h.Work = slices.Clone(h.Work)
+	for w := range h.All {
+		w.Seen = cmp.Or(seen[[2]string{w.ID, w.Run}], now)
+	}
+	return &h
 }
 
 // Identity implements record.Record.

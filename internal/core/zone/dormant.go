@@ -1,0 +1,35 @@
+package zone
+
+import (
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// maxDormant bounds a project's requests that hold no hosts, and again its stopped instances, since the fleet's size
+// does not. Stopping or cancelling is never refused, so it is what is new that is held to the limit.
+const maxDormant = 25_000
+
+// What is counted as dormant, in the words of a refusal.
+const (
+	dormantRequests  = "future reservations that are drafts, waiting, declined or cancelled"
+	dormantInstances = "stopped or suspended instances"
+)
+
+func (s *State) indexDormantRequest(r *model.Request, present bool) {
+	if r.InStage(model.Drafting, model.PendingApproval, model.Declined, model.Cancelled) {
+		tally(&s.dormant, r.Project+sep+dormantRequests, present)
+	}
+}
+
+func (s *State) indexDormantInstance(in *model.Instance, present bool) {
+	if in.Status == model.Stopped || in.Status == model.Suspended {
+		tally(&s.dormant, in.Project+sep+dormantInstances, present)
+	}
+}
+
+func (s *State) checkDormant(project, what string) error {
+	if s.dormant.Get(project+sep+what) < maxDormant {
+		return nil
+	}
+	return problem.New(problem.KindQuota, "Project %s has %d %s in zone %s, which is the limit. Delete some first.", project, maxDormant, what, s.Name)
+}
