@@ -65,7 +65,7 @@ bench: tools
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)' -test.benchtime 1x -test.timeout 30m
-	conformance/run -test.run '^$$' -test.bench 'BusyFleet|Soak' -test.benchtime 1x -test.timeout 60m
+	conformance/run -test.run '^$$' -test.bench 'BusyFleet|Soak|OwnersWait' -test.benchtime 1x -test.timeout 60m
 
 CLIENTS = $(addprefix .tools/,bin/gcloud terraform provider-7.11.0 provider-7.33.0 kubernetes npm/node_modules/axe-core)
 tools: $(CLIENTS)

@@ -146,7 +146,7 @@ func kubernetesDelivers(t *testing.T, k *busyKubernetes) {
 func (s kubeSite) admitsOnlyTenants(reserved string) {
 	const blanket = "tolerations: [{operator: Exists}]"
 	try := func(namespace, spec string) (int, string) {
-		return s.k.try(http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods?dryRun=All", podManifest("trial", 1, spec))
+		return s.k.trial(namespace, podManifest("trial", 1, spec))
 	}
 	s.k.call(http.MethodPatch, "/api/v1/namespaces/agents", `metadata: {labels: {berth/exempt: "true"}}`, nil)
 	rig.Eventually(s.t, "the policy knows of the reservation", func() bool {

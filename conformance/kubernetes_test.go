@@ -24,6 +24,8 @@ func TestKubernetes(t *testing.T) {
 	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster.api) })
 	t.Run("FirstRole", func(t *testing.T) { kubernetesKeepsWorkingUnderTheFirstRole(t, cluster.in(t)) })
 	t.Run("Delivers", func(t *testing.T) { kubernetesDelivers(t, cluster.in(t)) })
+	t.Run("Lends", func(t *testing.T) { kubernetesLends(t, cluster.in(t)) })
+	t.Run("SharesAHost", func(t *testing.T) { kubernetesSharesAHost(t, cluster.in(t)) })
 }
 
 const nodeManifest = `---

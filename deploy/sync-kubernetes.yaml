@@ -15,7 +15,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # Only a pool with --clear-after needs this rule. The sync cannot delete a pod, and so cannot get round a disruption budget.
+  # Only --clear-after and lending need this rule. The sync cannot delete a pod, and so cannot get round a disruption budget.
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -28,6 +28,14 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [topologies, resourceflavors, clusterqueues]
     verbs: [list, create, patch, delete]
+  # Only lending needs this rule, to see a lender's work that Kueue holds back.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [localqueues, workloads]
+    verbs: [list]
+  # Only slices need this rule, to have a node offer each tenant's share.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -52,6 +60,14 @@ metadata: {name: berth-sync, namespace: berth}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-sync}
 subjects:
   - {kind: ServiceAccount, name: berth-sync, namespace: berth}
+---
+# For pods that borrow lent nodes. Any ordinary pod goes before them, and may preempt them.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: berth-borrower}
+value: -1000
+preemptionPolicy: Never
+description: Runs on nodes that Berth lends, and gives them up when their holder needs them.
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -95,6 +95,7 @@ func (a *app) keepPassing(interval time.Duration, pass func() (*scheduler.Report
 		return err
 	}
 	var warned []string
+	pace := scheduler.Pace{Interval: interval}
 	for ctx, failure := a.cmd.Context(), "starting"; ; {
 		report, err := pass()
 		for _, c := range report.Changes {
@@ -118,7 +119,7 @@ func (a *app) keepPassing(interval time.Duration, pass func() (*scheduler.Report
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(interval):
+		case <-time.After(pace.Pause(report, time.Now())):
 		}
 	}
 }

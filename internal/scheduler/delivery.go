@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/timeline"
@@ -32,6 +33,7 @@ func (p *pass) reportWork(ctx context.Context, seen *Observation) (outcome berth
 			report.Work = append(report.Work, w.Work)
 		}
 	}
+	report.Waiting = p.demands(seen)
 	err = p.post(ctx, "work", report, &outcome)
 	return outcome, err
 }
@@ -58,7 +60,7 @@ func (p *pass) enforcements(nodes map[string]Node, errEnforce error) (all []bert
 	return all
 }
 
-// carryOut warns and removes foreign work. It removes none for a reservation that its holder could not use
+// carryOut warns and removes foreign work and borrowers. It removes none for a reservation that its holder could not use
 // anyway, or that has left those hosts since the order was given.
 func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work) (outcomes []berthv1.OrderOutcome) {
 	leaving := map[string]bool{}
@@ -82,12 +84,18 @@ func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work
 			continue
 		}
 		change := Change{Action: "warn", Object: order.ID, Detail: fmt.Sprintf("%s needs %s at %s", order.Reservation, order.Hosts, order.RemoveTime)}
+		// The work's owner reads the warning, and is not to learn who shares the host.
+		if byKey[order.Reservation].Sliced() {
+			order.Reservation = "another tenant"
+		}
 		do := func() error { return p.scheduler.Warn(ctx, order) }
 		if order.Action == berthv1.Remove {
 			change.Action, do = "remove", func() error { return p.scheduler.Remove(ctx, order) }
 		}
 		if err := p.report.Make(change, do); err != nil {
 			outcome.Failure = errors.Unwrap(err).Error()
+		} else if at, err := time.Parse(time.RFC3339, order.RemoveTime); err == nil && order.Action == berthv1.Warn {
+			p.report.Notices = append(p.report.Notices, at.Sub(p.schedule.Time))
 		}
 		outcomes = append(outcomes, outcome)
 	}

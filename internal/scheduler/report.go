@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Change is one difference between a scheduler and the schedule.
@@ -18,6 +19,8 @@ type Report struct {
 	DryRun   bool
 	Changes  []Change
 	Warnings []string
+	// Notices holds how long each piece of work that it warned has left.
+	Notices  []time.Duration
 	failures []error
 	// unenforced holds, by a reservation's key, the first reason why its holder cannot count on it.
 	unenforced map[string]string

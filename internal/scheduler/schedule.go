@@ -48,6 +48,8 @@ type Reservation struct {
 	EndNotice time.Duration
 	// ClearAfter is the notice that foreign work on its hosts gets. With nil, none is removed.
 	ClearAfter *time.Duration
+	// LendNotice is how soon its holder has lent hosts back. With nil, none is lent.
+	LendNotice *time.Duration
 }
 
 // Key returns PROJECT/NAME.
@@ -116,6 +118,9 @@ func (r *reader) reservation(a berthv1.Assignment) Reservation {
 	}
 	if a.ClearAfter != "" {
 		out.ClearAfter = new(r.duration(a.ClearAfter))
+	}
+	if a.LendNotice != "" {
+		out.LendNotice = new(r.duration(a.LendNotice))
 	}
 	return out
 }

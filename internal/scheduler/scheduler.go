@@ -35,6 +35,8 @@ type Observation struct {
 	// Nodes holds every node, in the zone or not, by name.
 	Nodes map[string]Node
 	Work  []Work
+	// Waiting holds, by the key of a lent reservation, its tenants' work that waits for hosts.
+	Waiting map[string][]Need
 	// Blind is why the sync may not see work, and what to do about it. It is empty if Work is all that there is.
 	Blind string
 }
@@ -105,6 +107,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 		}
 	}
 	errEnforce := p.scheduler.Enforce(ctx, p.schedule, p.report)
+	p.adviseOnLending()
+	p.checkShares(seen.Work)
 	result := berthv1.EnforcementReport{Reservations: p.enforcements(seen.Nodes, errEnforce)}
 	if errEnforce == nil {
 		result.Orders = p.carryOut(ctx, outcome.Orders, seen.Work)

@@ -23,6 +23,7 @@ var configMapResource = schema.GroupVersionResource{Version: "v1", Resource: "co
 // accessList has a text for each zone. Its lines are words that the policy looks for, since that can parse no JSON:
 //
 //	reservation=team-a/train namespace=team-a node=n1 node=n2
+//	slices=slice.berth/0123456789abcdef namespace=team-b
 //	held node=n3
 type accessList struct {
 	Data map[string]string `json:"data"`
@@ -37,6 +38,9 @@ func words(kind string, values []string) string {
 
 // accessLine says who may use a reservation and, once it has started, on which nodes.
 func (c *Cluster) accessLine(r *scheduler.Reservation) string {
+	if r.Sliced() {
+		return "slices=" + shareKey(r) + words("namespace", namespacesOf(r, c.Namespaces)) + "\n"
+	}
 	line := "reservation=" + r.Key() + words("namespace", namespacesOf(r, c.Namespaces))
 	if r.Started {
 		line += words("node", slices.Sorted(maps.Keys(r.Hosts)))
@@ -44,7 +48,7 @@ func (c *Cluster) accessLine(r *scheduler.Reservation) string {
 	return line + "\n"
 }
 
-// heldLine names the nodes that take nobody's pods.
+// heldLine names the nodes that nobody's pods may name. On a shared one, only the scheduler keeps to the shares.
 func heldLine(wanted map[string]marks) string {
 	var held []string
 	for host, want := range wanted {
@@ -72,7 +76,11 @@ func (c *Cluster) listAccess(ctx context.Context, schedule *scheduler.Schedule, 
 		old, err = typed[accessList](stored)
 	}
 	if err != nil {
-		if !apierrors.IsNotFound(err) && !c.explained(err) {
+		sliced := func(r scheduler.Reservation) bool { return r.Sliced() }
+		switch missing := apierrors.IsNotFound(err); {
+		case missing && slices.ContainsFunc(schedule.Reservations, sliced):
+			report.Warnf("nothing makes a pod on a shared node keep to its slices, so it can take a neighbour's GPUs; apply deploy/admission-policy.yaml")
+		case !missing && !c.explained(err):
 			report.Warnf("the admission policy, if it is installed, is not kept up to date: %v", err)
 		}
 		return

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/berth/berth/internal/scheduler"
 )
@@ -21,11 +19,8 @@ var daemonSetSource = source[daemonSet]{
 
 // daemonSet is where one would run.
 type daemonSet struct {
-	id           string
-	tolerations  []toleration
-	nodeSelector labels.Selector
-	// affinity, if it has any terms, wants one of them to match.
-	affinity []labels.Selector
+	id string
+	nodeChoice
 }
 
 type daemonSetManifest struct {
@@ -36,71 +31,18 @@ type daemonSetManifest struct {
 	} `json:"spec"`
 }
 
-type placement struct {
-	Tolerations  []toleration      `json:"tolerations"`
-	NodeSelector map[string]string `json:"nodeSelector"`
-	Affinity     struct {
-		Node struct {
-			Required struct {
-				Terms []nodeTerm `json:"nodeSelectorTerms"`
-			} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
-		} `json:"nodeAffinity"`
-	} `json:"affinity"`
-}
-
-type nodeTerm struct {
-	Expressions []struct {
-		Key      string   `json:"key"`
-		Operator string   `json:"operator"`
-		Values   []string `json:"values"`
-	} `json:"matchExpressions"`
-}
-
-var nodeOperators = map[string]selection.Operator{
-	"In": selection.In, "NotIn": selection.NotIn, "Exists": selection.Exists, "DoesNotExist": selection.DoesNotExist,
-	"Gt": selection.GreaterThan, "Lt": selection.LessThan,
-}
-
-func (t nodeTerm) selector() labels.Selector {
-	all := labels.NewSelector()
-	for _, e := range t.Expressions {
-		requirement, err := labels.NewRequirement(e.Key, nodeOperators[e.Operator], e.Values)
-		if err != nil {
-			return labels.Nothing()
-		}
-		all = all.Add(*requirement)
-	}
-	return all
-}
-
 func readDaemonSet(u *unstructured.Unstructured) (*daemonSet, error) {
 	m, err := typed[daemonSetManifest](u)
-	spec := m.Spec.Template.Spec
-	d := &daemonSet{id: u.GetNamespace() + "/" + u.GetName(), tolerations: spec.Tolerations, nodeSelector: labels.SelectorFromSet(spec.NodeSelector)}
-	for _, term := range spec.Affinity.Node.Required.Terms {
-		d.affinity = append(d.affinity, term.selector())
-	}
-	return d, err
-}
-
-func (d *daemonSet) tolerates(t taint) bool {
-	return slices.ContainsFunc(d.tolerations, func(has toleration) bool {
-		return (has.Effect == "" || has.Effect == t.Effect) &&
-			(has.Key == "" || has.Key == t.Key) &&
-			(has.Operator == "Exists" || has.Value == t.Value)
-	})
+	return &daemonSet{id: u.GetNamespace() + "/" + u.GetName(), nodeChoice: m.Spec.Template.Spec.choice()}, err
 }
 
 // belongsOn reports whether it would run on a node but for Berth. Kubernetes's own taints pass, or are tolerated for it.
 func (d *daemonSet) belongsOn(n *node) bool {
-	matches := func(s labels.Selector) bool { return s.Matches(labels.Set(n.Metadata.Labels)) }
 	repels := func(t taint) bool {
 		passing := strings.HasPrefix(t.Key, "node.kubernetes.io/") || t.Effect == "PreferNoSchedule"
 		return !passing && !slices.Contains(taintKeys, t.Key) && !d.tolerates(t)
 	}
-	return matches(d.nodeSelector) &&
-		(d.affinity == nil || slices.ContainsFunc(d.affinity, matches)) &&
-		!slices.ContainsFunc(n.Spec.Taints, repels)
+	return d.selects(n) && !slices.ContainsFunc(n.Spec.Taints, repels)
 }
 
 // checkDaemonSets warns of each that Berth's taints keep off a node.

@@ -103,15 +103,19 @@ func (c *Cluster) Warn(ctx context.Context, order berthv1.Order) error {
 	return c.post(ctx, p.warning("NodeBooked", message))
 }
 
-// Remove implements scheduler.Scheduler. A pod that is already going is left its grace period.
+// Remove implements scheduler.Scheduler. A pod that is already going is left its grace period, unless it is a borrower.
 func (c *Cluster) Remove(ctx context.Context, order berthv1.Order) error {
 	p, err := c.ordered(order)
 	if err != nil || c.leaving(p) {
 		return err
 	}
+	options := metav1.NewPreconditionDeleteOptions(p.uid)
+	if p.lingers() {
+		options.GracePeriodSeconds = new(int64(borrowerGrace))
+	}
 	body, _ := json.Marshal(eviction{ // strings always encode
 		APIVersion: "policy/v1", Kind: "Eviction", Metadata: reference{Namespace: p.namespace, Name: p.name},
-		Options: *metav1.NewPreconditionDeleteOptions(p.uid),
+		Options: *options,
 	})
 	// A budget can ask for a wait of ten seconds, which would hold up every other booking.
 	request := c.evictor.Post().AbsPath("/api/v1/namespaces", p.namespace, "pods", p.name, "eviction").MaxRetries(0)
@@ -130,21 +134,23 @@ func (c *Cluster) Remove(ctx context.Context, order berthv1.Order) error {
 
 // warnOfEnds tells each of a holder's pods, once, that its reservation will soon end.
 func (c *Cluster) warnOfEnds(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) {
-	ending := map[string]*scheduler.Reservation{}
+	ending := map[string][]*scheduler.Reservation{}
 	for i, r := range schedule.Reservations {
 		if r.Started && !r.End.IsZero() && r.End.Sub(schedule.Time) <= r.EndNotice {
 			for host := range r.Hosts {
-				ending[host] = &schedule.Reservations[i]
+				ending[host] = append(ending[host], &schedule.Reservations[i])
 			}
 		}
 	}
 	left := endNoticesPerPass
 	for _, p := range c.pods {
-		r := ending[p.node]
-		if r == nil || c.leaving(p) || c.done[p.uid].toldOf.Equal(r.End) {
+		i := slices.IndexFunc(ending[p.node], func(r *scheduler.Reservation) bool {
+			return slices.Contains(namespacesOf(r, c.Namespaces), p.namespace) && (p.share == "" || p.share == shareKey(r))
+		})
+		if i < 0 || c.leaving(p) {
 			continue
 		}
-		if slices.Contains(namespacesOf(r, c.Namespaces), p.namespace) && c.warnOfEnd(ctx, p, r, report) {
+		if r := ending[p.node][i]; !c.done[p.uid].toldOf.Equal(r.End) && c.warnOfEnd(ctx, p, r, report) {
 			if left--; left == 0 {
 				return
 			}

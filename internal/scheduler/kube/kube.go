@@ -49,6 +49,11 @@ type Cluster struct {
 	// nodes and pods are as last observed, in the order of their names.
 	nodes []node
 	pods  []pod
+	// unplaced holds the pods for which the scheduler has found no node.
+	unplaced []pod
+	// waiting holds the needs of each lent reservation, and errWaiting is why some may be missing.
+	waiting    map[string][]scheduler.Need
+	errWaiting error
 	// blind is whether the sync's role kept it from observing pods.
 	blind bool
 	// patched holds the nodes that Berth has changed, until the watch has caught up with them.
@@ -106,7 +111,7 @@ func (c *Cluster) dial(cfg *rest.Config) error {
 func (*Cluster) Name() string { return "Kubernetes" }
 
 // Observe implements scheduler.Scheduler. The watches that it starts last as long as ctx.
-func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*scheduler.Observation, error) {
+func (c *Cluster) Observe(ctx context.Context, schedule *scheduler.Schedule) (*scheduler.Observation, error) {
 	pods, err := c.podMirror.read(ctx, c, podSource)
 	var nodes []node
 	if c.blind = apierrors.IsForbidden(err); c.blind {
@@ -121,7 +126,8 @@ func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*schedule
 	}
 	c.keepNodes(nodes)
 	c.keepPods(pods)
-	seen := &scheduler.Observation{Nodes: make(map[string]scheduler.Node, len(nodes)), Work: c.work()}
+	c.waiting, c.errWaiting = c.readNeeds(ctx, schedule)
+	seen := &scheduler.Observation{Nodes: make(map[string]scheduler.Node, len(nodes)), Work: c.work(schedule), Waiting: c.waiting}
 	if c.blind {
 		seen.Blind = "its role may not list and watch pods, so it cannot see work; apply this version's deploy/sync-kubernetes.yaml"
 	}
@@ -134,7 +140,9 @@ func (c *Cluster) Observe(ctx context.Context, _ *scheduler.Schedule) (*schedule
 // Enforce implements scheduler.Scheduler.
 func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, report *scheduler.Report) error {
 	wanted := wantedMarks(schedule, c.HoldAhead)
+	c.lend(schedule, wanted, report)
 	c.markNodes(ctx, schedule.Zone, wanted, report)
+	c.offerShares(ctx, schedule, wanted, report)
 	c.listAccess(ctx, schedule, wanted, report)
 	c.checkDaemonSets(ctx, wanted, report)
 	c.warnOfEnds(ctx, schedule, report)

@@ -79,10 +79,21 @@ type quota struct {
 	NominalQuota resource.Quantity `json:"nominalQuota"`
 }
 
-// objectsOf returns a reservation's objects, in the order of kueueKinds. No project or reservation has '.' in its name.
+// kueueName is that of each of a reservation's objects. No project or reservation has '.' in its name.
+func kueueName(r *scheduler.Reservation) string {
+	return labelValue("berth." + r.Project + "." + r.Name)
+}
+
+// objectsOf returns a reservation's objects, in the order of kueueKinds.
 func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]string, further []quota) (all [3]object) {
-	name := labelValue("berth." + r.Project + "." + r.Name)
+	name := kueueName(r)
 	group := resourceGroup{Flavors: []flavor{{Name: name}}}
+	nodeLabels := map[string]string{nameKey: r.Name, projectKey: r.Project}
+	tolerations := []toleration{{nameKey, "Equal", r.Name, noSchedule}, {projectKey, "Equal", r.Project, noSchedule}}
+	if r.Sliced() {
+		nodeLabels, tolerations = map[string]string{shareKey(r): "true"}, []toleration{{sharedKey, "Exists", "", noSchedule}}
+		further = append([]quota{{shareKey(r), *resource.NewQuantity(int64(r.Count*r.GPUs), resource.DecimalSI)}}, further...)
+	}
 	for _, q := range append([]quota{
 		{gpuKey, *resource.NewQuantity(int64(r.Count*r.GPUs), resource.DecimalSI)},
 		{"cpu", *resource.NewQuantity(int64(r.Count*r.CPUs), resource.DecimalSI)},
@@ -95,12 +106,7 @@ func objectsOf(zone string, r *scheduler.Reservation, namespaces map[string][]st
 	}
 	for i, s := range []spec{
 		{Levels: []level{{inventory.BlockLabel}, {inventory.SubBlockLabel}, {"kubernetes.io/hostname"}}},
-		{
-			TopologyName: name, NodeLabels: map[string]string{nameKey: r.Name, projectKey: r.Project},
-			Tolerations: []toleration{
-				{nameKey, "Equal", r.Name, noSchedule}, {projectKey, "Equal", r.Project, noSchedule}, {gpuKey, "Exists", "", noSchedule},
-			},
-		},
+		{TopologyName: name, NodeLabels: nodeLabels, Tolerations: append(tolerations, toleration{gpuKey, "Exists", "", noSchedule})},
 		{
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 				{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpIn, Values: namespacesOf(r, namespaces)},
@@ -142,13 +148,18 @@ func (c *Cluster) furtherQuotas(r *scheduler.Reservation) (all []quota) {
 			continue
 		}
 		for name, amount := range n.Status.Allocatable {
+			if r.Sliced() {
+				// It is rounded up, so that every slice can have a device.
+				part := (amount.Value()*int64(r.SlicesOn(host)) + int64(r.SlicesPerHost) - 1) / int64(r.SlicesPerHost)
+				amount = *resource.NewQuantity(part, amount.Format)
+			}
 			sum := sums[name]
 			sum.Add(amount)
 			sums[name] = sum
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
-		if !slices.Contains([]string{gpuKey, "cpu", "memory", "pods"}, name) {
+		if !slices.Contains([]string{gpuKey, "cpu", "memory", "pods"}, name) && !isShare(name) {
 			all = append(all, quota{name, sums[name]})
 		}
 	}

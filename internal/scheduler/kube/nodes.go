@@ -31,12 +31,14 @@ const (
 	upcomingKey  = "berth/upcoming"
 	maintainKey  = "berth/maintenance"
 	closedKey    = "berth/closed"
+	sharedKey    = "berth/shared"
+	lentKey      = "berth/lent"
 	ownershipKey = "berth/marks"
 	noSchedule   = "NoSchedule"
 )
 
 // taintKeys lists all of Berth's.
-var taintKeys = []string{nameKey, projectKey, upcomingKey, maintainKey, closedKey}
+var taintKeys = []string{nameKey, projectKey, sharedKey, upcomingKey, maintainKey, closedKey}
 
 var nodeSource = source[node]{resource: schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, convert: always[node]}
 
@@ -108,8 +110,10 @@ func (c *Cluster) node(name string) *node {
 // marks is the labels, and the taints with the effect NoSchedule, that a node should have.
 type marks struct {
 	labels, taints map[string]string
-	// holder is the key of the reservation that the node is held for, if any.
-	holder string
+	// shares holds, by its shareKey, how many of the node's GPUs each reservation of slices has.
+	shares map[string]int
+	// holders holds the key of each reservation that the node is held for.
+	holders []string
 }
 
 // ownership is kept in an annotation, and says which of a node's labels and taints Berth put there.
@@ -130,19 +134,21 @@ func wantedMarks(schedule *scheduler.Schedule, holdAhead time.Duration) map[stri
 			continue
 		}
 		for host, part := range r.Hosts {
-			if r.Started {
-				rack := schedule.Racks[host]
+			switch rack := schedule.Racks[host]; {
+			case r.Started && r.Sliced():
+				all[host] = all[host].withSlices(&r, host, rack)
+			case r.Started:
 				all[host] = marks{
 					labels: map[string]string{
 						nameKey: r.Name, projectKey: r.Project, gke + "zone": schedule.Zone, gke + "affinity": "specific",
 						gke + "blocks": labelValue(part.Block), gke + "subblocks": labelValue(part.SubBlock),
 						inventory.BlockLabel: labelValue(rack.Block), inventory.SubBlockLabel: labelValue(rack.Name),
 					},
-					taints: map[string]string{nameKey: r.Name, projectKey: r.Project},
-					holder: r.Key(),
+					taints:  map[string]string{nameKey: r.Name, projectKey: r.Project},
+					holders: []string{r.Key()},
 				}
-			} else if all[host].taints == nil { // a host that is still another's is left to them until the start
-				all[host] = marks{taints: map[string]string{upcomingKey: ""}, holder: r.Key()}
+			case all[host].taints == nil: // a host that is still another's is left to them until the start
+				all[host] = marks{taints: map[string]string{upcomingKey: ""}, holders: []string{r.Key()}}
 			}
 		}
 	}
@@ -160,10 +166,10 @@ func wantedMarks(schedule *scheduler.Schedule, holdAhead time.Duration) map[stri
 	return all
 }
 
-// unenforced notes that the node's holder, if it has one, cannot count on it.
+// unenforced notes that the node's holders, if it has any, cannot count on it.
 func (m marks) unenforced(report *scheduler.Report, cause string) {
-	if m.holder != "" {
-		report.Unenforced(m.holder, cause)
+	for _, holder := range m.holders {
+		report.Unenforced(holder, cause)
 	}
 }
 

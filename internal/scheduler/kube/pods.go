@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,17 +17,25 @@ import (
 
 var podSource = source[pod]{
 	resource: schema.GroupVersionResource{Version: "v1", Resource: "pods"},
-	fields:   "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
+	fields:   "status.phase!=Succeeded,status.phase!=Failed",
 	convert:  readPod,
 }
 
-// pod is one that counts as work.
+// pod is one that counts as work, or would if the scheduler had found it a node.
 type pod struct {
 	namespace, name, uid, node string
 	gpus                       int
 	// endTime is empty if it has no deadline.
 	endTime     string
 	terminating bool
+	// borrower means that it has asked for lent nodes, and so agreed to give them up.
+	borrower bool
+	// grace is how many seconds it has between SIGTERM and SIGKILL.
+	grace int64
+	// share is the resource by which it takes its GPUs from a reservation of slices, if it does.
+	share string
+	// choice is set only while it has no node.
+	choice *nodeChoice
 }
 
 func (p pod) id() string { return p.namespace + "/" + p.name }
@@ -41,8 +50,9 @@ type podManifest struct {
 		GracePeriod    int64       `json:"terminationGracePeriodSeconds"`
 	} `json:"spec"`
 	Status struct {
-		Phase     string      `json:"phase"`
-		StartTime metav1.Time `json:"startTime"`
+		Phase      string      `json:"phase"`
+		StartTime  metav1.Time `json:"startTime"`
+		Conditions []condition `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -98,31 +108,56 @@ func readPod(u *unstructured.Unstructured) (*pod, error) {
 	owner := metav1.GetControllerOf(u)
 	daemon := owner != nil && owner.Kind == "DaemonSet"
 	finished := m.Status.Phase == "Succeeded" || m.Status.Phase == "Failed"
-	if err != nil || static || daemon || finished || m.Spec.NodeName == "" || m.gpus() == 0 {
+	if err != nil || static || daemon || finished || m.gpus() == 0 {
 		return nil, err
 	}
-	return &pod{
+	wishes, err := placementOf(u)
+	if err != nil {
+		return nil, err
+	}
+	p := &pod{
 		namespace: u.GetNamespace(), name: u.GetName(), uid: string(u.GetUID()), node: m.Spec.NodeName,
 		gpus: m.gpus(), endTime: m.endTime(), terminating: u.GetDeletionTimestamp() != nil,
-	}, nil
+		borrower: wishes.borrows(), share: m.share(), grace: *cmp.Or(u.GetDeletionGracePeriodSeconds(), &m.Spec.GracePeriod),
+	}
+	if p.node == "" {
+		refused := func(c condition) bool { return c.Type == "PodScheduled" && c.Reason == "Unschedulable" }
+		if p.terminating || !slices.ContainsFunc(m.Status.Conditions, refused) {
+			return nil, nil
+		}
+		p.choice = new(wishes.choice())
+	}
+	return p, nil
 }
 
 // keepPods forgets what was done to those that have gone.
 func (c *Cluster) keepPods(watched []pod) {
 	done := map[string]podRecord{}
+	c.pods, c.unplaced = nil, nil
 	for _, p := range watched {
+		if p.node == "" {
+			c.unplaced = append(c.unplaced, p)
+			continue
+		}
+		c.pods = append(c.pods, p)
 		if record, has := c.done[p.uid]; has {
 			done[p.uid] = record
 		}
 	}
-	c.pods, c.done = watched, done
+	c.done = done
 }
 
-// leaving counts an eviction that the watch has yet to show.
-func (c *Cluster) leaving(p pod) bool { return p.terminating || c.done[p.uid].evicted }
+// leaving counts an eviction that the watch has yet to show, and not a borrower that may yet take long to go.
+func (c *Cluster) leaving(p pod) bool { return p.terminating && !p.lingers() || c.done[p.uid].evicted }
 
-// work names no reservation, since any pod can claim one. Only its namespace says whose it is.
-func (c *Cluster) work() []scheduler.Work {
+// work goes by a pod's namespace, since any pod can claim a reservation. It names one only to tell a namespace's slices apart.
+func (c *Cluster) work(schedule *scheduler.Schedule) []scheduler.Work {
+	sliced := map[string]*scheduler.Reservation{}
+	for i := range schedule.Reservations {
+		if r := &schedule.Reservations[i]; r.Sliced() {
+			sliced[shareKey(r)] = r
+		}
+	}
 	all, projects := make([]scheduler.Work, len(c.pods)), map[string][]string{}
 	for i, p := range c.pods {
 		if _, known := projects[p.namespace]; !known {
@@ -131,6 +166,10 @@ func (c *Cluster) work() []scheduler.Work {
 		all[i].Nodes, all[i].Leaving = []string{p.node}, c.leaving(p)
 		all[i].Work = berthv1.Work{
 			ID: p.id(), Run: p.uid, GPUs: p.gpus, User: p.namespace, Projects: projects[p.namespace], EndTime: p.endTime,
+			Preemptible: p.borrower,
+		}
+		if r := sliced[p.share]; r != nil && slices.Contains(namespacesOf(r, c.Namespaces), p.namespace) {
+			all[i].Reservation = r.Key()
 		}
 	}
 	return all

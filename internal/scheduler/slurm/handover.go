@@ -49,9 +49,9 @@ func (p *pass) passingNodes() (passing []string) {
 // guard keeps waiting jobs off the passing nodes. Slurm lets no two ordinary reservations overlap, so the one must let
 // go before the other can take. The new one cannot itself be made with OVERLAP, since that flag cannot be cleared.
 // It takes out of p.has any guard that an earlier pass left, and returns them all.
-func (p *pass) guard(ctx context.Context) map[string]reservation {
+func (p *pass) guard(ctx context.Context, further []string) map[string]reservation {
 	guards := map[string]reservation{}
-	passing := p.passingNodes()
+	passing := sorted(append(p.passingNodes(), further...))
 	for name, old := range p.has {
 		if strings.HasPrefix(name, guardPrefix) {
 			delete(p.has, name)

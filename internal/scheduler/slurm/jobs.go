@@ -15,7 +15,7 @@ import (
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-// job is one that has nodes, in squeue's words.
+// job is one in squeue's words.
 type job struct {
 	// id is as users know it: 7, 7_2 for an array's task, or 7+1 for a part of a heterogeneous job.
 	// number is its own, but to most commands an array's number means all of its tasks.
@@ -31,29 +31,38 @@ type job struct {
 	perTask, perSocket     string
 	requeue, isBatch       string
 	adminComment           string
+	// These matter only while it waits.
+	reason, nodeCount  string
+	required, excluded string
 }
 
 // columns names squeue's fields, in the order of job.values.
 var columns = [...]string{
 	"JobArrayID", "JobID", "State", "StartTime", "EndTime", "TimeLimit", "UserName", "UserID", "Account", "Partition",
 	"Reservation", "NodeList", "NumCPUs", "NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task",
-	"tres-per-socket", "Requeue", "BatchFlag", "admin_comment",
+	"tres-per-socket", "Requeue", "BatchFlag", "admin_comment", "Reason", "NumNodes", "ReqNodes", "ExcNodes",
 }
 
 func (j *job) values() [len(columns)]*string {
 	return [...]*string{
 		&j.id, &j.number, &j.state, &j.start, &j.end, &j.limit, &j.user, &j.userID, &j.account, &j.partition, &j.reservation,
 		&j.nodeList, &j.cpus, &j.tasks, &j.allocated, &j.perNode, &j.perJob, &j.perTask, &j.perSocket,
-		&j.requeue, &j.isBatch, &j.adminComment,
+		&j.requeue, &j.isBatch, &j.adminComment, &j.reason, &j.nodeCount, &j.required, &j.excluded,
 	}
 }
 
-// readJobs returns the jobs that have nodes, of those that the options select.
-func (c *Cluster) readJobs(ctx context.Context, options ...string) ([]job, error) {
+// These are lists of states for squeue.
+const (
+	withNodes = "RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED"
+	pending   = "PENDING"
+)
+
+// readJobs returns the jobs in some states, of those that the options select.
+func (c *Cluster) readJobs(ctx context.Context, states string, options ...string) ([]job, error) {
 	// An account or a comment can hold any text, line breaks too, so each value ends in a mark that no user can guess.
 	mark := "|" + rand.Text()[:8]
 	args := []string{
-		"--all", "--local", "--noheader", "--states=RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED",
+		"--all", "--local", "--noheader", "--states=" + states,
 		"--Format=" + strings.Join(columns[:], ":"+mark+",") + ":" + mark,
 	}
 	text, err := c.command(ctx, "squeue", append(args, options...)...)
@@ -83,6 +92,24 @@ func parseJobs(text, mark string) ([]job, error) {
 	return jobs, nil
 }
 
+// nodes returns those that it has. work has refused a list that cannot be read.
+func (j *job) nodes() []string {
+	nodes, _ := hostlist.Expand(j.nodeList)
+	return nodes
+}
+
+// reservationOf returns the one that a job runs in. squeue goes on showing all that the job named.
+func (s *snapshot) reservationOf(j *job) string {
+	if strings.Contains(j.reservation, ",") {
+		for _, name := range split(j.reservation) {
+			if slices.ContainsFunc(j.nodes(), s.reservations[name].hasNode) {
+				return name
+			}
+		}
+	}
+	return j.reservation
+}
+
 func (s *snapshot) runsIn(reservation string) bool {
 	return slices.ContainsFunc(s.jobs, func(j job) bool { return j.reservation == reservation })
 }
@@ -92,16 +119,16 @@ func (s *snapshot) work(schedule *scheduler.Schedule, access Access) ([]schedule
 	projects, bookedGPUs := access.index(), map[string]int{}
 	for _, r := range schedule.Reservations {
 		for host := range r.Hosts {
-			bookedGPUs[host] = r.GPUs
+			bookedGPUs[host] = r.HostGPUs()
 		}
 	}
 	keys := map[string]string{}
 	for name, r := range s.reservations {
 		if !r.maintenance && r.inZone(schedule) {
-			keys[name] = strings.Replace(strings.TrimPrefix(name, "berth_"), "_", "/", 1)
+			keys[name] = bookingKey(name)
 		}
 	}
-	all := make([]scheduler.Work, 0, len(s.jobs))
+	all, lent := make([]scheduler.Work, 0, len(s.jobs)), loansIn(s.reservations)
 	for i := range s.jobs {
 		j := &s.jobs[i]
 		nodes, err := hostlist.Expand(j.nodeList)
@@ -113,7 +140,7 @@ func (s *snapshot) work(schedule *scheduler.Schedule, access Access) ([]schedule
 		}
 		w := berthv1.Work{
 			ID: j.id, Run: j.start, User: j.user, Projects: projects.of(j), Reservation: keys[j.reservation],
-			GPUs: j.gpusPerNode(len(nodes), s.nodes[nodes[0]], bookedGPUs[nodes[0]]),
+			GPUs: j.gpusPerNode(len(nodes), s.nodes[nodes[0]], bookedGPUs[nodes[0]]), Preemptible: j.borrows(lent),
 		}
 		if end := s.latestEnd(j); !end.IsZero() {
 			w.EndTime = end.Format(time.RFC3339)

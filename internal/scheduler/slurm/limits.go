@@ -53,14 +53,18 @@ func parseMinutes(text string) time.Duration {
 	return time.Duration(n) * time.Minute
 }
 
-// minutesSetting reads one from the output of 'scontrol show config'.
-func minutesSetting(config, key string) time.Duration {
+// setting reads one from the output of 'scontrol show config', or returns "".
+func setting(config, key string) string {
 	for line := range strings.Lines(config) {
 		if words := strings.Fields(line); len(words) > 2 && words[0] == key {
-			return parseMinutes(words[2])
+			return words[2]
 		}
 	}
-	return 0
+	return ""
+}
+
+func minutesSetting(config, key string) time.Duration {
+	return parseMinutes(cmp.Or(setting(config, key), "0"))
 }
 
 func parsePartitions(text string, clusterOverTime time.Duration) map[string]partition {

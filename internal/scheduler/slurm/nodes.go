@@ -18,6 +18,10 @@ type node struct {
 	states, partitions  []string
 	reason              string
 	cpus, sockets, gpus int
+	// cores is how many jobs may have.
+	cores int
+	// rank is its place in Slurm's own order.
+	rank int
 }
 
 // reasonPattern ends at the note of who gave the reason, and when.
@@ -39,6 +43,9 @@ func parseNodes(text string) map[string]node {
 		n := node{partitions: split(field(line, "Partitions")), gpus: countGPUs(field(line, "Gres"))}
 		n.cpus, _ = strconv.Atoi(cmp.Or(field(line, "CPUEfctv"), field(line, "CPUTot")))
 		n.sockets, _ = strconv.Atoi(field(line, "Sockets"))
+		perSocket, _ := strconv.Atoi(field(line, "CoresPerSocket"))
+		total, _ := strconv.Atoi(field(line, "CPUTot"))
+		n.cores, n.rank = n.sockets*perSocket*n.cpus/max(1, total), len(nodes)
 		for state := range strings.SplitSeq(field(line, "State"), "+") {
 			n.states = append(n.states, strings.TrimRight(state, "*~#!%$@^-"))
 		}

@@ -29,14 +29,22 @@ func (n notice) addTo(comment string) string {
 	return strings.TrimSpace(strings.TrimSpace(before+after) + " " + n.String())
 }
 
-// tell puts a notice in the job's AdminComment, and in its output or on its terminal. The comment goes first: it is
-// what keeps the notice from being given again.
-func (c *Cluster) tell(ctx context.Context, j *job, n notice) error {
+// note puts a notice in the job's AdminComment.
+func (c *Cluster) note(ctx context.Context, j *job, n notice) error {
 	comment := n.addTo(j.adminComment)
 	if _, err := c.scontrol(ctx, "update", "JobId="+j.id, "AdminComment="+comment); err != nil {
 		return err
 	}
 	j.adminComment = comment
+	return nil
+}
+
+// tell puts a notice in the job's AdminComment, and in its output or on its terminal. The comment goes first: it is
+// what keeps the notice from being given again.
+func (c *Cluster) tell(ctx context.Context, j *job, n notice) error {
+	if err := c.note(ctx, j, n); err != nil {
+		return err
+	}
 	// Slurm passes messages only to a job that runs.
 	if j.state != "RUNNING" {
 		return nil
@@ -50,13 +58,13 @@ func (p *pass) warnOfEnds(ctx context.Context) {
 	due := map[string]*scheduler.Reservation{}
 	for i, r := range p.schedule.Reservations {
 		if r.End.After(p.now) && r.End.Sub(p.now) <= r.EndNotice {
-			due[reservationName(&r)] = &p.schedule.Reservations[i]
+			due[r.Key()] = &p.schedule.Reservations[i]
 		}
 	}
 	warned := 0
 	for i := range p.seen.jobs {
 		j := &p.seen.jobs[i]
-		r := due[j.reservation]
+		r := due[bookingKey(j.reservation)]
 		if r == nil || j.state == "COMPLETING" || !p.seen.reservations[j.reservation].inZone(p.schedule) {
 			continue
 		}
@@ -109,7 +117,7 @@ func (c *Cluster) Remove(ctx context.Context, order berthv1.Order) error {
 		return err
 	}
 	// Slurm's commands cannot name a run, so look again just before.
-	current, err := c.readJobs(ctx, "--jobs="+j.number)
+	current, err := c.readJobs(ctx, withNodes, "--jobs="+j.number)
 	if err != nil && !strings.Contains(err.Error(), "Invalid job id") {
 		return err
 	}

@@ -1,7 +1,9 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +32,12 @@ func (p *pass) keepReservations(ctx context.Context) error {
 		delete(p.wants, name)
 	}
 	before := len(p.report.Changes)
-	guards := p.guard(ctx)
+	p.closeLoans(ctx)
+	p.findAsides()
+	misshapen := p.misshapen()
+	reshared := p.resharedNodes(misshapen)
+	guards := p.guard(ctx, reshared)
+	p.unmake(ctx, misshapen, reshared)
 	p.remove(ctx)
 	p.move(ctx)
 	p.create(ctx)
@@ -39,7 +46,9 @@ func (p *pass) keepReservations(ctx context.Context) error {
 		p.admit(ctx, name)
 		p.attract(ctx, name)
 	}
+	p.bringBack(ctx)
 	if p.report.DryRun || len(p.report.Changes) == before {
+		p.adviseOnSlices(p.has)
 		return nil
 	}
 	return p.readBack(ctx)
@@ -95,7 +104,7 @@ func (p *pass) remove(ctx context.Context) {
 func (p *pass) release(ctx context.Context, name string, old reservation) error {
 	err := p.run(ctx, name, nil, "delete")
 	switch {
-	case err == nil || !old.end.After(p.now) || !strings.Contains(err.Error(), "in use"):
+	case !inUse(err) || !old.end.After(p.now):
 		return err
 	case old.active:
 		return p.run(ctx, name, []string{"EndTime=now"}, "update")
@@ -153,25 +162,44 @@ func (p *pass) move(ctx context.Context) {
 	}
 }
 
+// create goes by start, in which order Slurm can always find slices their cores. Carriers would be in their way, so they come last.
 func (p *pass) create(ctx context.Context) {
-	for _, name := range slices.Sorted(maps.Keys(p.wants)) {
+	turn := func(name string) time.Time {
+		switch want := p.wants[name]; {
+		case want.carrier:
+			return never
+		case want.cores != nil:
+			return want.start
+		}
+		return time.Time{}
+	}
+	inTurn := func(a, b string) int { return cmp.Or(turn(a).Compare(turn(b)), cmp.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(p.wants), inTurn) {
 		if _, exists := p.has[name]; exists {
 			continue
 		}
 		made := p.wants[name]
 		made.members = p.admissible(made.members)
+		made.loan = 0
 		var err error
 		if !p.report.DryRun {
 			// Hold the hosts first. Which name is unknown is found out afterwards.
-			if err = p.run(ctx, name, made.creation(), "create", "reservation"); unknownName(err) {
+			if err = p.make(ctx, name, made); unknownName(err) {
 				made.members = onlyRoot
-				err = p.run(ctx, name, made.creation(), "create", "reservation")
+				err = p.make(ctx, name, made)
 			}
 		}
-		if p.change("create", name, made.creation(), func() error { return err }) {
+		if p.change("create", name, append(made.creation(), p.seen.share(made)...), func() error { return err }) {
 			p.has[name] = made
 		}
 	}
+}
+
+func (p *pass) make(ctx context.Context, name string, r reservation) error {
+	if r.cores != nil && !r.carrier {
+		return p.makeSlices(ctx, name, r)
+	}
+	return p.run(ctx, name, append(r.creation(), p.seen.share(r)...), "create", "reservation")
 }
 
 // attract sets or clears MAGNETIC.
@@ -192,11 +220,15 @@ func (p *pass) readBack(ctx context.Context) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.has)) {
-		if got, want := has[name].nodes, p.wants[name].nodes; !slices.Equal(got, want) {
+		switch got, want := has[name], p.wants[name]; {
+		case !slices.Equal(got.nodes, want.nodes):
 			p.change("check", name, nil, func() error {
-				return fmt.Errorf("it has the nodes %q in Slurm, not %q", hostlist.Compress(got), hostlist.Compress(want))
+				return fmt.Errorf("it has the nodes %q in Slurm, not %q", hostlist.Compress(got.nodes), hostlist.Compress(want.nodes))
 			})
+		case !got.hasCores(want.cores):
+			p.change("check", name, nil, func() error { return errors.New("it has other cores in Slurm than were asked for") })
 		}
 	}
+	p.adviseOnSlices(has)
 	return nil
 }

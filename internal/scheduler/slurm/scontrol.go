@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -99,11 +100,17 @@ func parseReservations(text string) (map[string]reservation, error) {
 		}
 		slices.Sort(nodes)
 		flags := split(field(line, "Flags"))
-		all[name] = reservation{
+		r := reservation{
 			nodes: nodes, start: start, end: end, active: field(line, "State") == "ACTIVE",
 			members:  Members{Users: sorted(split(field(line, "Users"))), Accounts: sorted(split(field(line, "Accounts")))},
 			magnetic: slices.Contains(flags, "MAGNETIC"), maintenance: slices.Contains(flags, "MAINT"), flex: slices.Contains(flags, "FLEX"),
+			gpus: countGPUs(field(line, "TRES")), coreIDs: parseCoreIDs(line),
 		}
+		r.coreCount, _ = strconv.Atoi(field(line, "CoreCnt"))
+		if delay := field(line, "MaxStartDelay"); delay != "" {
+			r.loan = parseLimit(delay)
+		}
+		all[name] = r
 	}
 	return all, nil
 }

@@ -37,6 +37,10 @@ type snapshot struct {
 	jobByID      map[string]*job
 	// overRun is how long Slurm lets a job outlive its reservation.
 	overRun time.Duration
+	// config is the output of 'scontrol show config'.
+	config string
+	// waiting holds the needs of each lent reservation.
+	waiting map[string][]scheduler.Need
 }
 
 // Name implements scheduler.Scheduler.
@@ -51,7 +55,10 @@ func (c *Cluster) Observe(ctx context.Context, schedule *scheduler.Schedule) (_ 
 	if err != nil {
 		return nil, err
 	}
-	return &scheduler.Observation{Nodes: c.seen.conditions(schedule), Work: work}, nil
+	if c.seen.waiting, err = c.readNeeds(ctx, schedule); err != nil {
+		return nil, err
+	}
+	return &scheduler.Observation{Nodes: c.seen.conditions(schedule), Work: work, Waiting: c.seen.waiting}, nil
 }
 
 func (c *Cluster) readSnapshot(ctx context.Context) (s snapshot, err error) {
@@ -67,15 +74,16 @@ func (c *Cluster) readSnapshot(ctx context.Context) (s snapshot, err error) {
 		return snapshot{}, err
 	}
 	s.partitions = parsePartitions(partitions, minutesSetting(config, "OverTimeLimit"))
-	s.overRun = minutesSetting(config, "ResvOverRun")
+	s.config, s.overRun = config, minutesSetting(config, "ResvOverRun")
 	if s.reservations, err = c.readReservations(ctx); err != nil {
 		return snapshot{}, err
 	}
-	if s.jobs, err = c.readJobs(ctx); err != nil {
+	if s.jobs, err = c.readJobs(ctx, withNodes); err != nil {
 		return snapshot{}, err
 	}
 	s.jobByID = make(map[string]*job, len(s.jobs))
 	for i := range s.jobs {
+		s.jobs[i].reservation = s.reservationOf(&s.jobs[i])
 		s.jobByID[s.jobs[i].id] = &s.jobs[i]
 	}
 	return s, nil
@@ -88,6 +96,8 @@ type pass struct {
 	report     *scheduler.Report
 	now        time.Time
 	has, wants map[string]reservation
+	// asides holds, by a booking's key, the reservation in which its jobs wait while its own is made anew.
+	asides map[string]string
 }
 
 // Enforce implements scheduler.Scheduler.
@@ -107,13 +117,23 @@ func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, rep
 	if err := p.keepReservations(ctx); err != nil {
 		return err
 	}
+	p.openLoans(ctx)
 	p.warnOfEnds(ctx)
 	return nil
 }
 
 // unenforced tells Berth why a reservation in Slurm is not as its booking needs.
 func (p *pass) unenforced(name string, cause error) {
-	if booking := p.wants[name].booking; booking != nil {
-		p.report.Unenforced(booking.Key(), cause.Error())
+	want := p.wants[name]
+	if want.booking != nil {
+		p.report.Unenforced(want.booking.Key(), cause.Error())
+	}
+	if !want.carrier {
+		return
+	}
+	for _, rider := range p.wants {
+		if rider.booking != nil && rider.cores[want.nodes[0]] > 0 {
+			p.report.Unenforced(rider.booking.Key(), cause.Error())
+		}
 	}
 }

@@ -13,9 +13,18 @@ import (
 	"github.com/berth/berth/internal/scheduler"
 )
 
-// ownName matches berth_PROJECT_NAME, berth__ID_START for maintenance, and a guard's name.
-// No project or reservation has '_' in its name.
-var ownName = regexp.MustCompile(`^berth_(?:[a-z][-a-z0-9]*_[a-z][-a-z0-9]*|_(?:m-[0-9a-f]+|handover)_\d+)$`)
+// ownName matches berth_PROJECT_NAME with the endings that slices need, berth__ID_START for maintenance, and the
+// names of guards and carriers. No project or reservation has '_' in its name.
+var ownName = regexp.MustCompile(
+	`^berth_(?:([a-z][-a-z0-9]*)_([a-z][-a-z0-9]*)(?:_x\d+|_aside)?|_(?:m-[0-9a-f]+|handover)_\d+|_carrier_.+)$`)
+
+// bookingKey returns the PROJECT/NAME that one of Slurm's reservations is for, or "".
+func bookingKey(name string) string {
+	if m := ownName.FindStringSubmatch(name); m != nil && m[1] != "" {
+		return m[1] + "/" + m[2]
+	}
+	return ""
+}
 
 // never stands in for the end of an open-ended booking. Slurm's own "unlimited" is a year.
 var never = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -30,8 +39,21 @@ type reservation struct {
 	magnetic, maintenance bool
 	// flex is a flag that only an operator sets. It lets jobs outlive the reservation.
 	flex bool
-	// booking is what a wanted one is for. It is nil for maintenance.
+	// loan is its MaxStartDelay. While that is not zero, borrowers may start on its nodes.
+	loan time.Duration
+	// gpus is how many it holds by name, on all of its nodes together.
+	gpus int
+
+	// booking is what a wanted one is for. It is nil for maintenance and for a carrier.
 	booking *scheduler.Reservation
+	carrier bool
+	// cores is how many a wanted one has on each node. With nil, it has the nodes whole.
+	cores map[string]int
+
+	// coreCount is how many one that Slurm has holds in all. coreIDs is nil if it has whole nodes,
+	// and in the first seconds of one that has not.
+	coreCount int
+	coreIDs   map[string][]int
 }
 
 func reservationName(r *scheduler.Reservation) string { return "berth_" + r.Project + "_" + r.Name }
@@ -66,15 +88,23 @@ func (c *Cluster) wanted(schedule *scheduler.Schedule, now time.Time, report *sc
 			report.Warnf("%s ends at %s, which has passed by this machine's clock", name, r.end.Format(time.RFC3339))
 		}
 		due := r.active || r.start.Sub(now) <= c.holdAhead(r.nodes, notice)
-		if due && len(r.nodes) > 0 && r.end.After(now) && r.end.After(r.start) {
+		switch {
+		case !due || len(r.nodes) == 0 || !r.end.After(now) || !r.end.After(r.start):
+		case r.booking != nil && r.booking.Sliced():
+			maps.Copy(all, c.seen.parts(r, schedule, report))
+		default:
 			all[name] = r
 		}
 	}
 	for i := range schedule.Reservations {
 		r := &schedule.Reservations[i]
 		want := reservation{active: r.Started, members: c.Access.of(r, report), magnetic: c.Magnetic, booking: r}
+		if r.Lent() && c.seen.waiting[r.Key()] == nil {
+			want.loan = min(max(time.Second, r.LendNotice.Truncate(time.Second)), longestLoan)
+		}
 		add(reservationName(r), want, maps.Keys(r.Hosts), r.Window, r.ClearAfter)
 	}
+	maps.Copy(all, c.seen.carriers(all, schedule))
 	for _, o := range schedule.Maintenance {
 		name := fmt.Sprintf("berth__%s_%d", o.ID, o.Start.Unix())
 		want := reservation{active: o.Ongoing, members: onlyRoot, maintenance: true}
@@ -89,6 +119,9 @@ func (r reservation) creation() []string {
 	flags := "Flags=IGNORE_JOBS,STATIC_ALLOC"
 	if r.maintenance {
 		flags = "Flags=MAINT,IGNORE_JOBS"
+	}
+	if r.carrier {
+		flags = "Flags=OVERLAP,IGNORE_JOBS"
 	}
 	if r.magnetic {
 		flags += ",MAGNETIC"

@@ -1,0 +1,64 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Sliced reports whether the reservation is of slices, and so shares its hosts.
+func (r *Reservation) Sliced() bool { return r.SlicesPerHost > 0 }
+
+// SlicesOn returns how many a reservation of slices has on a host.
+func (r *Reservation) SlicesOn(host string) int { return r.Hosts[host].Slices[host] }
+
+// HostGPUs returns how many each of its hosts has in all.
+func (r *Reservation) HostGPUs() int { return r.GPUs * max(1, r.SlicesPerHost) }
+
+// owns reports whether the work is the holder's or a consumer's.
+func (r *Reservation) owns(w *Work) bool {
+	isTenant := func(project string) bool { return project == r.Project || slices.Contains(r.Consumers, project) }
+	return w.Reservation == r.Key() || slices.ContainsFunc(w.Projects, isTenant)
+}
+
+// checkShares tells Berth of each reservation whose GPUs a neighbour has taken, which not every scheduler can prevent.
+// The cause is shown to the holder, so it names no neighbour.
+func (p *pass) checkShares(work []Work) {
+	sharers := map[string][]*Reservation{}
+	for i, r := range p.schedule.Reservations {
+		if r.Sliced() && r.Started {
+			for host := range r.Hosts {
+				sharers[host] = append(sharers[host], &p.schedule.Reservations[i])
+			}
+		}
+	}
+	if len(sharers) == 0 {
+		return
+	}
+	workOn := workByHost(work)
+	for _, host := range slices.Sorted(maps.Keys(sharers)) {
+		for _, r := range sharers[host] {
+			left, share := r.HostGPUs(), r.GPUs*r.SlicesOn(host)
+			for _, w := range workOn[host] {
+				if !r.owns(w) && slices.ContainsFunc(sharers[host], func(other *Reservation) bool { return other.owns(w) }) {
+					left -= w.GPUs
+				}
+			}
+			if left < share {
+				cause := fmt.Sprintf("other work has gone beyond its share of %s, and leaves it %d of its %d GPUs there", host, max(0, left), share)
+				p.report.Warnf("%s is short: %s", r.Key(), cause)
+				p.report.Unenforced(r.Key(), cause)
+			}
+		}
+	}
+}
+
+func workByHost(work []Work) map[string][]*Work {
+	byHost := map[string][]*Work{}
+	for i := range work {
+		for _, host := range work[i].Nodes {
+			byHost[host] = append(byHost[host], &work[i])
+		}
+	}
+	return byHost
+}

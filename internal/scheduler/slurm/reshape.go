@@ -1,0 +1,202 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/scheduler"
+)
+
+// Slurm changes neither the nodes nor the cores of a reservation of cores, and deletes none that a job names. So the jobs
+// are set aside in a reservation in the far future, where they run on or wait, until theirs has been made anew.
+const asideSuffix = "_aside"
+
+// findAsides takes over those that an earlier pass left, for bookings that go on.
+func (p *pass) findAsides() {
+	p.asides = map[string]string{}
+	for name := range p.has {
+		if strings.HasSuffix(name, asideSuffix) && p.goesOn(bookingKey(name)) {
+			p.asides[bookingKey(name)] = name
+			delete(p.has, name)
+		}
+	}
+}
+
+func (p *pass) goesOn(key string) bool {
+	return slices.ContainsFunc(p.schedule.Reservations, func(r scheduler.Reservation) bool {
+		return r.Key() == key && (r.End.IsZero() || r.End.After(p.now))
+	})
+}
+
+// afterGuards is the first moment at which no guard is in a new reservation's way.
+func (p *pass) afterGuards() time.Time {
+	return p.now.Add(guardLife + time.Second).Truncate(time.Second)
+}
+
+// misshapen returns the reservations of cores that no update can turn into what their bookings need.
+func (p *pass) misshapen() map[string]bool {
+	found, sharers := map[string]bool{}, map[string][]string{}
+	for name, old := range p.has {
+		switch want, wanted := p.wants[name]; {
+		case !old.end.After(p.now) || old.start.Equal(never):
+		case !wanted && old.coreIDs != nil && old.active && p.goesOn(bookingKey(name)), wanted && !old.hasCores(want.cores):
+			found[name] = true
+		case wanted && !want.carrier:
+			for node := range old.coreIDs {
+				sharers[node] = append(sharers[node], name)
+			}
+		}
+	}
+	// Slurm lets a change of times run one reservation into another's cores. The one that starts later gives way.
+	for node, names := range sharers {
+		slices.SortFunc(names, func(a, b string) int { return cmp.Or(p.wants[a].start.Compare(p.wants[b].start), cmp.Compare(a, b)) })
+		for i, later := range names {
+			for _, earlier := range names[:i] {
+				end := p.wants[earlier].end
+				taken := func(id int) bool { return slices.Contains(p.has[earlier].coreIDs[node], id) }
+				if end.After(p.wants[later].start) && end.After(p.afterGuards()) && slices.ContainsFunc(p.has[later].coreIDs[node], taken) {
+					found[later] = true
+				}
+			}
+		}
+	}
+	return found
+}
+
+// resharedNodes returns those on which slices are about to be given cores.
+func (p *pass) resharedNodes(misshapen map[string]bool) (nodes []string) {
+	for name, want := range p.wants {
+		if _, exists := p.has[name]; want.cores != nil && !want.carrier && (!exists || misshapen[name] || !p.keeps(name)) {
+			nodes = append(nodes, want.nodes...)
+		}
+	}
+	return sorted(nodes)
+}
+
+// unmake deletes the misshapen reservations, and the carriers of the reshared nodes, under which Slurm gives out no core.
+func (p *pass) unmake(ctx context.Context, misshapen map[string]bool, reshared []string) {
+	for _, node := range reshared {
+		if _, exists := p.has[carrierPrefix+node]; exists {
+			misshapen[carrierPrefix+node] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(misshapen)) {
+		old := p.has[name]
+		if p.change("delete", name, []string{"Nodes=" + hostlist.Compress(old.nodes)}, func() error { return p.vacate(ctx, name, old) }) {
+			delete(p.has, name)
+			continue
+		}
+		// It stays as it is, and its times still follow Berth's.
+		want, wanted := p.wants[name]
+		if !wanted {
+			delete(p.has, name)
+			continue
+		}
+		want.nodes = old.nodes
+		p.wants[name] = want
+	}
+}
+
+// vacate deletes a reservation, and stops none of its jobs.
+func (p *pass) vacate(ctx context.Context, name string, old reservation) error {
+	err, key := p.run(ctx, name, nil, "delete"), bookingKey(name)
+	if key == "" || !inUse(err) {
+		return err
+	}
+	if p.asides[key] == "" {
+		aside := "berth_" + strings.Replace(key, "/", "_", 1) + asideSuffix
+		parked := reservation{nodes: old.nodes, start: never, end: never.Add(time.Minute)}
+		args := slices.Concat(parked.placement(reservation{}), old.members.settings(Members{}), []string{"Flags=OVERLAP,IGNORE_JOBS"})
+		if err := p.run(ctx, aside, args, "create", "reservation"); err != nil {
+			return err
+		}
+		p.asides[key] = aside
+	}
+	// A job may be submitted meanwhile.
+	for tries := 3; tries > 0 && inUse(err); tries-- {
+		if err := p.moveJobs(ctx, name, func(*job) string { return p.asides[key] }); err != nil {
+			return err
+		}
+		err = p.run(ctx, name, nil, "delete")
+	}
+	return err
+}
+
+// moveJobs gives each job that names a reservation another.
+func (p *pass) moveJobs(ctx context.Context, from string, to func(*job) string) error {
+	var failed error
+	// An array's waiting tasks are moved by its number, which moves those that run too. So those come after.
+	for _, states := range []string{pending, withNodes} {
+		jobs, err := p.readJobs(ctx, states)
+		if err != nil {
+			return err
+		}
+		for i := range jobs {
+			j := &jobs[i]
+			if j.state == "COMPLETING" || !slices.Contains(split(j.reservation), from) {
+				continue
+			}
+			id, _, _ := strings.Cut(j.id, "_[")
+			if _, err := p.scontrol(ctx, "update", "JobId="+id, "Reservation="+to(j)); err != nil && !strings.Contains(err.Error(), "finished") {
+				failed = cmp.Or(failed, fmt.Errorf("job %s cannot be moved while the reservation is made anew: %w", id, err))
+			}
+		}
+	}
+	return failed
+}
+
+// makeSlices has Slurm pick cores for a minute in which only the neighbours are in the way, and then gives them their real times.
+func (p *pass) makeSlices(ctx context.Context, name string, r reservation) error {
+	staged := r
+	if staged.active = false; r.start.Before(p.afterGuards()) {
+		staged.start = p.afterGuards()
+	}
+	staged.end = staged.start.Add(time.Minute)
+	coresOnly := staged
+	coresOnly.gpus = 0
+	tries := [][]string{append(staged.creation(), p.seen.share(staged)...), append(staged.creation(), p.seen.share(coresOnly)...)}
+	// An older Slurm picks the lowest cores, busy or not, unless it is made to heed jobs. The booking's own jobs are best ignored.
+	if !p.seen.sharesEvenly() && p.asides[r.booking.Key()] == "" {
+		for i, arg := range tries[0] {
+			tries[0][i] = strings.Replace(arg, "Flags=IGNORE_JOBS,", "Flags=", 1)
+		}
+	}
+	var err error
+	for _, args := range slices.CompactFunc(tries, slices.Equal) {
+		if err = p.run(ctx, name, args, "create", "reservation"); err == nil {
+			return p.run(ctx, name, append(r.placement(staged), "Flags+=IGNORE_JOBS"), "update")
+		}
+	}
+	return err
+}
+
+// bringBack returns the jobs that were set aside. One that waits may use any of its booking's reservations.
+func (p *pass) bringBack(ctx context.Context) {
+	for _, key := range slices.Sorted(maps.Keys(p.asides)) {
+		parts := slices.DeleteFunc(slices.Sorted(maps.Keys(p.has)), func(name string) bool { return bookingKey(name) != key })
+		if len(parts) == 0 || p.report.DryRun {
+			continue
+		}
+		err := p.moveJobs(ctx, p.asides[key], func(j *job) string {
+			if j.state == pending {
+				return strings.Join(parts, ",")
+			}
+			hasJob := func(name string) bool { return slices.ContainsFunc(j.nodes(), p.wants[name].hasNode) }
+			return parts[max(0, slices.IndexFunc(parts, hasJob))]
+		})
+		if err == nil {
+			err = p.run(ctx, p.asides[key], nil, "delete")
+		}
+		if err != nil {
+			p.report.Warnf("some jobs of %s are still in %s: %v", key, p.asides[key], err)
+		}
+	}
+}
+
+func inUse(err error) bool { return err != nil && strings.Contains(err.Error(), "in use") }
