@@ -34,6 +34,7 @@ type fakeReservation struct {
 	nodes                  []string
 	start, end             time.Time
 	users, accounts, flags string
+	delay                  string
 }
 
 func (r fakeReservation) active() bool { return !r.start.After(time.Now()) && r.end.After(time.Now()) }
@@ -65,7 +66,8 @@ func (f *fakeSlurm) command(program string, args []string) (string, error) {
 
 func (f *fakeSlurm) squeue(args []string) string {
 	format := args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--Format=") })]
-	return listJobs(f.jobs, format[strings.LastIndex(format, ":")+1:])
+	otherState := func(j job) bool { return (j.state == pending) != slices.Contains(args, "--states="+pending) }
+	return listJobs(slices.DeleteFunc(slices.Clone(f.jobs), otherState), format[strings.LastIndex(format, ":")+1:])
 }
 
 func listJobs(jobs []job, mark string) string {
@@ -157,6 +159,10 @@ func (f *fakeSlurm) set(name string, settings map[string]string) error {
 			r.users = value
 		case "Accounts":
 			r.accounts = value
+		case "MaxStartDelay":
+			if r.delay = value; value == "0" {
+				r.delay = ""
+			}
 		case "Flags":
 			r.flags = value
 		case "Flags+":
@@ -208,9 +214,9 @@ func (f *fakeSlurm) show() string {
 		if r.active() {
 			state = "ACTIVE"
 		}
-		fmt.Fprintf(&out, "ReservationName=%s StartTime=%s EndTime=%s Nodes=%s Flags=%s Users=%s Accounts=%s State=%s\n",
+		fmt.Fprintf(&out, "ReservationName=%s StartTime=%s EndTime=%s Nodes=%s Flags=%s Users=%s Accounts=%s State=%s MaxStartDelay=%s\n",
 			name, r.start.Format(timeLayout), r.end.Format(timeLayout), hostlist.Compress(r.nodes),
-			r.flags, cmp.Or(r.users, "(null)"), cmp.Or(r.accounts, "(null)"), state)
+			r.flags, cmp.Or(r.users, "(null)"), cmp.Or(r.accounts, "(null)"), state, cmp.Or(r.delay, "(null)"))
 	}
 	return cmp.Or(out.String(), "No reservations in the system\n")
 }

@@ -1,0 +1,130 @@
+package slurm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+const (
+	oldSlurm   = "SLURM_VERSION = 22.05.8\n"
+	newSlurm   = "SLURM_VERSION = 24.11.5\n"
+	countsGPUs = "AccountingStorageTRES = cpu,mem,gres/gpu\n"
+)
+
+// slice books slices of two GPUs in eight.
+func (s *site) slice(name string, from, to int, onHosts map[string]int) {
+	r := s.book(name, strings.Join(slices.Sorted(maps.Keys(onHosts)), ","), from, to)
+	r.GPUs, r.SlicesPerHost = 2, 4
+	for host := range onHosts {
+		r.Hosts[host] = berthv1.AssignmentPart{Slices: onHosts}
+	}
+}
+
+// plan returns a pass over a Slurm that has these reservations. Its nodes have 16 cores, and it lists n2 before n1.
+func (s *site) plan(config string, reservations ...string) *pass {
+	s.Helper()
+	var nodes string
+	for _, name := range []string{"n2", "n1", "n3"} {
+		nodes += fmt.Sprintf("NodeName=%s CoresPerSocket=9 CPUEfctv=32 CPUTot=36 Sockets=2 State=%s\n", name, s.slurm.states[name])
+	}
+	has, err := parseReservations(strings.Join(reservations, "\n"))
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.cluster.HoldAhead = new(unlimited)
+	s.cluster.seen = snapshot{nodes: parseNodes(nodes), config: config, reservations: has}
+	p := &pass{Cluster: &s.cluster, schedule: &s.schedule, report: &scheduler.Report{}, now: began, has: has}
+	p.wants = p.wanted(p.schedule, p.now, p.report)
+	return p
+}
+
+// held returns scontrol's line on a reservation of n1's cores.
+func held(name string, from, to, cores int, ids string) string {
+	const line = "ReservationName=%s StartTime=%s EndTime=%s Nodes=n1 CoreCnt=%d Flags=SPEC_NODES   NodeName=n1 CoreIDs=%s TRES=cpu=8"
+	return fmt.Sprintf(line, name, day(from).Format(timeLayout), day(to).Format(timeLayout), cores, ids)
+}
+
+func (s *site) wantShares(p *pass, want map[string]string) {
+	s.Helper()
+	got := map[string]string{}
+	for name, r := range p.wants {
+		got[name] = strings.Join(slices.Concat(r.nodes, p.seen.share(r)), " ")
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestSlicesAreAskedForAsEachVersionTakesThem(t *testing.T) {
+	s := newSite(t)
+	s.slice("a", 0, 3, map[string]int{"n1": 1, "n2": 3})
+	s.wantShares(s.plan(oldSlurm+countsGPUs), map[string]string{
+		"berth_p_a": "n1 n2 CoreCnt=12,4", "berth__carrier_n1": "n1 CoreCnt=16", "berth__carrier_n2": "n2 CoreCnt=16",
+	})
+	s.wantShares(s.plan(newSlurm+countsGPUs), map[string]string{
+		"berth_p_a": "n2 TRESPerNode=cpu=12,gres/gpu=6", "berth_p_a_x1": "n1 TRESPerNode=cpu=4,gres/gpu=2",
+		"berth__carrier_n1": "n1 TRESPerNode=cpu=16", "berth__carrier_n2": "n2 TRESPerNode=cpu=16",
+	})
+}
+
+func TestGPUsAreClaimedOnlyWhereSlurmShowsThem(t *testing.T) {
+	const private = "PrivateData = jobs,reservations\n"
+	s := newSite(t)
+	s.slice("a", 0, 3, map[string]int{"n1": 1})
+	line := held("berth_p_a", 0, 3, 4, "0-3")
+	for _, c := range []struct{ config, line, warning string }{
+		{oldSlurm + countsGPUs + private, line, "that needs 23.11"},
+		{newSlurm + private, line, "add gres/gpu"},
+		{newSlurm + countsGPUs + private, line, "the cores of berth_p_a but not its GPUs"},
+		{newSlurm + countsGPUs + private, line + ",gres/gpu=2", ""},
+		{newSlurm + countsGPUs, line + ",gres/gpu=2", "set PrivateData"},
+		{newSlurm + countsGPUs + "SelectTypeParameters = CR_CORE_MEMORY\nDefMemPerNode = UNLIMITED\n", line, "set DefMemPerCPU"},
+	} {
+		p := s.plan(c.config, c.line)
+		p.adviseOnSlices(p.has)
+		s.wantText(strings.Join(p.report.Warnings, "\n"), c.warning)
+	}
+}
+
+func TestADrainedNodeKeepsItsCoresButGetsNoNewOnes(t *testing.T) {
+	s := newSite(t)
+	s.slurm.states["n1"] = "IDLE+DRAIN"
+	s.slice("a", 0, 3, map[string]int{"n1": 1})
+	p := s.plan(oldSlurm, held("berth_p_a", 0, 3, 4, "0-3"))
+	s.wantShares(p, map[string]string{"berth_p_a": "n1 CoreCnt=4"})
+	s.wantText(p.report.Cause("p/a"), "")
+
+	s.slice("a", 0, 3, map[string]int{"n1": 1, "n2": 1})
+	p = s.plan(oldSlurm, held("berth_p_a", 0, 3, 4, "0-3"))
+	s.wantShares(p, map[string]string{"berth_p_a": "n2 CoreCnt=4", "berth__carrier_n2": "n2 CoreCnt=16"})
+	s.wantText(p.report.Cause("p/a"), "no cores to reserve for it on n1")
+}
+
+func TestAnExtensionIntoALaterSlicesCoresMovesThatOne(t *testing.T) {
+	s := newSite(t)
+	s.slice("later", 2, 4, map[string]int{"n1": 1})
+	has := []string{held("berth_p_now", 0, 2, 4, "0-3"), held("berth_p_later", 2, 4, 4, "3,8-10")}
+	for end, want := range map[int]map[string]bool{2: {}, 3: {"berth_p_later": true}} {
+		s.slice("now", 0, end, map[string]int{"n1": 1})
+		if got := s.plan(oldSlurm, has...).misshapen(); !maps.Equal(got, want) {
+			t.Errorf("with an end on day %d, %v are made anew, want %v", end, got, want)
+		}
+	}
+}
+
+func TestACarrierLastsAsLongAsItsSlices(t *testing.T) {
+	s := newSite(t)
+	s.slice("a", 1, 2, map[string]int{"n1": 1})
+	s.slice("b", 2, 5, map[string]int{"n1": 1})
+	if c := s.plan(oldSlurm).wants["berth__carrier_n1"]; c.active || !c.start.Equal(day(1)) || !c.end.Equal(day(5)) {
+		t.Errorf("it is from %v to %v, and active: %t", c.start, c.end, c.active)
+	}
+}
