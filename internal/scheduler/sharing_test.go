@@ -85,3 +85,13 @@ func TestAPassComesEarlyWhenANoticeRunsOut(t *testing.T) {
 		t.Errorf("the pauses are %v, want %v", pauses, want)
 	}
 }
+
+func TestAJobOnUnevenSlicesIsTakenToKeepToThem(t *testing.T) {
+	part := berthv1.AssignmentPart{Slices: map[string]int{"n1": 1, "n2": 3}}
+	r := Reservation{Assignment: berthv1.Assignment{GPUs: 2}, Hosts: map[string]berthv1.AssignmentPart{"n1": part, "n2": part}}
+	for mean, want := range map[int]int{1: 1, 4: 2, 5: 5} {
+		if got := r.gpusOf(&Work{Work: berthv1.Work{GPUs: mean}, Nodes: []string{"n1", "n2"}}, "n1"); got != want {
+			t.Errorf("with a mean of %d it has %d, want %d", mean, got, want)
+		}
+	}
+}

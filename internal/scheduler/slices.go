@@ -21,6 +21,20 @@ func (r *Reservation) owns(w *Work) bool {
 	return w.Reservation == r.Key() || slices.ContainsFunc(w.Projects, isTenant)
 }
 
+// gpusOf returns how many of a host's GPUs some of its work has. Of work on several hosts only the
+// mean is known, so that is taken to keep to the reservation's slices if it can.
+func (r *Reservation) gpusOf(w *Work, host string) int {
+	room := 0
+	for _, node := range w.Nodes {
+		room += r.GPUs * r.SlicesOn(node)
+	}
+	// The mean was rounded up.
+	if len(w.Nodes) > 1 && (w.GPUs-1)*len(w.Nodes) < room {
+		return min(w.GPUs, r.GPUs*r.SlicesOn(host))
+	}
+	return w.GPUs
+}
+
 // checkShares tells Berth of each reservation whose GPUs a neighbour has taken, which not every scheduler can prevent.
 // The cause is shown to the holder, so it names no neighbour.
 func (p *pass) checkShares(work []Work) {
@@ -40,8 +54,8 @@ func (p *pass) checkShares(work []Work) {
 		for _, r := range sharers[host] {
 			left, share := r.HostGPUs(), r.GPUs*r.SlicesOn(host)
 			for _, w := range workOn[host] {
-				if !r.owns(w) && slices.ContainsFunc(sharers[host], func(other *Reservation) bool { return other.owns(w) }) {
-					left -= w.GPUs
+				if i := slices.IndexFunc(sharers[host], func(other *Reservation) bool { return other.owns(w) }); i >= 0 && !r.owns(w) {
+					left -= sharers[host][i].gpusOf(w, host)
 				}
 			}
 			if left < share {

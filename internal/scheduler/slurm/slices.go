@@ -166,6 +166,50 @@ func parseCoreIDs(line string) (all map[string][]int) {
 	return all
 }
 
+// checkCores tells Berth of each booking whose cores a neighbour's jobs have. A job stays on its
+// cores when its reservation is made anew with others. Of one on several nodes, Slurm gives only the total.
+func (p *pass) checkCores() {
+	var used map[string]map[string]int // CPUs, by node and booking
+	for _, want := range p.wants {
+		if want.booking == nil || want.cores == nil || !want.active {
+			continue
+		}
+		if used == nil {
+			used = p.seen.bookedCPUs()
+		}
+		for _, name := range want.nodes {
+			n := p.seen.nodes[name]
+			left := n.cpus
+			for key, cpus := range used[name] {
+				if key != want.booking.Key() {
+					left -= cpus
+				}
+			}
+			if left*n.cores < want.cores[name]*n.cpus {
+				p.report.Unenforced(want.booking.Key(), "other work has some of its cores on "+name)
+			}
+		}
+	}
+}
+
+// bookedCPUs returns how many each booking's jobs of one node have, by node.
+func (s *snapshot) bookedCPUs() map[string]map[string]int {
+	used := map[string]map[string]int{}
+	for i := range s.jobs {
+		j := &s.jobs[i]
+		key, nodes := bookingKey(j.reservation), j.nodes()
+		if key == "" || len(nodes) != 1 || j.state == "COMPLETING" || s.reservations[j.reservation].coreIDs == nil {
+			continue
+		}
+		if used[nodes[0]] == nil {
+			used[nodes[0]] = map[string]int{}
+		}
+		cpus, _ := strconv.Atoi(j.cpus)
+		used[nodes[0]][key] += cpus
+	}
+	return used
+}
+
 // adviseOnSlices tells the operator what Slurm does not hold apart between the tenants of a node.
 func (p *pass) adviseOnSlices(has map[string]reservation) {
 	const consequence = "so a job can take a neighbour's"

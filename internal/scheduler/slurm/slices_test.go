@@ -128,3 +128,16 @@ func TestACarrierLastsAsLongAsItsSlices(t *testing.T) {
 		t.Errorf("it is from %v to %v, and active: %t", c.start, c.end, c.active)
 	}
 }
+
+func TestATenantWhoseCoresANeighbourHasIsUnenforced(t *testing.T) {
+	s := newSite(t)
+	s.slice("a", 0, 3, map[string]int{"n1": 2})
+	s.slice("b", 0, 3, map[string]int{"n1": 2})
+	for cpus, want := range map[string]string{"16": "", "18": "other work has some of its cores on n1"} {
+		p := s.plan(newSlurm, held("berth_p_a", 0, 3, 8, "0-7"))
+		p.seen.jobs = []job{{reservation: "berth_p_a", nodeList: "n1", cpus: cpus}}
+		p.checkCores()
+		s.wantText(p.report.Cause("p/a"), "")
+		s.wantText(p.report.Cause("p/b"), want)
+	}
+}

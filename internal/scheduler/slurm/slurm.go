@@ -117,6 +117,7 @@ func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, rep
 	if err := p.keepReservations(ctx); err != nil {
 		return err
 	}
+	p.checkCores()
 	p.openLoans(ctx)
 	p.warnOfEnds(ctx)
 	return nil
