@@ -64,6 +64,10 @@ func startSlurmNodes(t testing.TB, hosts, projects []string) *busySlurm {
 	}
 	s.write("slurm.conf", conf+"PartitionName=all Nodes=ALL Default=YES State=UP\n")
 	s.write("gres.conf", "Name=gpu File="+dir+"/gpu[0-7]\n")
+	// A newer slurmd wants cgroups unless it is told not to, and an older one cannot be told.
+	if version := strings.Fields(s.run("slurmd -V").stdout); version[len(version)-1] >= "24.05" {
+		s.write("cgroup.conf", "CgroupPlugin=disabled\n")
+	}
 	s.write("munge.key", rand.Text()+rand.Text())
 	s.run("touch gpu{0..7} && chmod 755 . && chmod 644 *.conf && mkdir -m 777 out")
 
