@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/berth/berth/internal/testing/rig"
@@ -45,8 +46,8 @@ spec:
         - {name: main, image: work, resources: {limits: {nvidia.com/gpu: 8, rdma/ib: 4, hugepages-2Mi: 1Gi, memory: 1Gi}}}
 `
 
-// Kueue's controller takes many minutes to build, so 'make kueue' runs this and CI does not.
-func TestKueueRunsAndDrainsAJob(t *testing.T) {
+// newKueueSite needs Kueue's controller, which takes many minutes to build. So 'make kueue' runs these tests, and CI does not.
+func newKueueSite(t *testing.T) (kubeSite, *rig.Process) {
 	controller := os.Getenv("KUEUE_CONTROLLER")
 	if controller == "" {
 		t.Skip("KUEUE_CONTROLLER does not name the program")
@@ -60,25 +61,58 @@ func TestKueueRunsAndDrainsAJob(t *testing.T) {
 	s.write("kueue.yaml", fmt.Sprintf(kueueConfig, rig.Port(t)))
 	kueue := rig.Start(t, s.env, "unshare", "--mount", "--wd="+s.dir, "sh", "-c", kueueCommand, controller)
 	rig.Start(t, s.env, "kube-controller-manager", "--kubeconfig="+k.dir+"/admin", "--leader-elect=false", "--secure-port=0", "--controllers=job")
+	return s, kueue
+}
 
+// boundIn returns the node of each of a namespace's pods that has one, in order.
+func (s kubeSite) boundIn(namespace string) (hosts []string) {
+	for _, p := range s.k.live() {
+		if p.Spec.NodeName != "" && p.Metadata.Namespace == namespace {
+			hosts = append(hosts, p.Spec.NodeName)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+func TestKueueRunsAndDrainsAJob(t *testing.T) {
+	s, kueue := newKueueSite(t)
 	s.run("berth compute reservations create train --project=team-x --machine-type=" + kubeMachine + " --vm-count=2 --delete-after-duration=2d")
 	s.pass()
 	s.write("job.yaml", queuedJob)
 	s.run("kubectl create -f job.yaml")
-	boundTo := func() (hosts []string) {
-		for _, p := range k.live() {
-			if p.Spec.NodeName != "" {
-				hosts = append(hosts, p.Spec.NodeName)
-			}
-		}
-		slices.Sort(hosts)
-		return hosts
-	}
 	reserved := s.hostsOf("train")
-	kueue.Await(func() bool { return len(reserved) == 2 && slices.Equal(boundTo(), reserved) })
+	kueue.Await(func() bool { return len(reserved) == 2 && slices.Equal(s.boundIn("team-x"), reserved) })
 
 	s.passAfter("2d").says("delete clusterqueue/berth.team-x.train")
-	kueue.Await(func() bool { return boundTo() == nil })
+	kueue.Await(func() bool { return s.boundIn("team-x") == nil })
 	s.run("kubectl get job train -n team-x -o jsonpath='{.spec.suspend}'").is("true")
 	kueue.Await(func() bool { return s.run("kubectl get topologies,resourceflavors,clusterqueues -o name").stdout == "" })
+}
+
+func TestKueuesWorkTakesLentNodesBack(t *testing.T) {
+	s, kueue := newKueueSite(t)
+	s.run("berth compute reservations create train --project=team-x --machine-type=" + kubeMachine + " --vm-count=2")
+	s.run("berth bookings lend train --project=team-x --notice=5m")
+	s.pass()
+	spec := strings.Replace(anyReservation, "[", "[{key: nvidia.com/gpu, operator: Exists}, ", 1)
+	borrower := s.k.submit(outsiders, 8, onlyLent, borrowerClass, spec)
+	kueue.Await(func() bool { return s.boundIn(outsiders) != nil })
+
+	s.write("job.yaml", queuedJob)
+	s.run("kubectl create -f job.yaml")
+	s.pollUntil("the borrower is warned", func() bool { return strings.Contains(squeeze(s.pass().stdout), "warn "+borrower) })
+	s.passAfter("5m").says("remove " + borrower)
+	kueue.Await(func() bool { return slices.Equal(s.boundIn("team-x"), s.hostsOf("train")) })
+}
+
+func TestKueueRunsAJobOnSlices(t *testing.T) {
+	s, kueue := newKueueSite(t)
+	s.run("berth pools update " + kubeMachine + " --slices=true")
+	s.run("berth compute reservations create train --project=team-x --machine-type=" + twoGPUs + " --vm-count=2")
+	s.run("berth compute reservations create other --project=team-y --machine-type=" + twoGPUs + " --vm-count=1")
+	s.pass()
+	s.write("job.yaml", strings.Replace(queuedJob, "gpu: 8, rdma/ib: 4, hugepages-2Mi: 1Gi", "gpu: 2, rdma/ib: 1, "+shareOf("team-x/train")+": 2", 1))
+	s.run("kubectl create -f job.yaml")
+	kueue.Await(func() bool { return slices.Equal(s.boundIn("team-x"), []string{"gpu1", "gpu1"}) })
 }

@@ -95,7 +95,7 @@ func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work
 		if err := p.report.Make(change, do); err != nil {
 			outcome.Failure = errors.Unwrap(err).Error()
 		} else if at, err := time.Parse(time.RFC3339, order.RemoveTime); err == nil && order.Action == berthv1.Warn {
-			p.report.Notices = append(p.report.Notices, at.Sub(p.schedule.Time))
+			p.report.Revisits = append(p.report.Revisits, at.Sub(p.schedule.Time))
 		}
 		outcomes = append(outcomes, outcome)
 	}

@@ -19,8 +19,8 @@ type Report struct {
 	DryRun   bool
 	Changes  []Change
 	Warnings []string
-	// Notices holds how long each piece of work that it warned has left.
-	Notices  []time.Duration
+	// Revisits holds how soon further passes are called for, as when a notice that it gave runs out.
+	Revisits []time.Duration
 	failures []error
 	// unenforced holds, by a reservation's key, the first reason why its holder cannot count on it.
 	unenforced map[string]string
@@ -54,6 +54,9 @@ func (r *Report) Unenforced(reservation, cause string) {
 	}
 	r.unenforced[reservation] = cmp.Or(r.unenforced[reservation], cause)
 }
+
+// ClosedLoan notes that borrowers have just been shut out. One may have got in since work was read, and its notice must start soon.
+func (r *Report) ClosedLoan() { r.Revisits = append(r.Revisits, 0) }
 
 // Cause returns what Unenforced was first told of a reservation, or "".
 func (r *Report) Cause(reservation string) string { return r.unenforced[reservation] }

@@ -77,7 +77,7 @@ func TestAWarningNamesNoTenantOfASharedHost(t *testing.T) {
 func TestAPassComesEarlyWhenANoticeRunsOut(t *testing.T) {
 	pace, now := Pace{Interval: 10 * time.Second}, time.Unix(0, 0)
 	var pauses []float64
-	for _, report := range []Report{{Notices: []time.Duration{14 * time.Second, 14 * time.Second}}, {}, {}, {}} {
+	for _, report := range []Report{{Revisits: []time.Duration{14 * time.Second, 14 * time.Second}}, {}, {}, {}} {
 		pause := pace.Pause(&report, now)
 		pauses, now = append(pauses, pause.Seconds()), now.Add(pause)
 	}

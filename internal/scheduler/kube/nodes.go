@@ -267,6 +267,8 @@ func (c *Cluster) markNodes(ctx context.Context, zone string, wanted map[string]
 		change := scheduler.Change{Action: "update", Object: "node/" + n.Metadata.Name, Detail: strings.Join(differences, ", ")}
 		if err := report.Make(change, func() error { return c.mark(ctx, n, zone, want, report) }); err != nil {
 			want.unenforced(report, err.Error())
+		} else if slices.Contains(differences, "-label "+path.Base(lentKey)) {
+			report.ClosedLoan()
 		}
 	}
 }

@@ -101,6 +101,7 @@ func (p *pass) closeLoans(ctx context.Context) {
 	if !closed || p.report.DryRun {
 		return
 	}
+	p.report.ClosedLoan()
 	// One may have started since the jobs were read.
 	jobs, err := p.readJobs(ctx, withNodes)
 	if err != nil {

@@ -14,10 +14,9 @@ import (
 func (s *site) lend(hosts string) { s.book("a", hosts, 0, 3).LendNotice = new(90 * time.Second) }
 
 // startOutsider starts a job now.
-func (s *site) startOutsider(id, node string) *job {
+func (s *site) startOutsider(id, node string) {
 	j := s.run(running(id))
 	j.user, j.nodeList, j.start = "bob", node, time.Now().UTC().Format(timeLayout)
-	return j
 }
 
 func (s *site) wait(j job) {
@@ -100,7 +99,9 @@ func TestNoBorrowerIsAdmittedWhileTheHolderWaits(t *testing.T) {
 	s.lend("n[1-2]")
 	s.sync("create berth_p_a", "update berth_p_a")
 	s.wait(job{reason: "Resources", nodeCount: "1"})
-	s.sync("update berth_p_a")
+	if report := s.sync("update berth_p_a"); len(report.Revisits) != 1 {
+		t.Error("no pass follows soon, to see a borrower that came in meanwhile")
+	}
 	s.wantDelay("")
 	s.slurm.jobs = nil
 	s.sync("update berth_p_a")
