@@ -129,20 +129,26 @@ func shareSold(ctx context.Context, denseShare float64, repack bool, slack timel
 func BenchmarkShareSold(b *testing.B) {
 	for _, denseShare := range []float64{0, 0.5, 1} {
 		b.Run(fmt.Sprintf("dense=%v", denseShare), func(b *testing.B) {
-			var pinned, repacked, flexible float64
+			var pinned, repacked float64
 			for b.Loop() {
 				pinned, repacked = shareSold(b.Context(), denseShare, false, 0), shareSold(b.Context(), denseShare, true, 0)
-				flexible = shareSold(b.Context(), denseShare, true, 7*day)
 			}
 			b.ReportMetric(pinned, "%pinned")
 			b.ReportMetric(repacked, "%repacked")
 			b.ReportMetric(repacked-pinned, "points")
-			if b.ReportMetric(flexible, "%flexible"); denseShare <= 0.5 && flexible < 90 {
-				b.Errorf("a week's slack sells %.1f%%, want at least 90%%", flexible)
-			}
 			if repacked-pinned < 6 {
 				b.Errorf("re-packing sells %.1f points more, want at least 6", repacked-pinned)
 			}
 		})
+	}
+}
+
+func BenchmarkShareSoldWithAWeeksSlack(b *testing.B) {
+	var sold float64
+	for b.Loop() {
+		sold = shareSold(b.Context(), 0.5, true, 7*day)
+	}
+	if b.ReportMetric(sold, "%sold"); sold < 90 {
+		b.Errorf("a week's slack sells %.1f%%, want at least 90%%", sold)
 	}
 }

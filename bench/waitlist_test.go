@@ -48,10 +48,11 @@ func BenchmarkWaitlist(b *testing.B) {
 	defer plain.stop()
 	defer queued.stop()
 	rng, today := rand.New(rand.NewPCG(4, 4)), timeline.At(time.Now().Truncate(time.Hour))
+	slacks := []time.Duration{0, 0, 0, timeline.Day}
 	var granted []string
 	for waiting := 0; waiting < line; {
 		count, w, dense := size{days: 30}.draw(rng)
-		a := ask{fmt.Sprint("r", waiting+len(granted)), count, dense, w.MoveTo(today + w.Start), time.Duration(rng.IntN(2)) * timeline.Day}
+		a := ask{fmt.Sprint("r", waiting+len(granted)), count, dense, w.MoveTo(today + w.Start), slacks[rng.IntN(len(slacks))]}
 		switch {
 		case !queued.submit(a):
 			waiting++

@@ -29,7 +29,7 @@ func (w sizedWaiter) Before(o sizedWaiter) bool {
 }
 
 func (n *need) compareSize(o *need) int {
-	return cmp.Or(cmp.Compare(n.pool, o.pool), cmp.Compare(n.slice.GPUs, o.slice.GPUs), cmp.Compare(n.count, o.count))
+	return cmp.Or(cmp.Compare(n.pool, o.pool), n.slice.GPUs-o.slice.GPUs, n.count-o.count, btoi(n.dense)-btoi(o.dense))
 }
 
 // waiterSpan is the length of a waiter's span.

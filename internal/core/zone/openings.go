@@ -14,8 +14,8 @@ import (
 const (
 	// mostFreedSubBlocks is how many sub-blocks are told apart. With more, room may be anywhere.
 	mostFreedSubBlocks = 16
-	// In a zone with more than fewBookings, a re-pack is too dear to try for less than a sliver's part of a waiter's host-hours.
-	fewBookings, sliver = 256, 1.0 / 16
+	// In a zone with more than fewBookings, a re-pack is too dear to try for a sliver of a waiter's host-hours.
+	fewBookings, sliversPerNeed = 256, 16
 )
 
 // freedRoom is when and where a decision may have made room in a pool.
@@ -154,12 +154,25 @@ func (o *openings) candidates() []*waiter {
 	return found
 }
 
-// longestFor returns for how long the room could serve a need of some size. It rules out none that has no count.
-func (o *openings) longestFor(size *need) (longest time.Duration) {
+// longestFor returns the longest need of some size that the room could serve. It rules out none that has no count.
+func (o *openings) longestFor(size *need) time.Duration {
 	if size.count == 0 {
 		return endless
 	}
-	for _, span := range o.spansFor(size) {
+	longest := longestOf(o.spansFor(size))
+	if longest == 0 || o.anywhere || size.slice.IsSet() {
+		return longest
+	}
+	// A longer need than this has the room as a sliver, and so must find its share in a freed sub-block.
+	worthRepacking := o.longestWorthRepacking(size.count, o.window)
+	if worthRepacking >= longest {
+		return longest
+	}
+	return min(longest, max(worthRepacking, longestOf(slices.Concat(o.spansInSubBlocks(o.leastShare(size))...))))
+}
+
+func longestOf(spans []timeline.Window) (longest time.Duration) {
+	for _, span := range spans {
 		if span.End == timeline.Forever {
 			return endless
 		}
@@ -178,15 +191,12 @@ func (o *openings) firstFor(n *need, mayRepack bool) (start timeline.Time, repac
 	if start == 0 || o.anywhere || n.slice.IsSet() {
 		return start, mayRepack
 	}
-	share := 1
-	if n.dense {
-		share = o.tx.pools[o.pool].LeastShare(n.count)
-	}
-	if (mayRepack || !n.dense) && !o.isSliverFor(n) {
+	isSliver := n.window.End.Sub(n.window.Start) > o.longestWorthRepacking(n.count, o.window.Within(n.span()))
+	if (mayRepack || !n.dense) && !isSliver {
 		return start, mayRepack
 	}
 	first := timeline.Time(0)
-	for _, spans := range o.spansInSubBlocks(share) {
+	for _, spans := range o.spansInSubBlocks(o.leastShare(n)) {
 		if at := o.firstIn(spans, n, start); at != 0 && (first == 0 || at < first) {
 			first = at
 		}
@@ -201,11 +211,22 @@ func (o *openings) firstByCount(n *need) timeline.Time {
 	return o.firstIn(o.spansFor(n), n, n.window.Start)
 }
 
-// isSliverFor reports whether the room is a very small part of a need that had enough free hosts without it.
-func (o *openings) isSliverFor(n *need) bool {
-	shared := o.window.Within(n.span())
-	freed, needed := float64(o.hosts)*float64(shared.Milliseconds()), float64(n.count)*float64(n.window.Milliseconds())
-	return o.tx.bookings.Len() > fewBookings && freed < sliver*needed && o.tx.pools[o.pool].ForSale(shared)-o.hosts >= n.count
+// longestWorthRepacking returns the length beyond which a part of the room is only a sliver of a need for count hosts.
+// It is none to a need that lacked that many without it.
+func (o *openings) longestWorthRepacking(count int, part timeline.Window) time.Duration {
+	longest := float64(part.End.Sub(part.Start)) * float64(o.hosts) * sliversPerNeed / float64(count)
+	if o.tx.bookings.Len() <= fewBookings || longest > float64(Horizon) || o.tx.pools[o.pool].ForSale(part)-o.hosts < count {
+		return endless
+	}
+	return time.Duration(longest)
+}
+
+// leastShare returns the fewest hosts that a need can have in any of its sub-blocks.
+func (o *openings) leastShare(n *need) int {
+	if !n.dense {
+		return 1
+	}
+	return o.tx.pools[o.pool].LeastShare(n.count)
 }
 
 func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.Time) timeline.Time {
