@@ -40,7 +40,7 @@ func (t *tenant) submit(a ask) bool {
 }
 
 // Two servers have the same month of bookings, which is sold out, and in one of them 10,000 more wait for it.
-// Each step books an hour in a gap, and gives it back, which makes room for nobody.
+// Each step books an hour in a gap, and gives it back. Last, some of the bookings are ended, and go to those who wait.
 func BenchmarkWaitlist(b *testing.B) {
 	const line, steps, handedOn = 10_000, 300, 30
 	servers := [2]*tenant{newTenant(b), newTenant(b)}
@@ -89,7 +89,7 @@ func BenchmarkWaitlist(b *testing.B) {
 	for _, i := range rng.Perm(len(granted))[:handedOn] {
 		inTurn(&passingOn, func(t *tenant) { end(t, granted[i]) })
 	}
-	b.Logf("%d bookings; %.2f, %.2f and %.2f", len(granted), booking, ending, passingOn)
+	b.ReportMetric(float64(len(granted)), "bookings")
 	wantRatio(b, "ms-to-book", booking[0], booking[1], 2)
 	wantRatio(b, "ms-to-end", ending[0], ending[1], 2)
 	b.ReportMetric(passingOn[1]*steps/handedOn, "ms-to-pass-on")
