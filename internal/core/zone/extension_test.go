@@ -104,6 +104,7 @@ func TestAnExtensionInReviewGoesWithItsReservation(t *testing.T) {
 	z.must(askUntil("direct", 3*day))
 	z.must(askUntil("asked", 3*day))
 
+	z.wantBookedUntil("asked", 2*day)
 	z.must(remove("direct"))
 	z.refused(problem.KindState, "DECLINED", approve("direct"))
 	z.must(endAs(zone.ByOwner, "asked"))

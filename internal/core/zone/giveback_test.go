@@ -85,3 +85,12 @@ func TestShrinkingIsNotUndoneByAnAmendmentInReview(t *testing.T) {
 	z.wantGranted("r", day, 3*day)
 	want(z, "the count", z.res("r").Count, 2)
 }
+
+func TestARequestsHistorySaysWhenAnOperatorTookHostsBack(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(submit("r", instant(4, 0, day)))
+	z.must(shrinkAs(zone.ByOperator, "r", 2))
+	want(z, "the note", z.req("r").Note(), "Shrunk by an operator.")
+	z.must(endAs(zone.ByOperator, "r"))
+	want(z, "the note", z.req("r").Note(), "Ended early by an operator.")
+}

@@ -90,6 +90,14 @@ func TestADateWithNoRoomIsShownAndTheRestStand(t *testing.T) {
 	z.wantDates("w", "APPROVED WAITLISTED APPROVED")
 	z.must(cancel("hog"))
 	z.wantDates("w", "APPROVED APPROVED APPROVED")
+
+	// A declined date is tried again by moving it to its own start.
+	z.must(moveDate("s", "2027-01-03", firstClass+day))
+	z.wantDates("s", "APPROVED APPROVED APPROVED")
+	z.refused(problem.KindCapacity, "sold out", moveDate("w", "2027-01-03", firstClass))
+	z.must(skipDate("w", "2027-01-02"))
+	z.must(moveDate("w", "2027-01-03", firstClass))
+	z.wantDates("w", "SKIPPED APPROVED APPROVED")
 }
 
 func TestASeriesStopsWhereTheBudgetDoesAndGoesOnNextMonth(t *testing.T) {
