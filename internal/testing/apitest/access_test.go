@@ -32,11 +32,11 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 	rival, nobody := b.as("user:rival@example.com", "rival", "roles/owner"), berth{t, b.server, ""}
 	var open []string
 	for _, rt := range everyRoute() {
-		path := fill(rt.path, "team-a") + "?dryRun=true"
 		if slices.Contains(rt.orElse, "compute.futureReservations.update") {
 			// That permission covers only what a request has booked.
-			path = strings.Replace(path, "/bookings/r/", "/bookings/asked/", 1)
+			rt.path = strings.Replace(rt.path, "/bookings/{reservation}/", "/bookings/asked/", 1)
 		}
+		path := fill(rt.path, "team-a") + "?dryRun=true"
 		nobody.do(rt.verb, path, "").refused(401, "")
 		if rt.permission == control.SignedIn {
 			open = append(open, rt.path[strings.LastIndex(rt.path, "/"):])
@@ -57,13 +57,14 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 		}
 		if strings.Contains(rt.path, "{project}") || iam.IsGlobal(rt.permission) {
 			// What exists and what does not get the same answer.
-			exists, missing := rival.do(rt.verb, path, "").refused(403, rt.permission), rival.do(rt.verb, strings.ReplaceAll(path, "team-a", "team-x"), "")
+			exists, missing := rival.do(rt.verb, path, "").refused(403, rt.permission), rival.do(rt.verb, fill(rt.path, "team-x"), "")
 			if exists.body != strings.ReplaceAll(missing.body, "team-x", "team-a") {
 				t.Errorf("%s: %s, but for no such project %s", exists.call, exists.body, missing.body)
 			}
 		}
 	}
-	if got := strings.Join(slices.Compact(open), " "); got != "/{name} /{family} /preferences /projects /whoami /clock /proxy" { // images, a certificate, and the caller's own
+	// Images, a certificate, and what is the caller's own.
+	if got := strings.Join(slices.Compact(open), " "); got != "/{name} /{family} /preferences /projects /whoami /clock /proxy" {
 		t.Errorf("routes that any token may call: %s", got)
 	}
 }
