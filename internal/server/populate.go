@@ -60,10 +60,30 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 			}
 		}
 		if cfg.Demo {
-			return demo.Seed(ctx, self)
+			return seedDemo(ctx, c, self)
 		}
 		return nil
 	}, nil
+}
+
+// seedDemo builds the sample, unless the server already has hosts. It begins in the past, so that there is usage to show.
+func seedDemo(ctx context.Context, c *control.Control, self *client.Client) error {
+	system := c.System("berth.install")
+	if len(system.World.StoredZones()) > 0 {
+		return nil
+	}
+	setClock := func(clock global.Clock) error {
+		return system.ChangeGlobal(ctx, func(tx *global.Tx) error {
+			tx.ReplaceClock(clock)
+			return nil
+		})
+	}
+	present := c.Global().Installation().Clock
+	err := setClock(global.Clock{StoppedAt: system.Now.Add(-demo.History)})
+	if err == nil {
+		err = demo.Seed(ctx, self, system.Now.Std())
+	}
+	return cmp.Or(err, setClock(present))
 }
 
 // importOnce leaves out a fleet that the last start imported, which would undo what an operator has imported since.

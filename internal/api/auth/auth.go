@@ -22,12 +22,14 @@ type Gate struct {
 	control  *control.Control
 	operator *OperatorToken
 	oidc     *provider
-	log      *slog.Logger
+	// publicURL is where browsers reach the server, with an issuer or without.
+	publicURL string
+	log       *slog.Logger
 }
 
 // New returns a gate. The operator token is nil in a sandbox, and the issuer empty without OIDC.
 func New(c *control.Control, operator *OperatorToken, oidc OIDC, log *slog.Logger) *Gate {
-	g := &Gate{control: c, operator: operator, log: log}
+	g := &Gate{control: c, operator: operator, publicURL: oidc.PublicURL, log: log}
 	if oidc.Issuer != "" {
 		g.oidc = &provider{OIDC: oidc, log: log}
 	}

@@ -98,6 +98,17 @@ func (g *Gate) SetCookie(w http.ResponseWriter, r *http.Request, name, path, val
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: name, Value: value, Path: path, MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || g.oidc != nil && strings.HasPrefix(g.oidc.PublicURL, "https:"),
+		Secure: strings.HasPrefix(g.Origin(r), "https:"),
 	})
+}
+
+// Origin returns the server's URL as the browser has it. Behind a proxy that ends TLS, only the public URL tells.
+func (g *Gate) Origin(r *http.Request) string {
+	switch {
+	case r.TLS != nil:
+		return "https://" + r.Host
+	case strings.HasPrefix(g.publicURL, "https:"):
+		return strings.TrimSuffix(g.publicURL, "/")
+	}
+	return "http://" + r.Host
 }

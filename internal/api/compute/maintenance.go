@@ -100,7 +100,7 @@ func groupMaintenance(r *model.Reservation, u view.MaintenanceSummary, withReaso
 	if !withReasons {
 		next.MaintenanceReasons = nil
 	}
-	if out.SchedulingType != model.Grouped {
+	if _, shared := u.GroupWindow(r); !shared {
 		next.WindowStartTime, next.WindowEndTime = "", ""
 	}
 	out.UpcomingGroupMaintenance = next

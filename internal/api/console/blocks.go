@@ -1,6 +1,9 @@
 package console
 
 import (
+	"cmp"
+
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -12,7 +15,8 @@ func (c *call) topology(here string, v view.Reservation) []section {
 	var drawn []mapBlock
 	for _, b := range v.Blocks[from:to] {
 		url := c.offer("compute.reservationSubBlocks.list", "", here+"/blocks/"+b.Name()).URL
-		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), maintenanceCell(b.Maintenance))
+		maintenance := maintenanceCell(b.SubBlocks[0].Reservation, b.Maintenance)
+		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), maintenance)
 		if url != "" && v.Count <= maxDrawn {
 			drawn = append(drawn, c.reservedBlock(url, b.Name(), b.SubBlocks, v.Booking))
 		}
@@ -45,15 +49,12 @@ func showSubBlock(c *call) error {
 	topologyID := func(level, name string) cell {
 		return text(c.World.Global.TopologyID(c.Project.Organization, c.Zone, level, name))
 	}
-	t := newTable("Hosts", "", "Host ID", "Health", "Maintenance", "Instance", "Action")
+	t := newTable("Hosts", "", "Host ID", "Health", "Maintenance", "Runs", "Action")
 	for _, name := range v.Share.Hosts {
-		h, instance, action := v.SubBlock.Host(name), text("Idle"), cell{}
+		h, instance, action := v.SubBlock.Host(name), cell{}, cell{}
 		switch in := c.State.InstanceOn(name); {
-		case in == nil && c.State.UseOf(name, c.State.TenantsOf(found.View.Booking)).Foreign:
-			instance = text("Occupied by others' work")
-		case in == nil && view.HasJobs(c.State, found.View.Booking, v.SubBlock, name):
-			instance = text("A scheduler's jobs")
 		case in == nil:
+			instance = text(cmp.Or(few(c.workOn(v.SubBlock, name, found.View.Booking, false)), "Idle"))
 		case in.Project != c.Project.ID || !c.Can("compute.instances.list"):
 			instance = text(in.ID) // as much as the API shows of another project's
 		default:
@@ -62,7 +63,11 @@ func showSubBlock(c *call) error {
 				action = linked("Report as faulty", c.projectURL("zones/"+c.Zone+"/instances/"+in.Name+"/report"))
 			}
 		}
-		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
+		condition := healthForTenant(&h.Health)
+		if h.Fault == nil && c.State.UseOf(name, c.State.TenantsOf(found.View.Booking)).Withheld() {
+			condition = health(true)
+		}
+		t.add(topologyID("host", name), condition, upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
 	}
 	maintain := c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain")
 	return c.show(page{
@@ -73,17 +78,22 @@ func showSubBlock(c *call) error {
 		Sections: []section{
 			{Facts: []fact{
 				{Name: "Sub-block ID", cell: topologyID("subBlock", v.SubBlock.Name)},
-				{Name: "Interconnect", cell: health(v.SubBlock.Interconnect.Fault != nil)},
-				{Name: "Maintenance", cell: maintenanceCell(v.Maintenance)},
+				{Name: "Interconnect", cell: healthForTenant(&v.SubBlock.Interconnect)},
+				{Name: "Maintenance", cell: maintenanceCell(found.Reservation, v.Maintenance)},
 			}},
 			{Title: "Hosts", Table: t},
 		},
 	})
 }
 
+// healthForTenant does not call healthy what monitoring has reported, though Berth has yet to act on that.
+func healthForTenant(h *model.Health) cell {
+	return either(h.Fault == nil && h.Pending != nil, badge("FAULT_REPORTED"), health(h.Fault != nil))
+}
+
 func upcoming(u *view.Upcoming) cell {
 	if u == nil {
 		return cell{}
 	}
-	return cell{Text: either(u.Ongoing, "Ongoing since ", "Pending, from ") + when(u.Window.Start), Tone: either(u.Ongoing, "warn", "")}
+	return cell{Text: either(u.Ongoing, "Ongoing ", "Pending, ") + span(u.Window)}
 }

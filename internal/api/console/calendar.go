@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -19,8 +21,7 @@ const (
 )
 
 func showCalendar(c *call) error {
-	create := c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new"))
-	p := page{Title: "Capacity calendar", Actions: offered(create)}
+	p := page{Title: "Capacity calendar"}
 	var z *zone.State
 	pool, chosen, largest := model.PoolID(""), 0, 0
 	for _, name := range c.World.ZoneNames() {
@@ -38,12 +39,13 @@ func showCalendar(c *call) error {
 		}
 	}
 	if z == nil {
-		const noHosts = "There are no hosts yet. An operator adds them with 'berth fleet import'; " +
-			"in a sandbox, a pool appears with its first reservation."
-		p.Sections = []section{{Text: noHosts}}
+		const noHosts = "There are no hosts yet. An operator imports them; in a sandbox, a pool appears with its first reservation."
+		p.Sections = []section{{Text: noHosts, Actions: offered(c.offer(updatesFleet, "Import hosts", "/fleet/import"))}}
 		return c.show(p)
 	}
 	p.Tabs[chosen].Current = true
+	inPool := url.Values{"zone": {z.Name}, "type": {pool.MachineType()}}.Encode()
+	p.Actions = offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new?"+inPool)))
 	today := c.Now.Std().Truncate(timeline.Day)
 	first, err := time.Parse(time.DateOnly, c.r.FormValue("from"))
 	if err != nil || first.Before(today) || first.After(today.Add(zone.Horizon)) {
@@ -54,7 +56,7 @@ func showCalendar(c *call) error {
 		return c.with("from", first.AddDate(0, 0, days).Format(time.DateOnly), "page", "")
 	}
 	p.Sections = []section{
-		{Title: "Free hosts", Chart: c.freeChart(z, pool, w), Pager: &pager{
+		{Title: "Free hosts", Text: priceNote(z, pool), Chart: c.freeChart(z, pool, w), Pager: &pager{
 			Text:     "Each bar is the fewest hosts for sale at any time of a day, in UTC.",
 			Previous: either(first.After(today), shifted(-calendarDays/2), ""),
 			Next:     shifted(calendarDays / 2),
@@ -62,6 +64,11 @@ func showCalendar(c *call) error {
 		c.bookingsSection(z, pool, w),
 	}
 	return c.show(p)
+}
+
+func priceNote(z *zone.State, pool model.PoolID) string {
+	price := z.Settings(pool).Prices.Current()
+	return either(price == 0, "", fmt.Sprintf("A GPU-hour costs %v.", price))
 }
 
 // newCalendar returns a chart with a rule and a date at each week.
@@ -86,7 +93,8 @@ func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *c
 	const top, bottom = 24, 144
 	ch := newCalendar(w, bottom+rowHeight)
 	hosts, _ := z.PoolSize(pool)
-	least, most := hosts, 0
+	least, most, last, unlabelled := hosts, 0, -1, 0.0
+	ch.Figures = newTable("Each day's figures", "", "Day", "Free hosts", "In maintenance")
 	for _, day := range daysOf(w) {
 		free, date := z.ForSale(pool, day.From(c.Now)), day.Start.Std().Format("2 Jan")
 		least, most = min(least, free), max(most, free)
@@ -94,9 +102,16 @@ func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *c
 		tip := fmt.Sprintf("%s: %d of %d hosts free", date, free, hosts)
 		ch.box(day, top, bottom-top, "taken", tip)
 		ch.box(day, bottom-height, height, "open", tip)
-		if n := z.Maintained(pool, day); n > 0 {
-			ch.box(day, bottom+8, 12, "upkeep", fmt.Sprintf("%s: maintenance on %d hosts", date, n))
+		// A figure stands where it changes, unless the one before is in the way.
+		if x, figure := ch.x(day.Start), strconv.Itoa(free); free != last && x >= unlabelled {
+			ch.text(x+1, max(top+11, bottom-height-3), "inside", figure, "")
+			last, unlabelled = free, x+float64(8*len(figure))
 		}
+		maintained := z.Maintained(pool, day)
+		if maintained > 0 {
+			ch.box(day, bottom+8, 12, "upkeep", fmt.Sprintf("%s: maintenance on %d hosts", date, maintained))
+		}
+		ch.Figures.add(text(day.Start.Std().Format("Mon 2 Jan")), outOf(free, hosts), text(maintained))
 	}
 	ch.text(ch.left-10, top+10, "end", fmt.Sprint(hosts, " hosts"), "")
 	ch.text(ch.left-10, bottom, "end", "0", "")
@@ -115,7 +130,7 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 	case !c.Can("berth.bookings.list"):
 		s.Title = "This project's bookings"
 		for r := range z.Reservations(c.Project.ID, "") {
-			if b := z.BookingOf(r); b.Pool == pool && b.Window.Overlaps(w) && c.Can("compute.reservations.list") {
+			if b := z.BookingOf(r); b.Pool == pool && b.Window.Overlaps(w) && (c.Can(listsReservations) || c.Can(listsRequests)) {
 				bookings = append(bookings, b)
 			}
 		}
@@ -140,8 +155,13 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 	}
 	from, to, pages := c.paged("page", len(bookings), rowsPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
+	ch.Figures = newTable("The bookings' figures", "", "Booking", "Hosts", "Start", "End")
 	for i, b := range bookings[from:to] {
 		y, who := float64(rowHeight*(i+1)), holder(z.Name, b)
+		if r := z.ReservationOf(b); r != nil && r.Project == c.Project.ID {
+			who.URL = c.bookingURL(z.Name, r)
+		}
+		ch.Figures.add(who, text(b.Count()), text(when(b.Window.Start)), text(when(b.Window.End)))
 		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
 		tip := fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End))
 		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), tip)
@@ -163,14 +183,21 @@ func clip(name string) string {
 func (c *call) blocksSection(z *zone.State, pool model.PoolID, w timeline.Window) section {
 	from, to, pages := c.paged("page", z.BlockCount(pool), blocksPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
+	ch.Figures = newTable("The blocks' figures", "", "Block", "Hosts", "Booked, from each day on")
 	for i := from; i < to; i++ {
+		var changes []string
+		last := -1
 		y := float64(rowHeight * (i - from + 1))
 		ch.text(ch.left-10, y+15, "end", clip(z.Block(pool, i)[0].Block), c.with("block", strconv.Itoa(i+1), "page", ""))
 		for _, day := range daysOf(w) {
 			o := z.Occupancy(pool, i, day.From(c.Now))
-			class := "heat" + strconv.Itoa(min(4, (4*o.Booked+o.Size-1)/o.Size))
+			class := "heat" + strconv.Itoa(min(4, (4*o.Booked+o.Size-1)/max(1, o.Size)))
 			ch.box(day, y+2, rowHeight-4, class+either(o.Maintained > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
+			if o.Booked != last {
+				changes, last = append(changes, fmt.Sprint(day.Start.Std().Format("2 Jan"), ": ", o.Booked)), o.Booked
+			}
 		}
+		ch.Figures.add(text(z.Block(pool, i)[0].Block), text(z.Occupancy(pool, i, w).Size), text(strings.Join(changes, "; ")))
 	}
 	ch.Label = "How full each block is, day by day. Choose a block to see its bookings."
 	ch.Legend = []option{{"heat0", "Empty"}, {"heat2", "Half booked"}, {"heat4", "Over three quarters"}, {"heat0 ringed", "Maintenance"}}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ type chart struct {
 	Lines  []path
 	Texts  []label
 	Legend []option
+	// Figures holds all that it draws, for whoever cannot point at it.
+	Figures *table
 
 	window timeline.Window
 	left   float64
@@ -82,6 +85,10 @@ func levelChart(levels []view.Level, now timeline.Time) *chart {
 	}
 	ch.text(ch.left, bottom+20, "", when(ch.window.Start), "")
 	ch.text(chartWidth-8, bottom+20, "end", when(ch.window.End), "")
+	ch.Figures = newTable("The latest changes, as figures", "", "From", "Reserved", "Assured", "In use")
+	for _, l := range slices.Backward(levels[max(0, len(levels)-rowsPerPage):]) {
+		ch.Figures.add(text(when(l.At)), text(l.Reserved), text(l.Assured), text(l.Used))
+	}
 	for series, key := range ch.Legend {
 		var data strings.Builder
 		for i, l := range levels {

@@ -38,6 +38,9 @@ func (c *call) identityFields() []*field {
 			seen[name], machine.Options = true, append(machine.Options, option{name, name})
 		}
 	}
+	if query := c.r.URL.Query(); query.Has("zone") && query.Has("type") {
+		first.Values, machine.Values = value(query.Get("zone")), value(query.Get("type"))
+	}
 	return []*field{
 		{
 			Name: "name", Label: "Name", Kind: "text", Required: true,

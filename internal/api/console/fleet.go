@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
 	"strconv"
 
@@ -34,60 +35,88 @@ func holder(zoneName string, b *model.Booking) cell {
 }
 
 func showFleet(c *call) error {
-	pools := newTable("Pools", "There are no hosts yet. Add them with 'berth fleet import'.",
-		"Zone", "Machine type", "Hosts", "For sale now", "Failed", "Blocks")
-	var alerts, risks, undelivered []func(*table)
+	p := page{
+		Title:    "Fleet",
+		Actions:  offered(c.offer(updatesFleet, "Import hosts", "/fleet/import"), c.offer(updatesFleet, "Add machine types", "/fleet/machine-types")),
+		Sections: []section{{Title: "Pools", Table: c.poolTable()}},
+	}
+	alerts := newTable("Alerts", "Everything is healthy.", "Host", "Sub-block", "Zone", "State", "Since", "Reported by", "Reason")
+	p.Sections = append(p.Sections, fromEveryZone(c, "Failed and doubtful hardware", "alerts", alerts, c.alertsIn, alertRow))
+	syncs := newTable("Schedulers", "", "Scheduler", "Zone", "State", "Last heard from", "Actions")
+	if s := fromEveryZone(c, "Schedulers", "syncs", syncs, (*zone.State).Syncs, c.syncRow); syncs.Rows != nil {
+		p.Sections = append(p.Sections, s)
+	}
+	undelivered := newTable("Not delivered", "", "Reservation", "Zone", "Delivery", "Since", "Cause")
+	if s := fromEveryZone(c, "Not delivered", "undelivered", undelivered, view.DeliveryAlerts, undeliveredRow); undelivered.Rows != nil {
+		p.Sections = append(p.Sections, s)
+	}
+	if c.Can("berth.bookings.list") {
+		risks := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
+		p.Sections = append(p.Sections, fromEveryZone(c, "Bookings at risk", "risks", risks, (*zone.State).Risks, riskRow))
+	}
+	return c.show(p)
+}
+
+// fromEveryZone fills a table with one page of what the zones list. It makes rows only of that page.
+func fromEveryZone[T any](c *call, title, parameter string, t *table, list func(*zone.State) []T, row func(*zone.State, T) []cell) section {
+	var items []T
+	var zones []*zone.State
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
+		for _, item := range list(z) {
+			items, zones = append(items, item), append(zones, z)
+		}
+	}
+	from, to, pages := c.paged(parameter, len(items), rowsPerPage)
+	for i := from; i < to; i++ {
+		t.add(row(zones[i], items[i])...)
+	}
+	return section{Title: title, Table: t, Pager: pages}
+}
+
+func (c *call) alertsIn(z *zone.State) []zone.Alert { return z.Alerts(c.Now) }
+
+func (c *call) poolTable() *table {
+	t := newTable("Pools", "There are no hosts yet. Import them from a spreadsheet, Slurm's topology or Kubernetes' nodes.",
+		"Zone", "Machine type", "Hosts", "For sale now", "Failed", "Held", "Interconnects down", "Blocks")
+	for _, name := range c.World.ZoneNames() {
+		z := c.World.Zone(name)
+		held, down := map[model.PoolID]int{}, map[model.PoolID]int{}
+		for _, a := range z.Alerts(c.Now) {
+			held[a.Pool] += either(a.State == "HELD", 1, 0)
+			down[a.Pool] += either(a.Host == "" && z.SubBlock(a.Pool, a.SubBlock).Interconnect.Fault != nil, 1, 0)
+		}
 		for _, pool := range z.Pools() {
 			hosts, failed := z.PoolSize(pool)
 			forSale := z.ForSale(pool, timeline.Window{Start: c.Now, End: c.Now + 1})
 			machineType := linked(pool.MachineType(), poolURL(name, pool))
-			pools.add(text(name), machineType, text(hosts), outOf(forSale, hosts), text(failed), text(z.BlockCount(pool)))
-		}
-		for _, a := range z.Alerts(c.Now) {
-			alerts = append(alerts, func(t *table) {
-				part := text(either(a.Host == "", "Interconnect", a.Host))
-				rack := linked(a.SubBlock, rackURL(name, a.Pool, "", a.SubBlock))
-				t.add(part, rack, text(name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note))
-			})
-		}
-		for _, a := range view.DeliveryAlerts(z) {
-			undelivered = append(undelivered, func(t *table) {
-				subject := text("Every reservation")
-				if r := z.ReservationByKey(a.Reservation); r != nil {
-					subject = holder(name, z.BookingOf(r))
-				}
-				t.add(subject, text(name), badge(a.State), text(when(a.Since)), text(a.Cause))
-			})
-		}
-		for _, b := range z.Risks() {
-			risks = append(risks, func(t *table) {
-				t.add(holder(name, b), text(name), text(b.Count()), text(z.Shortfall(b)), text(when(b.Window.Start)))
-			})
+			t.add(text(name), machineType, text(hosts), outOf(forSale, hosts), text(failed), text(held[pool]), text(down[pool]), text(z.BlockCount(pool)))
 		}
 	}
-	part := func(title, parameter string, t *table, rows []func(*table)) section {
-		from, to, pages := c.paged(parameter, len(rows), rowsPerPage)
-		for _, add := range rows[from:to] {
-			add(t)
-		}
-		return section{Title: title, Table: t, Pager: pages}
+	return t
+}
+
+func alertRow(z *zone.State, a zone.Alert) []cell {
+	rack := linked(a.SubBlock, rackURL(z.Name, a.Pool, "", a.SubBlock))
+	return []cell{text(cmp.Or(a.Host, "Interconnect")), rack, text(z.Name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note)}
+}
+
+func (c *call) syncRow(z *zone.State, s *model.Sync) []cell {
+	state := badge(either(s.Silent, "SILENT", either(s.Failure != "", "FAILED", "RUNNING")))
+	forget := c.offer(updatesFleet, "Forget", "/fleet/"+z.Name+"/syncs/forget?name="+url.QueryEscape(s.Scheduler))
+	return []cell{text(s.Scheduler), text(z.Name), state, text("About " + when(s.Renewed.WholeSecond())), choices(forget)}
+}
+
+func undeliveredRow(z *zone.State, a view.DeliveryAlert) []cell {
+	subject := text("Every reservation")
+	if r := z.ReservationByKey(a.Reservation); r != nil {
+		subject = holder(z.Name, z.BookingOf(r))
 	}
-	alertTable := newTable("Alerts", "Everything is healthy.", "Host", "Sub-block", "Zone", "State", "Since", "Reported by", "Reason")
-	p := page{Title: "Fleet", Sections: []section{
-		{Title: "Pools", Table: pools},
-		part("Failed and doubtful hardware", "alerts", alertTable, alerts),
-	}}
-	if undelivered != nil {
-		t := newTable("Not delivered", "", "Reservation", "Zone", "Delivery", "Since", "Cause")
-		p.Sections = append(p.Sections, part("Not delivered", "undelivered", t, undelivered))
-	}
-	if c.Can("berth.bookings.list") {
-		riskTable := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
-		p.Sections = append(p.Sections, part("Bookings at risk", "risks", riskTable, risks))
-	}
-	return c.show(p)
+	return []cell{subject, text(z.Name), badge(a.State), text(when(a.Since)), text(a.Cause)}
+}
+
+func riskRow(z *zone.State, b *model.Booking) []cell {
+	return []cell{holder(z.Name, b), text(z.Name), text(b.Count()), text(z.Shortfall(b)), text(when(b.Window.Start))}
 }
 
 // chosenBlock returns the block that the URL drills down to, or -1.
@@ -120,77 +149,40 @@ func showPool(c *call) error {
 		s = c.blockTable(pool)
 	}
 	p.Sections = []section{s}
+	if c.chosenBlock(c.State, pool) < 0 {
+		settings, err := c.poolSettings()
+		if err != nil {
+			return err
+		}
+		p.Sections = append(p.Sections, section{Title: "Settings", Facts: factsOf(poolFields(settings))})
+		p.Actions = offered(
+			c.offer(updatesFleet, "Edit settings", poolURL(c.Zone, pool)+"/settings"),
+			c.offer(updatesFleet, "Drain, retire or resume", poolURL(c.Zone, pool)+"/service"))
+	}
 	return c.show(p)
 }
 
 // blockTable stands in for the map of a pool that is too large to draw.
 func (c *call) blockTable(pool model.PoolID) section {
-	t := newTable("Blocks", "", "Block", "Sub-blocks", "Hosts", "Booked", "In use", "Failed", "In maintenance", "Due")
+	t := newTable("Blocks", "", "Block", "Sub-blocks", "Hosts", "Booked", "In use", "Failed", "Reported", "Interconnects down", "In maintenance", "Due")
 	from, to, pages := c.paged("page", c.State.BlockCount(pool), blocksPerPage)
 	for i := from; i < to; i++ {
 		b := c.fleetBlock(c.State.Block(pool, i))
-		var u usage
+		var u tally
+		down := 0
 		for _, r := range b.Racks {
 			u.size += r.size
 			u.reserved += r.reserved
 			u.used += r.used
 			u.failed += r.failed
+			u.doubted += r.doubted
+			down += either(r.Down, 1, 0)
 			u.ongoing += r.ongoing
 			u.pending += r.pending
 		}
 		name := linked(b.Name, c.with("block", strconv.Itoa(i+1), "page", ""))
 		booked, used := outOf(u.reserved, u.size), outOf(u.used, u.size)
-		t.add(name, text(len(b.Racks)), text(u.size), booked, used, text(u.failed), text(u.ongoing), text(u.pending))
+		t.add(name, text(len(b.Racks)), text(u.size), booked, used, text(u.failed), text(u.doubted), text(down), text(u.ongoing), text(u.pending))
 	}
 	return section{Table: t, Pager: pages}
-}
-
-func (c *call) rack() (*model.SubBlock, error) {
-	if sb := c.State.SubBlock(c.pool(), c.r.URL.Query().Get("name")); sb != nil {
-		return sb, nil
-	}
-	return nil, problem.New(problem.KindNotFound, "The pool has no such sub-block.")
-}
-
-func showRack(c *call) error {
-	sb, err := c.rack()
-	if err != nil {
-		return err
-	}
-	toggle := func(h model.Health, host, what string) link {
-		verb := either(h.Fault != nil, "repair", "fail")
-		label := "Mark " + what + either(h.Fault != nil, "as repaired", "as failed")
-		return c.offer("berth.health.update", label, rackURL(c.Zone, sb.Pool, "/"+verb, sb.Name)+"&host="+host)
-	}
-	t := newTable("Hosts", "", "Host", "Health", "Maintenance", "Held by", "Instance", "Action")
-	holders := c.State.Holders(sb)
-	for i := range sb.Hosts {
-		h, held, instance := &sb.Hosts[i], text("Free"), cell{}
-		if b := holders[h.Name]; b != nil {
-			held = holder(c.Zone, b)
-		}
-		if h.ServiceState != model.InService {
-			held.Text = either(held.Text == "Free", "", held.Text+", ") + either(h.ServiceState == model.Drained, "Drained", "Retired")
-		}
-		if view.HasJobs(c.State, holders[h.Name], sb, h.Name) {
-			instance = text("A scheduler's jobs")
-		}
-		if in := c.State.InstanceOn(h.Name); in != nil {
-			instance = text(in.Key())
-		}
-		action := toggle(h.Health, h.Name, "")
-		t.add(text(h.Name), health(h.Fault != nil), upcoming(view.UpcomingOn(sb, h, timeline.Forever)), held, instance, action.cell())
-	}
-	maintain := c.offer("berth.maintenance.update", "Schedule maintenance", rackURL(c.Zone, sb.Pool, "/maintain", sb.Name))
-	facts := []fact{
-		textFact("Cluster", sb.Cluster),
-		textFact("Block", sb.Block),
-		{Name: "Interconnect", cell: health(sb.Interconnect.Fault != nil)},
-	}
-	return c.show(page{
-		Title:    sb.Name,
-		Trail:    []link{{"Fleet", "/fleet"}, {c.Zone + " · " + sb.Pool.MachineType(), poolURL(c.Zone, sb.Pool)}},
-		Actions:  offered(maintain, toggle(sb.Interconnect, "", "interconnect ")),
-		Sections: []section{{Facts: facts}, {Title: "Hosts", Table: t}},
-	})
 }

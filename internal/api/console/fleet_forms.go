@@ -2,14 +2,11 @@ package console
 
 import (
 	"fmt"
-	"net/http"
-	"strings"
 
+	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
-	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -39,51 +36,62 @@ func changeHealth(c *call) error {
 		f.Danger, f.Intro = true, "It stops being sold at once, and bookings are healed or planned anew."
 		f.Fields = []*field{{Name: "reason", Label: "Reason", Kind: "text", Flag: "--reason", apiNames: []string{"reason"}}}
 	}
-	return c.run(f, func(do change) error {
+	return c.run(f, func(s *sender) error {
 		body.Reason = f.text("reason")
-		return do(http.MethodPost, client.Path("/berth/v1/zones", c.Zone, verb), body)
+		return s.post(operator("zones", c.Zone, verb), body)
 	})
 }
 
-func scheduleMaintenance(c *call) error {
+// repairRack repairs every host of a rack, and its interconnect.
+func repairRack(c *call) error {
 	sb, err := c.rack()
 	if err != nil {
 		return err
 	}
-	start := timeline.At(c.Now.Std().Truncate(timeline.Day).Add(7 * timeline.Day))
-	reasons, _ := gce.CheckEnum[gce.UpcomingMaintenance]("maintenanceReasons", "")
+	var names []string
+	for _, h := range sb.Hosts {
+		names = append(names, h.Name)
+	}
+	hosts := hostlist.Compress(names)
 	f := &form{
-		Title: "Schedule maintenance of " + sb.Name, Intro: "It covers every host and the interconnect. Hosts stay with their holders.", Submit: "Schedule",
-		Back: rackURL(c.Zone, sb.Pool, "", sb.Name), Base: "berth maintenance schedule --zone=" + c.Zone + " --sub-block=" + quote(sb.Name),
+		Title: "Repair all of " + sb.Name, Submit: "Mark all as repaired", Back: rackURL(c.Zone, sb.Pool, "", sb.Name),
+		Intro: "Every host and the interconnect count as healthy, and what monitoring has said of them is dismissed.",
+		Base:  fmt.Sprintf("berth fleet repair %s --sub-block=%s --zone=%s", quote(hosts), quote(sb.Name), c.Zone),
+	}
+	return c.run(f, func(s *sender) error {
+		return s.post(operator("zones", c.Zone, "repair"), berthv1.HealthChange{Hosts: value(hosts), SubBlocks: value(sb.Name)})
+	})
+}
+
+func changeService(c *call) error {
+	host, verb, back := c.r.URL.Query().Get("host"), "drain", poolURL(c.Zone, c.pool())
+	if sb := c.State.SubBlockOf(host); sb != nil {
+		verb, back = either(sb.Host(host).ServiceState == model.InService, "drain", "resume"), rackURL(c.Zone, sb.Pool, "", sb.Name)
+	}
+	f := &form{
+		Title: "Drain, retire or resume hosts", Submit: "Apply", Asks: true, Back: back, Base: "berth fleet --zone=" + c.Zone,
 		Fields: []*field{
-			{
-				Name: "start", Label: "Start (UTC)", Kind: "datetime-local", Required: true,
-				Flag: "--start", Values: timeValue(start),
-				apiNames: []string{"startTime"},
-			},
-			{
-				Name: "end", Label: "End (UTC)", Kind: "datetime-local", Required: true,
-				Flag: "--end", Values: timeValue(start.Add(timeline.Day / 6)),
-				apiNames: []string{"endTime"},
-			},
-			{
-				Name: "type", Label: "Type", Kind: "select",
-				Flag: "--type", Values: value(model.Scheduled),
-				Options:  options(model.Scheduled, model.Unscheduled),
-				apiNames: []string{"type"},
-			},
-			{
-				Name: "reason", Label: "Reason", Kind: "select",
-				Flag: "--reasons", Values: value("PLANNED_UPDATE"),
-				Options:  options(reasons...),
-				apiNames: []string{"reasons"},
-			},
+			{Name: "verb", Label: "What to do", Kind: "select", Required: true, Flag: "NAME", Values: value(verb), Options: []option{
+				{"drain", "Drain: hand them out no more, and leave them with their holders"},
+				{"retire", "Retire: take them out of use, and from their holders"},
+				{"resume", "Resume: return them to service"},
+			}},
+			{Name: "hosts", Label: "Hosts", Required: true, Flag: "NAME", Values: value(host), apiNames: []string{"host"}, Hint: hostsHint},
 		},
 	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, client.Path("/berth/v1/zones", c.Zone, "maintenance"), berthv1.MaintenancePlan{
-			SubBlock: sb.Name, Type: f.text("type"), Reasons: strings.Fields(f.text("reason")),
-			StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end")),
-		})
+	return c.run(f, func(s *sender) error {
+		return s.post(operator("zones", c.Zone, f.text("verb")), berthv1.Hosts{Hosts: value(f.text("hosts"))})
 	})
+}
+
+const hostsHint = "Names, or a list with ranges such as gb[001-018,040]."
+
+func forgetSync(c *call) error {
+	name := c.r.URL.Query().Get("name")
+	f := &form{
+		Title: "Forget the " + name + " sync", Submit: "Forget", Danger: true, Back: "/fleet",
+		Intro: "Berth forgets all the work that it reported. If it is still running, it comes back with its next pass.",
+		Base:  "berth sync forget " + quote(name) + " --zone=" + c.Zone,
+	}
+	return c.run(f, func(s *sender) error { return s.delete(operator("zones", c.Zone, "syncs", name)) })
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"net/http"
 	"strings"
 
 	"github.com/berth/berth/internal/core/zone/view"
@@ -32,7 +31,7 @@ func performMaintenance(c *call) error {
 		return err
 	}
 	f.Intro = "Pending maintenance starts now, and takes as long as was planned."
-	f.Submit = "Start maintenance"
+	f.Submit, f.Danger = "Start maintenance", true
 	if c.Target.SubBlock == "" {
 		f.Fields = []*field{{
 			Name: "scope", Label: "Hosts", Kind: "select",
@@ -40,8 +39,8 @@ func performMaintenance(c *call) error {
 			Options: []option{{"ALL", "All"}, {"RUNNING_VMS", "Those with an instance"}, {"UNUSED_CAPACITY", "Idle ones"}},
 		}}
 	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, path+"/performMaintenance", gce.ReservationsPerformMaintenanceRequest{MaintenanceScope: f.text("scope")})
+	return c.run(f, func(s *sender) error {
+		return s.post(path+"/performMaintenance", gce.ReservationsPerformMaintenanceRequest{MaintenanceScope: f.text("scope")})
 	})
 }
 
@@ -71,8 +70,9 @@ func reportSubBlock(c *call) error {
 		},
 		behaviorField("PERFORMANCE", "SWITCH_FAILURE", "GPU_ERROR", "SILENT_DATA_CORRUPTION"),
 	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, path+"/reportFaulty", gce.ReservationSubBlocksReportFaultyRequest{
+	return c.run(f, func(s *sender) error {
+		s.To = reservationURL(c.Project.ID, c.Zone, c.Target.Reservation) // the sub-block may be swapped for another
+		return s.post(path+"/reportFaulty", gce.ReservationSubBlocksReportFaultyRequest{
 			FailureComponent: f.text("component"), FaultReasons: []gce.ReservationSubBlocksReportFaultyRequestFaultReason{{Behavior: f.text("behavior")}},
 		})
 	})
@@ -91,8 +91,8 @@ func reportHost(c *call) error {
 	if r, _ := c.State.Consumed(in); r != nil && r.Project == in.Project {
 		f.Back = reservationURL(r.Project, c.Zone, r.Name)
 	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, c.compute(c.Zone, "instances", in.Name, "reportHostAsFaulty"), gce.InstancesReportHostAsFaultyRequest{
+	return c.run(f, func(s *sender) error {
+		return s.post(c.compute(c.Zone, "instances", in.Name, "reportHostAsFaulty"), gce.InstancesReportHostAsFaultyRequest{
 			FaultReasons: []gce.InstancesReportHostAsFaultyRequestFaultReason{{Behavior: f.text("behavior")}},
 		})
 	})

@@ -2,13 +2,12 @@ package console
 
 import (
 	"fmt"
-	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/base/filter"
-	"github.com/berth/berth/internal/base/timeline"
 )
 
 // page is what the templates draw.
@@ -24,18 +23,29 @@ type page struct {
 
 // section is a titled part of a page. It shows whichever of its fields are set, in this order.
 type section struct {
-	Title   string
-	Actions []link
-	Text    string
-	Command string
-	Tiles   []fact
-	Facts   []fact
-	Steps   []step
-	Map     []mapBlock
-	Chart   *chart
-	Table   *table
-	Form    *form
-	Pager   *pager
+	// Card draws it in a box, under the last section that is none.
+	Card bool
+	// URL is where the title leads.
+	Title, URL string
+	Badge      cell
+	Actions    []link
+	Text       string
+	Search     *form
+	Tiles      []fact
+	Facts      []fact
+	Steps      []step
+	Snippets   []snippet
+	Map        []mapBlock
+	Chart      *chart
+	Table      *table
+	Form       *form
+	Pager      *pager
+}
+
+// snippet is text to copy.
+type snippet struct {
+	Title, Note, Text string
+	Open              bool
 }
 
 type link struct{ Text, URL string }
@@ -52,6 +62,8 @@ type cell struct {
 	Text, URL, Tone string
 	// Of, if set, draws Text as a number out of this many.
 	Of int
+	// Links, if set, is all that it has.
+	Links []link
 }
 
 type fact struct {
@@ -65,6 +77,7 @@ func textFact(name string, v any) fact { return fact{Name: name, cell: text(v)} 
 type step struct {
 	Name, When, Note string
 	Ahead            bool
+	Action           link
 }
 
 type table struct {
@@ -74,7 +87,7 @@ type table struct {
 	// Filter is the search box's text, if the table has one.
 	Filter *string
 	// Keep is the query that a new search leaves as it is.
-	Keep map[string]string
+	Keep url.Values
 	// Empty says what to do when there are no rows.
 	Empty string
 }
@@ -93,14 +106,15 @@ type pager struct {
 func text(v any) cell              { return cell{Text: fmt.Sprint(v)} }
 func linked(text, url string) cell { return cell{Text: text, URL: url} }
 func outOf(n, of int) cell         { return cell{Text: strconv.Itoa(n), Of: of} }
+func choices(links ...link) cell   { return cell{Links: offered(links...)} }
 
 // badge shows one of the API's states in words.
 func badge(state string) cell {
-	c := cell{Text: state[:1] + strings.ToLower(strings.ReplaceAll(state[1:], "_", " ")), Tone: "plain"}
+	c := cell{Text: sentence(strings.ToLower(strings.ReplaceAll(state, "_", " "))), Tone: "plain"}
 	for tone, states := range map[string]string{
-		"good": "HEALTHY FULFILLED APPROVED FITS DONE DELIVERED",
-		"warn": "PENDING_APPROVAL PENDING_AMENDMENT_APPROVAL PENDING ONGOING SETTLING RECOVERING FLAPPING",
-		"bad":  "DEGRADED FAILED FAILED_PARTIALLY_FULFILLED DECLINED HELD REFUSED NO_ROOM OCCUPIED UNENFORCED",
+		"good": "HEALTHY FULFILLED APPROVED FITS DONE DELIVERED RUNNING ACTIVE ENABLED",
+		"warn": "PENDING_APPROVAL PENDING_AMENDMENT_APPROVAL PENDING ONGOING SETTLING RECOVERING FLAPPING WAITLISTED THROTTLED FAULT_REPORTED LOW",
+		"bad":  "DEGRADED FAILED FAILED_PARTIALLY_FULFILLED DECLINED HELD REFUSED NO_ROOM OCCUPIED UNENFORCED SILENT DISABLED AMENDMENT_DECLINED",
 	} {
 		if slices.Contains(strings.Fields(states), state) {
 			c.Tone = tone
@@ -118,18 +132,6 @@ func either[T any](condition bool, yes, no T) T {
 	return no
 }
 
-// when spells a time with its zone, so that it also sorts as text.
-func when(t timeline.Time) string {
-	if t == timeline.Forever {
-		return "Never"
-	}
-	// A start that is offered must work as it is printed.
-	if t.Std().Second() != 0 {
-		return t.Std().Format("2006-01-02 15:04:05 UTC")
-	}
-	return t.Std().Format("2006-01-02 15:04 UTC")
-}
-
 func newTable(label, empty string, headings ...string) *table {
 	t := &table{Label: label, Empty: empty}
 	for _, h := range headings {
@@ -145,13 +147,26 @@ func (c *call) offer(permission, text, url string) link {
 	return either(c.Can(permission), link{text, url}, link{})
 }
 
+// offerIf is offer for what only some states allow.
+func (c *call) offerIf(allowed bool, permission, text, url string) link {
+	return either(allowed, c.offer(permission, text, url), link{})
+}
+
+// tabs marks the link to the present page.
+func (c *call) tabs(links ...link) (tabs []tab) {
+	for _, l := range offered(links...) {
+		tabs = append(tabs, tab{l, l.URL == c.r.URL.Path})
+	}
+	return tabs
+}
+
 func offered(links ...link) []link {
 	return slices.DeleteFunc(links, func(l link) bool { return l.URL == "" })
 }
 
 // with returns the page's own URL with parameters changed, given as names and values in turn.
 func (c *call) with(pairs ...string) string {
-	query := maps.Clone(c.r.Form)
+	query := c.r.URL.Query()
 	for i := 0; i < len(pairs); i += 2 {
 		query.Set(pairs[i], pairs[i+1])
 		if pairs[i+1] == "" {
@@ -177,6 +192,13 @@ func (c *call) paged(parameter string, total, size int) (from, to int, p *pager)
 
 const rowsPerPage = 50
 
+// pagedTable is a section with the page of a table that a parameter names.
+func (c *call) pagedTable(title, parameter string, t *table) section {
+	from, to, pages := c.paged(parameter, len(t.Rows), rowsPerPage)
+	t.Rows = t.Rows[from:to]
+	return section{Title: title, Table: t, Pager: pages}
+}
+
 func columnKey(heading string) string { return strings.ReplaceAll(strings.ToLower(heading), " ", "_") }
 
 // browse filters, sorts and pages a table as the URL says. A filter's keys are the headings, such as in_use.
@@ -185,7 +207,9 @@ func (c *call) browse(t *table) section {
 		return slices.IndexFunc(t.Headings, func(h heading) bool { return columnKey(h.Text) == key })
 	}
 	search, order := c.r.FormValue("filter"), c.r.FormValue("sort")
-	t.Filter, t.Keep = &search, map[string]string{"sort": order}
+	t.Filter, t.Keep = &search, c.r.URL.Query()
+	t.Keep.Del("filter")
+	t.Keep.Del("page")
 	meter := filter.NewMeter(c.r.Context())
 	wanted, err := meter.ParseGcloud(search)
 	if err != nil {
@@ -214,7 +238,5 @@ func (c *call) browse(t *table) section {
 	for i, h := range t.Headings {
 		t.Headings[i].URL = c.with("sort", either(h.Order == "ascending", "-", "")+columnKey(h.Text), "page", "")
 	}
-	from, to, pages := c.paged("page", len(t.Rows), rowsPerPage)
-	t.Rows = t.Rows[from:to]
-	return section{Table: t, Pager: pages}
+	return c.pagedTable("", "page", t)
 }

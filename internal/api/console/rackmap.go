@@ -27,28 +27,39 @@ type mapRack struct {
 	// Hosts holds the classes that draw each host.
 	Hosts []string
 	Down  bool
-	usage
+	tally
 }
 
-// usage counts hosts.
-type usage struct {
-	size, reserved, used, failed, ongoing, pending int
+// tally counts hosts.
+type tally struct {
+	size, reserved, used, foreign, failed, doubted, ongoing, pending int
 }
 
 // add counts a host, and returns the classes that draw it. Only maintenance that starts before the given time shows.
-func (u *usage) add(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, before timeline.Time) string {
-	held, next := holder != nil, view.UpcomingOn(sb, h, before)
-	used := z.InstanceOn(h.Name) != nil || view.HasJobs(z, holder, sb, h.Name)
-	class := either(used, "used", either(held, "idle", either(h.ServiceState == model.InService, "free", "withdrawn")))
-	u.size, u.reserved, u.used = u.size+1, u.reserved+either(held, 1, 0), u.used+either(used, 1, 0)
-	switch {
+func (u *tally) add(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, before timeline.Time) (class string) {
+	u.size++
+	u.reserved += either(holder != nil, 1, 0)
+	switch instance := z.InstanceOn(h.Name) != nil; {
+	case !instance && holder != nil && z.AnyWork() && z.UseOf(h.Name, z.TenantsOf(holder)).Foreign:
+		u.foreign, class = u.foreign+1, "foreign"
+	case instance || view.HasJobs(z, holder, sb, h.Name):
+		u.used, class = u.used+1, "used"
+	case holder != nil:
+		class = "idle"
+	default:
+		class = either(h.ServiceState == model.InService, "free", "withdrawn")
+	}
+	switch next := view.UpcomingOn(sb, h, before); {
 	case next != nil && next.Ongoing:
 		u.ongoing, class = u.ongoing+1, "ongoing"
 	case next != nil:
 		u.pending, class = u.pending+1, class+" due"
 	}
-	if h.Fault != nil {
+	switch {
+	case h.Fault != nil:
 		u.failed, class = u.failed+1, "failed"
+	case h.Pending != nil:
+		u.doubted, class = u.doubted+1, "doubted"
 	}
 	return class
 }
@@ -59,7 +70,7 @@ func (r mapRack) Summary() string {
 	for _, part := range []struct {
 		n    int
 		what string
-	}{{r.failed, "failed"}, {r.ongoing, "in maintenance"}, {r.pending, "due"}} {
+	}{{r.foreign, "occupied"}, {r.failed, "failed"}, {r.doubted, "reported"}, {r.ongoing, "in maintenance"}, {r.pending, "due"}} {
 		if part.n > 0 {
 			parts = append(parts, fmt.Sprint(part.n, " ", part.what))
 		}
@@ -74,6 +85,7 @@ func (c *call) reservedBlock(url, name string, subBlocks []view.SubBlock, b *mod
 		for _, host := range v.Share.Hosts {
 			rack.Hosts = append(rack.Hosts, rack.add(c.State, v.SubBlock, v.SubBlock.Host(host), b, b.Window.End))
 		}
+		rack.used = v.InUse
 		block.Racks = append(block.Racks, rack)
 	}
 	return block

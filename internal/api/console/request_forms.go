@@ -1,26 +1,16 @@
 package console
 
 import (
-	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
-
-// fit says whether a request would fit, and offers the earliest windows that would.
-type fit struct {
-	Verdict cell
-	Why     string
-	Windows []option
-}
 
 func (c *call) requestFields(d model.Draft) []*field {
 	return []*field{
@@ -43,7 +33,7 @@ func (c *call) requestFields(d model.Draft) []*field {
 		{
 			Name: "auto", Label: "Delete the reservation at the end", Kind: "checkbox",
 			Values: checked(d.AutoDelete),
-			Hint:   "Otherwise the booking is open-ended.",
+			Hint:   "Otherwise the booking is open-ended, and keeps its hosts after the end.",
 			Flag:   "--auto-delete-auto-created-reservations", Off: "--no-auto-delete-auto-created-reservations",
 		},
 		denseField(d.Deployment == model.Dense), specificField(d.SpecificOnly), c.consumersField(d.Sharing.Consumers),
@@ -57,6 +47,7 @@ func (f *form) requestBody() *gce.FutureReservation {
 		ShareSettings:                     f.sharing(),
 		PlanningStatus:                    either(f.on("submit"), "SUBMITTED", ""),
 		DeploymentType:                    f.deployment(),
+		ReservationMode:                   either(f.on("calendar"), "CALENDAR", ""),
 		SpecificReservationRequired:       new(f.on("specific")),
 		AutoDeleteAutoCreatedReservations: new(f.on("auto")),
 		TimeWindow:                        &gce.FutureReservationTimeWindow{StartTime: gce.UTC(f.time("start")), EndTime: gce.UTC(f.time("end"))},
@@ -67,62 +58,31 @@ func (f *form) requestBody() *gce.FutureReservation {
 	}
 }
 
-// check tries the form on a scratch copy of the zone if that is what was asked, and then
-// returns errChecked or the refusal. old is the request that the form edits, or nil.
-func (c *call) check(f *form, z *zone.State, old *model.Request) error {
-	start, end, picked := strings.Cut(c.r.PostFormValue("window"), "/")
-	if !picked && c.r.PostFormValue("check") == "" {
-		return nil
+// flexibilityFields asks what a request will settle for, if there is no room at its start.
+func flexibilityFields(f model.Flexibility) []*field {
+	return []*field{
+		{
+			Name: "latestStartTime", Label: "Latest start (UTC)", Kind: "datetime-local",
+			Flag: "--latest-start-time", Values: timeValue(f.LatestStart),
+			Hint: "With one, it keeps its length and gets the earliest start that fits.",
+		},
+		{
+			Name: "waitlist", Label: "Wait for room", Kind: "checkbox",
+			Flag: "--waitlist", Values: checked(f.Waitlist),
+			Hint: "It joins the waitlist, and is granted when others give time back.",
+		},
 	}
-	if picked {
-		f.field("start").Values, f.field("end").Values = value(start), value(end)
-	}
-	if z == nil {
-		return problem.Invalid("zone", f.text("zone"), "Unknown zone.")
-	}
-	d := model.Draft{Options: model.Options{AutoDelete: f.on("auto")}}
-	d.Count = f.count()
-	d.Deployment = f.deployment()
-	d.Window = timeline.Window{Start: f.time("start"), End: f.time("end")}
-	var err error
-	if old != nil {
-		d.Full = old.Latest().Full
-	} else if d.Full, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: f.text("type")}); err != nil {
-		return err
-	}
-	if err := c.Require("compute.advice.calendarMode"); err != nil {
-		return err
-	}
-	tx := c.Scratch(z)
-	switch e := problem.As(c.Explain(c.r.Context(), tx.WouldFit(c.Project.ID, old, d))); {
-	case e == nil:
-		f.Fit = &fit{Verdict: badge("FITS"), Why: "There is room for it, as things stand. Nothing is held until it is approved."}
-	case !e.InOperation():
-		return e
-	default:
-		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: shortRefusal(e), Windows: c.windowsFor(tx, d)}
-	}
-	return errChecked
 }
 
-// windowsFor offers the earliest windows in which a draft would be granted. There are none if its quota never allows it.
-func (c *call) windowsFor(tx *zone.Tx, d model.Draft) (offers []option) {
-	search := zone.Search{
-		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense, OpenEnded: !d.AutoDelete,
-		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: c.World.Global.Soonest(c.Now)}, Limit: 3,
-	}
-	_ = c.Search(c.r.Context(), func() error {
-		windows, err := tx.FindWindows(c.r.Context(), search)
-		for _, w := range windows {
-			offers = append(offers, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})
-		}
-		return err
-	})
-	return offers
+func (f *form) flexibilityQuery() url.Values {
+	return url.Values{"waitlist": {strconv.FormatBool(f.on("waitlist"))}, "latestStartTime": {gce.UTC(f.time("latestStartTime"))}}
 }
 
-func (c *call) checkLabel() string {
-	return either(c.Can("compute.advice.calendarMode"), "Check availability", "")
+func calendarModeField() *field {
+	return &field{
+		Name: "calendar", Label: "Decide it at once", Kind: "checkbox", Flag: "--reservation-mode=CALENDAR",
+		Hint: "Calendar mode needs no operator, unless the project has large bookings reviewed.",
+	}
 }
 
 func createRequest(c *call) error {
@@ -133,9 +93,10 @@ func createRequest(c *call) error {
 	usual.SpecificOnly = true
 	usual.Window = timeline.Window{Start: start, End: start.Add(7 * timeline.Day)}
 	f := &form{
-		Title: "Create a request", Submit: "Create", Check: c.checkLabel(), Back: c.projectURL("future-reservations"),
+		Title: "Create a request", Submit: "Create", Back: c.projectURL("future-reservations"),
 		Base: "berth compute future-reservations create --project=" + c.Project.ID,
-		Fields: slices.Concat(c.identityFields(), c.requestFields(usual), []*field{
+		Fields: slices.Concat(c.identityFields(), slices.Insert(c.requestFields(usual), 3, flexibilityFields(usual.Flexibility)...), []*field{
+			calendarModeField(),
 			{
 				Name: "submit", Label: "Submit it for approval now", Kind: "checkbox",
 				Flag: "--planning-status=SUBMITTED", Values: checked(true),
@@ -143,15 +104,13 @@ func createRequest(c *call) error {
 			},
 		}),
 	}
-	return c.run(f, func(do change) error {
+	c.prepareCheck(f)
+	return c.run(f, func(s *sender) error {
 		if err := c.check(f, c.World.Zone(f.text("zone")), nil); err != nil {
 			return err
 		}
-		err := do(http.MethodPost, c.compute(f.text("zone"), "futureReservations"), f.requestBody())
-		if err == nil {
-			f.Back = requestURL(c.Project.ID, f.text("zone"), f.text("name"))
-		}
-		return err
+		s.To = requestURL(c.Project.ID, f.text("zone"), f.text("name"))
+		return s.post(c.compute(f.text("zone"), "futureReservations")+"?"+f.flexibilityQuery().Encode(), f.requestBody())
 	})
 }
 
@@ -185,19 +144,25 @@ func editRequest(c *call) error {
 	}
 	d := r.Draft()
 	f.Submit = "Save"
-	f.Check = c.checkLabel()
 	f.Fields = c.requestFields(d)
 	f.field("dense").Off = either(d.Deployment == model.Dense, "--deployment-type=FLEXIBLE", "")
 	f.field("specific").Off = "--no-require-specific-reservation"
 	f.field("consumers").Off = "--clear-share-settings"
-	if r.Reservation != "" {
-		f.Intro = "A change to the hosts, the window or the sharing is an amendment. The present promise stands until an operator approves it."
+	if r.HoldsBooking() {
+		f.Intro = "Any change but to the description, or to give the hosts back sooner, is an amendment, and goes to review. " +
+			"The present promise stands until that is approved."
+		f.field("auto").Hint = "Clearing this asks to keep the hosts for ever, which goes to review."
+	} else {
+		f.Fields = slices.Insert(f.Fields, 3, flexibilityFields(d.Flexibility)...)
+		f.field("waitlist").Off = "--waitlist=false"
+		f.Intro = either(r.Submitted, "Saving submits it again.", "")
 	}
+	c.prepareCheck(f)
 	shown := map[string]string{}
 	for _, field := range f.Fields {
 		shown[field.Name] = strings.Join(field.Values, ",")
 	}
-	return c.run(f, func(do change) error {
+	return c.run(f, func(s *sender) error {
 		if err := c.check(f, c.State, r); err != nil {
 			return err
 		}
@@ -208,7 +173,9 @@ func editRequest(c *call) error {
 				mask = append(mask, edit.path)
 			}
 		}
-		return do(http.MethodPatch, path+"?updateMask="+strings.Join(mask, ","), f.requestBody())
+		query := f.flexibilityQuery()
+		query.Set("updateMask", strings.Join(mask, ","))
+		return s.patch(path+"?"+query.Encode(), f.requestBody())
 	})
 }
 
@@ -219,8 +186,8 @@ func submitRequest(c *call) error {
 	}
 	f.Intro = "It cannot be edited while it waits for an operator, and holds nothing until it is approved."
 	f.Base += " --planning-status=SUBMITTED"
-	return c.run(f, func(do change) error {
-		return do(http.MethodPatch, path+"?updateMask=planningStatus", gce.FutureReservation{PlanningStatus: "SUBMITTED"})
+	return c.run(f, func(s *sender) error {
+		return s.patch(path+"?updateMask=planningStatus", gce.FutureReservation{PlanningStatus: "SUBMITTED"})
 	})
 }
 
@@ -232,5 +199,26 @@ func cancelRequest(c *call) error {
 	f.Intro = "Any hosts that it holds go back on sale. A cancelled request cannot be revived."
 	f.Submit = "Cancel request"
 	f.Danger = true
-	return c.run(f, func(do change) error { return do(http.MethodPost, path+"/cancel", nil) })
+	return c.run(f, func(s *sender) error { return s.post(path+"/cancel", nil) })
+}
+
+func deleteRequest(c *call) error {
+	f, _, path, err := c.requestForm("Delete", "delete")
+	if err != nil {
+		return err
+	}
+	f.Intro, f.Danger = "Its history goes with it. A reservation that has outlived it stays.", true
+	return c.run(f, func(s *sender) error {
+		s.To = c.projectURL("future-reservations")
+		return s.delete(path)
+	})
+}
+
+func withdrawAmendment(c *call) error {
+	f, r, _, err := c.requestForm("Withdraw the amendment of", "")
+	if err != nil {
+		return err
+	}
+	f.Submit, f.Base, f.Context = "Withdraw", c.command("requests withdraw", r.Name), c.standingSections(r)
+	return c.run(f, func(s *sender) error { return s.post(c.ownPath(c.Zone, "requests", r.Name, "withdraw"), nil) })
 }

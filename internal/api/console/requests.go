@@ -2,8 +2,9 @@ package console
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -20,7 +21,7 @@ func listRequests(c *call) error {
 			spec := r.Latest()
 			request := linked(r.Name, requestURL(r.Project, name, r.Name))
 			start, end := text(when(spec.Window.Start)), text(when(spec.Window.End))
-			t.add(request, text(name), text(spec.Full.MachineType), text(spec.Count), start, end, badge(string(r.Status())))
+			t.add(request, text(name), text(spec.Full.MachineType), text(spec.Count), start, end, statusOf(r))
 		}
 	}
 	return c.show(page{
@@ -33,51 +34,113 @@ func (c *call) request() (*model.Request, error) {
 	return c.State.Request(c.Project.ID, c.r.PathValue("name"))
 }
 
+// statusOf tells apart what Google's status does not.
+func statusOf(r *model.Request) cell {
+	switch {
+	case r.Waitlisted:
+		return badge("WAITLISTED")
+	case r.HoldsBooking() && r.AmendmentOutcome == model.AmendmentDeclined:
+		return cell{Text: badge(string(r.Stage)).Text + ", amendment declined", Tone: "warn"}
+	}
+	return badge(string(r.Status()))
+}
+
 func showRequest(c *call) error {
 	r, err := c.request()
 	if err != nil {
 		return err
 	}
-	here := requestURL(r.Project, c.Zone, r.Name)
-	offer := func(allowed bool, permission, text, page string) link {
-		return either(allowed, c.offer(permission, text, here+"/"+page), link{})
-	}
 	return c.show(page{
-		Title: r.Name, Badge: badge(string(r.Status())), Trail: []link{{"Future reservations", c.projectURL("future-reservations")}},
-		Actions: offered(
-			offer(r.Waiting(), "berth.requests.decide", "Approve", "approve"),
-			offer(r.Waiting(), "berth.requests.decide", "Decline", "decline"),
-			offer(r.Stage == model.Drafting, "compute.futureReservations.update", "Submit", "submit"),
-			offer(r.Editable() && r.Amendment == nil, "compute.futureReservations.update", either(r.Reservation != "", "Amend", "Edit"), "edit"),
-			offer(r.Cancellable(), "compute.futureReservations.cancel", "Cancel request", "cancel")),
-		Sections: []section{
-			{Title: "Properties", Facts: c.requestFacts(r)},
-			{Title: "Life cycle", Steps: c.lifeCycle(r)},
-		},
+		Title: r.Name, Badge: statusOf(r), Trail: []link{{"Future reservations", c.projectURL("future-reservations")}},
+		Actions: c.requestActions(r),
+		Sections: slices.Concat(
+			c.standingSections(r),
+			[]section{{Title: "Properties", Facts: c.requestFacts(r)}, {Title: "Life cycle", Steps: c.lifeCycle(r)}},
+		),
 	})
 }
 
-func (c *call) requestFacts(r *model.Request) []fact {
-	var reservation, promised cell
+func (c *call) requestActions(r *model.Request) []link {
+	offer := func(allowed bool, permission, text, page string) link {
+		return c.offerIf(allowed, permission, text, requestURL(r.Project, c.Zone, r.Name)+"/"+page)
+	}
+	actions := []link{
+		offer(r.Waiting(), decidesRequests, "Approve", "approve"),
+		offer(r.Undecided(), decidesRequests, "Decline", "decline"),
+		offer(r.Stage == model.Drafting, updatesRequests, "Submit", "submit"),
+		offer(r.Editable() && r.Amendment == nil, updatesRequests, either(r.Reservation != "", "Amend", "Edit"), "edit"),
+		offer(r.Amendment != nil, updatesRequests, "Withdraw amendment", "withdraw"),
+	}
 	if res := c.State.ReservationFor(r); res != nil {
-		reservation = linked(res.Name, c.offer("compute.reservations.get", "", reservationURL(r.Project, c.Zone, res.Name)).URL)
+		actions = append(actions, c.bookingActions(c.State, res)...)
 	}
-	if r.Amendment != nil {
-		promised = text(fmt.Sprintf("%d × %s, %s to %s", r.Count, r.Full.MachineType, when(r.Window.Start), when(r.DeleteTime(r.Window))))
+	spent := r.InStage(model.Drafting, model.Declined, model.Cancelled) || r.Window.End <= c.Now
+	return offered(append(actions,
+		offer(r.Cancellable(), "compute.futureReservations.cancel", "Cancel request", "cancel"),
+		offer(spent, "compute.futureReservations.delete", "Delete", "delete"))...)
+}
+
+// standingSections says what a request waits for or was refused, with an amendment's old beside its new.
+func (c *call) standingSections(r *model.Request) []section {
+	switch {
+	case r.Amendment != nil:
+		const note = "What is approved now stands until an operator decides."
+		return []section{{Title: "Amendment in review", Text: note, Table: amendmentTable(r, r.Latest(), r.LatestOptions())}}
+	case r.AmendmentOutcome == model.AmendmentDeclined && r.Refused != nil:
+		why := "What was approved stands. The reason: " + cmp.Or(r.Refused.Reason, "none was given.")
+		return []section{{Title: "Amendment declined", Text: why, Table: amendmentTable(r, r.Refused.RequestSpec, r.With(r.Refused.Deletion))}}
 	}
-	spec := r.Latest()
-	return given([]fact{
-		textFact("Description", r.Description),
-		textFact("Zone", c.Zone),
+	standing := c.standing(asked{r, c.State})
+	return either(standing == "", nil, []section{{Text: standing}})
+}
+
+// reviewedFacts is all that an operator approves.
+func reviewedFacts(spec model.RequestSpec, o model.Options) []fact {
+	deletion := o.DeleteTime(spec.Window)
+	return slices.Concat([]fact{
 		textFact("Number of instances", spec.Count),
 		textFact("Start", when(spec.Window.Start)),
 		textFact("End", when(spec.Window.End)),
-		{Name: "Promised until approval", cell: promised},
-		textFact("Auto-delete time", when(r.LatestOptions().DeleteTime(spec.Window))),
-		{Name: "Reservation", cell: cmp.Or(reservation, text(r.ReservationName))},
+		textFact("Auto-delete time", either(deletion == timeline.Forever, "Never: it keeps its hosts after the end", when(deletion))),
 		{Name: "Consumer projects", cell: consumers(spec.Sharing)},
-	}, specFacts(spec.ReservationSpec), []fact{
+	}, specFacts(spec.ReservationSpec), []fact{textFact("Failed hosts", spec.Mode)})
+}
+
+// amendmentTable puts what a request has beside what was asked in its place.
+func amendmentTable(r *model.Request, spec model.RequestSpec, o model.Options) *table {
+	t := newTable("Amendment", "It asks for what is approved now.", "Property", "Approved", "Asked for")
+	wanted := reviewedFacts(spec, o)
+	for i, has := range reviewedFacts(r.RequestSpec, r.Options) {
+		if has.Text != wanted[i].Text {
+			t.add(text(has.Name), text(cmp.Or(has.Text, "None")), text(cmp.Or(wanted[i].Text, "None")))
+		}
+	}
+	return t
+}
+
+// requestFacts is what a request asks for now.
+func (c *call) requestFacts(r *model.Request) []fact {
+	reservation, series := text(r.ReservationName), text(r.Series)
+	if res := c.State.ReservationOfRequest(r); res != nil {
+		reservation = linked(res.Name, c.ifReadable("compute.reservations.get", reservationURL(r.Project, c.Zone, res.Name)))
+	}
+	if s, err := c.State.Series(r.Project, r.Series); err == nil {
+		series = linked(s.Name+": "+s.Rule.Text+" in "+s.Rule.TimeZone, c.ifReadable("compute.futureReservations.get", seriesURL(r.Project, c.Zone, s.Name)))
+	}
+	return given([]fact{
+		textFact("Description", r.Description),
+		textFact("Asked by", r.Asker),
+		textFact("Zone", c.Zone),
+		{Name: either(r.Extends != nil, "Extends", "Reservation"), cell: reservation},
+		{Name: "Series", cell: series},
+	}, reviewedFacts(r.Latest(), r.LatestOptions()), []fact{
+		textFact("Latest start", either(r.LatestStart == 0, "", when(r.LatestStart))),
+		textFact("With no room", either(r.Waitlist, "It joins the waitlist", "")),
+		textFact("Dense shape", either(r.Loosened, "Waived by the approver", "")),
 		textFact("Scheduling", r.Maintenance.Scheduling),
+		textFact("Unscheduled work", either(r.Maintenance.IsEmergent(), "With a week's notice", "")),
+		textFact("Protection tier", r.Protection),
+		textFact("Name prefix", r.NamePrefix),
 		textFact("Mode", either(r.Calendar, "Calendar", "")),
 		textFact("ID", r.ID),
 	})
@@ -86,16 +149,16 @@ func (c *call) requestFacts(r *model.Request) []fact {
 // lifeCycle is what has happened to a request, then what its promise has ahead of it.
 func (c *call) lifeCycle(r *model.Request) (steps []step) {
 	for _, s := range r.History {
-		steps = append(steps, step{Name: badge(string(s.Stage)).Text, When: when(s.At), Note: s.Note})
+		steps = append(steps, step{Name: badge(cmp.Or(s.Amendment, string(s.Stage))).Text, When: when(s.At), Note: s.Note})
 	}
 	if r.Reservation == "" {
 		return steps
 	}
 	if r.LockTime() > c.Now {
-		steps = append(steps, step{"Locks", when(r.LockTime()), "It can be cancelled until then.", true})
+		steps = append(steps, step{Name: "Locks", When: when(r.LockTime()), Note: "It can be cancelled until then.", Ahead: true})
 	}
 	if r.Window.Start > c.Now {
-		steps = append(steps, step{"Starts", when(r.Window.Start), "", true})
+		steps = append(steps, step{Name: "Starts", When: when(r.Window.Start), Ahead: true})
 	}
-	return append(steps, step{either(r.Window.End > c.Now, "Ends", "Ended"), when(r.Window.End), "", r.Window.End > c.Now})
+	return append(steps, step{Name: either(r.Window.End > c.Now, "Ends", "Ended"), When: when(r.Window.End), Ahead: r.Window.End > c.Now})
 }

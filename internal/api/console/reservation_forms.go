@@ -11,7 +11,7 @@ import (
 
 func createReservation(c *call) error {
 	f := &form{
-		Title: "Create a reservation", Submit: "Create", Back: c.projectURL("reservations"),
+		Title: "Create a reservation", Submit: "Create", Back: c.projectURL(""),
 		Base: "berth compute reservations create --project=" + c.Project.ID,
 		Fields: append(c.identityFields(),
 			&field{
@@ -27,16 +27,13 @@ func createReservation(c *call) error {
 			},
 			descriptionField(""), denseField(false), specificField(false), c.consumersField(nil)),
 	}
-	return c.run(f, func(do change) error {
-		err := do(http.MethodPost, c.compute(f.text("zone"), "reservations"), gce.Reservation{
+	return c.run(f, func(s *sender) error {
+		s.To = c.ifReadable("compute.reservations.get", reservationURL(c.Project.ID, f.text("zone"), f.text("name")))
+		return s.post(c.compute(f.text("zone"), "reservations"), gce.Reservation{
 			Name: f.text("name"), Description: f.text("description"), DeleteAtTime: gce.UTC(f.time("delete")), ShareSettings: f.sharing(),
 			DeploymentType: f.deployment(), SpecificReservationRequired: new(f.on("specific")),
 			SpecificReservation: &gce.AllocationSpecificSKUReservation{Count: new(gce.Int64(f.count())), InstanceProperties: f.machine()},
 		})
-		if err == nil {
-			f.Back = reservationURL(c.Project.ID, f.text("zone"), f.text("name"))
-		}
-		return err
 	})
 }
 
@@ -51,13 +48,12 @@ func (c *call) editReservation(title, verb string, build func(*form, *model.Rese
 		Base: c.command("compute reservations "+verb, r.Name), Version: view.ReservationVersion(c.State, r),
 	}
 	request := build(f, r)
-	return c.run(f, func(do change) error {
+	return c.run(f, func(s *sender) error {
 		method, suffix, body := request()
-		err := do(method, c.compute(c.Zone, "reservations", r.Name)+suffix, body)
-		if err == nil && method == http.MethodDelete {
-			f.Back = c.projectURL("reservations")
+		if method == http.MethodDelete {
+			s.To = c.projectURL("reservations")
 		}
-		return err
+		return s.send(method, c.compute(c.Zone, "reservations", r.Name)+suffix, body)
 	})
 }
 

@@ -16,16 +16,21 @@ func reservationURL(project, zone, name string) string {
 	return "/projects/" + project + "/zones/" + zone + "/reservations/" + name
 }
 
-func (c *call) projectURL(page string) string { return "/projects/" + c.Project.ID + "/" + page }
+// projectURL returns one of the project's pages or, with no name, its first.
+func (c *call) projectURL(page string) string {
+	return strings.TrimSuffix("/projects/"+c.Project.ID+"/"+page, "/")
+}
 
-func (c *call) listTabs() (tabs []tab) {
-	for _, l := range offered(
-		c.offer("compute.reservations.list", "On-demand reservations", c.projectURL("reservations")),
-		c.offer("compute.futureReservations.list", "Future reservations", c.projectURL("future-reservations")),
-	) {
-		tabs = append(tabs, tab{l, l.URL == c.r.URL.Path})
-	}
-	return tabs
+// ifReadable returns a page's URL if the caller may open it, and otherwise nothing.
+func (c *call) ifReadable(permission, url string) string { return c.offer(permission, "", url).URL }
+
+func (c *call) listTabs() []tab {
+	return c.tabs(
+		c.offer(listsReservations, "On-demand reservations", c.projectURL("reservations")),
+		c.offer(listsRequests, "Future reservations", c.projectURL("future-reservations")),
+		c.offer(listsRequests, "Series", c.projectURL("series")),
+		c.offer("compute.instances.list", "Instances", c.projectURL("instances")),
+	)
 }
 
 const askAdministrator = "Ask one of its administrators, or pick another project above."
@@ -59,12 +64,20 @@ func condition(v view.Reservation) cell {
 	return either(v.Booking.Stage == model.Started, health(v.Degraded), badge("NOT_STARTED"))
 }
 
-func maintenanceCell(u view.MaintenanceSummary) cell {
-	if u.Next == nil {
+// maintenanceCell says what the API's group maintenance does.
+func maintenanceCell(r *model.Reservation, m view.MaintenanceSummary) cell {
+	if m.Next == nil {
 		return text("None planned")
 	}
-	next := strings.ToLower(u.Next.Type) + " from " + when(u.Next.Window.Start)
-	return text(fmt.Sprintf("%d ongoing, %d pending; %s", u.Hosts.Ongoing, u.Hosts.Pending, next))
+	words := fmt.Sprintf("Hosts: %d ongoing, %d pending. ", m.Hosts.Ongoing, m.Hosts.Pending)
+	if m.Interconnects != (view.MaintenanceCounts{}) {
+		words += fmt.Sprintf("Interconnects: %d ongoing, %d pending. ", m.Interconnects.Ongoing, m.Interconnects.Pending)
+	}
+	words += badge(m.Next.Type).Text
+	if w, shared := m.GroupWindow(r); shared {
+		return text(words + " " + span(w) + ".")
+	}
+	return text(words + ", each host in its own window.")
 }
 
 func machineFacts(s catalog.Spec) []fact {
@@ -105,17 +118,22 @@ func showReservation(c *call) error {
 		textFact("Reserved", reserved(r, v)),
 		textFact("Assured", v.Assured),
 		textFact("In use", v.InUse),
-		textFact("Available", max(0, v.Assured-v.InUse)),
+		textFact("Available", v.Available()),
 	}
-	if delivery := view.DeliveryOf(c.State, v.Booking).State; delivery != "" {
-		tiles = append(tiles, fact{Name: "Delivery", cell: badge(delivery)})
+	delivery := view.DeliveryOf(c.State, v.Booking)
+	if delivery.State != "" {
+		tiles = append(tiles, fact{Name: "Delivery", cell: badge(delivery.State)})
 	}
 	p := page{
 		Title: r.Name, Badge: condition(v), Trail: []link{{"Reservations", c.projectURL("reservations")}},
-		Actions: offered(
-			c.offerOn(r, v.Maintenance.Hosts.Pending > 0, "performMaintenance", "Start maintenance", "maintain"),
-			c.offerOn(r, c.editable(r), "delete", "Delete", "delete")),
-		Sections: []section{{Tiles: tiles}, {Title: "Properties", Facts: c.reservationFacts(r, v)}},
+		Actions: offered(slices.Concat(
+			[]link{c.offerOn(r, v.Maintenance.Hosts.Pending > 0, "performMaintenance", "Start maintenance", "maintain")},
+			c.bookingActions(c.State, r),
+			[]link{c.offerOn(r, c.editable(r), "delete", "Delete", "delete")})...),
+		Sections: []section{
+			{Text: c.deliveryNote(delivery), Tiles: tiles},
+			{Title: "Properties", Facts: c.reservationFacts(r, v)},
+		},
 	}
 	if c.Can("compute.reservationBlocks.list") {
 		p.Sections = append(p.Sections, c.topology(here, v)...)
@@ -126,6 +144,15 @@ func showReservation(c *call) error {
 	}
 	if v.Booking.Stage == model.Started && len(levels) > 0 {
 		p.Sections = append(p.Sections, section{Title: "Hosts over time", Chart: levelChart(levels, c.Now)})
+	}
+	p.Sections = append(p.Sections, c.workSections(v.Booking)...)
+	p.Sections = append(p.Sections, section{Title: "Run on it", Snippets: howToRun(c.State, r)})
+	if c.Can("compute.reservations.getIamPolicy") {
+		roles, err := c.policySection(c.policyHolder())
+		if err != nil {
+			return err
+		}
+		p.Sections = append(p.Sections, roles)
 	}
 	return c.show(p)
 }
@@ -165,7 +192,7 @@ func (c *call) reservationFacts(r *model.Reservation, v view.Reservation) []fact
 		{"Managed services", text(services), c.offerOn(r, shareable, "update", "Edit", "services")},
 	}, specFacts(r.ReservationSpec), []fact{
 		textFact("Failed hosts", either(v.Booking.KeepsFailed, "ALL_CAPACITY: kept", "HIGHLY_AVAILABLE_CAPACITY: swapped")),
-		{Name: "Maintenance", cell: maintenanceCell(v.Maintenance)},
+		{Name: "Maintenance", cell: maintenanceCell(r, v.Maintenance)},
 		textFact("Scheduling", cmp.Or(r.Maintenance.Scheduling, model.Grouped)+notice),
 		textFact("Early access", r.Maintenance.EarlyAccess),
 		textFact("Protection tier", r.Protection),

@@ -1,52 +1,50 @@
 package console
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/wire/client"
 )
 
-// change makes one call to the API, as the caller.
-type change func(method, path string, body any) error
+// action is what a form does. It is run as a dry run first.
+type action func(*sender) error
 
-// errChecked means that a form was only tried, and is to be shown again.
-var errChecked = errors.New("console: checked")
+// errShown means that nothing has been done, and that the form is to be shown again with what it has gained.
+var errShown = errors.New("console: show the form again")
 
 // run shows a form or, when it is posted, carries it out. A form that fails keeps what was typed.
-func (c *call) run(f *form, do func(change) error) error {
+func (c *call) run(f *form, act action) error {
 	if c.r.Method != http.MethodPost {
-		return c.showForm(http.StatusOK, f)
+		return c.open(f, act)
 	}
-	present, opened := f.Version, c.r.PostFormValue("version")
-	f.Version = opened
-	if !f.load(c.r) {
+	present := f.Version
+	f.Version = c.r.PostFormValue("version")
+	switch complete := f.load(c.r); {
+	case c.r.PostFormValue(resumeField) != "":
+		return c.showForm(http.StatusOK, f)
+	case !complete:
 		return c.showForm(http.StatusBadRequest, f)
 	}
-	api := client.InProcess(c.api)
-	api.Token = auth.Credential(c.r)
-	if present != "" {
-		// Escaping leaves a real version as it is, and makes anything else one tag that matches nothing.
-		api.IfMatch = etag.Of(url.QueryEscape(opened))
+	err := errStale
+	if f.Version == present {
+		err = c.carryOut(f, act)
 	}
-	err := do(c.changeThrough(api))
 	switch refusal := client.AsError(err); {
-	case err == nil:
-		return c.redirect(f.Back, nil)
-	case errors.Is(err, errChecked):
+	case errors.Is(err, errShown):
 		return c.showForm(http.StatusOK, f)
 	case refusal == nil:
 		return err
 	case refusal.Kind == problem.KindStale:
 		// Only a conflict that has been shown moves the form on to the newer version.
 		f.Version = present
-		f.Error = "Someone else has changed this since you opened it. Cancel to see their change, or save again to replace it."
+		f.Error = "Someone else has changed this since you opened it. Go back to see their change, or send it again to replace it."
 		return c.showForm(http.StatusConflict, f)
 	default:
 		f.showRefusal(refusal)
@@ -54,19 +52,52 @@ func (c *call) run(f *form, do func(change) error) error {
 	}
 }
 
-func (c *call) showForm(status int, f *form) error {
-	c.render(status, page{Title: f.Title, Narrow: true, Sections: []section{{Text: f.Intro, Form: f}}})
+var errStale = problem.New(problem.KindStale, "It has changed.")
+
+// open shows a form for the first time. One that asks, and needs nothing typed, comes with its dry run.
+func (c *call) open(f *form, act action) (err error) {
+	if f.asks() && !slices.ContainsFunc(f.Fields, func(field *field) bool { return field.Required && field.Value() == "" }) {
+		f.Preview, err = c.preview(f, act)
+	}
+	switch refusal := client.AsError(err); {
+	case refusal != nil:
+		f.Error = refusal.Message
+	case err != nil && !errors.Is(err, errShown):
+		return err
+	}
+	return c.showForm(http.StatusOK, f)
+}
+
+// carryOut acts unless its dry run does something of which the caller has yet to be told.
+func (c *call) carryOut(f *form, act action) error {
+	p, err := c.preview(f, act)
+	if err != nil {
+		return err
+	}
+	if seen := c.r.PostFormValue("seen"); (f.asks() || p.weighty) && seen != p.Digest {
+		f.Preview, p.Differs, p.Focus = p, seen != "", true
+		return errShown
+	}
+	s := c.newSender(c.r.Context(), f)
+	if err := act(s); err != nil {
+		return err
+	}
+	c.done = &outcome{To: cmp.Or(s.To, f.Back), Notes: slices.Concat(s.Notes, s.warnings), Secret: s.Secret}
 	return nil
 }
 
-func (c *call) changeThrough(api *client.Client) change {
-	return func(method, path string, body any) error {
-		if strings.HasPrefix(path, "/compute/") {
-			_, err := api.Operate(c.r.Context(), method, path, body)
-			return err
-		}
-		return api.Do(c.r.Context(), method, path, body, nil)
+func (c *call) newSender(ctx context.Context, f *form) *sender {
+	s := &sender{api: c.client(), ctx: ctx}
+	if f.Version != "" && !f.ownVersion {
+		s.api.IfMatch = etag.Of(f.Version)
 	}
+	return s
+}
+
+func (c *call) showForm(status int, f *form) error {
+	sections := slices.Concat([]section{{Text: f.Intro}}, f.Context, []section{{Form: f}})
+	c.render(status, page{Title: f.Title, Narrow: true, Sections: sections[either(f.Intro == "", 1, 0):]})
+	return nil
 }
 
 // noRoom is the kinds of refusal that a smaller or shorter booking would avoid.
@@ -76,7 +107,7 @@ var noRoom = []problem.Kind{problem.KindCapacity, problem.KindQuota}
 func (f *form) showRefusal(refusal *client.Error) {
 	name := refusal.Field[strings.LastIndexByte(refusal.Field, '.')+1:]
 	for _, field := range f.Fields {
-		if slices.Contains(field.apiNames, name) || slices.Contains(field.kinds, refusal.Kind) {
+		if field.Name == name || slices.Contains(field.apiNames, name) || slices.Contains(field.kinds, refusal.Kind) {
 			field.Error = refusal.Cause
 			return
 		}
@@ -84,12 +115,18 @@ func (f *form) showRefusal(refusal *client.Error) {
 	f.Error = refusal.Message
 }
 
-// compute returns a path in the API under the call's project and a zone.
-func (c *call) compute(zone string, parts ...string) string {
-	return client.Path("/compute/v1/projects", append([]string{c.Project.ID, "zones", zone}, parts...)...)
-}
-
 // command returns a command that acts on a resource of the call's project and zone.
 func (c *call) command(words, name string) string {
 	return "berth " + words + " " + quote(name) + " --project=" + c.Project.ID + " --zone=" + c.Zone
+}
+
+// refuseSearch shows a page that has only its search, with what was wrong in that.
+func (c *call) refuseSearch(p page, search *form, err error) error {
+	refusal := client.AsError(err)
+	if refusal == nil || refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusNotFound {
+		return err
+	}
+	search.showRefusal(refusal)
+	c.render(refusal.Status, p)
+	return nil
 }

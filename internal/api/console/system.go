@@ -1,46 +1,20 @@
 package console
 
 import (
-	"net/http"
-
 	"github.com/berth/berth/internal/api/auth"
-	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func listAudit(c *call) error {
-	search, refused := c.r.FormValue("filter"), c.r.FormValue("refused")
-	before := c.r.FormValue("before")
-	query := store.AuditQuery{Target: search, RefusedOnly: refused != "", Before: before, Limit: rowsPerPage + 1}
-	events, err := c.Audit(c.r.Context(), query)
+func showCheck(c *call) error {
+	result, err := fetch[berthv1.CheckResult](c, operator("check"), nil)
 	if err != nil {
 		return err
 	}
-	t := newTable("Audit log", "No events match. The filter looks in each event's target.", "Time", "Actor", "Method", "Target", "Outcome", "Detail")
-	t.Filter, t.Keep = &search, map[string]string{"refused": refused}
-	pages := &pager{
-		Text:     "Newest first. 'berth audit --format=json' shows each record before and after.",
-		Previous: either(before != "", c.with("before", ""), ""),
+	t := newTable("Breaches", "Every guarantee holds, in memory and in the database.", "Breach")
+	for _, breach := range result.Breaches {
+		t.add(text(breach))
 	}
-	if len(events) > rowsPerPage {
-		events = events[:rowsPerPage]
-		pages.Next = c.with("before", events[rowsPerPage-1].ID)
-	}
-	for _, e := range events {
-		var changed []string
-		for _, change := range e.Diff.Changes {
-			changed = append(changed, either(change.Before == nil, "+", either(change.After == nil, "−", ""))+change.Kind+" "+change.Key)
-		}
-		outcome := badge(either(e.Refusal == "", "DONE", "REFUSED"))
-		t.add(text(when(e.At)), text(e.Actor), text(e.Method), text(e.Target), outcome, text(e.Refusal+few(changed)))
-	}
-	return c.show(page{
-		Title: "Audit log", Sections: []section{{Table: t, Pager: pages}},
-		Tabs: []tab{
-			{link{"Everything", c.with("refused", "", "before", "")}, refused == ""},
-			{link{"Refused", c.with("refused", "1", "before", "")}, refused != ""},
-		},
-	})
+	return c.show(page{Title: "Guarantees", Trail: []link{{"Audit log", "/audit"}}, Sections: []section{c.pagedTable("", "page", t)}})
 }
 
 func moveClock(c *call) error {
@@ -55,7 +29,7 @@ func moveClock(c *call) error {
 			Hint:     "Such as 30m, 12h or 7d.",
 		}},
 	}
-	return c.run(f, func(do change) error {
-		return do(http.MethodPost, "/berth/v1/clock", berthv1.ClockMove{Advance: f.text("by")})
+	return c.run(f, func(s *sender) error {
+		return s.post(operator("clock"), berthv1.ClockMove{Advance: f.text("by")})
 	})
 }

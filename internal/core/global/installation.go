@@ -161,3 +161,10 @@ func (tx *Tx) AddMachineTypes(types []catalog.MachineType) (added int, err error
 	}
 	return added, nil
 }
+
+// ReplaceClock gives a sandbox any clock, even an earlier one. It is for making up a past, before any zone has a record.
+func (tx *Tx) ReplaceClock(c Clock) {
+	i := *tx.Installation()
+	i.Clock = c
+	tx.put(&i)
+}

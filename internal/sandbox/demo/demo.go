@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -33,9 +34,13 @@ type seeder struct {
 	now     time.Time
 }
 
-// Seed builds the sample, unless the server already has hosts.
-func Seed(ctx context.Context, c *client.Client) (err error) {
+// History is how much of a past the sample has.
+const History = 30 * timeline.Day
+
+// Seed builds the sample in an empty sandbox, whose clock must stand still at History before now. It leaves the clock at now.
+func Seed(ctx context.Context, c *client.Client, now time.Time) (err error) {
 	s := &seeder{
+		now: now,
 		call: func(method, path string, in, out any) {
 			if err == nil {
 				err = c.Do(ctx, method, "/berth/v1/"+path, in, out)
@@ -47,19 +52,11 @@ func Seed(ctx context.Context, c *client.Client) (err error) {
 			}
 		},
 	}
-	var pools berthv1.List[berthv1.Pool]
-	var clock berthv1.Clock
-	s.call(http.MethodGet, "pools", nil, &pools)
-	s.call(http.MethodGet, "clock", nil, &clock)
-	if err != nil || len(pools.Items) > 0 {
-		return err
-	}
-	if s.now, err = time.Parse(time.RFC3339, clock.Time); err != nil {
-		return err
-	}
 	s.fleet()
+	s.history()
 	s.reservations()
 	s.requests()
+	s.vision()
 	return err
 }
 
@@ -135,7 +132,7 @@ func (s *seeder) requests() {
 		case r.outcome == "draft":
 			body.PlanningStatus, body.ReservationName, body.SchedulingType = "DRAFT", "example-reservation", "INDEPENDENT"
 		case r.start == 0:
-			body.TimeWindow.StartTime = s.soon()
+			body.TimeWindow.StartTime = s.now.Format(time.RFC3339Nano)
 		}
 		s.operate(path+"/futureReservations", body)
 		switch decision := "projects/" + path + "/requests/" + r.name + "/" + r.outcome; r.outcome {
@@ -145,17 +142,6 @@ func (s *seeder) requests() {
 			s.call(http.MethodPost, decision, berthv1.Declination{Reason: "Part of the hall is reserved until then. Ask for 96 hosts or fewer."}, nil)
 		}
 	}
-}
-
-// soon returns a start that is not in the past: now on a stopped clock, and a moment away on a running one.
-func (s *seeder) soon() string {
-	var clock berthv1.Clock
-	s.call(http.MethodGet, "clock", nil, &clock)
-	now, err := time.Parse(time.RFC3339, clock.Time)
-	if err != nil || clock.Stopped {
-		return clock.Time
-	}
-	return now.Add(5 * time.Second).Format(time.RFC3339)
 }
 
 func (s *seeder) reserve(project, zone, name, description, machineType string, count, days int, consumers []string) {

@@ -20,14 +20,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // GKE's names for a reservation's labels, and Berth's own for the rest.
 const (
 	gke          = "cloud.google.com/reservation-"
-	nameKey      = gke + "name"
-	projectKey   = gke + "project"
+	nameKey      = berthv1.ReservationLabel
+	projectKey   = berthv1.ProjectLabel
 	upcomingKey  = "berth/upcoming"
 	maintainKey  = "berth/maintenance"
 	closedKey    = "berth/closed"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/scheduler"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // ownName matches berth_PROJECT_NAME, berth__ID_START for maintenance, and a guard's name.
@@ -34,7 +35,9 @@ type reservation struct {
 	booking *scheduler.Reservation
 }
 
-func reservationName(r *scheduler.Reservation) string { return "berth_" + r.Project + "_" + r.Name }
+func reservationName(r *scheduler.Reservation) string {
+	return berthv1.SlurmReservation(r.Project, r.Name)
+}
 
 func (r reservation) hasNode(name string) bool {
 	_, has := slices.BinarySearch(r.nodes, name)

@@ -21,8 +21,12 @@ func TestEveryPageNeedsItsPermissionWhetherReadOrPosted(t *testing.T) {
 	b.launch("team-a", "x", into("r")).ok()
 	viewer, nobody := b.as("user:v@example.com", "team-a", "roles/compute.viewer"), berth{t, b.server, ""}
 	for _, rt := range console.Routes() {
-		if rt.Permission != control.SignedIn && !slices.Contains(iam.Permissions(), rt.Permission) {
-			t.Errorf("%s has no permission", rt.Path)
+		allowed := false
+		for _, permission := range rt.Permissions {
+			if permission != control.SignedIn && !slices.Contains(iam.Permissions(), permission) {
+				t.Errorf("%s needs %s, which is no permission", rt.Path, permission)
+			}
+			allowed = allowed || permission == control.SignedIn || iam.Predefined()["roles/compute.viewer"].Has(permission)
 		}
 		path := fill(strings.NewReplacer("{$}", "", "{pool}", a4x).Replace(rt.Path), "team-a") + "?name=rack1"
 		verbs := []string{"GET"}
@@ -30,7 +34,6 @@ func TestEveryPageNeedsItsPermissionWhetherReadOrPosted(t *testing.T) {
 			verbs = append(verbs, "POST")
 		}
 		for _, verb := range verbs {
-			allowed := rt.Permission == control.SignedIn || iam.Predefined()["roles/compute.viewer"].Has(rt.Permission)
 			if r := viewer.do(verb, path, ""); allowed == (r.status == http.StatusForbidden) || r.status >= 500 {
 				t.Errorf("%s as a viewer: %d", r.call, r.status)
 			}

@@ -1,4 +1,4 @@
-// Every page works without this file. It keeps a form's equivalent command current as the fields change.
+// Every page works without this file. It keeps a form's equivalent command current, and adds buttons that copy.
 "use strict";
 
 /**
@@ -20,12 +20,24 @@ function words(field) {
   const { flag = "", off = "" } = field.dataset;
   if (value === "") return off;
   if (flag === "NAME") return quote(value);
+  if (flag === "WORDS") return value.split(/[\s,]+/).filter(Boolean).map(quote).join(" ");
   if (inputs[0].type === "checkbox" && !field.querySelector("fieldset")) return flag;
   return flag && flag + "=" + quote(value);
 }
 
 document.addEventListener("input", () => {
   const command = /** @type {HTMLElement | null} */ (document.querySelector("pre[data-base]"));
-  const fields = /** @type {HTMLElement[]} */ ([...document.querySelectorAll(".field")]);
+  const fields = /** @type {HTMLElement[]} */ ([...document.querySelectorAll(".form .field")]);
   if (command) command.textContent = [command.dataset.base, ...fields.map(words)].filter(Boolean).join(" ");
 });
+
+for (const snippet of document.querySelectorAll("pre.copy")) {
+  const button = Object.assign(document.createElement("button"), { type: "button", className: "copy", textContent: "Copy" });
+  button.addEventListener("click", async () => {
+    getSelection()?.selectAllChildren(snippet);
+    // Only a page on HTTPS or on this machine has a clipboard.
+    const copied = await navigator.clipboard?.writeText(snippet.textContent ?? "").then(() => true, () => false);
+    button.textContent = copied ? "Copied" : "Selected";
+  });
+  snippet.before(button);
+}

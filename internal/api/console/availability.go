@@ -1,0 +1,105 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// fit says whether a request would fit, and offers the earliest windows that would.
+type fit struct {
+	Verdict cell
+	Why     string
+	Windows []option
+}
+
+func (c *call) checking() bool {
+	return c.r.Method == http.MethodPost && c.r.PostFormValue("check")+c.r.PostFormValue("window") != ""
+}
+
+// prepareCheck gives a request's form the button that looks for room. A window that was
+// picked takes the place of whatever is in the dates, before those are read.
+func (c *call) prepareCheck(f *form) {
+	f.Check = either(c.Can("compute.advice.calendarMode"), "Check availability", "")
+	if !c.checking() {
+		return
+	}
+	f.field("name").mayWait = true
+	if start, end, picked := strings.Cut(c.r.PostFormValue("window"), "/"); picked {
+		c.r.PostForm.Set("start", start)
+		c.r.PostForm.Set("end", end)
+		if parseInput(c.r.PostFormValue("latestStartTime")) < parseInput(start) {
+			c.r.PostForm.Del("latestStartTime")
+		}
+	}
+}
+
+// draft returns what the form asks for. old is the request that it edits, or nil.
+func (c *call) draft(f *form, old *model.Request) (d model.Draft, err error) {
+	if old != nil {
+		d = old.Draft()
+	} else if d.Full, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: f.text("type")}); err != nil {
+		return d, err
+	}
+	d.Count, d.Deployment, d.SpecificOnly, d.AutoDelete = f.count(), f.deployment(), f.on("specific"), f.on("auto")
+	d.Window = timeline.Window{Start: f.time("start"), End: f.time("end")}
+	d.Calendar, d.Submit = d.Calendar || f.on("calendar"), d.Submit || f.on("submit")
+	d.LatestStart = f.time("latestStartTime")
+	d.AutoDelete = d.AutoDelete || d.Calendar
+	return d, nil
+}
+
+// check tries the form on a scratch copy of the zone if that is what was asked, and then returns errShown or the refusal.
+func (c *call) check(f *form, z *zone.State, old *model.Request) error {
+	if !c.checking() {
+		return nil
+	}
+	if z == nil {
+		return problem.Invalid("zone", f.text("zone"), "Unknown zone.")
+	}
+	d, err := c.draft(f, old)
+	if err := cmp.Or(err, c.Require("compute.advice.calendarMode")); err != nil {
+		return err
+	}
+	tx := c.Scratch(z)
+	refusal := c.Explain(c.r.Context(), tx.WouldFit(c.Project.ID, old, d))
+	switch e := problem.As(refusal); {
+	case refusal == nil:
+		f.Fit = &fit{Verdict: badge("FITS"), Why: "There is room for it, as things stand. Nothing is held until it is approved."}
+	case e == nil || !e.InOperation():
+		return refusal
+	case e.Shortfall != nil && e.Shortfall.Earliest != 0 && e.Shortfall.Earliest <= d.LatestStart:
+		f.Fit = &fit{Verdict: badge("FITS"), Why: "As things stand, it would start at " + when(e.Shortfall.Earliest) + "."}
+	default:
+		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: shortRefusal(e), Windows: c.windowsFor(z, tx, old, d)}
+	}
+	return errShown
+}
+
+// windowsFor offers the earliest windows, from a draft's own start on, in which it would be granted.
+// Each is put to the test that picking it will meet.
+func (c *call) windowsFor(z *zone.State, tx *zone.Tx, old *model.Request, d model.Draft) (offers []option) {
+	search := zone.Search{
+		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense, OpenEnded: !d.AutoDelete,
+		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: max(d.Window.Start, c.World.Global.Soonest(c.Now))}, Limit: 3,
+	}
+	_ = c.Search(c.r.Context(), func() error { // with a refusal there is nothing to offer
+		windows, err := tx.FindWindows(c.r.Context(), search)
+		windows = slices.DeleteFunc(windows, func(w timeline.Window) bool {
+			d.Window, d.LatestStart = w, 0
+			return c.Scratch(z).WouldFit(c.Project.ID, old, d) != nil
+		})
+		for _, w := range windows {
+			offers = append(offers, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})
+		}
+		return err
+	})
+	return offers
+}

@@ -1,0 +1,83 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+// What lets a caller change a booking. The last covers only one that a request made.
+var (
+	extendsBookings = []string{"compute.reservations.update", operatesBookings, updatesRequests}
+	shrinksBookings = []string{"compute.reservations.resize", operatesBookings, updatesRequests}
+	endsBookings    = []string{"compute.reservations.delete", operatesBookings, updatesRequests}
+)
+
+// bookingActions offers the ways to get more time, and to give some back.
+func (c *call) bookingActions(z *zone.State, r *model.Reservation) []link {
+	offer := func(allowed bool, permissions []string, text, page string) link {
+		may := func(p string) bool { return c.Can(p) && (p != updatesRequests || r.Origin != nil) }
+		return either(allowed && slices.ContainsFunc(permissions, may), link{text, reservationURL(r.Project, z.Name, r.Name) + "/" + page}, link{})
+	}
+	return offered(
+		offer(z.EndOf(r) != timeline.Forever, extendsBookings, "Extend", "extend"),
+		offer(r.Count > 1, shrinksBookings, "Shrink", "shrink"),
+		offer(z.BookingOf(r).Stage == model.Started, endsBookings, "End now", "end"),
+	)
+}
+
+// bookingForm starts a form about the call's booking, and returns its path in the API.
+func (c *call) bookingForm(verb string) (*form, *model.Reservation, string, error) {
+	r, err := c.State.BookedReservation(c.Project.ID, c.Target.Reservation)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	return &form{
+		Title: sentence(verb) + " " + r.Name, Submit: sentence(verb), Back: cmp.Or(c.bookingURL(c.Zone, r), c.projectURL("")),
+		Base: c.command("bookings "+verb, r.Name), Version: view.ReservationVersion(c.State, r),
+	}, r, c.ownPath(c.Zone, "bookings", r.Name, verb), nil
+}
+
+func extendBooking(c *call) error {
+	f, r, path, err := c.bookingForm("extend")
+	if err != nil {
+		return err
+	}
+	end := c.State.EndOf(r)
+	f.Intro = "Its present end is " + when(end) + ". The added time needs room, quota, budget and approval, as a new request would."
+	f.Fields = []*field{{
+		Name: "endTime", Label: "New end (UTC)", Kind: "datetime-local", Required: true,
+		Flag: "--end", Values: timeValue(end.Add(timeline.Day)), kinds: noRoom,
+	}}
+	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Extension{EndTime: gce.UTC(f.time("endTime"))}) })
+}
+
+func shrinkBooking(c *call) error {
+	f, r, path, err := c.bookingForm("shrink")
+	if err != nil {
+		return err
+	}
+	f.Intro = "It has " + machines(r.Count, r.Full.MachineType) + ". Idle ones go first, and are on sale again at once."
+	f.Fields = []*field{{Name: "count", Label: "Number to keep", Kind: "number", Required: true, Flag: "--count", Values: value(strconv.Itoa(r.Count))}}
+	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Shrinking{Count: f.count()}) })
+}
+
+func endBooking(c *call) error {
+	f, _, path, err := c.bookingForm("end")
+	if err != nil {
+		return err
+	}
+	f.Intro = "Its hosts go back on sale at once, and the time that is left returns to the budget."
+	f.Submit, f.Danger = "End now", true
+	return c.run(f, func(s *sender) error {
+		s.To = c.projectURL("")
+		return s.post(path, nil)
+	})
+}

@@ -1,0 +1,93 @@
+package console
+
+import (
+	"strings"
+
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+func listInstances(c *call) error {
+	t := newTable("Instances", "This project has no instances. One is a claim on a host, in a reservation or outside any.",
+		"Name", "Zone", "Machine type", "Status", "Reservation", "Actions")
+	for _, name := range c.World.ZoneNames() {
+		for in := range c.World.Zone(name).Instances(c.Project.ID, "") {
+			var reservation cell
+			if project, r, ok := strings.Cut(in.Reservation, "/"); project == in.Project {
+				reservation = linked(r, c.ifReadable("compute.reservations.get", reservationURL(project, name, r)))
+			} else if ok {
+				reservation = text(in.Reservation)
+			}
+			t.add(text(in.Name), text(name), text(in.Spec.MachineType), badge(string(in.Status)), reservation, c.instanceActions(name, in))
+		}
+	}
+	return c.show(page{
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Actions: offered(c.offer("compute.instances.create", "Create instance", c.projectURL("instances/new"))),
+	})
+}
+
+var instanceVerbs = map[model.InstanceStatus][]string{
+	model.Running:   {"stop", "suspend", "delete"},
+	model.Stopped:   {"start", "delete"},
+	model.Suspended: {"resume", "delete"},
+}
+
+func (c *call) instanceActions(zoneName string, in *model.Instance) cell {
+	var links []link
+	for _, verb := range instanceVerbs[in.Status] {
+		links = append(links, c.offer("compute.instances."+verb, sentence(verb), c.projectURL("zones/"+zoneName+"/instances/"+in.Name+"/"+verb)))
+	}
+	return choices(links...)
+}
+
+func createInstance(c *call) error {
+	f := &form{
+		Title: "Create an instance", Submit: "Create", Back: c.projectURL("instances"),
+		Base: "berth compute instances create --project=" + c.Project.ID,
+		Fields: append(c.identityFields(), &field{
+			Name: "reservation", Label: "Reservation", Flag: "--reservation",
+			Hint: "A name, or projects/PROJECT/reservations/NAME for one that is shared. Without one, any that matches will do.",
+		}),
+	}
+	if c.Can(listsReservations) {
+		running, _ := c.holdings()
+		for _, h := range running[:min(len(running), rowsPerPage)] {
+			f.field("reservation").Options = append(f.field("reservation").Options, option{h.Name, h.zone.Name})
+		}
+	}
+	return c.run(f, func(s *sender) error {
+		in := gce.Instance{Name: f.text("name"), MachineType: "zones/" + f.text("zone") + "/machineTypes/" + f.text("type")}
+		if f.on("reservation") {
+			in.ReservationAffinity = &gce.ReservationAffinity{
+				ConsumeReservationType: "SPECIFIC_RESERVATION", Key: gce.ReservationNameKey, Values: value(f.text("reservation")),
+			}
+		}
+		return s.post(c.compute(f.text("zone"), "instances"), in)
+	})
+}
+
+// changeInstance does what the URL's last step says.
+func changeInstance(c *call) error {
+	in, err := c.State.Instance(c.Project.ID, c.r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	verb, path := gce.NameOf(c.r.URL.Path), c.compute(c.Zone, "instances", in.Name)
+	f := &form{
+		Title: sentence(verb) + " " + in.Name, Submit: sentence(verb), Danger: verb != "start" && verb != "resume",
+		Back: c.projectURL("instances"), Base: c.command("compute instances "+verb, in.Name),
+	}
+	if verb == "stop" || verb == "suspend" {
+		f.Base += " --discard-local-ssd=true"
+	}
+	return c.run(f, func(s *sender) error {
+		switch {
+		case verb == "delete":
+			return s.delete(path)
+		case f.Danger:
+			return s.post(path+"/"+verb+"?discardLocalSsd=true", nil)
+		}
+		return s.post(path+"/"+verb, nil)
+	})
+}

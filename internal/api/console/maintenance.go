@@ -1,0 +1,132 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+func maintenanceURL(m berthv1.Maintenance) string { return client.Path("/maintenance", m.Zone, m.ID) }
+
+func listMaintenance(c *call) error {
+	all, err := fetchList[berthv1.Maintenance](c, operator("maintenance"), nil)
+	if err != nil {
+		return err
+	}
+	t := newTable("Maintenance", "None is pending or ongoing.", "ID", "Zone", "Status", "Start", "End", "Hosts", "Bookings hit", "Actions")
+	for _, m := range all {
+		var hit []string
+		for _, b := range m.Touches {
+			hit = append(hit, b.Project+"/"+b.Name)
+		}
+		t.add(linked(m.ID, maintenanceURL(m)), text(m.Zone), badge(m.Status), text(stamp(m.StartTime)), text(stamp(m.EndTime)),
+			text(problem.Clip(m.Hosts)), text(cmp.Or(few(hit), "None")), choices(c.offerCancel(m)))
+	}
+	return c.show(page{
+		Title: "Maintenance", Sections: []section{c.browse(t)},
+		Actions: offered(c.offer("berth.maintenance.update", "Schedule maintenance", "/maintenance/new")),
+	})
+}
+
+func (c *call) offerCancel(m berthv1.Maintenance) link {
+	return c.offer("berth.maintenance.update", either(m.OngoingHosts > 0, "End now", "Cancel"), maintenanceURL(m)+"/cancel")
+}
+
+func (c *call) maintenance() (berthv1.Maintenance, error) {
+	all, err := fetchList[berthv1.Maintenance](c, operator("maintenance"), berthv1.InZone{Zone: c.Zone})
+	if i := slices.IndexFunc(all, func(m berthv1.Maintenance) bool { return m.ID == c.r.PathValue("name") }); i >= 0 {
+		return all[i], nil
+	}
+	return berthv1.Maintenance{}, cmp.Or(err, problem.New(problem.KindNotFound, "There is no such maintenance. It may be over, or cancelled."))
+}
+
+func showMaintenance(c *call) error {
+	m, err := c.maintenance()
+	if err != nil {
+		return err
+	}
+	t := newTable("Bookings hit", "No booking has these hosts then.", "Booking", "Hosts hit", "Of", "Start", "End")
+	for _, b := range m.Touches {
+		url := either(b.Kind == string(model.ReservationHolder), reservationURL(b.Project, b.Zone, b.Name), "")
+		t.add(linked(b.Project+"/"+b.Name, url), text(b.Touched), text(b.Count), text(stamp(b.StartTime)), text(cmp.Or(stamp(b.EndTime), "Never")))
+	}
+	facts := given([]fact{
+		textFact("Zone", m.Zone),
+		textFact("Start", stamp(m.StartTime)),
+		textFact("End", stamp(m.EndTime)),
+		textFact("Type", badge(m.Type).Text),
+		textFact("Reasons", strings.Join(m.Reasons, ", ")),
+		textFact("Hosts", problem.Clip(m.Hosts)),
+		textFact("Progress", fmt.Sprintf("%d ongoing, %d pending", m.OngoingHosts, m.PendingHosts)),
+		textFact("Interconnects", few(m.Interconnects)),
+	})
+	return c.show(page{
+		Title: m.ID, Badge: badge(m.Status), Trail: []link{{"Maintenance", "/maintenance"}}, Actions: offered(c.offerCancel(m)),
+		Sections: []section{{Facts: facts}, c.pagedTable("Bookings hit", "page", t)},
+	})
+}
+
+func cancelMaintenance(c *call) error {
+	id := c.r.PathValue("name")
+	f := &form{
+		Title: "Cancel maintenance " + id, Submit: "Cancel maintenance", Danger: true, Back: "/maintenance",
+		Intro: "What is pending is dropped, and what is ongoing ends now.",
+		Base:  "berth maintenance cancel " + quote(id) + " --zone=" + c.Zone,
+	}
+	return c.run(f, func(s *sender) error { return s.delete(operator("zones", c.Zone, "maintenance", id)) })
+}
+
+func (c *call) maintenanceFields() []*field {
+	start := timeline.At(c.Now.Std().Truncate(timeline.Day).Add(7 * timeline.Day))
+	reasons, _ := gce.CheckEnum[gce.UpcomingMaintenance]("maintenanceReasons", "")
+	return []*field{
+		{Name: "startTime", Label: "Start (UTC)", Kind: "datetime-local", Required: true, Flag: "--start", Values: timeValue(start)},
+		{Name: "endTime", Label: "End (UTC)", Kind: "datetime-local", Required: true, Flag: "--end", Values: timeValue(start.Add(timeline.Day / 6))},
+		{Name: "type", Label: "Type", Kind: "select", Flag: "--type", Values: value(model.Scheduled), Options: options(model.Scheduled, model.Unscheduled)},
+		{Name: "reasons", Label: "Reason", Kind: "select", Flag: "--reasons", Values: value("PLANNED_UPDATE"), Options: options(reasons...)},
+	}
+}
+
+// scheduleMaintenance is about the rack that the URL names or, with none, asks what to maintain.
+func scheduleMaintenance(c *call) error {
+	f := &form{
+		Title: "Schedule maintenance", Submit: "Schedule", Asks: true, Back: "/maintenance", Base: "berth maintenance schedule",
+		Intro: "Hosts stay with their holders. Maintenance of a sub-block or a block covers its interconnects too.", Fields: c.maintenanceFields(),
+	}
+	rack := ""
+	if c.Zone == "" {
+		f.Fields = slices.Insert(f.Fields, 0,
+			&field{Name: "zone", Label: "Zone", Kind: "select", Required: true, Flag: "--zone", Options: options(c.zonesWithHosts()...)},
+			&field{Name: "hosts", Label: "Hosts", Flag: "--hosts", apiNames: []string{"host"}, Hint: hostsHint},
+			&field{Name: "subBlock", Label: "Or a sub-block", Flag: "--sub-block"},
+			&field{Name: "block", Label: "Or a block", Flag: "--block"})
+	} else if sb, err := c.rack(); err != nil {
+		return err
+	} else {
+		rack, f.Title, f.Back = sb.Name, f.Title+" of "+sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)
+		f.Base += " --zone=" + c.Zone + " --sub-block=" + quote(sb.Name)
+	}
+	return c.run(f, func(s *sender) error {
+		var m berthv1.Maintenance
+		err := s.exchange(http.MethodPost, operator("zones", cmp.Or(c.Zone, f.text("zone")), "maintenance"), berthv1.MaintenancePlan{
+			Hosts: strings.Fields(f.text("hosts")), SubBlock: cmp.Or(rack, f.text("subBlock")), Block: f.text("block"),
+			Type: f.text("type"), Reasons: strings.Fields(f.text("reasons")),
+			StartTime: gce.UTC(f.time("startTime")), EndTime: gce.UTC(f.time("endTime")),
+		}, &m)
+		s.To = c.ifReadable("berth.maintenance.list", maintenanceURL(m))
+		return err
+	})
+}
+
+func (c *call) zonesWithHosts() []string {
+	return slices.DeleteFunc(slices.Clone(c.World.ZoneNames()), func(name string) bool { return !c.World.Zone(name).HasHosts() })
+}

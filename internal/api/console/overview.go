@@ -1,0 +1,206 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+const (
+	cardsPerPage = 5
+	// waitingPerPage is small because each likely start is a search of the calendar.
+	waitingPerPage = 10
+)
+
+// held is a reservation, with its zone and booking.
+type held struct {
+	*model.Reservation
+	zone    *zone.State
+	booking *model.Booking
+}
+
+// asked is a request, with its zone.
+type asked struct {
+	*model.Request
+	zone *zone.State
+}
+
+// showOverview answers what a project has, when that starts, and how to run on it.
+func showOverview(c *call) error {
+	running, coming := c.holdings()
+	p := page{Title: c.Project.ID, Actions: offered(
+		c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")),
+		c.offer("compute.reservations.create", "Create reservation", c.projectURL("reservations/new")),
+	)}
+	if len(running)+len(coming) == 0 && len(c.Project.Policy.Bindings) == 0 && c.Can(updatesTenants) && !c.control.Sandbox() {
+		p.Sections = append(p.Sections, c.firstSteps(c.Project))
+	}
+	if c.Project.Limits.MonthlyGPUHours != nil {
+		budgets, err := fetchList[berthv1.Budget](c, operator("projects", c.Project.ID, "budget"), berthv1.BudgetQuery{Months: 1})
+		if err != nil {
+			return err
+		}
+		p.Sections = append(p.Sections, section{Text: budgetLeft(budgets)})
+	}
+	p.Sections = append(p.Sections, c.runningSections(running, len(coming) > 0)...)
+	if len(coming) > 0 {
+		p.Sections = append(p.Sections, c.comingSection(coming))
+	}
+	if len(running) == 0 && len(coming) > 0 {
+		p.Sections = append(p.Sections, section{Title: "Run on " + coming[0].Name + ", once it starts", Snippets: howToRun(coming[0].zone, coming[0].Reservation)})
+	}
+	if unsettled := c.unsettled(); len(unsettled) > 0 {
+		p.Sections = append(p.Sections, c.unsettledSection(unsettled))
+	}
+	return c.show(p)
+}
+
+func budgetLeft(budgets []berthv1.Budget) string {
+	var parts []string
+	for _, b := range budgets {
+		parts = append(parts, fmt.Sprintf("%s of %s GPU-hours in %s", hours(*b.LeftGPUHours), amount(float64(*b.BudgetGPUHours), 0), b.Zone))
+	}
+	return "Left of this month's budget: " + cmp.Or(inWords(parts), "all of it") + "."
+}
+
+// holdings returns the project's running reservations by name, and the rest by start.
+func (c *call) holdings() (running, coming []held) {
+	for _, name := range c.World.ZoneNames() {
+		z := c.World.Zone(name)
+		for r := range z.Reservations(c.Project.ID, "") {
+			if b := z.BookingOf(r); b.Stage == model.Started {
+				running = append(running, held{r, z, b})
+			} else {
+				coming = append(coming, held{r, z, b})
+			}
+		}
+	}
+	slices.SortStableFunc(coming, func(a, b held) int { return cmp.Compare(a.booking.Window.Start, b.booking.Window.Start) })
+	return running, coming
+}
+
+// bookingURL returns the reservation's page or else its request's, whichever the caller may open.
+func (c *call) bookingURL(zoneName string, r *model.Reservation) string {
+	url := c.ifReadable("compute.reservations.get", reservationURL(r.Project, zoneName, r.Name))
+	if url == "" && r.Origin != nil {
+		return c.ifReadable("compute.futureReservations.get", requestURL(r.Project, zoneName, r.Origin.Request))
+	}
+	return url
+}
+
+func (c *call) runningSections(running []held, hasComing bool) []section {
+	from, to, pages := c.paged("running", len(running), cardsPerPage)
+	sections := []section{{Title: "Running now"}}
+	if len(running) == 0 {
+		advice := either(c.Can("compute.futureReservations.create"), "See what is free on the calendar, and create a request.", askAdministrator)
+		sections[0].Text = either(hasComing, "Nothing has started yet.", "This project has no hosts. "+advice)
+	}
+	for _, h := range running[from:to] {
+		sections = append(sections, c.card(h))
+	}
+	if pages != nil {
+		sections = append(sections, section{Pager: pages})
+	}
+	return sections
+}
+
+func (c *call) card(h held) section {
+	delivery := view.DeliveryOf(h.zone, h.booking)
+	s := section{
+		Card: true, Title: h.Name, URL: c.bookingURL(h.zone.Name, h.Reservation), Text: c.deliveryNote(delivery),
+		Actions: c.bookingActions(h.zone, h.Reservation), Snippets: howToRun(h.zone, h.Reservation),
+		Facts: []fact{
+			textFact("Machines", machines(h.Count, h.Full.MachineType)+" in "+h.zone.Name),
+			textFact("Ends", ahead(h.booking.Window.End, c.Now)),
+		},
+	}
+	if delivery.State != "" {
+		s.Facts = append(s.Facts, fact{Name: "Delivery", cell: badge(delivery.State)})
+	}
+	if c.Can(listsReservations) {
+		v := view.Of(h.zone, h.Reservation)
+		s.Badge = condition(v)
+		s.Facts = append(s.Facts, textFact("Use", fmt.Sprintf("%d assured, %d in use, %d available", v.Assured, v.InUse, v.Available())))
+		if v.Maintenance.Next != nil {
+			s.Facts = append(s.Facts, fact{Name: "Maintenance", cell: maintenanceCell(h.Reservation, v.Maintenance)})
+		}
+	}
+	return s
+}
+
+func (c *call) comingSection(coming []held) section {
+	t := newTable("Coming up", "", "Name", "Machines", "Zone", "Starts", "Lasts", "Risk")
+	from, to, pages := c.paged("coming", len(coming), waitingPerPage)
+	for _, h := range coming[from:to] {
+		w, risk := h.booking.Window, text("None")
+		if short := h.zone.Shortfall(h.booking); short > 0 {
+			risk = cell{Text: fmt.Sprint("Short by ", short), Tone: "bad"}
+		}
+		name := linked(h.Name, c.bookingURL(h.zone.Name, h.Reservation))
+		t.add(name, text(machines(h.Count, h.Full.MachineType)), text(h.zone.Name), text(ahead(w.Start, c.Now)), text(length(w)), risk)
+	}
+	return section{Title: "Coming up", Table: t, Pager: pages}
+}
+
+func length(w timeline.Window) string {
+	return either(w.End == timeline.Forever, "Open-ended", timeline.FormatDuration(w.End.Sub(w.Start)))
+}
+
+// unsettled returns the requests that ask for time to come, and have not been given it.
+func (c *call) unsettled() (all []asked) {
+	for _, name := range either(c.Can(listsRequests), c.World.ZoneNames(), nil) {
+		z := c.World.Zone(name)
+		for r := range z.Requests(c.Project.ID, "") {
+			refused := r.Stage == model.Declined || r.HoldsBooking() && r.AmendmentOutcome == model.AmendmentDeclined
+			if r.Undecided() || (refused || r.Stage == model.Drafting) && r.Window.End > c.Now {
+				all = append(all, asked{r, z})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b asked) int { return cmp.Compare(a.Latest().Window.Start, b.Latest().Window.Start) })
+	return all
+}
+
+func (c *call) unsettledSection(all []asked) section {
+	t := newTable("Not granted yet", "", "Request", "Machines", "Asks to start", "Status", "What now")
+	from, to, pages := c.paged("waiting", len(all), waitingPerPage)
+	for _, r := range all[from:to] {
+		spec := r.Latest()
+		name := linked(r.Name, c.ifReadable("compute.futureReservations.get", requestURL(r.Project, r.zone.Name, r.Name)))
+		t.add(name, text(machines(spec.Count, spec.Full.MachineType)), text(when(spec.Window.Start)), statusOf(r.Request), text(c.standing(r)))
+	}
+	return section{Title: "Not granted yet", Table: t, Pager: pages}
+}
+
+// standing says what a request waits for, or why it was refused.
+func (c *call) standing(r asked) string {
+	switch {
+	case r.Waitlisted:
+		return c.placeInLine(r)
+	case r.Waiting():
+		return "An operator has yet to decide."
+	case r.Stage == model.Drafting:
+		return "It has not been submitted."
+	case r.Stage == model.Declined:
+		return cmp.Or(r.Note(), "No reason was given.")
+	case r.AmendmentOutcome == model.AmendmentDeclined:
+		return "The amendment was declined, and what was approved stands. " + cmp.Or(r.Refused, &model.RefusedAmendment{}).Reason
+	}
+	return ""
+}
+
+func (c *call) placeInLine(r asked) string {
+	var likely timeline.Time
+	_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
+		likely = c.Scratch(r.zone).LikelyStart(c.r.Context(), r.Request)
+		return nil
+	})
+	place := fmt.Sprintf("It is number %d on the waitlist, until %s.", r.zone.WaitlistPlace(r.Request), when(r.LastStart()))
+	return place + either(likely == 0, "", " Unless others give time back, there is room from "+when(likely)+".")
+}

@@ -1,0 +1,82 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func (c *call) poolSettings() (berthv1.PoolSettings, error) {
+	pools, err := fetchList[berthv1.Pool](c, operator("pools"), berthv1.InZone{Zone: c.Zone})
+	if i := slices.IndexFunc(pools, func(p berthv1.Pool) bool { return p.MachineType == c.pool().MachineType() }); i >= 0 {
+		return pools[i].Settings, nil
+	}
+	return berthv1.PoolSettings{}, cmp.Or(err, problem.NotFound(c.Path))
+}
+
+func poolFields(s berthv1.PoolSettings) []*field {
+	duration := func(name, label, flag, v, hint string) *field {
+		return &field{Name: name, Label: label, Required: true, Flag: flag, Values: value(v), Hint: hint}
+	}
+	count := func(name, label, flag string, n *int, hint string) *field {
+		return &field{Name: name, Label: label, Kind: "number", Required: true, Flag: flag, Values: numberValue(n), Hint: hint}
+	}
+	return []*field{
+		duration("turnaround", "Turnaround", "--turnaround", s.Turnaround, "How long hosts rest after each booking granted from now on, such as 30m."),
+		duration("leadTime", "Lead time", "--lead-time", s.LeadTime, "How long before its start a booking's hosts get names."),
+		count("sparesPerSubBlock", "Spares in each sub-block", "--spares-per-sub-block", s.SparesPerSubBlock, "Hosts kept from sale, for healing."),
+		count("sparesPerPool", "Spares in the pool", "--spares-per-pool", s.SparesPerPool, "Further hosts kept from sale, wherever they are."),
+		duration("settleTime", "Settle time", "--settle-time", s.SettleTime, "How long a report from monitoring must stand before it counts."),
+		count("failureCapPercent", "Failure cap, in percent", "--failure-cap", s.FailureCapPercent,
+			"How much of the pool monitoring and tenants may fail without an operator."),
+		duration("endNotice", "Notice of the end", "--end-notice", s.EndNotice, "How long before a reservation's end its holder is told."),
+		duration("idleNotice", "Notice of idleness", "--idle-notice", s.IdleNotice, "How long a reservation must be unused before its holder is told."),
+		duration("clearAfter", "Clear foreign work after", "--clear-after", s.ClearAfter,
+			"The warning that others' work on booked hosts gets before it is requeued or evicted. With off, none ever is."),
+		{
+			Name: "pricePerGpuHour", Label: "Price of a GPU-hour", Kind: "decimal", Required: true, Flag: "--price-per-gpu-hour",
+			Values: value(strconv.FormatFloat(*cmp.Or(s.PricePerGPUHour, new(0.0)), 'f', -1, 64)), Hint: "In your own currency, from now on. 0 is no price.",
+		},
+	}
+}
+
+// factsOf shows what a form would edit.
+func factsOf(fields []*field) (facts []fact) {
+	for _, f := range fields {
+		shown := either(f.Kind == "checkbox", either(f.Value() == "", "No", "Yes"), f.Value())
+		facts = append(facts, textFact(f.Label, cmp.Or(shown, f.ifEmpty, "No limit")))
+	}
+	return facts
+}
+
+// turnsOn reports whether the form gives a duration to a setting that was off.
+func (f *form) turnsOn(name, was string) bool {
+	return was == berthv1.Off && f.text(name) != berthv1.Off
+}
+
+func editPool(c *call) error {
+	old, err := c.poolSettings()
+	if err != nil {
+		return err
+	}
+	name := c.pool().MachineType()
+	f := &form{
+		Title: "Settings of " + name + " in " + c.Zone, Submit: "Save", Back: poolURL(c.Zone, c.pool()),
+		Base: "berth pools update " + quote(name) + " --zone=" + c.Zone, Fields: poolFields(old),
+	}
+	f.guard()
+	return c.run(f, func(s *sender) error {
+		if f.turnsOn("clearAfter", old.ClearAfter) {
+			s.details = append(s.details, section{Text: "From now on, others' jobs and pods on booked hosts are warned, and then requeued or evicted."})
+		}
+		return s.patch(operator("zones", c.Zone, "pools", name), berthv1.PoolSettings{
+			Turnaround: f.text("turnaround"), LeadTime: f.text("leadTime"), SettleTime: f.text("settleTime"),
+			EndNotice: f.text("endNotice"), IdleNotice: f.text("idleNotice"), ClearAfter: f.text("clearAfter"),
+			SparesPerSubBlock: new(f.number("sparesPerSubBlock", 0)), SparesPerPool: new(f.number("sparesPerPool", 0)),
+			FailureCapPercent: new(f.number("failureCapPercent", 0)), PricePerGPUHour: new(f.decimal("pricePerGpuHour")),
+		})
+	})
+}

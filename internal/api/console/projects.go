@@ -1,0 +1,174 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
+)
+
+func listProjects(c *call) error {
+	t := newTable("Projects", "There are no projects yet. One holds a team's bookings, quota and budget.",
+		"Project", "Organization", "Quota", "Monthly GPU-hours", "Created", "Actions")
+	for _, p := range c.World.Global.VisibleProjects(c.Caller) {
+		var quota, budget cell
+		var settings link
+		if c.World.Global.Allows(c.Caller, "resourcemanager.projects.get", p) {
+			quota, budget = text(quotaInWords(p.Limits.Hosts)), text(cmp.Or(cmp.Or(numberValue(p.Limits.MonthlyGPUHours)...), "No limit"))
+			settings = link{"Settings", "/projects/" + p.ID + "/settings"}
+		}
+		organization := linked(p.Organization, c.ifReadable("berth.access.get", client.Path("/organizations", p.Organization)))
+		t.add(linked(p.ID, "/?project="+p.ID), organization, quota, budget, text(when(p.Created)), choices(settings))
+	}
+	return c.show(page{Title: "Projects", Actions: offered(c.offer(updatesTenants, "Create project", "/new-project")), Sections: []section{c.browse(t)}})
+}
+
+// everyPool is the key of the quota that holds where a machine type has none of its own.
+const everyPool = "*"
+
+func quotaInWords(hosts map[string]int) string {
+	var parts []string
+	for _, machineType := range slices.Sorted(maps.Keys(hosts)) {
+		parts = append(parts, either(machineType == everyPool, fmt.Sprint(hosts[machineType], " in each pool"), machines(hosts[machineType], machineType)))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "No limit")
+}
+
+func createProject(c *call) error {
+	var organizations []string
+	for o := range c.World.Global.Organizations() {
+		organizations = append(organizations, o.Name)
+	}
+	f := &form{Title: "Create a project", Submit: "Create", Back: "/projects", Base: "berth projects create", Fields: []*field{
+		{
+			Name: "projectId", Label: "Project ID", Required: true, Flag: "NAME", Off: "ID",
+			apiNames: []string{"project"}, kinds: []problem.Kind{problem.KindExists}, Hint: "Lower-case letters, digits and hyphens.",
+		},
+		{
+			Name: "organization", Label: "Organization", Flag: "--organization", Options: options(organizations...),
+			Hint: "Projects of one organization may share reservations. A new name creates one.",
+		},
+	}}
+	return c.run(f, func(s *sender) error {
+		s.To = "/projects/" + f.text("projectId") + "/settings"
+		return s.post(operator("projects"), berthv1.NewProject{ProjectID: f.text("projectId"), Organization: f.text("organization")})
+	})
+}
+
+func (c *call) limits() (berthv1.Limits, error) {
+	p, err := fetch[berthv1.Project](c, operator("projects", c.Project.ID), nil)
+	return p.Limits, err
+}
+
+func showSettings(c *call) error {
+	limits, err := c.limits()
+	if err != nil {
+		return err
+	}
+	here := c.projectURL("settings")
+	p := page{Title: "Settings", Actions: offered(c.offer(updatesTenants, "Delete project", here+"/delete")), Sections: []section{
+		{Facts: []fact{
+			textFact("Project ID", c.Project.ID),
+			textFact("Number", c.Project.Number),
+			textFact("Organization", c.Project.Organization),
+			textFact("Created", when(c.Project.Created)),
+		}},
+		{Title: "Quota and budget", Facts: factsOf(c.limitFields(limits)), Actions: offered(c.offer(updatesTenants, "Edit limits", here+"/limits"))},
+	}}
+	if c.Can(readsPolicy) {
+		roles, errRoles := c.policySection(c.policyHolder())
+		notices, errNotices := c.projectNotices()
+		if err := cmp.Or(errRoles, errNotices); err != nil {
+			return err
+		}
+		p.Sections = append(p.Sections, roles, notices)
+	}
+	return c.show(p)
+}
+
+const quotaPrefix = "hosts-"
+
+func (c *call) limitFields(l berthv1.Limits) []*field {
+	quota := func(machineType string) []string {
+		n, has := l.Hosts[machineType]
+		return either(has, value(strconv.Itoa(n)), nil)
+	}
+	fields := []*field{{
+		Name: "hosts", Label: "Hosts in each pool", Kind: "number", Flag: "--hosts", Off: "--hosts=none", Values: quota(everyPool),
+		Hint: "The most booked at any one time. Here and below, empty is no limit.",
+	}}
+	types := slices.Collect(maps.Keys(l.Hosts))
+	for _, name := range c.World.ZoneNames() {
+		for _, pool := range c.World.Zone(name).Pools() {
+			types = append(types, pool.MachineType())
+		}
+	}
+	for _, t := range slices.Compact(slices.Sorted(slices.Values(types))) {
+		if t != everyPool {
+			fields = append(fields, &field{
+				Name: quotaPrefix + t, Label: "Hosts of " + t, Kind: "number", Flag: "--hosts=" + t, Values: quota(t),
+				Off: either(quota(t) == nil, "", "--hosts="+t+"=none"), ifEmpty: "As in each pool",
+			})
+		}
+	}
+	return append(fields,
+		&field{
+			Name: "monthlyGpuHours", Label: "GPU-hours a month", Kind: "number", Flag: "--monthly-gpu-hours", Off: "--monthly-gpu-hours=none",
+			Values: numberValue(l.MonthlyGPUHours), Hint: "The budget for each calendar month, in each zone. With one, every booking needs an end.",
+		},
+		&field{
+			Name: "longestBooking", Label: "Longest booking", Flag: "--longest-booking", Off: "--longest-booking=0",
+			Values: value(l.LongestBooking), Hint: "Such as 90d.",
+		},
+		&field{
+			Name: "autoApproveHosts", Label: "Approve hosts up to", Kind: "number", Required: true, Flag: "--auto-approve",
+			Values: numberValue(l.AutoApproveHosts), Hint: "A request for no more needs no operator, if it fits.",
+		},
+		&field{
+			Name: "reviewAboveHosts", Label: "Review hosts above", Kind: "number", Flag: "--review-above", Off: "--review-above=none",
+			Values: numberValue(l.ReviewAboveHosts), Hint: "Anything larger waits for an operator, however it is asked for.",
+		})
+}
+
+func editLimits(c *call) error {
+	old, err := c.limits()
+	if err != nil {
+		return err
+	}
+	f := &form{
+		Title: "Limits of " + c.Project.ID, Submit: "Save", Back: c.projectURL("settings"), Intro: "What is already booked stays.",
+		Base: "berth projects set-quota " + c.Project.ID, Fields: c.limitFields(old),
+	}
+	f.guard()
+	return c.run(f, func(s *sender) error {
+		limits := berthv1.Limits{
+			Hosts: map[string]int{everyPool: f.number("hosts", berthv1.NoLimit)}, LongestBooking: cmp.Or(f.text("longestBooking"), "0"),
+			AutoApproveHosts: new(f.number("autoApproveHosts", 0)),
+			MonthlyGPUHours:  new(f.number("monthlyGpuHours", berthv1.NoLimit)),
+			ReviewAboveHosts: new(f.number("reviewAboveHosts", berthv1.NoLimit)),
+		}
+		for _, field := range f.Fields {
+			if machineType, ok := strings.CutPrefix(field.Name, quotaPrefix); ok {
+				limits.Hosts[machineType] = f.number(field.Name, berthv1.NoLimit)
+			}
+		}
+		return s.patch(operator("projects", c.Project.ID, "limits"), limits)
+	})
+}
+
+func deleteProject(c *call) error {
+	f := &form{
+		Title: "Delete " + c.Project.ID, Submit: "Delete project", Danger: true, Back: c.projectURL("settings"),
+		Intro: "It must hold nothing. Its roles, contacts and calendar feed go with it, and its usage stays.", Base: "berth projects delete " + c.Project.ID,
+	}
+	return c.run(f, func(s *sender) error {
+		s.To = "/projects"
+		return s.delete(operator("projects", c.Project.ID))
+	})
+}

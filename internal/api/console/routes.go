@@ -1,0 +1,232 @@
+package console
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/berth/berth/internal/state/control"
+)
+
+// Route is a page, or a form that is also posted to its own path.
+type Route struct {
+	Path string
+	// Permissions holds those of which the caller needs one.
+	Permissions []string
+	Form        bool
+	takesFile   bool
+	serve       func(*call) error
+}
+
+func pageAt(path string, serve func(*call) error, permissions ...string) Route {
+	return Route{Path: path, Permissions: permissions, serve: serve}
+}
+
+func formAt(path string, serve func(*call) error, permissions ...string) Route {
+	return Route{Path: path, Permissions: permissions, Form: true, serve: serve}
+}
+
+func (rt Route) withFile() Route {
+	rt.takesFile = true
+	return rt
+}
+
+const (
+	inProject = "/projects/{project}"
+	inZone    = inProject + "/zones/{zone}"
+)
+
+// The permissions that several pages share.
+const (
+	listsReservations = "compute.reservations.list"
+	listsRequests     = "compute.futureReservations.list"
+	updatesRequests   = "compute.futureReservations.update"
+	operatesBookings  = "berth.bookings.update"
+	decidesRequests   = "berth.requests.decide"
+	readsFleet        = "berth.fleet.get"
+	updatesFleet      = "berth.fleet.update"
+	updatesTenants    = "berth.tenants.update"
+	updatesAccess     = "berth.access.update"
+	readsPolicy       = "resourcemanager.projects.getIamPolicy"
+	updatesProject    = "resourcemanager.projects.update"
+)
+
+// Routes returns every page that needs a caller.
+func Routes() []Route {
+	return slices.Concat(projectRoutes(), reservationRoutes(), requestRoutes(), fleetRoutes(), accessRoutes(), systemRoutes())
+}
+
+func projectRoutes() []Route {
+	const (
+		settings = inProject + "/settings"
+		instance = inZone + "/instances/{name}"
+	)
+	return []Route{
+		pageAt("/{$}", home, control.SignedIn),
+		pageAt(inProject, showOverview, listsReservations, listsRequests),
+		pageAt(inProject+"/calendar", showCalendar, "compute.advice.calendarMode"),
+		pageAt(inProject+"/usage", showUsage, listsReservations),
+		pageAt(inProject+"/usage.csv", downloadUsage, listsReservations),
+
+		pageAt(inProject+"/instances", listInstances, "compute.instances.list"),
+		formAt(inProject+"/instances/new", createInstance, "compute.instances.create"),
+		formAt(instance+"/start", changeInstance, "compute.instances.start"),
+		formAt(instance+"/stop", changeInstance, "compute.instances.stop"),
+		formAt(instance+"/suspend", changeInstance, "compute.instances.suspend"),
+		formAt(instance+"/resume", changeInstance, "compute.instances.resume"),
+		formAt(instance+"/delete", changeInstance, "compute.instances.delete"),
+		formAt(instance+"/report", reportHost, "compute.instances.update"),
+
+		pageAt(settings, showSettings, "resourcemanager.projects.get"),
+		formAt(settings+"/limits", editLimits, updatesTenants),
+		formAt(settings+"/delete", deleteProject, updatesTenants),
+		formAt(settings+"/grant", grantRole, "resourcemanager.projects.setIamPolicy"),
+		formAt(settings+"/revoke", revokeRole, "resourcemanager.projects.setIamPolicy"),
+		formAt(settings+"/contacts", editContacts, updatesProject),
+		formAt(settings+"/feed", createFeed, updatesProject),
+		formAt(settings+"/feed/revoke", revokeFeed, updatesProject),
+	}
+}
+
+func reservationRoutes() []Route {
+	const (
+		reservation = inZone + "/reservations/{reservation}"
+		block       = reservation + "/blocks/{block}"
+		subBlock    = block + "/sub-blocks/{subBlock}"
+	)
+	return []Route{
+		pageAt(inProject+"/reservations", listReservations, listsReservations),
+		formAt(inProject+"/reservations/new", createReservation, "compute.reservations.create"),
+		pageAt(reservation, showReservation, "compute.reservations.get"),
+		formAt(reservation+"/resize", resizeReservation, "compute.reservations.resize"),
+		formAt(reservation+"/auto-delete", editAutoDelete, "compute.reservations.update"),
+		formAt(reservation+"/consumers", editConsumers, "compute.reservations.update"),
+		formAt(reservation+"/services", editServices, "compute.reservations.update"),
+		formAt(reservation+"/delete", deleteReservation, "compute.reservations.delete"),
+		formAt(reservation+"/maintain", performMaintenance, "compute.reservations.performMaintenance"),
+		formAt(reservation+"/extend", extendBooking, extendsBookings...),
+		formAt(reservation+"/shrink", shrinkBooking, shrinksBookings...),
+		formAt(reservation+"/end", endBooking, endsBookings...),
+		formAt(reservation+"/grant", grantRole, "compute.reservations.setIamPolicy"),
+		formAt(reservation+"/revoke", revokeRole, "compute.reservations.setIamPolicy"),
+		pageAt(block, showBlock, "compute.reservationSubBlocks.list"),
+		pageAt(subBlock, showSubBlock, "compute.reservationSubBlocks.get"),
+		formAt(subBlock+"/maintain", performMaintenance, "compute.reservationSubBlocks.performMaintenance"),
+		formAt(subBlock+"/report", reportSubBlock, "compute.reservationSubBlocks.reportFaulty"),
+	}
+}
+
+func requestRoutes() []Route {
+	const (
+		request = inZone + "/future-reservations/{name}"
+		series  = inZone + "/series/{name}"
+		may     = "compute.futureReservations."
+	)
+	return []Route{
+		pageAt(inProject+"/future-reservations", listRequests, listsRequests),
+		formAt(inProject+"/future-reservations/new", createRequest, may+"create"),
+		pageAt(request, showRequest, may+"get"),
+		formAt(request+"/edit", editRequest, updatesRequests),
+		formAt(request+"/submit", submitRequest, updatesRequests),
+		formAt(request+"/withdraw", withdrawAmendment, updatesRequests),
+		formAt(request+"/cancel", cancelRequest, may+"cancel"),
+		formAt(request+"/delete", deleteRequest, may+"delete"),
+		formAt(request+"/approve", approveRequest, decidesRequests),
+		formAt(request+"/decline", declineRequest, decidesRequests),
+		pageAt("/approvals", listApprovals, "berth.requests.list"),
+
+		pageAt(inProject+"/series", listSeries, listsRequests),
+		formAt(inProject+"/series/new", createSeries, may+"create"),
+		pageAt(series, showSeries, may+"get"),
+		formAt(series+"/skip", skipDate, updatesRequests),
+		formAt(series+"/move", moveDate, updatesRequests),
+		formAt(series+"/delete", deleteSeries, may+"delete"),
+	}
+}
+
+func fleetRoutes() []Route {
+	const pool = "/fleet/{zone}/{pool}"
+	return []Route{
+		pageAt("/fleet", showFleet, readsFleet),
+		formAt("/fleet/import", importFleet, updatesFleet).withFile(),
+		formAt("/fleet/machine-types", addMachineTypes, updatesFleet).withFile(),
+		formAt("/fleet/{zone}/syncs/forget", forgetSync, updatesFleet),
+		pageAt(pool, showPool, readsFleet),
+		formAt(pool+"/settings", editPool, updatesFleet),
+		formAt(pool+"/service", changeService, updatesFleet),
+		pageAt(pool+"/rack", showRack, readsFleet),
+		formAt(pool+"/rack/fail", changeHealth, "berth.health.update"),
+		formAt(pool+"/rack/repair", changeHealth, "berth.health.update"),
+		formAt(pool+"/rack/repair-all", repairRack, "berth.health.update"),
+		formAt(pool+"/rack/maintain", scheduleMaintenance, "berth.maintenance.update"),
+
+		pageAt("/maintenance", listMaintenance, "berth.maintenance.list"),
+		formAt("/maintenance/new", scheduleMaintenance, "berth.maintenance.update"),
+		pageAt("/maintenance/{zone}/{name}", showMaintenance, "berth.maintenance.list"),
+		formAt("/maintenance/{zone}/{name}/cancel", cancelMaintenance, "berth.maintenance.update"),
+	}
+}
+
+func accessRoutes() []Route {
+	const organization = "/organizations/{organization}"
+	return []Route{
+		pageAt("/projects", listProjects, control.SignedIn),
+		formAt("/new-project", createProject, updatesTenants),
+		pageAt(organization, showOrganization, "berth.access.get"),
+		formAt(organization+"/grant", grantRole, updatesAccess),
+		formAt(organization+"/revoke", revokeRole, updatesAccess),
+
+		pageAt("/access", showAccess, "berth.access.get"),
+		formAt("/access/grant", grantRole, updatesAccess),
+		formAt("/access/revoke", revokeRole, updatesAccess),
+		pageAt("/access/tokens", listTokens, "berth.access.get"),
+		formAt("/access/tokens/new", createToken, updatesAccess),
+		formAt("/access/tokens/{name}/revoke", revokeToken, updatesAccess),
+		pageAt("/access/roles", listRoles, "berth.access.get"),
+		formAt("/access/roles/edit", editRole, updatesAccess),
+		formAt("/access/roles/delete", deleteRole, updatesAccess),
+		pageAt("/access/services", listServices, "berth.access.get"),
+		formAt("/access/services/new", registerService, updatesAccess),
+		formAt("/access/services/delete", unregisterService, updatesAccess),
+	}
+}
+
+func systemRoutes() []Route {
+	const webhook = "/webhooks/{name}"
+	return []Route{
+		pageAt("/usage", showUsage, "berth.usage.list"),
+		pageAt("/usage.csv", downloadUsage, "berth.usage.list"),
+		pageAt("/audit", listAudit, "berth.audit.list"),
+		pageAt("/audit/{name}", showAuditEvent, "berth.audit.list"),
+		pageAt("/check", showCheck, "berth.system.check"),
+		formAt("/clock", moveClock, "berth.system.setClock"),
+
+		pageAt("/webhooks", listWebhooks, "berth.webhooks.list"),
+		formAt("/new-webhook", createWebhook, updatesWebhooks),
+		pageAt(webhook, showWebhook, "berth.webhooks.list"),
+		formAt(webhook+"/rotate", rotateSecret, updatesWebhooks),
+		formAt(webhook+"/enable", enableWebhook, updatesWebhooks),
+		formAt(webhook+"/delete", deleteWebhook, updatesWebhooks),
+
+		pageAt("/notices", showNotices, control.SignedIn),
+		formAt("/notices/preferences", editPreferences, control.SignedIn),
+		formAt("/notices/operators", editContacts, "berth.notices.update"),
+		formAt("/notices/test", sendTestNotice, "berth.notices.update"),
+	}
+}
+
+func firstStep(path string) string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return first
+}
+
+var firstSteps = sync.OnceValue(func() map[string]bool {
+	steps := map[string]bool{"": true, "static": true, "sign-in": true, "sign-out": true}
+	for _, rt := range Routes() {
+		steps[firstStep(rt.Path)] = true
+	}
+	return steps
+})
+
+// Serves reports whether a path is the console's.
+func Serves(path string) bool { return firstSteps()[firstStep(path)] }

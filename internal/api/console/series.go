@@ -1,0 +1,186 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+func seriesURL(project, zone, name string) string {
+	return "/projects/" + project + "/zones/" + zone + "/series/" + name
+}
+
+func listSeries(c *call) error {
+	all, err := fetchList[berthv1.Series](c, operator("projects", c.Project.ID, "series"), nil)
+	if err != nil {
+		return err
+	}
+	t := newTable("Series", "This project has no series. One books the same hosts on every date of a rule, and is approved once.",
+		"Name", "Zone", "Machines", "Rule", "Each lasts", "Next start", "Unbooked", "Status")
+	for _, s := range all {
+		name := linked(s.Name, seriesURL(s.Project, s.Zone, s.Name))
+		t.add(name, text(s.Zone), text(machines(s.Count, s.MachineType)), text(s.RRule), text(s.Duration),
+			text(stamp(s.NextStartTime)), text(s.Unbooked), badge(s.Status))
+	}
+	return c.show(page{
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Actions: offered(c.offer("compute.futureReservations.create", "Create series", c.projectURL("series/new"))),
+	})
+}
+
+func (c *call) seriesPath(parts ...string) string {
+	return c.ownPath(c.Zone, append([]string{"series", c.r.PathValue("name")}, parts...)...)
+}
+
+func showSeries(c *call) error {
+	s, err := fetch[berthv1.Series](c, c.seriesPath(), nil)
+	if err != nil {
+		return err
+	}
+	here := seriesURL(s.Project, s.Zone, s.Name)
+	t := newTable("Dates", "It has no dates to show.", "Date in "+s.TimeZone, "Start", "Status", "Request", "Reason", "Actions")
+	for _, d := range s.Dates {
+		changeable, which := fromAPI(cmp.Or(d.StartTime, d.Date)) > c.Now, "?date="+url.QueryEscape(d.Date)
+		request := linked(d.Request, either(d.Request == "", "", requestURL(s.Project, s.Zone, d.Request)))
+		t.add(text(localDate(d.Date)), text(stamp(d.StartTime)), badge(d.Status), request, text(d.Reason), choices(
+			c.offerIf(changeable && d.Status != "SKIPPED", updatesRequests, "Skip", here+"/skip"+which),
+			c.offerIf(changeable, updatesRequests, "Move", here+"/move"+which)))
+	}
+	facts := given([]fact{
+		textFact("Description", s.Description),
+		textFact("Machines", machines(s.Count, s.MachineType)+" in "+s.Zone+either(s.Dense, ", dense", "")),
+		textFact("Rule", s.RRule+" in "+s.TimeZone),
+		textFact("Each date lasts", s.Duration),
+		textFact("Cost of a date", either(s.Cost == 0, "", amount(s.Cost, 2))),
+		textFact("Reason", s.Reason),
+	})
+	return c.show(page{
+		Title: s.Name, Badge: badge(s.Status), Trail: []link{{"Series", c.projectURL("series")}},
+		Actions: offered(
+			c.offerIf(s.Proposal != "", decidesRequests, "Approve", requestURL(s.Project, s.Zone, s.Proposal)+"/approve"),
+			c.offer("compute.futureReservations.delete", "Delete", here+"/delete")),
+		Sections: []section{{Title: "Properties", Facts: facts}, c.pagedTable("Dates", "page", t)},
+	})
+}
+
+// localDate spells a date of a series by the clocks of its time zone.
+func localDate(date string) string {
+	t, err := time.Parse(time.RFC3339, date)
+	return either(err == nil, t.Format("Mon 2006-01-02 15:04"), date)
+}
+
+// localTime reads a field as the clocks of a time zone show it, and writes it for the API.
+func (f *form) localTime(name, timeZone string) (string, error) {
+	place, err := time.LoadLocation(timeZone)
+	if err != nil {
+		return "", problem.Invalid("timeZone", timeZone, "Name a time zone such as Europe/Paris.")
+	}
+	t := f.time(name).Std()
+	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, place).Format(time.RFC3339), nil
+}
+
+func seriesFields(first timeline.Time) []*field {
+	return []*field{
+		{Name: "count", Label: "Number of instances", Kind: "number", Required: true, Flag: "--count", Values: value("1"), kinds: noRoom},
+		{
+			Name: "startTime", Label: "First start", Kind: "datetime-local", Required: true, Flag: "--start-time", Values: timeValue(first),
+			Hint: "In the time zone below. Every date starts at this time of day.",
+		},
+		{
+			Name: "timeZone", Label: "Time zone", Required: true, Flag: "--time-zone", Values: value("UTC"),
+			Options: options("UTC", "America/Los_Angeles", "America/New_York", "Europe/London", "Europe/Paris", "Asia/Kolkata", "Asia/Tokyo"),
+		},
+		{Name: "duration", Label: "Each date lasts", Required: true, Flag: "--duration", Values: value("4h"), Hint: "Such as 90m, 4h or 2d."},
+		{
+			Name: "rrule", Label: "Rule", Required: true, Flag: "--rrule", Values: value("FREQ=WEEKLY;COUNT=10"),
+			Hint: "As RFC 5545 has it: FREQ=WEEKLY;BYDAY=TU,TH;COUNT=20 is twenty Tuesdays and Thursdays.",
+			Options: []option{
+				{"FREQ=DAILY", "Every day"}, {"FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "Every weekday"}, {"FREQ=WEEKLY", "Every week"}, {"FREQ=MONTHLY", "Every month"},
+			},
+		},
+		descriptionField(""), denseField(false), specificField(true), calendarModeField(),
+		{Name: "waitlist", Label: "Have a date with no room wait for it", Kind: "checkbox", Flag: "--waitlist"},
+	}
+}
+
+func createSeries(c *call) error {
+	first := timeline.At(c.Now.Std().Truncate(timeline.Day)).Add(2*timeline.Day + 9*time.Hour)
+	f := &form{
+		Title: "Create a series", Submit: "Create", Back: c.projectURL("series"),
+		Intro: "It is approved once. A date that has no room is shown, and the rest stand.",
+		Base:  "berth series create --project=" + c.Project.ID, Fields: slices.Concat(c.identityFields(), seriesFields(first)),
+	}
+	return c.run(f, func(s *sender) error {
+		start, err := f.localTime("startTime", f.text("timeZone"))
+		if err != nil {
+			return err
+		}
+		s.To = seriesURL(c.Project.ID, f.text("zone"), f.text("name"))
+		return s.post(c.ownPath(f.text("zone"), "series"), berthv1.NewSeries{
+			Name: f.text("name"), Description: f.text("description"), MachineType: f.text("type"), Count: f.count(),
+			Dense: f.on("dense"), SpecificReservationRequired: f.on("specific"), Calendar: f.on("calendar"), Waitlist: f.on("waitlist"),
+			StartTime: start, Duration: f.text("duration"), RRule: f.text("rrule"), TimeZone: f.text("timeZone"),
+		})
+	})
+}
+
+// seriesForm starts a form about the call's series or, if the URL has one, one of its dates.
+func (c *call) seriesForm(verb string) (f *form, timeZone, date string, err error) {
+	s, err := c.State.Series(c.Project.ID, c.r.PathValue("name"))
+	if err != nil {
+		return nil, "", "", err
+	}
+	f = &form{
+		Title: sentence(verb) + " " + s.Name, Submit: sentence(verb), Back: seriesURL(s.Project, c.Zone, s.Name),
+		Base: c.command("series "+verb, s.Name),
+	}
+	if date = c.r.URL.Query().Get("date"); verb != "delete" {
+		f.Title += " on " + localDate(date)
+		f.Base += " --date=" + quote(date)
+	}
+	return f, s.Rule.TimeZone, date, nil
+}
+
+func skipDate(c *call) error {
+	f, _, date, err := c.seriesForm("skip")
+	if err != nil {
+		return err
+	}
+	f.Danger = true
+	return c.run(f, func(s *sender) error { return s.post(c.seriesPath("skip"), berthv1.DateSkip{Date: date}) })
+}
+
+func moveDate(c *call) error {
+	f, timeZone, date, err := c.seriesForm("move")
+	if err != nil {
+		return err
+	}
+	f.Fields = []*field{{
+		Name: "startTime", Label: "New start, in " + timeZone, Kind: "datetime-local", Required: true,
+		Flag: "--start-time", Values: value(date[:min(len(date), len(inputTime))]), kinds: noRoom,
+	}}
+	return c.run(f, func(s *sender) error {
+		start, err := f.localTime("startTime", timeZone)
+		if err != nil {
+			return err
+		}
+		return s.post(c.seriesPath("move"), berthv1.DateMove{Date: date, StartTime: start})
+	})
+}
+
+func deleteSeries(c *call) error {
+	f, _, _, err := c.seriesForm("delete")
+	if err != nil {
+		return err
+	}
+	f.Intro, f.Danger = "Its dates that have not started go with it.", true
+	return c.run(f, func(s *sender) error {
+		s.To = c.projectURL("series")
+		return s.delete(c.seriesPath())
+	})
+}

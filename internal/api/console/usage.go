@@ -1,0 +1,196 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+const usualUsageDays, mostUsageDays = 30, 366
+
+// report is what a page of usage has been asked for.
+type report struct {
+	// window is whole days.
+	window        timeline.Window
+	zone, project string
+}
+
+// measure is one of a report's figures.
+type measure struct {
+	heading, column string
+	of              func(*berthv1.Usage) *float64
+}
+
+// measures is the GPU-hours, and last the cost. Each column has the API's name.
+var measures = []measure{
+	{"Sold", "reservedGpuHours", func(u *berthv1.Usage) *float64 { return &u.ReservedGPUHours }},
+	{"Delivered", "deliveredGpuHours", func(u *berthv1.Usage) *float64 { return &u.DeliveredGPUHours }},
+	{"Used", "usedGpuHours", func(u *berthv1.Usage) *float64 { return &u.UsedGPUHours }},
+	{"Idle", "idleGpuHours", func(u *berthv1.Usage) *float64 { return &u.IdleGPUHours }},
+	{"Cost", "cost", func(u *berthv1.Usage) *float64 { return &u.Cost }},
+}
+
+func (m measure) in(u *berthv1.Usage) cell {
+	return text(either(m.column == "cost", amount(*m.of(u), 2), hours(*m.of(u))))
+}
+
+func measureTable(label, empty string, headings ...string) *table {
+	for _, m := range measures {
+		headings = append(headings, m.heading)
+	}
+	return newTable(label, empty, headings...)
+}
+
+func measureRow(u *berthv1.Usage, cells ...cell) []cell {
+	for _, m := range measures {
+		cells = append(cells, m.in(u))
+	}
+	return cells
+}
+
+func date(t timeline.Time) string { return t.Std().Format(time.DateOnly) }
+
+func (c *call) report() (report, error) {
+	// A day that has only just begun has nothing to show.
+	last := cmp.Or(parseInput(c.r.FormValue("to")), timeline.At((c.Now - 1).Std().Truncate(timeline.Day)))
+	first := cmp.Or(parseInput(c.r.FormValue("from")), last.Add(-(usualUsageDays-1)*timeline.Day))
+	r := report{zone: c.r.FormValue("zone"), project: either(c.Project == nil, c.r.FormValue("project"), "")}
+	r.window = timeline.Window{Start: parseInput(date(first)), End: parseInput(date(last)).Add(timeline.Day)}
+	for _, name := range []string{"from", "to"} {
+		if typed := c.r.FormValue(name); typed != "" && parseInput(typed) == 0 {
+			return r, problem.Invalid(name, typed, "Write a date such as 2027-02-01.")
+		}
+	}
+	if last < first || last.Sub(first) >= mostUsageDays*timeline.Day {
+		return r, problem.Invalid("to", date(last), "The last day must be within %d days from the first.", mostUsageDays)
+	}
+	return r, nil
+}
+
+// usage reads the call's project's or, with none, everyone's.
+func (c *call) usage(r report, by string) ([]berthv1.Usage, error) {
+	path := operator("usage")
+	if c.Project != nil {
+		path = operator("projects", c.Project.ID, "usage")
+	}
+	query := berthv1.UsageQuery{From: gce.UTC(r.window.Start), To: gce.UTC(r.window.End), Zone: r.zone, Project: r.project, By: by}
+	return fetchList[berthv1.Usage](c, path, query)
+}
+
+func (c *call) usageSearch(r report) *form {
+	f := &form{Submit: "Show", Fields: []*field{
+		{Name: "from", Label: "First day", Kind: "date", Values: value(date(r.window.Start))},
+		{Name: "to", Label: "Last day", Kind: "date", Values: value(date(r.window.End - 1))},
+		{Name: "zone", Label: "Zone", Kind: "select", Values: value(r.zone), Options: append([]option{{"", "All"}}, options(c.zonesWithHosts()...)...)},
+	}}
+	if c.Project == nil {
+		f.Fields = append(f.Fields, &field{Name: "project", Label: "Only the project", Values: value(r.project)})
+	}
+	return f
+}
+
+func showUsage(c *call) error {
+	r, err := c.report()
+	search := c.usageSearch(r)
+	p := page{Title: either(c.Project == nil, "All usage", "Usage"), Sections: []section{{Search: search}}}
+	var sections []section
+	if err == nil {
+		sections, err = c.usageSections(r)
+	}
+	if err != nil {
+		return c.refuseSearch(p, search, err)
+	}
+	p.Sections = append(p.Sections, sections...)
+	return c.show(p)
+}
+
+func (c *call) usageSections(r report) ([]section, error) {
+	owner := either(c.Project == nil, "project", "reservation")
+	days, errDays := c.usage(r, "day")
+	owners, errOwners := c.usage(r, owner)
+	users, errUsers := c.usage(r, "project,user")
+	budgets, errBudgets := c.budgetTable(r)
+	if err := cmp.Or(errDays, errOwners, errUsers, errBudgets); err != nil {
+		return nil, err
+	}
+	download := func(by string) []link {
+		query := c.r.URL.Query()
+		query.Set("by", by)
+		return []link{{"Download CSV", c.r.URL.EscapedPath() + ".csv?" + query.Encode()}}
+	}
+	const terms = "In GPU-hours. Delivered is what its holder could run on of what was sold, and is what costs."
+	byOwner, byUser := c.pagedTable("By "+owner, "owners", c.ownerTable(owners)), c.pagedTable("By user", "users", userTable(users))
+	byOwner.Actions, byUser.Actions = download(owner), download("project,user")
+	return []section{
+		{Text: terms, Tiles: totals(days)},
+		{Title: "Day by day", Actions: download("project,reservation,day"), Chart: usageChart(days, r.window)},
+		byOwner, byUser, c.pagedTable("Budget", "budgets", budgets),
+	}, nil
+}
+
+func totals(rows []berthv1.Usage) (tiles []fact) {
+	var sum berthv1.Usage
+	for _, m := range measures {
+		for i := range rows {
+			*m.of(&sum) += *m.of(&rows[i])
+		}
+		tiles = append(tiles, fact{Name: m.heading, cell: m.in(&sum)})
+	}
+	return tiles
+}
+
+const noUsage = "Nothing ran in these days."
+
+func (c *call) ownerTable(rows []berthv1.Usage) *table {
+	slices.SortStableFunc(rows, func(a, b berthv1.Usage) int { return cmp.Compare(b.ReservedGPUHours, a.ReservedGPUHours) })
+	t := either(c.Project == nil, measureTable("By project", noUsage, "Project"), measureTable("By reservation", noUsage, "Reservation", "Zone"))
+	days := url.Values{"from": c.r.Form["from"], "to": c.r.Form["to"], "zone": c.r.Form["zone"]}.Encode()
+	for _, u := range rows {
+		if c.Project != nil {
+			t.add(measureRow(&u, text(cmp.Or(u.Reservation, "Outside any")), text(u.Zone))...)
+			continue
+		}
+		p := c.World.Global.Project(u.Project) // one that has been deleted is still billed
+		readable := p != nil && c.World.Global.Allows(c.Caller, listsReservations, p)
+		t.add(measureRow(&u, linked(u.Project, either(readable, strings.TrimSuffix("/projects/"+u.Project+"/usage?"+days, "?"), "")))...)
+	}
+	return t
+}
+
+func userTable(rows []berthv1.Usage) *table {
+	slices.SortStableFunc(rows, func(a, b berthv1.Usage) int { return cmp.Compare(b.UsedGPUHours, a.UsedGPUHours) })
+	t := newTable("By user", "No scheduler has reported work in these days.", "User", "Project", "Used")
+	for _, u := range rows {
+		t.add(text(cmp.Or(u.User, "Not known")), text(u.Project), text(hours(u.UsedGPUHours)))
+	}
+	return t
+}
+
+// budgetTable shows a project its coming months, and an operator this month of every project that has a budget.
+func (c *call) budgetTable(r report) (*table, error) {
+	t := newTable("Budget", "No budget is set. An operator sets one in a project's settings.", "Project", "Zone", "Month", "Budget", "Charged", "Left", "State")
+	for p := range c.World.Global.Projects() {
+		wanted := either(c.Project == nil, cmp.Or(r.project, p.ID) == p.ID, p == c.Project)
+		if !wanted || p.Limits.MonthlyGPUHours == nil || !c.World.Global.Allows(c.Caller, listsReservations, p) {
+			continue
+		}
+		budgets, err := fetchList[berthv1.Budget](c, operator("projects", p.ID, "budget"), berthv1.BudgetQuery{Zone: r.zone, Months: either(c.Project == nil, 1, 3)})
+		if err != nil {
+			return nil, err
+		}
+		for _, b := range budgets {
+			if b.BudgetGPUHours != nil {
+				t.add(text(b.Project), text(b.Zone), text(b.Month), text(amount(float64(*b.BudgetGPUHours), 0)),
+					text(hours(b.ChargedGPUHours)), text(hours(*b.LeftGPUHours)), badge(either(b.Low, "LOW", "ENOUGH")))
+			}
+		}
+	}
+	return t, nil
+}

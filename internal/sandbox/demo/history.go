@@ -1,0 +1,129 @@
+package demo
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/hostlist"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
+)
+
+const (
+	scheduler = "Slurm"
+	// vision is the project that has a budget, a series, a place on the waitlist, and jobs that run.
+	vision = "vision"
+	// daysPerReport is how often the past's scheduler reports. Each report adds to the time that a demo takes to start.
+	daysPerReport = 3
+)
+
+// pastRun is a reservation that has come and gone. Its days count back from today, and it starts on that of a report.
+type pastRun struct {
+	project, zone, name string
+	count, from, to     int
+	users               string
+}
+
+var pastRuns = []pastRun{
+	{"research", Zone, "warm-up", 36, -30, -19, "user1 user2"},
+	{Project, europe, "data-prep", 8, -30, -13, "user3 user4"},
+	{vision, europe, "labelling", 16, -27, -8, "user5 user6"},
+	{Project, Zone, "baseline", 18, -24, -5, "user3 user4"},
+	{"research", Zone, "small-scale", 54, -15, -2, "user1 user2 user7"},
+	{"inference", europe, "canary", 4, -12, 0, "user8"},
+	{Project, europe, "distill", 12, -9, 0, "user4"},
+}
+
+// history lives through the last month, and leaves nothing of it but its usage and audit events.
+func (s *seeder) history() {
+	s.setPrice(europe, a3, 2.5)
+	s.setPrice(Zone, a4x, 4)
+	outage := berthv1.HealthChange{Hosts: []string{"gb[001-006]"}, Reason: "A power shelf failed"}
+	for day := -int(History / timeline.Day); day < 0; day += daysPerReport {
+		s.setClock(s.now.AddDate(0, 0, day))
+		for _, r := range pastRuns {
+			if r.from == day {
+				s.reserve(r.project, r.zone, r.name, "", map[string]string{Zone: a4x, europe: a3}[r.zone], r.count, r.to, nil)
+			}
+		}
+		if verb, ok := map[int]string{-27: "fail", -24: "repair"}[day]; ok {
+			s.call(http.MethodPost, "zones/"+Zone+"/"+verb, outage, nil)
+		}
+		for _, zone := range []string{Zone, europe} {
+			s.reportWork(zone, day)
+		}
+	}
+	s.setClock(s.now)
+	s.setPrice(Zone, a4x, 0)
+	s.call(http.MethodDelete, "zones/"+Zone+"/syncs/"+scheduler, nil, nil)
+	s.call(http.MethodDelete, "zones/"+europe+"/syncs/"+scheduler, nil, nil)
+}
+
+func (s *seeder) setClock(to time.Time) {
+	s.call(http.MethodPost, "clock", berthv1.ClockMove{Time: to.Format(time.RFC3339Nano)}, nil)
+}
+
+func (s *seeder) setPrice(zone, machineType string, price float64) {
+	s.call(http.MethodPatch, "zones/"+zone+"/pools/"+machineType, berthv1.PoolSettings{PricePerGPUHour: &price}, nil)
+}
+
+func usersOf(r berthv1.Assignment) []string {
+	for _, run := range pastRuns {
+		if run.name == r.Name || run.project == vision && r.Project == vision {
+			return strings.Fields(run.users)
+		}
+	}
+	return nil
+}
+
+// reportWork makes a sync's pass, with a job for each user on a part of each reservation that varies by the day.
+func (s *seeder) reportWork(zone string, day int) {
+	const interval = "1d" // the longest, since no pass follows the last
+	var schedule berthv1.Schedule
+	s.call(http.MethodGet, "zones/"+zone+"/roster", nil, &schedule)
+	work, applied := berthv1.WorkReport{Scheduler: scheduler, Interval: interval}, berthv1.EnforcementReport{Scheduler: scheduler, Interval: interval}
+	var all []string
+	for i, r := range schedule.Reservations {
+		var hosts []string
+		for _, part := range r.Parts {
+			names, _ := hostlist.Expand(part.Hosts) // the server wrote it
+			hosts = append(hosts, names...)
+		}
+		key, users := r.Project+"/"+r.Name, usersOf(r)
+		busy := hosts[:len(hosts)*(10-(i-day*5/daysPerReport)%4)/10]
+		for n, user := range users {
+			if own := busy[len(busy)*n/len(users) : len(busy)*(n+1)/len(users)]; len(own) > 0 {
+				id := fmt.Sprint(4200 + 30*day + len(work.Work))
+				work.Work = append(work.Work, berthv1.Work{ID: id, Hosts: hostlist.Compress(own), GPUs: r.GPUs, User: user, Reservation: key})
+			}
+		}
+		all = append(all, hosts...)
+		applied.Reservations = append(applied.Reservations, berthv1.Enforcement{Reservation: key, Version: r.Version})
+	}
+	work.Hosts = hostlist.Compress(all)
+	s.call(http.MethodPost, "zones/"+zone+"/work", work, nil)
+	if day == 0 {
+		s.call(http.MethodPost, "zones/"+zone+"/enforcement", applied, nil)
+	}
+}
+
+// vision shows what a team can do with no operator, in a zone whose bookings Slurm enforces.
+func (s *seeder) vision() {
+	const here = vision + "/zones/" + europe
+	s.call(http.MethodPatch, "projects/"+vision+"/limits", berthv1.Limits{MonthlyGPUHours: new(120_000), AutoApproveHosts: new(16)}, nil)
+	s.reserve(vision, europe, "detector", "Its jobs run under Slurm.", a3, 16, 9, nil)
+	s.call(http.MethodPost, "projects/"+here+"/series", berthv1.NewSeries{
+		Name: "weekly-evals", MachineType: a3, Count: 2, StartTime: s.day(4), Duration: "6h", RRule: "FREQ=WEEKLY;COUNT=3",
+	}, nil)
+	s.operate(here+"/futureReservations?waitlist=true&latestStartTime="+s.day(6), gce.FutureReservation{
+		Name: "video", PlanningStatus: "SUBMITTED", ReservationMode: "CALENDAR", SpecificReservationRequired: new(true),
+		TimeWindow: &gce.FutureReservationTimeWindow{StartTime: s.day(2), EndTime: s.day(4)},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{
+			TotalCount: new(gce.Int64(96)), InstanceProperties: &gce.ReservedProperties{MachineType: a3},
+		},
+	})
+	s.reportWork(europe, 0)
+}
