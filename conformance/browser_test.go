@@ -33,13 +33,24 @@ func (s *session) browser() *browser {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	s.t.Cleanup(stop)
+	return s.tab(ctx)
+}
+
+// newTab shares the browser's cookies.
+func (b *browser) newTab() *browser {
+	b.t.Helper()
+	return b.tab(b.ctx)
+}
+
+func (s *session) tab(ctx context.Context) *browser {
+	s.t.Helper()
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &browser{s, ctx}
 	var mu sync.Mutex
 	var logged []string
 	s.t.Cleanup(func() {
 		closeTab()
-		stop()
 		mu.Lock()
 		defer mu.Unlock()
 		if len(logged) > 0 {
@@ -61,6 +72,13 @@ func (s *session) browser() *browser {
 			}
 		}
 	}))
+	return b
+}
+
+func (b *browser) withoutJavaScript() *browser {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	b.must(err)
 	return b
 }
 
@@ -98,7 +116,7 @@ func (b *browser) focus(name string) bool {
 	b.t.Helper()
 	return b.eval(`{
 		const all = (selector) => [...document.querySelectorAll(selector)];
-		const controls = all("main a, main button").concat(all("a, button"));
+		const controls = all("main a, main button, main summary").concat(all("a, button"));
 		const found = controls.find((e) => (e.ariaLabel ?? e.textContent).startsWith(%s));
 		found?.focus();
 		String(found === document.activeElement);
@@ -114,13 +132,42 @@ func (b *browser) press(name string) *browser {
 	return b.follow(chromedp.KeyEvent("\r"))
 }
 
+// unfold opens a disclosure with the keyboard.
+func (b *browser) unfold(name string) *browser {
+	b.t.Helper()
+	if !b.focus(name) {
+		b.t.Fatalf("there is no %q in:\n%s", name, b.text())
+	}
+	b.must(chromedp.Do(b.ctx, chromedp.KeyEvent("\r")))
+	return b
+}
+
+// typeInto presses keys in the field with an id.
+func (b *browser) typeInto(id, keys string) *browser {
+	b.t.Helper()
+	b.eval(`document.getElementById(%s).focus(); ""`, id)
+	b.must(chromedp.Do(b.ctx, chromedp.KeyEvent(keys)))
+	return b
+}
+
+func (b *browser) signIn(token string) *browser {
+	b.t.Helper()
+	return b.fill("Token", token).press("Sign in")
+}
+
+// secret returns what a page shows only once.
+func (b *browser) secret() string {
+	b.t.Helper()
+	return b.eval(`document.querySelector(".outcome pre").textContent`)
+}
+
 // fill takes labels and values in turn. A checkbox's value is "on" or "".
 func (b *browser) fill(pairs ...string) *browser {
 	b.t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
 		b.eval(`{
 			const name = %s, value = %s;
-			const input = [...document.querySelectorAll("input, select")].find((e) => (e.ariaLabel ?? e.labels?.[0]?.textContent ?? "").startsWith(name));
+			const input = [...document.querySelectorAll("input, select, textarea")].find((e) => (e.ariaLabel ?? e.labels?.[0]?.textContent ?? "").startsWith(name));
 			if (input.type === "checkbox") input.checked = value !== ""; else input.value = value;
 			input.dispatchEvent(new Event("input", {bubbles: true}));
 			"";
@@ -139,6 +186,19 @@ func (b *browser) shows(patterns ...string) *browser {
 	result{t: b.t, command: "the page", stdout: b.text()}.says(patterns...)
 	return b
 }
+
+func (b *browser) hides(words ...string) *browser {
+	b.t.Helper()
+	text := squeeze(b.text())
+	for _, word := range words {
+		if strings.Contains(text, word) {
+			b.t.Errorf("the page says %q:\n%s", word, text)
+		}
+	}
+	return b
+}
+
+const scrollsSideways = `document.documentElement.scrollWidth > document.documentElement.clientWidth ? "the page scrolls sideways" : ""`
 
 const seriousViolations = `axe.run({preload: false, resultTypes: ["violations"]}).then((report) => {
 	const serious = report.violations.filter((v) => ["serious", "critical"].includes(v.impact));
@@ -160,7 +220,7 @@ func (b *browser) inspect(name string) {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: theme})
 		b.must(err)
 		b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(view.width, 500)))
-		found := b.eval(`document.documentElement.scrollWidth > innerWidth ? "the page scrolls sideways" : ""`)
+		found := b.eval(scrollsSideways)
 		if view.width > 375 {
 			found += b.eval(seriousViolations)
 		}

@@ -27,13 +27,13 @@ func (b *browser) reservation(name, keys string) result {
 func TestConsoleViewsReservationsAndRequests(t *testing.T) {
 	b := demo(t)
 	const healthy = "example-res1 us-central1-a a4x-highgpu-4g 18 18 2 Healthy"
-	b.open("/").shows(healthy + " .* example-res2 us-central1-a a4x-highgpu-4g 36 33 35 Degraded")
+	b.open("/").press("Reservations").shows(healthy + " .* example-res2 us-central1-a a4x-highgpu-4g 36 33 35 Degraded")
 	b.fill("Filter", "count>0").press("Apply").press("Assured").press("Assured")
 	b.shows(`example-res2 .* example-res1 .*UTC http\S+\?filter=count%3E0&sort=-assured$`)
 	const blocks = `Block ID Count In use .* example-res2-block-0001 36 35 2 Degraded`
 	b.press("example-res2").shows("Two racks with failed hosts", blocks, "18/18 in use, 2 failed, 2 in maintenance, 16 due")
-	b.press("subblock-0001").shows(`[0-9a-f]{32} Degraded Ongoing since 2027-01-01 00:00 UTC train-01`)
-	b.fill("Project", "inference").press("Open").press("Future reservations").fill("Filter", "declined").press("Apply").press("whole-hall")
+	b.press("subblock-0001").shows(`[0-9a-f]{32} Degraded Ongoing from 2027-01-01 00:00 UTC to 2027-01-03 00:00 UTC train-01`)
+	b.fill("Project", "inference").press("Open").press("Reservations").press("Future reservations").fill("Filter", "declined").press("Apply").press("whole-hall")
 	b.shows(`Pending approval 2027-01-01 00:00 UTC Declined 2027-01-01 00:00 UTC Part of the hall`)
 }
 
@@ -68,7 +68,7 @@ func TestConsoleModifiesAReservation(t *testing.T) {
 	b.run("berth compute reservations update r --vm-count=5")
 	b.press("Save").shows("Someone else has changed this")
 	b.reservation("r", "specificReservation.count").is("5")
-	b.press("Save").press("Delete").press("Delete")
+	b.press("Save").shows("It goes from 5 hosts to 2").press("Save").press("Delete").press("Delete")
 	b.run("berth compute reservations list --filter=name=r --format=json").is("[]")
 }
 
@@ -88,6 +88,7 @@ func TestConsoleTakesARequestThroughItsLife(t *testing.T) {
 	b.press("Submit").press("Submit").press("Approvals").shows(`big example-project .* Fits Takes rack`)
 	b.press("big").press("Approve").press("Approve")
 	b.open(zonePage+"/future-reservations/big").press("Amend").fill("Number", "72").press("Check availability").shows("Fits").press("Save")
+	b.shows("goes to an operator's review.* Number of instances 144 72").press("Save")
 	status("PENDING_AMENDMENT_APPROVAL 72 2027-02-05T00:00:00Z")
 	b.press("Decline").fill("Reason", "Keep it.").press("Decline")
 	b.open(zonePage + "/future-reservations/big").shows("Keep it.").press("Cancel request").press("Cancel request")
@@ -98,7 +99,7 @@ func TestConsoleActsFromTheRackMap(t *testing.T) {
 	b := demo(t)
 	b.open("/fleet").press(a4x).press("rack1").press("Schedule maintenance").press("Schedule")
 	b.open(zonePage + "/reservations/example-res1").press("subblock-0001").press("Start maintenance").press("Start maintenance")
-	b.press("Report as faulty").press("Report").press("subblock-0001").press("Report a fault").press("Report").shows("Interconnect Degraded")
+	b.press("Report as faulty").press("Report").press("subblock-0001").press("Report a fault").press("Report").press("subblock-0001").shows("Interconnect Degraded")
 	b.reservation("example-res1", "specificReservation.assuredCount,resourceStatus.reservationMaintenance.maintenanceOngoingCount").is("17 18")
 	b.press("Fleet").shows("gb001 rack1 us-central1-a Failed", "example-project/example-res1 us-central1-a 18 1")
 	b.press("rack1").press("Mark as repaired").press("Mark as repaired")
@@ -160,6 +161,11 @@ func TestConsolePagesAreAccessible(t *testing.T) {
 		"fleet":          "/fleet",
 		"map":            "/fleet/" + zone + "/" + a4x,
 		"large-map":      "/fleet/us-east4-a/a4-highgpu-8g",
+		"overview":       "/projects/vision",
+		"usage":          "/usage",
+		"settings":       "/projects/vision/settings",
+		"end":            "/projects/vision/zones/europe-west1-b/reservations/detector/end",
+		"import":         "/fleet/import",
 		"rack":           "/fleet/" + zone + "/" + a4x + "/rack?name=rack2",
 	} {
 		if text := b.open(path).text(); strings.Contains(text, "Back to the start") || strings.Contains(text, "Something went wrong") {

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/berth/berth/internal/api/compute"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/sandbox/demo"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -69,7 +71,7 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 // seedDemo builds the sample, unless the server already has hosts. It begins in the past, so that there is usage to show.
 func seedDemo(ctx context.Context, c *control.Control, self *client.Client) error {
 	system := c.System("berth.install")
-	if len(system.World.StoredZones()) > 0 {
+	if slices.ContainsFunc(system.World.StoredZones(), (*zone.State).HasHosts) {
 		return nil
 	}
 	setClock := func(clock global.Clock) error {

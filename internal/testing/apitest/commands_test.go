@@ -1,16 +1,11 @@
 package apitest
 
 import (
-	"html"
-	"net/http"
-	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/berth/berth/internal/api/console"
 	"github.com/berth/berth/internal/cli"
 	"github.com/berth/berth/internal/testing/discovery"
 )
@@ -144,68 +139,4 @@ func TestAffinitiesThatFallBackNeedBeta(t *testing.T) {
 		mustRun(t, "berth beta"+command)
 		b.get(beta+"/instances/"+name).has("reservationAffinity.consumeReservationType", strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	}
-}
-
-var (
-	shownCommand = regexp.MustCompile(`<pre data-base="[^"]*">(.*)</pre>`)
-	shownSelect  = regexp.MustCompile(`data-flag="([^"]+)".*\s*<label.*<select (.*)</select>`)
-	shownOption  = regexp.MustCompile(`<option value="([^"]+)"`)
-	shownVersion = regexp.MustCompile(`name="version" value="([^"]+)"`)
-)
-
-func (r reply) find(pattern *regexp.Regexp) string {
-	r.t.Helper()
-	m := pattern.FindStringSubmatch(r.body)
-	if m == nil {
-		r.t.Fatalf("%s: %d, with nothing like %s", r.call, r.status, pattern)
-	}
-	return html.UnescapeString(m[1])
-}
-
-func TestTheCommandOfEveryFormRuns(t *testing.T) {
-	for _, rt := range slices.DeleteFunc(console.Routes(), func(rt console.Route) bool { return !rt.Form }) {
-		t.Run(rt.Path, func(t *testing.T) {
-			b, request := busySandbox(t), "fr"
-			if rt.Permission == "berth.requests.decide" {
-				request = "waiting"
-			}
-			if rt.Permission == "compute.reservations.delete" {
-				b.do("DELETE", inZone+"/instances/vm", "").ok()
-			}
-			path := strings.NewReplacer("{pool}", a4x, "future-reservations/{name}", "future-reservations/"+request).Replace(rt.Path)
-			page := b.get(fill(path, "team-a") + "?name=rack1")
-			command := strings.Replace(page.find(shownCommand), " NAME", " new", 1)
-			for _, choice := range shownSelect.FindAllStringSubmatch(page.body, -1) {
-				if flag := choice[1]; flag != "--zone" && flag != "--machine-type" {
-					for _, option := range shownOption.FindAllStringSubmatch(choice[2], -1) {
-						mustRun(t, regexp.MustCompile(flag+`=\S+`).ReplaceAllString(command, flag+"="+option[1])+" --dry-run")
-					}
-				}
-			}
-			mustRun(t, command)
-		})
-	}
-}
-
-func TestARequestIsMadeFlexibleByTheFormOrByItsCommand(t *testing.T) {
-	const edit = "/projects/team-a/zones/" + zone + "/future-reservations/fr/edit"
-	b := busySandbox(t)
-	post := func(check string) reply {
-		form := url.Values{
-			"count": {"2"}, "start": {"2027-01-10T00:00"}, "end": {"2027-01-12T00:00"}, "auto": {"on"},
-			"check": {check}, "version": {b.get(edit).find(shownVersion)},
-		}
-		return b.send("POST", edit, form.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
-	}
-	for _, makeFlexible := range []func(){
-		func() { mustRun(t, post("1").find(shownCommand)) },
-		func() { post("") },
-	} {
-		mustRun(t, "berth compute future-reservations update fr --deployment-type=DENSE --total-count=1")
-		makeFlexible()
-		b.get(inZone+"/futureReservations/fr").has("deploymentType", "", "specificSkuProperties.totalCount", "2")
-	}
-	mustRun(t, "berth compute future-reservations update fr --total-count=1")
-	post("")
-	b.get(inZone+"/futureReservations/fr").has("specificSkuProperties.totalCount", "2")
 }

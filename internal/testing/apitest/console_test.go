@@ -3,8 +3,11 @@ package apitest
 import (
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/berth/berth/internal/api/console"
@@ -116,4 +119,96 @@ func TestPagesOfAPoolWithNoHostsLeft(t *testing.T) {
 			t.Errorf("%s: %d, with %d figures that are no numbers", r.call, r.status, strings.Count(r.body, "NaN"))
 		}
 	}
+}
+
+func TestAFormThatIsSentManyTimesAtOnceActsOnce(t *testing.T) {
+	b := sandbox(t, 2)
+	const schedule = "/fleet/" + zone + "/" + a4x + "/rack/maintain?name=rack1"
+	form := b.get(schedule).fields()
+	var senders sync.WaitGroup
+	for range 8 {
+		senders.Go(func() {
+			if r := b.postForm(schedule, form); !strings.Contains(r.body, "Bookings hit") {
+				t.Errorf("%s: %d, and not the page of the maintenance", r.call, r.status)
+			}
+		})
+	}
+	senders.Wait()
+	b.get("/berth/v1/maintenance").has("items.#", "1")
+	b.submit(schedule)
+	b.get("/berth/v1/maintenance").has("items.#", "2")
+}
+
+func TestADestructiveFormActsOnlyOnThePreviewThatWasSeen(t *testing.T) {
+	b := sandbox(t, 1)
+	b.reserve("r", 2, "").ok()
+	work := func(id, user string) {
+		b.post(fleetZone+"/work", `{"scheduler":"Slurm","hosts":"gpu001","work":[{"id":%q,"user":%q,"hosts":"gpu001","reservation":"team-a/r"}]}`, id, user).ok()
+	}
+	work("1", "first")
+	page := b.get(reservationPage + "/end")
+	b.postForm(reservationPage+"/end", page.fields("seen", ""))
+	work("2", "second")
+	b.postForm(reservationPage+"/end", page.fields())
+	b.get(inZone + "/reservations/r").ok()
+	// Another job of the same user's is no reason to ask again.
+	work("3", "first")
+	b.postForm(reservationPage+"/end", page.fields())
+	b.get(inZone+"/reservations/r").refused(404, "")
+}
+
+func TestATenantIsShownNoOtherTenantsWork(t *testing.T) {
+	b := production(t, server.Config{})
+	b.reserve("r", 18, dense).ok()
+	b.post(fleetZone+"/work", `{"scheduler":"Slurm","hosts":"gpu001","work":[{"id":"secret-job","user":"secret-user","hosts":"gpu001"}]}`).ok()
+	const subBlockPage = reservationPage + "/blocks/r-block-0001/sub-blocks/r-block-0001-subblock-0001"
+	tenant := b.as("user:t@example.com", "team-a", "roles/compute.admin")
+	for _, path := range []string{"/projects/team-a", reservationPage, subBlockPage + "/report"} {
+		if !strings.Contains(b.get(path).body, "secret-job") {
+			t.Errorf("%s keeps the job from the operator", path)
+		}
+		if r := tenant.get(path); r.status != http.StatusOK || strings.Contains(r.body, "secret") || strings.Contains(r.body, "gpu001") {
+			t.Errorf("%s: %d, and a tenant may be shown the job", path, r.status)
+		}
+	}
+	if body := tenant.get(subBlockPage).body; strings.Contains(body, "secret") || !strings.Contains(body, "Occupied by others") {
+		t.Error("the sub-block names the job, or hides that there is one")
+	}
+}
+
+func TestAUsersNameStaysTextInTheUsageDownload(t *testing.T) {
+	b := sandbox(t, 1)
+	b.reserve("r", 1, "").ok()
+	b.post(fleetZone+"/work", `{"scheduler":"Slurm","interval":"1d","hosts":"gpu001",
+		"work":[{"id":"1","user":"=1+1,\"x\"","hosts":"gpu001","gpus":4,"reservation":"team-a/r"}]}`).ok()
+	b.setClock("2027-01-01T02:00:00Z")
+	if got, want := b.get("/usage.csv?by=user").body, "user,usedGpuHours\n\"'=1+1,\"\"x\"\"\",8\n"; got != want {
+		t.Errorf("the download is %q, want %q", got, want)
+	}
+}
+
+func TestAnEditOfLimitsDoesNotUndoAnother(t *testing.T) {
+	b := sandbox(t, 1)
+	const limits = "/projects/team-a/settings/limits"
+	form := b.get(limits).fields("hosts", "4")
+	b.do("PATCH", "/berth/v1/projects/team-a/limits", `{"monthlyGpuHours":100}`).ok()
+	if r := b.postForm(limits, form); r.status != http.StatusConflict {
+		t.Errorf("%s: %d", r.call, r.status)
+	}
+	b.get("/berth/v1/projects/team-a").has("limits.monthlyGpuHours", "100", "limits.hosts", "")
+}
+
+func TestASessionEndsWithTheOperatorTokenThatBeganIt(t *testing.T) {
+	data := t.TempDir()
+	b := start(t, server.Config{Data: data})
+	file := filepath.Join(data, "operator.token")
+	token, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	br := newBrowser(b)
+	br.open("/sign-in", url.Values{"token": {string(token)}})
+	br.open("/berth/v1/whoami", nil).has("member", "operator")
+	mustRun(t, "berth tokens reset-operator --data="+data)
+	eventually(t, "the session ends", func() bool { return br.open("/fleet", nil).status == http.StatusUnauthorized })
 }

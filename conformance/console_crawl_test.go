@@ -1,0 +1,94 @@
+package conformance
+
+import (
+	"errors"
+	"html"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/berth/berth/internal/api/console"
+)
+
+var pageLink = regexp.MustCompile(`<a [^>]*href="(/[^"#]*)"`)
+
+// crawl follows the links from the first page, to a few pages of each route. It returns the
+// one with the longest address for each route.
+func (s *session) crawl(starts ...string) map[string]string {
+	const mostOfARoute = 12
+	routes := http.NewServeMux()
+	for _, rt := range console.Routes() {
+		routes.Handle(rt.Path, http.NotFoundHandler())
+	}
+	pages := map[string]string{}
+	seen, visits := map[string]bool{}, map[string]int{}
+	for queue := starts; len(queue) > 0; queue = queue[1:] {
+		req, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.url+queue[0], nil)
+		s.must(err)
+		_, route := routes.Handler(req)
+		key := req.URL.Path + req.URL.Query().Get("name")
+		if route == "" || seen[key] || visits[route] == mostOfARoute {
+			continue
+		}
+		seen[key], visits[route] = true, visits[route]+1
+		resp, err := http.DefaultClient.Do(req)
+		s.must(err)
+		body, err := io.ReadAll(resp.Body)
+		s.must(errors.Join(err, resp.Body.Close()))
+		if resp.StatusCode != http.StatusOK {
+			s.t.Errorf("a link leads to %s, which answers %s", queue[0], resp.Status)
+		}
+		if len(queue[0]) > len(pages[route]) {
+			pages[route] = queue[0]
+		}
+		for _, m := range pageLink.FindAllSubmatch(body, -1) {
+			queue = append(queue, html.UnescapeString(string(m[1])))
+		}
+	}
+	return pages
+}
+
+func TestConsoleLinksToEveryPageAndEachFitsAPhone(t *testing.T) {
+	b := demo(t)
+	long := strings.Repeat("w", 63)
+	b.with("long="+long, "CLOUDSDK_CORE_PROJECT="+long[:30], "member=--member=user:"+long+"@example.com", "type=--machine-type="+a4x).run(`set -e
+		berth compute reservations create $long $type --vm-count=3 --delete-after-duration=2d --description=$long$long
+		berth compute instances create $long stopped suspended $type
+		berth compute instances stop stopped && berth compute instances suspend suspended
+		berth compute future-reservations create a${long:1} $type --total-count=2 --start-time=+9d --duration=2d --planning-status=SUBMITTED
+		berth requests approve a${long:1} && berth compute future-reservations update a${long:1} --total-count=3 $type
+		berth compute reservations add-iam-policy-binding $long $member --role=roles/viewer
+		berth projects add-iam-policy-binding $CLOUDSDK_CORE_PROJECT $member --role=roles/viewer
+		berth organizations add-iam-policy-binding default $member --role=roles/viewer
+		berth iam add-iam-policy-binding $member --role=roles/viewer
+		berth projects calendar-feed create $CLOUDSDK_CORE_PROJECT
+		berth tokens create ${member#*=} && berth services register ${member#*=} --name=$long
+		berth roles create $long --permissions=compute.zones.list
+		berth webhooks create $long --url=$BERTH_URL/healthz --events=budget.low`)
+	pages := b.crawl("/projects/"+long[:30], "/")
+
+	// These need a receiver that has gone, a mail server, and a user.
+	unlinked := []string{"/webhooks/{name}/enable", "/notices/test", "/notices/preferences"}
+	for _, rt := range console.Routes() {
+		if pages[rt.Path] == "" && !slices.Contains(unlinked, rt.Path) {
+			t.Errorf("no link leads to %s", rt.Path)
+		}
+	}
+
+	b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(320, 600)))
+	for _, route := range slices.Sorted(maps.Keys(pages)) {
+		if strings.HasSuffix(route, ".csv") {
+			continue
+		}
+		b.open(pages[route]).eval(`document.querySelectorAll("details").forEach((d) => d.open = true); ""`)
+		if fault := b.eval(scrollsSideways); fault != "" {
+			t.Errorf("%s: %s", pages[route], fault)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package conformance
+
+import (
+	"strings"
+	"testing"
+)
+
+const (
+	europe     = "europe-west1-b"
+	visionPage = "/projects/vision"
+)
+
+func (b *browser) request(name, keys string) result {
+	b.t.Helper()
+	return b.run("berth compute future-reservations describe " + name + " --format='value(" + keys + ")'")
+}
+
+func TestConsoleShowsBothSidesOfAnAmendment(t *testing.T) {
+	b := demo(t)
+	const request = zonePage + "/future-reservations/fine-tune"
+	const change = "Auto-delete time 2027-02-08 00:00 UTC Never: it keeps its hosts"
+	b.open(request).press("Amend").shows("Clearing this asks to keep the hosts for ever").fill("Delete the reservation", "").press("Save")
+	b.shows("This goes to an operator's review.*" + change)
+	b.request("fine-tune", "status.procurementStatus").is("APPROVED")
+	b.press("Save").shows("Amendment in review.*" + change).press("Withdraw amendment").press("Withdraw").hides("Amendment in review")
+	b.request("fine-tune", "status.procurementStatus,autoCreatedReservationsDeleteTime").is("APPROVED 2027-02-08T00:00:00Z")
+
+	b.press("Amend").fill("Number", "72", "research", "on", "Only for", "", "Description", "For the launch.").press("Save").press("Save")
+	const asked = "Number of instances 54 72 Consumer projects Only this project research Consumed by Instances that name it Any matching instance"
+	b.press("Approve").shows(asked, "Project example-project Description For the launch. Asked by operator", "4 × nvidia-gb200", "DENSE", "GPU-hours 96,768")
+	b.open(request).press("Decline").shows(asked).fill("Reason", "Not in February.").press("Decline")
+	b.open(request).shows("Approved, amendment declined", "The reason: Not in February. .*"+asked, `Amendment declined \S+ \S+ UTC Not in February`)
+	b.press("Overview").shows("The amendment was declined, and what was approved stands. Not in February.")
+}
+
+func TestConsoleOffersWindowsThatWork(t *testing.T) {
+	b := demo(t)
+	b.run(`berth beta compute future-reservations create loose --machine-type=` + a4x + ` --total-count=2 --start-time=+9d --duration=2d --deployment-type=FLEXIBLE`)
+	b.open(zonePage+"/future-reservations/loose").press("Edit").fill("Number", "3").press("Save")
+	b.press("Edit").fill("Dense", "on").press("Save").press("Edit").fill("Dense", "").press("Save").shows("No promise of shape")
+	b.request("loose", "specificSkuProperties.totalCount").is("3")
+
+	// The quota is full until fine-tune ends.
+	b.run("berth projects set-quota " + project + " --hosts=110 --auto-approve=110")
+	b.open(projectPage+"/future-reservations/new").fill("Number", "18")
+	b.typeInto("start", "012620270930A").typeInto("end", "012820270930A").press("Check availability")
+	b.shows("--start-time=2027-01-26T09:30 .*--end-time=2027-01-28T09:30", "No room Quota")
+	b.press("2027-02-08 00:00 UTC to").shows("Fits").fill("Name", "quota").press("Create")
+	b.request("quota", "status.procurementStatus,timeWindow.endTime").is("APPROVED 2027-02-10T00:00:00Z")
+
+	b.run("berth projects set-quota " + project + " --hosts=none")
+	b.open(projectPage+"/future-reservations/new").fill("Name", "open", "Number", "90", "Delete the reservation", "").press("Check availability")
+	b.shows("No room").press("2027-02-").shows("Fits").press("Create").shows("open Approved", "Never: it keeps its hosts")
+}
+
+func TestConsoleTellsAResearcherWhatTheyHaveAndHowToRun(t *testing.T) {
+	b := demo(t)
+	b.with("CLOUDSDK_CORE_PROJECT=vision", "CLOUDSDK_COMPUTE_ZONE="+europe)
+	b.open(visionPage).shows(
+		"detector Healthy .* 16 × a3-ultragpu-8g in europe-west1-b Ends 2027-01-10 00:00 UTC, in 9 days Delivery Delivered",
+		"sbatch --reservation=berth_vision_detector", "weekly-evals-20270105-0000 .* 2027-01-05 00:00 UTC, in 4 days 6h",
+		"video .* Waitlisted It is number 1 on the waitlist.* there is room from 2027-01-10 00:00 UTC")
+	b.press("detector").shows(`Work .* \d+ user5 Slurm 7 8`).press("subblock-0001").shows(`Healthy \d+ \(user5\)`)
+	b.open(visionPage).press("Extend").fill("New end", "2027-01-11T00:00").press("Extend").shows("The cost is 7680.00", "Auto-delete time 2027-01-11")
+	b.open(visionPage).press("Shrink").fill("Number", "15").press("Shrink").shows("from 16 hosts to 15").press("Shrink")
+	b.reservation("detector", "specificReservation.count,deleteAtTime").is("15 2027-01-11T00:00:00Z")
+	b.open(visionPage).press("End now").press("End now").shows("Nothing has started yet", `Coming up .* video 96 × `)
+
+	b.press("Calendar").press(europe).press("Create request")
+	b.fill("Name", "flexible", "Number", "16", "Start", "2027-01-03T00:00", "End", "2027-01-04T00:00", "Latest start", "2027-01-09T00:00")
+	b.press("Check availability").shows("it would start at 2027-01-05 00:00 UTC").press("Create").shows("It is granted from 2027-01-05")
+	b.press("Calendar").press(europe).press("Create request")
+	b.fill("Name", "patient", "Number", "100", "Start", "2027-01-03T00:00", "End", "2027-01-04T00:00", "Wait for room", "on", "Decide it", "on")
+	b.press("Create").shows("patient Waitlisted", "number 1 on the waitlist")
+
+	b.open(visionPage+"/series").press("Create series").fill("Name", "class", "First start", "2027-03-23T09:00", "Time zone", "Mars/Olympus").press("Create")
+	b.shows("Time zone Name a time zone").fill("Time zone", "Europe/Paris", "Rule", "FREQ=WEEKLY;COUNT=3").press("Create")
+	b.shows("Tue 2027-03-23 09:00 2027-03-23 08:00 UTC .* Tue 2027-03-30 09:00 2027-03-30 07:00 UTC")
+	b.press("Move").fill("New start", "2027-03-24T10:00").press("Move")
+	if strings.Contains(b.text(), "What this will do") {
+		b.press("Move")
+	}
+	b.shows("Tue 2027-03-23 09:00 2027-03-24 09:00 UTC").press("Skip").press("Skip").shows("Tue 2027-03-23 09:00 Skipped")
+	b.press("Delete").press("Delete").hides("class")
+
+	b.open(projectPage).shows("instances create vm1 .*--reservation=example-res1").unfold("Kubernetes")
+	b.shows(`nodeSelector: cloud.google.com/reservation-project: "example-project" cloud.google.com/reservation-name: "example-res1" tolerations`)
+}
