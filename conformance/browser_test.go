@@ -23,18 +23,29 @@ type browser struct {
 	ctx context.Context
 }
 
-func (s *session) browser() *browser {
-	s.t.Helper()
+// chromium is started once, and each test has a profile of its own in it.
+var chromium = sync.OnceValues(func() (context.Context, error) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"),
 		chromedp.WindowSize(1280, 800),
 		chromedp.WSURLReadTimeout(2*time.Minute),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// Otherwise each page that is left is kept, and the next starts afresh.
+		chromedp.Flag("disable-features", "BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,Translate"),
 	)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	s.t.Cleanup(stop)
-	return s.tab(ctx)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	shared.Cleanup(stop)
+	shared.Cleanup(closeTab)
+	return ctx, chromedp.Do(ctx, chromedp.Navigate("about:blank"))
+})
+
+func (s *session) browser() *browser {
+	s.t.Helper()
+	ctx, err := chromium()
+	s.must(err)
+	return s.tab(ctx, chromedp.WithNewBrowserContext())
 }
 
 // newTab shares the browser's cookies.
@@ -43,9 +54,9 @@ func (b *browser) newTab() *browser {
 	return b.tab(b.ctx)
 }
 
-func (s *session) tab(ctx context.Context) *browser {
+func (s *session) tab(ctx context.Context, options ...chromedp.ContextOption) *browser {
 	s.t.Helper()
-	ctx, closeTab := chromedp.NewContext(ctx)
+	ctx, closeTab := chromedp.NewContext(ctx, options...)
 	b := &browser{s, ctx}
 	var mu sync.Mutex
 	var logged []string
@@ -58,6 +69,8 @@ func (s *session) tab(ctx context.Context) *browser {
 		}
 	})
 	b.must(chromedp.Do(ctx, chromedp.Navigate("about:blank")))
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	b.must(err)
 	// Chromium also logs the status of a page that is itself a refusal, which is no fault.
 	refusal := regexp.MustCompile(`status of 4\d\d`)
 	b.must(chromedp.Listen(ctx, func(event any) {

@@ -18,15 +18,17 @@ import (
 
 var pageLink = regexp.MustCompile(`<a [^>]*href="(/[^"#]*)"`)
 
-// crawl follows the links from the first page, to a few pages of each route. It returns the
-// one with the longest address for each route.
-func (s *session) crawl(starts ...string) map[string]string {
+type crawled struct{ path, html string }
+
+// crawl follows the links from the first page, to a few pages of each route. It returns, for
+// each route, the one with the longest address.
+func (s *session) crawl(starts ...string) map[string]crawled {
 	const mostOfARoute = 12
 	routes := http.NewServeMux()
 	for _, rt := range console.Routes() {
 		routes.Handle(rt.Path, http.NotFoundHandler())
 	}
-	pages := map[string]string{}
+	pages := map[string]crawled{}
 	seen, visits := map[string]bool{}, map[string]int{}
 	for queue := starts; len(queue) > 0; queue = queue[1:] {
 		req, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.url+queue[0], nil)
@@ -44,8 +46,8 @@ func (s *session) crawl(starts ...string) map[string]string {
 		if resp.StatusCode != http.StatusOK {
 			s.t.Errorf("a link leads to %s, which answers %s", queue[0], resp.Status)
 		}
-		if len(queue[0]) > len(pages[route]) {
-			pages[route] = queue[0]
+		if len(queue[0]) > len(pages[route].path) {
+			pages[route] = crawled{queue[0], string(body)}
 		}
 		for _, m := range pageLink.FindAllSubmatch(body, -1) {
 			queue = append(queue, html.UnescapeString(string(m[1])))
@@ -70,25 +72,30 @@ func TestConsoleLinksToEveryPageAndEachFitsAPhone(t *testing.T) {
 		berth projects calendar-feed create $CLOUDSDK_CORE_PROJECT
 		berth tokens create ${member#*=} && berth services register ${member#*=} --name=$long
 		berth roles create $long --permissions=compute.zones.list
+		berth compute reservations create unused $type --vm-count=1 --delete-after-duration=2d --require-specific-reservation
+		berth compute instances create gone $type --reservation=unused && berth compute instances delete gone
+		berth pools update ` + a4x + ` --release-idle=1h && berth clock advance 1h && berth bookings lend $long
 		berth webhooks create $long --url=$BERTH_URL/healthz --events=budget.low`)
 	pages := b.crawl("/projects/"+long[:30], "/")
 
 	// These need a receiver that has gone, a mail server, and a user.
 	unlinked := []string{"/webhooks/{name}/enable", "/notices/test", "/notices/preferences"}
 	for _, rt := range console.Routes() {
-		if pages[rt.Path] == "" && !slices.Contains(unlinked, rt.Path) {
+		if pages[rt.Path].path == "" && !slices.Contains(unlinked, rt.Path) {
 			t.Errorf("no link leads to %s", rt.Path)
 		}
 	}
 
-	b.must(chromedp.Do(b.ctx, chromedp.EmulateViewport(320, 600)))
+	// Each takes the place of a page that has the style sheet already, which is many times quicker than loading it.
+	b.must(chromedp.Do(b.open("/").ctx, chromedp.EmulateViewport(320, 600)))
 	for _, route := range slices.Sorted(maps.Keys(pages)) {
 		if strings.HasSuffix(route, ".csv") {
 			continue
 		}
-		b.open(pages[route]).eval(`document.querySelectorAll("details").forEach((d) => d.open = true); ""`)
-		if fault := b.eval(scrollsSideways); fault != "" {
-			t.Errorf("%s: %s", pages[route], fault)
+		fault := b.eval(`document.body.replaceWith(new DOMParser().parseFromString(%s, "text/html").body);
+			document.querySelectorAll("details").forEach((d) => d.open = true);`+scrollsSideways, pages[route].html)
+		if fault != "" {
+			t.Errorf("%s: %s", pages[route].path, fault)
 		}
 	}
 }

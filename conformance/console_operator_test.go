@@ -136,11 +136,13 @@ func TestConsoleShowsUsageAndTheCalendarAsFigures(t *testing.T) {
 			t.Errorf("the demo has usage for %d of %s, want %d", len(rows), by, want)
 		}
 		for _, u := range rows {
-			start := fmt.Sprintf("%s %.0f %.0f %.0f ", u.Project+u.Day, u.ReservedGPUHours, u.DeliveredGPUHours, u.UsedGPUHours)
-			result{t: t, command: "the page", stdout: page}.says(start + fmt.Sprintf(`(\d+ )?%.0f %.2f `, u.IdleGPUHours, u.Cost))
+			figures := []any{u.ReservedGPUHours, u.DeliveredGPUHours, u.UsedGPUHours, u.LentGPUHours, u.IdleGPUHours, u.BorrowedGPUHours, u.Cost}
+			result{t: t, command: "the page", stdout: page}.says(u.Project + u.Day + fmt.Sprintf(" %.0f %.0f %.0f %.0f %.0f %.0f %.2f ", figures...))
 		}
 	}
-	b.shows(`By user .* user1 research [\d,]+ `, `vision europe-west1-b 2027-01 120,000 27,936 92,064`)
+	budget := readJSON[[]berthv1.Budget](b.session, "berth budget --project=vision --zone="+europe)[0]
+	left := fmt.Sprintf("vision %s 2027-01 120000 %.0f %.0f ", europe, budget.ChargedGPUHours, *budget.LeftGPUHours)
+	result{t: t, command: "the page", stdout: page}.says(left, `Lent [1-9]`, `By user .* user1 research [1-9]`)
 
 	read := func(text string) [][]string {
 		rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
@@ -149,7 +151,7 @@ func TestConsoleShowsUsageAndTheCalendarAsFigures(t *testing.T) {
 	}
 	b.press("vision").shows("labelling " + europe).hides("warm-up")
 	link := b.eval(`[...document.querySelectorAll("a[href*='.csv']")].at(-1).href`)
-	want := read(b.run(month + " --project=vision --by=project,user --format='csv(project,user,usedGpuHours)'").stdout)
+	want := read(b.run(month + " --project=vision --by=project,user --format='csv(project,user,usedGpuHours,borrowedGpuHours)'").stdout)
 	if diff := cmp.Diff(want, read(b.run("curl -fsS '"+link+"'").stdout)); diff != "" || len(want) == 0 {
 		t.Errorf("the download differs from the API's %d rows: %s", len(want), diff)
 	}

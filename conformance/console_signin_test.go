@@ -129,7 +129,7 @@ func TestConsoleShowsNarrowAndWideRolesWhatIsTheirs(t *testing.T) {
 		return squeeze(s.run("berth tokens create user:" + name + "@example.com").stdout)
 	}
 	b := s.browser().open("/").signIn(tokenOf("asker")).shows("Coming up .* own 2 × ")
-	b.press("Calendar").unfold("The bookings' figures").shows("team-a/own 2 ").press("team-a/own").shows("own Approved")
+	b.press("Calendar").unfold("The bookings' figures").shows("team-a/own 2 hosts").press("team-a/own").shows("own Approved")
 	b.press("Shrink").fill("Number", "1").press("Shrink").press("Shrink").shows("Number of instances 1")
 	b.press("Sign out").signIn(tokenOf("auditor")).fill("Project", "team-b").press("Open").shows("team-b Running now")
 }

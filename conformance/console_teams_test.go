@@ -1,8 +1,9 @@
 package conformance
 
 import (
-	"strings"
 	"testing"
+
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 const (
@@ -64,7 +65,7 @@ func TestConsoleTellsAResearcherWhatTheyHaveAndHowToRun(t *testing.T) {
 	b.open(visionPage).press("Extend").fill("New end", "2027-01-11T00:00").press("Extend").shows("The cost is 7680.00", "Auto-delete time 2027-01-11")
 	b.open(visionPage).press("Shrink").fill("Number", "15").press("Shrink").shows("from 16 hosts to 15").press("Shrink")
 	b.reservation("detector", "specificReservation.count,deleteAtTime").is("15 2027-01-11T00:00:00Z")
-	b.open(visionPage).press("End now").press("End now").shows("Nothing has started yet", `Coming up .* video 96 × `)
+	b.open(visionPage).press("End now").press("End now").hides("detector").shows(`Coming up .* video 96 × `)
 
 	b.press("Calendar").press(europe).press("Create request")
 	b.fill("Name", "flexible", "Number", "16", "Start", "2027-01-03T00:00", "End", "2027-01-04T00:00", "Latest start", "2027-01-09T00:00")
@@ -77,12 +78,30 @@ func TestConsoleTellsAResearcherWhatTheyHaveAndHowToRun(t *testing.T) {
 	b.shows("Time zone Name a time zone").fill("Time zone", "Europe/Paris", "Rule", "FREQ=WEEKLY;COUNT=3").press("Create")
 	b.shows("Tue 2027-03-23 09:00 2027-03-23 08:00 UTC .* Tue 2027-03-30 09:00 2027-03-30 07:00 UTC")
 	b.press("Move").fill("New start", "2027-03-24T10:00").press("Move")
-	if strings.Contains(b.text(), "What this will do") {
-		b.press("Move")
-	}
 	b.shows("Tue 2027-03-23 09:00 2027-03-24 09:00 UTC").press("Skip").press("Skip").shows("Tue 2027-03-23 09:00 Skipped")
 	b.press("Delete").press("Delete").hides("class")
 
 	b.open(projectPage).shows("instances create vm1 .*--reservation=example-res1").unfold("Kubernetes")
 	b.shows(`nodeSelector: cloud.google.com/reservation-project: "example-project" cloud.google.com/reservation-name: "example-res1" tolerations`)
+}
+
+func TestConsoleSellsSlicesLendsAndWarnsOfNoShows(t *testing.T) {
+	b := demo(t)
+	b.open(poolPage).press("Edit settings").fill("Sell slices", "on", "Release idle", "4h", "Heal within", "block").press("Save")
+	b.shows("is warned, and then ended").press("Save").shows("Heal within block", "Sell slices Yes")
+	b.open(projectPage + "/calendar").shows("A part of a host is booked as a4x-highgpu-1g and a4x-highgpu-2g").press("Create request")
+	b.fill("Name", "small", "Machine type", "a4x-highgpu-1g", "Number", "3", "Start", "2027-01-01T00:00", "Decide it", "on")
+	b.press("Check availability").shows("Fits").press("Create").shows("Slice One in 4 of a a4x-highgpu-4g host")
+	b.open(zonePage + "/reservations/small").unfold("Kubernetes").shows(`nvidia.com/gpu: 1, slice.berth/\w{16}: 1`)
+	b.run("berth compute instances create vm --machine-type=a4x-highgpu-1g --reservation=small")
+	hosts := readJSON[[]berthv1.Host](b.session, "berth fleet list --filter=instance=vm")
+	b.open(poolPage + "/rack?name=" + hosts[0].SubBlock).shows("example-project/small: 3 × a4x-highgpu-1g example-project/vm")
+
+	b.run("berth compute instances delete vm && berth clock advance 4h")
+	b.open(projectPage).shows("Nothing has run on small, so it will be released at 2027-01-01 06:00 UTC, in 2 hours").inspect("no-show")
+	b.press("Keep").press("Keep").shows("small is kept").hides("will be released")
+
+	b.press("Overview").press("Lend").fill("Notice", "10m").press("Lend").shows("Idle hosts are lent, and back within 10m")
+	b.open(visionPage).shows("Borrowers have 8 GPUs").press("Stop lending").shows(`Job \d+ \(user8\) It becomes foreign`).press("Stop lending")
+	b.run("berth bookings list --project=vision --zone=" + europe + " --filter=name=detector --format='value(name,lendNotice)'").is("detector")
 }

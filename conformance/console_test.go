@@ -81,7 +81,7 @@ func TestConsoleTakesARequestThroughItsLife(t *testing.T) {
 	}
 	b.open(projectPage + "/future-reservations").press("Create request")
 	b.fill("Name", "big", "Number", "144", "Start", "2027-01-16T00:00", "End", "2027-01-30T00:00", "Submit it", "")
-	b.press("Check availability").shows("No room Sold out: 18 of 144 hosts would fit")
+	b.press("Check availability").shows("No room Sold out: 18 of 144 would fit")
 	b.inspect("request-form")
 	b.press("2027-02-05 00:00 UTC to").shows("Fits There is room").press("Create")
 	status("DRAFTING 144 2027-02-05T00:00:00Z")

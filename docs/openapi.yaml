@@ -650,6 +650,29 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/lending:
+    put:
+      operationId: projects.setLending
+      summary: Have a project's new reservations lend their idle hosts, or stop that.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Lending'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Project'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/projects/{project}/limits:
     patch:
       operationId: projects.setLimits
@@ -885,6 +908,82 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/HostList'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/keep:
+    post:
+      operationId: bookings.keep
+      summary: Keep an idle reservation from being released as a no-show.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.update, compute.futureReservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Keeping'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/bookings/{reservation}/lend:
+    post:
+      operationId: bookings.lend
+      summary: Open a reservation's idle hosts to preemptible work, or take them back.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.reservations.update, compute.futureReservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: reservation
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Lending'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
@@ -2225,6 +2324,12 @@ components:
         kind:
           type: string
           enum: [reservation, instance]
+        lendNotice:
+          type: string
+        lentGpus:
+          type: integer
+        loosened:
+          type: boolean
         machineType:
           type: string
         name:
@@ -2235,7 +2340,11 @@ components:
             $ref: '#/components/schemas/Share'
         project:
           type: string
+        releaseTime:
+          type: string
         short:
+          type: integer
+        slicesPerHost:
           type: integer
         stage:
           type: string
@@ -2707,6 +2816,8 @@ components:
       properties:
         block:
           type: string
+        borrowed:
+          type: boolean
         busy:
           type: boolean
         cluster:
@@ -2730,6 +2841,10 @@ components:
           type: string
         reservation:
           type: string
+        slices:
+          type: array
+          items:
+            $ref: '#/components/schemas/HostSlices'
         standing:
           type: string
           enum: [DRAINED, RETIRED]
@@ -2763,6 +2878,20 @@ components:
           items:
             $ref: '#/components/schemas/Host'
         nextPageToken:
+          type: string
+    HostSlices:
+      type: object
+      required: [project, name, machineType, count, gpus]
+      properties:
+        count:
+          type: integer
+        gpus:
+          type: integer
+        machineType:
+          type: string
+        name:
+          type: string
+        project:
           type: string
     Hosts:
       type: object
@@ -2821,6 +2950,18 @@ components:
           type: integer
         unchanged:
           type: integer
+    Keeping:
+      type: object
+      properties:
+        for:
+          type: string
+    Lending:
+      type: object
+      properties:
+        notice:
+          type: string
+        stop:
+          type: boolean
     Limits:
       type: object
       properties:
@@ -2830,6 +2971,8 @@ components:
           type: object
           additionalProperties:
             type: integer
+        lendNotice:
+          type: string
         longestBooking:
           type: string
         monthlyGpuHours:
@@ -3146,6 +3289,10 @@ components:
           type: string
         pricePerGpuHour:
           type: number
+        slices:
+          type: array
+          items:
+            $ref: '#/components/schemas/SliceOutlook'
         zone:
           type: string
     OutlookList:
@@ -3193,6 +3340,8 @@ components:
       type: object
       required: [zone, machineType, hosts, failed, forSale, settings]
       properties:
+        advice:
+          $ref: '#/components/schemas/SpareAdvice'
         failed:
           type: integer
         forSale:
@@ -3203,6 +3352,10 @@ components:
           type: string
         settings:
           $ref: '#/components/schemas/PoolSettings'
+        sliceTypes:
+          type: array
+          items:
+            type: string
         zone:
           type: string
     PoolList:
@@ -3224,14 +3377,23 @@ components:
           type: string
         failureCapPercent:
           type: integer
+        healWithin:
+          type: string
+          enum: [rack, block]
         idleNotice:
           type: string
         leadTime:
           type: string
         pricePerGpuHour:
           type: number
+        releaseIdle:
+          type: string
         settleTime:
           type: string
+        slices:
+          type: boolean
+        sparesPerBlock:
+          type: integer
         sparesPerPool:
           type: integer
         sparesPerSubBlock:
@@ -3549,6 +3711,30 @@ components:
       properties:
         count:
           type: integer
+    SliceOutlook:
+      type: object
+      required: [machineType, gpus, total, free]
+      properties:
+        free:
+          type: array
+          items:
+            type: integer
+        gpus:
+          type: integer
+        machineType:
+          type: string
+        total:
+          type: integer
+    SpareAdvice:
+      type: object
+      required: [sparesPerPool, sparesPerBlock, historyDays]
+      properties:
+        historyDays:
+          type: integer
+        sparesPerBlock:
+          type: integer
+        sparesPerPool:
+          type: integer
     Step:
       type: object
       required: [time, status]
@@ -3599,8 +3785,10 @@ components:
           type: string
     Usage:
       type: object
-      required: [reservedHostHours, deliveredHostHours, usedHostHours, idleHostHours, reservedGpuHours, deliveredGpuHours, usedGpuHours, idleGpuHours]
+      required: [reservedHostHours, deliveredHostHours, usedHostHours, idleHostHours, reservedGpuHours, deliveredGpuHours, usedGpuHours, idleGpuHours, lentGpuHours, borrowedGpuHours]
       properties:
+        borrowedGpuHours:
+          type: number
         cost:
           type: number
         day:
@@ -3614,6 +3802,8 @@ components:
         idleGpuHours:
           type: number
         idleHostHours:
+          type: number
+        lentGpuHours:
           type: number
         machineType:
           type: string

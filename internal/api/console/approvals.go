@@ -24,7 +24,7 @@ func listApprovals(c *call) error {
 	}
 	slices.SortStableFunc(queue, func(a, b asked) int { return cmp.Compare(a.Created, b.Created) })
 	t := newTable("Approval queue", "Nothing is waiting. Requests appear here when teams submit them.",
-		"Request", "Project", "Zone", "Hosts", "Start", "Length", "Fit", "Effect", "Decide")
+		"Request", "Project", "Zone", "Machines", "Start", "Length", "Fit", "Effect", "Decide")
 	from, to, pages := c.paged("page", len(queue), 20)
 	for _, r := range queue[from:to] {
 		t.add(c.approvalRow(r.zone, r.Request)...)
@@ -102,7 +102,7 @@ func shortRefusal(e *problem.Error) string {
 		return gce.Message(e)
 	}
 	cause := either(s.Occupied, "Occupied", either(s.Fragmented, "Fragmented", "Sold out"))
-	return fmt.Sprintf("%s: %d of %d hosts would fit. ", cause, s.Fits, s.Requested) +
+	return fmt.Sprintf("%s: %d of %d would fit. ", cause, s.Fits, s.Requested) +
 		either(s.Earliest == 0, "No later start has room.", "All would fit from "+when(s.Earliest)+".")
 }
 

@@ -15,21 +15,25 @@ import (
 
 // What lets a caller change a booking. The last covers only one that a request made.
 var (
-	extendsBookings = []string{"compute.reservations.update", operatesBookings, updatesRequests}
+	updatesBookings = []string{"compute.reservations.update", operatesBookings, updatesRequests}
 	shrinksBookings = []string{"compute.reservations.resize", operatesBookings, updatesRequests}
 	endsBookings    = []string{"compute.reservations.delete", operatesBookings, updatesRequests}
 )
 
+// offerOnBooking offers one of a booking's forms, if its state allows that.
+func (c *call) offerOnBooking(z *zone.State, r *model.Reservation, allowed bool, permissions []string, text, page string) link {
+	may := func(p string) bool { return c.Can(p) && (p != updatesRequests || r.Origin != nil) }
+	return either(allowed && slices.ContainsFunc(permissions, may), link{text, reservationURL(r.Project, z.Name, r.Name) + "/" + page}, link{})
+}
+
 // bookingActions offers the ways to get more time, and to give some back.
 func (c *call) bookingActions(z *zone.State, r *model.Reservation) []link {
-	offer := func(allowed bool, permissions []string, text, page string) link {
-		may := func(p string) bool { return c.Can(p) && (p != updatesRequests || r.Origin != nil) }
-		return either(allowed && slices.ContainsFunc(permissions, may), link{text, reservationURL(r.Project, z.Name, r.Name) + "/" + page}, link{})
-	}
 	return offered(
-		offer(z.EndOf(r) != timeline.Forever, extendsBookings, "Extend", "extend"),
-		offer(r.Count > 1, shrinksBookings, "Shrink", "shrink"),
-		offer(z.BookingOf(r).Stage == model.Started, endsBookings, "End now", "end"),
+		c.offerOnBooking(z, r, z.EndOf(r) != timeline.Forever, updatesBookings, "Extend", "extend"),
+		c.offerOnBooking(z, r, !r.Slice.IsSet() && !r.Lends(), updatesBookings, "Lend", "lend"),
+		c.offerOnBooking(z, r, r.Lends(), updatesBookings, "Stop lending", "stop-lending"),
+		c.offerOnBooking(z, r, r.Count > 1, shrinksBookings, "Shrink", "shrink"),
+		c.offerOnBooking(z, r, z.BookingOf(r).Stage == model.Started, endsBookings, "End now", "end"),
 	)
 }
 

@@ -56,7 +56,7 @@ func showCalendar(c *call) error {
 		return c.with("from", first.AddDate(0, 0, days).Format(time.DateOnly), "page", "")
 	}
 	p.Sections = []section{
-		{Title: "Free hosts", Text: priceNote(z, pool), Chart: c.freeChart(z, pool, w), Pager: &pager{
+		{Title: "Free hosts", Text: c.poolNote(z, pool), Chart: c.freeChart(z, pool, w), Pager: &pager{
 			Text:     "Each bar is the fewest hosts for sale at any time of a day, in UTC.",
 			Previous: either(first.After(today), shifted(-calendarDays/2), ""),
 			Next:     shifted(calendarDays / 2),
@@ -66,9 +66,25 @@ func showCalendar(c *call) error {
 	return c.show(p)
 }
 
-func priceNote(z *zone.State, pool model.PoolID) string {
+// poolNote says what the pool costs, and in what parts it is sold.
+func (c *call) poolNote(z *zone.State, pool model.PoolID) string {
+	var types []string
+	for _, slice := range c.slicesOf(z, pool) {
+		types = append(types, slice.MachineType)
+	}
 	price := z.Settings(pool).Prices.Current()
-	return either(price == 0, "", fmt.Sprintf("A GPU-hour costs %v.", price))
+	return either(price == 0, "", fmt.Sprintf("A GPU-hour costs %v. ", price)) + either(types == nil, "", "A part of a host is booked as "+inWords(types)+".")
+}
+
+// addSliceFigures gives a table of days a column for each size of slice.
+func (c *call) addSliceFigures(t *table, z *zone.State, pool model.PoolID, days []timeline.Window) {
+	days[0] = days[0].From(c.Now)
+	for _, slice := range c.slicesOf(z, pool) {
+		t.Headings = append(t.Headings, heading{link: link{Text: "Free " + slice.MachineType}})
+		for i, free := range z.SlicesForSale(slice, days...) {
+			t.Rows[i] = append(t.Rows[i], text(free))
+		}
+	}
 }
 
 // newCalendar returns a chart with a rule and a date at each week.
@@ -113,6 +129,7 @@ func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *c
 		}
 		ch.Figures.add(text(day.Start.Std().Format("Mon 2 Jan")), outOf(free, hosts), text(maintained))
 	}
+	c.addSliceFigures(ch.Figures, z, pool, daysOf(w))
 	ch.text(ch.left-10, top+10, "end", fmt.Sprint(hosts, " hosts"), "")
 	ch.text(ch.left-10, bottom, "end", "0", "")
 	ch.text(ch.left-10, bottom+18, "end", "Maintenance", "")
@@ -155,17 +172,17 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 	}
 	from, to, pages := c.paged("page", len(bookings), rowsPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
-	ch.Figures = newTable("The bookings' figures", "", "Booking", "Hosts", "Start", "End")
+	ch.Figures = newTable("The bookings' figures", "", "Booking", "Size", "Start", "End")
 	for i, b := range bookings[from:to] {
 		y, who := float64(rowHeight*(i+1)), holder(z.Name, b)
 		if r := z.ReservationOf(b); r != nil && r.Project == c.Project.ID {
 			who.URL = c.bookingURL(z.Name, r)
 		}
-		ch.Figures.add(who, text(b.Count()), text(when(b.Window.Start)), text(when(b.Window.End)))
+		ch.Figures.add(who, text(plural(b.Count(), b.Unit())), text(when(b.Window.Start)), text(when(b.Window.End)))
 		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
-		tip := fmt.Sprintf("%s: %d hosts from %s; ends: %s", who.Text, b.Count(), when(b.Window.Start), when(b.Window.End))
+		tip := fmt.Sprintf("%s: %s from %s; ends: %s", who.Text, plural(b.Count(), b.Unit()), when(b.Window.Start), when(b.Window.End))
 		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), tip)
-		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", strconv.Itoa(b.Count()), "")
+		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", either(b.Slice.IsSet(), plural(b.Count(), b.Unit()), strconv.Itoa(b.Count())), "")
 	}
 	ch.Label = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from)
 	ch.Legend = []option{{"running", "Running"}, {"planned", "Approved"}}

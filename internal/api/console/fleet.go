@@ -29,7 +29,7 @@ func (c *call) pool() model.PoolID { return model.PoolID(c.r.PathValue("pool")) 
 func holder(zoneName string, b *model.Booking) cell {
 	h := b.Holder
 	if !h.IsTenant() {
-		return text("Resting")
+		return text(either(b.IsCarrier(), "A host for slices", "Resting"))
 	}
 	return linked(h.Key(), either(h.Kind == model.ReservationHolder, reservationURL(h.Project, zoneName, h.Name), ""))
 }
@@ -150,11 +150,11 @@ func showPool(c *call) error {
 	}
 	p.Sections = []section{s}
 	if c.chosenBlock(c.State, pool) < 0 {
-		settings, err := c.poolSettings()
+		described, err := c.describePool()
 		if err != nil {
 			return err
 		}
-		p.Sections = append(p.Sections, section{Title: "Settings", Facts: factsOf(poolFields(settings))})
+		p.Sections = append(p.Sections, section{Title: "Settings", Text: spareAdvice(described.Advice), Facts: factsOf(poolFields(described.Settings))})
 		p.Actions = offered(
 			c.offer(updatesFleet, "Edit settings", poolURL(c.Zone, pool)+"/settings"),
 			c.offer(updatesFleet, "Drain, retire or resume", poolURL(c.Zone, pool)+"/service"))

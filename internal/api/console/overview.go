@@ -38,6 +38,7 @@ func showOverview(c *call) error {
 		c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new")),
 		c.offer("compute.reservations.create", "Create reservation", c.projectURL("reservations/new")),
 	)}
+	p.Sections = c.warningSections(running...)
 	if len(running)+len(coming) == 0 && len(c.Project.Policy.Bindings) == 0 && c.Can(updatesTenants) && !c.control.Sandbox() {
 		p.Sections = append(p.Sections, c.firstSteps(c.Project))
 	}
@@ -111,7 +112,7 @@ func (c *call) runningSections(running []held, hasComing bool) []section {
 }
 
 func (c *call) card(h held) section {
-	delivery := view.DeliveryOf(h.zone, h.booking)
+	delivery := h.zone.DeliveryOf(h.booking)
 	s := section{
 		Card: true, Title: h.Name, URL: c.bookingURL(h.zone.Name, h.Reservation), Text: c.deliveryNote(delivery),
 		Actions: c.bookingActions(h.zone, h.Reservation), Snippets: howToRun(h.zone, h.Reservation),
@@ -123,6 +124,7 @@ func (c *call) card(h held) section {
 	if delivery.State != "" {
 		s.Facts = append(s.Facts, fact{Name: "Delivery", cell: badge(delivery.State)})
 	}
+	s.Facts = given(s.Facts, []fact{textFact("Lending", lendingInWords(h.zone, h.Reservation)), shapeFact(h.booking)})
 	if c.Can(listsReservations) {
 		v := view.Of(h.zone, h.Reservation)
 		s.Badge = condition(v)

@@ -29,6 +29,7 @@ type section struct {
 	Title, URL string
 	Badge      cell
 	Actions    []link
+	Warning    string
 	Text       string
 	Search     *form
 	Tiles      []fact

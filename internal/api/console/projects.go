@@ -72,12 +72,14 @@ func showSettings(c *call) error {
 		return err
 	}
 	here := c.projectURL("settings")
+	lending := either(limits.LendNotice == "", "Lend nothing", "Lend their idle hosts, with a notice of "+limits.LendNotice)
 	p := page{Title: "Settings", Actions: offered(c.offer(updatesTenants, "Delete project", here+"/delete")), Sections: []section{
 		{Facts: []fact{
 			textFact("Project ID", c.Project.ID),
 			textFact("Number", c.Project.Number),
 			textFact("Organization", c.Project.Organization),
 			textFact("Created", when(c.Project.Created)),
+			{"New reservations", text(lending), c.offer("compute.reservations.update", "Edit", here+"/lending")},
 		}},
 		{Title: "Quota and budget", Facts: factsOf(c.limitFields(limits)), Actions: offered(c.offer(updatesTenants, "Edit limits", here+"/limits"))},
 	}}

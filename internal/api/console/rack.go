@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -54,14 +55,15 @@ func showRack(c *call) error {
 	holders, alerts := c.State.Holders(sb), c.ailments(sb)
 	for i := range sb.Hosts {
 		h := &sb.Hosts[i]
-		runs := c.workOn(sb, h.Name, holders[h.Name], true)
-		if in := c.State.InstanceOn(h.Name); in != nil {
-			runs = slices.Insert(runs, 0, in.Key())
+		var runs []string
+		for _, in := range c.State.InstancesOn(h.Name) {
+			runs = append(runs, either(in.Lender != "", "Borrower: ", "")+in.Key())
 		}
+		runs = append(runs, c.workOn(sb, h.Name, holders[h.Name], tenantsOf(c.State, holders[h.Name]), true)...)
 		service := c.offer(updatesFleet, either(h.ServiceState == model.InService, "Drain", "Resume"),
 			poolURL(c.Zone, sb.Pool)+"/service?host="+url.QueryEscape(h.Name))
 		t.add(text(h.Name), healthForOperator(&h.Health, alerts[h.Name]), upcoming(view.UpcomingOn(sb, h, timeline.Forever)),
-			c.heldBy(h, holders[h.Name]), text(few(runs)), choices(append(c.healthActions(sb, &h.Health, h.Name), service)...))
+			c.heldBy(h, holders[h.Name]), text(strings.Join(runs, ", ")), choices(append(c.healthActions(sb, &h.Health, h.Name), service)...))
 	}
 	facts := []fact{
 		textFact("Cluster", sb.Cluster),
@@ -80,7 +82,14 @@ func showRack(c *call) error {
 }
 
 func (c *call) heldBy(h *model.Host, b *model.Booking) (held cell) {
-	if b != nil {
+	switch {
+	case b != nil && b.IsCarrier():
+		var sliced []string
+		for _, s := range c.State.RunningOn(b) {
+			sliced = append(sliced, s.Holder.Key()+": "+machines(s.SlicesOn(b.Holder.Name), s.MachineType()))
+		}
+		held = text(cmp.Or(strings.Join(sliced, ", "), "Kept for slices"))
+	case b != nil:
 		held = holder(c.Zone, b)
 	}
 	if h.ServiceState != model.InService {

@@ -90,6 +90,9 @@ func (c *call) standingSections(r *model.Request) []section {
 		why := "What was approved stands. The reason: " + cmp.Or(r.Refused.Reason, "none was given.")
 		return []section{{Title: "Amendment declined", Text: why, Table: amendmentTable(r, r.Refused.RequestSpec, r.With(r.Refused.Deletion))}}
 	}
+	if res := c.State.ReservationFor(r); res != nil {
+		return c.warningSections(held{res, c.State, c.State.BookingOf(res)})
+	}
 	standing := c.standing(asked{r, c.State})
 	return either(standing == "", nil, []section{{Text: standing}})
 }

@@ -93,9 +93,14 @@ func machineFacts(s catalog.Spec) []fact {
 
 func specFacts(t model.ReservationSpec) []fact {
 	return append(machineFacts(t.Full),
+		textFact("Slice", either(t.Slice.IsSet(), fmt.Sprintf("One in %d of a %s host", t.Slice.PerHost, t.Slice.Pool), "")),
 		fact{Name: "Instance template", cell: text(cmp.Or(t.Template, &model.Template{}).Path)},
 		fact{Name: "Deployment", cell: text(either(t.Deployment == model.Dense, "DENSE: the fewest sub-blocks and blocks", "No promise of shape"))},
 		fact{Name: "Consumed by", cell: text(either(t.SpecificOnly, "Instances that name it", "Any matching instance"))})
+}
+
+func shapeFact(b *model.Booking) fact {
+	return textFact("Shape", either(b.Loosened, "Loosened: a host from another rack of its block stands in for a failed one", ""))
 }
 
 func consumers(s model.Sharing) cell {
@@ -120,7 +125,7 @@ func showReservation(c *call) error {
 		textFact("In use", v.InUse),
 		textFact("Available", v.Available()),
 	}
-	delivery := view.DeliveryOf(c.State, v.Booking)
+	delivery := c.State.DeliveryOf(v.Booking)
 	if delivery.State != "" {
 		tiles = append(tiles, fact{Name: "Delivery", cell: badge(delivery.State)})
 	}
@@ -130,10 +135,9 @@ func showReservation(c *call) error {
 			[]link{c.offerOn(r, v.Maintenance.Hosts.Pending > 0, "performMaintenance", "Start maintenance", "maintain")},
 			c.bookingActions(c.State, r),
 			[]link{c.offerOn(r, c.editable(r), "delete", "Delete", "delete")})...),
-		Sections: []section{
-			{Text: c.deliveryNote(delivery), Tiles: tiles},
-			{Title: "Properties", Facts: c.reservationFacts(r, v)},
-		},
+		Sections: append(c.warningSections(held{r, c.State, v.Booking}),
+			section{Text: c.deliveryNote(delivery), Tiles: tiles},
+			section{Title: "Properties", Facts: c.reservationFacts(r, v)}),
 	}
 	if c.Can("compute.reservationBlocks.list") {
 		p.Sections = append(p.Sections, c.topology(here, v)...)
@@ -190,7 +194,9 @@ func (c *call) reservationFacts(r *model.Reservation, v view.Reservation) []fact
 		{"Auto-delete time", text(when(v.Booking.Window.End)), c.offerOn(r, editable, "update", "Edit", "auto-delete")},
 		{"Consumer projects", consumers(r.Sharing), c.offerOn(r, editable, "update", "Edit", "consumers")},
 		{"Managed services", text(services), c.offerOn(r, shareable, "update", "Edit", "services")},
+		{"Lending", text(lendingInWords(c.State, r)), c.offerOnBooking(c.State, r, true, updatesBookings, "Edit", "lend")},
 	}, specFacts(r.ReservationSpec), []fact{
+		shapeFact(v.Booking),
 		textFact("Failed hosts", either(v.Booking.KeepsFailed, "ALL_CAPACITY: kept", "HIGHLY_AVAILABLE_CAPACITY: swapped")),
 		{Name: "Maintenance", cell: maintenanceCell(r, v.Maintenance)},
 		textFact("Scheduling", cmp.Or(r.Maintenance.Scheduling, model.Grouped)+notice),

@@ -6,7 +6,6 @@ import (
 
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
-	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -17,15 +16,29 @@ tolerations:
   - {key: %[1]s, value: %[2]q, effect: NoSchedule}
   - {key: %[3]s, value: %[4]q, effect: NoSchedule}`
 
+const podFieldsForSlices = `tolerations:
+  - {key: %[1]s, operator: Exists}
+containers:
+  - resources:
+      limits: {nvidia.com/gpu: %[3]d, %[2]s: %[3]d}`
+
+// waysToRun returns how a job asks for all of a reservation's hosts or for one of its slices, and how a pod asks for one of either.
+func waysToRun(r *model.Reservation) []snippet {
+	size, pod := fmt.Sprint("--nodes=", r.Count), fmt.Sprintf(podFields, berthv1.ProjectLabel, r.Project, berthv1.ReservationLabel, r.Name)
+	if r.Slice.IsSet() {
+		size = fmt.Sprint("--gres=gpu:", r.Slice.GPUs)
+		pod = fmt.Sprintf(podFieldsForSlices, berthv1.SharedTaint, berthv1.ShareResource(r.Project, r.Name), r.Slice.GPUs)
+	}
+	return []snippet{
+		{Title: "Slurm", Text: "sbatch --reservation=" + berthv1.SlurmReservation(r.Project, r.Name) + " " + size + " job.sh"},
+		{Title: "Kubernetes", Text: pod, Note: "Add this to the pod's spec."},
+	}
+}
+
 // howToRun returns what to copy for the schedulers that enforce a zone's bookings or, where none does, for every way.
 func howToRun(z *zone.State, r *model.Reservation) []snippet {
-	b := z.BookingOf(r)
-	sbatch := "sbatch --reservation=" + berthv1.SlurmReservation(r.Project, r.Name) + fmt.Sprint(" --nodes=", r.Count, " job.sh")
-	ways := []snippet{
-		{Title: "Slurm", Text: sbatch},
-		{Title: "Kubernetes", Text: fmt.Sprintf(podFields, berthv1.ProjectLabel, r.Project, berthv1.ReservationLabel, r.Name), Note: "Add this to the pod's spec."},
-	}
-	if b.Stage != model.Started {
+	ways := waysToRun(r)
+	if z.BookingOf(r).Stage != model.Started {
 		ways[0].Note = "Slurm knows this name once the hosts have been chosen, which is no later than the start."
 	}
 	synced := slices.DeleteFunc(slices.Clone(ways), func(way snippet) bool {
@@ -45,11 +58,11 @@ func howToRun(z *zone.State, r *model.Reservation) []snippet {
 }
 
 // deliveryNote says why a booking is not delivered. The cause can name hosts and others' work, so only an operator has it.
-func (c *call) deliveryNote(d view.Delivery) string {
+func (c *call) deliveryNote(d zone.Delivery) string {
 	switch {
 	case d.Cause == "" || c.Can("berth.bookings.list"):
 		return d.Cause
-	case d.State == view.Occupied:
+	case d.State == zone.Occupied:
 		return "Others' work is still on some of its hosts. Those are neither assured nor charged, and the operator has been alerted."
 	case d.Expected:
 		return "The scheduler does not hold all of its hosts just now: it has just changed, or a host is being maintained."
@@ -73,18 +86,22 @@ func (c *call) workSections(b *model.Booking) []section {
 	return either(t.Rows == nil, nil, []section{c.pagedTable("Work", "work", t)})
 }
 
-// workOn names the jobs and pods on a host, whose holder may be nil. Of foreign work a tenant learns only that there is some.
-func (c *call) workOn(sb *model.SubBlock, host string, holder *model.Booking, asOperator bool) (names []string) {
+// workOn names the jobs and pods on a host, whose holder may be nil. A tenant learns of foreign
+// work and borrowers only that there are some, and nothing of its neighbours.
+func (c *call) workOn(sb *model.SubBlock, host string, holder *model.Booking, tenants model.Tenants, asOperator bool) (names []string) {
 	seen := c.State.WorkOn(host)
 	for w := range seen.All {
-		switch foreign := holder != nil && !c.State.TenantsOf(holder).Own(w); {
-		case foreign && !asOperator:
-			names = append(names, "Occupied by others' work")
-		case foreign:
-			names = append(names, "Foreign: "+nameOfWork(w))
-		default:
+		switch claim := tenants.ClaimOf(w); {
+		case holder == nil || claim == model.OwnWork:
 			names = append(names, nameOfWork(w))
+		case claim == model.ForeignWork:
+			names = append(names, either(asOperator, "Foreign: "+nameOfWork(w), "Occupied by others' work"))
+		case claim == model.BorrowedWork && asOperator:
+			names = append(names, "Borrower: "+nameOfWork(w))
 		}
+	}
+	if !asOperator && c.State.IsBorrowed(holder, host) {
+		names = append(names, "Lent to a borrower")
 	}
 	if names == nil && holder.HasJobs(sb, host) {
 		names = append(names, "A scheduler's jobs")

@@ -33,7 +33,9 @@ var measures = []measure{
 	{"Sold", "reservedGpuHours", func(u *berthv1.Usage) *float64 { return &u.ReservedGPUHours }},
 	{"Delivered", "deliveredGpuHours", func(u *berthv1.Usage) *float64 { return &u.DeliveredGPUHours }},
 	{"Used", "usedGpuHours", func(u *berthv1.Usage) *float64 { return &u.UsedGPUHours }},
+	{"Lent", "lentGpuHours", func(u *berthv1.Usage) *float64 { return &u.LentGPUHours }},
 	{"Idle", "idleGpuHours", func(u *berthv1.Usage) *float64 { return &u.IdleGPUHours }},
+	{"Borrowed", "borrowedGpuHours", func(u *berthv1.Usage) *float64 { return &u.BorrowedGPUHours }},
 	{"Cost", "cost", func(u *berthv1.Usage) *float64 { return &u.Cost }},
 }
 
@@ -125,7 +127,8 @@ func (c *call) usageSections(r report) ([]section, error) {
 		query.Set("by", by)
 		return []link{{"Download CSV", c.r.URL.EscapedPath() + ".csv?" + query.Encode()}}
 	}
-	const terms = "In GPU-hours. Delivered is what its holder could run on of what was sold, and is what costs."
+	const terms = "In GPU-hours. Delivered is the part of what was sold that its holder could run on, and is used or idle. " +
+		"Lent is the part of the idle that borrowers had."
 	byOwner, byUser := c.pagedTable("By "+owner, "owners", c.ownerTable(owners)), c.pagedTable("By user", "users", userTable(users))
 	byOwner.Actions, byUser.Actions = download(owner), download("project,user")
 	return []section{
@@ -166,9 +169,9 @@ func (c *call) ownerTable(rows []berthv1.Usage) *table {
 
 func userTable(rows []berthv1.Usage) *table {
 	slices.SortStableFunc(rows, func(a, b berthv1.Usage) int { return cmp.Compare(b.UsedGPUHours, a.UsedGPUHours) })
-	t := newTable("By user", "No scheduler has reported work in these days.", "User", "Project", "Used")
+	t := newTable("By user", "No scheduler has reported work in these days.", "User", "Project", "Used", "Borrowed")
 	for _, u := range rows {
-		t.add(text(cmp.Or(u.User, "Not known")), text(u.Project), text(hours(u.UsedGPUHours)))
+		t.add(text(cmp.Or(u.User, "Not known")), text(u.Project), text(hours(u.UsedGPUHours)), text(hours(u.BorrowedGPUHours)))
 	}
 	return t
 }

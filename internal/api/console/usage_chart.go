@@ -14,7 +14,8 @@ var layers = []struct {
 	of func(*berthv1.Usage) float64
 }{
 	{option{"hours-used", "Used"}, func(u *berthv1.Usage) float64 { return u.UsedGPUHours }},
-	{option{"hours-idle", "Idle"}, func(u *berthv1.Usage) float64 { return u.IdleGPUHours }},
+	{option{"hours-lent", "Lent"}, func(u *berthv1.Usage) float64 { return u.LentGPUHours }},
+	{option{"hours-idle", "Idle, and not lent"}, func(u *berthv1.Usage) float64 { return u.IdleGPUHours - u.LentGPUHours }},
 	{option{"hours-missing", "Sold, and not delivered"}, func(u *berthv1.Usage) float64 { return u.ReservedGPUHours - u.DeliveredGPUHours }},
 }
 

@@ -50,7 +50,7 @@ func downloadUsage(c *call) error {
 		}
 	}
 	for _, m := range measures {
-		if !chosen("user") || m.heading == "Used" {
+		if !chosen("user") || m.heading == "Used" || m.heading == "Borrowed" {
 			addColumn(m.column, func(u *berthv1.Usage) string { return strconv.FormatFloat(*m.of(u), 'f', -1, 64) })
 		}
 	}

@@ -162,7 +162,10 @@ func (s *seeder) reserve(project, zone, name, description, machineType string, c
 		p.LocalSsds = slices.Repeat([]gce.ReservedDisk{{DiskSizeGb: new(gce.Int64(3000)), Interface: "NVME"}}, 4)
 	}
 	if consumers != nil {
-		body.DeploymentType, body.ShareSettings = "", gce.SharedWith(consumers)
+		body.ShareSettings = gce.SharedWith(consumers)
+	}
+	if consumers != nil || machineType == a3Slice {
+		body.DeploymentType = ""
 	}
 	s.operate(project+"/zones/"+zone+"/reservations", body)
 }

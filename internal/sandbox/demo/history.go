@@ -14,7 +14,8 @@ import (
 
 const (
 	scheduler = "Slurm"
-	// vision is the project that has a budget, a series, a place on the waitlist, and jobs that run.
+	a3Slice   = "a3-ultragpu-2g"
+	// vision is the project that has a budget, a series, a place on the waitlist, slices, and jobs that run.
 	vision = "vision"
 	// daysPerReport is how often the past's scheduler reports. Each report adds to the time that a demo takes to start.
 	daysPerReport = 3
@@ -46,7 +47,7 @@ func (s *seeder) history() {
 		s.setClock(s.now.AddDate(0, 0, day))
 		for _, r := range pastRuns {
 			if r.from == day {
-				s.reserve(r.project, r.zone, r.name, "", map[string]string{Zone: a4x, europe: a3}[r.zone], r.count, r.to, nil)
+				s.begin(r)
 			}
 		}
 		if verb, ok := map[int]string{-27: "fail", -24: "repair"}[day]; ok {
@@ -62,6 +63,17 @@ func (s *seeder) history() {
 	s.call(http.MethodDelete, "zones/"+europe+"/syncs/"+scheduler, nil, nil)
 }
 
+func (s *seeder) begin(r pastRun) {
+	s.reserve(r.project, r.zone, r.name, "", map[string]string{Zone: a4x, europe: a3}[r.zone], r.count, r.to, nil)
+	if r.project == vision || r.name == "small-scale" {
+		s.lend(r.project, r.zone, r.name)
+	}
+}
+
+func (s *seeder) lend(project, zone, name string) {
+	s.call(http.MethodPost, "projects/"+project+"/zones/"+zone+"/bookings/"+name+"/lend", berthv1.Lending{}, nil)
+}
+
 func (s *seeder) setClock(to time.Time) {
 	s.call(http.MethodPost, "clock", berthv1.ClockMove{Time: to.Format(time.RFC3339Nano)}, nil)
 }
@@ -72,7 +84,7 @@ func (s *seeder) setPrice(zone, machineType string, price float64) {
 
 func usersOf(r berthv1.Assignment) []string {
 	for _, run := range pastRuns {
-		if run.name == r.Name || run.project == vision && r.Project == vision {
+		if run.name == r.Name || run.project == vision && r.Name == "detector" {
 			return strings.Fields(run.users)
 		}
 	}
@@ -80,6 +92,7 @@ func usersOf(r berthv1.Assignment) []string {
 }
 
 // reportWork makes a sync's pass, with a job for each user on a part of each reservation that varies by the day.
+// A borrower has most of what is left of one that is lent.
 func (s *seeder) reportWork(zone string, day int) {
 	const interval = "1d" // the longest, since no pass follows the last
 	var schedule berthv1.Schedule
@@ -100,6 +113,12 @@ func (s *seeder) reportWork(zone string, day int) {
 				work.Work = append(work.Work, berthv1.Work{ID: id, Hosts: hostlist.Compress(own), GPUs: r.GPUs, User: user, Reservation: key})
 			}
 		}
+		if idle := hosts[len(busy):]; r.LendNotice != "" && len(idle) > 1 {
+			work.Work = append(work.Work, berthv1.Work{
+				ID: fmt.Sprint(4200 + 30*day + len(work.Work)), Hosts: hostlist.Compress(idle[1:]), GPUs: r.GPUs,
+				User: "user8", Projects: []string{"inference"}, Preemptible: true,
+			})
+		}
 		all = append(all, hosts...)
 		applied.Reservations = append(applied.Reservations, berthv1.Enforcement{Reservation: key, Version: r.Version})
 	}
@@ -115,6 +134,9 @@ func (s *seeder) vision() {
 	const here = vision + "/zones/" + europe
 	s.call(http.MethodPatch, "projects/"+vision+"/limits", berthv1.Limits{MonthlyGPUHours: new(120_000), AutoApproveHosts: new(16)}, nil)
 	s.reserve(vision, europe, "detector", "Its jobs run under Slurm.", a3, 16, 9, nil)
+	s.lend(vision, europe, "detector")
+	s.call(http.MethodPatch, "zones/"+europe+"/pools/"+a3, berthv1.PoolSettings{Slices: new(true)}, nil)
+	s.reserve(vision, europe, "notebooks", "Three slices of one host.", a3Slice, 3, 9, nil)
 	s.call(http.MethodPost, "projects/"+here+"/series", berthv1.NewSeries{
 		Name: "weekly-evals", MachineType: a3, Count: 2, StartTime: s.day(4), Duration: "6h", RRule: "FREQ=WEEKLY;COUNT=3",
 	}, nil)

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -182,7 +183,7 @@ func TestAUsersNameStaysTextInTheUsageDownload(t *testing.T) {
 	b.post(fleetZone+"/work", `{"scheduler":"Slurm","interval":"1d","hosts":"gpu001",
 		"work":[{"id":"1","user":"=1+1,\"x\"","hosts":"gpu001","gpus":4,"reservation":"team-a/r"}]}`).ok()
 	b.setClock("2027-01-01T02:00:00Z")
-	if got, want := b.get("/usage.csv?by=user").body, "user,usedGpuHours\n\"'=1+1,\"\"x\"\"\",8\n"; got != want {
+	if got, want := b.get("/usage.csv?by=user").body, "user,usedGpuHours,borrowedGpuHours\n\"'=1+1,\"\"x\"\"\",8,0\n"; got != want {
 		t.Errorf("the download is %q, want %q", got, want)
 	}
 }
@@ -211,4 +212,41 @@ func TestASessionEndsWithTheOperatorTokenThatBeganIt(t *testing.T) {
 	br.open("/berth/v1/whoami", nil).has("member", "operator")
 	mustRun(t, "berth tokens reset-operator --data="+data)
 	eventually(t, "the session ends", func() bool { return br.open("/fleet", nil).status == http.StatusUnauthorized })
+}
+
+func TestATenantIsShownNoNeighbourAndNoBorrower(t *testing.T) {
+	const slice = "a4x-highgpu-1g"
+	b := production(t, server.Config{})
+	b.do("PATCH", fleetZone+"/pools/"+a4x, `{"slices":true}`).ok()
+	for project, name := range map[string]string{"team-a": "r", "rival": "secret"} {
+		path := "/compute/v1/projects/" + project + "/zones/" + zone
+		b.post(path+"/reservations", `{"name":%q,"specificReservation":{"count":2,"instanceProperties":{"machineType":%q}}}`, name, slice).ok()
+	}
+	neighbour := b.post("/compute/v1/projects/rival/zones/"+zone+"/instances", `{"name":"secret","machineType":%q}`, slice).ok().at("targetId")
+	b.reserve("lender", 71, "").ok()
+	b.post(decisions+"/bookings/lender/lend", "").ok()
+	borrower := b.launch("rival", "secret-spot", `"scheduling":{"provisioningModel":"SPOT"},`).ok().at("targetId")
+
+	tenant, pages := b.as("user:t@example.com", "team-a", "roles/compute.admin"), ""
+	lender := strings.TrimSuffix(reservationPage, "r") + "lender"
+	for _, path := range []string{"/projects/team-a", "/projects/team-a/calendar", reservationPage, reservationPage + "/end", lender, lender + "/stop-lending"} {
+		page := tenant.get(path).body
+		for _, m := range regexp.MustCompile(`href="([^"]*/sub-blocks/[^"]*)"`).FindAllStringSubmatch(page, -1) {
+			page += tenant.get(m[1]).body
+		}
+		pages += page
+	}
+	for _, hidden := range []string{"secret", "rival", "carrier", neighbour, borrower, "1/2 in use"} {
+		if strings.Contains(pages, hidden) {
+			t.Errorf("a tenant is shown %q", hidden)
+		}
+	}
+	for _, shown := range []string{"(2 slices)", "0/2 in use", "Lent to a borrower", "Borrowers have 4 GPUs", "preempted now: 1"} {
+		if !strings.Contains(pages, shown) {
+			t.Errorf("a tenant is not shown %q", shown)
+		}
+	}
+	if !strings.Contains(b.get(lender+"/stop-lending").body, "rival/secret-spot") {
+		t.Error("the operator is not shown the borrower that is hit")
+	}
 }
