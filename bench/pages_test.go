@@ -19,7 +19,8 @@ import (
 var newYear = timeline.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
 
 // bookedServer has a request for every four hosts, spread over twenty projects, of which
-// the first are running and enough still wait to fill a page of the queue. One host in 500 has failed.
+// the first are running and enough still wait to fill a page of the queue. One host in 500 has failed,
+// and one block in eight has maintenance ahead.
 func bookedServer(b *testing.B, hosts int) string {
 	s, err := server.Start(b.Context(), server.Config{Listen: "127.0.0.1:0", Sandbox: true, Clock: newYear})
 	if err != nil {
@@ -62,6 +63,13 @@ func bookedServer(b *testing.B, hosts int) string {
 		post(fmt.Sprintf("/compute/v1/projects/p%d/zones/z-a/futureReservations", i%20), json.RawMessage(body))
 	}
 	post("/berth/v1/zones/z-a/fail", failed)
+	for block := 0; block < hosts/288; block += 8 {
+		start := newYear.Add(7 * timeline.Day)
+		post("/berth/v1/zones/z-a/maintenance", berthv1.MaintenancePlan{
+			Block: fmt.Sprint("b", block), StartTime: start.String(), EndTime: start.Add(time.Hour).String(),
+		})
+	}
+	post("/berth/v1/clock", berthv1.ClockMove{Advance: "1m"})
 	return s.URL
 }
 
@@ -72,6 +80,8 @@ func BenchmarkPagesAtScale(b *testing.B) {
 		{"map", pool}, {"block", pool + "?block=1"}, {"rack", pool + "/rack?name=r0"}, {"fleet", "/fleet"},
 		{"calendar", "/projects/p0/calendar"}, {"block-calendar", "/projects/p0/calendar?block=1"}, {"approvals", "/approvals"}, {"audit", "/audit"},
 		{"reservations", "/projects/p0/reservations"}, {"requests", "/projects/p0/future-reservations"}, {"reservation", "/projects/p0/zones/z-a/reservations/r0"},
+		{"overview", "/projects/p0"}, {"settings", "/projects/p0/settings"}, {"projects", "/projects"}, {"maintenance", "/maintenance"},
+		{"usage", "/usage"}, {"project-usage", "/projects/p0/usage"}, {"preview", "/projects/p0/zones/z-a/reservations/r0/end"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			const loads = 10

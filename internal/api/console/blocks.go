@@ -1,6 +1,10 @@
 package console
 
 import (
+	"cmp"
+	"strconv"
+
+	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -12,7 +16,8 @@ func (c *call) topology(here string, v view.Reservation) []section {
 	var drawn []mapBlock
 	for _, b := range v.Blocks[from:to] {
 		url := c.offer("compute.reservationSubBlocks.list", "", here+"/blocks/"+b.Name()).URL
-		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), maintenanceCell(b.Maintenance))
+		maintenance := maintenanceCell(b.SubBlocks[0].Reservation, b.Maintenance)
+		t.add(linked(b.Name(), url), text(b.Count), outOf(b.InUse, b.Count), text(len(b.SubBlocks)), health(b.Degraded), maintenance)
 		if url != "" && v.Count <= maxDrawn {
 			drawn = append(drawn, c.reservedBlock(url, b.Name(), b.SubBlocks, v.Booking))
 		}
@@ -42,48 +47,64 @@ func showSubBlock(c *call) error {
 		return err
 	}
 	v, up := found.SubBlock, reservationURL(c.Project.ID, c.Zone, found.Reservation.Name)
-	topologyID := func(level, name string) cell {
-		return text(c.World.Global.TopologyID(c.Project.Organization, c.Zone, level, name))
-	}
-	t := newTable("Hosts", "", "Host ID", "Health", "Maintenance", "Instance", "Action")
-	for _, name := range v.Share.Hosts {
-		h, instance, action := v.SubBlock.Host(name), text("Idle"), cell{}
-		switch in := c.State.InstanceOn(name); {
-		case in == nil && c.State.UseOf(name, c.State.TenantsOf(found.View.Booking)).Foreign:
-			instance = text("Occupied by others' work")
-		case in == nil && view.HasJobs(c.State, found.View.Booking, v.SubBlock, name):
-			instance = text("A scheduler's jobs")
-		case in == nil:
-		case in.Project != c.Project.ID || !c.Can("compute.instances.list"):
-			instance = text(in.ID) // as much as the API shows of another project's
-		default:
-			instance = text(in.Name)
-			if h.Fault == nil && c.World.Global.Allows(c.Caller, "compute.instances.update", c.Project) {
-				action = linked("Report as faulty", c.projectURL("zones/"+c.Zone+"/instances/"+in.Name+"/report"))
-			}
-		}
-		t.add(topologyID("host", name), health(h.Fault != nil), upcoming(view.UpcomingOn(v.SubBlock, h, found.View.Booking.Window.End)), instance, action)
-	}
+	t := c.reservedHosts(found)
 	maintain := c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain")
 	return c.show(page{
 		Title: v.Name(), Badge: health(v.Degraded), Trail: []link{{found.Reservation.Name, up}, {found.Block.Name(), up + "/blocks/" + found.Block.Name()}},
 		Actions: offered(
 			either(v.Maintenance.Hosts.Pending > 0, maintain, link{}),
-			c.offer("compute.reservationSubBlocks.reportFaulty", "Report a fault", c.r.URL.Path+"/report")),
+			c.offerIf(!found.Reservation.Slice.IsSet(), "compute.reservationSubBlocks.reportFaulty", "Report a fault", c.r.URL.Path+"/report")),
 		Sections: []section{
 			{Facts: []fact{
-				{Name: "Sub-block ID", cell: topologyID("subBlock", v.SubBlock.Name)},
-				{Name: "Interconnect", cell: health(v.SubBlock.Interconnect.Fault != nil)},
-				{Name: "Maintenance", cell: maintenanceCell(v.Maintenance)},
+				{Name: "Sub-block ID", cell: c.topologyID("subBlock", v.SubBlock.Name)},
+				{Name: "Interconnect", cell: healthForTenant(&v.SubBlock.Interconnect)},
+				{Name: "Maintenance", cell: maintenanceCell(found.Reservation, v.Maintenance)},
 			}},
 			{Title: "Hosts", Table: t},
 		},
 	})
 }
 
+func (c *call) topologyID(level, name string) cell {
+	return text(c.World.Global.TopologyID(c.Project.Organization, c.Zone, level, name))
+}
+
+// reservedHosts lists a reservation's hosts in one sub-block, with what its own tenants run on each.
+func (c *call) reservedHosts(found view.Part) *table {
+	r, b, sb := found.Reservation, found.View.Booking, found.SubBlock.SubBlock
+	t, tenants := newTable("Hosts", "", "Host ID", "Health", "Maintenance", "Runs", "Action"), c.State.TenantsOf(b)
+	for name, count := range found.SubBlock.Share.EachHost {
+		h, id := sb.Host(name), c.topologyID("host", name)
+		if r.Slice.IsSet() {
+			id.Text += " (" + plural(count, "slice") + ")"
+		}
+		var runs []string
+		var report link
+		for _, in := range c.State.ConsumersOn(r, name) {
+			if in.Project != c.Project.ID || !c.Can("compute.instances.list") {
+				runs = append(runs, strconv.FormatUint(in.ID, 10)) // as much as the API shows of another project's
+				continue
+			}
+			runs = append(runs, in.Name)
+			if h.Fault == nil && !r.Slice.IsSet() && c.World.Global.Allows(c.Caller, "compute.instances.update", c.Project) {
+				report = link{"Report as faulty", c.projectURL("zones/" + c.Zone + "/instances/" + in.Name + "/report")}
+			}
+		}
+		runs = append(runs, c.workOn(sb, name, b, tenants, false)...)
+		condition := either(c.State.UseOf(name, tenants).Withheld(), health(true), healthForTenant(&h.Health))
+		t.add(id, condition, upcoming(view.UpcomingOn(sb, h, b.Window.End)), text(cmp.Or(few(runs), "Idle")), report.cell())
+	}
+	return t
+}
+
+// healthForTenant does not call healthy what monitoring has reported, though Berth has yet to act on that.
+func healthForTenant(h *model.Health) cell {
+	return either(h.Fault == nil && h.Pending != nil, badge("FAULT_REPORTED"), health(h.Fault != nil))
+}
+
 func upcoming(u *view.Upcoming) cell {
 	if u == nil {
 		return cell{}
 	}
-	return cell{Text: either(u.Ongoing, "Ongoing since ", "Pending, from ") + when(u.Window.Start), Tone: either(u.Ongoing, "warn", "")}
+	return cell{Text: either(u.Ongoing, "Ongoing ", "Pending, ") + span(u.Window)}
 }

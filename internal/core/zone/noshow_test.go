@@ -102,5 +102,5 @@ func TestAReservationWithNoEndIsNeverReleased(t *testing.T) {
 	z.must(edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
 	z.passUntil(day)
 	z.wantRelease(0)
-	z.refused(problem.KindState, "needs no keeping", keep("r", 0))
+	z.wantWarning("needs no keeping", keep("r", 0))
 }

@@ -128,9 +128,7 @@ func (o *offerTally) check(d dice) {
 		return
 	}
 	facts := refusal.Shortfall
-	if facts == nil {
-		z.t.Fatal("a refusal offers nothing: ", refusal)
-	}
+	want(z, "whether "+refusal.Error()+" has an offer", facts != nil, true)
 	if facts.Fits > 0 {
 		want(z, "asking for as many as would fit", try(facts.Fits, asked.Window.Start), nil)
 	}

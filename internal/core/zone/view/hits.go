@@ -88,8 +88,10 @@ func (h *hits) work(host string, chosen func(*model.Work) bool, effect string) {
 			continue
 		}
 		hit := Hit{Work: w}
-		if b := h.before.HolderOf(host); b != nil && h.before.TenantsOf(b).Own(w) {
-			hit.Owner = b.Holder.Project
+		for _, b := range h.before.RunningOn(h.before.HolderOf(host)) {
+			if h.before.TenantsOf(b).Own(w) {
+				hit.Owner = b.Holder.Project
+			}
 		}
 		h.add("work "+model.ClearanceKey(seen.Scheduler, w.ID, w.Run), hit, effect)
 	}
@@ -113,29 +115,41 @@ func (h *hits) instanceChanged(old, now *model.Instance) {
 
 func (h *hits) bookingChanged(old, now *model.Booking) {
 	samePlace := func(a, b model.Share) bool { return a.SubBlock == b.SubBlock && a.Count == b.Count }
-	kept := map[string]bool{}
-	for _, slot := range cmp.Or(now, &model.Booking{}).Slots() {
-		kept[slot.Host] = true
+	if !old.Holder.IsTenant() {
+		return // what happens to a carrier shows in the bookings of its slices
 	}
-	lost := slices.DeleteFunc(old.Slots(), func(slot model.Slot) bool { return kept[slot.Host] })
+	lost, units := slotsLost(old, cmp.Or(now, &model.Booking{})), old.Unit()+"s"
 	switch {
 	case now == nil:
-		h.booking(old, fmt.Sprintf("It ends, and gives back all its hosts: %d.", old.Count()))
+		h.booking(old, fmt.Sprintf("It ends, and gives back all its %s: %d.", units, old.Count()))
 	case now.Count() < old.Count():
-		h.booking(old, fmt.Sprintf("It goes from %d hosts to %d.", old.Count(), now.Count()))
+		h.booking(old, fmt.Sprintf("It goes from %d %s to %d.", old.Count(), units, now.Count()))
 	case old.Stage == model.Started && len(lost) > 0:
-		h.booking(old, fmt.Sprintf("It loses %d of its hosts, and is given others where there are any.", len(lost)))
+		h.booking(old, fmt.Sprintf("It loses %d of its %s, and is given others where there are any.", len(lost), units))
 	case old.Stage != model.Started && now.Count() == old.Count() && !slices.EqualFunc(old.Plan, now.Plan, samePlace):
 		h.booking(old, "It is planned in other sub-blocks, with the same promise.")
 	}
 	if old.Stage == model.Started {
+		tenants := h.before.TenantsOf(old)
 		for _, slot := range lost {
-			h.work(slot.Host, h.before.TenantsOf(old).Own, "It loses a reserved host, and the scheduler may stop it.")
+			h.work(slot.Host, tenants.Own, "It loses a reserved "+old.Unit()+", and the scheduler may stop it.")
 		}
 	}
 	if now != nil && now.Window.End < old.Window.End {
 		h.endedSooner(old, now)
 	}
+}
+
+// slotsLost counts, since a booking of slices has a host once for each.
+func slotsLost(old, now *model.Booking) []model.Slot {
+	kept := map[string]int{}
+	for _, slot := range now.Slots() {
+		kept[slot.Host]++
+	}
+	return slices.DeleteFunc(old.Slots(), func(slot model.Slot) bool {
+		kept[slot.Host]--
+		return kept[slot.Host] >= 0
+	})
 }
 
 func (h *hits) endedSooner(old, now *model.Booking) {
@@ -146,8 +160,10 @@ func (h *hits) endedSooner(old, now *model.Booking) {
 	}
 	tenants, effect := h.before.TenantsOf(old), fmt.Sprintf("It loses its reserved hosts at %s, and may then be stopped.", end)
 	for _, slot := range old.Slots() {
-		if in := h.before.InstanceOn(slot.Host); in != nil && (in.EndsAt == 0 || in.EndsAt > end) {
-			h.instance(in, effect)
+		for _, in := range h.before.InstancesOn(slot.Host) {
+			if (in.Reservation == old.Holder.Key() || in.Holder() == old.Holder) && (in.EndsAt == 0 || in.EndsAt > end) {
+				h.instance(in, effect)
+			}
 		}
 		h.work(slot.Host, func(w *model.Work) bool { return tenants.Own(w) && w.RunsAt(end) }, effect)
 	}
@@ -159,7 +175,7 @@ func (h *hits) sharingChanged(old *model.Reservation) {
 		return
 	}
 	tenants, remaining := h.before.TenantsOf(was), h.after.TenantsOf(now)
-	shutOut := func(w *model.Work) bool { return tenants.Own(w) && !remaining.Own(w) }
+	shutOut := func(w *model.Work) bool { return !tenants.Foreign(w) && remaining.Foreign(w) }
 	for _, slot := range was.Slots() {
 		h.work(slot.Host, shutOut, "It becomes foreign to the reservation, and may be removed.")
 	}
@@ -167,7 +183,7 @@ func (h *hits) sharingChanged(old *model.Reservation) {
 
 // occupants gives an effect to all that runs on a host.
 func (h *hits) occupants(host, effect string) {
-	if in := h.before.InstanceOn(host); in != nil {
+	for _, in := range h.before.InstancesOn(host) {
 		h.instance(in, effect)
 	}
 	h.work(host, func(*model.Work) bool { return true }, effect)
@@ -188,7 +204,7 @@ func (h *hits) hardwareChanged(old, now *model.SubBlock) {
 			h.occupants(was.Name, "Its interconnect counts as failed.")
 		}
 	}
-	for b := range h.before.BookingsOn(old) {
+	for b := range h.before.PromisesOn(old) {
 		if cutOff && b.Stage == model.Started {
 			h.booking(b, "One of its interconnects counts as failed.")
 		}
@@ -212,14 +228,16 @@ func (h *hits) maintenanceAdded(old, now *model.SubBlock, task model.Maintenance
 	}
 	for _, host := range task.Hosts {
 		effect := "Its host is maintained " + from + "."
-		if in := h.before.InstanceOn(host); in != nil && h.before.TenureEnd(in) > task.Window.Start {
-			h.instance(in, effect)
+		for _, in := range h.before.InstancesOn(host) {
+			if h.before.TenureEnd(in) > task.Window.Start {
+				h.instance(in, effect)
+			}
 		}
 		h.work(host, func(w *model.Work) bool { return w.RunsAt(task.Window.Start) }, effect)
 	}
 	affected := map[*model.Booking]int{}
 	countAffected(h.after, now, task, affected)
-	for b := range h.after.BookingsOn(now) {
+	for b := range h.after.PromisesOn(now) {
 		if _, touched := affected[b]; touched {
 			h.booking(b, "It has hosts that are maintained "+from+".")
 		}
@@ -232,7 +250,7 @@ func (h *hits) clearingBegun(pool model.PoolID) {
 			continue
 		}
 		tenants := h.after.TenantsOf(b)
-		inTheWay := func(w *model.Work) bool { return !tenants.Own(w) && w.RunsAt(b.Window.Start) }
+		inTheWay := func(w *model.Work) bool { return tenants.Foreign(w) && w.RunsAt(b.Window.Start) }
 		for _, slot := range h.after.WorkingSlots(b) {
 			h.work(slot.Host, inTheWay, "It is on hosts that another has booked, so it is warned and then removed.")
 		}
