@@ -77,3 +77,41 @@ func carrierUse(s *zone.State) float64 {
 	}
 	return 100 * booked / held
 }
+
+// One tenant books a whole pool as one reservation of slices, fills some with instances, loses a host and gives half back.
+func BenchmarkLargestSliceBooking(b *testing.B) {
+	const most = 15
+	spent := map[int]time.Duration{}
+	for b.Loop() {
+		for _, hosts := range []int{1008, 10_008} {
+			s := newSimulation(b, hosts, 18, 16, func(p *model.PoolSettings) { p.Slices = true })
+			spec, start := s.spec(1, 8*(hosts-1)), time.Now()
+			launch := model.Launch{Spec: spec.Full, Affinity: model.Affinity{Targets: []model.Target{{Project: "p", Reservation: "r"}}}}
+			for _, decision := range []func(*zone.Tx) error{
+				func(tx *zone.Tx) error { return book(tx, "r", spec, timeline.Window{Start: tx.Now, End: tx.Now + day}) },
+				func(tx *zone.Tx) (err error) {
+					for i := 0; i < hosts/2 && err == nil; i++ {
+						_, err = tx.CreateInstance("p", fmt.Sprint("vm-", i), "", launch)
+					}
+					return err
+				},
+				func(tx *zone.Tx) error { return tx.Fail(zone.Parts{Hosts: []string{hostName(0)}}, "") },
+				func(tx *zone.Tx) error {
+					_, err := tx.Resize("p", "r", spec.Count/2)
+					return err
+				},
+			} {
+				if !s.decide(decision) {
+					b.Fatal("there was no room")
+				}
+			}
+			spent[hosts] += time.Since(start)
+			s.audit()
+		}
+	}
+	ratio := float64(spent[10_008]) / float64(spent[1008])
+	b.ReportMetric(spent[10_008].Seconds()/float64(b.N), "large-s")
+	if b.ReportMetric(ratio, "ratio"); ratio > most {
+		b.Errorf("ten times the slices cost %.1f times as much, want at most %d", ratio, most)
+	}
+}

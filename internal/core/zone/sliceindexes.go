@@ -121,8 +121,16 @@ func (s *State) RunningOn(holder *model.Booking) []*model.Booking {
 // Neighbours returns the running bookings on the carriers of a booking's slices, to which its work is foreign or not.
 // With no work anywhere, it returns none.
 func (s *State) Neighbours(b *model.Booking) (found []*model.Booking) {
-	for i := 0; s.AnyWork() && i < len(b.Carriers); i++ {
-		found = append(found, s.RunningOn(s.carrier(b.Carriers[i].Carrier))...)
+	if !s.AnyWork() || !b.Slice.IsSet() {
+		return nil
+	}
+	seen := map[*model.Booking]bool{}
+	for _, share := range b.Carriers {
+		for _, other := range s.RunningOn(s.carrier(share.Carrier)) {
+			if !seen[other] {
+				seen[other], found = true, append(found, other)
+			}
+		}
 	}
 	return found
 }

@@ -13,7 +13,7 @@ func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []mo
 	least := math.MaxInt
 	for i := 0; i < len(shares) && least > 0; i++ {
 		share := &shares[i]
-		if r.Slice.IsSet() && tx.InUseIn(r, share.SubBlock) == len(share.Hosts) {
+		if used := tx.InUseIn(r, share.SubBlock); r.Slice.IsSet() && used == len(share.Hosts) || used == 0 && least < MaxCount {
 			continue
 		}
 		sb := tx.SubBlock(r.Pool(), share.SubBlock)

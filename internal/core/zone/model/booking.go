@@ -46,7 +46,7 @@ type Booking struct {
 	Plan        []Share       `json:"plan"`
 	// Loosened means that healing has taken it beyond the sub-blocks of its shape, though not beyond the blocks.
 	Loosened bool `json:"loosened,omitempty"`
-	// Slice and Carriers are set for a booking of slices. Its carriers are on the calendar in its place, and
+	// Slice and Carriers are set for a booking of slices. Its carriers, in name order, are on the calendar in its place, and
 	// its plan follows theirs, with a host named once for each slice.
 	Slice    Slice          `json:"slice,omitzero"`
 	Carriers []CarrierShare `json:"carriers,omitempty"`

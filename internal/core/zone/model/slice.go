@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Slice says what part of a host a machine type is. The zero value is a whole host.
 type Slice struct {
@@ -48,11 +51,13 @@ func (b *Booking) IsCarrier() bool { return b.Holder.Kind == CarrierHolder }
 
 // SlicesOn returns how many of the booking's slices are on a carrier.
 func (b *Booking) SlicesOn(carrier string) int {
-	if i := slices.IndexFunc(b.Carriers, func(s CarrierShare) bool { return s.Carrier == carrier }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(b.Carriers, CarrierShare{Carrier: carrier}, byCarrier); found {
 		return b.Carriers[i].Count
 	}
 	return 0
 }
+
+func byCarrier(a, b CarrierShare) int { return strings.Compare(a.Carrier, b.Carrier) }
 
 // WithSlices returns the booking with more slices on each carrier, or fewer. Its plan is yet to follow.
 func (b *Booking) WithSlices(changes ...CarrierShare) *Booking {
@@ -70,6 +75,7 @@ func (b *Booking) WithSlices(changes ...CarrierShare) *Booking {
 		}
 	}
 	b.Carriers = slices.DeleteFunc(b.Carriers, func(s CarrierShare) bool { return s.Count == 0 })
+	slices.SortFunc(b.Carriers, byCarrier)
 	return b
 }
 
