@@ -4,18 +4,18 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func addMachineTypes(c *call, in *berthv1.MachineTypes) (out berthv1.Imported, err error) {
-	err = c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) (err error) {
-		out.Added, err = tx.AddMachineTypes(in.MachineTypes)
+	_, err = c.Write(c.r.Context(), control.Command{Global: true, EveryZone: true, Decide: func(tx *control.Tx) (err error) {
+		out.Added, err = tx.Global.AddMachineTypes(in.MachineTypes, c.World.StoredZones())
 		return err
-	})
+	}})
 	out.Unchanged = len(in.MachineTypes) - out.Added
 	return out, err
 }

@@ -49,6 +49,10 @@ type MachineType struct {
 	AttachableSSDs int `yaml:"attachableSsds" json:"attachableSsds,omitempty"`
 	// KeepsFailedHosts makes ALL_CAPACITY the default mode of dense reservations.
 	KeepsFailedHosts bool `yaml:"keepsFailedHosts" json:"keepsFailedHosts,omitempty"`
+	// SharedCPU means that it has only a part of its vCPUs' time.
+	SharedCPU bool `yaml:"-" json:"-"`
+	// Generic marks a built-in type that follows from its series. An operator's own type may take its name.
+	Generic bool `yaml:"-" json:"-"`
 }
 
 // Identity implements record.Record.
@@ -118,6 +122,7 @@ var BuiltIn = sync.OnceValue(func() Catalog {
 	if err != nil {
 		panic("catalog: the embedded file is broken: " + err.Error())
 	}
+	types = append(types, seriesTypes()...)
 	var c Catalog
 	for i := range types {
 		c.types.Set(types[i].Name, &types[i])
@@ -137,7 +142,7 @@ func (c Catalog) Type(name string) *MachineType {
 	if m := c.types.Get(name); m != nil {
 		return m
 	}
-	return c.deriveSlice(name)
+	return cmp.Or(c.customType(name), c.deriveSlice(name))
 }
 
 // Types yields the machine types named later than after, in name order.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -11,6 +12,8 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
 )
 
 const kindInstallation = "installation"
@@ -140,8 +143,9 @@ func (s *State) TopologyID(organization, zone, level, name string) string {
 }
 
 // AddMachineTypes extends the catalog, and returns how many types were new. A type
-// never changes, since reservations have been matched against it.
-func (tx *Tx) AddMachineTypes(types []catalog.MachineType) (added int, err error) {
+// never changes, since reservations have been matched against it. A generic one gives way
+// to the operator's, unless it has hosts in one of the zones.
+func (tx *Tx) AddMachineTypes(types []catalog.MachineType, zones []*zone.State) (added int, err error) {
 	for _, m := range types {
 		if err := m.Check(); err != nil {
 			return 0, err
@@ -149,8 +153,9 @@ func (tx *Tx) AddMachineTypes(types []catalog.MachineType) (added int, err error
 		if len(m.AttachableGPUs) == 0 {
 			m.AttachableGPUs = nil
 		}
+		hasHosts := func(z *zone.State) bool { return slices.Contains(z.Pools(), model.PoolID(m.Name)) }
 		switch old := tx.Catalog.Type(m.Name); {
-		case old == nil || tx.Catalog.IsDerivedSlice(m.Name):
+		case old == nil, tx.Catalog.IsDerivedSlice(m.Name), old.Generic && !slices.ContainsFunc(zones, hasHosts):
 			tx.put(&m)
 			added++
 		case !reflect.DeepEqual(*old, m):
