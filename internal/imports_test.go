@@ -39,6 +39,8 @@ func mayImport(dir, path string) bool {
 	switch {
 	case path == "database/sql":
 		return dir == "state/store"
+	case path == "net/netip":
+		return true // addresses as values, with no I/O
 	case !ours:
 		return !slices.Contains(pure, group) || !impure.MatchString(path)
 	case groupOf(other) == group:

@@ -1,4 +1,4 @@
-// Package compute serves Compute Engine's API, v1 and beta, with batch. It
+// Package compute serves Compute Engine's API, v1, beta and alpha, with batch. It
 // translates between Google's wire format and the rules, and decides nothing itself.
 package compute
 
@@ -12,7 +12,9 @@ import (
 
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/iam"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
@@ -28,10 +30,7 @@ const (
 )
 
 // API is the handler for /compute, /batch and Resource Manager's /v1.
-type API struct {
-	Config
-	mux *http.ServeMux
-}
+type API struct{ Config }
 
 // Config is what the API is served with.
 type Config struct {
@@ -46,21 +45,7 @@ type Config struct {
 }
 
 // New returns the API.
-func New(cfg Config) *API {
-	api := &API{cfg, http.NewServeMux()}
-	for _, v := range []gce.Version{gce.V1, gce.Beta} {
-		for _, rt := range Routes() {
-			api.mux.Handle(rt.Verb+" /compute/"+string(v)+"/"+rt.Path, api.handler(rt, v, "/compute/"+string(v)+"/"))
-		}
-		api.mux.HandleFunc("POST /batch/compute/"+string(v), api.serveBatch)
-	}
-	api.mux.Handle("GET /v1/"+ResourceManager.Path, api.handler(ResourceManager, gce.V1, "/v1/"))
-	api.mux.Handle("/", api.observed("", func(w http.ResponseWriter, r *http.Request) {
-		_, err := api.Identify(r)
-		gce.WriteError(w, r, api.Log, cmp.Or(err, gce.NoRoute(r)))
-	}))
-	return api
-}
+func New(cfg Config) *API { return &API{cfg} }
 
 func (api *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.Contains(r.URL.RawPath, "/reservations%2F") {
@@ -79,7 +64,7 @@ func (api *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			r.URL.RawQuery += "&" + string(form)
 		}
 	}
-	api.mux.ServeHTTP(w, r)
+	routerFor(r.URL.Path).ServeHTTP(received{w, api}, r)
 }
 
 // call is one authorized request.
@@ -97,32 +82,28 @@ type call struct {
 	outcome string
 	// lastGuest spares a list from decoding what neighbouring instances share.
 	lastGuest decodedGuest
+	attached  attachedDisks
 	// renderSteps is the work of rendering large resources so far, in a filter's steps.
 	renderSteps int64
 }
 
-func (api *API) handler(rt Route, v gce.Version, prefix string) http.Handler {
-	// A refusal names the resource, so a verb such as /resize is cut from the path.
-	verb := ""
-	if rt.Verb != http.MethodGet && !strings.HasSuffix(rt.Method, ".insert") || strings.HasSuffix(rt.Path, "Policy") {
-		if last := gce.NameOf(rt.Path); last[0] != '{' {
-			verb = "/" + last
-		}
+func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
+	if e.Method == "" {
+		_, err := api.Identify(r)
+		gce.WriteError(w, r, api.Log, cmp.Or(err, gce.NoRoute(r)))
+		return
 	}
-	operates := rt.Operates()
-	return api.observed(rt.Method, func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Version: v, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(rt.Method, r.URL.Path, operates)}
-		resource := strings.TrimSuffix(r.URL.Path[len(prefix):], verb)
-		response, err := c.serveWithFault(func() (any, error) { return api.run(c, rt, resource) })
-		if err != nil {
-			if c.Access != nil && (rt.Changes() || problem.Is(err, problem.KindDenied)) {
-				c.Refused(r.Context(), err)
-			}
-			gce.WriteError(w, r, api.Log, err)
-			return
+	c := &call{Version: e.version, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(e.Method, r.URL.Path, e.Operates())}
+	resource := strings.TrimSuffix(r.URL.Path[len(e.prefix):], e.verb)
+	response, err := c.serveWithFault(func() (any, error) { return api.run(c, e.Route, resource) })
+	if err != nil {
+		if c.Access != nil && (e.Changes() || problem.Is(err, problem.KindDenied)) {
+			c.Refused(r.Context(), err)
 		}
-		gce.WriteJSON(w, http.StatusOK, response)
-	})
+		gce.WriteError(w, r, api.Log, err)
+		return
+	}
+	gce.WriteJSON(w, http.StatusOK, response)
 }
 
 func (api *API) run(c *call, rt Route, path string) (any, error) {
@@ -214,6 +195,23 @@ func (c *call) scope() string {
 		return "regions/" + region
 	}
 	return "global"
+}
+
+// region returns the call's region, or that of its zone.
+func (c *call) region() string { return cmp.Or(c.r.PathValue("region"), catalog.RegionOf(c.Zone)) }
+
+// zonesOf returns the zone of a scope, or the zones of a regional one.
+func (c *call) zonesOf(scope string) (zones []*zone.State) {
+	names := []string{gce.NameOf(scope)}
+	if strings.HasPrefix(scope, "regions/") {
+		names = c.World.ZonesIn(names[0])
+	}
+	for _, name := range names {
+		if z := c.World.Zone(name); z != nil {
+			zones = append(zones, z)
+		}
+	}
+	return zones
 }
 
 // projectLink returns the URL of something under the call's project.

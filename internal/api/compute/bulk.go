@@ -3,6 +3,7 @@ package compute
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -18,81 +19,117 @@ import (
 // maxBulkBytes bounds what the instances of a bulk request each keep a copy of, times their count.
 const maxBulkBytes = 64 << 20
 
-// bulkInsert serves zones and regions. Each instance gets an operation of its own in
-// the request's group, which is how gcloud counts them.
+// bulkCreate is one call of bulkInsert.
+type bulkCreate struct {
+	*prepared
+	zone.Bulk
+	namePattern string
+	// refusedIn is the zone in which the last try ran out of room.
+	refusedIn string
+}
+
+// bulkInsert serves zones and regions. Each instance gets an operation of its own in the request's
+// group, whether or not it is created. That is how gcloud counts them, and where launchers look for the cause.
 func bulkInsert(c *call) (*gce.Operation, error) {
 	body, err := readBody[gce.BulkInsertInstanceResource](c, "resource")
 	if err != nil {
 		return nil, err
 	}
-	bulk, zones, err := c.readBulk(body)
+	b, err := c.readBulk(body)
 	if err != nil {
 		return nil, err
 	}
-	return c.operate("bulkInsert", "projects/"+c.Project.ID, control.Command{Zones: zones, Decide: func(tx *control.Tx) error {
-		op := tx.Operation
-		op.Group, op.TargetID, op.Wanted = uuid.NewSHA1(uuid.Nil, []byte(op.Name)).String(), c.Project.Number, len(bulk.Instances)
-		if body.NamePattern != "" {
-			names, err := zone.NamesFrom(tx.Zones, c.Project.ID, body.NamePattern, len(bulk.Instances))
-			if err != nil {
-				return err
-			}
-			for i, name := range names {
-				bulk.Instances[i].Name = name
-			}
-		}
-		placed, err := zone.CreateInstances(tx.Zones, bulk)
-		op.Created = map[string]int{}
-		for _, p := range placed {
-			op.Created[p.Zone]++
-			tx.Children = append(tx.Children, &store.Operation{
-				Scope: "zones/" + p.Zone, Type: "insert", TargetID: p.Instance.ID, Target: c.World.Zone(p.Zone).Path(c.Project.ID, "instances", p.Instance.Name),
-			})
-		}
-		return err
-	}})
+	return c.operate("bulkInsert", "projects/"+c.Project.ID, control.Command{Zones: b.lockedWith(b.Zones...), Decide: b.decide, Failed: b.failed})
 }
 
-func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (bulk zone.Bulk, zones []string, err error) {
+func (b *bulkCreate) decide(tx *control.Tx) error {
+	if err := b.name(tx); err != nil {
+		return err
+	}
+	result, err := zone.CreateInstances(tx.Zones, b.Bulk)
+	if b.refusedIn = result.Zone; err != nil {
+		return err
+	}
+	b.record(tx, result.Placed, problem.As(result.Refusal))
+	return b.connect(tx, result.Placed)
+}
+
+func (b *bulkCreate) failed(tx *control.Tx) {
+	if b.Instances[0].Name == "" {
+		_ = b.name(tx) // an injected fault has struck first, and is reported even if the pattern is bad
+	}
+	b.record(tx, nil, tx.Operation.Failure)
+}
+
+// name expands the request's pattern, if it has one.
+func (b *bulkCreate) name(tx *control.Tx) error {
+	if b.namePattern == "" {
+		return nil
+	}
+	names, err := zone.NamesFrom(tx.Zones, b.Project, b.namePattern, len(b.Instances))
+	for i, name := range names {
+		b.Instances[i].Name = name
+	}
+	return err
+}
+
+// record fills in the operation and its children. The instances after those that were placed have been refused.
+func (b *bulkCreate) record(tx *control.Tx, placed []zone.Placed, refusal *problem.Error) {
+	op := tx.Operation
+	op.Group, op.TargetID = uuid.NewSHA1(uuid.Nil, []byte(op.Name)).String(), b.call.Project.Number
+	op.Wanted, op.Least, op.Created = len(b.Instances), b.Least, map[string]int{}
+	for i, in := range b.Instances {
+		child, where := &store.Operation{Type: "insert"}, cmp.Or(b.refusedIn, b.Zones[0])
+		if i < len(placed) {
+			where, child.TargetID = placed[i].Zone, placed[i].Instance.ID
+			op.Created[where]++
+		} else {
+			op.RefusedIn, child.Failure = where, refusal
+		}
+		child.Scope, child.Target = "zones/"+where, "projects/"+b.Project+"/zones/"+where+"/instances/"+in.Name
+		tx.Children = append(tx.Children, child)
+	}
+}
+
+func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (*bulkCreate, error) {
 	names := slices.Sorted(maps.Keys(body.PerInstanceProperties))
 	wanted := whole(cmp.Or(body.Count, count(len(names))))
-	bulk = zone.Bulk{Project: c.Project.ID, Least: cmp.Or(whole(body.MinCount), wanted)}
+	b := &bulkCreate{Bulk: zone.Bulk{Project: c.Project.ID, Least: cmp.Or(whole(body.MinCount), wanted)}, namePattern: body.NamePattern}
 	switch err := cmp.Or(
-		refuseUnsupported("resource", body, "instanceFlexibilityPolicy", "locationPolicy.zones"),
-		problem.CheckRange("resource.count", wanted, 1, zone.MaxBulk), problem.CheckRange("resource.minCount", bulk.Least, 1, wanted),
+		refuseUnsupported("resource", body, "instanceFlexibilityPolicy"),
+		problem.CheckRange("resource.count", wanted, 1, zone.MaxBulk), problem.CheckRange("resource.minCount", b.Least, 1, wanted),
 	); {
 	case err != nil:
-		return bulk, nil, err
+		return nil, err
 	case (body.NamePattern == "") == (len(names) == 0):
-		return bulk, nil, problem.Invalid("resource.namePattern", body.NamePattern, "Give either namePattern or perInstanceProperties.")
+		return nil, problem.Invalid("resource.namePattern", body.NamePattern, "Give either namePattern or perInstanceProperties.")
 	case len(names) > 0 && len(names) != wanted:
-		return bulk, nil, problem.Invalid("resource.count", wanted, "perInstanceProperties names %d instances.", len(names))
+		return nil, problem.Invalid("resource.count", wanted, "perInstanceProperties names %d instances.", len(names))
 	}
 	machine, err := instanceFrom(cmp.Or(body.InstanceProperties, &gce.InstanceProperties{}))
 	if err != nil {
-		return bulk, nil, err
+		return nil, err
 	}
 	if machine, err = c.overTemplate("resource.sourceInstanceTemplate", body.SourceInstanceTemplate, machine); err != nil {
-		return bulk, nil, err
+		return nil, err
 	}
-	launch, err := c.readLaunch("resource.instanceProperties", *machine)
-	if err != nil {
-		return bulk, nil, err
+	if b.prepared, err = c.prepare("resource.instanceProperties", machine); err != nil {
+		return nil, err
 	}
-	each := zone.BulkInstance{Description: machine.Description, Launch: launch}
+	each := zone.BulkInstance{Description: machine.Description, Launch: b.launch}
 	if err := checkBulkBytes(each, wanted); err != nil {
-		return bulk, nil, err
+		return nil, err
 	}
-	bulk.Instances = slices.Repeat([]zone.BulkInstance{each}, wanted)
+	b.Instances = slices.Repeat([]zone.BulkInstance{each}, wanted)
 	for i, name := range names {
 		if err := problem.CheckName("resource.perInstanceProperties", name); err != nil {
-			return bulk, nil, err
+			return nil, err
 		}
-		bulk.Instances[i].Name = name
-		bulk.Instances[i].Launch.Hostname = cmp.Or(body.PerInstanceProperties[name].Hostname, launch.Hostname)
+		b.Instances[i].Name = name
+		b.Instances[i].Launch.Hostname = cmp.Or(body.PerInstanceProperties[name].Hostname, b.launch.Hostname)
 	}
-	zones, err = c.readLocations(&bulk, body.LocationPolicy)
-	return bulk, zones, err
+	b.Zones, err = c.readLocations(&b.Bulk, body.LocationPolicy)
+	return b, err
 }
 
 func checkBulkBytes(each zone.BulkInstance, count int) error {
@@ -108,7 +145,7 @@ func checkBulkBytes(each zone.BulkInstance, count int) error {
 func (c *call) readLocations(bulk *zone.Bulk, given *gce.LocationPolicy) ([]string, error) {
 	policy := gce.Value(given)
 	if c.Zone != "" {
-		if len(policy.Locations) > 0 {
+		if len(policy.Locations)+len(policy.Zones) > 0 {
 			return nil, problem.Invalid("resource.locationPolicy", "", "It applies only to a regional request.")
 		}
 		return []string{c.Zone}, nil
@@ -122,7 +159,17 @@ func (c *call) readLocations(bulk *zone.Bulk, given *gce.LocationPolicy) ([]stri
 			bulk.MostIn[gce.NameOf(location)] = *most
 		}
 	}
-	return c.allowedZones("resource.locationPolicy.locations", preferences)
+	allowed, err := c.allowedZones("resource.locationPolicy.locations", preferences)
+	if err != nil || len(policy.Zones) == 0 {
+		return allowed, err
+	}
+	var listed []string
+	for _, z := range policy.Zones {
+		if listed = append(listed, gce.NameOf(z.Zone)); !slices.Contains(allowed, gce.NameOf(z.Zone)) {
+			return nil, problem.Invalid("resource.locationPolicy.zones", z.Zone, "It must be a zone of region %s that is not denied.", c.region())
+		}
+	}
+	return listed, nil
 }
 
 // instanceFrom converts by field name, since an instance has every field of a template's that matters here.
@@ -135,17 +182,33 @@ func instanceFrom(properties *gce.InstanceProperties) (*gce.Instance, error) {
 	return in, json.Unmarshal(data, in)
 }
 
-func bulkMetadata(op *store.Operation) *gce.InstancesBulkInsertOperationMetadata {
-	out := &gce.InstancesBulkInsertOperationMetadata{PerLocationStatus: map[string]gce.BulkInsertOperationStatus{}}
-	failed := op.Wanted
+// showBulk adds a bulk operation's counts and, if it has failed, the error that says so beside the cause.
+func (c *call) showBulk(out *gce.Operation, op *store.Operation) {
+	created, failed := maps.Clone(op.Created), op.Wanted
 	for _, n := range op.Created {
 		failed -= n
 	}
-	for _, name := range slices.Sorted(maps.Keys(op.Created)) {
-		out.PerLocationStatus["zones/"+name] = gce.BulkInsertOperationStatus{
-			Status: "DONE", CreatedVmCount: new(op.Created[name]), FailedToCreateVmCount: new(failed), TargetVmCount: new(op.Created[name] + failed),
-		}
-		failed = 0
+	if op.RefusedIn != "" && created[op.RefusedIn] == 0 {
+		created = map[string]int{op.RefusedIn: 0}
+		maps.Copy(created, op.Created)
 	}
-	return out
+	statuses := map[string]gce.BulkInsertOperationStatus{}
+	for _, name := range slices.Sorted(maps.Keys(created)) {
+		failedHere := 0
+		if name == op.RefusedIn || op.RefusedIn == "" {
+			failedHere, failed = failed, 0
+		}
+		statuses["zones/"+name] = gce.BulkInsertOperationStatus{
+			Status: "DONE", CreatedVmCount: new(created[name]), FailedToCreateVmCount: &failedHere, TargetVmCount: new(created[name] + failedHere),
+		}
+	}
+	out.InstancesBulkInsertOperationMetadata = &gce.InstancesBulkInsertOperationMetadata{PerLocationStatus: statuses}
+	if out.Error == nil {
+		return
+	}
+	message := fmt.Sprintf("Requested minimum count of %d VMs could not be created.", cmp.Or(op.Least, op.Wanted))
+	out.Error.Errors = append(out.Error.Errors, gce.OperationErrorErrors{Code: gce.MinCountCode, Message: message})
+	if c.World.Rules().SummaryFirst {
+		slices.Reverse(out.Error.Errors)
+	}
 }

@@ -6,16 +6,15 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -46,17 +45,48 @@ func insertInstance(c *call) (*gce.Operation, error) {
 	if body, err = c.overTemplate("sourceInstanceTemplate", c.query.Get("sourceInstanceTemplate"), body); err != nil {
 		return nil, err
 	}
-	launch, err := c.readLaunch("resource", *body)
+	patience, err := gce.Value(body.Params).RequestValidForDuration.Std("resource.params.requestValidForDuration")
 	if err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "instances", body.Name, func(tx *zone.Tx) (*model.Instance, error) {
-		return tx.CreateInstance(c.Project.ID, body.Name, body.Description, launch)
-	})
+	p, err := c.prepare("resource", body)
+	if err != nil {
+		return nil, err
+	}
+	cmd := control.Command{Zones: p.lockedWith(c.Zone), Decide: func(tx *control.Tx) error {
+		op, spec := tx.Operation, zone.BulkInstance{Name: body.Name, Description: body.Description, Launch: p.launch}
+		in, err := zone.Region(tx.Zones).CreateOrQueue(c.Zone, c.Project.ID, spec, zone.Patience{For: patience, Operation: op.Name})
+		if err != nil {
+			return err
+		}
+		if op.TargetID, op.Waiting = in.ID, in.Status == model.Pending; op.Waiting {
+			op.Message = "There is no room yet, so the instance is on the waitlist."
+		}
+		return p.connect(tx, []zone.Placed{{Zone: c.Zone, Instance: in}})
+	}}
+	return c.operate("insert", c.State.Path(c.Project.ID, "instances", body.Name), cmd)
 }
 
+// deleteInstance stores the disks that are to outlive the instance.
 func deleteInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("delete", (*zone.Tx).DeleteInstance)
+	in, err := c.State.Instance(c.Project.ID, c.name())
+	if err != nil || len(c.disksToKeep(c.State, in)) == 0 {
+		return c.changeInstance("delete", (*zone.Tx).DeleteInstance)
+	}
+	target := c.State.Path(c.Project.ID, "instances", in.Name)
+	return c.operate("delete", target, control.Command{Global: true, Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
+		in, err := tx.Zones[0].DeleteInstance(c.Project.ID, c.name())
+		if err != nil {
+			return err
+		}
+		tx.Operation.TargetID = in.ID
+		for _, disk := range c.disksToKeep(c.State, in) {
+			if _, err := tx.Global.CreateResource(*disk); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
 }
 
 func stopInstance(c *call) (*gce.Operation, error) {
@@ -133,48 +163,31 @@ func (c *call) instance(z *zone.State, in *model.Instance) *gce.Instance {
 	out := c.guest(z.GuestOf(in))
 	out.Hostname = cmp.Or(in.Hostname, out.Hostname)
 	inZone := func(path string) string { return c.projectLink("zones/" + z.Name + path) }
-	fingerprint := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, record.DerivedID(in.ID, "fingerprint")))
-
 	out.Kind, out.Id, out.Name, out.Description, out.Status = "compute#instance", id(in.ID), in.Name, in.Description, string(in.Status)
 	out.Zone, out.SelfLink, out.MachineType = inZone(""), inZone("/instances/"+in.Name), inZone("/machineTypes/"+in.Spec.MachineType)
 	out.CreationTimestamp, out.LastStartTimestamp = gce.Timestamp(in.Created), gce.Timestamp(in.LastStart)
 	out.LastStopTimestamp, out.LastSuspendedTimestamp = gce.Timestamp(in.LastStop), gce.Timestamp(in.LastSuspend)
-	out.DeletionProtection, out.StartRestricted, out.Fingerprint, out.LabelFingerprint = &in.Protected, new(false), fingerprint, fingerprint
-	out.Metadata = &gce.Metadata{Kind: "compute#metadata", Fingerprint: fingerprint, Items: gce.Value(out.Metadata).Items}
-	out.Tags = &gce.Tags{Fingerprint: fingerprint, Items: gce.Value(out.Tags).Items}
+	out.DeletionProtection, out.StartRestricted = &in.Protected, new(false)
+	out.Fingerprint, out.LabelFingerprint = fingerprint(in, in.Edits.All), fingerprint(in, in.Edits.Labels)
+	out.Metadata = &gce.Metadata{Kind: "compute#metadata", Fingerprint: fingerprint(in, in.Edits.Metadata), Items: gce.Value(out.Metadata).Items}
+	out.Tags = &gce.Tags{Fingerprint: fingerprint(in, in.Edits.Tags), Items: gce.Value(out.Tags).Items}
 	out.ReservationAffinity = cmp.Or(out.ReservationAffinity, &gce.ReservationAffinity{ConsumeReservationType: "ANY_RESERVATION"})
 	out.Scheduling = scheduling(in, gce.Value(out.Scheduling))
 	for i := range out.GuestAccelerators {
 		out.GuestAccelerators[i].AcceleratorType = inZone("/acceleratorTypes/" + in.Spec.GPU)
 	}
-	for i := range out.Disks {
-		d, name := &out.Disks[i], in.Name
-		d.Kind, d.Index, d.Type, d.Mode = "compute#attachedDisk", &i, cmp.Or(d.Type, "PERSISTENT"), cmp.Or(d.Mode, "READ_WRITE")
-		d.DeviceName = cmp.Or(d.DeviceName, fmt.Sprintf("persistent-disk-%d", i))
-		if i > 0 {
-			name += "-" + strconv.Itoa(i)
-		}
-		if d.Type == "PERSISTENT" {
-			d.Source = inZone("/disks/" + gce.NameOf(cmp.Or(d.Source, gce.Value(d.InitializeParams).DiskName, name)))
-		}
-	}
-	for i := range out.NetworkInterfaces {
-		nic := &out.NetworkInterfaces[i]
-		nic.Kind, nic.Name = "compute#networkInterface", "nic"+strconv.Itoa(i)
-		if network := gce.PathOf(nic.Network); strings.HasPrefix(network, "projects/") {
-			nic.Network = c.Link(network)
-		} else {
-			nic.Network = c.projectLink("global/networks/" + cmp.Or(gce.NameOf(network), "default"))
-		}
-		if subnetwork := gce.PathOf(nic.Subnetwork); strings.HasPrefix(subnetwork, "projects/") {
-			nic.Subnetwork = c.Link(subnetwork)
-		}
-	}
+	c.showDisks(out, z, in)
+	c.showInterfaces(out, in)
 	out.ResourceStatus = &gce.ResourceStatus{}
 	if in.Status == model.Running {
 		c.placement(out, z, in)
 	}
 	return out
+}
+
+// fingerprint returns that of an instance, or of a part of it, after so many edits.
+func fingerprint(in *model.Instance, edits int) string {
+	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, record.DerivedID(in.ID+uint64(edits), "fingerprint")))
 }
 
 func scheduling(in *model.Instance, s gce.Scheduling) *gce.Scheduling {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -48,6 +50,48 @@ func (c *call) readLaunch(prefix string, in gce.Instance) (model.Launch, error) 
 	guest, errs[5] = json.Marshal(&in)
 	l.SetGuest(guest)
 	return l, problem.Within(prefix, cmp.Or(errs[:]...))
+}
+
+// prepared is an instance's description, read against the networks and policies of the call's region.
+type prepared struct {
+	call        *call
+	prefix      string
+	description *gce.Instance
+	launch      model.Launch
+	// regional means that what runs in the region's other zones bears on it.
+	regional bool
+}
+
+// prepare reads a description from which instances are about to be created.
+func (c *call) prepare(prefix string, in *gce.Instance) (*prepared, error) {
+	interfaces, err := c.readInterfaces(in)
+	if err != nil {
+		return nil, problem.Within(prefix, err)
+	}
+	p := &prepared{call: c, prefix: prefix, description: in}
+	if p.launch, err = c.readLaunch(prefix, *in); err != nil {
+		return nil, err
+	}
+	p.launch.Placement, err = c.readPolicy(prefix+".resourcePolicies", cmp.Or(in.ResourcePolicies...))
+	p.regional = p.launch.Placement != nil || slices.ContainsFunc(interfaces, func(nic zone.Interface) bool { return nic.Subnet.Path != "" })
+	return p, err
+}
+
+// lockedWith returns the zones that creating instances in the given ones must lock.
+func (p *prepared) lockedWith(zones ...string) []string {
+	if p.regional {
+		return p.call.World.ZonesIn(p.call.region())
+	}
+	return zones
+}
+
+// connect gives new instances their addresses. It reads the subnetworks again, now that no address can be reserved meanwhile.
+func (p *prepared) connect(tx *control.Tx, placed []zone.Placed) error {
+	interfaces, err := p.call.readInterfaces(p.description)
+	if err != nil {
+		return problem.Within(p.prefix, err)
+	}
+	return zone.Region(tx.Zones).Connect(placed, interfaces)
 }
 
 func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {

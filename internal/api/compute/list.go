@@ -32,6 +32,8 @@ type collection[T any] struct {
 	// name is its key in an aggregated list.
 	name                string
 	kind, aggregateKind string
+	// regionalKind means that a region's list has a kind of its own.
+	regionalKind bool
 	// everywhere adds the regions and "global" to the zones that an aggregated list covers.
 	everywhere bool
 	// entries yields a scope's items that are named later than after, in name order.
@@ -253,7 +255,11 @@ func listOf[T any](col collection[T]) handler {
 			return nil, err
 		}
 		items, err := p.gather(col, c.scope())
-		return newPage(c, col.kind, items, p.next), err
+		kind := col.kind
+		if col.regionalKind && c.Zone == "" {
+			kind = regionalName(kind)
+		}
+		return newPage(c, kind, items, p.next), err
 	})
 }
 
@@ -309,18 +315,16 @@ func (c *call) scopes(everywhere bool) []string {
 	return scopes
 }
 
-// getFrom serves one item of a small collection, by name or numeric id.
-func getFrom[T any](col collection[T]) handler {
-	return serve(func(c *call) (*T, error) {
-		_, numeric := record.ParseID(c.name())
-		for e, err := range col.entries(c, c.scope(), "") {
-			if err != nil {
-				return nil, err
-			}
-			if e.Name == c.name() || numeric && gce.Lookup(e.render())([]string{"id"})[0].Text == c.name() {
-				return e.render(), nil
-			}
+// find serves one item of a small collection, by name or numeric id.
+func (col collection[T]) find(c *call) (*T, error) {
+	_, numeric := record.ParseID(c.name())
+	for e, err := range col.entries(c, c.scope(), "") {
+		if err != nil {
+			return nil, err
 		}
-		return nil, problem.NotFound(c.Path)
-	})
+		if e.Name == c.name() || numeric && gce.Text(e.render(), "id") == c.name() {
+			return e.render(), nil
+		}
+	}
+	return nil, problem.NotFound(c.Path)
 }

@@ -65,11 +65,19 @@ var machineTypes = collection[gce.MachineType]{
 	},
 }
 
+// getMachineType also finds custom types, which no list has.
+func getMachineType(c *call) (*gce.MachineType, error) {
+	if m := c.World.Global.Catalog.Type(c.name()); m != nil {
+		return c.machineType(c.scope(), m), nil
+	}
+	return machineTypes.find(c)
+}
+
 func (c *call) machineType(scope string, m *catalog.MachineType) *gce.MachineType {
 	out := &gce.MachineType{
 		Kind: "compute#machineType", Id: fixedID(m.Name), Name: m.Name, Description: fmt.Sprintf("%d vCPUs, %g GB RAM", m.CPUs, m.MemoryGB),
 		CreationTimestamp: fixedTimestamp, Zone: gce.NameOf(scope), SelfLink: c.projectLink(scope + "/machineTypes/" + m.Name),
-		GuestCpus: &m.CPUs, MemoryMb: new(int(math.Round(m.MemoryGB * 1024))), IsSharedCpu: new(false), Architecture: "X86_64",
+		GuestCpus: &m.CPUs, MemoryMb: new(int(math.Round(m.MemoryGB * 1024))), IsSharedCpu: &m.SharedCPU, Architecture: "X86_64",
 	}
 	if m.ARM {
 		out.Architecture = "ARM64"

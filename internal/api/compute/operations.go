@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -33,7 +34,19 @@ var operations = collection[gce.Operation]{
 	},
 }
 
-// getOperation also serves wait, since every operation is done before its reply.
+// awaitOperation holds the answer for a moment while an instance waits for a host, since some clients ask again with no pause.
+// Any other operation is done before its first reply.
+func awaitOperation(c *call) (*gce.Operation, error) {
+	const moment = time.Second
+	if op, err := c.Operation(c.r.Context(), c.scope(), c.name()); err == nil && op.Waiting {
+		select {
+		case <-time.After(moment):
+		case <-c.r.Context().Done():
+		}
+	}
+	return getOperation(c)
+}
+
 func getOperation(c *call) (*gce.Operation, error) {
 	op, err := c.Operation(c.r.Context(), c.scope(), c.name())
 	if err != nil {
@@ -53,7 +66,7 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 		cmd.Operation.RequestID = text
 	}
 	if failure := c.fault.Failure; failure != nil {
-		failure.Subject = cmp.Or(cmd.Zones...)
+		failure.Subject = cmp.Or(c.Zone, cmp.Or(cmd.Zones...))
 		cmd.Decide = func(*control.Tx) error { return failure }
 	}
 	if c.ifMatch != nil {
@@ -93,7 +106,7 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	at := gce.Timestamp(op.At)
 	out := &gce.Operation{
 		Kind: "compute#operation", Id: id(op.ID), Name: op.Name, OperationType: op.Type, Status: "DONE", Progress: new(100),
-		TargetLink: c.Link(op.Target), User: iam.Caller{Member: op.Member}.Name(), InsertTime: at, StartTime: at, EndTime: at,
+		TargetLink: c.Link(op.Target), User: iam.Caller{Member: op.Member}.Name(), InsertTime: at, StartTime: at, EndTime: gce.Timestamp(max(op.At, op.Ended)),
 		CreationTimestamp: at, // Google has deprecated it, but Cluster Toolkit filters on it
 		SelfLink:          c.projectLink(op.Scope + "/operations/" + op.Name), ClientOperationId: op.RequestID, OperationGroupId: op.Group,
 	}
@@ -106,7 +119,10 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	case strings.HasPrefix(op.Scope, "regions/"):
 		out.Region = c.projectLink(op.Scope)
 	}
-	if c.tools.Running(op.Name) {
+	if op.Waiting {
+		out.StatusMessage = op.Message
+	}
+	if op.Waiting || c.tools.Running(op.Name) {
 		out.Status, out.Progress, out.EndTime = "RUNNING", new(0), ""
 		return out
 	}
@@ -117,8 +133,8 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	for _, message := range op.Warnings {
 		out.Warnings = append(out.Warnings, gce.OperationWarnings{Code: "RESOURCE_IN_USE_BY_OTHER_RESOURCE_WARNING", Message: message})
 	}
-	if len(op.Created) > 0 {
-		out.InstancesBulkInsertOperationMetadata = bulkMetadata(op)
+	if op.Wanted > 0 {
+		c.showBulk(out, op)
 	}
 	return out
 }

@@ -98,10 +98,15 @@ func (c *call) readDraft(body *gce.FutureReservation) (d model.Draft, err error)
 	if gce.Value(body.EnableEmergentMaintenance) {
 		d.Maintenance.Emergent = new(true)
 	}
+	policy, err := c.readMachine(&d.ReservationSpec, "resource.specificSkuProperties", sku.InstanceProperties, sku.SourceInstanceTemplate)
+	if terms, _ := c.readPolicy("", policy); terms != nil {
+		const why = "Its placement policy cannot be applied to a future reservation. Use the deployment type DENSE."
+		err = cmp.Or(err, problem.Invalid("resource.specificSkuProperties.sourceInstanceTemplate", sku.SourceInstanceTemplate, why))
+	}
 	if err := cmp.Or(
 		refuseUnsupported("resource", body, "aggregateReservation", "colocationResource", "commitmentInfo", "confidentialComputeType",
 			"params.resourceManagerTags", "resourceName", "storagePoolProperties"),
-		c.readMachine(&d.ReservationSpec, "resource.specificSkuProperties", sku.InstanceProperties, sku.SourceInstanceTemplate),
+		err,
 	); err != nil {
 		return d, err
 	}
@@ -166,7 +171,7 @@ func (c *call) draft(d model.Draft) *gce.FutureReservation {
 	if d.Calendar {
 		out.ReservationMode = "CALENDAR"
 	}
-	if c.Version == gce.Beta {
+	if c.Fields() == gce.Beta {
 		out.ProtectionTier = d.Protection
 		if d.Mode != "" {
 			out.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}

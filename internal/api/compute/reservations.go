@@ -63,10 +63,11 @@ func (c *call) readReservation(body *gce.Reservation) (r model.Reservation, err 
 		Policies:       body.ResourcePolicies,
 		Protection:     body.ProtectionTier,
 	}
+	policy, err := c.readMachine(&r.ReservationSpec, "resource.specificReservation", sku.InstanceProperties, sku.SourceInstanceTemplate)
 	if err := cmp.Or(
 		problem.CheckName("resource.name", body.Name), c.checkZone(body.Zone),
 		refuseUnsupported("resource", body, "aggregateReservation", "commitment", "confidentialComputeType", "params.resourceManagerTags"),
-		c.readMachine(&r.ReservationSpec, "resource.specificReservation", sku.InstanceProperties, sku.SourceInstanceTemplate),
+		err,
 	); err != nil {
 		return r, err
 	}
@@ -74,9 +75,14 @@ func (c *call) readReservation(body *gce.Reservation) (r model.Reservation, err 
 		return r, problem.Invalid("resource.reservationMode", body.ReservationMode, "Calendar mode belongs to future reservations.")
 	}
 	if len(r.Policies) > 0 {
-		if r.Full.Policy, err = onePolicy(slices.Collect(maps.Values(r.Policies))); err != nil {
+		refs := slices.Collect(maps.Values(r.Policies))
+		if r.Full.Policy, err = onePolicy(refs); err != nil {
 			return r, problem.Within("resource", err)
 		}
+		policy = refs[0]
+	}
+	if r.Placement, err = c.readPolicy("resource.resourcePolicies", policy); err != nil {
+		return r, err
 	}
 	if err := c.ensureProjects(projectsIn(body.ShareSettings)); err != nil {
 		return r, err
@@ -176,7 +182,7 @@ func (c *call) reservation(z *zone.State, r *model.Reservation) *gce.Reservation
 	if r.Template != nil {
 		out.SpecificReservation.SourceInstanceTemplate = c.Link(r.Template.Path)
 	}
-	if c.Version == gce.Beta && r.Origin != nil && r.Origin.Calendar {
+	if c.Fields() == gce.Beta && r.Origin != nil && r.Origin.Calendar {
 		out.ReservationMode = "CALENDAR"
 	}
 	return out

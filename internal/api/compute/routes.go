@@ -3,6 +3,7 @@ package compute
 import (
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/api/etag"
@@ -27,6 +28,16 @@ func (rt Route) Operates() bool {
 // Changes reports whether the route changes anything.
 func (rt Route) Changes() bool { return rt.Operates() || strings.HasSuffix(rt.Path, "/setIamPolicy") }
 
+// customVerb returns the end of the path, such as /resize, if it is no part of the resource's own. A refusal leaves it out.
+func (rt Route) customVerb() string {
+	_, below, _ := strings.Cut(rt.Path, "{name}")
+	reads := rt.Verb == http.MethodGet && !strings.HasSuffix(rt.Path, "Policy") && strings.Count(below, "/") != 1
+	if last := gce.NameOf(rt.Path); !reads && !strings.HasSuffix(rt.Method, ".insert") && last[0] != '{' {
+		return "/" + last
+	}
+	return ""
+}
+
 // Methods tells, for each method that is served, whether it answers with a new operation.
 func Methods() map[string]bool {
 	methods := map[string]bool{}
@@ -45,7 +56,10 @@ var ResourceManager = Route{
 	handler:    serve(getManagedProject),
 }
 
-// Routes returns the methods served under /compute/v1 and /compute/beta.
+// same, as a route's permission, means that it has the method's name.
+const same = ""
+
+// Routes returns the methods served under each version of /compute.
 func Routes() []Route {
 	const (
 		get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
@@ -58,8 +72,6 @@ func Routes() []Route {
 		subBlock    = block + "/reservationSubBlocks/{subBlock}"
 		request     = zone + "/futureReservations/{name}"
 		instance    = zone + "/instances/{name}"
-		// same means that the permission has the method's name.
-		same = ""
 	)
 	routes := []Route{
 		{post, zone + "/reservations", "reservations.insert", "reservations.create", serve(insertReservation)},
@@ -134,22 +146,23 @@ func Routes() []Route {
 		{post, region + "/operations/{name}/wait", "regionOperations.wait", "regionOperations.get", serve(getOperation)},
 		{get, zone + "/operations", "zoneOperations.list", same, listOf(operations)},
 		{get, zone + "/operations/{name}", "zoneOperations.get", same, serve(getOperation)},
-		{post, zone + "/operations/{name}/wait", "zoneOperations.wait", "zoneOperations.get", serve(getOperation)},
+		{post, zone + "/operations/{name}/wait", "zoneOperations.wait", "zoneOperations.get", serve(awaitOperation)},
 
 		{get, project, "projects.get", same, serve(getProject)},
 		{get, project + "/zones", "zones.list", same, listOf(zones)},
-		{get, project + "/zones/{name}", "zones.get", same, getFrom(zones)},
+		{get, project + "/zones/{name}", "zones.get", same, serve(zones.find)},
 		{get, project + "/regions", "regions.list", same, listOf(regions)},
-		{get, project + "/regions/{name}", "regions.get", same, getFrom(regions)},
+		{get, project + "/regions/{name}", "regions.get", same, serve(regions.find)},
 		{get, zone + "/machineTypes", "machineTypes.list", same, listOf(machineTypes)},
-		{get, zone + "/machineTypes/{name}", "machineTypes.get", same, getFrom(machineTypes)},
+		{get, zone + "/machineTypes/{name}", "machineTypes.get", same, serve(getMachineType)},
 		{get, project + "/aggregated/machineTypes", "machineTypes.aggregatedList", "machineTypes.list", aggregateOf(machineTypes)},
 		{get, zone + "/acceleratorTypes", "acceleratorTypes.list", same, listOf(acceleratorTypes)},
-		{get, zone + "/acceleratorTypes/{name}", "acceleratorTypes.get", same, getFrom(acceleratorTypes)},
+		{get, zone + "/acceleratorTypes/{name}", "acceleratorTypes.get", same, serve(acceleratorTypes.find)},
 		{get, project + "/aggregated/acceleratorTypes", "acceleratorTypes.aggregatedList", "acceleratorTypes.list", aggregateOf(acceleratorTypes)},
 		{get, "projects/{owner}/global/images/{name}", "images.get", control.SignedIn, serve(getImage)},
 		{get, "projects/{owner}/global/images/family/{family}", "images.getFromFamily", control.SignedIn, serve(getImage)},
 	}
+	routes = slices.Concat(routes, instanceChangeRoutes(), storedRoutes(), groupRoutes())
 	for i := range routes {
 		rt := &routes[i]
 		rt.Method = "compute." + rt.Method

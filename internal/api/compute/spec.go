@@ -14,33 +14,34 @@ import (
 )
 
 // readMachine fills in the machine of a reservation or request, which the caller gave
-// under prefix either as properties or as a template.
-func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.ReservedProperties, templateRef string) (err error) {
+// under prefix either as properties or as a template. It returns the policy that the template names.
+func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.ReservedProperties, templateRef string) (policy string, err error) {
 	t.Sent = new(catalog.Spec)
 	switch {
 	case templateRef != "" && props != nil && props.MachineType != "":
-		return problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
+		return policy, problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
 	case templateRef != "":
 		template, in, err := c.useTemplate(prefix+".sourceInstanceTemplate", templateRef)
 		if err != nil {
-			return err
+			return policy, err
 		}
 		t.Template = &model.Template{Path: template.Path(), ID: template.ID}
 		if *t.Sent, err = specOfInstance(in); err != nil {
-			return err
+			return policy, err
 		}
+		policy = cmp.Or(in.ResourcePolicies...)
 	case props == nil || props.MachineType == "":
-		return problem.Invalid(prefix+".instanceProperties.machineType", "", "A machine type or an instance template is required.")
+		return policy, problem.Invalid(prefix+".instanceProperties.machineType", "", "A machine type or an instance template is required.")
 	default:
 		if err := refuseUnsupported(prefix+".instanceProperties", props, "maintenanceFreezeDurationHours", "maintenanceInterval"); err != nil {
-			return err
+			return policy, err
 		}
 		*t.Sent, err = props.Spec()
 	}
 	if err == nil {
 		t.Full, err = c.World.Global.Catalog.Full(*t.Sent)
 	}
-	return problem.Within(prefix+".instanceProperties", err)
+	return policy, problem.Within(prefix+".instanceProperties", err)
 }
 
 func propertiesOf(spec catalog.Spec) *gce.ReservedProperties {
@@ -113,7 +114,7 @@ func (c *call) shareSettings(s model.Sharing) *gce.ShareSettings {
 		}
 	}
 	out := gce.SharedWith(numbers)
-	if c.Version == gce.Beta {
+	if c.Fields() == gce.Beta {
 		out.Projects = numbers
 	}
 	return out

@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -53,7 +52,16 @@ func insertTemplate(c *call) (*gce.Operation, error) {
 
 func deleteTemplate(c *call) (*gce.Operation, error) {
 	return c.changeTemplate("delete", func(tx *global.Tx) (*global.Template, error) {
-		return tx.DeleteTemplate(c.Project.ID, c.scope(), c.name())
+		t, err := tx.DeleteTemplate(c.Project.ID, c.scope(), c.name())
+		if err != nil {
+			return nil, err
+		}
+		for _, z := range c.World.StoredZones() {
+			if g := z.GroupUsing(t.Project, t.Path()); g != nil {
+				return nil, problem.InUse(t.Path(), g.Path())
+			}
+		}
+		return t, nil
 	})
 }
 
@@ -88,7 +96,7 @@ func (c *call) useTemplate(field, ref string) (*global.Template, *gce.Instance, 
 		return nil, nil, problem.Invalid(field, ref, "Write projects/PROJECT/global/instanceTemplates/NAME.")
 	}
 	wanted := global.Template{Meta: record.Meta{Project: cmp.Or(m[1], c.Project.ID), Name: m[3]}, Scope: cmp.Or(m[2], "global")}
-	if region, regional := strings.CutPrefix(wanted.Scope, "regions/"); regional && region != cmp.Or(c.r.PathValue("region"), catalog.RegionOf(c.Zone)) {
+	if region, regional := strings.CutPrefix(wanted.Scope, "regions/"); regional && region != c.region() {
 		return nil, nil, problem.Invalid(field, ref, "A regional template can be used only in its own region.")
 	}
 	owner, err := c.RequireOn("compute.instanceTemplates.useReadOnly", wanted.Project, wanted.Path())

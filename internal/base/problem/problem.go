@@ -115,6 +115,9 @@ func NotFound(path string) error { return &Error{Kind: KindNotFound, Subject: Cl
 // Exists says that the name is taken.
 func Exists(path string) error { return &Error{Kind: KindExists, Subject: path} }
 
+// InUse says that the resource at path cannot go while user has it.
+func InUse(path, user string) error { return &Error{Kind: KindInUse, Subject: path, Value: user} }
+
 // Clip shortens the caller's text for quoting in a message.
 func Clip(s string) string {
 	const most = 300

@@ -49,6 +49,8 @@ func (c *referenceChecker) checkGlobal() {
 		}
 	case *Template:
 		c.project(r.Project)
+	case *Resource:
+		c.project(r.Project)
 	case *Contacts:
 		if r.Project != Operators {
 			c.project(r.Project)
@@ -78,6 +80,9 @@ func (c *referenceChecker) checkZonal() {
 		}
 	case *model.Series:
 		c.spec(r.Project, r.ReservationSpec)
+	case *model.Group:
+		c.project(r.Project)
+		c.exists(c.s.TemplateAt(r.Template) != nil, "template", r.Template)
 	case *model.Spending:
 		c.project(r.Project)
 	case *model.Instance:

@@ -1,5 +1,5 @@
 // Package global owns what belongs to no zone: organizations, projects, access,
-// instance templates, added machine types and the sandbox clock.
+// instance templates, stored resources, added machine types and the sandbox clock.
 //
 // As in package zone, a State never changes, and a decision is a method of Tx.
 package global
@@ -18,7 +18,7 @@ import (
 var Kinds = []record.Record{
 	&Installation{}, &Organization{}, &Project{}, &Template{}, &catalog.MachineType{},
 	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{}, &Webhook{},
-	&Contacts{}, &Preferences{}, &CalendarFeed{},
+	&Contacts{}, &Preferences{}, &CalendarFeed{}, &Resource{},
 }
 
 // State is the global scope at one revision.
@@ -36,11 +36,13 @@ type State struct {
 	contacts      record.Table[*Contacts]
 	preferences   record.Table[*Preferences]
 	calendarFeeds record.Table[*CalendarFeed]
+	resources     record.Table[*Resource]
 
 	// Catalog is the built-in machine types with the operator's.
 	Catalog  catalog.Catalog
 	byNumber record.Table[*Project]
 	byHash   record.Table[*Token]
+	users    record.Table[*Resource] // the path of what it uses, its own key
 }
 
 // New returns the scope with nothing in it.
@@ -62,6 +64,7 @@ func (s *State) clone() *State {
 		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(), webhooks: s.webhooks.Clone(),
 		contacts: s.contacts.Clone(), preferences: s.preferences.Clone(), calendarFeeds: s.calendarFeeds.Clone(),
 		Catalog: s.Catalog, byNumber: s.byNumber.Clone(), byHash: s.byHash.Clone(),
+		resources: s.resources.Clone(), users: s.users.Clone(),
 	}
 }
 
@@ -89,6 +92,8 @@ func (s *State) apply(c *record.Change) {
 		record.Store(&s.deviceGrants, c)
 	case kindWebhook:
 		record.Store(&s.webhooks, c)
+	case kindResource:
+		record.Reindex(&s.resources, c, s.indexResource)
 	case kindContacts:
 		record.Store(&s.contacts, c)
 	case kindPreferences:
@@ -104,7 +109,8 @@ func (s *State) Records() iter.Seq[record.Record] {
 		_ = record.Each(s.installation, yield) && record.Each(s.organizations, yield) && record.Each(s.projects, yield) &&
 			record.Each(s.templates, yield) && record.Each(s.machineTypes, yield) && record.Each(s.roles, yield) &&
 			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield) &&
-			record.Each(s.contacts, yield) && record.Each(s.preferences, yield) && record.Each(s.calendarFeeds, yield)
+			record.Each(s.contacts, yield) && record.Each(s.preferences, yield) && record.Each(s.calendarFeeds, yield) &&
+			record.Each(s.resources, yield)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"iter"
+	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -48,6 +49,11 @@ func (s *State) Template(project, scope, name string) (*Template, error) {
 		return t, nil
 	}
 	return nil, problem.NotFound((&Template{Meta: record.Meta{Project: project, Name: name}, Scope: scope}).Path())
+}
+
+// TemplateAt returns the template at a path, or nil.
+func (s *State) TemplateAt(path string) *Template {
+	return s.templates.Get(strings.Replace(strings.TrimPrefix(path, "projects/"), "/instanceTemplates/", "/", 1))
 }
 
 // Templates yields a project's templates in one scope that are named later than after.

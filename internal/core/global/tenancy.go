@@ -187,13 +187,16 @@ func (s *State) CheckUnclaimed(id string, zones []*zone.State) error {
 	return nil
 }
 
-// DeleteProject removes a project with its templates. Nothing else may name it.
+// DeleteProject removes a project with its templates and stored resources. Nothing else may name it.
 func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
 	if path := tx.referenceTo(p.ID, zones); path != "" {
 		return &problem.Error{Kind: problem.KindInUse, Subject: "projects/" + p.ID, Value: path}
 	}
 	for t := range tx.templates.Clone().Under(p.ID + "/") {
 		tx.delete(t)
+	}
+	for r := range tx.resources.Clone().Under(p.ID + "/") {
+		tx.delete(r)
 	}
 	tx.forgetNotices(p.ID)
 	tx.delete(p)

@@ -89,7 +89,7 @@ func (tx *Tx) plannerRequest(b *model.Booking, count int, prefer []model.Slot) p
 			return len(tx.freeHosts(tx.SubBlock(b.Pool, p.names[index]), w))
 		}
 	}
-	return req
+	return tx.confine(b, req)
 }
 
 // movable lists the planned bookings of a block, or is nil once this decision has re-packed enough.

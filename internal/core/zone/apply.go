@@ -45,6 +45,10 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 			record.Reindex(&s.requests, c, s.indexRequest)
 		case model.InstanceKind:
 			record.Reindex(&s.instances, c, s.indexInstance)
+		case model.GroupKind:
+			record.Store(&s.launches.groups, c)
+		case model.ResizeRequestKind:
+			record.Reindex(&s.launches.resizeRequests, c, s.indexResizeRequest)
 		case model.GuestConfigKind:
 			record.Reindex(&s.guestConfigs, c, s.indexGuestConfig)
 		case model.HostWorkKind:
@@ -182,6 +186,7 @@ func (s *State) indexRequest(r *model.Request, present bool) {
 func (s *State) indexInstance(in *model.Instance, present bool) {
 	s.indexDormantInstance(in, present)
 	s.schedule(instanceTimer(in), present)
+	s.indexLaunch(in, present)
 	if in.GuestDigest != "" {
 		tally(&s.guestUses, in.GuestKey(), present)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -22,12 +24,19 @@ type BulkInstance struct {
 	Launch            model.Launch
 }
 
+// instance returns the instance as far as it is known before it is created.
+func (b *BulkInstance) instance(project string) *model.Instance {
+	return &model.Instance{Meta: record.Meta{Project: project, Name: b.Name}, Launch: b.Launch}
+}
+
 // Bulk asks for several instances of one project.
 type Bulk struct {
 	Project   string
 	Instances []BulkInstance
 	// Least is the fewest that will do.
 	Least int
+	// Zones, unless it is nil, names the only ones that they may go to.
+	Zones []string
 	// Spread lets the instances go to several zones, and Balance deals them out evenly.
 	Spread, Balance bool
 	// MostIn caps the instances in a zone.
@@ -40,42 +49,60 @@ type Placed struct {
 	Instance *model.Instance
 }
 
+// BulkResult is what has come of a bulk request.
+type BulkResult struct {
+	Placed []Placed
+	// Refusal is why the other instances were not created, and Zone where they were tried.
+	Refusal error
+	Zone    string
+}
+
 // CreateInstances creates as many of the instances as fit in the zones, or fails if
-// that is fewer than the least.
-func CreateInstances(zones []*Tx, bulk Bulk) ([]Placed, error) {
+// that is fewer than the least. Even then, the result has the zone.
+func CreateInstances(region Region, bulk Bulk) (BulkResult, error) {
+	like := bulk.Instances[0].instance(bulk.Project)
+	zones, err := region.zonesFor(like, bulk.Zones)
+	if err != nil {
+		return BulkResult{}, err
+	}
 	for _, tx := range zones {
 		for _, in := range bulk.Instances {
 			if tx.instances.Get(bulk.Project+"/"+in.Name) != nil {
-				return nil, problem.Exists(tx.Path(bulk.Project, "instances", in.Name))
+				return BulkResult{}, problem.Exists(tx.Path(bulk.Project, "instances", in.Name))
 			}
 		}
 	}
-	if !bulk.Spread && len(zones) > 1 {
-		best, most := zones[0], -1
-		for _, tx := range zones {
-			placed, err := bulk.fill([]*Tx{tx.Begin(tx.env)})
-			// A zone that lacks the named reservation is the worst choice, even for the error.
-			if n := len(placed) - btoi(problem.Is(err, problem.KindInvalid)); n > most {
-				best, most = tx, n
-			}
-			if most == len(bulk.Instances) {
-				break
-			}
-		}
-		zones = []*Tx{best}
+	if len(zones) > 1 && (!bulk.Spread || like.Placement != nil) {
+		zones = Region{bulk.bestOf(zones)}
 	}
 	before := make([]*Tx, len(zones))
 	for i, tx := range zones {
 		before[i] = tx.snapshot()
 	}
-	placed, err := bulk.fill(zones)
-	if len(placed) >= bulk.Least {
-		return placed, nil
+	result := bulk.fill(zones)
+	switch {
+	case len(result.Placed) >= bulk.Least:
+		return result, nil
+	case problem.Is(result.Refusal, problem.KindCapacity):
+		return BulkResult{Zone: result.Zone}, bulk.refuse(before, result.Placed, result.Refusal)
 	}
-	if !problem.Is(err, problem.KindCapacity) {
-		return nil, err
+	return BulkResult{Zone: result.Zone}, result.Refusal
+}
+
+// bestOf returns the zone that takes the most of the instances.
+func (bulk Bulk) bestOf(zones Region) *Tx {
+	best, most := zones[0], -1
+	for _, tx := range zones {
+		trial := bulk.fill(Region{tx.Begin(tx.env)})
+		// A zone that lacks the named reservation is the worst choice, even for the error.
+		if n := len(trial.Placed) - btoi(problem.Is(trial.Refusal, problem.KindInvalid)); n > most {
+			best, most = tx, n
+		}
+		if most == len(bulk.Instances) {
+			break
+		}
 	}
-	return nil, bulk.refuse(before, placed, err)
+	return best
 }
 
 // refuse restates the refusal of one instance as that of the whole request. The zones are as they were before it.
@@ -94,6 +121,12 @@ func (bulk Bulk) refuse(zones []*Tx, placed []Placed, last error) error {
 		}
 		machineType := bulk.Instances[0].Launch.Spec.MachineType
 		fit := fmt.Sprintf("%d of the %d %s instances requested would fit.", facts.Fits, facts.Requested, machineType)
+		if terms := bulk.Instances[0].Launch.Placement; terms.IsStrict() {
+			if facts.Earliest == 0 {
+				offer = "No later start can be promised."
+			}
+			return fmt.Sprintf("%s %s %s", distanceSentence(terms), fit, offer), facts
+		}
 		return fmt.Sprintf("%s: %s %s", reasonFor(facts.Fragmented), fit, offer), facts
 	}
 	return u
@@ -106,6 +139,9 @@ func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline
 	pool := cmp.Or(slice.Pool, launch.Pool())
 	if most, capped := bulk.MostIn[tx.Name]; tx.pools[pool] == nil || capped && most < bulk.Least {
 		return 0
+	}
+	if launch.Placement.IsStrict() {
+		return bulk.earliestTogether(ctx, tx, pool)
 	}
 	if launch.Model == model.Spot {
 		return tx.earliestSpot(ctx, pool, slice.Hosts(bulk.Least))
@@ -127,12 +163,34 @@ func (bulk Bulk) earliest(ctx context.Context, tx *Tx, placed []Placed) timeline
 	return all.earliest(ctx)
 }
 
-// fill creates instances until every zone has refused one, and returns the most telling refusal.
-func (bulk Bulk) fill(zones []*Tx) (placed []Placed, refusal error) {
-	counts := map[string]int{}
-	open := append([]*Tx(nil), zones...)
-	for len(placed) < len(bulk.Instances) && len(open) > 0 {
-		tx, next := open[0], bulk.Instances[len(placed)]
+// earliestTogether is earliest for instances that are promised a distance. It searches for the ideal shape, which keeps
+// that if any does. It cannot search beside instances that already run.
+func (bulk Bulk) earliestTogether(ctx context.Context, tx *Tx, pool model.PoolID) timeline.Time {
+	in := bulk.Instances[0].instance(bulk.Project)
+	if in.Model == model.Spot || tx.besidePeers(in) != nil || !tx.pools[pool].fitsWithin(in.Placement.Within, bulk.Least) {
+		return 0
+	}
+	q := tx.newStartQuery(bulk.Project, pool, bulk.Least, in.Window(tx.Now))
+	q.dense = true
+	if at := q.earliest(ctx); at > tx.Now {
+		return at
+	}
+	return 0
+}
+
+// fill creates instances until every zone has refused one, and keeps the most telling refusal.
+func (bulk Bulk) fill(zones Region) (result BulkResult) {
+	for _, tx := range zones {
+		share := len(bulk.Instances)
+		if bulk.Balance {
+			share = (share + len(zones) - 1) / len(zones)
+		}
+		defer tx.steer(min(share, cmp.Or(bulk.MostIn[tx.Name], share)))()
+	}
+	counts, open := map[string]int{}, slices.Clone(zones)
+	for len(result.Placed) < len(bulk.Instances) && len(open) > 0 {
+		tx, next := open[0], bulk.Instances[len(result.Placed)]
+		tx.batch.left = min(tx.batch.left, len(bulk.Instances)-len(result.Placed))
 		var in *model.Instance
 		const why = "The zones' maxCount constraints leave room for fewer than minCount instances."
 		err := problem.Invalid("resource.locationPolicy", tx.Name, why)
@@ -140,19 +198,19 @@ func (bulk Bulk) fill(zones []*Tx) (placed []Placed, refusal error) {
 			in, err = tx.CreateInstance(bulk.Project, next.Name, next.Description, next.Launch)
 		}
 		if err != nil {
-			if refusal == nil || problem.Is(refusal, problem.KindInvalid) {
-				refusal = err
+			if result.Refusal == nil || problem.Is(result.Refusal, problem.KindInvalid) {
+				result.Refusal, result.Zone = err, tx.Name
 			}
 			open = open[1:]
 			continue
 		}
-		placed = append(placed, Placed{tx.Name, in})
+		result.Placed = append(result.Placed, Placed{tx.Name, in})
 		counts[tx.Name]++
 		if bulk.Balance {
 			open = append(open[1:], tx)
 		}
 	}
-	return placed, refusal
+	return result
 }
 
 var namePattern = regexp.MustCompile(`^([^#]*)(#{1,18})([^#]*)$`)

@@ -58,7 +58,7 @@ func (tx *Tx) adopt(r *model.Reservation) {
 	tx.moveIn(r, tx.displace(tx.adoptable(r, idle)))
 }
 
-// adoptable returns up to most running, unreserved instances that would take r.
+// adoptable returns up to most running, unreserved instances that would take r. One that is promised a distance stays where it is.
 func (tx *Tx) adoptable(r *model.Reservation, most int) []*model.Instance {
 	var found []*model.Instance
 	if r.SpecificOnly {
@@ -69,7 +69,7 @@ func (tx *Tx) adoptable(r *model.Reservation, most int) []*model.Instance {
 			if len(found) >= most {
 				return found
 			}
-			if r.Admits(in) {
+			if r.Admits(in) && !in.Placement.IsStrict() {
 				found = append(found, in)
 			}
 		}

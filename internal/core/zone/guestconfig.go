@@ -40,6 +40,18 @@ func (s *State) detachGuest(in *model.Instance) (*model.GuestConfig, error) {
 // deleteInstance also deletes a guest configuration that no other instance has.
 func (tx *Tx) deleteInstance(in *model.Instance) {
 	tx.delete(in)
+	tx.dropUnusedGuest(in)
+}
+
+// keepGuest stores what detachGuest has returned, if it is not stored yet.
+func (tx *Tx) keepGuest(g *model.GuestConfig) {
+	if g != nil && tx.guestConfigs.Get(g.Key()) == nil {
+		tx.put(g)
+	}
+}
+
+// dropUnusedGuest deletes the configuration that an instance had, unless some instance has it still.
+func (tx *Tx) dropUnusedGuest(in *model.Instance) {
 	if g := tx.guestConfigs.Get(in.GuestKey()); g != nil && tx.guestUses.Get(g.Key()) == 0 {
 		tx.delete(g)
 	}

@@ -9,31 +9,36 @@ import (
 
 // CreateInstance starts a new instance.
 func (tx *Tx) CreateInstance(project, name, description string, launch model.Launch) (*model.Instance, error) {
+	return tx.create(project, BulkInstance{name, description, launch}, func(in model.Instance) (*model.Instance, error) { return tx.run(in, "") })
+}
+
+// create checks a new instance, and has store put it in its first state.
+func (tx *Tx) create(project string, spec BulkInstance, store func(model.Instance) (*model.Instance, error)) (*model.Instance, error) {
 	if err := cmp.Or(
-		problem.CheckName("resource.name", name), problem.CheckDescription("resource.description", description),
-		problem.Within("resource", launch.Check()), tx.checkDormant(project, dormantInstances),
+		problem.CheckName("resource.name", spec.Name), problem.CheckDescription("resource.description", spec.Description),
+		problem.Within("resource", spec.Launch.Check()), tx.checkDormant(project, dormantInstances),
 	); err != nil {
 		return nil, err
 	}
-	if tx.instances.Get(project+"/"+name) != nil {
-		return nil, problem.Exists(tx.Path(project, "instances", name))
+	if tx.instances.Get(project+"/"+spec.Name) != nil {
+		return nil, problem.Exists(tx.Path(project, "instances", spec.Name))
 	}
-	in := model.Instance{Meta: tx.newMeta(project, name, description), Launch: launch}
+	in := model.Instance{Meta: tx.newMeta(project, spec.Name, spec.Description), Launch: spec.Launch}
 	config, err := tx.detachGuest(&in)
 	if err != nil {
 		return nil, err
 	}
 	// The configuration is stored last: a bulk request goes on after a refusal, and
 	// finding a host may preempt the only other instance that had it.
-	running, err := tx.run(in, "")
-	if err == nil && config != nil && tx.guestConfigs.Get(config.Key()) == nil {
-		tx.put(config)
+	stored, err := store(in)
+	if err == nil {
+		tx.keepGuest(config)
 	}
-	return running, err
+	return stored, err
 }
 
 func (tx *Tx) run(in model.Instance, service string) (*model.Instance, error) {
-	in.Service = cmp.Or(service, in.Service)
+	in.Service, in.Wait = cmp.Or(service, in.Service), nil
 	in.Status, in.LastStart, in.EndsAt = model.Running, tx.Now, in.Window(tx.Now).End
 	if in.EndsAt <= tx.Now {
 		return nil, problem.Invalid("resource.scheduling.terminationTime", in.RunUntil, "It must be in the future.")
@@ -41,6 +46,7 @@ func (tx *Tx) run(in model.Instance, service string) (*model.Instance, error) {
 	if err := tx.place(&in); err != nil {
 		return nil, err
 	}
+	tx.batch.left--
 	tx.put(&in)
 	return &in, nil
 }
@@ -66,7 +72,7 @@ func (tx *Tx) ResumeInstance(project, name, service string) (*model.Instance, er
 
 // StopInstance gives up an instance's host.
 func (tx *Tx) StopInstance(project, name string) (*model.Instance, error) {
-	in, err := tx.Instance(project, name)
+	in, err := tx.instanceIn(project, name, "stopped", model.Running, model.Suspended, model.Stopped)
 	if err == nil && in.Status != model.Stopped {
 		tx.stop(in, model.Stopped)
 	}
@@ -91,9 +97,20 @@ func (tx *Tx) DeleteInstance(project, name string) (*model.Instance, error) {
 	if in.Protected {
 		return nil, problem.Invalid("resource.deletionProtection", true, "Resource cannot be deleted if it's protected against deletion.")
 	}
-	tx.stop(in, model.Stopped)
-	tx.deleteInstance(in)
+	if tx.isRepaired(in) {
+		tx.stop(in, model.Stopped)
+	} else {
+		tx.discard(in)
+	}
 	return in, nil
+}
+
+// discard deletes an instance for good: its group, if it has one, does not replace it.
+func (tx *Tx) discard(old *model.Instance) {
+	in := *old
+	in.Member = nil
+	tx.stop(&in, model.Stopped)
+	tx.deleteInstance(&in)
 }
 
 // ProtectInstance turns deletion protection on or off.
@@ -104,6 +121,7 @@ func (tx *Tx) ProtectInstance(project, name string, protected bool) (*model.Inst
 	}
 	in := *old
 	in.Protected = protected
+	in.Edits.All += btoi(protected != old.Protected)
 	tx.put(&in)
 	return &in, nil
 }
@@ -121,6 +139,7 @@ func (tx *Tx) instanceIn(project, name, verb string, statuses ...model.InstanceS
 	return nil, problem.New(problem.KindState, "Instance '%s' cannot be %s: it is %s, not %s.", in.Name, verb, in.Status, statuses[0])
 }
 
+// stop takes an instance off its host. If its group replaces it, it joins the line.
 func (tx *Tx) stop(old *model.Instance, status model.InstanceStatus) {
 	in := *old
 	in.Status, in.Host, in.SubBlock, in.Reservation, in.Lender, in.EndsAt = status, "", "", "", "", 0
@@ -129,6 +148,10 @@ func (tx *Tx) stop(old *model.Instance, status model.InstanceStatus) {
 	} else {
 		in.LastStop = tx.Now
 	}
+	if in.Wait = nil; tx.isRepaired(old) {
+		in.Status, in.Wait = model.Creating, tx.newWait(old)
+		defer tx.wake(in.Wait.Pool)
+	}
 	tx.put(&in)
 	if b := tx.Booking(in.Holder()); b != nil {
 		tx.release(b)
@@ -136,11 +159,13 @@ func (tx *Tx) stop(old *model.Instance, status model.InstanceStatus) {
 	}
 }
 
-// terminate applies the instance's termination action.
+// terminate applies the instance's termination action. One that is pending, or in a group, is deleted once its time is up.
 func (tx *Tx) terminate(in *model.Instance) {
-	tx.stop(in, model.Stopped)
-	if in.DeleteAtEnd {
-		tx.deleteInstance(in)
+	timeIsUp := in.EndsAt <= tx.Now && (in.Member != nil || in.Status == model.Pending)
+	if timeIsUp || in.DeleteAtEnd && !tx.isRepaired(in) {
+		tx.discard(in)
+	} else {
+		tx.stop(in, model.Stopped)
 	}
 }
 

@@ -103,6 +103,9 @@ func (s *State) ReferenceTo(project string) string {
 	for in := range s.Instances(project, "") {
 		return s.Path(project, "instances", in.Name)
 	}
+	if g := s.GroupUsing(project, ""); g != nil {
+		return g.Path()
+	}
 	for r := range s.requests.Under("") {
 		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &model.RequestSpec{}).Sharing.Consumers), project) {
 			return s.Path(r.Project, "futureReservations", r.Name)

@@ -14,6 +14,9 @@ import (
 // If it fails, it has changed nothing.
 func (tx *Tx) place(in *model.Instance) error {
 	in.Slice = tx.SliceFor(in.Spec.MachineType)
+	if err := tx.checkPolicySize(in); err != nil {
+		return err
+	}
 	if in.Model == model.Spot {
 		return tx.placeSpot(in)
 	}
@@ -35,8 +38,9 @@ func (tx *Tx) place(in *model.Instance) error {
 		if err := tx.checkReview(in.Project, in.Slice.Hosts(tx.onDemand+1), adviseRequest); err != nil {
 			return err
 		}
-		tx.onDemand++
-		return tx.placeOnDemand(in, nil)
+		err := tx.placeOnDemand(in, nil)
+		tx.onDemand += btoi(err == nil)
+		return err
 	}
 	return refusal
 }
@@ -59,6 +63,9 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 		const why = "Reservation %s is not shared with managed services. Its owner must set serviceShareType to ALLOW_ALL."
 		return problem.Invalid(field, r.Name, why, r.Name)
 	}
+	if err := tx.env.Rules.checkConsumer(r, in); err != nil {
+		return err
+	}
 	shares := tx.BookingOf(r).Plan
 	if t.Block != "" {
 		shares = slices.DeleteFunc(slices.Clone(shares), func(s model.Share) bool {
@@ -68,7 +75,7 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 			return problem.Invalid(field, cmp.Or(t.SubBlock, t.Block), "Reservation %s has no such block or sub-block.", r.Name)
 		}
 	}
-	if !tx.placeIn(in, r, shares) {
+	if !tx.placeTogetherIn(in, r, shares) {
 		return problem.New(problem.KindTargetFull, "Specified reservation '%s' does not have available resources for the request.", r.Name)
 	}
 	return nil
@@ -83,7 +90,7 @@ func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
 func (tx *Tx) placeInAutomaticOf(machineType string, in *model.Instance) bool {
 	for _, shared := range []bool{false, true} {
 		for r := range tx.automatic.Under(machineType + sep + in.Project + sep) {
-			if r.Sharing.Shared == shared && r.Admits(in) && tx.placeIn(in, r, tx.BookingOf(r).Plan) {
+			if r.Sharing.Shared == shared && r.Admits(in) && tx.placeTogetherIn(in, r, tx.BookingOf(r).Plan) {
 				return true
 			}
 		}
@@ -161,17 +168,39 @@ func (tx *Tx) instanceBooking(in *model.Instance) *model.Booking {
 }
 
 func (tx *Tx) placeOnDemand(in *model.Instance, prefer []model.Slot) error {
-	b, err := tx.book(tx.instanceBooking(in), 1, false, prefer)
-	if err == nil {
+	if err := tx.usePoolFor(in); err != nil {
+		return err
+	}
+	tx.placing = in
+	defer func() { tx.placing = nil }()
+	b := tx.instanceBooking(in)
+	if p := tx.pools[b.Pool]; p != nil {
+		if aim := tx.aim(in, "", func(count int) []string { return tx.routeOnDemand(in, b, count) }); aim != "" {
+			prefer = []model.Slot{{SubBlock: aim}}
+		}
+	}
+	b, err := tx.book(b, 1, false, prefer)
+	switch {
+	case err == nil:
 		in.Reservation, in.SubBlock, in.Host = "", b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
+	case problem.Is(err, problem.KindCapacity) && tx.areaOf(in) != nil:
+		return tx.refuseDistance(in.Placement, 1)
 	}
 	return err
+}
+
+// usePoolFor is usePool for an instance that runs outside any reservation.
+func (tx *Tx) usePoolFor(in *model.Instance) error {
+	if in.Slice.IsSet() && in.Placement.IsStrict() {
+		return refuseSliceDistance(in.Placement)
+	}
+	return tx.usePool(in.Pool())
 }
 
 // placeSpot searches from the far end of the pool, which bookings reach last. It borrows a host only if none is unbooked.
 func (tx *Tx) placeSpot(in *model.Instance) error {
 	pool, w := in.Pool(), timeline.Window{Start: tx.Now, End: tx.Now + 1}
-	if err := tx.usePool(pool); err != nil {
+	if err := tx.usePoolFor(in); err != nil {
 		return err
 	}
 	p := tx.pools[pool]
@@ -181,16 +210,22 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 	if in.Slice.IsSet() && tx.joinSpotSlices(in) {
 		return nil
 	}
+	if aim := tx.aim(in, "", func(count int) []string { return tx.routeSpot(in, count) }); aim != "" {
+		if host := tx.spotHost(tx.SubBlock(pool, aim)); host != "" {
+			in.SubBlock, in.Host = aim, host
+			return nil
+		}
+	}
+	if tx.areaOf(in) != nil {
+		return tx.refuseDistance(in.Placement, 1)
+	}
 	var best model.Slot
 	// No host comes free for a spot instance while one decision places several.
 	for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
 		if p.Slack(i, w) <= tx.spots.Get(model.SubBlockKey(pool, name)) {
 			continue
 		}
-		sb := tx.SubBlock(pool, name)
-		free := slices.DeleteFunc(tx.freeHosts(sb, w), func(host string) bool { return tx.InstanceOn(host) != nil })
-		slices.Reverse(free)
-		host := tx.idleHost(sb, free)
+		host := tx.spotHost(tx.SubBlock(pool, name))
 		if host != "" && best.Host == "" {
 			tx.fullOfSpots[pool] = len(p.names) - 1 - i
 			best = model.Slot{SubBlock: name, Host: host}
@@ -206,4 +241,12 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 		return tx.refuseSpot(tx.instanceBooking(in))
 	}
 	return nil
+}
+
+// spotHost returns a host of the sub-block that nobody has, from its far end, or "".
+func (tx *Tx) spotHost(sb *model.SubBlock) string {
+	free := tx.freeHosts(sb, timeline.Window{Start: tx.Now, End: tx.Now + 1})
+	free = slices.DeleteFunc(free, func(host string) bool { return tx.InstanceOn(host) != nil })
+	slices.Reverse(free)
+	return tx.idleHost(sb, free)
 }

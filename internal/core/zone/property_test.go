@@ -35,6 +35,9 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 				z.goTo(z.env.Now.Add(d.hours() / 4))
 			}
 			commands := d.commands()
+			if seed >= uint64(*seeds) && d.IntN(3) == 0 {
+				commands = d.launchCommands()
+			}
 			if z.limits.MonthlyGPUHours != nil {
 				delete(commands, "extend") // an operator may go beyond a budget
 			}
@@ -62,7 +65,8 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			}
 		}
 	}
-	for seed := range uint64(*seeds) {
+	// The last fifth of the seeds have groups and waiting instances too.
+	for seed := range uint64(*seeds + *seeds/4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, seed) })
 	}
 	for situation, steps := range reached {
@@ -73,7 +77,10 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 	if offers.made < 500 || offers.late*50 > offers.made {
 		t.Errorf("%d of %d offered starts were not the earliest; want at most 2%% of at least 500", offers.late, offers.made)
 	}
-	for name := range (dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1)), false}).commands() {
+	fresh := dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1)), false}
+	all := fresh.commands()
+	maps.Copy(all, fresh.launchCommands())
+	for name := range all {
 		if succeeded[name] < 5 {
 			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
 		}
@@ -94,6 +101,13 @@ func (s situations) note(z *story) {
 		in("slices left short", b.Slice.IsSet() && z.Shortfall(b) > 0)
 		in("a loosened shape", b.Loosened)
 		in("a borrower", len(z.Borrowers(z.ReservationOf(b))) > 0)
+	}
+	for r := range z.Records() {
+		if vm, ok := r.(*model.Instance); ok {
+			in("a pending instance", vm.Status == model.Pending)
+			in("a member waiting to be replaced", vm.Status == model.Creating && vm.LastStop != 0)
+			in("a member of a resize request running", vm.Host != "" && vm.Member != nil && vm.Member.ResizeRequest != "")
+		}
 	}
 	in("a waitlist", len(z.WaitlistPlaces()) > 0)
 	in("a no-show warned", slices.ContainsFunc(z.events, func(e string) bool { return strings.HasPrefix(e, view.ReservationReleasing) }))

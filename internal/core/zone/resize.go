@@ -66,6 +66,10 @@ func (s *State) countInUse(r *model.Reservation) (used int) {
 // grow stores r with count more hosts. Instances that it would take in give up
 // their own bookings first, so that their hosts can become the reservation's.
 func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
+	b, err := tx.underPolicy(r, b)
+	if err != nil {
+		return err
+	}
 	adopted := tx.adoptable(r, count)
 	before := tx
 	if len(adopted) > 0 {
@@ -83,7 +87,7 @@ func (tx *Tx) grow(r *model.Reservation, b *model.Booking, count int) error {
 	}
 	tx.moveIn(r, displaced)
 	tx.adopt(r)
-	return nil
+	return tx.checkDistance(r)
 }
 
 // shrink gives up what is missing, failed, drained or occupied first, then idle hosts from the emptiest

@@ -24,6 +24,12 @@ type Rules struct {
 	Reportable []string
 	// Exclusive refuses automatically consumed requests of one project and shape that overlap.
 	Exclusive bool
+	// BoundInCalendar refuses an instance in a calendar-mode reservation unless it is reservation-bound.
+	BoundInCalendar bool
+	// PoliciesExist refuses the name of a resource policy that was never created.
+	PoliciesExist bool
+	// SummaryFirst puts VM_MIN_COUNT_NOT_REACHED before its cause, in a bulk operation's errors.
+	SummaryFirst bool
 	// Standard, Block and Calendar are for the three kinds of request. Block is a DENSE one outside calendar mode.
 	Standard, Block, Calendar RequestRules
 }
@@ -33,6 +39,7 @@ var RuleSets = map[string]Rules{
 	"default": {},
 	"google": {
 		MostHosts: 1000, MostConsumers: 100, KeepConsumers: true, Exclusive: true,
+		BoundInCalendar: true, PoliciesExist: true, SummaryFirst: true,
 		NotOnDemand: []string{"a4x-*", "a4-*", "a3-ultragpu-*", "a3-highgpu-[124]g"},
 		Reportable:  []string{"a4x-*", "a4-*", "a3-*-8g"},
 		Standard: RequestRules{
@@ -85,6 +92,14 @@ func (r *Rules) checkReport(in *model.Instance) error {
 		const why = "The host of instance '%s' cannot be reported: " +
 			"it must be reservation-bound, on an A3 machine with 8 GPUs or a newer one."
 		return problem.New(problem.KindState, why, in.Name)
+	}
+	return nil
+}
+
+func (r *Rules) checkConsumer(res *model.Reservation, in *model.Instance) error {
+	if r.BoundInCalendar && res.Origin != nil && res.Origin.Calendar && in.Model != model.Bound {
+		const why = "Reservation %s is in calendar mode, so its instances must be RESERVATION_BOUND."
+		return problem.Invalid("resource.scheduling.provisioningModel", cmp.Or(in.Model, "STANDARD"), why, res.Name)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ var Kinds = []record.Record{
 	&model.SubBlock{}, &model.PoolSettings{}, &model.Booking{}, &model.Reservation{},
 	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
 	&model.HostWork{}, &model.Sync{}, &model.Enforcement{}, &model.Clearance{},
-	&model.Series{}, &model.Spending{},
+	&model.Series{}, &model.Spending{}, &model.Group{}, &model.ResizeRequest{},
 	&model.Demand{}, &model.Refund{}, &model.IdleTimer{}, &model.FailureHistory{},
 }
 
@@ -79,6 +79,7 @@ type State struct {
 	timers       record.Set[timer]
 	loosened     record.Table[*model.Booking] // pool, booking's key
 	sliced       sliceIndexes
+	launches     launchIndexes
 	lending      lendingIndexes
 
 	owner *timeline.Owner // marks the pools and lines that this state has copied for itself
@@ -109,7 +110,7 @@ func (s *State) clone() *State {
 		hostWork: s.hostWork.Clone(), syncs: s.syncs.Clone(), enforcements: s.enforcements.Clone(), clearances: s.clearances.Clone(),
 		withNames: s.withNames.Clone(), workIn: s.workIn.Clone(), workEnds: s.workEnds.Clone(),
 		series: s.series.Clone(), spending: s.spending.Clone(), extensions: s.extensions.Clone(),
-		attachedGPUs: s.attachedGPUs.Clone(), waitlist: s.waitlist.Clone(),
+		attachedGPUs: s.attachedGPUs.Clone(), waitlist: s.waitlist.Clone(), launches: s.launches.clone(),
 		demands: s.demands.Clone(), refunds: s.refunds.Clone(), idleTimers: s.idleTimers.Clone(), failures: s.failures.Clone(),
 		loosened: s.loosened.Clone(), sliced: s.sliced.clone(), lending: s.lending.clone(),
 	}
@@ -123,6 +124,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 			record.Each(s.reminders, yield) && record.Each(s.guestConfigs, yield) && record.Each(s.hostWork, yield) &&
 			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield) &&
 			record.Each(s.demands, yield) && record.Each(s.refunds, yield) && record.Each(s.idleTimers, yield) && record.Each(s.failures, yield) &&
+			record.Each(s.launches.groups, yield) && record.Each(s.launches.resizeRequests, yield) &&
 			record.Each(s.series, yield) && record.Each(s.spending, yield)
 	}
 }
@@ -145,7 +147,11 @@ func (s *State) Request(project, name string) (*model.Request, error) {
 
 // Instance finds an instance by name or id.
 func (s *State) Instance(project, name string) (*model.Instance, error) {
-	return find(s, s.instances, project, "instances", name)
+	in, err := find(s, s.instances, project, "instances", name)
+	if err == nil && in.Status == model.Creating {
+		return nil, problem.NotFound(s.Path(project, "instances", name))
+	}
+	return in, err
 }
 
 // Reservations yields a project's reservations named later than after, in name
@@ -161,7 +167,13 @@ func (s *State) Requests(project, after string) iter.Seq[*model.Request] {
 
 // Instances is like Reservations.
 func (s *State) Instances(project, after string) iter.Seq[*model.Instance] {
-	return s.instances.After(projectPrefix(project), after)
+	return func(yield func(*model.Instance) bool) {
+		for in := range s.instances.After(projectPrefix(project), after) {
+			if in.Status != model.Creating && !yield(in) {
+				return
+			}
+		}
+	}
 }
 
 // Path returns a resource's path, as messages and links spell it.

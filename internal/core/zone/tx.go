@@ -47,6 +47,9 @@ type Tx struct {
 	searchEffort int
 	// onDemand counts the instances that have been given bookings of their own.
 	onDemand int
+	// batch and placing are the instances that are being given hosts, and the one whose booking is being made.
+	batch   batch
+	placing *model.Instance
 	// unbooked is the reservation of the last request that was refused.
 	unbooked *model.Reservation
 	// freed holds the room that the waitlist has yet to be offered.
@@ -145,6 +148,7 @@ func (tx *Tx) change(changes ...record.Change) {
 		tx.fleetChanged = tx.fleetChanged || c.Kind == model.SubBlockKind
 		if !tx.waitlist.Empty() {
 			tx.noteFreed(c)
+			tx.noteRoomToLaunch(c)
 		}
 		if c.Kind == model.BookingKind {
 			tx.keepSpending(c)

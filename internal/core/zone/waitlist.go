@@ -15,12 +15,13 @@ import (
 // among the rest. Those behind them are still granted what fits as things stand.
 const mostMisses = 4
 
-// waiter is a request that holds a ticket. A long line is read on every change that frees a host, so what that needs is here.
+// waiter is a request, an instance or a resize request that holds a ticket. A long line is read on every change that frees a host, so what that needs is here.
 type waiter struct {
 	need
+	kind   waiterKind
 	ticket int64
 	key    string
-	// approved is false while it waits for an operator.
+	// approved is false while it waits for an operator, and for a group's member, which takes no numbered place.
 	approved bool
 }
 
@@ -66,6 +67,8 @@ func (s *State) WaitlistPlaces() map[string]int {
 	for w := range s.waitlist.All {
 		if w.approved {
 			lengths[w.pool]++
+		}
+		if w.approved && w.kind == requestWaiter {
 			places[w.key] = lengths[w.pool]
 		}
 	}
@@ -108,9 +111,12 @@ func (tx *Tx) serveWaitlist() {
 }
 
 func (tx *Tx) serveLine(room *openings) {
-	missed, misses := map[need]bool{}, map[bool]int{}
+	missed, misses, tried := map[need]bool{}, map[bool]int{}, map[string]bool{}
 	for _, w := range room.candidates() {
-		if !w.approved || w.pool != room.pool {
+		if w.kind != requestWaiter && w.pool == room.pool && tx.serveLaunch(*w, tried) {
+			room.forget()
+		}
+		if w.kind != requestWaiter || !w.approved || w.pool != room.pool {
 			continue
 		}
 		start, repack := room.firstFor(&w.need, misses[w.dense] < mostMisses)

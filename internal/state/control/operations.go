@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -21,8 +23,10 @@ func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) 
 			event.Refusal = op.Failure.Error()
 		}
 		for _, child := range tx.Children {
-			child.Group = op.Group
-			if err := db.PutOperation(ctx, a.newOperation(w, child, tx.Now)); err != nil {
+			// Cluster Toolkit looks for the children strictly between the start and the end of their parent.
+			child = a.newOperation(w, child, tx.Now)
+			child.Group, child.At, op.Ended = op.Group, tx.Now.Add(time.Millisecond), tx.Now.Add(2*time.Millisecond)
+			if err := db.PutOperation(ctx, child); err != nil {
 				return err
 			}
 		}
@@ -34,6 +38,19 @@ func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) 
 		return nil
 	}
 	return db.PutAudit(ctx, event)
+}
+
+// endOperations ends those that were waiting for instances which have now started, or are gone.
+func (w *write) endOperations(ctx context.Context, z *zone.State, changes []record.Change) error {
+	for _, c := range changes {
+		if name, failure := z.EndedWait(c); name != "" {
+			project, _, _ := strings.Cut(c.Key, "/")
+			if err := w.db.EndOperation(ctx, project, "zones/"+z.Name, name, z.Now, failure); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (a *Access) newOperation(w *write, spec *store.Operation, now timeline.Time) *store.Operation {

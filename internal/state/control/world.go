@@ -87,6 +87,12 @@ func (w *World) ZonesIn(region string) []string {
 	return slices.DeleteFunc(w.ZoneNames(), func(name string) bool { return catalog.RegionOf(name) != region })
 }
 
+// InventsPools reports whether a pool appears in any zone when it is first used.
+func (w *World) InventsPools() bool { return w.cfg.InventPools }
+
+// Rules returns the limits that the server runs under.
+func (w *World) Rules() *zone.Rules { return &w.cfg.Rules }
+
 func (w *World) env(now timeline.Time, seed uint64) zone.Env {
 	return zone.Env{
 		Now: now, Seed: seed, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules,

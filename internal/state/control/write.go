@@ -29,6 +29,8 @@ type Command struct {
 	Operation *store.Operation
 	// Decide must be pure. It may be called more than once.
 	Decide func(*Tx) error
+	// Failed, if set, adds to an operation that has failed, and may give it children.
+	Failed func(*Tx)
 }
 
 // Tx is what a command decides on.
@@ -161,6 +163,9 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 		return nil, err
 	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
 		op.Failure, tx.Children = problem.As(err), nil
+		if cmd.Failed != nil {
+			cmd.Failed(tx)
+		}
 	default:
 		return nil, err
 	}
@@ -216,6 +221,9 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 			return err
 		}
 		if err := w.db.PutLedger(ctx, view.LedgerSince(z.State, before, changes)); err != nil {
+			return err
+		}
+		if err := w.endOperations(ctx, z.State, changes); err != nil {
 			return err
 		}
 		if err := w.queueMessages(ctx, before, z, changes); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// Operation is the record of a finished change, or of one refused for capacity or quota.
+// Operation is the record of a change, or of one refused for capacity or quota.
 type Operation struct {
 	Project string `json:"project"`
 	// Scope is "zones/NAME", "regions/NAME" or "global".
@@ -30,6 +30,12 @@ type Operation struct {
 	// Created counts a bulk operation's instances by zone, and Wanted is how many it asked for.
 	Created map[string]int `json:"created,omitempty"`
 	Wanted  int            `json:"wanted,omitempty"`
+	// Least is the fewest that it would take, and RefusedIn the zone that had no room for the rest.
+	Least     int    `json:"least,omitempty"`
+	RefusedIn string `json:"refusedIn,omitempty"`
+	// Waiting means that its instance is on the waitlist, and Ended is set if it ended later than At.
+	Waiting bool           `json:"waiting,omitempty"`
+	Ended   timeline.Time  `json:"ended,omitempty"`
 	Failure *problem.Error `json:"failure,omitempty"`
 	// Warnings is what the change means for running work.
 	Warnings []string `json:"warnings,omitempty"`
@@ -52,6 +58,21 @@ func (t *Tx) PutOperation(ctx context.Context, op *Operation) error {
 		return t.fail(err)
 	}
 	return t.insert(ctx, operations, op.Project, op.Scope, op.Name, int64(op.ID), int64(op.At), op.requestKey(), string(doc))
+}
+
+// EndOperation records the outcome of one that was waiting. The failure may be nil.
+func (t *Tx) EndOperation(ctx context.Context, project, scope, name string, at timeline.Time, failure *problem.Error) error {
+	const which = ` WHERE project = $1 AND scope = $2 AND name = $3`
+	op, err := first(collect(ctx, t, scanOperation, `SELECT doc FROM operations`+which, project, scope, name))
+	if op == nil {
+		return err // a sandbox's clock may have leapt past its retention
+	}
+	op.Waiting, op.Ended, op.Failure, op.Message = false, at, failure, ""
+	doc, err := json.Marshal(op)
+	if err != nil {
+		return t.fail(err)
+	}
+	return t.exec(ctx, `UPDATE operations SET doc = $4`+which, project, scope, name, string(doc))
 }
 
 var findRequest = frequent(`SELECT doc FROM operations WHERE project = $1 AND scope = $2 AND request_key = $3`)

@@ -155,7 +155,7 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 	}
 	b.get(inZone+"/instances?pageToken="+token).refused(400, "'pageToken'")
 	b.get(inProject+"/zones/mars-1-a/reservations").refused(400, "'zone'")
-	b.get(inProject+"/global/firewalls").refused(404, "GET "+inProject+"/global/firewalls")
+	b.get(inProject+"/global/backendServices").refused(404, "GET "+inProject+"/global/backendServices")
 }
 
 // fill puts names that exist in place of a route's variables.
@@ -164,7 +164,7 @@ func fill(path, project string) string {
 		path = strings.Replace(path, collection+"/{name}", collection+"/"+name, 1)
 	}
 	return strings.NewReplacer("{project}", project, "{zone}", zone, "{region}", "us-central1", "{reservation}", "r", "{block}", "r-block-0001",
-		"{subBlock}", "r-block-0001-subblock-0001", "{organization}", "lab", "{name}", "x", "{owner}", "debian-cloud", "{family}", "debian-12").Replace(path)
+		"{group}", "g", "{subBlock}", "r-block-0001-subblock-0001", "{organization}", "lab", "{name}", "x", "{owner}", "debian-cloud", "{family}", "debian-12").Replace(path)
 }
 
 type route struct {

@@ -110,7 +110,8 @@ func TestBulkInsertIsAllOrAtLeastTheMinimum(t *testing.T) {
 	partial := bulk("/zones/"+zone, `"count":19,"minCount":1,"namePattern":"n-##",`)
 	partial.has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/"+zone+".createdVmCount", "16")
 	group := partial.at("operationGroupId")
-	b.get(inZone+"/operations?filter=(operationGroupId+eq+"+group+")(operationType+eq+insert)").has("items.#", "16")
+	b.get(inZone+"/operations?filter=(operationGroupId+eq+"+group+")(operationType+eq+insert)").
+		has("items.#", "19", "items.15.error", "", "items.16.error.errors.0.code", "ZONE_RESOURCE_POOL_EXHAUSTED")
 	b.get(inZone+"/instances?filter=labels.job=x+AND+name:n-*").has("items.#", "17", "items.1.name", "n-08")
 }
 

@@ -130,7 +130,7 @@ func TestRequestLog(t *testing.T) {
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	batch(b, "GET "+inZone+"/reservations/r?alt=json HTTP/1.1")
-	b.get(inZone + "/disks/d")
+	b.get(inZone + "/nodeGroups/d")
 	b.get("/berth/v1/sandbox/requests").has("items.*.method", `["compute.reservations.insert","compute.reservations.get",null]`, "items.*.status", "[200,200,404]",
 		"items.0.request.name", "r", "items.0.time", "2027-01-01T00:00:00Z", "items.1.query", "alt=json", "items.1.response.status", "READY")
 	b.do("DELETE", "/berth/v1/sandbox/requests", "").ok()

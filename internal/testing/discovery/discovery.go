@@ -5,6 +5,7 @@ package discovery
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,15 +19,21 @@ const Source = "google.golang.org/api@v0.317.0"
 // Document describes one version of one API.
 type Document struct {
 	Schemas   map[string]*Schema
-	Resources map[string]struct {
-		Methods map[string]struct{ Response *Schema }
-	}
+	Resources map[string]struct{ Methods map[string]Method }
+}
+
+// Method describes one call.
+type Method struct {
+	Path, HTTPMethod  string
+	Request, Response *Schema
 }
 
 // Schema describes a JSON value.
 type Schema struct {
 	Ref          string `json:"$ref"`
 	Type, Format string
+	Default      string
+	ReadOnly     bool
 	Enum         []string
 	Items        *Schema
 	Values       *Schema `json:"additionalProperties"`
@@ -36,30 +43,42 @@ type Schema struct {
 // Documents holds Compute Engine's two versions, and Resource Manager's first.
 type Documents struct{ V1, Beta, ResourceManager Document }
 
-// Load has the go command fetch the documents, if it has not yet.
-var Load = sync.OnceValues(func() (*Documents, error) {
+// moduleDir has the go command fetch the documents, if it has not yet.
+var moduleDir = sync.OnceValues(func() (string, error) {
 	fetch := exec.CommandContext(context.Background(), "go", "mod", "download", "-json", Source)
 	out, err := fetch.Output()
 	if err != nil {
-		return nil, fmt.Errorf("download %s: %w: %s", Source, err, out)
+		return "", fmt.Errorf("download %s: %w: %s", Source, err, out)
 	}
 	var module struct{ Dir string }
-	if err := json.Unmarshal(out, &module); err != nil {
-		return nil, err
+	err = json.Unmarshal(out, &module)
+	return module.Dir, err
+})
+
+func read(path string, into *Document) error {
+	dir, err := moduleDir()
+	if err != nil {
+		return err
 	}
+	data, err := os.ReadFile(filepath.Join(dir, path))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Load returns the documents.
+var Load = sync.OnceValues(func() (*Documents, error) {
 	d := new(Documents)
-	for path, doc := range map[string]*Document{
-		"compute/v1/compute-api.json":                           &d.V1,
-		"compute/v0.beta/compute-api.json":                      &d.Beta,
-		"cloudresourcemanager/v1/cloudresourcemanager-api.json": &d.ResourceManager,
-	} {
-		data, err := os.ReadFile(filepath.Join(module.Dir, path))
-		if err == nil {
-			err = json.Unmarshal(data, doc)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
+	return d, errors.Join(
+		read("compute/v1/compute-api.json", &d.V1),
+		read("compute/v0.beta/compute-api.json", &d.Beta),
+		read("cloudresourcemanager/v1/cloudresourcemanager-api.json", &d.ResourceManager),
+	)
+})
+
+// loadAlpha is apart from Load, since the document is large and few tests need it.
+var loadAlpha = sync.OnceValues(func() (*Document, error) {
+	d := new(Document)
+	return d, read("compute/v0.alpha/compute-api.json", d)
 })

@@ -26,6 +26,10 @@ func Validate(call berthv1.Call) error {
 	switch {
 	case strings.HasPrefix(call.Path, "/compute/beta/"):
 		doc = &docs.Beta
+	case strings.HasPrefix(call.Path, "/compute/alpha/"):
+		if doc, err = loadAlpha(); err != nil {
+			return err
+		}
 	case strings.HasPrefix(call.Path, "/v1/"):
 		doc = &docs.ResourceManager
 	}

@@ -134,8 +134,10 @@ func (c *Client) Operate(ctx context.Context, method, path string, in any) (*gce
 	if err := c.Do(ctx, method, path, in, op); err != nil {
 		return nil, err
 	}
-	if errs := gce.Value(op.Error).Errors; len(errs) > 0 {
-		return op, newError(gce.Value(op.HttpErrorStatusCode), errs[0].Code, errs[0].Message, errs[0].Facts())
+	for _, e := range gce.Value(op.Error).Errors {
+		if e.Code != gce.MinCountCode {
+			return op, newError(gce.Value(op.HttpErrorStatusCode), e.Code, e.Message, e.Facts())
+		}
 	}
 	return op, nil
 }

@@ -19,14 +19,14 @@ import (
 // may be strings and the reverse, names may be in snake_case, and nulls and empty or
 // unspecified enums count as absent. An error names the field, under prefix.
 func (v Version) Decode(body []byte, prefix string, into any) error {
-	return (&decoder{version: v, prefix: prefix}).decode(body, into)
+	return (&decoder{version: v.Fields(), prefix: prefix}).decode(body, into)
 }
 
 // DecodeLimited is Decode that holds every string, list and map to its limit. An update
 // gives its mask: a value outside it is left out if it is too large, and not refused, so
 // that a client can send back a resource that was stored under wider limits.
 func (v Version) DecodeLimited(body []byte, prefix string, mask []string, into any) error {
-	return (&decoder{version: v, prefix: prefix, limited: true, mask: mask}).decode(body, into)
+	return (&decoder{version: v.Fields(), prefix: prefix, limited: true, mask: mask}).decode(body, into)
 }
 
 type decoder struct {
@@ -130,6 +130,7 @@ func (d *decoder) assignObject(to reflect.Value, object map[string]any, path str
 		}
 		switch f := fieldsOf(to.Type())[name]; {
 		case f == nil && d.version == Saved:
+		case name == "initialNatIps" && reflect.DeepEqual(value, []any{}): // Terraform sends this setting of its own with every NAT
 		case f == nil:
 			return problem.Invalid(path+key, brief(value), "There is no such field.")
 		case f.only != "" && f.only != d.version && d.version != Saved:

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -97,10 +98,20 @@ func envelope(status int, reason, message string) *ErrorBody {
 	return body
 }
 
+// MinCountCode is the code of the error that sums up a bulk request's failure, beside the one that gives its cause.
+const MinCountCode = "VM_MIN_COUNT_NOT_REACHED"
+
 // Fail puts a refusal into an operation of the project.
 func (op *Operation) Fail(project string, e *problem.Error) {
-	w := wording[e.Kind]
-	item := OperationErrorErrors{Code: w.code, Message: Message(e)}
+	status := wording[e.Kind].status
+	op.Error = &OperationError{Errors: []OperationErrorErrors{Failure(project, e)}}
+	op.HttpErrorStatusCode = &status
+	op.HttpErrorMessage = strings.ToUpper(http.StatusText(status))
+}
+
+// Failure returns a refusal as an operation, a group or a resize request of the project lists it.
+func Failure(project string, e *problem.Error) OperationErrorErrors {
+	item := OperationErrorErrors{Code: cmp.Or(wording[e.Kind].code, "CONDITION_NOT_MET"), Message: Message(e)}
 	if e.Kind == problem.KindCapacity {
 		zone := "projects/" + project + "/zones/" + e.Subject
 		item.Message = fmt.Sprintf("The zone '%s' does not have enough resources available to fulfill the request. %s", zone, e.Detail)
@@ -112,7 +123,5 @@ func (op *Operation) Fail(project string, e *problem.Error) {
 	case e.Shortfall != nil:
 		item.ErrorDetails = []OperationErrorErrorsErrorDetails{{ErrorInfo: shortfallInfo(e)}}
 	}
-	op.Error = &OperationError{Errors: []OperationErrorErrors{item}}
-	op.HttpErrorStatusCode = &w.status
-	op.HttpErrorMessage = strings.ToUpper(http.StatusText(w.status))
+	return item
 }

@@ -110,6 +110,15 @@ func (l limit) checkMap(path string, entries map[string]any) error {
 	return l.checkItems(path, len(entries))
 }
 
+// CheckMachine holds the description of an instance that was put together from parts to the limit on the whole.
+func CheckMachine(path string, document []byte) error {
+	var fields any
+	if err := json.Unmarshal(document, &fields); err != nil {
+		return err
+	}
+	return limit{}.check(reflect.TypeFor[Instance](), fields, path)
+}
+
 func isMachine(t reflect.Type) bool {
 	return t == reflect.TypeFor[Instance]() || t == reflect.TypeFor[InstanceProperties]()
 }

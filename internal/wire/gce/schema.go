@@ -16,6 +16,7 @@ type field struct {
 	typ        reflect.Type
 	only       Version
 	enum, beta []string
+	output     bool
 	limit      limit
 }
 
@@ -38,7 +39,7 @@ func fieldsOf(t reflect.Type) map[string]*field {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		table[name] = &field{
 			index: f.Index[0], typ: f.Type, only: Version(f.Tag.Get("only")), limit: limitOf(t, name),
-			enum: strings.Fields(f.Tag.Get("enum")), beta: strings.Fields(f.Tag.Get("beta")),
+			enum: strings.Fields(f.Tag.Get("enum")), beta: strings.Fields(f.Tag.Get("beta")), output: f.Tag.Get("output") != "",
 		}
 	}
 	tables.Store(t, table)
@@ -180,7 +181,7 @@ func Overlay[T any](dst, src *T) {
 }
 
 // Restrict clears the fields and enum values of a wire value that this version does not have.
-func (v Version) Restrict(resource any) { v.restrict(reflect.ValueOf(resource)) }
+func (v Version) Restrict(resource any) { v.Fields().restrict(reflect.ValueOf(resource)) }
 
 func (v Version) restrict(value reflect.Value) {
 	switch value.Kind() {

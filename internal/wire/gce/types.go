@@ -26,11 +26,11 @@ type AcceleratorType struct {
 	Deprecated              *DeprecationStatus `json:"deprecated,omitempty"`
 	Description             string             `json:"description,omitempty"`
 	Id                      *Uint64            `json:"id,omitempty"`
-	Kind                    string             `json:"kind,omitempty"`
+	Kind                    string             `json:"kind,omitempty" output:"true"`
 	MaximumCardsPerInstance *int               `json:"maximumCardsPerInstance,omitempty"`
 	Name                    string             `json:"name,omitempty"`
-	ResourceMetadata        *ResourceMetadata  `json:"resourceMetadata,omitempty" only:"v1"`
-	SelfLink                string             `json:"selfLink,omitempty"`
+	ResourceMetadata        *ResourceMetadata  `json:"resourceMetadata,omitempty" only:"v1" output:"true"`
+	SelfLink                string             `json:"selfLink,omitempty" output:"true"`
 	Zone                    string             `json:"zone,omitempty"`
 }
 
@@ -38,7 +38,7 @@ type AccessConfig struct {
 	ExternalIpv6             string `json:"externalIpv6,omitempty"`
 	ExternalIpv6PrefixLength *int   `json:"externalIpv6PrefixLength,omitempty"`
 	IpCollection             string `json:"ipCollection,omitempty" only:"v1"`
-	Kind                     string `json:"kind,omitempty"`
+	Kind                     string `json:"kind,omitempty" output:"true"`
 	Name                     string `json:"name,omitempty"`
 	NatIP                    string `json:"natIP,omitempty"`
 	NetworkTier              string `json:"networkTier,omitempty" enum:"FIXED_STANDARD PREMIUM STANDARD STANDARD_OVERRIDES_FIXED_STANDARD"`
@@ -46,6 +46,32 @@ type AccessConfig struct {
 	SecurityPolicy           string `json:"securityPolicy,omitempty"`
 	SetPublicPtr             *bool  `json:"setPublicPtr,omitempty"`
 	Type                     string `json:"type,omitempty" enum:"DIRECT_IPV6 ONE_TO_ONE_NAT"`
+}
+
+type Address struct {
+	Address           string            `json:"address,omitempty"`
+	AddressType       string            `json:"addressType,omitempty" enum:"EXTERNAL INTERNAL UNSPECIFIED_TYPE"`
+	CreationTimestamp string            `json:"creationTimestamp,omitempty" output:"true"`
+	Description       string            `json:"description,omitempty"`
+	Id                *Uint64           `json:"id,omitempty" output:"true"`
+	IpCollection      string            `json:"ipCollection,omitempty"`
+	IpVersion         string            `json:"ipVersion,omitempty" enum:"IPV4 IPV6 UNSPECIFIED_VERSION"`
+	Ipv6EndpointType  string            `json:"ipv6EndpointType,omitempty" enum:"NETLB VM"`
+	Kind              string            `json:"kind,omitempty" output:"true"`
+	LabelFingerprint  string            `json:"labelFingerprint,omitempty"`
+	Labels            map[string]string `json:"labels,omitempty"`
+	Name              string            `json:"name,omitempty"`
+	Network           string            `json:"network,omitempty"`
+	NetworkAttachment string            `json:"networkAttachment,omitempty" only:"v1"`
+	NetworkTier       string            `json:"networkTier,omitempty" enum:"FIXED_STANDARD PREMIUM STANDARD STANDARD_OVERRIDES_FIXED_STANDARD"`
+	PrefixLength      *int              `json:"prefixLength,omitempty"`
+	Purpose           string            `json:"purpose,omitempty" enum:"DNS_RESOLVER GCE_ENDPOINT IPSEC_INTERCONNECT NAT_AUTO PASSTHROUGH_LOAD_BALANCER_AVAILABILITY_GROUP0 PASSTHROUGH_LOAD_BALANCER_AVAILABILITY_GROUP1 PRIVATE_SERVICE_CONNECT SERVERLESS SHARED_LOADBALANCER_VIP VPC_PEERING" beta:"SYSTEM_MANAGED"`
+	Region            string            `json:"region,omitempty" output:"true"`
+	SelfLink          string            `json:"selfLink,omitempty"`
+	ServiceClassId    string            `json:"serviceClassId,omitempty" only:"v1"`
+	Status            string            `json:"status,omitempty" enum:"IN_USE RESERVED RESERVING" output:"true"`
+	Subnetwork        string            `json:"subnetwork,omitempty"`
+	Users             []string          `json:"users,omitempty"`
 }
 
 type AdvancedMachineFeatures struct {
@@ -59,16 +85,16 @@ type AdvancedMachineFeatures struct {
 
 type AliasIpRange struct {
 	CandidateSubnetworkRangeNames []string `json:"candidateSubnetworkRangeNames,omitempty" only:"beta"`
-	EffectiveSubnetworkRangeName  string   `json:"effectiveSubnetworkRangeName,omitempty" only:"beta"`
+	EffectiveSubnetworkRangeName  string   `json:"effectiveSubnetworkRangeName,omitempty" only:"beta" output:"true"`
 	IpCidrRange                   string   `json:"ipCidrRange,omitempty"`
 	SubnetworkRangeName           string   `json:"subnetworkRangeName,omitempty"`
 }
 
 type AllocationAggregateReservation struct {
 	HostCount          *int                                                 `json:"hostCount,omitempty" only:"beta"`
-	InUseHostCount     *int                                                 `json:"inUseHostCount,omitempty" only:"beta"`
-	InUseInstanceCount *int                                                 `json:"inUseInstanceCount,omitempty" only:"beta"`
-	InUseResources     []AllocationAggregateReservationReservedResourceInfo `json:"inUseResources,omitempty"`
+	InUseHostCount     *int                                                 `json:"inUseHostCount,omitempty" only:"beta" output:"true"`
+	InUseInstanceCount *int                                                 `json:"inUseInstanceCount,omitempty" only:"beta" output:"true"`
+	InUseResources     []AllocationAggregateReservationReservedResourceInfo `json:"inUseResources,omitempty" output:"true"`
 	ReservedResources  []AllocationAggregateReservationReservedResourceInfo `json:"reservedResources,omitempty"`
 	VmFamily           string                                               `json:"vmFamily,omitempty" enum:"VM_FAMILY_CLOUD_TPU_DEVICE_CT3 VM_FAMILY_CLOUD_TPU_LITE_DEVICE_CT5L VM_FAMILY_CLOUD_TPU_LITE_POD_SLICE_CT5LP VM_FAMILY_CLOUD_TPU_LITE_POD_SLICE_CT6E VM_FAMILY_CLOUD_TPU_POD_SLICE_CT3P VM_FAMILY_CLOUD_TPU_POD_SLICE_CT4P VM_FAMILY_CLOUD_TPU_POD_SLICE_CT5P VM_FAMILY_CLOUD_TPU_POD_SLICE_TPU7X"`
 	WorkloadType       string                                               `json:"workloadType,omitempty" enum:"BATCH SERVING UNSPECIFIED"`
@@ -121,15 +147,15 @@ type AllocationSpecificSKUAllocationReservedInstanceProperties struct {
 }
 
 type AllocationSpecificSKUReservation struct {
-	AssuredCount           *Int64                                                     `json:"assuredCount,omitempty"`
+	AssuredCount           *Int64                                                     `json:"assuredCount,omitempty" output:"true"`
 	Count                  *Int64                                                     `json:"count,omitempty"`
-	InUseCount             *Int64                                                     `json:"inUseCount,omitempty"`
+	InUseCount             *Int64                                                     `json:"inUseCount,omitempty" output:"true"`
 	InstanceProperties     *AllocationSpecificSKUAllocationReservedInstanceProperties `json:"instanceProperties,omitempty"`
 	SourceInstanceTemplate string                                                     `json:"sourceInstanceTemplate,omitempty"`
 }
 
 type AttachedDisk struct {
-	Architecture                 string                        `json:"architecture,omitempty" enum:"ARCHITECTURE_UNSPECIFIED ARM64 X86_64"`
+	Architecture                 string                        `json:"architecture,omitempty" enum:"ARCHITECTURE_UNSPECIFIED ARM64 X86_64" output:"true"`
 	AutoDelete                   *bool                         `json:"autoDelete,omitempty"`
 	Boot                         *bool                         `json:"boot,omitempty"`
 	DeviceName                   string                        `json:"deviceName,omitempty"`
@@ -137,15 +163,15 @@ type AttachedDisk struct {
 	DiskSizeGb                   *Int64                        `json:"diskSizeGb,omitempty"`
 	ForceAttach                  *bool                         `json:"forceAttach,omitempty"`
 	GuestOsFeatures              []GuestOsFeature              `json:"guestOsFeatures,omitempty"`
-	Index                        *int                          `json:"index,omitempty"`
+	Index                        *int                          `json:"index,omitempty" output:"true"`
 	InitializeParams             *AttachedDiskInitializeParams `json:"initializeParams,omitempty"`
 	Interface                    string                        `json:"interface,omitempty" enum:"NVME SCSI"`
-	Kind                         string                        `json:"kind,omitempty"`
-	Licenses                     []string                      `json:"licenses,omitempty"`
-	Locked                       *bool                         `json:"locked,omitempty" only:"beta"`
+	Kind                         string                        `json:"kind,omitempty" output:"true"`
+	Licenses                     []string                      `json:"licenses,omitempty" output:"true"`
+	Locked                       *bool                         `json:"locked,omitempty" only:"beta" output:"true"`
 	Mode                         string                        `json:"mode,omitempty" enum:"READ_ONLY READ_WRITE"`
-	SavedState                   string                        `json:"savedState,omitempty" enum:"DISK_SAVED_STATE_UNSPECIFIED PRESERVED"`
-	ShieldedInstanceInitialState *InitialStateConfig           `json:"shieldedInstanceInitialState,omitempty"`
+	SavedState                   string                        `json:"savedState,omitempty" enum:"DISK_SAVED_STATE_UNSPECIFIED PRESERVED" output:"true"`
+	ShieldedInstanceInitialState *InitialStateConfig           `json:"shieldedInstanceInitialState,omitempty" output:"true"`
 	Source                       string                        `json:"source,omitempty"`
 	Type                         string                        `json:"type,omitempty" enum:"PERSISTENT SCRATCH"`
 }
@@ -185,6 +211,78 @@ type AuditLogConfig struct {
 	LogType         string   `json:"logType,omitempty" enum:"ADMIN_READ DATA_READ DATA_WRITE LOG_TYPE_UNSPECIFIED"`
 }
 
+type Autoscaler struct {
+	AutoscalingPolicy     *AutoscalingPolicy               `json:"autoscalingPolicy,omitempty"`
+	CreationTimestamp     string                           `json:"creationTimestamp,omitempty" output:"true"`
+	Description           string                           `json:"description,omitempty"`
+	Id                    *Uint64                          `json:"id,omitempty" output:"true"`
+	Kind                  string                           `json:"kind,omitempty" output:"true"`
+	Name                  string                           `json:"name,omitempty"`
+	RecommendedSize       *int                             `json:"recommendedSize,omitempty" output:"true"`
+	Region                string                           `json:"region,omitempty" output:"true"`
+	ScalingScheduleStatus map[string]ScalingScheduleStatus `json:"scalingScheduleStatus,omitempty" output:"true"`
+	SelfLink              string                           `json:"selfLink,omitempty"`
+	Status                string                           `json:"status,omitempty" enum:"ACTIVE DELETING ERROR PENDING"`
+	StatusDetails         []AutoscalerStatusDetails        `json:"statusDetails,omitempty"`
+	Target                string                           `json:"target,omitempty"`
+	Zone                  string                           `json:"zone,omitempty" output:"true"`
+}
+
+type AutoscalerStatusDetails struct {
+	Message string `json:"message,omitempty"`
+	Type    string `json:"type,omitempty" enum:"ALL_INSTANCES_UNHEALTHY BACKEND_SERVICE_DOES_NOT_EXIST CAPPED_AT_MAX_NUM_REPLICAS CUSTOM_METRIC_DATA_POINTS_TOO_SPARSE CUSTOM_METRIC_INVALID MIN_EQUALS_MAX MISSING_CUSTOM_METRIC_DATA_POINTS MISSING_LOAD_BALANCING_DATA_POINTS MODE_OFF MODE_ONLY_SCALE_OUT MODE_ONLY_UP MORE_THAN_ONE_BACKEND_SERVICE NOT_ENOUGH_QUOTA_AVAILABLE REGION_RESOURCE_STOCKOUT SCALING_TARGET_DOES_NOT_EXIST SCHEDULED_INSTANCES_GREATER_THAN_AUTOSCALER_MAX SCHEDULED_INSTANCES_LESS_THAN_AUTOSCALER_MIN UNKNOWN UNSUPPORTED_MAX_RATE_LOAD_BALANCING_CONFIGURATION ZONE_RESOURCE_STOCKOUT"`
+}
+
+type AutoscalingPolicy struct {
+	CoolDownPeriodSec        *int                                        `json:"coolDownPeriodSec,omitempty"`
+	CpuUtilization           *AutoscalingPolicyCpuUtilization            `json:"cpuUtilization,omitempty"`
+	CustomMetricUtilizations []AutoscalingPolicyCustomMetricUtilization  `json:"customMetricUtilizations,omitempty"`
+	LoadBalancingUtilization *AutoscalingPolicyLoadBalancingUtilization  `json:"loadBalancingUtilization,omitempty"`
+	MaxNumReplicas           *int                                        `json:"maxNumReplicas,omitempty"`
+	MinNumReplicas           *int                                        `json:"minNumReplicas,omitempty"`
+	Mode                     string                                      `json:"mode,omitempty" enum:"OFF ON ONLY_SCALE_OUT ONLY_UP"`
+	ScaleDownControl         *AutoscalingPolicyScaleDownControl          `json:"scaleDownControl,omitempty" only:"beta"`
+	ScaleInControl           *AutoscalingPolicyScaleInControl            `json:"scaleInControl,omitempty"`
+	ScalingSchedules         map[string]AutoscalingPolicyScalingSchedule `json:"scalingSchedules,omitempty"`
+	StabilizationPeriodSec   *int                                        `json:"stabilizationPeriodSec,omitempty"`
+}
+
+type AutoscalingPolicyCpuUtilization struct {
+	PredictiveMethod  string   `json:"predictiveMethod,omitempty" enum:"NONE OPTIMIZE_AVAILABILITY" beta:"PREDICTIVE_METHOD_UNSPECIFIED"`
+	UtilizationTarget *float64 `json:"utilizationTarget,omitempty"`
+}
+
+type AutoscalingPolicyCustomMetricUtilization struct {
+	Filter                   string   `json:"filter,omitempty"`
+	Metric                   string   `json:"metric,omitempty"`
+	SingleInstanceAssignment *float64 `json:"singleInstanceAssignment,omitempty"`
+	UtilizationTarget        *float64 `json:"utilizationTarget,omitempty"`
+	UtilizationTargetType    string   `json:"utilizationTargetType,omitempty" enum:"DELTA_PER_MINUTE DELTA_PER_SECOND GAUGE"`
+}
+
+type AutoscalingPolicyLoadBalancingUtilization struct {
+	UtilizationTarget *float64 `json:"utilizationTarget,omitempty"`
+}
+
+type AutoscalingPolicyScaleDownControl struct {
+	MaxScaledDownReplicas *FixedOrPercent `json:"maxScaledDownReplicas,omitempty"`
+	TimeWindowSec         *int            `json:"timeWindowSec,omitempty"`
+}
+
+type AutoscalingPolicyScaleInControl struct {
+	MaxScaledInReplicas *FixedOrPercent `json:"maxScaledInReplicas,omitempty"`
+	TimeWindowSec       *int            `json:"timeWindowSec,omitempty"`
+}
+
+type AutoscalingPolicyScalingSchedule struct {
+	Description         string `json:"description,omitempty"`
+	Disabled            *bool  `json:"disabled,omitempty"`
+	DurationSec         *int   `json:"durationSec,omitempty"`
+	MinRequiredReplicas *int   `json:"minRequiredReplicas,omitempty"`
+	Schedule            string `json:"schedule,omitempty"`
+	TimeZone            string `json:"timeZone,omitempty"`
+}
+
 type Binding struct {
 	Condition *Expr    `json:"condition,omitempty"`
 	Members   []string `json:"members,omitempty"`
@@ -204,7 +302,7 @@ type BulkInsertInstanceResource struct {
 
 type BulkInsertInstanceResourcePerInstanceProperties struct {
 	Hostname string `json:"hostname,omitempty"`
-	Name     string `json:"name,omitempty"`
+	Name     string `json:"name,omitempty" output:"true"`
 }
 
 type BulkInsertOperationStatus struct {
@@ -272,6 +370,79 @@ type DeprecationStatus struct {
 	StateOverride *RolloutPolicy `json:"stateOverride,omitempty" only:"beta"`
 }
 
+type Disk struct {
+	AccessMode                       string                              `json:"accessMode,omitempty" enum:"READ_ONLY_MANY READ_WRITE_MANY READ_WRITE_SINGLE"`
+	Architecture                     string                              `json:"architecture,omitempty" enum:"ARCHITECTURE_UNSPECIFIED ARM64 X86_64"`
+	AsyncPrimaryDisk                 *DiskAsyncReplication               `json:"asyncPrimaryDisk,omitempty"`
+	AsyncSecondaryDisks              map[string]DiskAsyncReplicationList `json:"asyncSecondaryDisks,omitempty" output:"true"`
+	CreationTimestamp                string                              `json:"creationTimestamp,omitempty" output:"true"`
+	Description                      string                              `json:"description,omitempty"`
+	DiskEncryptionKey                *CustomerEncryptionKey              `json:"diskEncryptionKey,omitempty"`
+	EnableConfidentialCompute        *bool                               `json:"enableConfidentialCompute,omitempty"`
+	EraseWindowsVssSignature         *bool                               `json:"eraseWindowsVssSignature,omitempty" only:"beta"`
+	GuestOsFeatures                  []GuestOsFeature                    `json:"guestOsFeatures,omitempty"`
+	Id                               *Uint64                             `json:"id,omitempty" output:"true"`
+	Interface                        string                              `json:"interface,omitempty" only:"beta" enum:"NVME SCSI UNSPECIFIED"`
+	Kind                             string                              `json:"kind,omitempty" output:"true"`
+	LabelFingerprint                 string                              `json:"labelFingerprint,omitempty"`
+	Labels                           map[string]string                   `json:"labels,omitempty"`
+	LastAttachTimestamp              string                              `json:"lastAttachTimestamp,omitempty" output:"true"`
+	LastDetachTimestamp              string                              `json:"lastDetachTimestamp,omitempty" output:"true"`
+	LicenseCodes                     []Int64                             `json:"licenseCodes,omitempty"`
+	Licenses                         []string                            `json:"licenses,omitempty"`
+	LocationHint                     string                              `json:"locationHint,omitempty"`
+	Locked                           *bool                               `json:"locked,omitempty" only:"beta" output:"true"`
+	MultiWriter                      *bool                               `json:"multiWriter,omitempty" only:"beta"`
+	Name                             string                              `json:"name,omitempty"`
+	Options                          string                              `json:"options,omitempty"`
+	Params                           *DiskParams                         `json:"params,omitempty"`
+	PhysicalBlockSizeBytes           *Int64                              `json:"physicalBlockSizeBytes,omitempty"`
+	ProvisionedIops                  *Int64                              `json:"provisionedIops,omitempty"`
+	ProvisionedThroughput            *Int64                              `json:"provisionedThroughput,omitempty"`
+	Region                           string                              `json:"region,omitempty" output:"true"`
+	ReplicaZones                     []string                            `json:"replicaZones,omitempty"`
+	ResourcePolicies                 []string                            `json:"resourcePolicies,omitempty"`
+	ResourceStatus                   *DiskResourceStatus                 `json:"resourceStatus,omitempty" output:"true"`
+	SatisfiesPzi                     *bool                               `json:"satisfiesPzi,omitempty" output:"true"`
+	SatisfiesPzs                     *bool                               `json:"satisfiesPzs,omitempty" output:"true"`
+	SelfLink                         string                              `json:"selfLink,omitempty" output:"true"`
+	SizeGb                           *Int64                              `json:"sizeGb,omitempty"`
+	SourceConsistencyGroupPolicy     string                              `json:"sourceConsistencyGroupPolicy,omitempty" output:"true"`
+	SourceConsistencyGroupPolicyId   string                              `json:"sourceConsistencyGroupPolicyId,omitempty" output:"true"`
+	SourceDisk                       string                              `json:"sourceDisk,omitempty"`
+	SourceDiskId                     string                              `json:"sourceDiskId,omitempty" output:"true"`
+	SourceImage                      string                              `json:"sourceImage,omitempty"`
+	SourceImageEncryptionKey         *CustomerEncryptionKey              `json:"sourceImageEncryptionKey,omitempty"`
+	SourceImageId                    string                              `json:"sourceImageId,omitempty" output:"true"`
+	SourceInstantSnapshot            string                              `json:"sourceInstantSnapshot,omitempty"`
+	SourceInstantSnapshotId          string                              `json:"sourceInstantSnapshotId,omitempty" output:"true"`
+	SourceMachineImage               string                              `json:"sourceMachineImage,omitempty"`
+	SourceMachineImageDiskDeviceName string                              `json:"sourceMachineImageDiskDeviceName,omitempty"`
+	SourceMachineImageEncryptionKey  *CustomerEncryptionKey              `json:"sourceMachineImageEncryptionKey,omitempty"`
+	SourceMachineImageId             string                              `json:"sourceMachineImageId,omitempty" output:"true"`
+	SourceSnapshot                   string                              `json:"sourceSnapshot,omitempty"`
+	SourceSnapshotEncryptionKey      *CustomerEncryptionKey              `json:"sourceSnapshotEncryptionKey,omitempty"`
+	SourceSnapshotId                 string                              `json:"sourceSnapshotId,omitempty" output:"true"`
+	SourceStorageObject              string                              `json:"sourceStorageObject,omitempty"`
+	Status                           string                              `json:"status,omitempty" enum:"CREATING DELETING FAILED READY RESTORING UNAVAILABLE" output:"true"`
+	StoragePool                      string                              `json:"storagePool,omitempty"`
+	StorageType                      string                              `json:"storageType,omitempty" only:"beta" enum:"HDD SSD"`
+	Type                             string                              `json:"type,omitempty"`
+	Users                            []string                            `json:"users,omitempty" output:"true"`
+	Zone                             string                              `json:"zone,omitempty" output:"true"`
+}
+
+type DiskAsyncReplication struct {
+	ConsistencyGroupPolicy   string `json:"consistencyGroupPolicy,omitempty" output:"true"`
+	ConsistencyGroupPolicyId string `json:"consistencyGroupPolicyId,omitempty" output:"true"`
+	Disk                     string `json:"disk,omitempty"`
+	DiskId                   string `json:"diskId,omitempty" output:"true"`
+}
+
+type DiskAsyncReplicationList struct {
+	AsyncReplicationDisk *DiskAsyncReplication `json:"asyncReplicationDisk,omitempty"`
+}
+
 type DiskInstantiationConfig struct {
 	AutoDelete      *bool  `json:"autoDelete,omitempty"`
 	CustomImage     string `json:"customImage,omitempty"`
@@ -279,8 +450,35 @@ type DiskInstantiationConfig struct {
 	InstantiateFrom string `json:"instantiateFrom,omitempty" enum:"ATTACH_READ_ONLY BLANK CUSTOM_IMAGE DEFAULT DO_NOT_INCLUDE SOURCE_IMAGE SOURCE_IMAGE_FAMILY"`
 }
 
+type DiskParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type DiskResourceStatus struct {
+	AsyncPrimaryDisk    *DiskResourceStatusAsyncReplicationStatus           `json:"asyncPrimaryDisk,omitempty"`
+	AsyncSecondaryDisks map[string]DiskResourceStatusAsyncReplicationStatus `json:"asyncSecondaryDisks,omitempty"`
+}
+
+type DiskResourceStatusAsyncReplicationStatus struct {
+	State string `json:"state,omitempty" enum:"ACTIVE CREATED STARTING STATE_UNSPECIFIED STOPPED STOPPING"`
+}
+
+type DisksResizeRequest struct {
+	SizeGb *Int64 `json:"sizeGb,omitempty"`
+}
+
 type DisplayDevice struct {
 	EnableDisplay *bool `json:"enableDisplay,omitempty"`
+}
+
+type DistributionPolicy struct {
+	TargetShape string                                `json:"targetShape,omitempty" enum:"ANY ANY_SINGLE_ZONE BALANCED EVEN"`
+	Zones       []DistributionPolicyZoneConfiguration `json:"zones,omitempty"`
+}
+
+type DistributionPolicyZoneConfiguration struct {
+	MaxSize *FixedOrPercent `json:"maxSize,omitempty" only:"beta"`
+	Zone    string          `json:"zone,omitempty"`
 }
 
 type Duration struct {
@@ -306,6 +504,55 @@ type FileContentBuffer struct {
 	FileType string `json:"fileType,omitempty" enum:"BIN UNDEFINED X509"`
 }
 
+type Firewall struct {
+	Allowed               []FirewallAllowed  `json:"allowed,omitempty"`
+	CreationTimestamp     string             `json:"creationTimestamp,omitempty" output:"true"`
+	Denied                []FirewallDenied   `json:"denied,omitempty"`
+	Description           string             `json:"description,omitempty"`
+	DestinationRanges     []string           `json:"destinationRanges,omitempty"`
+	Direction             string             `json:"direction,omitempty" enum:"EGRESS INGRESS"`
+	Disabled              *bool              `json:"disabled,omitempty"`
+	EnableLogging         *bool              `json:"enableLogging,omitempty" only:"beta"`
+	Id                    *Uint64            `json:"id,omitempty" output:"true"`
+	Kind                  string             `json:"kind,omitempty" output:"true"`
+	LogConfig             *FirewallLogConfig `json:"logConfig,omitempty"`
+	Name                  string             `json:"name,omitempty"`
+	Network               string             `json:"network,omitempty"`
+	Params                *FirewallParams    `json:"params,omitempty"`
+	Priority              *int               `json:"priority,omitempty"`
+	SelfLink              string             `json:"selfLink,omitempty"`
+	SourceRanges          []string           `json:"sourceRanges,omitempty"`
+	SourceServiceAccounts []string           `json:"sourceServiceAccounts,omitempty"`
+	SourceTags            []string           `json:"sourceTags,omitempty"`
+	TargetServiceAccounts []string           `json:"targetServiceAccounts,omitempty"`
+	TargetTags            []string           `json:"targetTags,omitempty"`
+}
+
+type FirewallAllowed struct {
+	IPProtocol string   `json:"IPProtocol,omitempty"`
+	Ports      []string `json:"ports,omitempty"`
+}
+
+type FirewallDenied struct {
+	IPProtocol string   `json:"IPProtocol,omitempty"`
+	Ports      []string `json:"ports,omitempty"`
+}
+
+type FirewallLogConfig struct {
+	Enable   *bool  `json:"enable,omitempty"`
+	Metadata string `json:"metadata,omitempty" enum:"EXCLUDE_ALL_METADATA INCLUDE_ALL_METADATA"`
+}
+
+type FirewallParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type FixedOrPercent struct {
+	Calculated *int `json:"calculated,omitempty" output:"true"`
+	Fixed      *int `json:"fixed,omitempty"`
+	Percent    *int `json:"percent,omitempty"`
+}
+
 type FlexibleTimeRange struct {
 	EndTimeNotEarlierThan   string `json:"endTimeNotEarlierThan,omitempty" only:"beta"`
 	EndTimeNotLaterThan     string `json:"endTimeNotLaterThan,omitempty" only:"beta"`
@@ -324,12 +571,12 @@ type FutureReservation struct {
 	ColocationResource                string                                  `json:"colocationResource,omitempty"`
 	CommitmentInfo                    *FutureReservationCommitmentInfo        `json:"commitmentInfo,omitempty"`
 	ConfidentialComputeType           string                                  `json:"confidentialComputeType,omitempty" enum:"CONFIDENTIAL_COMPUTE_TYPE_BMSAI CONFIDENTIAL_COMPUTE_TYPE_TDX CONFIDENTIAL_COMPUTE_TYPE_UNSPECIFIED"`
-	CreationTimestamp                 string                                  `json:"creationTimestamp,omitempty"`
+	CreationTimestamp                 string                                  `json:"creationTimestamp,omitempty" output:"true"`
 	DeploymentType                    string                                  `json:"deploymentType,omitempty" enum:"DENSE DEPLOYMENT_TYPE_UNSPECIFIED" beta:"FLEXIBLE"`
 	Description                       string                                  `json:"description,omitempty"`
 	EnableEmergentMaintenance         *bool                                   `json:"enableEmergentMaintenance,omitempty"`
-	Id                                *Uint64                                 `json:"id,omitempty"`
-	Kind                              string                                  `json:"kind,omitempty"`
+	Id                                *Uint64                                 `json:"id,omitempty" output:"true"`
+	Kind                              string                                  `json:"kind,omitempty" output:"true"`
 	Name                              string                                  `json:"name,omitempty"`
 	NamePrefix                        string                                  `json:"namePrefix,omitempty"`
 	Params                            *FutureReservationParams                `json:"params,omitempty"`
@@ -337,18 +584,18 @@ type FutureReservation struct {
 	ProtectionTier                    string                                  `json:"protectionTier,omitempty" only:"beta" enum:"CAPACITY_OPTIMIZED PROTECTION_TIER_UNSPECIFIED STANDARD"`
 	ReservationMode                   string                                  `json:"reservationMode,omitempty" enum:"CALENDAR DEFAULT RESERVATION_MODE_UNSPECIFIED"`
 	ReservationName                   string                                  `json:"reservationName,omitempty"`
-	ResourceMetadata                  *ResourceMetadata                       `json:"resourceMetadata,omitempty" only:"v1"`
+	ResourceMetadata                  *ResourceMetadata                       `json:"resourceMetadata,omitempty" only:"v1" output:"true"`
 	ResourceName                      string                                  `json:"resourceName,omitempty"`
 	SchedulingType                    string                                  `json:"schedulingType,omitempty" enum:"GROUPED GROUP_MAINTENANCE_TYPE_UNSPECIFIED INDEPENDENT"`
-	SelfLink                          string                                  `json:"selfLink,omitempty"`
-	SelfLinkWithId                    string                                  `json:"selfLinkWithId,omitempty"`
+	SelfLink                          string                                  `json:"selfLink,omitempty" output:"true"`
+	SelfLinkWithId                    string                                  `json:"selfLinkWithId,omitempty" output:"true"`
 	ShareSettings                     *ShareSettings                          `json:"shareSettings,omitempty"`
 	SpecificReservationRequired       *bool                                   `json:"specificReservationRequired,omitempty"`
 	SpecificSkuProperties             *FutureReservationSpecificSKUProperties `json:"specificSkuProperties,omitempty"`
-	Status                            *FutureReservationStatus                `json:"status,omitempty"`
+	Status                            *FutureReservationStatus                `json:"status,omitempty" output:"true"`
 	StoragePoolProperties             *FutureReservationStoragePoolProperties `json:"storagePoolProperties,omitempty"`
 	TimeWindow                        *FutureReservationTimeWindow            `json:"timeWindow,omitempty"`
-	Zone                              string                                  `json:"zone,omitempty"`
+	Zone                              string                                  `json:"zone,omitempty" output:"true"`
 }
 
 type FutureReservationCommitmentInfo struct {
@@ -368,36 +615,36 @@ type FutureReservationSpecificSKUProperties struct {
 }
 
 type FutureReservationStatus struct {
-	AmendmentStatus                string                                            `json:"amendmentStatus,omitempty" enum:"AMENDMENT_APPROVED AMENDMENT_DECLINED AMENDMENT_IN_REVIEW AMENDMENT_STATUS_UNSPECIFIED"`
-	AutoCreatedReservations        []string                                          `json:"autoCreatedReservations,omitempty"`
-	ExapoolProvisionedCapacityGb   *StoragePoolExapoolProvisionedCapacityGb          `json:"exapoolProvisionedCapacityGb,omitempty"`
-	ExistingMatchingUsageInfo      *FutureReservationStatusExistingMatchingUsageInfo `json:"existingMatchingUsageInfo,omitempty"`
-	FulfilledCount                 *Int64                                            `json:"fulfilledCount,omitempty"`
-	LastKnownGoodState             *FutureReservationStatusLastKnownGoodState        `json:"lastKnownGoodState,omitempty"`
-	LockTime                       string                                            `json:"lockTime,omitempty"`
-	ProcurementStatus              string                                            `json:"procurementStatus,omitempty" enum:"APPROVED CANCELLED COMMITTED DECLINED DRAFTING FAILED FAILED_PARTIALLY_FULFILLED FULFILLED PENDING_AMENDMENT_APPROVAL PENDING_APPROVAL PROCUREMENT_STATUS_UNSPECIFIED PROCURING PROVISIONING"`
+	AmendmentStatus                string                                            `json:"amendmentStatus,omitempty" enum:"AMENDMENT_APPROVED AMENDMENT_DECLINED AMENDMENT_IN_REVIEW AMENDMENT_STATUS_UNSPECIFIED" output:"true"`
+	AutoCreatedReservations        []string                                          `json:"autoCreatedReservations,omitempty" output:"true"`
+	ExapoolProvisionedCapacityGb   *StoragePoolExapoolProvisionedCapacityGb          `json:"exapoolProvisionedCapacityGb,omitempty" output:"true"`
+	ExistingMatchingUsageInfo      *FutureReservationStatusExistingMatchingUsageInfo `json:"existingMatchingUsageInfo,omitempty" output:"true"`
+	FulfilledCount                 *Int64                                            `json:"fulfilledCount,omitempty" output:"true"`
+	LastKnownGoodState             *FutureReservationStatusLastKnownGoodState        `json:"lastKnownGoodState,omitempty" output:"true"`
+	LockTime                       string                                            `json:"lockTime,omitempty" output:"true"`
+	ProcurementStatus              string                                            `json:"procurementStatus,omitempty" enum:"APPROVED CANCELLED COMMITTED DECLINED DRAFTING FAILED FAILED_PARTIALLY_FULFILLED FULFILLED PENDING_AMENDMENT_APPROVAL PENDING_APPROVAL PROCUREMENT_STATUS_UNSPECIFIED PROCURING PROVISIONING" output:"true"`
 	SpecificSkuProperties          *FutureReservationStatusSpecificSKUProperties     `json:"specificSkuProperties,omitempty"`
-	StoragePoolProvisionedCapacity *FutureReservationStoragePoolProvisionedCapacity  `json:"storagePoolProvisionedCapacity,omitempty"`
+	StoragePoolProvisionedCapacity *FutureReservationStoragePoolProvisionedCapacity  `json:"storagePoolProvisionedCapacity,omitempty" output:"true"`
 }
 
 type FutureReservationStatusExistingMatchingUsageInfo struct {
-	Count     *Int64 `json:"count,omitempty"`
-	Timestamp string `json:"timestamp,omitempty"`
+	Count     *Int64 `json:"count,omitempty" output:"true"`
+	Timestamp string `json:"timestamp,omitempty" output:"true"`
 }
 
 type FutureReservationStatusLastKnownGoodState struct {
-	Description               string                                                           `json:"description,omitempty"`
-	ExistingMatchingUsageInfo *FutureReservationStatusExistingMatchingUsageInfo                `json:"existingMatchingUsageInfo,omitempty"`
-	FutureReservationSpecs    *FutureReservationStatusLastKnownGoodStateFutureReservationSpecs `json:"futureReservationSpecs,omitempty"`
-	LockTime                  string                                                           `json:"lockTime,omitempty"`
-	NamePrefix                string                                                           `json:"namePrefix,omitempty"`
-	ProcurementStatus         string                                                           `json:"procurementStatus,omitempty" enum:"APPROVED CANCELLED COMMITTED DECLINED DRAFTING FAILED FAILED_PARTIALLY_FULFILLED FULFILLED PENDING_AMENDMENT_APPROVAL PENDING_APPROVAL PROCUREMENT_STATUS_UNSPECIFIED PROCURING PROVISIONING"`
+	Description               string                                                           `json:"description,omitempty" output:"true"`
+	ExistingMatchingUsageInfo *FutureReservationStatusExistingMatchingUsageInfo                `json:"existingMatchingUsageInfo,omitempty" output:"true"`
+	FutureReservationSpecs    *FutureReservationStatusLastKnownGoodStateFutureReservationSpecs `json:"futureReservationSpecs,omitempty" output:"true"`
+	LockTime                  string                                                           `json:"lockTime,omitempty" output:"true"`
+	NamePrefix                string                                                           `json:"namePrefix,omitempty" output:"true"`
+	ProcurementStatus         string                                                           `json:"procurementStatus,omitempty" enum:"APPROVED CANCELLED COMMITTED DECLINED DRAFTING FAILED FAILED_PARTIALLY_FULFILLED FULFILLED PENDING_AMENDMENT_APPROVAL PENDING_APPROVAL PROCUREMENT_STATUS_UNSPECIFIED PROCURING PROVISIONING" output:"true"`
 }
 
 type FutureReservationStatusLastKnownGoodStateFutureReservationSpecs struct {
-	ShareSettings         *ShareSettings                          `json:"shareSettings,omitempty"`
-	SpecificSkuProperties *FutureReservationSpecificSKUProperties `json:"specificSkuProperties,omitempty"`
-	TimeWindow            *FutureReservationTimeWindow            `json:"timeWindow,omitempty"`
+	ShareSettings         *ShareSettings                          `json:"shareSettings,omitempty" output:"true"`
+	SpecificSkuProperties *FutureReservationSpecificSKUProperties `json:"specificSkuProperties,omitempty" output:"true"`
+	TimeWindow            *FutureReservationTimeWindow            `json:"timeWindow,omitempty" output:"true"`
 }
 
 type FutureReservationStatusSpecificSKUProperties struct {
@@ -474,15 +721,15 @@ type FutureResourcesSpecTargetResources struct {
 }
 
 type GetHealthOperationMetadata struct {
-	HealthInfo *GetHealthOperationMetadataHealthInfo `json:"healthInfo,omitempty"`
+	HealthInfo *GetHealthOperationMetadataHealthInfo `json:"healthInfo,omitempty" output:"true"`
 }
 
 type GetHealthOperationMetadataHealthInfo struct {
-	AvailabilitySloStatus string `json:"availabilitySloStatus,omitempty" enum:"AVAILABILITY_SLO_STATUS_IN_SLO AVAILABILITY_SLO_STATUS_OUT_OF_SLO AVAILABILITY_SLO_STATUS_SLO_UNKNOWN AVAILABILITY_SLO_STATUS_UNSPECIFIED"`
-	HealthStatus          string `json:"healthStatus,omitempty" enum:"HEALTH_STATUS_HEALTHY HEALTH_STATUS_UNHEALTHY HEALTH_STATUS_UNSPECIFIED"`
-	RepairCategory        string `json:"repairCategory,omitempty" enum:"REPAIR_CATEGORY_CRITICAL_FAILURE REPAIR_CATEGORY_EMERGENT_MAINTENANCE REPAIR_CATEGORY_PLANNED_MAINTENANCE REPAIR_CATEGORY_UNSPECIFIED REPAIR_CATEGORY_USER_REPORTED_FAULT"`
-	UnhealthyReason       string `json:"unhealthyReason,omitempty" enum:"UNHEALTHY_REASON_PENDING_USER_APPROVAL UNHEALTHY_REASON_REPAIRING UNHEALTHY_REASON_UNSCHEDULABLE UNHEALTHY_REASON_UNSPECIFIED"`
-	UpdateTime            string `json:"updateTime,omitempty"`
+	AvailabilitySloStatus string `json:"availabilitySloStatus,omitempty" enum:"AVAILABILITY_SLO_STATUS_IN_SLO AVAILABILITY_SLO_STATUS_OUT_OF_SLO AVAILABILITY_SLO_STATUS_SLO_UNKNOWN AVAILABILITY_SLO_STATUS_UNSPECIFIED" output:"true"`
+	HealthStatus          string `json:"healthStatus,omitempty" enum:"HEALTH_STATUS_HEALTHY HEALTH_STATUS_UNHEALTHY HEALTH_STATUS_UNSPECIFIED" output:"true"`
+	RepairCategory        string `json:"repairCategory,omitempty" enum:"REPAIR_CATEGORY_CRITICAL_FAILURE REPAIR_CATEGORY_EMERGENT_MAINTENANCE REPAIR_CATEGORY_PLANNED_MAINTENANCE REPAIR_CATEGORY_UNSPECIFIED REPAIR_CATEGORY_USER_REPORTED_FAULT" output:"true"`
+	UnhealthyReason       string `json:"unhealthyReason,omitempty" enum:"UNHEALTHY_REASON_PENDING_USER_APPROVAL UNHEALTHY_REASON_REPAIRING UNHEALTHY_REASON_UNSCHEDULABLE UNHEALTHY_REASON_UNSPECIFIED" output:"true"`
+	UpdateTime            string `json:"updateTime,omitempty" output:"true"`
 }
 
 type GetVersionOperationMetadata struct {
@@ -521,16 +768,16 @@ type HelpLink struct {
 type Image struct {
 	Architecture                 string                 `json:"architecture,omitempty" enum:"ARCHITECTURE_UNSPECIFIED ARM64 X86_64"`
 	ArchiveSizeBytes             *Int64                 `json:"archiveSizeBytes,omitempty"`
-	CreationTimestamp            string                 `json:"creationTimestamp,omitempty"`
-	Deprecated                   *DeprecationStatus     `json:"deprecated,omitempty"`
+	CreationTimestamp            string                 `json:"creationTimestamp,omitempty" output:"true"`
+	Deprecated                   *DeprecationStatus     `json:"deprecated,omitempty" output:"true"`
 	Description                  string                 `json:"description,omitempty"`
 	DiskSizeGb                   *Int64                 `json:"diskSizeGb,omitempty"`
-	EnableConfidentialCompute    *bool                  `json:"enableConfidentialCompute,omitempty"`
+	EnableConfidentialCompute    *bool                  `json:"enableConfidentialCompute,omitempty" output:"true"`
 	Family                       string                 `json:"family,omitempty"`
 	GuestOsFeatures              []GuestOsFeature       `json:"guestOsFeatures,omitempty"`
-	Id                           *Uint64                `json:"id,omitempty"`
+	Id                           *Uint64                `json:"id,omitempty" output:"true"`
 	ImageEncryptionKey           *CustomerEncryptionKey `json:"imageEncryptionKey,omitempty"`
-	Kind                         string                 `json:"kind,omitempty"`
+	Kind                         string                 `json:"kind,omitempty" output:"true"`
 	LabelFingerprint             string                 `json:"labelFingerprint,omitempty"`
 	Labels                       map[string]string      `json:"labels,omitempty"`
 	LicenseCodes                 []Int64                `json:"licenseCodes,omitempty"`
@@ -540,21 +787,21 @@ type Image struct {
 	Params                       *ImageParams           `json:"params,omitempty"`
 	RawDisk                      *ImageRawDisk          `json:"rawDisk,omitempty"`
 	RolloutOverride              *RolloutPolicy         `json:"rolloutOverride,omitempty" only:"beta"`
-	SatisfiesPzi                 *bool                  `json:"satisfiesPzi,omitempty"`
-	SatisfiesPzs                 *bool                  `json:"satisfiesPzs,omitempty"`
-	SelfLink                     string                 `json:"selfLink,omitempty"`
+	SatisfiesPzi                 *bool                  `json:"satisfiesPzi,omitempty" output:"true"`
+	SatisfiesPzs                 *bool                  `json:"satisfiesPzs,omitempty" output:"true"`
+	SelfLink                     string                 `json:"selfLink,omitempty" output:"true"`
 	ShieldedInstanceInitialState *InitialStateConfig    `json:"shieldedInstanceInitialState,omitempty"`
 	SourceDisk                   string                 `json:"sourceDisk,omitempty"`
 	SourceDiskEncryptionKey      *CustomerEncryptionKey `json:"sourceDiskEncryptionKey,omitempty"`
-	SourceDiskId                 string                 `json:"sourceDiskId,omitempty"`
+	SourceDiskId                 string                 `json:"sourceDiskId,omitempty" output:"true"`
 	SourceImage                  string                 `json:"sourceImage,omitempty"`
 	SourceImageEncryptionKey     *CustomerEncryptionKey `json:"sourceImageEncryptionKey,omitempty"`
-	SourceImageId                string                 `json:"sourceImageId,omitempty"`
+	SourceImageId                string                 `json:"sourceImageId,omitempty" output:"true"`
 	SourceSnapshot               string                 `json:"sourceSnapshot,omitempty"`
 	SourceSnapshotEncryptionKey  *CustomerEncryptionKey `json:"sourceSnapshotEncryptionKey,omitempty"`
-	SourceSnapshotId             string                 `json:"sourceSnapshotId,omitempty"`
+	SourceSnapshotId             string                 `json:"sourceSnapshotId,omitempty" output:"true"`
 	SourceType                   string                 `json:"sourceType,omitempty" enum:"RAW"`
-	Status                       string                 `json:"status,omitempty" enum:"DELETING FAILED PENDING READY"`
+	Status                       string                 `json:"status,omitempty" enum:"DELETING FAILED PENDING READY" output:"true"`
 	StorageLocations             []string               `json:"storageLocations,omitempty"`
 }
 
@@ -579,8 +826,8 @@ type Instance struct {
 	AdvancedMachineFeatures         *AdvancedMachineFeatures         `json:"advancedMachineFeatures,omitempty"`
 	CanIpForward                    *bool                            `json:"canIpForward,omitempty"`
 	ConfidentialInstanceConfig      *ConfidentialInstanceConfig      `json:"confidentialInstanceConfig,omitempty"`
-	CpuPlatform                     string                           `json:"cpuPlatform,omitempty"`
-	CreationTimestamp               string                           `json:"creationTimestamp,omitempty"`
+	CpuPlatform                     string                           `json:"cpuPlatform,omitempty" output:"true"`
+	CreationTimestamp               string                           `json:"creationTimestamp,omitempty" output:"true"`
 	DeletionProtection              *bool                            `json:"deletionProtection,omitempty"`
 	Description                     string                           `json:"description,omitempty"`
 	Disks                           []AttachedDisk                   `json:"disks,omitempty"`
@@ -589,15 +836,15 @@ type Instance struct {
 	Fingerprint                     string                           `json:"fingerprint,omitempty"`
 	GuestAccelerators               []AcceleratorConfig              `json:"guestAccelerators,omitempty"`
 	Hostname                        string                           `json:"hostname,omitempty"`
-	Id                              *Uint64                          `json:"id,omitempty"`
+	Id                              *Uint64                          `json:"id,omitempty" output:"true"`
 	InstanceEncryptionKey           *CustomerEncryptionKey           `json:"instanceEncryptionKey,omitempty"`
 	KeyRevocationActionType         string                           `json:"keyRevocationActionType,omitempty" enum:"KEY_REVOCATION_ACTION_TYPE_UNSPECIFIED NONE STOP"`
-	Kind                            string                           `json:"kind,omitempty"`
+	Kind                            string                           `json:"kind,omitempty" output:"true"`
 	LabelFingerprint                string                           `json:"labelFingerprint,omitempty"`
 	Labels                          map[string]string                `json:"labels,omitempty"`
-	LastStartTimestamp              string                           `json:"lastStartTimestamp,omitempty"`
-	LastStopTimestamp               string                           `json:"lastStopTimestamp,omitempty"`
-	LastSuspendedTimestamp          string                           `json:"lastSuspendedTimestamp,omitempty"`
+	LastStartTimestamp              string                           `json:"lastStartTimestamp,omitempty" output:"true"`
+	LastStopTimestamp               string                           `json:"lastStopTimestamp,omitempty" output:"true"`
+	LastSuspendedTimestamp          string                           `json:"lastSuspendedTimestamp,omitempty" output:"true"`
 	LocalSsdEncryptionMode          string                           `json:"localSsdEncryptionMode,omitempty" enum:"EPHEMERAL_KEY_ENCRYPTION LOCAL_SSD_ENCRYPTION_MODE_UNSPECIFIED STANDARD_ENCRYPTION" beta:"CMEK_ENCRYPTION"`
 	MachineType                     string                           `json:"machineType,omitempty"`
 	Metadata                        *Metadata                        `json:"metadata,omitempty"`
@@ -611,24 +858,24 @@ type Instance struct {
 	PrivateIpv6GoogleAccess         string                           `json:"privateIpv6GoogleAccess,omitempty" enum:"ENABLE_BIDIRECTIONAL_ACCESS_TO_GOOGLE ENABLE_OUTBOUND_VM_ACCESS_TO_GOOGLE INHERIT_FROM_SUBNETWORK"`
 	ReservationAffinity             *ReservationAffinity             `json:"reservationAffinity,omitempty"`
 	ResourcePolicies                []string                         `json:"resourcePolicies,omitempty"`
-	ResourceStatus                  *ResourceStatus                  `json:"resourceStatus,omitempty"`
-	SatisfiesPzi                    *bool                            `json:"satisfiesPzi,omitempty"`
-	SatisfiesPzs                    *bool                            `json:"satisfiesPzs,omitempty"`
+	ResourceStatus                  *ResourceStatus                  `json:"resourceStatus,omitempty" output:"true"`
+	SatisfiesPzi                    *bool                            `json:"satisfiesPzi,omitempty" output:"true"`
+	SatisfiesPzs                    *bool                            `json:"satisfiesPzs,omitempty" output:"true"`
 	Scheduling                      *Scheduling                      `json:"scheduling,omitempty"`
-	SelfLink                        string                           `json:"selfLink,omitempty"`
+	SelfLink                        string                           `json:"selfLink,omitempty" output:"true"`
 	ServiceAccounts                 []ServiceAccount                 `json:"serviceAccounts,omitempty"`
 	ShieldedInstanceConfig          *ShieldedInstanceConfig          `json:"shieldedInstanceConfig,omitempty"`
 	ShieldedInstanceIntegrityPolicy *ShieldedInstanceIntegrityPolicy `json:"shieldedInstanceIntegrityPolicy,omitempty"`
-	ShieldedVmConfig                *ShieldedVmConfig                `json:"shieldedVmConfig,omitempty" only:"beta"`
-	ShieldedVmIntegrityPolicy       *ShieldedVmIntegrityPolicy       `json:"shieldedVmIntegrityPolicy,omitempty" only:"beta"`
+	ShieldedVmConfig                *ShieldedVmConfig                `json:"shieldedVmConfig,omitempty" only:"beta" output:"true"`
+	ShieldedVmIntegrityPolicy       *ShieldedVmIntegrityPolicy       `json:"shieldedVmIntegrityPolicy,omitempty" only:"beta" output:"true"`
 	SourceMachineImage              string                           `json:"sourceMachineImage,omitempty"`
 	SourceMachineImageEncryptionKey *CustomerEncryptionKey           `json:"sourceMachineImageEncryptionKey,omitempty"`
-	StartRestricted                 *bool                            `json:"startRestricted,omitempty"`
-	Status                          string                           `json:"status,omitempty" enum:"DEPROVISIONING PENDING PENDING_STOP PROVISIONING REPAIRING RUNNING STAGING STOPPED STOPPING SUSPENDED SUSPENDING TERMINATED"`
-	StatusMessage                   string                           `json:"statusMessage,omitempty"`
+	StartRestricted                 *bool                            `json:"startRestricted,omitempty" output:"true"`
+	Status                          string                           `json:"status,omitempty" enum:"DEPROVISIONING PENDING PENDING_STOP PROVISIONING REPAIRING RUNNING STAGING STOPPED STOPPING SUSPENDED SUSPENDING TERMINATED" output:"true"`
+	StatusMessage                   string                           `json:"statusMessage,omitempty" output:"true"`
 	Tags                            *Tags                            `json:"tags,omitempty"`
 	WorkloadIdentityConfig          *WorkloadIdentityConfig          `json:"workloadIdentityConfig,omitempty"`
-	Zone                            string                           `json:"zone,omitempty"`
+	Zone                            string                           `json:"zone,omitempty" output:"true"`
 }
 
 type InstanceFlexibilityPolicy struct {
@@ -640,6 +887,358 @@ type InstanceFlexibilityPolicyInstanceSelection struct {
 	MachineTypes   []string       `json:"machineTypes,omitempty"`
 	MinCpuPlatform string         `json:"minCpuPlatform,omitempty"`
 	Rank           *Int64         `json:"rank,omitempty"`
+}
+
+type InstanceGroup struct {
+	CreationTimestamp string      `json:"creationTimestamp,omitempty" output:"true"`
+	Description       string      `json:"description,omitempty"`
+	Fingerprint       string      `json:"fingerprint,omitempty" output:"true"`
+	Id                *Uint64     `json:"id,omitempty" output:"true"`
+	Kind              string      `json:"kind,omitempty" output:"true"`
+	Name              string      `json:"name,omitempty"`
+	NamedPorts        []NamedPort `json:"namedPorts,omitempty"`
+	Network           string      `json:"network,omitempty"`
+	Region            string      `json:"region,omitempty" output:"true"`
+	SelfLink          string      `json:"selfLink,omitempty" output:"true"`
+	Size              *int        `json:"size,omitempty" output:"true"`
+	Subnetwork        string      `json:"subnetwork,omitempty" output:"true"`
+	Zone              string      `json:"zone,omitempty" output:"true"`
+}
+
+type InstanceGroupManager struct {
+	AllInstancesConfig          *InstanceGroupManagerAllInstancesConfig        `json:"allInstancesConfig,omitempty"`
+	AutoHealingPolicies         []InstanceGroupManagerAutoHealingPolicy        `json:"autoHealingPolicies,omitempty"`
+	BaseInstanceName            string                                         `json:"baseInstanceName,omitempty"`
+	CreationTimestamp           string                                         `json:"creationTimestamp,omitempty" output:"true"`
+	CurrentActions              *InstanceGroupManagerActionsSummary            `json:"currentActions,omitempty" output:"true"`
+	Description                 string                                         `json:"description,omitempty"`
+	DistributionPolicy          *DistributionPolicy                            `json:"distributionPolicy,omitempty"`
+	FailoverAction              string                                         `json:"failoverAction,omitempty" only:"beta" enum:"NO_FAILOVER UNKNOWN"`
+	Fingerprint                 string                                         `json:"fingerprint,omitempty"`
+	Id                          *Uint64                                        `json:"id,omitempty" output:"true"`
+	InstanceFlexibilityPolicy   *InstanceGroupManagerInstanceFlexibilityPolicy `json:"instanceFlexibilityPolicy,omitempty"`
+	InstanceGroup               string                                         `json:"instanceGroup,omitempty" output:"true"`
+	InstanceLifecyclePolicy     *InstanceGroupManagerInstanceLifecyclePolicy   `json:"instanceLifecyclePolicy,omitempty"`
+	InstanceTemplate            string                                         `json:"instanceTemplate,omitempty"`
+	Kind                        string                                         `json:"kind,omitempty" output:"true"`
+	ListManagedInstancesResults string                                         `json:"listManagedInstancesResults,omitempty" enum:"PAGELESS PAGINATED"`
+	MultiMig                    string                                         `json:"multiMig,omitempty" only:"beta"`
+	Name                        string                                         `json:"name,omitempty"`
+	NamedPorts                  []NamedPort                                    `json:"namedPorts,omitempty"`
+	Params                      *InstanceGroupManagerParams                    `json:"params,omitempty" only:"beta"`
+	Region                      string                                         `json:"region,omitempty" output:"true"`
+	ResourcePolicies            *InstanceGroupManagerResourcePolicies          `json:"resourcePolicies,omitempty"`
+	SatisfiesPzi                *bool                                          `json:"satisfiesPzi,omitempty" output:"true"`
+	SatisfiesPzs                *bool                                          `json:"satisfiesPzs,omitempty" output:"true"`
+	SelfLink                    string                                         `json:"selfLink,omitempty" output:"true"`
+	ServiceAccount              string                                         `json:"serviceAccount,omitempty" only:"beta"`
+	StandbyPolicy               *InstanceGroupManagerStandbyPolicy             `json:"standbyPolicy,omitempty"`
+	StatefulPolicy              *StatefulPolicy                                `json:"statefulPolicy,omitempty"`
+	Status                      *InstanceGroupManagerStatus                    `json:"status,omitempty" output:"true"`
+	TargetPools                 []string                                       `json:"targetPools,omitempty"`
+	TargetSize                  *int                                           `json:"targetSize,omitempty"`
+	TargetSizePolicy            *InstanceGroupManagerTargetSizePolicy          `json:"targetSizePolicy,omitempty"`
+	TargetStoppedSize           *int                                           `json:"targetStoppedSize,omitempty"`
+	TargetSuspendedSize         *int                                           `json:"targetSuspendedSize,omitempty"`
+	UpdatePolicy                *InstanceGroupManagerUpdatePolicy              `json:"updatePolicy,omitempty"`
+	Versions                    []InstanceGroupManagerVersion                  `json:"versions,omitempty"`
+	Zone                        string                                         `json:"zone,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerActionsSummary struct {
+	Abandoning             *int `json:"abandoning,omitempty" output:"true"`
+	Adopting               *int `json:"adopting,omitempty" only:"beta" output:"true"`
+	Creating               *int `json:"creating,omitempty" output:"true"`
+	CreatingWithoutRetries *int `json:"creatingWithoutRetries,omitempty" output:"true"`
+	Deleting               *int `json:"deleting,omitempty" output:"true"`
+	None                   *int `json:"none,omitempty" output:"true"`
+	Recreating             *int `json:"recreating,omitempty" output:"true"`
+	Refreshing             *int `json:"refreshing,omitempty" output:"true"`
+	Restarting             *int `json:"restarting,omitempty" output:"true"`
+	RestartingInPlace      *int `json:"restartingInPlace,omitempty" only:"beta" output:"true"`
+	Resuming               *int `json:"resuming,omitempty" output:"true"`
+	Starting               *int `json:"starting,omitempty" output:"true"`
+	Stopping               *int `json:"stopping,omitempty" output:"true"`
+	Suspending             *int `json:"suspending,omitempty" output:"true"`
+	Verifying              *int `json:"verifying,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerAllInstancesConfig struct {
+	Properties *InstancePropertiesPatch `json:"properties,omitempty"`
+}
+
+type InstanceGroupManagerAutoHealingPolicy struct {
+	HealthCheck     string `json:"healthCheck,omitempty"`
+	InitialDelaySec *int   `json:"initialDelaySec,omitempty"`
+}
+
+type InstanceGroupManagerInstanceFlexibilityPolicy struct {
+	Constraints          *InstanceGroupManagerInstanceFlexibilityPolicyConstraints                 `json:"constraints,omitempty" only:"beta"`
+	InstanceSelections   map[string]InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection `json:"instanceSelections,omitempty"`
+	ProvisioningModelMix *InstanceGroupManagerInstanceFlexibilityPolicyProvisioningModelMix        `json:"provisioningModelMix,omitempty" only:"beta"`
+}
+
+type InstanceGroupManagerInstanceFlexibilityPolicyConstraints struct {
+	SingleMachineType *bool `json:"singleMachineType,omitempty"`
+}
+
+type InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection struct {
+	Disks          []AttachedDisk `json:"disks,omitempty"`
+	MachineTypes   []string       `json:"machineTypes,omitempty"`
+	MinCpuPlatform string         `json:"minCpuPlatform,omitempty"`
+	Rank           *int           `json:"rank,omitempty"`
+}
+
+type InstanceGroupManagerInstanceFlexibilityPolicyProvisioningModelMix struct {
+	StandardCapacityBase             *int `json:"standardCapacityBase,omitempty"`
+	StandardCapacityPercentAboveBase *int `json:"standardCapacityPercentAboveBase,omitempty"`
+}
+
+type InstanceGroupManagerInstanceLifecyclePolicy struct {
+	DefaultActionOnFailure string                                               `json:"defaultActionOnFailure,omitempty" enum:"DO_NOTHING REPAIR" beta:"DELETE"`
+	ForceUpdateOnRepair    string                                               `json:"forceUpdateOnRepair,omitempty" enum:"NO YES"`
+	OnFailedHealthCheck    string                                               `json:"onFailedHealthCheck,omitempty" enum:"DEFAULT_ACTION DO_NOTHING REPAIR"`
+	OnRepair               *InstanceGroupManagerInstanceLifecyclePolicyOnRepair `json:"onRepair,omitempty"`
+}
+
+type InstanceGroupManagerInstanceLifecyclePolicyOnRepair struct {
+	AllowChangingZone string `json:"allowChangingZone,omitempty" enum:"NO YES"`
+}
+
+type InstanceGroupManagerParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequest struct {
+	Count                *int                                     `json:"count,omitempty" only:"beta"`
+	CreationTimestamp    string                                   `json:"creationTimestamp,omitempty" output:"true"`
+	Description          string                                   `json:"description,omitempty"`
+	Id                   *Uint64                                  `json:"id,omitempty" output:"true"`
+	Instances            []PerInstanceConfig                      `json:"instances,omitempty"`
+	Kind                 string                                   `json:"kind,omitempty" output:"true"`
+	Name                 string                                   `json:"name,omitempty"`
+	Region               string                                   `json:"region,omitempty" output:"true"`
+	RequestedRunDuration *Duration                                `json:"requestedRunDuration,omitempty"`
+	ResizeBy             *int                                     `json:"resizeBy,omitempty"`
+	SelfLink             string                                   `json:"selfLink,omitempty" output:"true"`
+	SelfLinkWithId       string                                   `json:"selfLinkWithId,omitempty" output:"true"`
+	State                string                                   `json:"state,omitempty" enum:"ACCEPTED CANCELLED CREATING FAILED STATE_UNSPECIFIED SUCCEEDED" beta:"PROVISIONING" output:"true"`
+	Status               *InstanceGroupManagerResizeRequestStatus `json:"status,omitempty" output:"true"`
+	Zone                 string                                   `json:"zone,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerResizeRequestStatus struct {
+	Error       *InstanceGroupManagerResizeRequestStatusError       `json:"error,omitempty" output:"true"`
+	LastAttempt *InstanceGroupManagerResizeRequestStatusLastAttempt `json:"lastAttempt,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerResizeRequestStatusError struct {
+	Errors []InstanceGroupManagerResizeRequestStatusErrorErrors `json:"errors,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequestStatusErrorErrors struct {
+	Code         string                                                           `json:"code,omitempty"`
+	ErrorDetails []InstanceGroupManagerResizeRequestStatusErrorErrorsErrorDetails `json:"errorDetails,omitempty"`
+	Location     string                                                           `json:"location,omitempty"`
+	Message      string                                                           `json:"message,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequestStatusErrorErrorsErrorDetails struct {
+	ErrorInfo        *ErrorInfo         `json:"errorInfo,omitempty"`
+	Help             *Help              `json:"help,omitempty"`
+	LocalizedMessage *LocalizedMessage  `json:"localizedMessage,omitempty"`
+	QuotaInfo        *QuotaExceededInfo `json:"quotaInfo,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequestStatusLastAttempt struct {
+	Error *InstanceGroupManagerResizeRequestStatusLastAttemptError `json:"error,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerResizeRequestStatusLastAttemptError struct {
+	Errors []InstanceGroupManagerResizeRequestStatusLastAttemptErrorErrors `json:"errors,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequestStatusLastAttemptErrorErrors struct {
+	Code         string                                                                      `json:"code,omitempty"`
+	ErrorDetails []InstanceGroupManagerResizeRequestStatusLastAttemptErrorErrorsErrorDetails `json:"errorDetails,omitempty"`
+	Location     string                                                                      `json:"location,omitempty"`
+	Message      string                                                                      `json:"message,omitempty"`
+}
+
+type InstanceGroupManagerResizeRequestStatusLastAttemptErrorErrorsErrorDetails struct {
+	ErrorInfo        *ErrorInfo         `json:"errorInfo,omitempty"`
+	Help             *Help              `json:"help,omitempty"`
+	LocalizedMessage *LocalizedMessage  `json:"localizedMessage,omitempty"`
+	QuotaInfo        *QuotaExceededInfo `json:"quotaInfo,omitempty"`
+}
+
+type InstanceGroupManagerResourcePolicies struct {
+	WorkloadPolicy string `json:"workloadPolicy,omitempty"`
+}
+
+type InstanceGroupManagerStandbyPolicy struct {
+	InitialDelaySec *int   `json:"initialDelaySec,omitempty"`
+	Mode            string `json:"mode,omitempty" enum:"MANUAL SCALE_OUT_POOL"`
+}
+
+type InstanceGroupManagerStatus struct {
+	AllInstancesConfig           *InstanceGroupManagerStatusAllInstancesConfig    `json:"allInstancesConfig,omitempty" output:"true"`
+	AppliedAcceleratorTopologies []InstanceGroupManagerStatusAcceleratorTopology  `json:"appliedAcceleratorTopologies,omitempty" output:"true"`
+	Autoscaler                   string                                           `json:"autoscaler,omitempty" output:"true"`
+	BulkInstanceOperation        *InstanceGroupManagerStatusBulkInstanceOperation `json:"bulkInstanceOperation,omitempty" output:"true"`
+	CurrentInstanceStatuses      *InstanceGroupManagerStatusInstanceStatusSummary `json:"currentInstanceStatuses,omitempty" output:"true"`
+	IsStable                     *bool                                            `json:"isStable,omitempty" output:"true"`
+	Stateful                     *InstanceGroupManagerStatusStateful              `json:"stateful,omitempty" output:"true"`
+	VersionTarget                *InstanceGroupManagerStatusVersionTarget         `json:"versionTarget,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusAcceleratorTopology struct {
+	AcceleratorTopology string                                                                        `json:"acceleratorTopology,omitempty" output:"true"`
+	State               string                                                                        `json:"state,omitempty" enum:"ACTIVATING ACTIVE ACTIVE_DEGRADED DEACTIVATING FAILED INCOMPLETE REACTIVATING" output:"true"`
+	StateDetails        *InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetails `json:"stateDetails,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetails struct {
+	Error     *InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsError `json:"error,omitempty" output:"true"`
+	Timestamp string                                                                             `json:"timestamp,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsError struct {
+	Errors []InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsErrorErrors `json:"errors,omitempty"`
+}
+
+type InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsErrorErrors struct {
+	Code         string                                                                                                `json:"code,omitempty"`
+	ErrorDetails []InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsErrorErrorsErrorDetails `json:"errorDetails,omitempty"`
+	Location     string                                                                                                `json:"location,omitempty"`
+	Message      string                                                                                                `json:"message,omitempty"`
+}
+
+type InstanceGroupManagerStatusAcceleratorTopologyAcceleratorTopologyStateDetailsErrorErrorsErrorDetails struct {
+	ErrorInfo        *ErrorInfo         `json:"errorInfo,omitempty"`
+	Help             *Help              `json:"help,omitempty"`
+	LocalizedMessage *LocalizedMessage  `json:"localizedMessage,omitempty"`
+	QuotaInfo        *QuotaExceededInfo `json:"quotaInfo,omitempty"`
+}
+
+type InstanceGroupManagerStatusAllInstancesConfig struct {
+	CurrentRevision string `json:"currentRevision,omitempty" output:"true"`
+	Effective       *bool  `json:"effective,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusBulkInstanceOperation struct {
+	InProgress        *bool                                                             `json:"inProgress,omitempty" output:"true"`
+	LastProgressCheck *InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheck `json:"lastProgressCheck,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheck struct {
+	Error     *InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckError `json:"error,omitempty" output:"true"`
+	Timestamp string                                                                 `json:"timestamp,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckError struct {
+	Errors []InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckErrorErrors `json:"errors,omitempty"`
+}
+
+type InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckErrorErrors struct {
+	Code         string                                                                                    `json:"code,omitempty"`
+	ErrorDetails []InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckErrorErrorsErrorDetails `json:"errorDetails,omitempty"`
+	Location     string                                                                                    `json:"location,omitempty"`
+	Message      string                                                                                    `json:"message,omitempty"`
+}
+
+type InstanceGroupManagerStatusBulkInstanceOperationLastProgressCheckErrorErrorsErrorDetails struct {
+	ErrorInfo        *ErrorInfo         `json:"errorInfo,omitempty"`
+	Help             *Help              `json:"help,omitempty"`
+	LocalizedMessage *LocalizedMessage  `json:"localizedMessage,omitempty"`
+	QuotaInfo        *QuotaExceededInfo `json:"quotaInfo,omitempty"`
+}
+
+type InstanceGroupManagerStatusInstanceStatusSummary struct {
+	Deprovisioning *int `json:"deprovisioning,omitempty" output:"true"`
+	NonExistent    *int `json:"nonExistent,omitempty" output:"true"`
+	Pending        *int `json:"pending,omitempty" output:"true"`
+	PendingStop    *int `json:"pendingStop,omitempty" output:"true"`
+	Provisioning   *int `json:"provisioning,omitempty" output:"true"`
+	Repairing      *int `json:"repairing,omitempty" output:"true"`
+	Running        *int `json:"running,omitempty" output:"true"`
+	Staging        *int `json:"staging,omitempty" output:"true"`
+	Stopped        *int `json:"stopped,omitempty" output:"true"`
+	Stopping       *int `json:"stopping,omitempty" output:"true"`
+	Suspended      *int `json:"suspended,omitempty" output:"true"`
+	Suspending     *int `json:"suspending,omitempty" output:"true"`
+	Terminated     *int `json:"terminated,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusStateful struct {
+	HasStatefulConfig  *bool                                                 `json:"hasStatefulConfig,omitempty" output:"true"`
+	IsStateful         *bool                                                 `json:"isStateful,omitempty" only:"beta" output:"true"`
+	PerInstanceConfigs *InstanceGroupManagerStatusStatefulPerInstanceConfigs `json:"perInstanceConfigs,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusStatefulPerInstanceConfigs struct {
+	AllEffective *bool `json:"allEffective,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerStatusVersionTarget struct {
+	IsReached *bool `json:"isReached,omitempty" output:"true"`
+}
+
+type InstanceGroupManagerTargetSizePolicy struct {
+	Mode string `json:"mode,omitempty" enum:"BULK INDIVIDUAL UNSPECIFIED_MODE"`
+}
+
+type InstanceGroupManagerUpdatePolicy struct {
+	AllowedActions              []string        `json:"allowedActions,omitempty" only:"beta" enum:"NONE REFRESH REPLACE RESTART RESTART_IN_PLACE"`
+	InstanceRedistributionType  string          `json:"instanceRedistributionType,omitempty" enum:"NONE PROACTIVE"`
+	MaxSurge                    *FixedOrPercent `json:"maxSurge,omitempty"`
+	MaxUnavailable              *FixedOrPercent `json:"maxUnavailable,omitempty"`
+	MinReadySec                 *int            `json:"minReadySec,omitempty" only:"beta"`
+	MinimalAction               string          `json:"minimalAction,omitempty" enum:"NONE REFRESH REPLACE RESTART" beta:"RESTART_IN_PLACE"`
+	MostDisruptiveAllowedAction string          `json:"mostDisruptiveAllowedAction,omitempty" enum:"NONE REFRESH REPLACE RESTART" beta:"RESTART_IN_PLACE"`
+	ReplacementMethod           string          `json:"replacementMethod,omitempty" enum:"RECREATE SUBSTITUTE"`
+	Type                        string          `json:"type,omitempty" enum:"OPPORTUNISTIC PROACTIVE"`
+}
+
+type InstanceGroupManagerVersion struct {
+	InstanceTemplate string          `json:"instanceTemplate,omitempty"`
+	Name             string          `json:"name,omitempty"`
+	TargetSize       *FixedOrPercent `json:"targetSize,omitempty"`
+}
+
+type InstanceGroupManagersCreateInstancesRequest struct {
+	Instances []PerInstanceConfig `json:"instances,omitempty"`
+}
+
+type InstanceGroupManagersDeleteInstancesRequest struct {
+	Instances                      []string `json:"instances,omitempty"`
+	SkipInstancesOnValidationError *bool    `json:"skipInstancesOnValidationError,omitempty"`
+}
+
+type InstanceGroupManagersSetInstanceTemplateRequest struct {
+	InstanceTemplate string `json:"instanceTemplate,omitempty"`
+}
+
+type InstanceGroupsSetNamedPortsRequest struct {
+	Fingerprint string      `json:"fingerprint,omitempty"`
+	NamedPorts  []NamedPort `json:"namedPorts,omitempty"`
+}
+
+type InstanceManagedByIgmError struct {
+	Error                 *InstanceManagedByIgmErrorManagedInstanceError  `json:"error,omitempty" output:"true"`
+	InstanceActionDetails *InstanceManagedByIgmErrorInstanceActionDetails `json:"instanceActionDetails,omitempty" output:"true"`
+	Timestamp             string                                          `json:"timestamp,omitempty" output:"true"`
+}
+
+type InstanceManagedByIgmErrorInstanceActionDetails struct {
+	Action   string                  `json:"action,omitempty" enum:"ABANDONING CREATING CREATING_WITHOUT_RETRIES DELETING NONE RECREATING REFRESHING RESTARTING RESUMING STARTING STOPPING SUSPENDING VERIFYING" beta:"ADOPTING RESTARTING_IN_PLACE" output:"true"`
+	Instance string                  `json:"instance,omitempty" output:"true"`
+	Version  *ManagedInstanceVersion `json:"version,omitempty" output:"true"`
+}
+
+type InstanceManagedByIgmErrorManagedInstanceError struct {
+	Code    string `json:"code,omitempty" output:"true"`
+	Message string `json:"message,omitempty" output:"true"`
 }
 
 type InstanceParams struct {
@@ -677,17 +1276,33 @@ type InstanceProperties struct {
 	WorkloadIdentityConfig      *WorkloadIdentityConfig      `json:"workloadIdentityConfig,omitempty"`
 }
 
+type InstancePropertiesPatch struct {
+	ExposeHostTopology *bool             `json:"exposeHostTopology,omitempty"`
+	Labels             map[string]string `json:"labels,omitempty"`
+	Metadata           map[string]string `json:"metadata,omitempty"`
+}
+
 type InstanceTemplate struct {
-	CreationTimestamp    string                `json:"creationTimestamp,omitempty"`
+	CreationTimestamp    string                `json:"creationTimestamp,omitempty" output:"true"`
 	Description          string                `json:"description,omitempty"`
-	Id                   *Uint64               `json:"id,omitempty"`
-	Kind                 string                `json:"kind,omitempty"`
+	Id                   *Uint64               `json:"id,omitempty" output:"true"`
+	Kind                 string                `json:"kind,omitempty" output:"true"`
 	Name                 string                `json:"name,omitempty"`
 	Properties           *InstanceProperties   `json:"properties,omitempty"`
-	Region               string                `json:"region,omitempty"`
-	SelfLink             string                `json:"selfLink,omitempty"`
+	Region               string                `json:"region,omitempty" output:"true"`
+	SelfLink             string                `json:"selfLink,omitempty" output:"true"`
 	SourceInstance       string                `json:"sourceInstance,omitempty"`
 	SourceInstanceParams *SourceInstanceParams `json:"sourceInstanceParams,omitempty"`
+}
+
+type InstanceWithNamedPorts struct {
+	Instance   string      `json:"instance,omitempty" output:"true"`
+	NamedPorts []NamedPort `json:"namedPorts,omitempty" output:"true"`
+	Status     string      `json:"status,omitempty" enum:"DEPROVISIONING PENDING PENDING_STOP PROVISIONING REPAIRING RUNNING STAGING STOPPED STOPPING SUSPENDED SUSPENDING TERMINATED" output:"true"`
+}
+
+type InstancesAddResourcePoliciesRequest struct {
+	ResourcePolicies []string `json:"resourcePolicies,omitempty"`
 }
 
 type InstancesBulkInsertOperationMetadata struct {
@@ -702,6 +1317,23 @@ type InstancesReportHostAsFaultyRequest struct {
 type InstancesReportHostAsFaultyRequestFaultReason struct {
 	Behavior    string `json:"behavior,omitempty" enum:"BEHAVIOR_UNSPECIFIED CHIP_ERROR PERFORMANCE SILENT_DATA_CORRUPTION UNRECOVERABLE_GPU_ERROR"`
 	Description string `json:"description,omitempty"`
+}
+
+type InstancesSetLabelsRequest struct {
+	LabelFingerprint string            `json:"labelFingerprint,omitempty"`
+	Labels           map[string]string `json:"labels,omitempty"`
+}
+
+type InstancesSetMachineResourcesRequest struct {
+	GuestAccelerators []AcceleratorConfig `json:"guestAccelerators,omitempty"`
+}
+
+type InstancesSetMachineTypeRequest struct {
+	MachineType string `json:"machineType,omitempty"`
+}
+
+type InstancesSetMinCpuPlatformRequest struct {
+	MinCpuPlatform string `json:"minCpuPlatform,omitempty"`
 }
 
 type LocalizedMessage struct {
@@ -739,7 +1371,7 @@ type MachineType struct {
 	Id                           *Uint64                   `json:"id,omitempty"`
 	ImageSpaceGb                 *int                      `json:"imageSpaceGb,omitempty" only:"v1"`
 	IsSharedCpu                  *bool                     `json:"isSharedCpu,omitempty"`
-	Kind                         string                    `json:"kind,omitempty"`
+	Kind                         string                    `json:"kind,omitempty" output:"true"`
 	MaximumPersistentDisks       *int                      `json:"maximumPersistentDisks,omitempty"`
 	MaximumPersistentDisksSizeGb *Int64                    `json:"maximumPersistentDisksSizeGb,omitempty"`
 	MemoryMb                     *int                      `json:"memoryMb,omitempty"`
@@ -753,15 +1385,115 @@ type MachineTypeAccelerators struct {
 	GuestAcceleratorType  string `json:"guestAcceleratorType,omitempty"`
 }
 
+type ManagedInstance struct {
+	AllInstancesConfig              *ManagedInstanceAllInstancesConfig              `json:"allInstancesConfig,omitempty" only:"beta" output:"true"`
+	CurrentAction                   string                                          `json:"currentAction,omitempty" enum:"ABANDONING CREATING CREATING_WITHOUT_RETRIES DELETING NONE RECREATING REFRESHING RESTARTING RESUMING STARTING STOPPING SUSPENDING VERIFYING" beta:"ADOPTING RESTARTING_IN_PLACE" output:"true"`
+	Id                              *Uint64                                         `json:"id,omitempty" output:"true"`
+	Instance                        string                                          `json:"instance,omitempty" output:"true"`
+	InstanceHealth                  []ManagedInstanceInstanceHealth                 `json:"instanceHealth,omitempty" output:"true"`
+	InstanceStatus                  string                                          `json:"instanceStatus,omitempty" enum:"DEPROVISIONING PENDING PENDING_STOP PROVISIONING REPAIRING RUNNING STAGING STOPPED STOPPING SUSPENDED SUSPENDING TERMINATED" output:"true"`
+	LastAttempt                     *ManagedInstanceLastAttempt                     `json:"lastAttempt,omitempty" output:"true"`
+	Name                            string                                          `json:"name,omitempty" output:"true"`
+	PreservedStateFromConfig        *PreservedState                                 `json:"preservedStateFromConfig,omitempty" output:"true"`
+	PreservedStateFromPolicy        *PreservedState                                 `json:"preservedStateFromPolicy,omitempty" output:"true"`
+	PropertiesFromFlexibilityPolicy *ManagedInstancePropertiesFromFlexibilityPolicy `json:"propertiesFromFlexibilityPolicy,omitempty" output:"true"`
+	Scheduling                      *ManagedInstanceScheduling                      `json:"scheduling,omitempty" output:"true"`
+	ShutdownDetails                 *ManagedInstanceShutdownDetails                 `json:"shutdownDetails,omitempty" output:"true"`
+	TargetStatus                    string                                          `json:"targetStatus,omitempty" enum:"ABANDONED DELETED INVALID RUNNING STOPPED SUSPENDED" output:"true"`
+	Version                         *ManagedInstanceVersion                         `json:"version,omitempty" output:"true"`
+}
+
+type ManagedInstanceAllInstancesConfig struct {
+	Revision string `json:"revision,omitempty" output:"true"`
+}
+
+type ManagedInstanceInstanceHealth struct {
+	DetailedHealthState string `json:"detailedHealthState,omitempty" enum:"DRAINING HEALTHY TIMEOUT UNHEALTHY UNKNOWN" output:"true"`
+	HealthCheck         string `json:"healthCheck,omitempty" output:"true"`
+}
+
+type ManagedInstanceLastAttempt struct {
+	Errors *ManagedInstanceLastAttemptErrors `json:"errors,omitempty" output:"true"`
+}
+
+type ManagedInstanceLastAttemptErrors struct {
+	Errors []ManagedInstanceLastAttemptErrorsErrors `json:"errors,omitempty"`
+}
+
+type ManagedInstanceLastAttemptErrorsErrors struct {
+	Code         string                                               `json:"code,omitempty"`
+	ErrorDetails []ManagedInstanceLastAttemptErrorsErrorsErrorDetails `json:"errorDetails,omitempty"`
+	Location     string                                               `json:"location,omitempty"`
+	Message      string                                               `json:"message,omitempty"`
+}
+
+type ManagedInstanceLastAttemptErrorsErrorsErrorDetails struct {
+	ErrorInfo        *ErrorInfo         `json:"errorInfo,omitempty"`
+	Help             *Help              `json:"help,omitempty"`
+	LocalizedMessage *LocalizedMessage  `json:"localizedMessage,omitempty"`
+	QuotaInfo        *QuotaExceededInfo `json:"quotaInfo,omitempty"`
+}
+
+type ManagedInstancePropertiesFromFlexibilityPolicy struct {
+	Disks             []AttachedDisk `json:"disks,omitempty"`
+	MachineType       string         `json:"machineType,omitempty" output:"true"`
+	MinCpuPlatform    string         `json:"minCpuPlatform,omitempty"`
+	ProvisioningModel string         `json:"provisioningModel,omitempty" only:"beta" enum:"FLEX_START RESERVATION_BOUND SPOT STANDARD" output:"true"`
+}
+
+type ManagedInstanceScheduling struct {
+	GracefulShutdownTimestamp string `json:"gracefulShutdownTimestamp,omitempty" output:"true"`
+	TerminationTimestamp      string `json:"terminationTimestamp,omitempty" output:"true"`
+}
+
+type ManagedInstanceShutdownDetails struct {
+	MaxDuration      *Duration `json:"maxDuration,omitempty" output:"true"`
+	RequestTimestamp string    `json:"requestTimestamp,omitempty" output:"true"`
+}
+
+type ManagedInstanceVersion struct {
+	InstanceTemplate string `json:"instanceTemplate,omitempty" output:"true"`
+	Name             string `json:"name,omitempty" output:"true"`
+}
+
 type Metadata struct {
 	Fingerprint string          `json:"fingerprint,omitempty"`
 	Items       []MetadataItems `json:"items,omitempty"`
-	Kind        string          `json:"kind,omitempty"`
+	Kind        string          `json:"kind,omitempty" output:"true"`
 }
 
 type MetadataItems struct {
 	Key   string `json:"key,omitempty"`
 	Value string `json:"value,omitempty"`
+}
+
+type NamedPort struct {
+	Name string `json:"name,omitempty"`
+	Port *int   `json:"port,omitempty"`
+}
+
+type Network struct {
+	IPv4Range                             string                `json:"IPv4Range,omitempty"`
+	AdditionalTags                        []string              `json:"additionalTags,omitempty" only:"v1" output:"true"`
+	AutoCreateSubnetworks                 *bool                 `json:"autoCreateSubnetworks,omitempty"`
+	CreationTimestamp                     string                `json:"creationTimestamp,omitempty" output:"true"`
+	Description                           string                `json:"description,omitempty"`
+	EnableUlaInternalIpv6                 *bool                 `json:"enableUlaInternalIpv6,omitempty"`
+	FirewallPolicy                        string                `json:"firewallPolicy,omitempty" output:"true"`
+	GatewayIPv4                           string                `json:"gatewayIPv4,omitempty"`
+	Id                                    *Uint64               `json:"id,omitempty" output:"true"`
+	InternalIpv6Range                     string                `json:"internalIpv6Range,omitempty"`
+	Kind                                  string                `json:"kind,omitempty" output:"true"`
+	Mtu                                   *int                  `json:"mtu,omitempty"`
+	Name                                  string                `json:"name,omitempty"`
+	NetworkFirewallPolicyEnforcementOrder string                `json:"networkFirewallPolicyEnforcementOrder,omitempty" enum:"AFTER_CLASSIC_FIREWALL BEFORE_CLASSIC_FIREWALL"`
+	NetworkProfile                        string                `json:"networkProfile,omitempty"`
+	Params                                *NetworkParams        `json:"params,omitempty"`
+	Peerings                              []NetworkPeering      `json:"peerings,omitempty" output:"true"`
+	RoutingConfig                         *NetworkRoutingConfig `json:"routingConfig,omitempty"`
+	SelfLink                              string                `json:"selfLink,omitempty"`
+	SelfLinkWithId                        string                `json:"selfLinkWithId,omitempty" output:"true"`
+	Subnetworks                           []string              `json:"subnetworks,omitempty"`
 }
 
 type NetworkInterface struct {
@@ -773,10 +1505,10 @@ type NetworkInterface struct {
 	IgmpQuery                string         `json:"igmpQuery,omitempty" enum:"IGMP_QUERY_DISABLED IGMP_QUERY_V2"`
 	InternalIpv6PrefixLength *int           `json:"internalIpv6PrefixLength,omitempty"`
 	Ipv6AccessConfigs        []AccessConfig `json:"ipv6AccessConfigs,omitempty"`
-	Ipv6AccessType           string         `json:"ipv6AccessType,omitempty" enum:"EXTERNAL INTERNAL"`
+	Ipv6AccessType           string         `json:"ipv6AccessType,omitempty" enum:"EXTERNAL INTERNAL" output:"true"`
 	Ipv6Address              string         `json:"ipv6Address,omitempty"`
-	Kind                     string         `json:"kind,omitempty"`
-	MacAddress               string         `json:"macAddress,omitempty" only:"beta"`
+	Kind                     string         `json:"kind,omitempty" output:"true"`
+	MacAddress               string         `json:"macAddress,omitempty" only:"beta" output:"true"`
 	Name                     string         `json:"name,omitempty"`
 	Network                  string         `json:"network,omitempty"`
 	NetworkAttachment        string         `json:"networkAttachment,omitempty"`
@@ -790,8 +1522,57 @@ type NetworkInterface struct {
 	Vlan                     *int           `json:"vlan,omitempty"`
 }
 
+type NetworkParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type NetworkPeering struct {
+	AutoCreateRoutes               *bool                           `json:"autoCreateRoutes,omitempty"`
+	ConnectionStatus               *NetworkPeeringConnectionStatus `json:"connectionStatus,omitempty" output:"true"`
+	ExchangeSubnetRoutes           *bool                           `json:"exchangeSubnetRoutes,omitempty"`
+	ExportCustomRoutes             *bool                           `json:"exportCustomRoutes,omitempty"`
+	ExportSubnetRoutesWithPublicIp *bool                           `json:"exportSubnetRoutesWithPublicIp,omitempty"`
+	ImportCustomRoutes             *bool                           `json:"importCustomRoutes,omitempty"`
+	ImportSubnetRoutesWithPublicIp *bool                           `json:"importSubnetRoutesWithPublicIp,omitempty"`
+	Name                           string                          `json:"name,omitempty"`
+	Network                        string                          `json:"network,omitempty"`
+	PeerMtu                        *int                            `json:"peerMtu,omitempty" output:"true"`
+	StackType                      string                          `json:"stackType,omitempty" enum:"IPV4_IPV6 IPV4_ONLY"`
+	State                          string                          `json:"state,omitempty" enum:"ACTIVE INACTIVE" output:"true"`
+	StateDetails                   string                          `json:"stateDetails,omitempty" output:"true"`
+	UpdateStrategy                 string                          `json:"updateStrategy,omitempty" enum:"CONSENSUS INDEPENDENT UNSPECIFIED"`
+}
+
+type NetworkPeeringConnectionStatus struct {
+	ConsensusState       *NetworkPeeringConnectionStatusConsensusState       `json:"consensusState,omitempty"`
+	TrafficConfiguration *NetworkPeeringConnectionStatusTrafficConfiguration `json:"trafficConfiguration,omitempty"`
+	UpdateStrategy       string                                              `json:"updateStrategy,omitempty" enum:"CONSENSUS INDEPENDENT UNSPECIFIED"`
+}
+
+type NetworkPeeringConnectionStatusConsensusState struct {
+	DeleteStatus string `json:"deleteStatus,omitempty" enum:"DELETE_ACKNOWLEDGED DELETE_STATUS_UNSPECIFIED LOCAL_CANCEL_REQUESTED LOCAL_DELETE_REQUESTED PEER_CANCEL_REQUESTED PEER_DELETE_REQUESTED"`
+	UpdateStatus string `json:"updateStatus,omitempty" enum:"IN_SYNC PENDING_LOCAL_ACKNOWLEDMENT PENDING_PEER_ACKNOWLEDGEMENT UPDATE_STATUS_UNSPECIFIED"`
+}
+
+type NetworkPeeringConnectionStatusTrafficConfiguration struct {
+	ExportCustomRoutesToPeer               *bool  `json:"exportCustomRoutesToPeer,omitempty"`
+	ExportSubnetRoutesWithPublicIpToPeer   *bool  `json:"exportSubnetRoutesWithPublicIpToPeer,omitempty"`
+	ImportCustomRoutesFromPeer             *bool  `json:"importCustomRoutesFromPeer,omitempty"`
+	ImportSubnetRoutesWithPublicIpFromPeer *bool  `json:"importSubnetRoutesWithPublicIpFromPeer,omitempty"`
+	StackType                              string `json:"stackType,omitempty" enum:"IPV4_IPV6 IPV4_ONLY"`
+}
+
 type NetworkPerformanceConfig struct {
 	TotalEgressBandwidthTier string `json:"totalEgressBandwidthTier,omitempty" enum:"DEFAULT TIER_1"`
+}
+
+type NetworkRoutingConfig struct {
+	BgpAlwaysCompareMed          *bool  `json:"bgpAlwaysCompareMed,omitempty"`
+	BgpBestPathSelectionMode     string `json:"bgpBestPathSelectionMode,omitempty" enum:"LEGACY STANDARD"`
+	BgpInterRegionCost           string `json:"bgpInterRegionCost,omitempty" enum:"ADD_COST_TO_MED DEFAULT"`
+	EffectiveBgpAlwaysCompareMed *bool  `json:"effectiveBgpAlwaysCompareMed,omitempty" output:"true"`
+	EffectiveBgpInterRegionCost  string `json:"effectiveBgpInterRegionCost,omitempty" enum:"ADD_COST_TO_MED DEFAULT" output:"true"`
+	RoutingMode                  string `json:"routingMode,omitempty" enum:"GLOBAL REGIONAL"`
 }
 
 type Operation struct {
@@ -800,21 +1581,21 @@ type Operation struct {
 	Description                                string                                      `json:"description,omitempty"`
 	EndTime                                    string                                      `json:"endTime,omitempty"`
 	Error                                      *OperationError                             `json:"error,omitempty"`
-	GetHealthOperationMetadata                 *GetHealthOperationMetadata                 `json:"getHealthOperationMetadata,omitempty"`
+	GetHealthOperationMetadata                 *GetHealthOperationMetadata                 `json:"getHealthOperationMetadata,omitempty" output:"true"`
 	GetVersionOperationMetadata                *GetVersionOperationMetadata                `json:"getVersionOperationMetadata,omitempty"`
 	HttpErrorMessage                           string                                      `json:"httpErrorMessage,omitempty"`
 	HttpErrorStatusCode                        *int                                        `json:"httpErrorStatusCode,omitempty"`
 	Id                                         *Uint64                                     `json:"id,omitempty"`
 	InsertTime                                 string                                      `json:"insertTime,omitempty"`
 	InstancesBulkInsertOperationMetadata       *InstancesBulkInsertOperationMetadata       `json:"instancesBulkInsertOperationMetadata,omitempty"`
-	Kind                                       string                                      `json:"kind,omitempty"`
+	Kind                                       string                                      `json:"kind,omitempty" output:"true"`
 	Name                                       string                                      `json:"name,omitempty"`
-	OperationGroupId                           string                                      `json:"operationGroupId,omitempty"`
+	OperationGroupId                           string                                      `json:"operationGroupId,omitempty" output:"true"`
 	OperationType                              string                                      `json:"operationType,omitempty"`
 	Progress                                   *int                                        `json:"progress,omitempty"`
 	Region                                     string                                      `json:"region,omitempty"`
 	SelfLink                                   string                                      `json:"selfLink,omitempty"`
-	SetCommonInstanceMetadataOperationMetadata *SetCommonInstanceMetadataOperationMetadata `json:"setCommonInstanceMetadataOperationMetadata,omitempty"`
+	SetCommonInstanceMetadataOperationMetadata *SetCommonInstanceMetadataOperationMetadata `json:"setCommonInstanceMetadataOperationMetadata,omitempty" output:"true"`
 	StartTime                                  string                                      `json:"startTime,omitempty"`
 	Status                                     string                                      `json:"status,omitempty" enum:"DONE PENDING RUNNING"`
 	StatusMessage                              string                                      `json:"statusMessage,omitempty"`
@@ -854,6 +1635,13 @@ type OperationWarningsData struct {
 	Value string `json:"value,omitempty"`
 }
 
+type PerInstanceConfig struct {
+	Fingerprint    string          `json:"fingerprint,omitempty"`
+	Name           string          `json:"name,omitempty"`
+	PreservedState *PreservedState `json:"preservedState,omitempty"`
+	Status         string          `json:"status,omitempty" enum:"APPLYING DELETING EFFECTIVE NONE UNAPPLIED UNAPPLIED_DELETION"`
+}
+
 type PeriodicPartialMaintenanceSchedule struct {
 	SubType         string    `json:"subType,omitempty" enum:"MAINTENANCE_SUBTYPE_UNSPECIFIED MAINTENANCE_TYPE_CUSTOMER_MAINTENANCE MAINTENANCE_TYPE_DISRUPTIVE_UPGRADE MAINTENANCE_TYPE_STABLE MAINTENANCE_TYPE_TRANSITION"`
 	TargetResource  string    `json:"targetResource,omitempty"`
@@ -869,8 +1657,31 @@ type Policy struct {
 	Version      *int          `json:"version,omitempty"`
 }
 
+type PreservedState struct {
+	Disks       map[string]PreservedStatePreservedDisk      `json:"disks,omitempty"`
+	ExternalIPs map[string]PreservedStatePreservedNetworkIp `json:"externalIPs,omitempty"`
+	InternalIPs map[string]PreservedStatePreservedNetworkIp `json:"internalIPs,omitempty"`
+	Metadata    map[string]string                           `json:"metadata,omitempty"`
+}
+
+type PreservedStatePreservedDisk struct {
+	AutoDelete string `json:"autoDelete,omitempty" enum:"NEVER ON_PERMANENT_INSTANCE_DELETION"`
+	Mode       string `json:"mode,omitempty" enum:"READ_ONLY READ_WRITE"`
+	Source     string `json:"source,omitempty"`
+}
+
+type PreservedStatePreservedNetworkIp struct {
+	AutoDelete string                                     `json:"autoDelete,omitempty" enum:"NEVER ON_PERMANENT_INSTANCE_DELETION"`
+	IpAddress  *PreservedStatePreservedNetworkIpIpAddress `json:"ipAddress,omitempty"`
+}
+
+type PreservedStatePreservedNetworkIpIpAddress struct {
+	Address string `json:"address,omitempty"`
+	Literal string `json:"literal,omitempty"`
+}
+
 type Project struct {
-	CloudArmorTier         string               `json:"cloudArmorTier,omitempty" enum:"CA_ENTERPRISE_ANNUAL CA_ENTERPRISE_PAYGO CA_STANDARD"`
+	CloudArmorTier         string               `json:"cloudArmorTier,omitempty" enum:"CA_ENTERPRISE_ANNUAL CA_ENTERPRISE_PAYGO CA_STANDARD" output:"true"`
 	CommonInstanceMetadata *Metadata            `json:"commonInstanceMetadata,omitempty"`
 	CreationTimestamp      string               `json:"creationTimestamp,omitempty"`
 	DefaultNetworkTier     string               `json:"defaultNetworkTier,omitempty" enum:"FIXED_STANDARD PREMIUM STANDARD STANDARD_OVERRIDES_FIXED_STANDARD"`
@@ -878,13 +1689,13 @@ type Project struct {
 	Description            string               `json:"description,omitempty"`
 	EnabledFeatures        []string             `json:"enabledFeatures,omitempty"`
 	Id                     *Uint64              `json:"id,omitempty"`
-	Kind                   string               `json:"kind,omitempty"`
-	ManagedProtectionTier  string               `json:"managedProtectionTier,omitempty" only:"beta" enum:"CAMP_PLUS_ANNUAL CAMP_PLUS_PAYGO CA_STANDARD"`
+	Kind                   string               `json:"kind,omitempty" output:"true"`
+	ManagedProtectionTier  string               `json:"managedProtectionTier,omitempty" only:"beta" enum:"CAMP_PLUS_ANNUAL CAMP_PLUS_PAYGO CA_STANDARD" output:"true"`
 	Name                   string               `json:"name,omitempty"`
 	Quotas                 []Quota              `json:"quotas,omitempty"`
 	SelfLink               string               `json:"selfLink,omitempty"`
 	UsageExportLocation    *UsageExportLocation `json:"usageExportLocation,omitempty"`
-	VmDnsSetting           string               `json:"vmDnsSetting,omitempty" enum:"GLOBAL_DEFAULT UNSPECIFIED_VM_DNS_SETTING ZONAL_DEFAULT ZONAL_ONLY"`
+	VmDnsSetting           string               `json:"vmDnsSetting,omitempty" enum:"GLOBAL_DEFAULT UNSPECIFIED_VM_DNS_SETTING ZONAL_DEFAULT ZONAL_ONLY" output:"true"`
 	XpnProjectStatus       string               `json:"xpnProjectStatus,omitempty" enum:"HOST UNSPECIFIED_XPN_PROJECT_STATUS"`
 }
 
@@ -909,13 +1720,13 @@ type Region struct {
 	Deprecated         *DeprecationStatus        `json:"deprecated,omitempty"`
 	Description        string                    `json:"description,omitempty"`
 	Id                 *Uint64                   `json:"id,omitempty"`
-	Kind               string                    `json:"kind,omitempty"`
+	Kind               string                    `json:"kind,omitempty" output:"true"`
 	Name               string                    `json:"name,omitempty"`
-	QuotaStatusWarning *RegionQuotaStatusWarning `json:"quotaStatusWarning,omitempty"`
+	QuotaStatusWarning *RegionQuotaStatusWarning `json:"quotaStatusWarning,omitempty" output:"true"`
 	Quotas             []Quota                   `json:"quotas,omitempty"`
 	SelfLink           string                    `json:"selfLink,omitempty"`
 	Status             string                    `json:"status,omitempty" enum:"DOWN UP"`
-	SupportsPzs        *bool                     `json:"supportsPzs,omitempty"`
+	SupportsPzs        *bool                     `json:"supportsPzs,omitempty" output:"true"`
 	Zones              []string                  `json:"zones,omitempty"`
 }
 
@@ -933,33 +1744,33 @@ type RegionQuotaStatusWarningData struct {
 type Reservation struct {
 	AdvancedDeploymentControl   *ReservationAdvancedDeploymentControl `json:"advancedDeploymentControl,omitempty"`
 	AggregateReservation        *AllocationAggregateReservation       `json:"aggregateReservation,omitempty"`
-	Commitment                  string                                `json:"commitment,omitempty"`
+	Commitment                  string                                `json:"commitment,omitempty" output:"true"`
 	ConfidentialComputeType     string                                `json:"confidentialComputeType,omitempty" enum:"CONFIDENTIAL_COMPUTE_TYPE_BMSAI CONFIDENTIAL_COMPUTE_TYPE_TDX CONFIDENTIAL_COMPUTE_TYPE_UNSPECIFIED"`
-	CreationTimestamp           string                                `json:"creationTimestamp,omitempty"`
+	CreationTimestamp           string                                `json:"creationTimestamp,omitempty" output:"true"`
 	DeleteAfterDuration         *Duration                             `json:"deleteAfterDuration,omitempty"`
 	DeleteAtTime                string                                `json:"deleteAtTime,omitempty"`
 	DeploymentType              string                                `json:"deploymentType,omitempty" enum:"DENSE DEPLOYMENT_TYPE_UNSPECIFIED" beta:"FLEXIBLE"`
 	Description                 string                                `json:"description,omitempty"`
 	EarlyAccessMaintenance      string                                `json:"earlyAccessMaintenance,omitempty" enum:"NO_EARLY_ACCESS WAVE1 WAVE2"`
 	EnableEmergentMaintenance   *bool                                 `json:"enableEmergentMaintenance,omitempty"`
-	Id                          *Uint64                               `json:"id,omitempty"`
-	Kind                        string                                `json:"kind,omitempty"`
-	LinkedCommitments           []string                              `json:"linkedCommitments,omitempty"`
+	Id                          *Uint64                               `json:"id,omitempty" output:"true"`
+	Kind                        string                                `json:"kind,omitempty" output:"true"`
+	LinkedCommitments           []string                              `json:"linkedCommitments,omitempty" output:"true"`
 	Name                        string                                `json:"name,omitempty"`
 	Params                      *ReservationParams                    `json:"params,omitempty"`
 	ProtectionTier              string                                `json:"protectionTier,omitempty" enum:"CAPACITY_OPTIMIZED PROTECTION_TIER_UNSPECIFIED STANDARD"`
-	ReservationMode             string                                `json:"reservationMode,omitempty" only:"beta" enum:"CALENDAR DEFAULT RESERVATION_MODE_UNSPECIFIED"`
+	ReservationMode             string                                `json:"reservationMode,omitempty" only:"beta" enum:"CALENDAR DEFAULT RESERVATION_MODE_UNSPECIFIED" output:"true"`
 	ReservationSharingPolicy    *AllocationReservationSharingPolicy   `json:"reservationSharingPolicy,omitempty"`
-	ResourceMetadata            *ResourceMetadata                     `json:"resourceMetadata,omitempty" only:"v1"`
+	ResourceMetadata            *ResourceMetadata                     `json:"resourceMetadata,omitempty" only:"v1" output:"true"`
 	ResourcePolicies            map[string]string                     `json:"resourcePolicies,omitempty"`
-	ResourceStatus              *AllocationResourceStatus             `json:"resourceStatus,omitempty"`
-	SatisfiesPzs                *bool                                 `json:"satisfiesPzs,omitempty"`
+	ResourceStatus              *AllocationResourceStatus             `json:"resourceStatus,omitempty" output:"true"`
+	SatisfiesPzs                *bool                                 `json:"satisfiesPzs,omitempty" output:"true"`
 	SchedulingType              string                                `json:"schedulingType,omitempty" enum:"GROUPED GROUP_MAINTENANCE_TYPE_UNSPECIFIED INDEPENDENT"`
-	SelfLink                    string                                `json:"selfLink,omitempty"`
+	SelfLink                    string                                `json:"selfLink,omitempty" output:"true"`
 	ShareSettings               *ShareSettings                        `json:"shareSettings,omitempty"`
 	SpecificReservation         *AllocationSpecificSKUReservation     `json:"specificReservation,omitempty"`
 	SpecificReservationRequired *bool                                 `json:"specificReservationRequired,omitempty"`
-	Status                      string                                `json:"status,omitempty" enum:"CREATING DELETING INVALID READY UPDATING"`
+	Status                      string                                `json:"status,omitempty" enum:"CREATING DELETING INVALID READY UPDATING" output:"true"`
 	Zone                        string                                `json:"zone,omitempty"`
 }
 
@@ -974,22 +1785,22 @@ type ReservationAffinity struct {
 }
 
 type ReservationBlock struct {
-	Count                         *int                              `json:"count,omitempty"`
-	CreationTimestamp             string                            `json:"creationTimestamp,omitempty"`
-	HealthInfo                    *ReservationBlockHealthInfo       `json:"healthInfo,omitempty"`
-	Id                            *Uint64                           `json:"id,omitempty"`
-	InUseCount                    *int                              `json:"inUseCount,omitempty"`
-	InUseHostCount                *int                              `json:"inUseHostCount,omitempty"`
-	Kind                          string                            `json:"kind,omitempty"`
-	Name                          string                            `json:"name,omitempty"`
-	PhysicalTopology              *ReservationBlockPhysicalTopology `json:"physicalTopology,omitempty"`
-	ReservationMaintenance        *GroupMaintenanceInfo             `json:"reservationMaintenance,omitempty"`
-	ReservationSubBlockCount      *int                              `json:"reservationSubBlockCount,omitempty"`
-	ReservationSubBlockInUseCount *int                              `json:"reservationSubBlockInUseCount,omitempty"`
-	SelfLink                      string                            `json:"selfLink,omitempty"`
-	SelfLinkWithId                string                            `json:"selfLinkWithId,omitempty"`
-	Status                        string                            `json:"status,omitempty" enum:"CREATING DELETING INVALID READY"`
-	Zone                          string                            `json:"zone,omitempty"`
+	Count                         *int                              `json:"count,omitempty" output:"true"`
+	CreationTimestamp             string                            `json:"creationTimestamp,omitempty" output:"true"`
+	HealthInfo                    *ReservationBlockHealthInfo       `json:"healthInfo,omitempty" output:"true"`
+	Id                            *Uint64                           `json:"id,omitempty" output:"true"`
+	InUseCount                    *int                              `json:"inUseCount,omitempty" output:"true"`
+	InUseHostCount                *int                              `json:"inUseHostCount,omitempty" output:"true"`
+	Kind                          string                            `json:"kind,omitempty" output:"true"`
+	Name                          string                            `json:"name,omitempty" output:"true"`
+	PhysicalTopology              *ReservationBlockPhysicalTopology `json:"physicalTopology,omitempty" output:"true"`
+	ReservationMaintenance        *GroupMaintenanceInfo             `json:"reservationMaintenance,omitempty" output:"true"`
+	ReservationSubBlockCount      *int                              `json:"reservationSubBlockCount,omitempty" output:"true"`
+	ReservationSubBlockInUseCount *int                              `json:"reservationSubBlockInUseCount,omitempty" output:"true"`
+	SelfLink                      string                            `json:"selfLink,omitempty" output:"true"`
+	SelfLinkWithId                string                            `json:"selfLinkWithId,omitempty" output:"true"`
+	Status                        string                            `json:"status,omitempty" enum:"CREATING DELETING INVALID READY" output:"true"`
+	Zone                          string                            `json:"zone,omitempty" output:"true"`
 }
 
 type ReservationBlockHealthInfo struct {
@@ -1001,12 +1812,12 @@ type ReservationBlockHealthInfo struct {
 type ReservationBlockPhysicalTopology struct {
 	Block     string                                     `json:"block,omitempty"`
 	Cluster   string                                     `json:"cluster,omitempty"`
-	Instances []ReservationBlockPhysicalTopologyInstance `json:"instances,omitempty"`
+	Instances []ReservationBlockPhysicalTopologyInstance `json:"instances,omitempty" output:"true"`
 }
 
 type ReservationBlockPhysicalTopologyInstance struct {
 	InstanceId           *Uint64                                                       `json:"instanceId,omitempty"`
-	PhysicalHostTopology *ReservationBlockPhysicalTopologyInstancePhysicalHostTopology `json:"physicalHostTopology,omitempty"`
+	PhysicalHostTopology *ReservationBlockPhysicalTopologyInstancePhysicalHostTopology `json:"physicalHostTopology,omitempty" output:"true"`
 	ProjectId            *Uint64                                                       `json:"projectId,omitempty"`
 }
 
@@ -1024,21 +1835,21 @@ type ReservationParams struct {
 }
 
 type ReservationSubBlock struct {
-	AcceleratorTopologiesInfo      *AcceleratorTopologiesInfo           `json:"acceleratorTopologiesInfo,omitempty"`
-	Count                          *int                                 `json:"count,omitempty"`
-	CreationTimestamp              string                               `json:"creationTimestamp,omitempty"`
-	HealthInfo                     *ReservationSubBlockHealthInfo       `json:"healthInfo,omitempty"`
-	Id                             *Uint64                              `json:"id,omitempty"`
-	InUseCount                     *int                                 `json:"inUseCount,omitempty"`
-	InUseHostCount                 *int                                 `json:"inUseHostCount,omitempty"`
-	Kind                           string                               `json:"kind,omitempty"`
-	Name                           string                               `json:"name,omitempty"`
-	PhysicalTopology               *ReservationSubBlockPhysicalTopology `json:"physicalTopology,omitempty"`
-	ReservationSubBlockMaintenance *GroupMaintenanceInfo                `json:"reservationSubBlockMaintenance,omitempty"`
-	SelfLink                       string                               `json:"selfLink,omitempty"`
-	SelfLinkWithId                 string                               `json:"selfLinkWithId,omitempty"`
-	Status                         string                               `json:"status,omitempty" enum:"CREATING DELETING INVALID READY"`
-	Zone                           string                               `json:"zone,omitempty"`
+	AcceleratorTopologiesInfo      *AcceleratorTopologiesInfo           `json:"acceleratorTopologiesInfo,omitempty" output:"true"`
+	Count                          *int                                 `json:"count,omitempty" output:"true"`
+	CreationTimestamp              string                               `json:"creationTimestamp,omitempty" output:"true"`
+	HealthInfo                     *ReservationSubBlockHealthInfo       `json:"healthInfo,omitempty" output:"true"`
+	Id                             *Uint64                              `json:"id,omitempty" output:"true"`
+	InUseCount                     *int                                 `json:"inUseCount,omitempty" output:"true"`
+	InUseHostCount                 *int                                 `json:"inUseHostCount,omitempty" output:"true"`
+	Kind                           string                               `json:"kind,omitempty" output:"true"`
+	Name                           string                               `json:"name,omitempty" output:"true"`
+	PhysicalTopology               *ReservationSubBlockPhysicalTopology `json:"physicalTopology,omitempty" output:"true"`
+	ReservationSubBlockMaintenance *GroupMaintenanceInfo                `json:"reservationSubBlockMaintenance,omitempty" output:"true"`
+	SelfLink                       string                               `json:"selfLink,omitempty" output:"true"`
+	SelfLinkWithId                 string                               `json:"selfLinkWithId,omitempty" output:"true"`
+	Status                         string                               `json:"status,omitempty" enum:"CREATING DELETING INVALID READY" output:"true"`
+	Zone                           string                               `json:"zone,omitempty" output:"true"`
 }
 
 type ReservationSubBlockHealthInfo struct {
@@ -1083,14 +1894,120 @@ type ResourceMetadata struct {
 	ResourceType string `json:"resourceType,omitempty"`
 }
 
+type ResourcePolicy struct {
+	CreationTimestamp          string                                    `json:"creationTimestamp,omitempty" output:"true"`
+	Description                string                                    `json:"description,omitempty"`
+	DiskConsistencyGroupPolicy *ResourcePolicyDiskConsistencyGroupPolicy `json:"diskConsistencyGroupPolicy,omitempty"`
+	GroupPlacementPolicy       *ResourcePolicyGroupPlacementPolicy       `json:"groupPlacementPolicy,omitempty"`
+	Id                         *Uint64                                   `json:"id,omitempty" output:"true"`
+	InstanceSchedulePolicy     *ResourcePolicyInstanceSchedulePolicy     `json:"instanceSchedulePolicy,omitempty"`
+	Kind                       string                                    `json:"kind,omitempty" output:"true"`
+	Name                       string                                    `json:"name,omitempty"`
+	Region                     string                                    `json:"region,omitempty" output:"true"`
+	ResourceStatus             *ResourcePolicyResourceStatus             `json:"resourceStatus,omitempty" output:"true"`
+	SelfLink                   string                                    `json:"selfLink,omitempty" output:"true"`
+	SnapshotSchedulePolicy     *ResourcePolicySnapshotSchedulePolicy     `json:"snapshotSchedulePolicy,omitempty"`
+	Status                     string                                    `json:"status,omitempty" enum:"CREATING DELETING EXPIRED INVALID READY" output:"true"`
+	WorkloadPolicy             *ResourcePolicyWorkloadPolicy             `json:"workloadPolicy,omitempty"`
+}
+
+type ResourcePolicyDailyCycle struct {
+	DaysInCycle *int   `json:"daysInCycle,omitempty"`
+	Duration    string `json:"duration,omitempty" output:"true"`
+	StartTime   string `json:"startTime,omitempty"`
+}
+
+type ResourcePolicyDiskConsistencyGroupPolicy struct {
+}
+
+type ResourcePolicyGroupPlacementPolicy struct {
+	AcceleratorTopologyMode string `json:"acceleratorTopologyMode,omitempty" enum:"AUTO_CONNECT PROVISION_ONLY"`
+	AvailabilityDomainCount *int   `json:"availabilityDomainCount,omitempty"`
+	Collocation             string `json:"collocation,omitempty" enum:"COLLOCATED UNSPECIFIED_COLLOCATION"`
+	GpuTopology             string `json:"gpuTopology,omitempty"`
+	MaxDistance             *int   `json:"maxDistance,omitempty" only:"beta"`
+	SliceCount              *int   `json:"sliceCount,omitempty" only:"beta"`
+	TpuTopology             string `json:"tpuTopology,omitempty" only:"beta"`
+	VmCount                 *int   `json:"vmCount,omitempty"`
+}
+
+type ResourcePolicyHourlyCycle struct {
+	Duration     string `json:"duration,omitempty" output:"true"`
+	HoursInCycle *int   `json:"hoursInCycle,omitempty"`
+	StartTime    string `json:"startTime,omitempty"`
+}
+
+type ResourcePolicyInstanceSchedulePolicy struct {
+	ExpirationTime  string                                        `json:"expirationTime,omitempty"`
+	StartTime       string                                        `json:"startTime,omitempty"`
+	TimeZone        string                                        `json:"timeZone,omitempty"`
+	VmStartSchedule *ResourcePolicyInstanceSchedulePolicySchedule `json:"vmStartSchedule,omitempty"`
+	VmStopSchedule  *ResourcePolicyInstanceSchedulePolicySchedule `json:"vmStopSchedule,omitempty"`
+}
+
+type ResourcePolicyInstanceSchedulePolicySchedule struct {
+	Schedule string `json:"schedule,omitempty"`
+}
+
+type ResourcePolicyResourceStatus struct {
+	InstanceSchedulePolicy *ResourcePolicyResourceStatusInstanceSchedulePolicyStatus `json:"instanceSchedulePolicy,omitempty" output:"true"`
+}
+
+type ResourcePolicyResourceStatusInstanceSchedulePolicyStatus struct {
+	LastRunStartTime string `json:"lastRunStartTime,omitempty" output:"true"`
+	NextRunStartTime string `json:"nextRunStartTime,omitempty" output:"true"`
+}
+
+type ResourcePolicySnapshotSchedulePolicy struct {
+	RetentionPolicy    *ResourcePolicySnapshotSchedulePolicyRetentionPolicy    `json:"retentionPolicy,omitempty"`
+	Schedule           *ResourcePolicySnapshotSchedulePolicySchedule           `json:"schedule,omitempty"`
+	SnapshotProperties *ResourcePolicySnapshotSchedulePolicySnapshotProperties `json:"snapshotProperties,omitempty"`
+}
+
+type ResourcePolicySnapshotSchedulePolicyRetentionPolicy struct {
+	MaxRetentionDays   *int   `json:"maxRetentionDays,omitempty"`
+	OnSourceDiskDelete string `json:"onSourceDiskDelete,omitempty" enum:"APPLY_RETENTION_POLICY KEEP_AUTO_SNAPSHOTS UNSPECIFIED_ON_SOURCE_DISK_DELETE"`
+}
+
+type ResourcePolicySnapshotSchedulePolicySchedule struct {
+	DailySchedule  *ResourcePolicyDailyCycle  `json:"dailySchedule,omitempty"`
+	HourlySchedule *ResourcePolicyHourlyCycle `json:"hourlySchedule,omitempty"`
+	WeeklySchedule *ResourcePolicyWeeklyCycle `json:"weeklySchedule,omitempty"`
+}
+
+type ResourcePolicySnapshotSchedulePolicySnapshotProperties struct {
+	ChainName        string            `json:"chainName,omitempty"`
+	GuestFlush       *bool             `json:"guestFlush,omitempty"`
+	Labels           map[string]string `json:"labels,omitempty"`
+	Region           string            `json:"region,omitempty" only:"beta"`
+	StorageLocations []string          `json:"storageLocations,omitempty"`
+}
+
+type ResourcePolicyWeeklyCycle struct {
+	DayOfWeeks []ResourcePolicyWeeklyCycleDayOfWeek `json:"dayOfWeeks,omitempty"`
+}
+
+type ResourcePolicyWeeklyCycleDayOfWeek struct {
+	Day       string `json:"day,omitempty" enum:"FRIDAY INVALID MONDAY SATURDAY SUNDAY THURSDAY TUESDAY WEDNESDAY"`
+	Duration  string `json:"duration,omitempty" output:"true"`
+	StartTime string `json:"startTime,omitempty"`
+}
+
+type ResourcePolicyWorkloadPolicy struct {
+	AcceleratorTopology     string `json:"acceleratorTopology,omitempty"`
+	AcceleratorTopologyMode string `json:"acceleratorTopologyMode,omitempty" enum:"AUTO_CONNECT PROVISION_ONLY"`
+	MaxTopologyDistance     string `json:"maxTopologyDistance,omitempty" enum:"BLOCK CLUSTER SUBBLOCK"`
+	Type                    string `json:"type,omitempty" enum:"HIGH_AVAILABILITY HIGH_THROUGHPUT"`
+}
+
 type ResourceStatus struct {
-	EffectiveInstanceMetadata  *ResourceStatusEffectiveInstanceMetadata  `json:"effectiveInstanceMetadata,omitempty"`
-	PhysicalHost               string                                    `json:"physicalHost,omitempty"`
-	PhysicalHostTopology       *ResourceStatusPhysicalHostTopology       `json:"physicalHostTopology,omitempty"`
-	ReservationConsumptionInfo *ResourceStatusReservationConsumptionInfo `json:"reservationConsumptionInfo,omitempty"`
+	EffectiveInstanceMetadata  *ResourceStatusEffectiveInstanceMetadata  `json:"effectiveInstanceMetadata,omitempty" output:"true"`
+	PhysicalHost               string                                    `json:"physicalHost,omitempty" output:"true"`
+	PhysicalHostTopology       *ResourceStatusPhysicalHostTopology       `json:"physicalHostTopology,omitempty" output:"true"`
+	ReservationConsumptionInfo *ResourceStatusReservationConsumptionInfo `json:"reservationConsumptionInfo,omitempty" output:"true"`
 	Scheduling                 *ResourceStatusScheduling                 `json:"scheduling,omitempty"`
-	ShutdownDetails            *ResourceStatusShutdownDetails            `json:"shutdownDetails,omitempty"`
-	UpcomingMaintenance        *UpcomingMaintenance                      `json:"upcomingMaintenance,omitempty"`
+	ShutdownDetails            *ResourceStatusShutdownDetails            `json:"shutdownDetails,omitempty" output:"true"`
+	UpcomingMaintenance        *UpcomingMaintenance                      `json:"upcomingMaintenance,omitempty" output:"true"`
 }
 
 type ResourceStatusEffectiveInstanceMetadata struct {
@@ -1106,29 +2023,29 @@ type ResourceStatusEffectiveInstanceMetadata struct {
 }
 
 type ResourceStatusPhysicalHostTopology struct {
-	AdditionalAttributes *ResourceStatusPhysicalHostTopologyAdditionalAttributes `json:"additionalAttributes,omitempty"`
+	AdditionalAttributes *ResourceStatusPhysicalHostTopologyAdditionalAttributes `json:"additionalAttributes,omitempty" output:"true"`
 	Block                string                                                  `json:"block,omitempty"`
 	Cluster              string                                                  `json:"cluster,omitempty"`
 	Host                 string                                                  `json:"host,omitempty"`
-	Machine              string                                                  `json:"machine,omitempty" only:"beta"`
+	Machine              string                                                  `json:"machine,omitempty" only:"beta" output:"true"`
 	Subblock             string                                                  `json:"subblock,omitempty"`
 }
 
 type ResourceStatusPhysicalHostTopologyAdditionalAttributes struct {
-	AcceleratorTopologyIds map[string]string `json:"acceleratorTopologyIds,omitempty"`
-	NetworkTopologyIds     map[string]string `json:"networkTopologyIds,omitempty" only:"beta"`
+	AcceleratorTopologyIds map[string]string `json:"acceleratorTopologyIds,omitempty" output:"true"`
+	NetworkTopologyIds     map[string]string `json:"networkTopologyIds,omitempty" only:"beta" output:"true"`
 }
 
 type ResourceStatusReservationConsumptionInfo struct {
-	ConsumedReservation         string `json:"consumedReservation,omitempty"`
-	ConsumedReservationBlock    string `json:"consumedReservationBlock,omitempty"`
-	ConsumedReservationSubBlock string `json:"consumedReservationSubBlock,omitempty"`
+	ConsumedReservation         string `json:"consumedReservation,omitempty" output:"true"`
+	ConsumedReservationBlock    string `json:"consumedReservationBlock,omitempty" output:"true"`
+	ConsumedReservationSubBlock string `json:"consumedReservationSubBlock,omitempty" output:"true"`
 }
 
 type ResourceStatusScheduling struct {
 	AvailabilityDomain        *int   `json:"availabilityDomain,omitempty"`
-	GracefulShutdownTimestamp string `json:"gracefulShutdownTimestamp,omitempty"`
-	ProtectionTier            string `json:"protectionTier,omitempty" only:"v1" enum:"PROTECTION_TIER_CAPACITY_OPTIMIZED PROTECTION_TIER_STANDARD PROTECTION_TIER_UNSPECIFIED"`
+	GracefulShutdownTimestamp string `json:"gracefulShutdownTimestamp,omitempty" output:"true"`
+	ProtectionTier            string `json:"protectionTier,omitempty" only:"v1" enum:"PROTECTION_TIER_CAPACITY_OPTIMIZED PROTECTION_TIER_STANDARD PROTECTION_TIER_UNSPECIFIED" output:"true"`
 	TerminationTimestamp      string `json:"terminationTimestamp,omitempty"`
 }
 
@@ -1142,6 +2059,162 @@ type ResourceStatusShutdownDetails struct {
 type RolloutPolicy struct {
 	DefaultRolloutTime      string            `json:"defaultRolloutTime,omitempty"`
 	LocationRolloutPolicies map[string]string `json:"locationRolloutPolicies,omitempty"`
+}
+
+type Router struct {
+	Bgp                         *RouterBgp                   `json:"bgp,omitempty"`
+	BgpPeers                    []RouterBgpPeer              `json:"bgpPeers,omitempty"`
+	CreationTimestamp           string                       `json:"creationTimestamp,omitempty" output:"true"`
+	Description                 string                       `json:"description,omitempty"`
+	EncryptedInterconnectRouter *bool                        `json:"encryptedInterconnectRouter,omitempty"`
+	Etag                        string                       `json:"etag,omitempty" only:"beta"`
+	Id                          *Uint64                      `json:"id,omitempty"`
+	Interfaces                  []RouterInterface            `json:"interfaces,omitempty"`
+	Kind                        string                       `json:"kind,omitempty" output:"true"`
+	Md5AuthenticationKeys       []RouterMd5AuthenticationKey `json:"md5AuthenticationKeys,omitempty"`
+	Name                        string                       `json:"name,omitempty"`
+	Nats                        []RouterNat                  `json:"nats,omitempty"`
+	NccGateway                  string                       `json:"nccGateway,omitempty"`
+	Network                     string                       `json:"network,omitempty"`
+	Params                      *RouterParams                `json:"params,omitempty"`
+	Region                      string                       `json:"region,omitempty"`
+	SelfLink                    string                       `json:"selfLink,omitempty"`
+}
+
+type RouterAdvertisedIpRange struct {
+	Description string `json:"description,omitempty"`
+	Range       string `json:"range,omitempty"`
+}
+
+type RouterBgp struct {
+	AdvertiseMode      string                    `json:"advertiseMode,omitempty" enum:"CUSTOM DEFAULT"`
+	AdvertisedGroups   []string                  `json:"advertisedGroups,omitempty" enum:"ALL_SUBNETS"`
+	AdvertisedIpRanges []RouterAdvertisedIpRange `json:"advertisedIpRanges,omitempty"`
+	Asn                *int                      `json:"asn,omitempty"`
+	IdentifierRange    string                    `json:"identifierRange,omitempty"`
+	KeepaliveInterval  *int                      `json:"keepaliveInterval,omitempty"`
+}
+
+type RouterBgpPeer struct {
+	AdvertiseMode              string                              `json:"advertiseMode,omitempty" enum:"CUSTOM DEFAULT"`
+	AdvertisedGroups           []string                            `json:"advertisedGroups,omitempty" enum:"ALL_SUBNETS"`
+	AdvertisedIpRanges         []RouterAdvertisedIpRange           `json:"advertisedIpRanges,omitempty"`
+	AdvertisedRoutePriority    *int                                `json:"advertisedRoutePriority,omitempty"`
+	Bfd                        *RouterBgpPeerBfd                   `json:"bfd,omitempty"`
+	CustomLearnedIpRanges      []RouterBgpPeerCustomLearnedIpRange `json:"customLearnedIpRanges,omitempty"`
+	CustomLearnedRoutePriority *int                                `json:"customLearnedRoutePriority,omitempty"`
+	Enable                     string                              `json:"enable,omitempty" enum:"FALSE TRUE"`
+	EnableIpv4                 *bool                               `json:"enableIpv4,omitempty"`
+	EnableIpv6                 *bool                               `json:"enableIpv6,omitempty"`
+	ExportPolicies             []string                            `json:"exportPolicies,omitempty"`
+	ImportPolicies             []string                            `json:"importPolicies,omitempty"`
+	InterfaceName              string                              `json:"interfaceName,omitempty"`
+	IpAddress                  string                              `json:"ipAddress,omitempty"`
+	Ipv4NexthopAddress         string                              `json:"ipv4NexthopAddress,omitempty"`
+	Ipv6NexthopAddress         string                              `json:"ipv6NexthopAddress,omitempty"`
+	LinkedCustomHardware       string                              `json:"linkedCustomHardware,omitempty" only:"beta"`
+	ManagementType             string                              `json:"managementType,omitempty" enum:"MANAGED_BY_ATTACHMENT MANAGED_BY_USER" output:"true"`
+	Md5AuthenticationKeyName   string                              `json:"md5AuthenticationKeyName,omitempty"`
+	Name                       string                              `json:"name,omitempty"`
+	PeerAsn                    *int                                `json:"peerAsn,omitempty"`
+	PeerIpAddress              string                              `json:"peerIpAddress,omitempty"`
+	PeerIpv4NexthopAddress     string                              `json:"peerIpv4NexthopAddress,omitempty"`
+	PeerIpv6NexthopAddress     string                              `json:"peerIpv6NexthopAddress,omitempty"`
+	RouterApplianceInstance    string                              `json:"routerApplianceInstance,omitempty"`
+}
+
+type RouterBgpPeerBfd struct {
+	MinReceiveInterval        *int   `json:"minReceiveInterval,omitempty"`
+	MinTransmitInterval       *int   `json:"minTransmitInterval,omitempty"`
+	Multiplier                *int   `json:"multiplier,omitempty"`
+	SessionInitializationMode string `json:"sessionInitializationMode,omitempty" enum:"ACTIVE DISABLED PASSIVE"`
+}
+
+type RouterBgpPeerCustomLearnedIpRange struct {
+	Range string `json:"range,omitempty"`
+}
+
+type RouterInterface struct {
+	IpRange                      string `json:"ipRange,omitempty"`
+	IpVersion                    string `json:"ipVersion,omitempty" enum:"IPV4 IPV6"`
+	LinkedInterconnectAttachment string `json:"linkedInterconnectAttachment,omitempty"`
+	LinkedVpnTunnel              string `json:"linkedVpnTunnel,omitempty"`
+	ManagementType               string `json:"managementType,omitempty" enum:"MANAGED_BY_ATTACHMENT MANAGED_BY_USER" output:"true"`
+	Name                         string `json:"name,omitempty"`
+	PrivateIpAddress             string `json:"privateIpAddress,omitempty"`
+	RedundantInterface           string `json:"redundantInterface,omitempty"`
+	Subnetwork                   string `json:"subnetwork,omitempty"`
+}
+
+type RouterMd5AuthenticationKey struct {
+	Key  string `json:"key,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+type RouterNat struct {
+	AutoNetworkTier                  string                       `json:"autoNetworkTier,omitempty" enum:"FIXED_STANDARD PREMIUM STANDARD STANDARD_OVERRIDES_FIXED_STANDARD"`
+	DrainNatIps                      []string                     `json:"drainNatIps,omitempty"`
+	EffectiveTcpTimeWaitTimeoutSec   *int                         `json:"effectiveTcpTimeWaitTimeoutSec,omitempty" output:"true"`
+	EnableDynamicPortAllocation      *bool                        `json:"enableDynamicPortAllocation,omitempty"`
+	EnableEndpointIndependentMapping *bool                        `json:"enableEndpointIndependentMapping,omitempty"`
+	EndpointTypes                    []string                     `json:"endpointTypes,omitempty" enum:"ENDPOINT_TYPE_MANAGED_PROXY_LB ENDPOINT_TYPE_SWG ENDPOINT_TYPE_VM"`
+	IcmpIdleTimeoutSec               *int                         `json:"icmpIdleTimeoutSec,omitempty"`
+	LogConfig                        *RouterNatLogConfig          `json:"logConfig,omitempty"`
+	MaxPortsPerVm                    *int                         `json:"maxPortsPerVm,omitempty"`
+	MinPortsPerVm                    *int                         `json:"minPortsPerVm,omitempty"`
+	Name                             string                       `json:"name,omitempty"`
+	Nat64Subnetworks                 []RouterNatSubnetworkToNat64 `json:"nat64Subnetworks,omitempty"`
+	NatIpAllocateOption              string                       `json:"natIpAllocateOption,omitempty" enum:"AUTO_ONLY MANUAL_ONLY"`
+	NatIps                           []string                     `json:"natIps,omitempty"`
+	Rules                            []RouterNatRule              `json:"rules,omitempty"`
+	SourceSubnetworkIpRangesToNat    string                       `json:"sourceSubnetworkIpRangesToNat,omitempty" enum:"ALL_SUBNETWORKS_ALL_IP_RANGES ALL_SUBNETWORKS_ALL_PRIMARY_IP_RANGES LIST_OF_SUBNETWORKS"`
+	SourceSubnetworkIpRangesToNat64  string                       `json:"sourceSubnetworkIpRangesToNat64,omitempty" enum:"ALL_IPV6_SUBNETWORKS LIST_OF_IPV6_SUBNETWORKS"`
+	Subnetworks                      []RouterNatSubnetworkToNat   `json:"subnetworks,omitempty"`
+	TcpEstablishedIdleTimeoutSec     *int                         `json:"tcpEstablishedIdleTimeoutSec,omitempty"`
+	TcpTimeWaitTimeoutSec            *int                         `json:"tcpTimeWaitTimeoutSec,omitempty"`
+	TcpTransitoryIdleTimeoutSec      *int                         `json:"tcpTransitoryIdleTimeoutSec,omitempty"`
+	Type                             string                       `json:"type,omitempty" enum:"PRIVATE PUBLIC"`
+	UdpIdleTimeoutSec                *int                         `json:"udpIdleTimeoutSec,omitempty"`
+}
+
+type RouterNatLogConfig struct {
+	Enable *bool  `json:"enable,omitempty"`
+	Filter string `json:"filter,omitempty" enum:"ALL ERRORS_ONLY TRANSLATIONS_ONLY"`
+}
+
+type RouterNatRule struct {
+	Action                   *RouterNatRuleAction `json:"action,omitempty"`
+	Description              string               `json:"description,omitempty"`
+	Match                    string               `json:"match,omitempty"`
+	RuleNumber               *int                 `json:"ruleNumber,omitempty"`
+	SourceWorkloadIdentities []string             `json:"sourceWorkloadIdentities,omitempty" only:"beta"`
+}
+
+type RouterNatRuleAction struct {
+	SourceNatActiveIps    []string `json:"sourceNatActiveIps,omitempty"`
+	SourceNatActiveRanges []string `json:"sourceNatActiveRanges,omitempty"`
+	SourceNatDrainIps     []string `json:"sourceNatDrainIps,omitempty"`
+	SourceNatDrainRanges  []string `json:"sourceNatDrainRanges,omitempty"`
+}
+
+type RouterNatSubnetworkToNat struct {
+	Name                  string   `json:"name,omitempty"`
+	SecondaryIpRangeNames []string `json:"secondaryIpRangeNames,omitempty"`
+	SourceIpRangesToNat   []string `json:"sourceIpRangesToNat,omitempty" enum:"ALL_IP_RANGES LIST_OF_SECONDARY_IP_RANGES PRIMARY_IP_RANGE"`
+}
+
+type RouterNatSubnetworkToNat64 struct {
+	Name string `json:"name,omitempty"`
+}
+
+type RouterParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type ScalingScheduleStatus struct {
+	LastStartTime string `json:"lastStartTime,omitempty"`
+	NextStartTime string `json:"nextStartTime,omitempty"`
+	State         string `json:"state,omitempty" enum:"ACTIVE DISABLED OBSOLETE READY"`
 }
 
 type Scheduling struct {
@@ -1237,6 +2310,24 @@ type SourceInstanceParams struct {
 	DiskConfigs []DiskInstantiationConfig `json:"diskConfigs,omitempty"`
 }
 
+type StatefulPolicy struct {
+	PreservedState *StatefulPolicyPreservedState `json:"preservedState,omitempty"`
+}
+
+type StatefulPolicyPreservedState struct {
+	Disks       map[string]StatefulPolicyPreservedStateDiskDevice `json:"disks,omitempty"`
+	ExternalIPs map[string]StatefulPolicyPreservedStateNetworkIp  `json:"externalIPs,omitempty"`
+	InternalIPs map[string]StatefulPolicyPreservedStateNetworkIp  `json:"internalIPs,omitempty"`
+}
+
+type StatefulPolicyPreservedStateDiskDevice struct {
+	AutoDelete string `json:"autoDelete,omitempty" enum:"NEVER ON_PERMANENT_INSTANCE_DELETION"`
+}
+
+type StatefulPolicyPreservedStateNetworkIp struct {
+	AutoDelete string `json:"autoDelete,omitempty" enum:"NEVER ON_PERMANENT_INSTANCE_DELETION"`
+}
+
 type Status struct {
 	Code    *int             `json:"code,omitempty"`
 	Details []map[string]any `json:"details,omitempty"`
@@ -1251,6 +2342,90 @@ type StoragePoolExapoolProvisionedCapacityGb struct {
 
 type StructuredEntries struct {
 	Entries map[string]any `json:"entries,omitempty"`
+}
+
+type Subnetwork struct {
+	AllowSubnetCidrRoutesOverlap     *bool                         `json:"allowSubnetCidrRoutesOverlap,omitempty"`
+	CreationTimestamp                string                        `json:"creationTimestamp,omitempty" output:"true"`
+	Description                      string                        `json:"description,omitempty"`
+	EnableFlowLogs                   *bool                         `json:"enableFlowLogs,omitempty"`
+	ExternalIpv6Prefix               string                        `json:"externalIpv6Prefix,omitempty"`
+	Fingerprint                      string                        `json:"fingerprint,omitempty"`
+	GatewayAddress                   string                        `json:"gatewayAddress,omitempty" output:"true"`
+	Id                               *Uint64                       `json:"id,omitempty" output:"true"`
+	InternalIpv6Prefix               string                        `json:"internalIpv6Prefix,omitempty"`
+	IpCidrRange                      string                        `json:"ipCidrRange,omitempty"`
+	IpCollection                     string                        `json:"ipCollection,omitempty"`
+	Ipv6AccessType                   string                        `json:"ipv6AccessType,omitempty" enum:"EXTERNAL INTERNAL"`
+	Ipv6CidrRange                    string                        `json:"ipv6CidrRange,omitempty" output:"true"`
+	Ipv6GceEndpoint                  string                        `json:"ipv6GceEndpoint,omitempty" enum:"VM_AND_FR VM_ONLY" output:"true"`
+	Ipv6NetworkTier                  string                        `json:"ipv6NetworkTier,omitempty" only:"beta" enum:"FIXED_STANDARD PREMIUM STANDARD STANDARD_OVERRIDES_FIXED_STANDARD"`
+	Kind                             string                        `json:"kind,omitempty" output:"true"`
+	LogConfig                        *SubnetworkLogConfig          `json:"logConfig,omitempty"`
+	Name                             string                        `json:"name,omitempty"`
+	Network                          string                        `json:"network,omitempty"`
+	Params                           *SubnetworkParams             `json:"params,omitempty"`
+	PrivateIpGoogleAccess            *bool                         `json:"privateIpGoogleAccess,omitempty"`
+	PrivateIpv6GoogleAccess          string                        `json:"privateIpv6GoogleAccess,omitempty" enum:"DISABLE_GOOGLE_ACCESS ENABLE_BIDIRECTIONAL_ACCESS_TO_GOOGLE ENABLE_OUTBOUND_VM_ACCESS_TO_GOOGLE"`
+	Purpose                          string                        `json:"purpose,omitempty" enum:"GLOBAL_MANAGED_PROXY INTERNAL_HTTPS_LOAD_BALANCER PEER_MIGRATION PRIVATE PRIVATE_NAT PRIVATE_RFC_1918 PRIVATE_SERVICE_CONNECT REGIONAL_MANAGED_PROXY" beta:"CUSTOM_HARDWARE_LINK"`
+	Region                           string                        `json:"region,omitempty"`
+	ReservedInternalRange            string                        `json:"reservedInternalRange,omitempty"`
+	ResolveSubnetMask                string                        `json:"resolveSubnetMask,omitempty" enum:"ARP_ALL_RANGES ARP_BROADCAST_PRIMARY_RANGE ARP_BROADCAST_PRIMARY_RANGE_WITH_LEARNING ARP_PRIMARY_RANGE"`
+	Role                             string                        `json:"role,omitempty" enum:"ACTIVE BACKUP"`
+	SecondaryIpRanges                []SubnetworkSecondaryRange    `json:"secondaryIpRanges,omitempty"`
+	SelfLink                         string                        `json:"selfLink,omitempty"`
+	StackType                        string                        `json:"stackType,omitempty" enum:"IPV4_IPV6 IPV4_ONLY IPV6_ONLY"`
+	State                            string                        `json:"state,omitempty" enum:"DRAINING READY" output:"true"`
+	SystemReservedExternalIpv6Ranges []string                      `json:"systemReservedExternalIpv6Ranges,omitempty" output:"true"`
+	SystemReservedInternalIpv6Ranges []string                      `json:"systemReservedInternalIpv6Ranges,omitempty" output:"true"`
+	UtilizationDetails               *SubnetworkUtilizationDetails `json:"utilizationDetails,omitempty" output:"true"`
+}
+
+type SubnetworkLogConfig struct {
+	AggregationInterval string   `json:"aggregationInterval,omitempty" enum:"INTERVAL_10_MIN INTERVAL_15_MIN INTERVAL_1_MIN INTERVAL_30_SEC INTERVAL_5_MIN INTERVAL_5_SEC"`
+	Enable              *bool    `json:"enable,omitempty"`
+	FilterExpr          string   `json:"filterExpr,omitempty"`
+	FlowSampling        *float64 `json:"flowSampling,omitempty"`
+	Metadata            string   `json:"metadata,omitempty" enum:"CUSTOM_METADATA EXCLUDE_ALL_METADATA INCLUDE_ALL_METADATA"`
+	MetadataFields      []string `json:"metadataFields,omitempty"`
+}
+
+type SubnetworkParams struct {
+	ResourceManagerTags map[string]string `json:"resourceManagerTags,omitempty"`
+}
+
+type SubnetworkSecondaryRange struct {
+	IpCidrRange           string `json:"ipCidrRange,omitempty"`
+	IpCollection          string `json:"ipCollection,omitempty"`
+	IpVersion             string `json:"ipVersion,omitempty" enum:"IPV4 IPV6 IP_VERSION_UNSPECIFIED"`
+	RangeName             string `json:"rangeName,omitempty"`
+	ReservedInternalRange string `json:"reservedInternalRange,omitempty"`
+}
+
+type SubnetworkUtilizationDetails struct {
+	ExternalIpv6InstanceUtilization *SubnetworkUtilizationDetailsIPV6Utilization  `json:"externalIpv6InstanceUtilization,omitempty"`
+	ExternalIpv6LbUtilization       *SubnetworkUtilizationDetailsIPV6Utilization  `json:"externalIpv6LbUtilization,omitempty"`
+	InternalIpv6Utilization         *SubnetworkUtilizationDetailsIPV6Utilization  `json:"internalIpv6Utilization,omitempty"`
+	Ipv4Utilizations                []SubnetworkUtilizationDetailsIPV4Utilization `json:"ipv4Utilizations,omitempty"`
+}
+
+type SubnetworkUtilizationDetailsIPV4Utilization struct {
+	RangeName        string `json:"rangeName,omitempty"`
+	TotalAllocatedIp *Int64 `json:"totalAllocatedIp,omitempty"`
+	TotalFreeIp      *Int64 `json:"totalFreeIp,omitempty"`
+}
+
+type SubnetworkUtilizationDetailsIPV6Utilization struct {
+	TotalAllocatedIp *Uint128 `json:"totalAllocatedIp,omitempty"`
+	TotalFreeIp      *Uint128 `json:"totalFreeIp,omitempty"`
+}
+
+type SubnetworksExpandIpCidrRangeRequest struct {
+	IpCidrRange string `json:"ipCidrRange,omitempty"`
+}
+
+type SubnetworksSetPrivateIpGoogleAccessRequest struct {
+	PrivateIpGoogleAccess *bool `json:"privateIpGoogleAccess,omitempty"`
 }
 
 type Tags struct {
@@ -1269,6 +2444,11 @@ type TestPermissionsResponse struct {
 type TimeZone struct {
 	Id      string `json:"id,omitempty"`
 	Version string `json:"version,omitempty"`
+}
+
+type Uint128 struct {
+	High *Uint64 `json:"high,omitempty"`
+	Low  *Uint64 `json:"low,omitempty"`
 }
 
 type UpcomingMaintenance struct {
@@ -1299,17 +2479,17 @@ type Zone struct {
 	Deprecated            *DeprecationStatus  `json:"deprecated,omitempty"`
 	Description           string              `json:"description,omitempty"`
 	Id                    *Uint64             `json:"id,omitempty"`
-	Kind                  string              `json:"kind,omitempty"`
+	Kind                  string              `json:"kind,omitempty" output:"true"`
 	Name                  string              `json:"name,omitempty"`
 	Region                string              `json:"region,omitempty"`
-	ResourceStatus        *ZoneResourceStatus `json:"resourceStatus,omitempty"`
+	ResourceStatus        *ZoneResourceStatus `json:"resourceStatus,omitempty" output:"true"`
 	SelfLink              string              `json:"selfLink,omitempty"`
 	Status                string              `json:"status,omitempty" enum:"DOWN UP"`
-	SupportsPzs           *bool               `json:"supportsPzs,omitempty"`
+	SupportsPzs           *bool               `json:"supportsPzs,omitempty" output:"true"`
 }
 
 type ZoneResourceStatus struct {
-	UpcomingMaintenances []PeriodicPartialMaintenanceSchedule `json:"upcomingMaintenances,omitempty"`
+	UpcomingMaintenances []PeriodicPartialMaintenanceSchedule `json:"upcomingMaintenances,omitempty" output:"true"`
 }
 
 type ZoneSetPolicyRequest struct {
@@ -1317,3 +2497,19 @@ type ZoneSetPolicyRequest struct {
 	Etag     string    `json:"etag,omitempty"`
 	Policy   *Policy   `json:"policy,omitempty"`
 }
+
+var Networks = Collection[Network]{Resource: "networks", Path: "projects/{project}/global/networks", Kind: "network", ListKind: "networkList", AggregateKind: "", Methods: map[string]string{"addPeering": "POST", "cancelRequestRemovePeering": "POST", "delete": "DELETE", "get": "GET", "getEffectiveFirewalls": "GET", "insert": "POST", "list": "GET", "listPeeringRoutes": "GET", "patch": "PATCH", "removePeering": "POST", "requestRemovePeering": "POST", "switchToCustomMode": "POST", "updatePeering": "PATCH"}}
+
+var Subnetworks = Collection[Subnetwork]{Resource: "subnetworks", Path: "projects/{project}/regions/{region}/subnetworks", Kind: "subnetwork", ListKind: "subnetworkList", AggregateKind: "subnetworkAggregatedList", Methods: map[string]string{"aggregatedList": "GET", "delete": "DELETE", "expandIpCidrRange": "POST", "get": "GET", "getIamPolicy": "GET", "insert": "POST", "list": "GET", "listUsable": "GET", "patch": "PATCH", "setIamPolicy": "POST", "setPrivateIpGoogleAccess": "POST", "testIamPermissions": "POST"}}
+
+var Firewalls = Collection[Firewall]{Resource: "firewalls", Path: "projects/{project}/global/firewalls", Kind: "firewall", ListKind: "firewallList", AggregateKind: "", Methods: map[string]string{"delete": "DELETE", "get": "GET", "insert": "POST", "list": "GET", "patch": "PATCH", "testIamPermissions": "POST", "update": "PUT"}}
+
+var Routers = Collection[Router]{Resource: "routers", Path: "projects/{project}/regions/{region}/routers", Kind: "router", ListKind: "routerList", AggregateKind: "routerAggregatedList", Methods: map[string]string{"aggregatedList": "GET", "delete": "DELETE", "deleteNamedSet": "POST", "deleteRoutePolicy": "POST", "get": "GET", "getNamedSet": "GET", "getNatIpInfo": "GET", "getNatMappingInfo": "GET", "getRoutePolicy": "GET", "getRouterStatus": "GET", "insert": "POST", "list": "GET", "listBgpRoutes": "GET", "listNamedSets": "GET", "listRoutePolicies": "GET", "patch": "PATCH", "patchNamedSet": "POST", "patchRoutePolicy": "POST", "preview": "POST", "update": "PUT", "updateNamedSet": "POST", "updateRoutePolicy": "POST"}}
+
+var Disks = Collection[Disk]{Resource: "disks", Path: "projects/{project}/zones/{zone}/disks", Kind: "disk", ListKind: "diskList", AggregateKind: "diskAggregatedList", Methods: map[string]string{"addResourcePolicies": "POST", "aggregatedList": "GET", "bulkInsert": "POST", "bulkSetLabels": "POST", "createSnapshot": "POST", "delete": "DELETE", "get": "GET", "getIamPolicy": "GET", "insert": "POST", "list": "GET", "removeResourcePolicies": "POST", "resize": "POST", "setIamPolicy": "POST", "setLabels": "POST", "startAsyncReplication": "POST", "stopAsyncReplication": "POST", "stopGroupAsyncReplication": "POST", "testIamPermissions": "POST", "update": "PATCH", "updateKmsKey": "POST"}}
+
+var Addresses = Collection[Address]{Resource: "addresses", Path: "projects/{project}/regions/{region}/addresses", Kind: "address", ListKind: "addressList", AggregateKind: "addressAggregatedList", Methods: map[string]string{"aggregatedList": "GET", "delete": "DELETE", "get": "GET", "insert": "POST", "list": "GET", "move": "POST", "setLabels": "POST", "testIamPermissions": "POST"}}
+
+var GlobalAddresses = Collection[Address]{Resource: "globalAddresses", Path: "projects/{project}/global/addresses", Kind: "address", ListKind: "addressList", AggregateKind: "", Methods: map[string]string{"delete": "DELETE", "get": "GET", "insert": "POST", "list": "GET", "move": "POST", "setLabels": "POST", "testIamPermissions": "POST"}}
+
+var ResourcePolicies = Collection[ResourcePolicy]{Resource: "resourcePolicies", Path: "projects/{project}/regions/{region}/resourcePolicies", Kind: "resourcePolicy", ListKind: "resourcePolicyList", AggregateKind: "resourcePolicyAggregatedList", Methods: map[string]string{"aggregatedList": "GET", "delete": "DELETE", "get": "GET", "getIamPolicy": "GET", "insert": "POST", "list": "GET", "patch": "PATCH", "setIamPolicy": "POST", "testIamPermissions": "POST"}}

@@ -23,9 +23,22 @@ type Version string
 const (
 	V1   Version = "v1"
 	Beta Version = "beta"
+	// Alpha has beta's fields, under links of its own.
+	Alpha Version = "alpha"
 	// Saved reads what Google wrote, in any version: it passes over fields and values that Berth does not know.
 	Saved Version = "saved"
 )
+
+// Versions lists those that are served.
+var Versions = []Version{V1, Beta, Alpha}
+
+// Fields returns the version whose fields v has.
+func (v Version) Fields() Version {
+	if v == Alpha {
+		return Beta
+	}
+	return v
+}
 
 // Link returns the URL of a resource. Clients parse links and never dial them, and
 // Terraform replaces an instance whose links name another host.
@@ -150,4 +163,12 @@ func (d *Duration) Std(field string) (time.Duration, error) {
 		return 0, problem.Invalid(field+".seconds", seconds, "The duration is too long.")
 	}
 	return time.Duration(seconds)*time.Second + time.Duration(nanos), nil
+}
+
+// DurationOf is the reverse of Std.
+func DurationOf(d time.Duration) *Duration {
+	if d == 0 {
+		return nil
+	}
+	return &Duration{Seconds: new(Int64(d / time.Second)), Nanos: new(int(d % time.Second))}
 }

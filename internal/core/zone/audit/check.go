@@ -41,6 +41,7 @@ func Check(s *zone.State) []string {
 	c.carriers()
 	c.instances()
 	c.guestConfigs()
+	c.launches()
 	for r := range recordsOf[*model.Reservation](s) {
 		c.reservation(r)
 	}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"net/netip"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -18,6 +19,10 @@ const (
 	Running   InstanceStatus = "RUNNING"
 	Stopped   InstanceStatus = "TERMINATED"
 	Suspended InstanceStatus = "SUSPENDED"
+	// Pending waits on the waitlist for its first host.
+	Pending InstanceStatus = "PENDING"
+	// Creating is a group's member that has no host. To all but its group, it does not exist.
+	Creating InstanceStatus = "CREATING"
 )
 
 // Instance is a claim on one host, or on a slice of one.
@@ -35,6 +40,14 @@ type Instance struct {
 	// Lender is the key of the reservation whose idle host a spot instance is on.
 	Lender string `json:"lender,omitempty"`
 
+	// Wait is set while it is in line. A pending instance gives up at EndsAt.
+	Wait *Wait `json:"wait,omitempty"`
+	// Member is set if it belongs to a group.
+	Member *Membership `json:"member,omitempty"`
+	Edits  Edits       `json:"edits,omitzero"`
+	// Addresses has one for each network interface.
+	Addresses []Address `json:"addresses,omitempty"`
+
 	LastStart   timeline.Time `json:"lastStart,omitempty"`
 	LastStop    timeline.Time `json:"lastStop,omitempty"`
 	LastSuspend timeline.Time `json:"lastSuspend,omitempty"`
@@ -48,6 +61,23 @@ func (in Instance) Redacted() record.Record {
 	in.Guest, in.GuestDigest = nil, ""
 	return &in
 }
+
+// Edits counts the changes to an instance's description: all of them, and those to each part that has a fingerprint of its own.
+type Edits struct {
+	All      int `json:"all,omitempty"`
+	Labels   int `json:"labels,omitempty"`
+	Metadata int `json:"metadata,omitempty"`
+	Tags     int `json:"tags,omitempty"`
+}
+
+// Address is an interface's address. Subnet is a path, or empty if the subnetwork was never created.
+type Address struct {
+	Subnet string     `json:"subnet,omitempty"`
+	IP     netip.Addr `json:"ip,omitzero"`
+}
+
+// HasRun is false while the instance waits for its first host.
+func (in *Instance) HasRun() bool { return in.Status != Pending && in.Status != Creating }
 
 // Holder returns the instance as the holder of a booking of its own.
 func (in *Instance) Holder() Holder { return Holder{InstanceHolder, in.Project, in.Name} }

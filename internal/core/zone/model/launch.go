@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -16,6 +17,8 @@ type Launch struct {
 	Spec     catalog.Spec `json:"spec"`
 	Affinity Affinity     `json:"affinity"`
 	Model    Model        `json:"model,omitempty"`
+	// Placement is set if it names a policy that exists.
+	Placement *Placement `json:"placement,omitempty"`
 	// DeleteAtEnd makes the termination action delete the instance, rather than stop it.
 	DeleteAtEnd bool `json:"deleteAtEnd,omitempty"`
 	// RunFor limits each run. RunUntil ends it at a fixed time.
@@ -40,6 +43,11 @@ func (l *Launch) Pool() PoolID { return PoolFor(l.Spec.MachineType) }
 
 // TakesAny reports whether the instance may consume a matching reservation that it does not name.
 func (l *Launch) TakesAny() bool { return l.Affinity.Automatic && l.Model == "" }
+
+// PlacedLike reports whether two launches agree in all that decides which host they get, and for how long.
+func (l *Launch) PlacedLike(o *Launch) bool {
+	return l.Spec == o.Spec && l.Model == o.Model && l.RunFor == o.RunFor && l.RunUntil == o.RunUntil && reflect.DeepEqual(l.Affinity, o.Affinity)
+}
 
 // Window returns the span of a run that starts now.
 func (l *Launch) Window(now timeline.Time) timeline.Window {

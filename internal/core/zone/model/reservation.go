@@ -83,8 +83,10 @@ type Reservation struct {
 	// reservation whose time reads back in another offset.
 	DeleteAtText string            `json:"deleteAtText,omitempty"`
 	Policies     map[string]string `json:"policies,omitempty"`
-	Protection   string            `json:"protection,omitempty"`
-	Origin       *Origin           `json:"origin,omitempty"`
+	// Placement is set if it names a policy that exists.
+	Placement  *Placement `json:"placement,omitempty"`
+	Protection string     `json:"protection,omitempty"`
+	Origin     *Origin    `json:"origin,omitempty"`
 	// Asker is the member who made it, or its request.
 	Asker string `json:"asker,omitempty"`
 	// Loan is set once its idle hosts have been lent.

@@ -1,0 +1,74 @@
+package zone_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// placed returns a launch that is under one of a few policies, or none.
+func (d dice) placed(reservation string) model.Launch {
+	l := d.launch(reservation)
+	l.Placement = oneOf(d, nil, nil, &model.Placement{Policy: "near"},
+		&model.Placement{Policy: "rack", Within: model.OneSubBlock}, &model.Placement{Policy: "block", Within: model.OneBlock, PerGroup: true})
+	l.SetGuest(json.RawMessage(fmt.Sprintf(`{"n":%d}`, d.IntN(3))))
+	return l
+}
+
+// launchCommands are those for groups, waiting instances and changes to instances.
+func (d dice) launchCommands() map[string]func(*zone.Tx) error {
+	project, vm, request := d.project(), "vm-"+d.name(), oneOf(d, "x", "y")
+	like, count := zone.BulkInstance{Launch: d.placed(d.name())}, d.count()
+	fresh := model.Group{
+		Meta: record.Meta{Project: project, Name: oneOf(d, "g", "h")}, Scope: "zones/" + d.z.Name, Zones: []string{d.z.Name},
+		BaseName: "member", NoRepair: d.IntN(4) == 0, Document: json.RawMessage("{}"),
+	}
+	onGroup := func(decide func(zone.Region, *model.Group) error) func(*zone.Tx) error {
+		return func(tx *zone.Tx) (err error) {
+			g := tx.GroupByKey(fresh.Key())
+			if g == nil {
+				if g, err = (zone.Region{tx}).CreateGroup(fresh); err != nil {
+					return err
+				}
+			}
+			return decide(zone.Region{tx}, g)
+		}
+	}
+	if members := slices.Collect(d.z.Members(&fresh)); len(members) > 0 && d.IntN(2) == 0 {
+		vm = oneOf(d, members...).Name
+	}
+	patience := zone.Patience{For: d.hours(), Operation: "op"}
+	return map[string]func(*zone.Tx) error{
+		"resize group": onGroup(func(r zone.Region, g *model.Group) error { return only(r.ResizeGroup(g, count, like)) }),
+		"delete group": onGroup(func(r zone.Region, g *model.Group) error { r.DeleteGroup(g); return nil }),
+		"request resize": onGroup(func(r zone.Region, g *model.Group) error {
+			asked := &model.ResizeRequest{Meta: record.Meta{Name: request}}
+			return only(r.RequestResize(g, asked, slices.Repeat([]zone.BulkInstance{like}, count)))
+		}),
+		"end resize": onGroup(func(r zone.Region, g *model.Group) error {
+			switch asked := r[0].ResizeRequest(g, request); {
+			case asked == nil:
+				return r.DeleteMembers(g, []string{vm}, false)
+			case asked.State == model.ResizeAccepted:
+				return r[0].CancelResize(asked)
+			default:
+				return r[0].DeleteResize(asked)
+			}
+		}),
+		"wait for a host": func(tx *zone.Tx) error {
+			return only(zone.Region{tx}.CreateOrQueue(tx.Name, project, zone.BulkInstance{Name: vm, Launch: like.Launch}, patience))
+		},
+		"simulate": func(tx *zone.Tx) error { return only(tx.SimulateMaintenance(project, vm, false)) },
+		"update": func(tx *zone.Tx) error {
+			in, err := tx.Instance(project, vm)
+			if err != nil {
+				return err
+			}
+			return only(tx.UpdateInstance(in, zone.InstanceUpdate{Launch: like.Launch, MayRestart: true}))
+		},
+	}
+}

@@ -1,0 +1,164 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// batch is instances that are being started together. Each is placed by itself, but along a route
+// that was worked out for them all, so that the first does not take a place that the rest cannot join.
+type batch struct {
+	// left counts the instances that are still to be placed.
+	left int
+	// routes holds the sub-blocks for the next instances: by reservation's key, and under "" for all other hosts.
+	routes map[string][]string
+}
+
+// steer has the next count instances placed together, until the function that it returns is called.
+func (tx *Tx) steer(count int) (done func()) {
+	tx.batch = batch{count, map[string][]string{}}
+	return func() { tx.batch = batch{} }
+}
+
+// aim returns the sub-block in which an instance should take a host from a source, or "" if any will do.
+func (tx *Tx) aim(in *model.Instance, source string, plan func(count int) []string) string {
+	route, planned := tx.batch.routes[source]
+	if !planned && !in.Slice.IsSet() && (tx.batch.left > 1 || in.Placement != nil) {
+		route, planned = plan(max(1, tx.batch.left)), true
+	}
+	if planned && tx.batch.routes != nil {
+		tx.batch.routes[source] = route[min(1, len(route)):]
+	}
+	return cmp.Or(route[:min(1, len(route))]...)
+}
+
+// room is how many more instances a sub-block can take.
+type room struct {
+	*model.SubBlock
+	hosts int
+}
+
+// route returns a sub-block for each of count instances, or for as many as fit: in one sub-block if it can, or else one block,
+// or else one cluster. It stays beside the instances that are under the same policy, and within the distance that this promises.
+func (s *State) route(in *model.Instance, rooms []room, count int) []string {
+	rooms = slices.DeleteFunc(rooms, func(r room) bool { return r.hosts <= 0 })
+	beside := s.besidePeers(in)
+	var best []room
+	for _, level := range model.Levels {
+		var hosts int
+		if best, hosts = tightestPart(rooms, level, beside, count); hosts >= count || in.Placement != nil && level == in.Placement.Within {
+			break
+		}
+	}
+	return fillRooms(best, beside, count)
+}
+
+// tightestPart returns the rooms of the sub-block, block or cluster that has the least room of those
+// with enough, or else the most. If beside is set, it returns those of the one that this is in.
+func tightestPart(rooms []room, level model.Level, beside *model.SubBlock, count int) (part []room, hosts int) {
+	totals := map[string]int{}
+	for _, r := range rooms {
+		totals[level.Of(r.SubBlock)] += r.hosts
+	}
+	var chosen string
+	for _, r := range rooms {
+		name := level.Of(r.SubBlock)
+		better := hosts < count && totals[name] > hosts || count <= totals[name] && totals[name] < hosts
+		if better && (beside == nil || name == level.Of(beside)) {
+			chosen, hosts = name, totals[name]
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(rooms), func(r room) bool { return hosts == 0 || level.Of(r.SubBlock) != chosen }), hosts
+}
+
+// fillRooms takes the largest rooms whole, and for the rest the smallest that holds it.
+func fillRooms(rooms []room, beside *model.SubBlock, count int) (route []string) {
+	isHome := func(r room) int { return btoi(beside != nil && r.Name == beside.Name) }
+	slices.SortStableFunc(rooms, func(a, b room) int { return cmp.Or(isHome(b)-isHome(a), b.hosts-a.hosts) })
+	for ; len(rooms) > 0 && len(route) < count; rooms = rooms[1:] {
+		next, need := rooms[0], count-len(route)
+		for i := 1; isHome(next) == 0 && i < len(rooms) && rooms[i].hosts >= need; i++ {
+			if rooms[i].hosts < next.hosts {
+				next = rooms[i]
+			}
+		}
+		route = append(route, slices.Repeat([]string{next.Name}, min(need, next.hosts))...)
+	}
+	return route
+}
+
+// placeTogetherIn is placeIn for an instance that may be one of a batch, or under a policy.
+func (tx *Tx) placeTogetherIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
+	if within := tx.areaOf(in); within != nil {
+		shares = slices.DeleteFunc(slices.Clone(shares), func(s model.Share) bool { return !within(tx.SubBlock(r.Pool(), s.SubBlock)) })
+	}
+	aim := tx.aim(in, r.Key(), func(count int) []string { return tx.route(in, tx.roomsIn(r, shares), count) })
+	if i := slices.IndexFunc(shares, func(s model.Share) bool { return s.SubBlock == aim }); i >= 0 && tx.placeIn(in, r, shares[i:i+1]) {
+		return true
+	}
+	return tx.placeIn(in, r, shares)
+}
+
+// roomsIn counts a reservation's hosts that are idle, and that nothing speaks against.
+func (s *State) roomsIn(r *model.Reservation, shares []model.Share) []room {
+	rooms := make([]room, len(shares))
+	for i, share := range shares {
+		sb := s.SubBlock(r.Pool(), share.SubBlock)
+		rooms[i].SubBlock = sb
+		if sb.Interconnect.Fault != nil || s.InUseIn(r, sb.Name) == len(share.Hosts) {
+			continue
+		}
+		for _, host := range share.Hosts {
+			rooms[i].hosts += btoi(!s.isConsumed(host) && sb.Host(host).Fault == nil && s.hostWork.Get(host) == nil)
+		}
+	}
+	return rooms
+}
+
+// routeOnDemand is the route for instances that each get a booking like b.
+func (tx *Tx) routeOnDemand(in *model.Instance, b *model.Booking, count int) (route []string) {
+	p := tx.pools[b.Pool]
+	req := tx.plannerRequest(b, min(count, p.ForSale(b.Occupied())), nil)
+	if in.Placement != nil {
+		limit, spares := tx.avoid(b, tx.tolerated(b.Pool)).limit(req).Limit, tx.Settings(b.Pool).Spares.PerSubBlock
+		return tx.route(in, tx.roomsOf(b.Pool, func(index int, _ *model.SubBlock) int {
+			hosts := p.Slack(index, req.Window) - spares
+			if hosts > 0 && limit != nil {
+				hosts = min(hosts, limit(index, req.Window))
+			}
+			return hosts
+		}), count)
+	}
+	if req.Count == 0 {
+		return nil
+	}
+	grant, _ := tx.placeClear(b, req, func(req planner.Request, _ bool) (planner.Grant, bool) { return p.Admit(req, nil) })
+	for _, share := range grant.Plan {
+		route = append(route, slices.Repeat([]string{p.names[share.SubBlock]}, share.Count)...)
+	}
+	return route
+}
+
+// routeSpot is the route for spot instances, from the far end of the pool.
+func (tx *Tx) routeSpot(in *model.Instance, count int) []string {
+	rooms := tx.roomsOf(in.Pool(), tx.spotRoom)
+	slices.Reverse(rooms)
+	return tx.route(in, rooms, count)
+}
+
+func (s *State) roomsOf(pool model.PoolID, hosts func(index int, sb *model.SubBlock) int) []room {
+	rooms := make([]room, len(s.pools[pool].names))
+	for i, name := range s.pools[pool].names {
+		sb := s.SubBlock(pool, name)
+		rooms[i] = room{sb, hosts(i, sb)}
+	}
+	return rooms
+}
+
+func (s *State) spotRoom(index int, sb *model.SubBlock) int {
+	return s.pools[sb.Pool].Slack(index, timeline.Window{Start: s.Now, End: s.Now + 1}) - s.spots.Get(sb.Key())
+}
