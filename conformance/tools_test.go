@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -32,6 +33,32 @@ func TestXPKCountsHealthySlices(t *testing.T) {
 	const subBlocks = betaZone + "/reservations/r/reservationBlocks/r-block-0001/reservationSubBlocks"
 	s.get(subBlocks, "filter", "healthInfo.healthStatus=HEALTHY", "fields", "items(name,count,inUseCount)").
 		is(`{"items":[{"count":18,"inUseCount":0,"name":"r-block-0001-subblock-0002"}]}`)
+}
+
+// xpk asks gcloud's beta track, and counts a slice for each whole multiple of its hosts that a healthy sub-block has idle.
+func TestXPKChecksCapacityThroughGcloud(t *testing.T) {
+	s := sandbox(t).with("CLOUDSDK_API_CLIENT_OVERRIDES_COMPUTE=beta")
+	s.rest("POST", betaProject+"/regions/us-central1/resourcePolicies", `{"name":"p","groupPlacementPolicy":{"collocation":"COLLOCATED"}}`)
+	s.rest("POST", betaZone+"/reservations", `{"name":"r","deploymentType":"DENSE","specificReservationRequired":true,"resourcePolicies":{"policy":"p"},
+		"specificReservation":{"count":72,"instanceProperties":{"machineType":"`+a4x+`"}}}`)
+	s.rest("POST", betaZone+"/instances/bulkInsert", `{"count":10,"namePattern":"vm-##","instanceProperties":{"machineType":"`+a4x+`",
+		"resourcePolicies":["p"],"reservationAffinity":`+affinityTo("r")+`}}`)
+	s.run("berth fleet fail node072")
+	s.gcloud("reservations describe r --format='json(specificReservation,aggregateReservation,status,deploymentType,resourcePolicies)'").
+		says(`"status": "READY"`, `"deploymentType": "DENSE"`, `"policy": "p"`, `"count": "72"`, `"inUseCount": "10"`)
+	const hostsPerSlice = 9
+	available := 0
+	for block := range strings.FieldsSeq(s.gcloud("reservations blocks list r --format='value(name)'").stdout) {
+		const healthy = " --filter=healthInfo.healthStatus=HEALTHY --format='json(name,count,inUseCount)'"
+		var subBlocks []struct{ Count, InUseCount int }
+		s.must(json.Unmarshal([]byte(s.gcloud("reservations sub-blocks list r --block-name="+block+healthy).stdout), &subBlocks))
+		for _, sb := range subBlocks {
+			available += (sb.Count - sb.InUseCount) / hostsPerSlice
+		}
+	}
+	if available != 4 {
+		t.Errorf("with one rack in use and one degraded, xpk finds %d slices, want 4", available)
+	}
 }
 
 func TestSkyPilotFindsZerosAndFalse(t *testing.T) {
