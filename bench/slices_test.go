@@ -78,9 +78,9 @@ func carrierUse(s *zone.State) float64 {
 	return 100 * booked / held
 }
 
-// One tenant books a whole pool as one reservation of slices, fills some with instances, loses a host and gives half back.
+// One tenant books a whole pool as one reservation of slices, starts a bulk of instances in it, loses a host and gives half back.
 func BenchmarkLargestSliceBooking(b *testing.B) {
-	const most = 15
+	const instances, most = 4000, 15
 	spent := map[int]time.Duration{}
 	for b.Loop() {
 		for _, hosts := range []int{1008, 10_008} {
@@ -90,7 +90,7 @@ func BenchmarkLargestSliceBooking(b *testing.B) {
 			for _, decision := range []func(*zone.Tx) error{
 				func(tx *zone.Tx) error { return book(tx, "r", spec, timeline.Window{Start: tx.Now, End: tx.Now + day}) },
 				func(tx *zone.Tx) (err error) {
-					for i := 0; i < hosts/2 && err == nil; i++ {
+					for i := 0; i < instances && err == nil; i++ {
 						_, err = tx.CreateInstance("p", fmt.Sprint("vm-", i), "", launch)
 					}
 					return err
