@@ -61,11 +61,15 @@ func TestConsoleLinksToEveryPageAndEachFitsAPhone(t *testing.T) {
 	long := strings.Repeat("w", 63)
 	b.with("long="+long, "CLOUDSDK_CORE_PROJECT="+long[:30], "member=--member=user:"+long+"@example.com", "type=--machine-type="+a4x).run(`set -e
 		berth compute reservations create $long $type --vm-count=3 --delete-after-duration=2d --description=$long$long
+		block=$(berth compute reservations blocks list $long --limit=1 --format='value(name)')
+		part=$(berth compute reservations sub-blocks list $long --block-name=$block --limit=1 --format='value(name)')
 		berth compute instances create $long stopped suspended $type
 		berth compute instances stop stopped && berth compute instances suspend suspended
 		berth compute future-reservations create a${long:1} $type --total-count=2 --start-time=+9d --duration=2d --planning-status=SUBMITTED
 		berth requests approve a${long:1} && berth compute future-reservations update a${long:1} --total-count=3 $type
 		berth compute reservations add-iam-policy-binding $long $member --role=roles/viewer
+		berth compute reservations blocks add-iam-policy-binding $long $member --role=roles/viewer --block-name=$block
+		berth compute reservations sub-blocks add-iam-policy-binding $long $member --role=roles/viewer --block-name=$block --sub-block-name=$part
 		berth projects add-iam-policy-binding $CLOUDSDK_CORE_PROJECT $member --role=roles/viewer
 		berth organizations add-iam-policy-binding default $member --role=roles/viewer
 		berth iam add-iam-policy-binding $member --role=roles/viewer

@@ -101,7 +101,7 @@ func TestConsoleSellsSlicesLendsAndWarnsOfNoShows(t *testing.T) {
 	b.open(projectPage).shows("Nothing has run on small, so it will be released at 2027-01-01 06:00 UTC, in 2 hours").inspect("no-show")
 	b.press("Keep").press("Keep").shows("small is kept").hides("will be released")
 
-	b.press("Overview").press("Lend").fill("Notice", "10m").press("Lend").shows("Idle hosts are lent, and back within 10m")
+	b.press("Overview").press("Lend").fill("Notice", "10m").press("Lend").shows("Borrowers have 0 GPUs, with a notice of 10m")
 	b.open(visionPage).shows("Borrowers have 8 GPUs").press("Stop lending").shows(`Job \d+ \(user8\) It becomes foreign`).press("Stop lending")
 	b.run("berth bookings list --project=vision --zone=" + europe + " --filter=name=detector --format='value(name,lendNotice)'").is("detector")
 }

@@ -98,6 +98,8 @@ func TestConsoleTakesARequestThroughItsLife(t *testing.T) {
 func TestConsoleActsFromTheRackMap(t *testing.T) {
 	b := demo(t)
 	b.open("/fleet").press(a4x).press("rack1").press("Schedule maintenance").press("Schedule")
+	b.open(zonePage+"/reservations/example-res1").press("Pick racks").fill("Number", "17").press("Pick").shows("16").hides("Reservation to name")
+	b.fill("Number", "4").press("Pick").shows("example-res1-block-0001-subblock-0001 4 16 projects/")
 	b.open(zonePage + "/reservations/example-res1").press("subblock-0001").press("Start maintenance").press("Start maintenance")
 	b.press("Report as faulty").press("Report").press("subblock-0001").press("Report a fault").press("Report").press("subblock-0001").shows("Interconnect Degraded")
 	b.reservation("example-res1", "specificReservation.assuredCount,resourceStatus.reservationMaintenance.maintenanceOngoingCount").is("17 18")

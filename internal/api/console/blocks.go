@@ -2,10 +2,12 @@ package console
 
 import (
 	"cmp"
+	"net/url"
 	"strconv"
 
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // topology lists a reservation's blocks, and draws them if they are few enough.
@@ -22,11 +24,35 @@ func (c *call) topology(here string, v view.Reservation) []section {
 			drawn = append(drawn, c.reservedBlock(url, b.Name(), b.SubBlocks, v.Booking))
 		}
 	}
-	sections := []section{{Title: "Resource topology", Table: t, Pager: pages}}
+	pick := c.offerIf(len(v.Blocks) > 0, "compute.reservationSubBlocks.list", "Pick racks for a job", here+"/pick")
+	sections := []section{{Title: "Resource topology", Actions: offered(pick), Table: t, Pager: pages}}
 	if drawn != nil {
 		sections = append(sections, section{Title: "Rack map", Map: drawn})
 	}
 	return sections
+}
+
+// showPick chooses the best healthy, free sub-blocks for a job.
+func showPick(c *call) error {
+	name := c.Target.Reservation
+	search := &form{Submit: "Pick", Fields: []*field{{Name: "count", Label: "Number of instances", Kind: "number", Required: true, Values: c.r.Form["count"]}}}
+	p := page{
+		Title: "Pick racks for a job", Trail: []link{{name, reservationURL(c.Project.ID, c.Zone, url.PathEscape(name))}},
+		Sections: []section{{Text: "These are the fewest healthy sub-blocks that have so many hosts free.", Search: search}},
+	}
+	if !search.on("count") {
+		return c.show(p)
+	}
+	picks, err := fetchList[berthv1.Pick](c, c.ownPath(c.Zone, "bookings", name, "pick"), berthv1.Job{Count: search.count()})
+	if err != nil {
+		return c.refuseSearch(p, search, err)
+	}
+	t := newTable("Sub-blocks", "", "Sub-block", "Instances", "Free", "Reservation to name")
+	for _, pick := range picks {
+		t.add(text(pick.SubBlock), text(pick.Count), text(pick.Free), text(pick.Reservation))
+	}
+	p.Sections = append(p.Sections, c.pagedTable("", "page", t))
+	return c.show(p)
 }
 
 func showBlock(c *call) error {
@@ -36,7 +62,7 @@ func showBlock(c *call) error {
 	}
 	b, up := found.Block, reservationURL(c.Project.ID, c.Zone, found.Reservation.Name)
 	from, to, pages := c.paged("page", len(b.SubBlocks), racksPerPage)
-	return c.show(page{Title: b.Name(), Badge: health(b.Degraded), Trail: []link{{found.Reservation.Name, up}}, Sections: []section{
+	return c.showWithRoles(page{Title: b.Name(), Badge: health(b.Degraded), Trail: []link{{found.Reservation.Name, up}}, Sections: []section{
 		{Map: []mapBlock{c.reservedBlock(up+"/blocks/"+b.Name(), b.Name(), b.SubBlocks[from:to], found.View.Booking)}, Pager: pages},
 	}})
 }
@@ -49,7 +75,7 @@ func showSubBlock(c *call) error {
 	v, up := found.SubBlock, reservationURL(c.Project.ID, c.Zone, found.Reservation.Name)
 	t := c.reservedHosts(found)
 	maintain := c.offer("compute.reservationSubBlocks.performMaintenance", "Start maintenance", c.r.URL.Path+"/maintain")
-	return c.show(page{
+	return c.showWithRoles(page{
 		Title: v.Name(), Badge: health(v.Degraded), Trail: []link{{found.Reservation.Name, up}, {found.Block.Name(), up + "/blocks/" + found.Block.Name()}},
 		Actions: offered(
 			either(v.Maintenance.Hosts.Pending > 0, maintain, link{}),

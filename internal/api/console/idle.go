@@ -40,7 +40,7 @@ func lendingInWords(z *zone.State, r *model.Reservation) string {
 	for _, borrower := range z.Borrowers(r) {
 		gpus += borrower.GPUs
 	}
-	return fmt.Sprintf("Idle hosts are lent, and back within %s. Borrowers have %s.", timeline.FormatDuration(r.Loan.Notice), plural(gpus, "GPU"))
+	return fmt.Sprintf("Borrowers have %[2]s, with a notice of %[1]s", timeline.FormatDuration(r.Loan.Notice), plural(gpus, "GPU"))
 }
 
 func noticeField(notice string) *field {

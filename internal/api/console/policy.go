@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/wire/client"
 )
 
-// policyHolder is what roles are granted on: a reservation, a project, an organization or the installation.
+// policyHolder is what roles are granted on: a reservation or a part of one, a project, an organization or the installation.
 type policyHolder struct {
 	name, page string
 	// path is the policy's in Berth's API, or the reservation's in Google's.
@@ -21,29 +21,58 @@ type policyHolder struct {
 	reservation, installation bool
 }
 
+const bindingVerb = " %s-iam-policy-binding"
+
+// reservedPart returns the reservation, block or sub-block that the URL names.
+func (c *call) reservedPart() policyHolder {
+	at := c.Target
+	h := policyHolder{name: at.Reservation, page: reservationURL(c.Project.ID, c.Zone, url.PathEscape(at.Reservation)), reservation: true}
+	h.path = c.compute(c.Zone, "reservations", at.Reservation)
+	collection, group, flags := "reservations", "", ""
+	if at.Block != "" {
+		collection, group, flags = "reservationBlocks", " blocks", " --block-name="+quote(at.Block)
+		h.name, h.page, h.path = at.Block, client.Path(h.page, "blocks", at.Block), client.Path(h.path, collection, at.Block)
+	}
+	if at.SubBlock != "" {
+		collection, group, flags = "reservationSubBlocks", " sub-blocks", flags+" --sub-block-name="+quote(at.SubBlock)
+		h.name, h.page, h.path = at.SubBlock, client.Path(h.page, "sub-blocks", at.SubBlock), client.Path(h.path, collection, at.SubBlock)
+	}
+	h.command = c.command("compute reservations"+group+bindingVerb, at.Reservation) + flags
+	h.permission = "compute." + collection + ".setIamPolicy"
+	return h
+}
+
+// showWithRoles ends the page of a reservation, block or sub-block with its roles, if the caller may read them.
+func (c *call) showWithRoles(p page) error {
+	if h := c.reservedPart(); c.Can(strings.Replace(h.permission, ".set", ".get", 1)) {
+		roles, err := c.policySection(h)
+		if err != nil {
+			return err
+		}
+		p.Sections = append(p.Sections, roles)
+	}
+	return c.show(p)
+}
+
 // policyHolder returns the one that the URL names.
 func (c *call) policyHolder() policyHolder {
-	const verb = " %s-iam-policy-binding"
-	switch name, organization := c.Target.Reservation, c.r.PathValue("organization"); {
-	case name != "":
-		return policyHolder{
-			name: name, page: reservationURL(c.Project.ID, c.Zone, url.PathEscape(name)), path: c.compute(c.Zone, "reservations", name),
-			command: c.command("compute reservations"+verb, name), permission: "compute.reservations.setIamPolicy", reservation: true,
-		}
+	switch organization := c.r.PathValue("organization"); {
+	case c.Target.Reservation != "":
+		return c.reservedPart()
 	case c.Project != nil:
 		return policyHolder{
 			name: c.Project.ID, page: c.projectURL("settings"), path: operator("projects", c.Project.ID, "policy"),
-			command: "berth projects" + verb + " " + c.Project.ID, permission: "resourcemanager.projects.setIamPolicy",
+			command: "berth projects" + bindingVerb + " " + c.Project.ID, permission: "resourcemanager.projects.setIamPolicy",
 		}
 	case organization != "":
 		return policyHolder{
 			name: organization, page: client.Path("/organizations", organization), path: operator("organizations", organization, "policy"),
-			command: "berth organizations" + verb + " " + quote(organization), permission: updatesAccess,
+			command: "berth organizations" + bindingVerb + " " + quote(organization), permission: updatesAccess,
 		}
 	}
 	return policyHolder{
 		name: "the installation", page: "/access", path: operator("policy"),
-		command: "berth iam" + verb, permission: updatesAccess, installation: true,
+		command: "berth iam" + bindingVerb, permission: updatesAccess, installation: true,
 	}
 }
 

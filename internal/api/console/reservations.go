@@ -151,14 +151,7 @@ func showReservation(c *call) error {
 	}
 	p.Sections = append(p.Sections, c.workSections(v.Booking)...)
 	p.Sections = append(p.Sections, section{Title: "Run on it", Snippets: howToRun(c.State, r)})
-	if c.Can("compute.reservations.getIamPolicy") {
-		roles, err := c.policySection(c.policyHolder())
-		if err != nil {
-			return err
-		}
-		p.Sections = append(p.Sections, roles)
-	}
-	return c.show(p)
+	return c.showWithRoles(p)
 }
 
 // editable is false while a request's window runs, when its reservation allows little.

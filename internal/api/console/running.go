@@ -25,6 +25,9 @@ containers:
 // waysToRun returns how a job asks for all of a reservation's hosts or for one of its slices, and how a pod asks for one of either.
 func waysToRun(r *model.Reservation) []snippet {
 	size, pod := fmt.Sprint("--nodes=", r.Count), fmt.Sprintf(podFields, berthv1.ProjectLabel, r.Project, berthv1.ReservationLabel, r.Name)
+	if r.Full.GPUs > 0 {
+		size += fmt.Sprint(" --gres=gpu:", r.Full.GPUs)
+	}
 	if r.Slice.IsSet() {
 		size = fmt.Sprint("--gres=gpu:", r.Slice.GPUs)
 		pod = fmt.Sprintf(podFieldsForSlices, berthv1.SharedTaint, berthv1.ShareResource(r.Project, r.Name), r.Slice.GPUs)

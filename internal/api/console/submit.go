@@ -48,8 +48,13 @@ func (c *call) run(f *form, act action) error {
 		return c.showForm(http.StatusConflict, f)
 	default:
 		f.showRefusal(refusal)
-		return c.showForm(either(refusal.Status >= http.StatusInternalServerError, http.StatusConflict, refusal.Status), f)
+		return c.showForm(statusOfRefusal(refusal), f)
 	}
+}
+
+// statusOfRefusal keeps a lack of room, which Google's API calls a 503, from looking like the server's fault.
+func statusOfRefusal(refusal *client.Error) int {
+	return either(refusal.Status >= http.StatusInternalServerError, http.StatusConflict, refusal.Status)
 }
 
 var errStale = problem.New(problem.KindStale, "It has changed.")
@@ -123,10 +128,10 @@ func (c *call) command(words, name string) string {
 // refuseSearch shows a page that has only its search, with what was wrong in that.
 func (c *call) refuseSearch(p page, search *form, err error) error {
 	refusal := client.AsError(err)
-	if refusal == nil || refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusNotFound {
+	if refusal == nil || refusal.Kind == problem.KindUnauthenticated || refusal.Kind == problem.KindDenied {
 		return err
 	}
 	search.showRefusal(refusal)
-	c.render(refusal.Status, p)
+	c.render(statusOfRefusal(refusal), p)
 	return nil
 }

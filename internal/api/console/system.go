@@ -1,6 +1,8 @@
 package console
 
 import (
+	"net/http"
+
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
@@ -14,7 +16,27 @@ func showCheck(c *call) error {
 	for _, breach := range result.Breaches {
 		t.add(text(breach))
 	}
-	return c.show(page{Title: "Guarantees", Trail: []link{{"Audit log", "/audit"}}, Sections: []section{c.pagedTable("", "page", t)}})
+	return c.show(page{
+		Title: "Guarantees", Trail: []link{{"Audit log", "/audit"}}, Sections: []section{c.pagedTable("", "page", t)},
+		Actions: offered(c.offer("berth.system.repair", "Repair the ledger", "/check/repair")),
+	})
+}
+
+func repairLedger(c *call) error {
+	f := &form{
+		Title: "Repair the ledger", Submit: "Repair", Asks: true, Back: "/check", Base: "berth check --repair",
+		Intro: "Accounts of usage that disagree with the records are put right, which can change what has been charged.",
+	}
+	return c.run(f, func(s *sender) error {
+		var result berthv1.RepairResult
+		err := s.exchange(http.MethodPost, operator("check", "repair"), nil, &result)
+		t := newTable("Accounts", "Every account agrees with the records.", "Project", "Zone", "Reservation", "Problem", "It is")
+		for _, r := range result.Repairs {
+			t.add(text(r.Project), text(r.Zone), text(r.Reservation), text(r.Problem), badge(r.Action))
+		}
+		s.details = []section{{Table: t}}
+		return err
+	})
 }
 
 func moveClock(c *call) error {

@@ -80,13 +80,15 @@ type formCase struct {
 
 func formCases() map[string]formCase {
 	const (
-		grant   = "-iam-policy-binding --member=user:a@example.com --role=roles/viewer"
-		granted = "member=user:a@example.com&role=roles/viewer"
-		series  = "berth series create x --count=1 --start-time=2027-01-05 --duration=2h --rrule=FREQ=DAILY;COUNT=3 --reservation-mode=CALENDAR" + machine
-		date    = "date=2027-01-06T00:00:00Z"
-		webhook = "berth webhooks create x --url=http://127.0.0.1:1 --events=budget.low"
-		rack    = "name=rack1&host=gpu002"
-		types   = "machineTypes:\n- {name: own-8g, cpus: 8, memoryGb: 64, gpu: own, gpus: 8}\n"
+		grant    = "-iam-policy-binding --member=user:a@example.com --role=roles/viewer"
+		granted  = "member=user:a@example.com&role=roles/viewer"
+		series   = "berth series create x --count=1 --start-time=2027-01-05 --duration=2h --rrule=FREQ=DAILY;COUNT=3 --reservation-mode=CALENDAR" + machine
+		block    = " r --block-name=r-block-0001"
+		subBlock = block + " --sub-block-name=r-block-0001-subblock-0001"
+		date     = "date=2027-01-06T00:00:00Z"
+		webhook  = "berth webhooks create x --url=http://127.0.0.1:1 --events=budget.low"
+		rack     = "name=rack1&host=gpu002"
+		types    = "machineTypes:\n- {name: own-8g, cpus: 8, memoryGb: 64, gpu: own, gpus: 8}\n"
 	)
 	named, member := []string{"name", "new"}, []string{"member", "user:a@example.com"}
 	return map[string]formCase{
@@ -109,6 +111,8 @@ func formCases() map[string]formCase {
 		"/{reservation}/stop-lending": {setup: "berth bookings lend r"},
 		"/{reservation}/keep":         {setup: "berth pools update --release-idle=2h " + a4x, typed: []string{"for", "1h"}},
 		"/settings/lending":           {typed: []string{"notice", "10m"}},
+		"/{block}/revoke":             {setup: "berth compute reservations blocks add" + grant + block, query: granted},
+		"/{subBlock}/revoke":          {setup: "berth compute reservations sub-blocks add" + grant + subBlock, query: granted},
 		"/{name}/edit":                {typed: []string{"count", "2", "waitlist", "on", "latestStartTime", "2027-01-20T00:00"}},
 		"/{name}/approve":             {name: "waiting"},
 		"/{name}/decline":             {name: "waiting", typed: []string{"reason", "No."}},
