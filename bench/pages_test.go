@@ -27,8 +27,9 @@ func bookedServer(b *testing.B, hosts int) string {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = s.Close() })
+	api := &client.Client{URL: s.URL}
 	post := func(path string, body any) {
-		if _, err := (&client.Client{URL: s.URL}).Operate(b.Context(), http.MethodPost, path, body); err != nil {
+		if _, err := api.Operate(b.Context(), http.MethodPost, path, body); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -65,9 +66,10 @@ func bookedServer(b *testing.B, hosts int) string {
 	post("/berth/v1/zones/z-a/fail", failed)
 	for block := 0; block < hosts/288; block += 8 {
 		start := newYear.Add(7 * timeline.Day)
-		post("/berth/v1/zones/z-a/maintenance", berthv1.MaintenancePlan{
-			Block: fmt.Sprint("b", block), StartTime: start.String(), EndTime: start.Add(time.Hour).String(),
-		})
+		plan := berthv1.MaintenancePlan{Block: fmt.Sprint("b", block), StartTime: start.String(), EndTime: start.Add(time.Hour).String()}
+		if err := api.Do(b.Context(), http.MethodPost, "/berth/v1/zones/z-a/maintenance", plan, nil); err != nil {
+			b.Fatal(err)
+		}
 	}
 	post("/berth/v1/clock", berthv1.ClockMove{Advance: "1m"})
 	return s.URL

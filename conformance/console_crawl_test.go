@@ -76,9 +76,10 @@ func TestConsoleLinksToEveryPageAndEachFitsAPhone(t *testing.T) {
 		berth projects calendar-feed create $CLOUDSDK_CORE_PROJECT
 		berth tokens create ${member#*=} && berth services register ${member#*=} --name=$long
 		berth roles create $long --permissions=compute.zones.list
+		berth pools update ` + a4x + ` --release-idle=1h
 		berth compute reservations create unused $type --vm-count=1 --delete-after-duration=2d --require-specific-reservation
 		berth compute instances create gone $type --reservation=unused && berth compute instances delete gone
-		berth pools update ` + a4x + ` --release-idle=1h && berth clock advance 1h && berth bookings lend $long
+		berth clock advance 1h && berth bookings lend $long
 		berth webhooks create $long --url=$BERTH_URL/healthz --events=budget.low`)
 	pages := b.crawl("/projects/"+long[:30], "/")
 
