@@ -51,6 +51,7 @@ func (a *app) bookingsKeep() *command {
 			return err
 		}
 		a.notef("Kept %s. You will be warned again before it is ever released.", effect.Booking.Name)
+		a.noteEffect(effect)
 		return a.printIfAsked(effect)
 	}
 	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))

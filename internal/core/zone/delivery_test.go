@@ -104,7 +104,7 @@ func (z *story) wantHosts(name, list string) {
 
 func (z *story) wantDelivery(name, state, words string) {
 	z.t.Helper()
-	if d := z.State.DeliveryOf(z.BookingOf(z.res(name))); d.State != state || !strings.Contains(d.Cause, words) {
+	if d := z.DeliveryOf(z.BookingOf(z.res(name))); d.State != state || !strings.Contains(d.Cause, words) {
 		z.t.Fatalf("%s is %s (%s), want %s with %q", name, d.State, d.Cause, state, words)
 	}
 }

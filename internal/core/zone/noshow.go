@@ -23,8 +23,8 @@ func (tx *Tx) Keep(project, name string, pause time.Duration) (*model.Reservatio
 	case pause < 0 || pause > maxSetting:
 		return nil, problem.Invalid("for", pause, "Must be between zero and 90 days.")
 	case tx.idleTimers.Get(r.Key()) == nil:
-		const why = "Reservation '%s' needs no keeping. Only one that runs and has an end is released, and only in a pool with releaseIdle."
-		return nil, problem.New(problem.KindState, why, r.Name)
+		tx.warnf("It needs no keeping: only a reservation that runs and has an end is released, and only in a pool with releaseIdle.")
+		return r, nil
 	}
 	t := *tx.idleTimers.Get(r.Key())
 	t.Reset()
