@@ -103,7 +103,8 @@ func TestConsoleShowsWhatIsHitAndAsks(t *testing.T) {
 	b.run("berth compute instances describe vm5 --format='value(status)'").is("TERMINATED")
 
 	b.open("/projects/vision").press("End now").shows(`2 jobs and 1 booking.* Job \d+ \(user5\) It loses a reserved host`)
-	b.open("/fleet/"+zone+"/"+a4x+"/rack?name=rack1").press("Mark as failed").shows("Instance example-project/dev-1", "example-project/example-res1 It is left short")
+	b.open("/fleet/" + zone + "/" + a4x + "/rack?name=rack1").press("Mark as failed")
+	b.shows("Instance example-project/dev-1", "example-project/example-res1 It is left short")
 	b.run("berth fleet alerts --filter=host=gb001 --format=json").is("[]")
 }
 
@@ -161,7 +162,7 @@ func TestConsoleTakesAnEmptyServerToATeamThatBooksOnTwoReplicas(t *testing.T) {
 	b.follow(chromedp.Reload()).hides(token)
 	b.run("berth tokens list --filter=member=user:dev@example.com --format='value(state)'").is("ACTIVE")
 
-	b.press("Sign out").signIn(token).shows("This project has no hosts", "100,000 of 100,000 GPU-hours").hides("Fleet")
+	b.press("Sign out").signIn(token).shows("This project has no hosts", "100,000 GPU-hours a month").hides("Fleet")
 	b.press("Create request").fill("Name", "train", "Number", "2").pressTwice(lb, "Create").shows("train Approved", "The cost is 3360.00")
 	b.press("Overview").shows(`Coming up .* train 2 × a4x-highgpu-4g us-central1-a \S+ 00:00 UTC, in \d+ hours 7d`)
 	b.press("Settings").press("Edit Contacts").fill("Addresses", "a@example.com, b@example.com").press("Save")

@@ -36,7 +36,8 @@ func TestConsoleShowsBothSidesOfAnAmendment(t *testing.T) {
 
 func TestConsoleOffersWindowsThatWork(t *testing.T) {
 	b := demo(t)
-	b.run(`berth beta compute future-reservations create loose --machine-type=` + a4x + ` --total-count=2 --start-time=+9d --duration=2d --deployment-type=FLEXIBLE`)
+	b.run(`berth beta compute future-reservations create loose --machine-type=` + a4x + ` --total-count=2 \
+		--start-time=+9d --duration=2d --deployment-type=FLEXIBLE`)
 	b.open(zonePage+"/future-reservations/loose").press("Edit").fill("Number", "3").press("Save")
 	b.press("Edit").fill("Dense", "on").press("Save").press("Edit").fill("Dense", "").press("Save").shows("No promise of shape")
 	b.request("loose", "specificSkuProperties.totalCount").is("3")

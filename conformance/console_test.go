@@ -32,7 +32,7 @@ func TestConsoleViewsReservationsAndRequests(t *testing.T) {
 	b.shows(`example-res2 .* example-res1 .*UTC http\S+\?filter=count%3E0&sort=-assured$`)
 	const blocks = `Block ID Count In use .* example-res2-block-0001 36 35 2 Degraded`
 	b.press("example-res2").shows("Two racks with failed hosts", blocks, "18/18 in use, 2 failed, 2 in maintenance, 16 due")
-	b.press("subblock-0001").shows(`[0-9a-f]{32} Degraded Ongoing from 2027-01-01 00:00 UTC to 2027-01-03 00:00 UTC train-01`)
+	b.press("subblock-0001").shows(`[0-9a-f]{32} Degraded Ongoing until 2027-01-03 00:00 UTC train-01`)
 	b.fill("Project", "inference").press("Open").press("Reservations").press("Future reservations").fill("Filter", "declined").press("Apply").press("whole-hall")
 	b.shows(`Pending approval 2027-01-01 00:00 UTC Declined 2027-01-01 00:00 UTC Part of the hall`)
 }
@@ -101,7 +101,8 @@ func TestConsoleActsFromTheRackMap(t *testing.T) {
 	b.open(zonePage+"/reservations/example-res1").press("Pick racks").fill("Number", "17").press("Pick").shows("16").hides("Reservation to name")
 	b.fill("Number", "4").press("Pick").shows("example-res1-block-0001-subblock-0001 4 16 projects/")
 	b.open(zonePage + "/reservations/example-res1").press("subblock-0001").press("Start maintenance").press("Start maintenance")
-	b.press("Report as faulty").press("Report").press("subblock-0001").press("Report a fault").press("Report").press("subblock-0001").shows("Interconnect Degraded")
+	b.press("Report as faulty").press("Report").press("subblock-0001").press("Report a fault").press("Report")
+	b.press("subblock-0001").shows("Interconnect Degraded")
 	b.reservation("example-res1", "specificReservation.assuredCount,resourceStatus.reservationMaintenance.maintenanceOngoingCount").is("17 18")
 	b.press("Fleet").shows("gb001 rack1 us-central1-a Failed", "example-project/example-res1 us-central1-a 18 1")
 	b.press("rack1").press("Mark as repaired").press("Mark as repaired")

@@ -80,7 +80,8 @@ func (c *call) effectOf(z *zone.State, r *model.Request) (fits bool, effect stri
 		moved = append(moved, m.To.Holder.Key())
 	}
 	shift := either(approved.Window.Start == r.Latest().Window.Start, "", "Starts at "+when(approved.Window.Start)+". ")
-	return true, shift + either(r.Extends != nil || r.HasStarted(), "Keeps ", "Takes ") + few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "." + overstay(approved)
+	takes := either(r.Extends != nil || r.HasStarted(), "Keeps ", "Takes ") + few(racks)
+	return true, shift + takes + ". Moves " + cmp.Or(few(moved), "nothing") + "." + overstay(approved)
 }
 
 // overstay says how long a request would keep its hosts beyond its window, if at all.

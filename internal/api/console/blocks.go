@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -132,5 +133,8 @@ func upcoming(u *view.Upcoming) cell {
 	if u == nil {
 		return cell{}
 	}
-	return cell{Text: either(u.Ongoing, "Ongoing ", "Pending, ") + span(u.Window)}
+	if !u.Ongoing {
+		return text(when(u.Window.Start) + ", for " + length(u.Window))
+	}
+	return cell{Text: "Ongoing" + either(u.Window.End == timeline.Forever, "", " until "+when(u.Window.End)), Tone: "warn"}
 }

@@ -79,11 +79,12 @@ func (c *call) projectNotices() (section, error) {
 	contacts, errContacts := fetch[berthv1.Contacts](c, c.contactsPath(), nil)
 	feed, errFeed := fetch[berthv1.CalendarFeed](c, c.feedPath(), nil)
 	hasFeed, here := client.StatusOf(errFeed) != http.StatusNotFound, c.projectURL("settings")
+	create := c.offer(updatesProject, either(hasFeed, "Replace", "Create"), here+"/feed")
 	return section{
 		Title: "Notices", Text: either(contacts.Sending, "Whoever asked for a booking is told what happens to it, and so are these contacts.", sendsNoMail),
 		Facts: []fact{
 			{"Contacts", addresses(contacts), c.offer(updatesProject, "Edit", here+"/contacts")},
-			{"Calendar feed", text(either(hasFeed, "Since "+stamp(feed.CreateTime), "None")), c.offer(updatesProject, either(hasFeed, "Replace", "Create"), here+"/feed")},
+			{"Calendar feed", text(either(hasFeed, "Since "+stamp(feed.CreateTime), "None")), create},
 		},
 		Actions: offered(c.offerIf(hasFeed, updatesProject, "Revoke the feed", here+"/feed/revoke")),
 	}, cmp.Or(errContacts, either(hasFeed, errFeed, nil))

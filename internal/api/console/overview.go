@@ -47,7 +47,7 @@ func showOverview(c *call) error {
 		if err != nil {
 			return err
 		}
-		p.Sections = append(p.Sections, section{Text: budgetLeft(budgets)})
+		p.Sections = append(p.Sections, section{Text: budgetLeft(*c.Project.Limits.MonthlyGPUHours, budgets)})
 	}
 	p.Sections = append(p.Sections, c.runningSections(running, len(coming) > 0)...)
 	if len(coming) > 0 {
@@ -62,12 +62,16 @@ func showOverview(c *call) error {
 	return c.show(p)
 }
 
-func budgetLeft(budgets []berthv1.Budget) string {
+// budgetLeft names only the zones in which something has been charged.
+func budgetLeft(monthly int, budgets []berthv1.Budget) string {
 	var parts []string
 	for _, b := range budgets {
-		parts = append(parts, fmt.Sprintf("%s of %s GPU-hours in %s", hours(*b.LeftGPUHours), amount(float64(*b.BudgetGPUHours), 0), b.Zone))
+		if b.ChargedGPUHours > 0 && b.LeftGPUHours != nil {
+			parts = append(parts, hours(*b.LeftGPUHours)+" are left in "+b.Zone)
+		}
 	}
-	return "Left of this month's budget: " + cmp.Or(inWords(parts), "all of it") + "."
+	const words = "The budget is %s GPU-hours a month in each zone. This month %s."
+	return fmt.Sprintf(words, amount(float64(monthly), 0), cmp.Or(inWords(parts), "all of it is left"))
 }
 
 // holdings returns the project's running reservations by name, and the rest by start.
@@ -137,7 +141,7 @@ func (c *call) card(h held) section {
 }
 
 func (c *call) comingSection(coming []held) section {
-	t := newTable("Coming up", "", "Name", "Machines", "Zone", "Starts", "Lasts", "Risk")
+	t := newTable("Coming up", "", "Name", "Machines", "Zone", "Starts", "Lasts", "Risk").stacked()
 	from, to, pages := c.paged("coming", len(coming), waitingPerPage)
 	for _, h := range coming[from:to] {
 		w, risk := h.booking.Window, text("None")
@@ -170,7 +174,7 @@ func (c *call) unsettled() (all []asked) {
 }
 
 func (c *call) unsettledSection(all []asked) section {
-	t := newTable("Not granted yet", "", "Request", "Machines", "Asks to start", "Status", "What now")
+	t := newTable("Not granted yet", "", "Request", "Machines", "Asks to start", "Status", "What now").stacked()
 	from, to, pages := c.paged("waiting", len(all), waitingPerPage)
 	for _, r := range all[from:to] {
 		spec := r.Latest()

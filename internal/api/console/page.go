@@ -91,6 +91,8 @@ type table struct {
 	Keep url.Values
 	// Empty says what to do when there are no rows.
 	Empty string
+	// Stacked has a phone show each row as a list, so that no column is out of sight.
+	Stacked bool
 }
 
 type heading struct {
@@ -138,6 +140,11 @@ func newTable(label, empty string, headings ...string) *table {
 	for _, h := range headings {
 		t.Headings = append(t.Headings, heading{link: link{Text: h}})
 	}
+	return t
+}
+
+func (t *table) stacked() *table {
+	t.Stacked = true
 	return t
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ type preview struct {
 }
 
 func (c *call) preview(f *form, act action) (*preview, error) {
-	var trials []control.Trial
+	trials := control.Trials{InEarnest: c.r.Method == http.MethodPost}
 	s := c.newSender(control.WithTrials(c.r.Context(), &trials), f)
 	s.api.DryRun = true
 	if err := act(s); err != nil {
@@ -40,7 +41,7 @@ func (c *call) preview(f *form, act action) (*preview, error) {
 	}
 	var hits []*view.Hit
 	p := &preview{Warnings: s.warnings, Notes: s.Notes, Sections: s.details}
-	for _, trial := range trials {
+	for _, trial := range trials.Zones {
 		hits = append(hits, slices.DeleteFunc(view.Hits(trial.Before, trial.After, trial.Changes), c.hidesHit)...)
 		p.Sections = append(p.Sections, sentToReview(trial)...)
 	}
@@ -88,7 +89,7 @@ func countHits(hits []*view.Hit) string {
 }
 
 func (c *call) hitTable(hits []*view.Hit) *table {
-	t := newTable("What is hit", "", "Kind", "Name", "What happens")
+	t := newTable("What is hit", "", "Kind", "Name", "What happens").stacked()
 	for _, hit := range hits[:min(len(hits), maxHitsShown)] {
 		t.add(text(sentence(kindOfHit(hit))), text(c.nameOfHit(hit)), text(strings.Join(hit.Effects, " ")))
 	}

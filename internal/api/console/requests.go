@@ -111,7 +111,7 @@ func reviewedFacts(spec model.RequestSpec, o model.Options) []fact {
 
 // amendmentTable puts what a request has beside what was asked in its place.
 func amendmentTable(r *model.Request, spec model.RequestSpec, o model.Options) *table {
-	t := newTable("Amendment", "It asks for what is approved now.", "Property", "Approved", "Asked for")
+	t := newTable("Amendment", "It asks for what is approved now.", "Property", "Approved", "Asked for").stacked()
 	wanted := reviewedFacts(spec, o)
 	for i, has := range reviewedFacts(r.RequestSpec, r.Options) {
 		if has.Text != wanted[i].Text {

@@ -75,6 +75,9 @@ func (a *Access) Refused(ctx context.Context, refusal error) {
 	if problem.As(refusal) == nil || problem.Is(refusal, problem.KindUnavailable) {
 		return
 	}
+	if t := trialsIn(ctx); t != nil && !t.InEarnest {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestWrite)
 	defer cancel()
 	event := a.event(a.Now)

@@ -47,9 +47,10 @@ type Tx struct {
 var errAgain = errors.New("control: start again")
 
 // Write is the one way to change anything. It returns once the change is durable and visible.
-func (a *Access) Write(ctx context.Context, cmd Command) (*store.Operation, error) {
+func (a *Access) Write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
+	defer func() { a.auditTrial(ctx, op) }()
 	a.starts = zone.Starts{}
-	op, err := a.write(ctx, cmd)
+	op, err = a.write(ctx, cmd)
 	for zone.NeedsSearch(err) {
 		if err := a.Search(ctx, func() error { return a.starts.Search(ctx, err) }); err != nil {
 			return nil, err

@@ -57,7 +57,7 @@ func (r reply) fields(typed ...string) url.Values {
 }
 
 // submit fills a form in, sends it, and agrees if it asks.
-func (b berth) submit(path string, typed ...string) reply {
+func (b berth) submit(path string, typed ...string) {
 	b.t.Helper()
 	answer := b.postForm(path, b.get(path).fields(typed...))
 	if strings.Contains(answer.body, `name="seen"`) {
@@ -66,7 +66,6 @@ func (b berth) submit(path string, typed ...string) reply {
 	if strings.Contains(answer.body, `class="form"`) {
 		b.t.Errorf("%s was not carried out: %s", path, regexp.MustCompile(`role="alert">[^<]*`).FindString(answer.body))
 	}
-	return answer
 }
 
 // formCase is what a form needs before it can be sent.

@@ -250,3 +250,16 @@ func TestATenantIsShownNoNeighbourAndNoBorrower(t *testing.T) {
 		t.Error("the operator is not shown the borrower that is hit")
 	}
 }
+
+func TestAFormsRefusalIsAuditedAndOpeningItIsNot(t *testing.T) {
+	b := sandbox(t, 1)
+	b.reserve("r", 18, "").ok()
+	b.request("late", 1, 10, 12, "").ok()
+	const refused = "/berth/v1/audit?refused=true"
+	if page := b.get("/projects/team-a/zones/" + zone + "/future-reservations/late/approve"); !strings.Contains(page.body, "sold out") {
+		t.Error("the form does not say that approving would be refused")
+	}
+	b.get(refused).has("items.#", "0")
+	b.postForm(reservationPage+"/resize", b.get(reservationPage+"/resize").fields("count", "19"))
+	b.get(refused).has("items.*.method", `["compute.reservations.resize"]`)
+}
