@@ -31,6 +31,7 @@ var instanceVerbs = map[model.InstanceStatus][]string{
 	model.Running:   {"stop", "suspend", "delete"},
 	model.Stopped:   {"start", "delete"},
 	model.Suspended: {"resume", "delete"},
+	model.Pending:   {"delete"},
 }
 
 func (c *call) instanceActions(zoneName string, in *model.Instance) cell {

@@ -99,6 +99,7 @@ func (h *hits) work(host string, chosen func(*model.Work) bool, effect string) {
 
 func (h *hits) instanceChanged(old, now *model.Instance) {
 	switch {
+	case old.Status == model.Creating:
 	case now == nil:
 		h.instance(old, "It is deleted.")
 	case old.Status != model.Running:
