@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"strings"
 	"testing"
 	"time"
 )
@@ -109,17 +108,17 @@ func TestSlurmSharesAHostInSlices(t *testing.T) {
 		"ReservationName=berth__carrier_n2 ReservationName=berth_team-a_small ReservationName=berth_team-b_large")
 	s.wantOn("", outsider)
 
-	t.Log("a tenant whose GPUs a neighbour has taken is not shown as delivered, nor told who that is")
+	t.Log("a tenant whose GPUs a neighbour has taken is not shown as delivered, and --clear-after gets them back")
 	c.Finish(a)
 	c.Finish(b)
 	greedy := small("-c1 --gres=gpu:7")
 	s.started(greedy)
 	s.pass()
 	shown := s.run("berth bookings list --filter=name=large --format='value(delivery,deliveryCause)'")
-	shown.says("UNENFORCED .*leaves it 1 of its 4 GPUs")
-	if strings.Contains(shown.stdout, "team-a") {
-		t.Errorf("team-b is told of its neighbour: %s", shown.stdout)
-	}
+	shown.says("^OCCUPIED")
+	s.run("berth pools update " + eightGPUs + " --clear-after=0s")
+	s.passUntil("remove " + greedy)
+	c.run("scontrol show job " + greedy).says("another tenant has booked this job's hosts")
 	c.Finish(greedy)
 
 	t.Log("a carrier that fails takes its slices to another host")

@@ -27,10 +27,20 @@ func (p *pass) reportWork(ctx context.Context, seen *Observation) (outcome berth
 			report.Closed[host] = closed
 		}
 	}
+	reservations := p.schedule.byKey()
 	for _, w := range seen.Work {
-		if inZone := slices.DeleteFunc(slices.Clone(w.Nodes), outside); len(inZone) > 0 {
-			w.Hosts = hostlist.Compress(inZone)
+		add := func(gpus int, hosts []string) {
+			w.GPUs, w.Hosts = gpus, hostlist.Compress(hosts)
 			report.Work = append(report.Work, w.Work)
+		}
+		switch r, inZone := reservations[w.Reservation], slices.DeleteFunc(slices.Clone(w.Nodes), outside); {
+		case len(inZone) > 1 && r != nil && r.Sliced():
+			byGPUs := r.spread(w.GPUs, inZone)
+			for _, gpus := range slices.Sorted(maps.Keys(byGPUs)) {
+				add(gpus, byGPUs[gpus])
+			}
+		case len(inZone) > 0:
+			add(w.GPUs, inZone)
 		}
 	}
 	report.Waiting = p.demands(seen)
@@ -69,10 +79,7 @@ func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work
 			leaving[work[i].ID] = true
 		}
 	}
-	byKey := map[string]*Reservation{}
-	for i, r := range p.schedule.Reservations {
-		byKey[r.Key()] = &p.schedule.Reservations[i]
-	}
+	byKey := p.schedule.byKey()
 	for _, order := range orders {
 		if !byKey[order.Reservation].hasAny(order.Hosts) || order.Action == berthv1.Remove && p.report.Cause(order.Reservation) != "" {
 			continue

@@ -10,7 +10,7 @@ import (
 )
 
 // Lent reports whether preemptible work may have the reservation's idle hosts.
-func (r *Reservation) Lent() bool { return r.Started && r.LendNotice != nil && !r.Sliced() }
+func (r *Reservation) Lent() bool { return r.Started && r.LendNotice != nil }
 
 // Lent returns the reservations that are.
 func (s *Schedule) Lent() (lent []*Reservation) {
@@ -75,11 +75,18 @@ func (r *Reservation) demand(needs []Need, workOn map[string][]*Work) berthv1.De
 	}
 }
 
-// adviseOnLending tells the operator of what Berth has as lent, and no scheduler can lend.
-func (p *pass) adviseOnLending() {
-	for _, r := range p.schedule.Reservations {
-		if r.Sliced() && r.LendNotice != nil {
-			p.report.Warnf("%s is of slices, and %s lends only whole hosts", r.Key(), p.scheduler.Name())
+// owns reports whether the work is the holder's or a consumer's.
+func (r *Reservation) owns(w *Work) bool {
+	isTenant := func(project string) bool { return project == r.Project || slices.Contains(r.Consumers, project) }
+	return w.Reservation == r.Key() || slices.ContainsFunc(w.Projects, isTenant)
+}
+
+func workByHost(work []Work) map[string][]*Work {
+	byHost := map[string][]*Work{}
+	for i := range work {
+		for _, host := range work[i].Nodes {
+			byHost[host] = append(byHost[host], &work[i])
 		}
 	}
+	return byHost
 }

@@ -66,6 +66,14 @@ type Outage struct {
 	Hosts []string
 }
 
+func (s *Schedule) byKey() map[string]*Reservation {
+	all := make(map[string]*Reservation, len(s.Reservations))
+	for i := range s.Reservations {
+		all[s.Reservations[i].Key()] = &s.Reservations[i]
+	}
+	return all
+}
+
 // Maintained returns the hosts whose maintenance is ongoing.
 func (s *Schedule) Maintained() map[string]bool {
 	hosts := map[string]bool{}

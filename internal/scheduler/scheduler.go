@@ -107,8 +107,6 @@ func (p *pass) run(ctx context.Context) (err error) {
 		}
 	}
 	errEnforce := p.scheduler.Enforce(ctx, p.schedule, p.report)
-	p.adviseOnLending()
-	p.checkShares(seen.Work)
 	result := berthv1.EnforcementReport{Reservations: p.enforcements(seen.Nodes, errEnforce)}
 	if errEnforce == nil {
 		result.Orders = p.carryOut(ctx, outcome.Orders, seen.Work)

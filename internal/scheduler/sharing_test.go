@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -42,17 +43,6 @@ func halfOfN1(project string) berthv1.Assignment {
 	return berthv1.Assignment{Project: project, Name: "a", Started: true, Count: 2, GPUs: 2, SlicesPerHost: 4, Parts: parts}
 }
 
-func TestATenantWhoseGPUsANeighbourHasIsUnenforced(t *testing.T) {
-	berth := newBerth("n1")
-	berth.schedule.Reservations = []berthv1.Assignment{halfOfN1("p"), halfOfN1("q")}
-	for gpus, want := range map[int]string{4: "", 5: "other work has gone beyond its share of n1, and leaves it 3 of its 4 GPUs there"} {
-		report := berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}}, work: []Work{workOf("p", "n1", gpus)}}, false)
-		if report.Cause("p/a") != "" || report.Cause("q/a") != want {
-			t.Errorf("with %d GPUs the causes are %q and %q", gpus, report.Cause("p/a"), report.Cause("q/a"))
-		}
-	}
-}
-
 // warnedScheduler keeps what the last warning would tell the work's owner.
 type warnedScheduler struct {
 	fakeScheduler
@@ -86,12 +76,19 @@ func TestAPassComesEarlyWhenANoticeRunsOut(t *testing.T) {
 	}
 }
 
-func TestAJobOnUnevenSlicesIsTakenToKeepToThem(t *testing.T) {
-	part := berthv1.AssignmentPart{Slices: map[string]int{"n1": 1, "n2": 3}}
-	r := Reservation{Assignment: berthv1.Assignment{GPUs: 2}, Hosts: map[string]berthv1.AssignmentPart{"n1": part, "n2": part}}
-	for mean, want := range map[int]int{1: 1, 4: 2, 5: 5} {
-		if got := r.gpusOf(&Work{Work: berthv1.Work{GPUs: mean}, Nodes: []string{"n1", "n2"}}, "n1"); got != want {
-			t.Errorf("with a mean of %d it has %d, want %d", mean, got, want)
+func TestAJobOnUnevenSlicesIsTakenToKeepToThemIfItCan(t *testing.T) {
+	for mean, want := range map[int][]string{1: {"1 on n[1-2]"}, 4: {"2 on n1", "4 on n2"}, 5: {"5 on n[1-2]"}} {
+		berth, r := newBerth("n[1-2]"), halfOfN1("p")
+		r.Parts = []berthv1.AssignmentPart{{Hosts: "n[1-2]", Slices: map[string]int{"n1": 1, "n2": 3}}}
+		berth.schedule.Reservations = []berthv1.Assignment{r}
+		job := Work{Work: berthv1.Work{ID: "1", Reservation: "p/a", GPUs: mean}, Nodes: []string{"n1", "n2"}}
+		berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}, "n2": {}}, work: []Work{job}}, false)
+		var got []string
+		for _, w := range berth.work[0].Work {
+			got = append(got, fmt.Sprint(w.GPUs, " on ", w.Hosts))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with a mean of %d it has %q, want %q", mean, got, want)
 		}
 	}
 }

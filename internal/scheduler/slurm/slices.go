@@ -175,7 +175,7 @@ func (p *pass) checkCores() {
 			continue
 		}
 		if used == nil {
-			used = p.seen.bookedCPUs()
+			used = p.bookedCPUs()
 		}
 		for _, name := range want.nodes {
 			n := p.seen.nodes[name]
@@ -193,12 +193,13 @@ func (p *pass) checkCores() {
 }
 
 // bookedCPUs returns how many each booking's jobs of one node have, by node.
-func (s *snapshot) bookedCPUs() map[string]map[string]int {
+func (p *pass) bookedCPUs() map[string]map[string]int {
 	used := map[string]map[string]int{}
-	for i := range s.jobs {
-		j := &s.jobs[i]
+	for i := range p.seen.jobs {
+		j := &p.seen.jobs[i]
 		key, nodes := bookingKey(j.reservation), j.nodes()
-		if key == "" || len(nodes) != 1 || j.state == "COMPLETING" || s.reservations[j.reservation].coreIDs == nil {
+		// One on a node that its booking has left is foreign, which Berth sees for itself.
+		if key == "" || len(nodes) != 1 || j.state == "COMPLETING" || p.wants[j.reservation].cores[nodes[0]] == 0 {
 			continue
 		}
 		if used[nodes[0]] == nil {
