@@ -102,7 +102,7 @@ func (p *pass) carryOut(ctx context.Context, orders []berthv1.Order, work []Work
 		if err := p.report.Make(change, do); err != nil {
 			outcome.Failure = errors.Unwrap(err).Error()
 		} else if at, err := time.Parse(time.RFC3339, order.RemoveTime); err == nil && order.Action == berthv1.Warn {
-			p.report.Revisits = append(p.report.Revisits, at.Sub(p.schedule.Time))
+			p.report.Revisits = append(p.report.Revisits, at.Sub(p.began))
 		}
 		outcomes = append(outcomes, outcome)
 	}

@@ -71,6 +71,8 @@ type pass struct {
 	scheduler Scheduler
 	schedule  *Schedule
 	report    *Report
+	// began is Berth's clock before any order was given. The schedule's own may be later, since that can be read again.
+	began time.Time
 }
 
 // Pass makes one comparison, and mends what differs. It changes nothing in the scheduler unless it has just read
@@ -85,6 +87,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.schedule, err = Fetch(ctx, p.berth, p.Query); err != nil {
 		return err
 	}
+	p.began = p.schedule.Time
 	seen, err := p.scheduler.Observe(ctx, p.schedule)
 	if err == nil {
 		err = p.checkNodes(seen.Nodes)

@@ -21,8 +21,9 @@ import (
 // fakeBerth serves one zone's schedule, and keeps what it is told.
 type fakeBerth struct {
 	schedule berthv1.Schedule
-	// healed becomes the reservations once health has been reported.
-	healed []berthv1.Assignment
+	// healed becomes the reservations once health has been reported, and healedAt the time.
+	healed   []berthv1.Assignment
+	healedAt string
 	// refuses is the last part of a path that fails.
 	refuses string
 
@@ -49,7 +50,7 @@ func (b *fakeBerth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		var feed berthv1.HealthFeed
 		err = json.NewDecoder(r.Body).Decode(&feed)
 		b.health = append(b.health, feed.Reports...)
-		b.schedule.Reservations = b.healed
+		b.schedule.Reservations, b.schedule.Time = b.healed, b.healedAt
 	case "work":
 		var work berthv1.WorkReport
 		err = errors.Join(json.NewDecoder(r.Body).Decode(&work), json.NewEncoder(w).Encode(berthv1.WorkOutcome{Orders: b.orders}))

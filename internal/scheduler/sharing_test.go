@@ -92,3 +92,14 @@ func TestAJobOnUnevenSlicesIsTakenToKeepToThemIfItCan(t *testing.T) {
 		}
 	}
 }
+
+func TestANoticeIsNotCutShortByReadingTheScheduleAgain(t *testing.T) {
+	berth := newBerth("n[1-2]")
+	berth.schedule.Time, berth.healed = "2027-01-01T00:00:00Z", []berthv1.Assignment{halfOfN1("p")}
+	berth.orders = []berthv1.Order{{Action: berthv1.Warn, ID: "1", Hosts: "n1", Reservation: "p/a", RemoveTime: "2027-01-01T00:01:00Z"}}
+	berth.healedAt = "2027-01-01T00:00:01Z"
+	report := berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}, "n2": {Trouble: "down"}}}, false)
+	if !slices.Equal(report.Revisits, []time.Duration{time.Minute}) {
+		t.Errorf("the next passes are due in %v", report.Revisits)
+	}
+}

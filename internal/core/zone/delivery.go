@@ -92,9 +92,13 @@ func (s *State) occupation(b *model.Booking, slots []model.Slot) (cause string, 
 	fate := ""
 	for _, w := range foreign {
 		hosts, since = append(hosts, w.Hosts...), min(cmp.Or(since, w.Seen), w.Seen)
-		if warned := s.ClearanceOf(w); warned != nil && warned.Blocked != "" {
+		switch warned := s.ClearanceOf(w); {
+		case warned == nil:
+		case warned.Blocked != "" && b.Slice.IsSet():
+			fate = " It could not be removed."
+		case warned.Blocked != "":
 			fate = fmt.Sprintf(" %s could not be removed: %s.", w.ID, warned.Blocked)
-		} else if warned != nil {
+		default:
 			removeAt = max(removeAt, warned.RemoveAt)
 		}
 	}
@@ -103,6 +107,10 @@ func (s *State) occupation(b *model.Booking, slots []model.Slot) (cause string, 
 	}
 	slices.Sort(hosts)
 	where := problem.Clip(hostlist.Compress(slices.Compact(hosts)))
+	// On a carrier the work may be a neighbour's, whom the holder is not to learn of.
+	if b.Slice.IsSet() {
+		return fmt.Sprintf("Foreign work runs on %s.%s", where, fate), since
+	}
 	return fmt.Sprintf("Foreign work runs on %s: %s.%s", where, NameWork(foreign), fate), since
 }
 
