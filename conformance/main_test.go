@@ -9,16 +9,17 @@ import (
 	"testing"
 )
 
+var shared suite
+
 func TestMain(m *testing.M) {
 	flag.Parse()
-	var all suite
-	defer all.end()
+	defer shared.end()
 	interfaces, err := net.Interfaces()
 	if err != nil || slices.ContainsFunc(interfaces, leadsOutside) {
-		all.Fatal("These tests need a network with only loopback. Run them with conformance/run.")
+		shared.Fatal("These tests need a network with only loopback. Run them with conformance/run.")
 	}
 	if *preload {
-		preloadGcloud(&all)
+		preloadGcloud(&shared)
 	}
 	m.Run()
 }

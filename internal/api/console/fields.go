@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -19,7 +20,11 @@ func (c *call) identityFields() []*field {
 	}
 	for _, name := range zones {
 		for _, pool := range slices.Backward(c.World.Zone(name).Pools()) {
-			first.Values, types = value(name), slices.Insert(types, 0, pool.MachineType())
+			sold := []string{pool.MachineType()}
+			for _, slice := range slices.Backward(c.slicesOf(c.World.Zone(name), pool)) {
+				sold = append(sold, slice.MachineType)
+			}
+			first.Values, types = value(name), append(sold, types...)
 		}
 	}
 	if c.control.Sandbox() || len(types) == 0 {
@@ -38,6 +43,9 @@ func (c *call) identityFields() []*field {
 			seen[name], machine.Options = true, append(machine.Options, option{name, name})
 		}
 	}
+	if query := c.r.URL.Query(); query.Has("zone") && query.Has("type") {
+		first.Values, machine.Values = value(query.Get("zone")), value(query.Get("type"))
+	}
 	return []*field{
 		{
 			Name: "name", Label: "Name", Kind: "text", Required: true,
@@ -47,6 +55,13 @@ func (c *call) identityFields() []*field {
 		},
 		first, machine,
 	}
+}
+
+func (c *call) slicesOf(z *zone.State, pool model.PoolID) []model.Slice {
+	if !z.Settings(pool).Slices {
+		return nil
+	}
+	return c.Scratch(z).SlicesOf(pool)
 }
 
 func descriptionField(v string) *field {

@@ -27,28 +27,60 @@ type mapRack struct {
 	// Hosts holds the classes that draw each host.
 	Hosts []string
 	Down  bool
-	usage
+	tally
 }
 
-// usage counts hosts.
-type usage struct {
-	size, reserved, used, failed, ongoing, pending int
+// tally counts hosts.
+type tally struct {
+	size, reserved, used, foreign, lent, failed, doubted, ongoing, pending int
 }
 
-// add counts a host, and returns the classes that draw it. Only maintenance that starts before the given time shows.
-func (u *usage) add(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, before timeline.Time) string {
-	held, next := holder != nil, view.UpcomingOn(sb, h, before)
-	used := z.InstanceOn(h.Name) != nil || view.HasJobs(z, holder, sb, h.Name)
-	class := either(used, "used", either(held, "idle", either(h.ServiceState == model.InService, "free", "withdrawn")))
-	u.size, u.reserved, u.used = u.size+1, u.reserved+either(held, 1, 0), u.used+either(used, 1, 0)
+// tenantsOf is TenantsOf for a booking that may be nil.
+func tenantsOf(z *zone.State, b *model.Booking) (tenants model.Tenants) {
+	if b != nil && z.AnyWork() {
+		return z.TenantsOf(b)
+	}
+	return tenants
+}
+
+// useOf returns the class for what a host is to its holder, which may be nil. For a reservation, a neighbour's work is none.
+func useOf(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
+	if holder == nil {
+		busy := z.InstanceOn(h.Name) != nil || view.HasJobs(z, nil, sb, h.Name)
+		return either(busy, "used", either(h.ServiceState == model.InService, "free", "withdrawn"))
+	}
+	instances, work := z.InstancesOn(h.Name), z.UseOf(h.Name, tenants)
+	if r := z.ReservationOf(holder); r != nil && instances != nil {
+		instances = z.ConsumersOn(r, h.Name)
+	}
 	switch {
+	case len(instances) > 0 || holder.HasJobs(sb, h.Name) || work.Own && !work.Foreign:
+		return "used"
+	case work.Foreign:
+		return "foreign"
+	case z.IsBorrowed(holder, h.Name):
+		return "lent"
+	}
+	return "idle"
+}
+
+// add counts a host of a class, and returns all the classes that draw it. Only maintenance that starts before the given time shows.
+func (u *tally) add(sb *model.SubBlock, h *model.Host, class string, before timeline.Time) string {
+	u.size++
+	u.used += either(class == "used", 1, 0)
+	u.foreign += either(class == "foreign", 1, 0)
+	u.lent += either(class == "lent", 1, 0)
+	switch next := view.UpcomingOn(sb, h, before); {
 	case next != nil && next.Ongoing:
 		u.ongoing, class = u.ongoing+1, "ongoing"
 	case next != nil:
 		u.pending, class = u.pending+1, class+" due"
 	}
-	if h.Fault != nil {
+	switch {
+	case h.Fault != nil:
 		u.failed, class = u.failed+1, "failed"
+	case h.Pending != nil:
+		u.doubted, class = u.doubted+1, "doubted"
 	}
 	return class
 }
@@ -59,7 +91,7 @@ func (r mapRack) Summary() string {
 	for _, part := range []struct {
 		n    int
 		what string
-	}{{r.failed, "failed"}, {r.ongoing, "in maintenance"}, {r.pending, "due"}} {
+	}{{r.lent, "lent"}, {r.foreign, "occupied"}, {r.failed, "failed"}, {r.doubted, "reported"}, {r.ongoing, "in maintenance"}, {r.pending, "due"}} {
 		if part.n > 0 {
 			parts = append(parts, fmt.Sprint(part.n, " ", part.what))
 		}
@@ -68,12 +100,14 @@ func (r mapRack) Summary() string {
 }
 
 func (c *call) reservedBlock(url, name string, subBlocks []view.SubBlock, b *model.Booking) mapBlock {
-	block := mapBlock{Name: name}
+	block, tenants := mapBlock{Name: name}, tenantsOf(c.State, b)
 	for _, v := range subBlocks {
 		rack := mapRack{link: link{strings.TrimPrefix(v.Name(), name+"-"), url + "/sub-blocks/" + v.Name()}, Down: v.SubBlock.Interconnect.Fault != nil}
-		for _, host := range v.Share.Hosts {
-			rack.Hosts = append(rack.Hosts, rack.add(c.State, v.SubBlock, v.SubBlock.Host(host), b, b.Window.End))
+		for host := range v.Share.EachHost {
+			h := v.SubBlock.Host(host)
+			rack.Hosts = append(rack.Hosts, rack.add(v.SubBlock, h, useOf(c.State, v.SubBlock, h, b, tenants), b.Window.End))
 		}
+		rack.size, rack.used = v.Count, v.InUse
 		block.Racks = append(block.Racks, rack)
 	}
 	return block
@@ -84,8 +118,10 @@ func (c *call) fleetBlock(subBlocks []*model.SubBlock) mapBlock {
 	for _, sb := range subBlocks {
 		rack, holders := mapRack{link: link{sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)}, Down: sb.Interconnect.Fault != nil}, c.State.Holders(sb)
 		for i := range sb.Hosts {
-			rack.Hosts = append(rack.Hosts, rack.add(c.State, sb, &sb.Hosts[i], holders[sb.Hosts[i].Name], timeline.Forever))
+			h, b := &sb.Hosts[i], holders[sb.Hosts[i].Name]
+			rack.Hosts = append(rack.Hosts, rack.add(sb, h, useOf(c.State, sb, h, b, tenantsOf(c.State, b)), timeline.Forever))
 		}
+		rack.reserved = len(holders)
 		block.Racks = append(block.Racks, rack)
 	}
 	return block

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,14 +17,11 @@ import (
 	"github.com/berth/berth/internal/wire/inventory"
 )
 
-const sharePrefix = "slice.berth/"
+const sharePrefix = berthv1.SharePrefix
 
 // shareKey names both a label of a reservation's carriers, and a resource of which each offers as many as the reservation
-// has GPUs there. The scheduler counts that like any other, which is the quota. It is a hash, since neighbours can read it.
-func shareKey(r *scheduler.Reservation) string {
-	sum := sha256.Sum256([]byte(r.Key()))
-	return fmt.Sprintf("%s%x", sharePrefix, sum[:8])
-}
+// has GPUs there. The scheduler counts that like any other, which is the quota.
+func shareKey(r *scheduler.Reservation) string { return berthv1.ShareResource(r.Project, r.Name) }
 
 func isShare(resource string) bool { return strings.HasPrefix(resource, sharePrefix) }
 

@@ -1,0 +1,99 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/wire/berthv1"
+)
+
+// releaseWarning tells the owner of a no-show when it will be ended. It is empty until then.
+func (c *call) releaseWarning(z *zone.State, r *model.Reservation) string {
+	if at := z.ReleaseTime(r); at != 0 {
+		return fmt.Sprintf("Nothing has run on %s, so it will be released at %s. Use it, or keep it.", r.Name, ahead(at.WholeSecond(), c.Now))
+	}
+	return ""
+}
+
+func (c *call) offerKeep(z *zone.State, r *model.Reservation) []link {
+	return offered(c.offerOnBooking(z, r, z.ReleaseTime(r) != 0, updatesBookings, "Keep", "keep"))
+}
+
+// warningSections puts each no-show's warning in a section of its own, with the way out.
+func (c *call) warningSections(all ...held) (sections []section) {
+	for _, h := range all {
+		if warning := c.releaseWarning(h.zone, h.Reservation); warning != "" && len(sections) < rowsPerPage {
+			sections = append(sections, section{Warning: warning, Actions: c.offerKeep(h.zone, h.Reservation)})
+		}
+	}
+	return sections
+}
+
+func lendingInWords(z *zone.State, r *model.Reservation) string {
+	if !r.Lends() {
+		return ""
+	}
+	gpus := 0
+	for _, borrower := range z.Borrowers(r) {
+		gpus += borrower.GPUs
+	}
+	return fmt.Sprintf("Idle hosts are lent, and back within %s. Borrowers have %s.", timeline.FormatDuration(r.Loan.Notice), plural(gpus, "GPU"))
+}
+
+func noticeField(notice string) *field {
+	return &field{
+		Name: "notice", Label: "Notice", Flag: "--notice", Values: value(notice),
+		Hint: "How long borrowing jobs and pods have to leave when your own work wants the hosts, such as 5m.",
+	}
+}
+
+func lendBooking(c *call) error {
+	f, r, path, err := c.bookingForm("lend")
+	if err != nil {
+		return err
+	}
+	f.Intro = "Its idle hosts take others' preemptible work. They stay assured, and what others have of them is not charged to you."
+	f.Fields = []*field{noticeField(timeline.FormatDuration(cmp.Or(r.Loan, &model.Loan{Notice: zone.UsualLoanNotice}).Notice))}
+	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Lending{Notice: f.text("notice")}) })
+}
+
+func stopLending(c *call) error {
+	f, r, path, err := c.bookingForm("lend")
+	if err != nil {
+		return err
+	}
+	f.Title, f.Submit, f.Danger = "Stop lending "+r.Name, "Stop lending", true
+	f.Base += " --stop"
+	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Lending{Stop: true}) })
+}
+
+func keepBooking(c *call) error {
+	f, r, path, err := c.bookingForm("keep")
+	if err != nil {
+		return err
+	}
+	f.Intro = "Its idle time is counted from nothing again."
+	f.Fields = []*field{{Name: "for", Label: "Expected to stay idle for", Flag: "--for", Hint: "Such as 12h. The count begins only after that."}}
+	return c.run(f, func(s *sender) error {
+		s.say(r.Name + " is kept.")
+		return s.post(path, berthv1.Keeping{For: f.text("for")})
+	})
+}
+
+func editProjectLending(c *call) error {
+	notice := noticeField("")
+	if d := c.Project.Limits.LendNotice; d != nil {
+		notice.Values = value(timeline.FormatDuration(*d))
+	}
+	notice.Off = "--stop"
+	f := &form{
+		Title: "Lending by " + c.Project.ID, Submit: "Save", Back: c.projectURL("settings"), Base: "berth projects lend " + c.Project.ID,
+		Intro: "With a notice, the project's new reservations lend their idle hosts. With none, they do not.", Fields: []*field{notice},
+	}
+	return c.run(f, func(s *sender) error {
+		return s.put(operator("projects", c.Project.ID, "lending"), berthv1.Lending{Notice: f.text("notice"), Stop: !f.on("notice")})
+	})
+}
