@@ -62,12 +62,13 @@ func startSlurmNodes(t testing.TB, hosts, projects []string) *busySlurm {
 	for _, host := range hosts {
 		conf += fmt.Sprintf("NodeName=%s NodeHostname=localhost NodeAddr=127.0.0.1 Port=%s CPUs=8 Gres=gpu:8\n", host, rig.Port(t))
 	}
-	s.write("slurm.conf", conf+"PartitionName=all Nodes=ALL Default=YES State=UP\n")
-	s.write("gres.conf", "Name=gpu File="+dir+"/gpu[0-7]\n")
-	// A newer slurmd wants cgroups unless it is told not to, and an older one cannot be told.
+	// A newer Slurm wants cgroups unless it is told not to, which an older one cannot be. It also takes no borrower without preemption.
 	if version := strings.Fields(s.run("slurmd -V").stdout); version[len(version)-1] >= "24.05" {
 		s.write("cgroup.conf", "CgroupPlugin=disabled\n")
+		conf += "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
 	}
+	s.write("slurm.conf", conf+"PartitionName=all Nodes=ALL Default=YES State=UP\n")
+	s.write("gres.conf", "Name=gpu File="+dir+"/gpu[0-7]\n")
 	s.write("munge.key", rand.Text()+rand.Text())
 	s.run("touch gpu{0..7} && chmod 755 . && chmod 644 *.conf && mkdir -m 777 out")
 

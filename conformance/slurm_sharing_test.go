@@ -14,7 +14,7 @@ func onHost(host string) string {
 
 func (c *busySlurm) Borrow(host string) string {
 	c.t.Helper()
-	return c.submit(slurmOutsider + " --signal=R:USR1@1 --exclusive --gres=gpu:8" + onHost(host))
+	return c.submit(slurmOutsider + " --signal=R:CONT@1 --exclusive --gres=gpu:8" + onHost(host))
 }
 
 // Claim's job has the lowest priority, which must not matter.

@@ -138,6 +138,13 @@ func (p *pass) openLoans(ctx context.Context) {
 	}
 }
 
+// adviseOnLending tells the operator of the setting without which a newer Slurm admits no borrower.
+func (p *pass) adviseOnLending() {
+	if preemption := orNothing(setting(p.seen.config, "PreemptType")); p.schedule.Lent() != nil && (preemption == "" || preemption == "preempt/none") {
+		p.report.Warnf("PreemptType is not set, so lent hosts come back only while the sync runs, and Slurm 24.11 refuses every borrower")
+	}
+}
+
 // waitsForNodes tells a job that would start if it had them from one that is held, or waits for a time, another job or a limit.
 func (j *job) waitsForNodes() bool {
 	return slices.Contains([]string{"None", "Resources", "Priority", "Reservation"}, j.reason) ||

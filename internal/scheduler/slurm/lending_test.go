@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -144,5 +145,14 @@ func TestWithMagneticATenantsJobWaitsWithoutNamingTheReservation(t *testing.T) {
 		if got := s.observe().Waiting["p/a"]; len(got) != want {
 			t.Errorf("with magnetic %t the needs are %v", magnetic, got)
 		}
+	}
+}
+
+func TestLendingWithoutPreemptionIsWarnedOf(t *testing.T) {
+	for preemption, want := range map[string]string{"(null)": "PreemptType", "preempt/none": "PreemptType", "preempt/qos": ""} {
+		s := newSite(t)
+		s.slurm.config = "PreemptType = " + preemption
+		s.lend("n1")
+		s.wantText(strings.Join(s.sync("create berth_p_a", "update berth_p_a").Warnings, ""), want)
 	}
 }

@@ -119,6 +119,7 @@ func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, rep
 	}
 	p.checkCores()
 	p.openLoans(ctx)
+	p.adviseOnLending()
 	p.warnOfEnds(ctx)
 	return nil
 }
