@@ -238,3 +238,10 @@ func refuseUnsupported(prefix string, resource any, paths ...string) error {
 func count(n int) *gce.Int64  { return new(gce.Int64(n)) }
 func id(n uint64) *gce.Uint64 { return new(gce.Uint64(n)) }
 func whole(n *gce.Int64) int  { return int(gce.Value(n)) }
+
+// locate sets the zone or region of something that is in a scope.
+func (c *call) locate(resource any, scope string) {
+	if level, _, located := strings.Cut(scope, "s/"); located {
+		gce.Set(resource, level, c.projectLink(scope))
+	}
+}

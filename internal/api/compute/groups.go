@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"iter"
-	"maps"
-	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -25,86 +21,6 @@ const maxGroupBytes = 64 << 10
 
 // regionalZones is how many zones a regional group gets if it names none.
 const regionalZones = 3
-
-// groupRoutes returns the methods of managed instance groups, zonal and regional.
-func groupRoutes() []Route {
-	const (
-		get, post, patch, del = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
-
-		read, list, update = "instanceGroupManagers.get", "instanceGroupManagers.list", "instanceGroupManagers.update"
-		managers, manager  = "/instanceGroupManagers", "/instanceGroupManagers/{name}"
-		resizes            = "/instanceGroupManagers/{group}/resizeRequests"
-	)
-	routes := []Route{
-		{get, "projects/{project}/aggregated" + managers, "instanceGroupManagers.aggregatedList", list, aggregateOf(groups)},
-		{get, "projects/{project}/aggregated/instanceGroups", "instanceGroups.aggregatedList", "instanceGroups.list", aggregateOf(instanceGroups)},
-		{get, "projects/{project}/aggregated/autoscalers", "autoscalers.aggregatedList", "autoscalers.list", aggregateOf(autoscalers)},
-	}
-	for _, zonal := range []Route{
-		{post, managers, "instanceGroupManagers.insert", "instanceGroupManagers.create", serve(insertGroup)},
-		{get, managers, "instanceGroupManagers.list", list, listOf(groups)},
-		{get, manager, "instanceGroupManagers.get", read, serve(getGroup)},
-		{patch, manager, "instanceGroupManagers.patch", update, serve(patchGroup)},
-		{del, manager, "instanceGroupManagers.delete", "instanceGroupManagers.delete", serve(deleteGroup)},
-		{post, manager + "/setInstanceTemplate", "instanceGroupManagers.setInstanceTemplate", update, serve(setGroupTemplate)},
-		{post, manager + "/resize", "instanceGroupManagers.resize", update, serve(resizeGroup)},
-		{post, manager + "/createInstances", "instanceGroupManagers.createInstances", update, serve(createMembers)},
-		{post, manager + "/deleteInstances", "instanceGroupManagers.deleteInstances", update, serve(deleteMembers)},
-		{post, manager + "/listManagedInstances", "instanceGroupManagers.listManagedInstances", list, serve(listManagedInstances)},
-		{get, manager + "/listErrors", "instanceGroupManagers.listErrors", list, serve(listErrors)},
-
-		{post, resizes, "instanceGroupManagerResizeRequests.insert", update, serve(insertResizeRequest)},
-		{get, resizes, "instanceGroupManagerResizeRequests.list", read, listOf(resizeRequests)},
-		{get, resizes + "/{name}", "instanceGroupManagerResizeRequests.get", read, serve(resizeRequests.find)},
-		{post, resizes + "/{name}/cancel", "instanceGroupManagerResizeRequests.cancel", update, serve(cancelResizeRequest)},
-		{del, resizes + "/{name}", "instanceGroupManagerResizeRequests.delete", update, serve(deleteResizeRequest)},
-
-		{get, "/instanceGroups", "instanceGroups.list", "instanceGroups.list", listOf(instanceGroups)},
-		{get, "/instanceGroups/{name}", "instanceGroups.get", "instanceGroups.get", serve(instanceGroups.find)},
-		{post, "/instanceGroups/{name}/listInstances", "instanceGroups.listInstances", "instanceGroups.list", serve(listGroupInstances)},
-		{post, "/instanceGroups/{name}/setNamedPorts", "instanceGroups.setNamedPorts", "instanceGroups.update", serve(setNamedPorts)},
-		{get, "/autoscalers", "autoscalers.list", "autoscalers.list", listOf(autoscalers)},
-	} {
-		regional := zonal
-		regional.Path, regional.Method = "projects/{project}/regions/{region}"+zonal.Path, regionalName(zonal.Method)
-		zonal.Path = "projects/{project}/zones/{zone}" + zonal.Path
-		routes = append(routes, zonal, regional)
-	}
-	return routes
-}
-
-// regionalName returns Google's name for the regional form of a method or kind.
-func regionalName(zonal string) string { return "region" + strings.ToUpper(zonal[:1]) + zonal[1:] }
-
-var groups = collection[gce.InstanceGroupManager]{
-	name: "instanceGroupManagers", kind: "instanceGroupManagerList", aggregateKind: "instanceGroupManagerAggregatedList",
-	regionalKind: true, everywhere: true, entries: groupEntries((*call).group),
-}
-
-var instanceGroups = collection[gce.InstanceGroup]{
-	name: "instanceGroups", kind: "instanceGroupList", aggregateKind: "instanceGroupAggregatedList",
-	regionalKind: true, everywhere: true, entries: groupEntries((*call).instanceGroup),
-}
-
-// autoscalers is always empty. gcloud will not show or delete a group until it has listed them.
-var autoscalers = collection[gce.Autoscaler]{
-	name: "autoscalers", kind: "autoscalerList", aggregateKind: "autoscalerAggregatedList", regionalKind: true, everywhere: true,
-	entries: func(*call, string, string) iter.Seq2[entry[gce.Autoscaler], error] {
-		return laterThan[gce.Autoscaler]("", nil, nil)
-	},
-}
-
-func groupEntries[T any](render func(*call, *model.Group) *T) func(*call, string, string) iter.Seq2[entry[T], error] {
-	return func(c *call, scope, after string) iter.Seq2[entry[T], error] {
-		byName := map[string]entry[T]{}
-		for _, z := range c.zonesOf(scope) {
-			for g := range z.Groups(c.Project.ID, scope, after) {
-				byName[g.Name] = entry[T]{position{Name: g.Name, Created: g.Created}, func() *T { return render(c, g) }}
-			}
-		}
-		return laterThan(after, slices.Collect(maps.Values(byName)), nil)
-	}
-}
 
 // findGroup returns the group that the call names.
 func (c *call) findGroup() (*model.Group, error) {
@@ -125,8 +41,9 @@ func getGroup(c *call) (*gce.InstanceGroupManager, error) {
 	return c.group(g), nil
 }
 
-// groupCommand locks the whole region, where a group's instances get their addresses, and the global scope, which has its template.
-func (c *call) groupCommand(decide func(tx *control.Tx) error) control.Command {
+// groupCommand locks the whole region, where a group's instances get their addresses. One that may
+// give a group a template locks the global scope too, so that the template is not deleted meanwhile.
+func (c *call) groupCommand(setsTemplate bool, decide func(tx *control.Tx) error) control.Command {
 	zones := c.World.ZonesIn(c.region())
 	for _, z := range c.World.StoredZones() {
 		// A zone that has lost all its hosts may still have a group's record.
@@ -134,19 +51,23 @@ func (c *call) groupCommand(decide func(tx *control.Tx) error) control.Command {
 			zones = append(zones, z.Name)
 		}
 	}
-	return control.Command{Global: true, Zones: zones, Decide: decide}
+	return control.Command{Global: setsTemplate, Zones: zones, Decide: decide}
 }
 
 // changeGroup is operate for a decision about the group that the call names.
 func (c *call) changeGroup(opType string, decide func(*control.Tx, *model.Group) error) (*gce.Operation, error) {
-	return c.operate(opType, c.Path, c.groupCommand(func(tx *control.Tx) error {
+	return c.operate(opType, c.Path, c.groupCommand(false, c.onGroup(decide)))
+}
+
+func (c *call) onGroup(decide func(*control.Tx, *model.Group) error) func(*control.Tx) error {
+	return func(tx *control.Tx) error {
 		g, err := c.findGroup()
 		if err != nil {
 			return err
 		}
 		tx.Operation.Target, tx.Operation.TargetID = g.Path(), g.ID
 		return decide(tx, g)
-	}))
+	}
 }
 
 func insertGroup(c *call) (*gce.Operation, error) {
@@ -155,7 +76,7 @@ func insertGroup(c *call) (*gce.Operation, error) {
 		return nil, err
 	}
 	fresh := model.Group{Meta: record.Meta{Project: c.Project.ID, Name: body.Name}, Scope: c.scope()}
-	return c.operate("compute.instanceGroupManagers.insert", fresh.Path(), c.groupCommand(func(tx *control.Tx) error {
+	return c.operate("compute.instanceGroupManagers.insert", fresh.Path(), c.groupCommand(true, func(tx *control.Tx) error {
 		g := fresh
 		p, err := c.readGroup(&g, *body)
 		if err != nil {
@@ -285,7 +206,7 @@ func setNamedPorts(c *call) (*gce.Operation, error) {
 
 // editGroup is the editor of a group.
 func (c *call) editGroup(opType string, change func(*gce.InstanceGroupManager) (*gce.InstanceGroupManager, error)) (*gce.Operation, error) {
-	return c.changeGroup(opType, func(tx *control.Tx, old *model.Group) error {
+	edit := c.onGroup(func(tx *control.Tx, old *model.Group) error {
 		next, err := change(c.describeGroup(old))
 		if err != nil {
 			return err
@@ -311,6 +232,7 @@ func (c *call) editGroup(opType string, change func(*gce.InstanceGroupManager) (
 		}
 		return problem.Within("resource", p.resize(tx, &g, "targetSize", *cmp.Or(next.TargetSize, &size)))
 	})
+	return c.operate(opType, c.Path, c.groupCommand(true, edit))
 }
 
 func deleteGroup(c *call) (*gce.Operation, error) {
@@ -318,83 +240,4 @@ func deleteGroup(c *call) (*gce.Operation, error) {
 		zone.Region(tx.Zones).DeleteGroup(g)
 		return nil
 	})
-}
-
-// describeGroup returns a group's settings, with the fields of every version, and none that is only derived.
-func (c *call) describeGroup(g *model.Group) *gce.InstanceGroupManager {
-	out := new(gce.InstanceGroupManager)
-	_ = json.Unmarshal(g.Document, out) // it was written from the same type
-	out.Name, out.BaseInstanceName, out.InstanceTemplate = g.Name, g.BaseName, c.Link(g.Template)
-	if len(out.Versions) == 0 {
-		out.Versions = make([]gce.InstanceGroupManagerVersion, 1)
-	}
-	out.Versions[0].InstanceTemplate = out.InstanceTemplate
-	out.Fingerprint = gce.Fingerprint([]any{g.ID, g.Template, g.Distribution, g.Document})
-	if strings.HasPrefix(g.Scope, "regions/") {
-		out.DistributionPolicy = &gce.DistributionPolicy{TargetShape: string(g.Distribution)}
-		for _, name := range g.Zones {
-			out.DistributionPolicy.Zones = append(out.DistributionPolicy.Zones, gce.DistributionPolicyZoneConfiguration{Zone: c.projectLink("zones/" + name)})
-		}
-	}
-	return out
-}
-
-// locate sets the zone or region of something that is in a scope.
-func (c *call) locate(resource any, scope string) {
-	if level, _, located := strings.Cut(scope, "s/"); located {
-		gce.Set(resource, level, c.projectLink(scope))
-	}
-}
-
-func (c *call) group(g *model.Group) *gce.InstanceGroupManager {
-	out, members := c.describeGroup(g), c.members(g)
-	creating, current := 0, true
-	for _, m := range members {
-		if m.Instance.Status == model.Creating {
-			creating++
-		}
-		current = current && m.Instance.Member.Template == g.Template
-	}
-	out.Kind, out.Id, out.CreationTimestamp, out.SelfLink = "compute#instanceGroupManager", id(g.ID), gce.Timestamp(g.Created), c.Link(g.Path())
-	out.InstanceGroup, out.TargetSize = c.projectLink(g.Scope+"/instanceGroups/"+g.Name), new(len(members))
-	out.TargetStoppedSize, out.TargetSuspendedSize, out.ListManagedInstancesResults = new(0), new(0), cmp.Or(out.ListManagedInstancesResults, "PAGELESS")
-	none := new(0)
-	out.CurrentActions = &gce.InstanceGroupManagerActionsSummary{
-		None: new(len(members) - creating), Creating: &creating, CreatingWithoutRetries: none, Abandoning: none, Deleting: none, Recreating: none,
-		Refreshing: none, Restarting: none, Resuming: none, Starting: none, Stopping: none, Suspending: none, Verifying: none,
-	}
-	out.Status = &gce.InstanceGroupManagerStatus{
-		IsStable: new(creating == 0), VersionTarget: &gce.InstanceGroupManagerStatusVersionTarget{IsReached: &current},
-		AllInstancesConfig: &gce.InstanceGroupManagerStatusAllInstancesConfig{Effective: new(true)},
-		Stateful: &gce.InstanceGroupManagerStatusStateful{
-			HasStatefulConfig: new(false), PerInstanceConfigs: &gce.InstanceGroupManagerStatusStatefulPerInstanceConfigs{AllEffective: new(true)},
-		},
-	}
-	c.completeGroup(out, g)
-	c.locate(out, g.Scope)
-	c.Restrict(out)
-	return out
-}
-
-// completeGroup fills in the policies that the caller left out.
-func (c *call) completeGroup(out *gce.InstanceGroupManager, g *model.Group) {
-	lifecycle, update := gce.Value(out.InstanceLifecyclePolicy), gce.Value(out.UpdatePolicy)
-	lifecycle.DefaultActionOnFailure, lifecycle.ForceUpdateOnRepair = cmp.Or(lifecycle.DefaultActionOnFailure, "REPAIR"), cmp.Or(lifecycle.ForceUpdateOnRepair, "NO")
-	update.Type, update.MinimalAction = cmp.Or(update.Type, "OPPORTUNISTIC"), cmp.Or(update.MinimalAction, "REPLACE")
-	out.InstanceLifecyclePolicy, out.UpdatePolicy = &lifecycle, &update
-	if policies := out.ResourcePolicies; g.Policy != "" {
-		policies.WorkloadPolicy = c.Link(c.pathTo("regions/"+catalog.RegionOf(g.Zones[0])+"/resourcePolicies", policies.WorkloadPolicy))
-	}
-}
-
-// instanceGroup shows a group as the plain list of instances that Google keeps beside it.
-func (c *call) instanceGroup(g *model.Group) *gce.InstanceGroup {
-	existing := slices.DeleteFunc(c.members(g), func(m zone.Placed) bool { return m.Instance.Status == model.Creating })
-	ports := c.describeGroup(g).NamedPorts
-	out := &gce.InstanceGroup{
-		Kind: "compute#instanceGroup", Id: id(record.DerivedID(g.ID, "instanceGroup")), Name: g.Name, CreationTimestamp: gce.Timestamp(g.Created),
-		SelfLink: c.projectLink(g.Scope + "/instanceGroups/" + g.Name), Size: new(len(existing)), NamedPorts: ports, Fingerprint: gce.Fingerprint(ports),
-	}
-	c.locate(out, g.Scope)
-	return out
 }

@@ -231,13 +231,14 @@ func (r Region) enrol(g *model.Group, specs []BulkInstance, zones []*Tx, member 
 	if size := len(r.members(g)) + len(specs); size > MaxGroupSize {
 		return nil, problem.Invalid("size", size, "A group has at most %d instances.", MaxGroupSize)
 	}
+	own := r.of(g)
+	holder := func(name string) int {
+		return slices.IndexFunc(own, func(tx *Tx) bool { return tx.instances.Get(g.Project+"/"+name) != nil })
+	}
 	for i, spec := range specs {
 		tx := zones[i]
-		holder := func(name string) int {
-			return slices.IndexFunc(r.of(g), func(other *Tx) bool { return other.instances.Get(g.Project+"/"+name) != nil })
-		}
 		if at := holder(spec.Name); at >= 0 {
-			return nil, problem.Exists(r.of(g)[at].Path(g.Project, "instances", spec.Name))
+			return nil, problem.Exists(own[at].Path(g.Project, "instances", spec.Name))
 		}
 		for spec.Name == "" || holder(spec.Name) >= 0 {
 			digits := strconv.FormatUint(tx.ids.Next(), 36)

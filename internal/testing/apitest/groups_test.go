@@ -231,7 +231,7 @@ func TestGroupsOutliveARestartAndKeepTheirProject(t *testing.T) {
 	b := production(t, server.Config{Data: data})
 	b.template("t", "").ok()
 	b.reserve("all", 72, "").ok()
-	b.network("net", "10.0.0.0/24")
+	b.network("10.0.0.0/24")
 	b.group(regionalGroup, 1, "").ok()
 	b.post(regionalGroup+"/resizeRequests", `{"name":"more","resizeBy":2}`).ok()
 	b.stop()

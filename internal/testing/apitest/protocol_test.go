@@ -163,8 +163,8 @@ func fill(path, project string) string {
 	for collection, name := range map[string]string{"futureReservations": "fr", "requests": "fr", "instances": "vm", "pools": a4x} {
 		path = strings.Replace(path, collection+"/{name}", collection+"/"+name, 1)
 	}
-	return strings.NewReplacer("{project}", project, "{zone}", zone, "{region}", "us-central1", "{reservation}", "r", "{block}", "r-block-0001",
-		"{group}", "g", "{subBlock}", "r-block-0001-subblock-0001", "{organization}", "lab", "{name}", "x", "{owner}", "debian-cloud", "{family}", "debian-12").Replace(path)
+	return strings.NewReplacer("{project}", project, "{zone}", zone, "{region}", "us-central1", "{reservation}", "r", "{block}", "r-block-0001", "{group}", "g",
+		"{subBlock}", "r-block-0001-subblock-0001", "{organization}", "lab", "{name}", "x", "{owner}", "debian-cloud", "{family}", "debian-12").Replace(path)
 }
 
 type route struct {

@@ -9,11 +9,11 @@ import (
 	"github.com/berth/berth/internal/server"
 )
 
-// network creates a network with one subnetwork of the same name.
-func (b berth) network(name, block string) {
+// network creates the network net, with one subnetwork of the same name.
+func (b berth) network(block string) {
 	b.t.Helper()
-	b.post(inProject+"/global/networks", `{"name":%q}`, name).ok()
-	b.post(inRegion+"/subnetworks", `{"name":%q,"network":"global/networks/%[1]s","ipCidrRange":%q}`, name, block).ok()
+	b.post(inProject+"/global/networks", `{"name":"net"}`).ok()
+	b.post(inRegion+"/subnetworks", `{"name":"net","network":"global/networks/net","ipCidrRange":%q}`, block).ok()
 }
 
 func attachedTo(subnetwork string) string {
@@ -57,7 +57,7 @@ func TestEveryStoredKindIsCreatedReadListedAndDeleted(t *testing.T) {
 func TestStoredResourcesChangeAsGooglesDo(t *testing.T) {
 	b := sandbox(t, 1)
 	const firewall, subnetwork = inProject + "/global/firewalls/f", inRegion + "/subnetworks/net"
-	b.network("net", "10.0.0.0/24")
+	b.network("10.0.0.0/24")
 	b.post(path.Dir(firewall), `{"name":"f","network":"net","description":"d","priority":5,"targetTags":["a"]}`).ok()
 	b.do("PATCH", firewall, `{"targetTags":["b"],"description":null}`).ok()
 	b.get(firewall).has("targetTags", `["b"]`, "priority", "5", "description", "")
@@ -81,7 +81,7 @@ func TestStoredResourcesChangeAsGooglesDo(t *testing.T) {
 
 func TestInstancesGetAddressesOfTheirOwnAcrossZones(t *testing.T) {
 	b := twoZones(t)
-	b.network("net", "10.1.0.0/29")
+	b.network("10.1.0.0/29")
 	far := func(name, nic string) reply {
 		return b.post(inProject+"/zones/us-central1-b/instances", `{"name":%q,"machineType":%q,"networkInterfaces":[{"subnetwork":"net"%s}]}`, name, a4x, nic)
 	}
@@ -141,7 +141,7 @@ func TestDisksComeAndGoWithTheirInstance(t *testing.T) {
 func TestAnotherTenantsResourcesAreOnlyNames(t *testing.T) {
 	b := production(t, server.Config{})
 	const theirs = "/compute/v1/projects/rival"
-	b.network("net", "10.1.0.0/24")
+	b.network("10.1.0.0/24")
 	b.policy("rack", oneRack).ok()
 	b.template("t", "").ok()
 	rival := b.as("user:rival@example.com", "rival", "roles/owner")
