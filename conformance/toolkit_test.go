@@ -155,9 +155,10 @@ func TestClusterToolkitResumesAndSuspendsFlexNodes(t *testing.T) {
 	k.run("berth compute " + create + "all --vm-count=72 --require-specific-reservation --delete-after-duration=1h")
 	terms := &beta.ResourcePolicyWorkloadPolicy{Type: "HIGH_THROUGHPUT", MaxTopologyDistance: "BLOCK"}
 	k.succeeds(k.api.ResourcePolicies.Insert(project, region, &beta.ResourcePolicy{Name: "near", WorkloadPolicy: terms}).Do())
+	zones := []*beta.DistributionPolicyZoneConfiguration{{Zone: "zones/" + zone}}
 	k.succeeds(k.api.RegionInstanceGroupManagers.Insert(project, region, &beta.InstanceGroupManager{
 		Name: "c-n-job-7", Versions: []*beta.InstanceGroupManagerVersion{{InstanceTemplate: nodeTemplate}}, ForceSendFields: []string{"TargetSize"},
-		DistributionPolicy:      &beta.DistributionPolicy{TargetShape: "ANY_SINGLE_ZONE", Zones: []*beta.DistributionPolicyZoneConfiguration{{Zone: "zones/" + zone}}},
+		DistributionPolicy:      &beta.DistributionPolicy{TargetShape: "ANY_SINGLE_ZONE", Zones: zones},
 		UpdatePolicy:            &beta.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: "NONE"},
 		InstanceLifecyclePolicy: &beta.InstanceGroupManagerInstanceLifecyclePolicy{DefaultActionOnFailure: "DO_NOTHING"},
 		ResourcePolicies:        &beta.InstanceGroupManagerResourcePolicies{WorkloadPolicy: "regions/" + region + "/resourcePolicies/near"},

@@ -3,12 +3,14 @@ package store
 import (
 	"encoding/json"
 	"math/rand"
+	"net/netip"
 	"reflect"
 	"slices"
 	"testing"
 	"testing/quick"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/global"
@@ -32,7 +34,7 @@ func TestEveryFieldReadsBackAsEncodingJSONReadsIt(t *testing.T) {
 				r.Upgrade()
 			}
 			got, errGot := record.NewDecoder(kinds).Decode(kind, "key", string(doc))
-			if diff := cmp.Diff(want, got.New); err != nil || errGot != nil || diff != "" {
+			if diff := cmp.Diff(want, got.New, cmpopts.EquateComparable(netip.Addr{})); err != nil || errGot != nil || diff != "" {
 				t.Fatalf("%s: %v, %v\n%s", doc, err, errGot, diff)
 			}
 		}
@@ -44,6 +46,8 @@ func fill(v reflect.Value, rng *rand.Rand) {
 	case rng.Intn(8) == 0:
 	case v.Type() == reflect.TypeFor[json.RawMessage]():
 		v.SetBytes([]byte(`{"a":[1,"<b>"]}`))
+	case v.Type() == reflect.TypeFor[netip.Addr]():
+		v.Set(reflect.ValueOf(netip.AddrFrom4([4]byte{10, 0, 0, byte(rng.Intn(256))})))
 	case kind == reflect.Struct:
 		for i := range v.NumField() {
 			fill(v.Field(i), rng)
