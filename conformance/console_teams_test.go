@@ -36,7 +36,8 @@ func TestConsoleShowsBothSidesOfAnAmendment(t *testing.T) {
 
 func TestConsoleOffersWindowsThatWork(t *testing.T) {
 	b := demo(t)
-	b.run(`berth beta compute future-reservations create loose --machine-type=` + a4x + ` --total-count=2 --start-time=+9d --duration=2d --deployment-type=FLEXIBLE`)
+	b.run(`berth beta compute future-reservations create loose --machine-type=` + a4x + ` --total-count=2 \
+		--start-time=+9d --duration=2d --deployment-type=FLEXIBLE`)
 	b.open(zonePage+"/future-reservations/loose").press("Edit").fill("Number", "3").press("Save")
 	b.press("Edit").fill("Dense", "on").press("Save").press("Edit").fill("Dense", "").press("Save").shows("No promise of shape")
 	b.request("loose", "specificSkuProperties.totalCount").is("3")
@@ -101,7 +102,7 @@ func TestConsoleSellsSlicesLendsAndWarnsOfNoShows(t *testing.T) {
 	b.open(projectPage).shows("Nothing has run on small, so it will be released at 2027-01-01 06:00 UTC, in 2 hours").inspect("no-show")
 	b.press("Keep").press("Keep").shows("small is kept").hides("will be released")
 
-	b.press("Overview").press("Lend").fill("Notice", "10m").press("Lend").shows("Idle hosts are lent, and back within 10m")
+	b.press("Overview").press("Lend").fill("Notice", "10m").press("Lend").shows("Borrowers have 0 GPUs, with a notice of 10m")
 	b.open(visionPage).shows("Borrowers have 8 GPUs").press("Stop lending").shows(`Job \d+ \(user8\) It becomes foreign`).press("Stop lending")
 	b.run("berth bookings list --project=vision --zone=" + europe + " --filter=name=detector --format='value(name,lendNotice)'").is("detector")
 }
