@@ -11,9 +11,9 @@ import (
 
 func healInBlock(s *model.PoolSettings) { s.HealInBlock = true }
 
-func (z *story) wantLoosened(name string, loosened bool) {
+func (z *story) wantLoosened(loosened bool) {
 	z.t.Helper()
-	want(z, name+" is loosened", z.BookingOf(z.res(name)).Loosened, loosened)
+	want(z, "whether r is loosened", z.BookingOf(z.res("r")).Loosened, loosened)
 }
 
 func TestAFullRackBorrowsInItsBlockAndReturnsWhenThatStopsNoWork(t *testing.T) {
@@ -25,17 +25,17 @@ func TestAFullRackBorrowsInItsBlockAndReturnsWhenThatStopsNoWork(t *testing.T) {
 	z.must(configure(healInBlock))
 	z.wantPlan("r", "r1:3 r2:1")
 	z.wantAssured("r", 4, false)
-	z.wantLoosened("r", true)
+	z.wantLoosened(true)
 	z.wantInstance("team-a/vm", "RUNNING r2-1 team-a/r")
 
 	z.must(repair("r1-1"))
-	z.wantLoosened("r", true)
+	z.wantLoosened(true)
 	z.must(pass(ours("job", "r2-1")))
 	z.must(deleteInstanceNamed("vm"))
-	z.wantLoosened("r", true)
+	z.wantLoosened(true)
 	z.must(pass())
 	z.wantPlan("r", "r1:4")
-	z.wantLoosened("r", false)
+	z.wantLoosened(false)
 }
 
 func TestHealingNeverLeavesTheBlockOrSwapsWhatIsKept(t *testing.T) {
