@@ -2993,8 +2993,10 @@ components:
             type: string
     MachineType:
       type: object
-      required: [name, cpus, memoryGb]
+      required: [name, cpus, memoryGb, '-', '-']
       properties:
+        '-':
+          type: boolean
         arm:
           type: boolean
         attachableGpus:
