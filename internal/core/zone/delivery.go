@@ -94,8 +94,6 @@ func (s *State) occupation(b *model.Booking, slots []model.Slot) (cause string, 
 		hosts, since = append(hosts, w.Hosts...), min(cmp.Or(since, w.Seen), w.Seen)
 		switch warned := s.ClearanceOf(w); {
 		case warned == nil:
-		case warned.Blocked != "" && b.Slice.IsSet():
-			fate = " It could not be removed."
 		case warned.Blocked != "":
 			fate = fmt.Sprintf(" %s could not be removed: %s.", w.ID, warned.Blocked)
 		default:
@@ -107,10 +105,6 @@ func (s *State) occupation(b *model.Booking, slots []model.Slot) (cause string, 
 	}
 	slices.Sort(hosts)
 	where := problem.Clip(hostlist.Compress(slices.Compact(hosts)))
-	// On a carrier the work may be a neighbour's, whom the holder is not to learn of.
-	if b.Slice.IsSet() {
-		return fmt.Sprintf("Foreign work runs on %s.%s", where, fate), since
-	}
 	return fmt.Sprintf("Foreign work runs on %s: %s.%s", where, NameWork(foreign), fate), since
 }
 
