@@ -17,17 +17,18 @@ var seriesData []byte
 
 // series is machine types that differ only in size. Its lists run in step with CPUs.
 type series struct {
-	Name           string    `yaml:"name"`
-	CPUs           []int     `yaml:"cpus"`
-	GBPerCPU       float64   `yaml:"gbPerCpu"`
-	MemoryGB       []float64 `yaml:"memoryGb"`
-	ARM            bool      `yaml:"arm"`
-	SharedCPU      bool      `yaml:"sharedCpu"`
-	GPU            string    `yaml:"gpu"`
-	GPUs           []int     `yaml:"gpus"`
-	LocalSSDs      []int     `yaml:"localSsds"`
-	LocalSSDGB     int       `yaml:"localSsdGb"`
-	AttachableSSDs int       `yaml:"attachableSsds"`
+	Name             string    `yaml:"name"`
+	CPUs             []int     `yaml:"cpus"`
+	GBPerCPU         float64   `yaml:"gbPerCpu"`
+	MemoryGB         []float64 `yaml:"memoryGb"`
+	ARM              bool      `yaml:"arm"`
+	SharedCPU        bool      `yaml:"sharedCpu"`
+	GPU              string    `yaml:"gpu"`
+	GPUs             []int     `yaml:"gpus"`
+	LocalSSDs        []int     `yaml:"localSsds"`
+	LocalSSDGB       int       `yaml:"localSsdGb"`
+	AttachableSSDs   int       `yaml:"attachableSsds"`
+	KeepsFailedHosts bool      `yaml:"keepsFailedHosts"`
 }
 
 // customSeries is the machine types whose names give their size. Its pairs are the least and the most.
@@ -35,8 +36,9 @@ type customSeries struct {
 	Prefix     string     `yaml:"prefix"`
 	Like       string     `yaml:"like"`
 	CPUs       [2]int     `yaml:"cpus"`
-	OddCPUs    bool       `yaml:"oddCpus"`
+	CPUStep    int        `yaml:"cpuStep"`
 	GBPerCPU   [2]float64 `yaml:"gbPerCpu"`
+	MostGB     float64    `yaml:"mostGb"`
 	ExtendedGB float64    `yaml:"extendedGb"`
 }
 
@@ -66,7 +68,8 @@ func seriesTypes() (types []MachineType) {
 func (s series) size(i int) MachineType {
 	m := MachineType{
 		Name: withCPUs(s.Name, s.CPUs[i]), CPUs: s.CPUs[i], MemoryGB: s.GBPerCPU * float64(s.CPUs[i]),
-		ARM: s.ARM, SharedCPU: s.SharedCPU, AttachableSSDs: s.AttachableSSDs, Generic: true,
+		ARM: s.ARM, SharedCPU: s.SharedCPU, AttachableSSDs: s.AttachableSSDs,
+		KeepsFailedHosts: s.KeepsFailedHosts, Generic: true,
 	}
 	if s.MemoryGB != nil {
 		m.MemoryGB = s.MemoryGB[i]
@@ -109,9 +112,12 @@ func (c Catalog) customType(name string) *MachineType {
 
 func (s customSeries) allows(cpus int, memoryGB float64, extended bool) bool {
 	least, most := s.GBPerCPU[0]*float64(cpus), s.GBPerCPU[1]*float64(cpus)
+	if s.MostGB > 0 {
+		most = min(most, s.MostGB)
+	}
 	if extended {
 		most = s.ExtendedGB
 	}
-	evenEnough := s.OddCPUs || cpus == 1 || cpus%2 == 0
-	return evenEnough && s.CPUs[0] <= cpus && cpus <= s.CPUs[1] && least <= memoryGB && memoryGB <= most
+	inStep := cpus == 1 || cpus%cmp.Or(s.CPUStep, 2) == 0
+	return inStep && s.CPUs[0] <= cpus && cpus <= s.CPUs[1] && least <= memoryGB && memoryGB <= most
 }
