@@ -14,7 +14,7 @@ func TestViewAReservationAndItsTopology(t *testing.T) {
 	s := sandbox(t)
 	s.gcloud(create + "r --vm-count=36 --require-specific-reservation --description='Two racks'").says(`Created \[\S+/reservations/r\]`)
 	const secondRack = "r/reservationBlocks/r-block-0001/reservationSubBlocks/r-block-0001-subblock-0002"
-	s.gcloud(launch + "a b" + target + secondRack).says(`a us-central1-a a4x-highgpu-4g RUNNING b `)
+	s.gcloud(launch + "a b" + target + secondRack).says(`a us-central1-a a4x-highgpu-4g [\d. ]+RUNNING b `)
 	s.gcloud("reservations list").is("NAME IN_USE_COUNT COUNT ZONE SHARE_TYPE r 2 36 us-central1-a LOCAL")
 	s.gcloud("reservations describe r").says("description: Two racks", "assuredCount: '36' count: '36' inUseCount: '2'", "serviceShareType: DISALLOW_ALL",
 		"degradedBlockCount: 0 healthStatus: HEALTHY healthyBlockCount: 1 reservationBlockCount: 1", "status: READY")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
 	const request = `{"name":"asked","planningStatus":"SUBMITTED","reservationMode":"CALENDAR",` +
@@ -70,6 +71,7 @@ func TestEveryRouteAgainstEveryRoleAnotherTenantAndNoToken(t *testing.T) {
 }
 
 func TestWhatTheGuidesSayOfRoles(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
 	user := b.as("user:u@example.com", "team-a", "roles/compute.futureReservationUser")
@@ -97,6 +99,7 @@ func TestWhatTheGuidesSayOfRoles(t *testing.T) {
 }
 
 func TestBindingsReachDownButNotUp(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	const r = inZone + "/reservations/r"
 	const block = r + "/reservationBlocks/r-block-0001"
@@ -128,6 +131,7 @@ func TestBindingsReachDownButNotUp(t *testing.T) {
 }
 
 func TestNothingLeaksBetweenTenants(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	const id, theirs = "?requestId=6f1c0c9e-2f0b-4a53-9d7e-0d5b1f3c2a11", "/compute/v1/projects/rival/zones/" + zone
 	b.reserve("secret", 70, "").ok()
@@ -153,6 +157,7 @@ func TestNothingLeaksBetweenTenants(t *testing.T) {
 }
 
 func TestManagedServiceOnTheWire(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	const r, member = inZone + "/reservations/r", "serviceAccount:trainer@example.com"
 	share := func(policy string) reply {
@@ -172,6 +177,7 @@ func TestManagedServiceOnTheWire(t *testing.T) {
 }
 
 func TestQuotaAndRateLimit(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{RateLimit: 1})
 	b.do("PATCH", "/berth/v1/projects/team-a/limits", `{"hosts":{"*":4}}`).ok()
 	const exceeded = "Quota 'A4X_HIGHGPU_4G_HOSTS' exceeded. Limit: 4.0 in region us-central1."
@@ -191,6 +197,7 @@ func TestQuotaAndRateLimit(t *testing.T) {
 }
 
 func TestTokensExpireAreRevokedAndAreWrittenNowhere(t *testing.T) {
+	t.Parallel()
 	var log bytes.Buffer
 	data := t.TempDir()
 	b := production(t, server.Config{Data: data, Log: slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))})
@@ -225,6 +232,7 @@ func TestTokensExpireAreRevokedAndAreWrittenNowhere(t *testing.T) {
 }
 
 func TestSandboxTakesAnyoneForTheOperatorButKnowsItsOwnTokens(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	user := b.as("user:u@example.com", "")
 	berth{t, b.server, "unknown"}.get("/berth/v1/whoami").has("member", "operator")

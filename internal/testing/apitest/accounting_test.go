@@ -26,6 +26,7 @@ func (b berth) advance(duration string) {
 }
 
 func TestAHostSwappedAtHourFiveOfTenIsFiveHoursOnEach(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, `"deleteAfterDuration":{"seconds":36000},`).ok()
 	b.advance("5h")
@@ -36,6 +37,7 @@ func TestAHostSwappedAtHourFiveOfTenIsFiveHoursOnEach(t *testing.T) {
 }
 
 func TestUsageIsExactAcrossResizesFailuresAndARestart(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Clock: newYear, Fleet: fleetFile(t, 2)}
 	b := start(t, cfg)
 	b.reserve("r", 4, dense+`"deleteAtTime":"2027-01-03T06:00:00Z",`).ok()
@@ -66,6 +68,7 @@ func TestUsageIsExactAcrossResizesFailuresAndARestart(t *testing.T) {
 }
 
 func TestMetrics(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 18, dense).ok()
 	b.launch("team-a", "vm", into("r")).ok()
@@ -134,6 +137,7 @@ func (r *receiver) heard(b berth, want ...string) {
 }
 
 func TestWebhooksTellOfAReservationsLife(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	r := b.receiver(`"projects":["team-a"],`)
 	b.request("f", 18, 2, 6, dense).ok()
@@ -160,6 +164,7 @@ func TestWebhooksTellOfAReservationsLife(t *testing.T) {
 }
 
 func TestAMessageIsRetriedAcrossARestartUnderOneID(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Clock: newYear}
 	b := start(t, cfg)
 	r := b.receiver("")

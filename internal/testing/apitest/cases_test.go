@@ -12,6 +12,7 @@ import (
 // Each test here is an input that broke another product in this field.
 
 func TestSharingReadsBackByNumberAndIsRemovedByEither(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, sharedWith("team-b")).ok()
 	number := b.get("/v1/projects/team-b").at("projectNumber")
@@ -26,6 +27,7 @@ func TestSharingReadsBackByNumberAndIsRemovedByEither(t *testing.T) {
 }
 
 func TestDefaultsAndDurationsReadBackAsGoogleHasThem(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, `"deleteAfterDuration":{"seconds":"3600"},`).ok()
 	b.get(inZone+"/reservations/r").has("shareSettings.shareType", "LOCAL", "deleteAtTime", "2027-01-01T01:00:00Z", "deleteAfterDuration", "")
@@ -35,6 +37,7 @@ func TestDefaultsAndDurationsReadBackAsGoogleHasThem(t *testing.T) {
 }
 
 func TestRequestInThePastAndUneditableMask(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.setClock("2027-01-02T00:00:00Z")
 	b.request("old", 1, 1, 5, "").refused(400, "'resource.timeWindow.startTime'")
@@ -50,6 +53,7 @@ func TestRequestInThePastAndUneditableMask(t *testing.T) {
 }
 
 func TestNineteenHostsOfEighteen(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	op := b.reserve("r", 19, "").failed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 19")
 	b.get(inZone+"/operations/"+op.at("name")).failed("ZONE_RESOURCE_POOL_EXHAUSTED", "sold out")
@@ -57,6 +61,7 @@ func TestNineteenHostsOfEighteen(t *testing.T) {
 }
 
 func TestTargetingMessagesAreExact(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("auto", 1, `"specificReservationRequired":false,`).ok()
 	b.reserve("two", 2, "").ok()
@@ -75,6 +80,7 @@ func TestTargetingMessagesAreExact(t *testing.T) {
 }
 
 func TestConsumerLaunchesIntoWhatItCannotRead(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, sharedWith("team-b")).ok()
 	consumer := b.as("user:b@example.com", "team-b", "roles/compute.admin")
@@ -85,6 +91,7 @@ func TestConsumerLaunchesIntoWhatItCannotRead(t *testing.T) {
 }
 
 func TestApprovedRequestBeforeDuringAndAfter(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.request("fr", 2, 3, 5, "").ok()
 	b.post(decisions+"/requests/fr/approve", "").ok()
@@ -101,6 +108,7 @@ func TestApprovedRequestBeforeDuringAndAfter(t *testing.T) {
 }
 
 func TestEventsRunInOrderAfterDowntime(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Clock: newYear, Fleet: fleetFile(t, 1), Data: t.TempDir()}
 	b := start(t, cfg)
 	for i, name := range []string{"first", "second"} {
@@ -120,6 +128,7 @@ func TestEventsRunInOrderAfterDowntime(t *testing.T) {
 }
 
 func TestFragmentedRefusal(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.reserve("a", 18, `"deleteAtTime":"2027-01-09T00:00:00Z",`).ok()
 	b.reserve("b", 9, "").ok()
@@ -133,6 +142,7 @@ func TestFragmentedRefusal(t *testing.T) {
 }
 
 func TestExtensionIntoAnotherWindowChangesNothing(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	for i, name := range []string{"first", "second"} {
 		b.request(name, 18, 1+2*i, 3+2*i, "").ok()
@@ -143,6 +153,7 @@ func TestExtensionIntoAnotherWindowChangesNothing(t *testing.T) {
 }
 
 func TestFeedThatFailsHalfTheFleetIsHeldAndWritesOnlyOnChange(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.reserve("r", 18, "").ok()
 	var reports []string

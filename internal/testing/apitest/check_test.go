@@ -71,6 +71,7 @@ func (b *books) billed(hours int) {
 }
 
 func TestRepairBillsWhatReallyRan(t *testing.T) {
+	t.Parallel()
 	const r, vm = inZone + "/reservations/r", inZone + "/instances/vm"
 	for name, c := range map[string]struct {
 		// story takes two hours, and ten more pass before the repair.
@@ -149,6 +150,7 @@ func TestRepairBillsWhatReallyRan(t *testing.T) {
 }
 
 func TestSQLiteRollingBackByItselfBillsNothing(t *testing.T) {
+	t.Parallel()
 	if testdb.URL(t, "") != "" {
 		t.Skip("PostgreSQL refuses every statement after a failed one")
 	}
@@ -162,6 +164,7 @@ func TestSQLiteRollingBackByItselfBillsNothing(t *testing.T) {
 }
 
 func TestCheckFollowsReferencesBetweenScopes(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := production(t, server.Config{Data: data})
 	b.reserve("r", 1, sharedWith("team-b")).ok()
@@ -187,6 +190,7 @@ func TestCheckFollowsReferencesBetweenScopes(t *testing.T) {
 }
 
 func TestADryRunOfTheClockRemovesNoHistory(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	b.post("/berth/v1/clock?dryRun=true", `{"advance":"500d"}`).ok()
@@ -195,6 +199,7 @@ func TestADryRunOfTheClockRemovesNoHistory(t *testing.T) {
 }
 
 func TestAMoveWhoseEventsFailSaysThatTheClockHasMoved(t *testing.T) {
+	t.Parallel()
 	b := newBooks(t)
 	b.reserve("one", 1, `"deleteAfterDuration":{"seconds":60},`).ok()
 	b.reserve("two", 1, `"deleteAfterDuration":{"seconds":120},`).ok()

@@ -16,6 +16,7 @@ import (
 
 // The page's table has a row for each resource: the methods that are served, then the rest of Google's.
 func TestCompatibilityPageIsInStepWithTheRoutes(t *testing.T) {
+	t.Parallel()
 	docs, err := discovery.Load()
 	page, errPage := os.ReadFile("../../../docs/compatibility.md")
 	if err := errors.Join(err, errPage); err != nil {

@@ -20,6 +20,7 @@ import (
 const reservationPage = "/projects/team-a/zones/" + zone + "/reservations/r"
 
 func TestEveryPageNeedsItsPermissionWhetherReadOrPosted(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
 	b.launch("team-a", "x", into("r")).ok()
@@ -54,6 +55,7 @@ func TestEveryPageNeedsItsPermissionWhetherReadOrPosted(t *testing.T) {
 }
 
 func TestAFormFromAnotherSiteOrWithoutItsVersionChangesNothing(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	_, version, _ := strings.Cut(b.get(reservationPage+"/resize").body, `name="version" value="`)
@@ -71,6 +73,7 @@ func TestAFormFromAnotherSiteOrWithoutItsVersionChangesNothing(t *testing.T) {
 }
 
 func TestTenantsSeeOnlyTheirOwnNamesInTheConsole(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 2, sharedWith("team-b")).ok()
 	b.launch("team-b", "their-job", into("projects/team-a/reservations/r")).ok()
@@ -90,6 +93,7 @@ func TestTenantsSeeOnlyTheirOwnNamesInTheConsole(t *testing.T) {
 }
 
 func TestTheChartFollowsEveryCount(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 2, dense).ok()
 	for i, change := range []func() reply{
@@ -111,6 +115,7 @@ func TestTheChartFollowsEveryCount(t *testing.T) {
 }
 
 func TestPagesOfAPoolWithNoHostsLeft(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.reserve("r", 4, "").ok()
 	b.post(fleetZone+"/retire", `{"hosts":["gpu[001-036]"]}`).ok()
@@ -123,6 +128,7 @@ func TestPagesOfAPoolWithNoHostsLeft(t *testing.T) {
 }
 
 func TestAFormThatIsSentManyTimesAtOnceActsOnce(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	const schedule = "/fleet/" + zone + "/" + a4x + "/rack/maintain?name=rack1"
 	form := b.get(schedule).fields()
@@ -141,6 +147,7 @@ func TestAFormThatIsSentManyTimesAtOnceActsOnce(t *testing.T) {
 }
 
 func TestADestructiveFormActsOnlyOnThePreviewThatWasSeen(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 2, "").ok()
 	work := func(id, user string) {
@@ -159,6 +166,7 @@ func TestADestructiveFormActsOnlyOnThePreviewThatWasSeen(t *testing.T) {
 }
 
 func TestATenantIsShownNoOtherTenantsWork(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 18, dense).ok()
 	b.post(fleetZone+"/work", `{"scheduler":"Slurm","hosts":"gpu001","work":[{"id":"secret-job","user":"secret-user","hosts":"gpu001"}]}`).ok()
@@ -178,6 +186,7 @@ func TestATenantIsShownNoOtherTenantsWork(t *testing.T) {
 }
 
 func TestAUsersNameStaysTextInTheUsageDownload(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	b.post(fleetZone+"/work", `{"scheduler":"Slurm","interval":"1d","hosts":"gpu001",
@@ -189,6 +198,7 @@ func TestAUsersNameStaysTextInTheUsageDownload(t *testing.T) {
 }
 
 func TestAnEditOfLimitsDoesNotUndoAnother(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const limits = "/projects/team-a/settings/limits"
 	form := b.get(limits).fields("hosts", "4")
@@ -200,6 +210,7 @@ func TestAnEditOfLimitsDoesNotUndoAnother(t *testing.T) {
 }
 
 func TestASessionEndsWithTheOperatorTokenThatBeganIt(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := start(t, server.Config{Data: data})
 	file := filepath.Join(data, "operator.token")
@@ -215,6 +226,7 @@ func TestASessionEndsWithTheOperatorTokenThatBeganIt(t *testing.T) {
 }
 
 func TestATenantIsShownNoNeighbourAndNoBorrower(t *testing.T) {
+	t.Parallel()
 	const slice = "a4x-highgpu-1g"
 	b := production(t, server.Config{})
 	b.do("PATCH", fleetZone+"/pools/"+a4x, `{"slices":true}`).ok()
@@ -252,6 +264,7 @@ func TestATenantIsShownNoNeighbourAndNoBorrower(t *testing.T) {
 }
 
 func TestAFormsRefusalIsAuditedAndOpeningItIsNot(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 18, "").ok()
 	b.request("late", 1, 10, 12, "").ok()

@@ -36,6 +36,7 @@ func replicas(t *testing.T, n int, cfg server.Config) []berth {
 }
 
 func TestAWriteThroughOneReplicaIsSeenByTheNextReadThroughAnother(t *testing.T) {
+	t.Parallel()
 	all := replicas(t, 3, server.Config{OperatorToken: operatorToken, Fleet: fleetFile(t, 2)})
 	a, b, c := all[0], all[1], all[2]
 	a.post("/berth/v1/projects", `{"projectId":"team-a"}`).ok()
@@ -58,6 +59,7 @@ func TestAWriteThroughOneReplicaIsSeenByTheNextReadThroughAnother(t *testing.T) 
 }
 
 func TestReplicasDoubleNoEventAndNoWebhook(t *testing.T) {
+	t.Parallel()
 	all := replicas(t, 3, server.Config{Sandbox: true, Fleet: fleetFile(t, 2)})
 	r := all[0].receiver(`"events":["reservation.ended"],`)
 	const n = 30
@@ -77,6 +79,7 @@ func TestReplicasDoubleNoEventAndNoWebhook(t *testing.T) {
 }
 
 func TestHistoryIsKeptForAsLongAsIsStated(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := start(t, server.Config{Sandbox: true, Data: data, Clock: newYear, Fleet: fleetFile(t, 1)})
 	b.request("ended", 1, 2, 3, "").ok()
@@ -109,6 +112,7 @@ func TestHistoryIsKeptForAsLongAsIsStated(t *testing.T) {
 }
 
 func TestBackupWhileServingAndRestore(t *testing.T) {
+	t.Parallel()
 	data, other := t.TempDir(), t.TempDir()
 	b := production(t, server.Config{Data: data})
 	b.reserve("kept", 18, "").ok()
@@ -155,6 +159,7 @@ func TestBackupWhileServingAndRestore(t *testing.T) {
 }
 
 func TestTextThatPostgreSQLCannotHoldIsRefusedLikeAnyOther(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	for _, odd := range []string{"%00", "%ff"} {
 		b.get(inZone+"/operations/a"+odd).refused(404, "not found")
@@ -164,6 +169,7 @@ func TestTextThatPostgreSQLCannotHoldIsRefusedLikeAnyOther(t *testing.T) {
 }
 
 func TestARestartWithTheSameFleetKeepsLaterImports(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Fleet: fleetFile(t, 2)}
 	b := start(t, cfg)
 	const oneRack = `{"remove":true,"groups":[{"hosts":"gpu[001-018]","zone":%q,"block":"pod1","subBlock":"rack1","machineType":%q}]}`

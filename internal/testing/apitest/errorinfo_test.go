@@ -21,6 +21,7 @@ func (b berth) postForm(path string, values url.Values) reply {
 }
 
 func TestGooglesAPISendsAnErrorInfoOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const (
 		path = inProject + "/zones/nowhere/reservations"
@@ -43,6 +44,7 @@ func TestGooglesAPISendsAnErrorInfoOnlyWhenAsked(t *testing.T) {
 }
 
 func TestTheClientReadsARefusalsFacts(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 10, `"deleteAtTime":"2027-01-05T00:00:00Z",`).ok()
 	b.reserve("full", 1, `"deleteAtTime":"2027-01-05T00:00:00Z",`).ok()
@@ -85,6 +87,7 @@ func TestTheClientReadsARefusalsFacts(t *testing.T) {
 }
 
 func TestAFormShowsARefusalBesideItsField(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	for _, c := range []struct{ name, count, field, cause string }{

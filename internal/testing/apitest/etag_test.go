@@ -34,6 +34,7 @@ func (b berth) ifMatch(tags, method, path, body string) reply {
 }
 
 func TestEveryChangeToATaggedResourceHonoursIfMatch(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	b.request("q", 1, 10, 12, "").ok()
@@ -72,6 +73,7 @@ func TestEveryChangeToATaggedResourceHonoursIfMatch(t *testing.T) {
 }
 
 func TestIfMatchIsReadAsTheRFCSays(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	tag := b.etag(taggedReservation)
@@ -95,6 +97,7 @@ func TestIfMatchIsReadAsTheRFCSays(t *testing.T) {
 }
 
 func TestIfMatchIsNeverIgnoredOnAChange(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	refuses := func(verb, path string) {
 		b.ifMatch("*", verb, fill(path, "team-a"), "").refused(400, "has an ETag to match")
@@ -114,6 +117,7 @@ func TestIfMatchIsNeverIgnoredOnAChange(t *testing.T) {
 }
 
 func TestOneOfManyWritersWithTheSameETagWins(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	api := client.Client{URL: b.server.URL, IfMatch: b.etag(taggedReservation)}
@@ -133,6 +137,7 @@ func TestOneOfManyWritersWithTheSameETagWins(t *testing.T) {
 }
 
 func TestIfMatchWithARequestIDAndInABatch(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	const once = taggedReservation + "/resize?requestId=6f1b1c1e-8a54-4a3e-9d55-0c7c1f1d2e3f"
@@ -152,6 +157,7 @@ func TestIfMatchWithARequestIDAndInABatch(t *testing.T) {
 }
 
 func TestAFormsVersionIsTheETag(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	post := func(version string) reply {

@@ -68,6 +68,7 @@ func (b berth) healthy() {
 }
 
 func TestAUsedFolderWithoutItsDatabaseIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(folder){
 		"gone":  func(f folder) { f.must(os.Remove(f.path("berth.db"))) },
 		"empty": func(f folder) { f.write("berth.db", "") },
@@ -100,6 +101,7 @@ func TestAUsedFolderWithoutItsDatabaseIsRefused(t *testing.T) {
 }
 
 func TestAnyTraceOfAnEarlierReleaseMarksAFolderAsUsed(t *testing.T) {
+	t.Parallel()
 	for _, trace := range []string{"berth.lock", "operator.token", "berth.db-wal"} {
 		f := newFolder(t)
 		f.write(trace, "precious")
@@ -111,6 +113,7 @@ func TestAnyTraceOfAnEarlierReleaseMarksAFolderAsUsed(t *testing.T) {
 }
 
 func TestAFolderThatNeverServedIsNotRefused(t *testing.T) {
+	t.Parallel()
 	f := newFolder(t)
 	f.write("fleet.csv", "an operator's own file")
 	if err := store.Restore(t.Context(), f.path("fleet.csv"), store.Place{Data: f.dir}, false); err == nil {
@@ -122,6 +125,7 @@ func TestAFolderThatNeverServedIsNotRefused(t *testing.T) {
 }
 
 func TestAFolderWithOnlyATokenStillServesPostgreSQL(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Data: t.TempDir()}
 	start(t, cfg).stop()
 	start(t, cfg).stop()
@@ -132,6 +136,7 @@ func TestAFolderWithOnlyATokenStillServesPostgreSQL(t *testing.T) {
 }
 
 func TestAServerWhoseFileIsTakenAwayAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
 	for name, take := range map[string]func(folder){
 		"removed": func(f folder) { f.must(os.Remove(f.path("berth.db"))) },
 		"replaced": func(f folder) {
@@ -156,6 +161,7 @@ func TestAServerWhoseFileIsTakenAwayAcknowledgesNothing(t *testing.T) {
 }
 
 func TestHealthzFailsOnceDamageIsKnown(t *testing.T) {
+	t.Parallel()
 	const pageSize = 4096
 	for name, notice := range map[string]func(berth){
 		"by the check": func(b berth) {

@@ -46,6 +46,7 @@ func openFixture(t *testing.T, name string) berth {
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
+	t.Parallel()
 	b := openFixture(t, "format-1")
 	const project = "/compute/v1/projects/example-project"
 	const here = project + "/zones/" + zone
@@ -85,6 +86,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 func TestFormat2OpensWhole(t *testing.T) {
+	t.Parallel()
 	b := openFixture(t, "format-2")
 	b.get("/compute/v1/projects/example-project/zones/"+zone+"/reservations").has("items.*.name", `["example-res1","example-res2","fine-tune","quiet"]`,
 		"items.*.specificReservation.inUseCount", `["4","35","0","0"]`)

@@ -29,6 +29,7 @@ func (b berth) wantGroup(at string, created, creating int) {
 }
 
 func TestGroupConsumesAReservationAndWaitsForMore(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", into("r")).ok()
 	b.group(zonalGroup, 3, `"baseInstanceName":"node",`).ok()
@@ -54,6 +55,7 @@ func TestGroupConsumesAReservationAndWaitsForMore(t *testing.T) {
 }
 
 func TestGroupCreatesAndDeletesNamedInstances(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", "").ok()
 	b.group(zonalGroup, 0, `"allInstancesConfig":{"properties":{"labels":{"team":"a"}}},`).ok()
@@ -72,6 +74,7 @@ func TestGroupCreatesAndDeletesNamedInstances(t *testing.T) {
 }
 
 func TestGroupReplacesWhatIsLost(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", `"scheduling":{"provisioningModel":"SPOT","instanceTerminationAction":"DELETE"},"networkInterfaces":[{}],`).ok()
 	b.group(zonalGroup, 0, "").ok()
@@ -98,6 +101,7 @@ func TestGroupReplacesWhatIsLost(t *testing.T) {
 }
 
 func TestResizeRequestCreatesAllOrNone(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", "").ok()
 	b.reserve("r", 10, "").ok()
@@ -125,6 +129,7 @@ func TestResizeRequestCreatesAllOrNone(t *testing.T) {
 }
 
 func TestCancellingOrDeletingGivesEverythingBack(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", "").ok()
 	b.reserve("r", 10, "").ok()
@@ -143,6 +148,7 @@ func TestCancellingOrDeletingGivesEverythingBack(t *testing.T) {
 }
 
 func TestRegionalGroupDealsItsInstances(t *testing.T) {
+	t.Parallel()
 	for shape, want := range map[string][2]string{"EVEN": {"4", "8"}, "BALANCED": {"4", "12"}, "ANY": {"4", "12"}, "ANY_SINGLE_ZONE": {"0", "16"}} {
 		t.Run(shape, func(t *testing.T) {
 			b := twoZones(t)
@@ -167,6 +173,7 @@ func TestRegionalGroupDealsItsInstances(t *testing.T) {
 }
 
 func TestWorkloadPolicyGivesEachGroupARack(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 3)
 	b.template("t", "").ok()
 	b.policy("nvl72", `"workloadPolicy":{"type":"HIGH_THROUGHPUT","acceleratorTopology":"1x72"}`).ok()
@@ -184,6 +191,7 @@ func TestWorkloadPolicyGivesEachGroupARack(t *testing.T) {
 }
 
 func TestGroupTakesANewTemplateOnlyForNewInstances(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", `"labels":{"v":"1"},`).ok()
 	b.template("u", `"labels":{"v":"2"},`).ok()
@@ -198,6 +206,7 @@ func TestGroupTakesANewTemplateOnlyForNewInstances(t *testing.T) {
 }
 
 func TestGroupRefusesByNameWhatItCannotDo(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", "").ok()
 	for fields, words := range map[string]string{
@@ -216,6 +225,7 @@ func TestGroupRefusesByNameWhatItCannotDo(t *testing.T) {
 }
 
 func TestGroupCannotGrowPastReviewByWaiting(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.template("t", "").ok()
 	b.reserve("r", 4, "").ok()
@@ -227,6 +237,7 @@ func TestGroupCannotGrowPastReviewByWaiting(t *testing.T) {
 }
 
 func TestGroupsOutliveARestartAndKeepTheirProject(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := production(t, server.Config{Data: data})
 	b.template("t", "").ok()

@@ -19,6 +19,7 @@ import (
 
 // The handler is called directly, so that the caller can hang up at an exact moment.
 func TestListsAndBatchesStopWithTheirCaller(t *testing.T) {
+	t.Parallel()
 	data, log := t.TempDir(), slog.New(slog.DiscardHandler)
 	b := production(t, server.Config{Data: data})
 	b.reserve("r", 1, "").ok()

@@ -4,6 +4,7 @@ import "testing"
 
 // The fixture has the hosts n1, ALL and -x in zone lab-a.
 func TestHostsWithNamesThatAreNowRefusedStayUntilRemoved(t *testing.T) {
+	t.Parallel()
 	b := openFixture(t, "reserved-host-names")
 	list := func(hosts string) reply {
 		return b.post("/berth/v1/hosts", `{"remove":true,"groups":[

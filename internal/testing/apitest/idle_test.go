@@ -7,6 +7,7 @@ import (
 )
 
 func TestLenderAndBorrowerEachSeeOnlyTheirSideOfALoan(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	lender := b.as("user:lender@example.com", "team-a", "roles/compute.admin")
 	borrower := b.as("user:borrower@example.com", "team-b", "roles/compute.admin")

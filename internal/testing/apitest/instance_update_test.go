@@ -11,6 +11,7 @@ import (
 const theVM = inZone + "/instances/vm"
 
 func TestLabelsMetadataAndTagsEachHaveAFingerprint(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.create("vm", 2, `"labels":{"a":"1"},`).ok()
 	const vm = theVM + "-01"
@@ -31,6 +32,7 @@ func TestLabelsMetadataAndTagsEachHaveAFingerprint(t *testing.T) {
 }
 
 func TestMachineChangesOnlyWhileStoppedAndDecidesWhatItConsumes(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true})
 	t.Cleanup(b.audit)
 	const inUse = "items.*.specificReservation.inUseCount"
@@ -62,6 +64,7 @@ func TestMachineChangesOnlyWhileStoppedAndDecidesWhatItConsumes(t *testing.T) {
 }
 
 func TestUpdateRestartsOnlyIfAllowedAndWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	b.reserve("rest", 17, "").ok()
@@ -96,6 +99,7 @@ func TestUpdateRestartsOnlyIfAllowedAndWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestResetAndSimulatedMaintenance(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 4, "").ok()
 	for scheduling, want := range map[string][2]string{

@@ -84,6 +84,7 @@ func (i issuer) start(t *testing.T) string {
 }
 
 func TestSignInAtIssuersOfEveryHabit(t *testing.T) {
+	t.Parallel()
 	type claims = jwt.MapClaims
 	const research = `["group:research"]`
 	var (

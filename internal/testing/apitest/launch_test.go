@@ -66,6 +66,7 @@ func (b berth) insertsOf(op reply, zone string) reply {
 }
 
 func TestBulkCreateThatFailsSaysSoAsGoogleDoes(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("two", 2, "").ok()
 	b.reserve("rest", 16, "").ok()
@@ -87,6 +88,7 @@ func TestBulkCreateThatFailsSaysSoAsGoogleDoes(t *testing.T) {
 }
 
 func TestUnderGooglesRulesTheSummaryComesFirst(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Rules: "google", Fleet: fleetFile(t, 1)})
 	b.create("vm", 19, "").failed("VM_MIN_COUNT_NOT_REACHED", "Requested minimum count of 19 VMs could not be created")
 	_, err := (&client.Client{URL: b.server.URL, HTTP: http.DefaultClient}).Operate(t.Context(), "POST", inZone+"/instances/bulkInsert",
@@ -97,6 +99,7 @@ func TestUnderGooglesRulesTheSummaryComesFirst(t *testing.T) {
 }
 
 func TestRegionalBulkCreateKeepsToItsZones(t *testing.T) {
+	t.Parallel()
 	b := twoZones(t)
 	bulk := func(count int, zones string) reply {
 		const body = `{"count":%d,"namePattern":"vm-##","locationPolicy":{"targetShape":"ANY","zones":[{"zone":%q}]},"instanceProperties":{"machineType":%q}}`
@@ -109,6 +112,7 @@ func TestRegionalBulkCreateKeepsToItsZones(t *testing.T) {
 }
 
 func TestBulkCreateOfARackGoesIntoTheWholeRack(t *testing.T) {
+	t.Parallel()
 	const spot = `"scheduling":{"provisioningModel":"SPOT"},`
 	for name, properties := range map[string]string{"on demand": "", "reserved": into("r"), "spot": spot} {
 		t.Run(name, func(t *testing.T) {
@@ -124,6 +128,7 @@ func TestBulkCreateOfARackGoesIntoTheWholeRack(t *testing.T) {
 }
 
 func TestBulkCreateLargerThanARackStaysInOneBlock(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 4)
 	b.reserve("r", 72, "").ok()
 	b.create("first", 10, into("r")).ok()
@@ -147,6 +152,7 @@ func (b berth) poll(op reply) reply {
 }
 
 func TestFlexStartWaitsStartsAndEnds(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("all", 18, `"deleteAtTime":"2027-01-01T00:10:00Z",`).ok()
 	op := b.flex("vm").has("status", "RUNNING", "endTime", "")
@@ -164,6 +170,7 @@ func TestFlexStartWaitsStartsAndEnds(t *testing.T) {
 }
 
 func TestFlexStartFailsWithNoRoomInTime(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Clock: newYear, Fleet: fleetFile(t, 1), Data: t.TempDir()}
 	b := start(t, cfg)
 	b.reserve("all", 18, `"deleteAtTime":"2027-01-01T01:00:01Z",`).ok()
@@ -181,6 +188,7 @@ func TestFlexStartFailsWithNoRoomInTime(t *testing.T) {
 }
 
 func TestInstancesAndRequestsWaitInOneLine(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("all", 18, "").ok()
 	b.flex("first").ok()
@@ -211,6 +219,7 @@ const (
 )
 
 func TestPolicyKeepsInstancesWithinItsDistance(t *testing.T) {
+	t.Parallel()
 	for name, properties := range map[string]string{"on demand": "", "reserved": into("r"), "spot": `"scheduling":{"provisioningModel":"SPOT"},`} {
 		t.Run(name, func(t *testing.T) {
 			b := sandbox(t, 4)
@@ -239,6 +248,7 @@ func TestPolicyKeepsInstancesWithinItsDistance(t *testing.T) {
 }
 
 func TestPolicyRefusalOffersAStartThatWorks(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.policy("rack", oneRack).ok()
 	b.reserve("a", 18, `"deleteAtTime":"2027-01-09T00:00:00Z",`).ok()
@@ -253,6 +263,7 @@ func TestPolicyRefusalOffersAStartThatWorks(t *testing.T) {
 }
 
 func TestPolicyShapesAReservationAndStaysWhileNamed(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 4)
 	b.policy("nvl72", `"groupPlacementPolicy":{"collocation":"COLLOCATED","gpuTopology":"1x72"}`).ok()
 	b.policy("block", oneBlock).ok()
@@ -279,6 +290,7 @@ func TestPolicyShapesAReservationAndStaysWhileNamed(t *testing.T) {
 }
 
 func TestPolicyThatCannotBeKeptIsRefused(t *testing.T) {
+	t.Parallel()
 	b := twoZones(t)
 	for terms, words := range map[string]string{
 		`"groupPlacementPolicy":{"collocation":"COLLOCATED","maxDistance":4}`:             "maxDistance",
@@ -299,6 +311,7 @@ func TestPolicyThatCannotBeKeptIsRefused(t *testing.T) {
 }
 
 func TestHealingKeepsAnInstanceInItsPolicysRack(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.policy("rack", oneRack).ok()
 	b.create("vm", 18, under("rack")).ok()
@@ -309,6 +322,7 @@ func TestHealingKeepsAnInstanceInItsPolicysRack(t *testing.T) {
 }
 
 func TestGooglesRulesOnInstances(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Clock: newYear, Rules: "google"})
 	const a4 = "a4-highgpu-8g"
 	b.post(inZone+"/futureReservations", `{"name":"fr","reservationName":"r","reservationMode":"CALENDAR","planningStatus":"SUBMITTED","deploymentType":"DENSE",
@@ -324,6 +338,7 @@ func TestGooglesRulesOnInstances(t *testing.T) {
 }
 
 func TestAlphaIsServedUnderItsOwnLinks(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const alpha = "/compute/alpha/projects/team-a/zones/" + zone
 	b.reserve("r", 1, sharedWith("team-b")).ok()
@@ -333,6 +348,7 @@ func TestAlphaIsServedUnderItsOwnLinks(t *testing.T) {
 }
 
 func TestCurrentAndCustomMachineTypesCanBeReserved(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true})
 	for name, cpus := range map[string]string{"c3-standard-176-lssd": "176", "e2-medium": "2", "h4d-highmem-192": "192", "n2-custom-6-12288": "6"} {
 		b.get(inZone+"/machineTypes/"+name).has("guestCpus", cpus)

@@ -46,6 +46,7 @@ func (b berth) bulk(more, properties string) reply {
 }
 
 func TestEveryStoredFieldHasALimit(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	long := letters(1025)
 	for fields, words := range map[string]string{
@@ -91,6 +92,7 @@ func TestEveryStoredFieldHasALimit(t *testing.T) {
 }
 
 func TestLargestThatGoogleTakesIsTaken(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	script := strings.Repeat("<", 256<<10) // each is stored as six bytes
 	fields := metadata(script, script[8:]) + `"description":"` + strings.Repeat("é", 2048) + `",` +
@@ -106,6 +108,7 @@ func TestLargestThatGoogleTakesIsTaken(t *testing.T) {
 }
 
 func TestReservationsPoliciesAreBoundedTogether(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 4)
 	b.reserve("r", 72, dense).ok()
 	set := func(path string, members int) reply {
@@ -126,6 +129,7 @@ func TestReservationsPoliciesAreBoundedTogether(t *testing.T) {
 // The fixture has a reservation, a draft request, a template and an instance, all named "big",
 // which were stored before fields had limits.
 func TestValuesOverTheLimitsStillOpen(t *testing.T) {
+	t.Parallel()
 	b, hint := openFixture(t, "format-2-oversize"), letters(5000)
 	const r, fr, vm = inZone + "/reservations/big", inZone + "/futureReservations/big", inZone + "/instances/big"
 	const template = inProject + "/global/instanceTemplates/big"
@@ -169,6 +173,7 @@ func (b berth) pages(list string) (pages [][]string) {
 }
 
 func TestPageIsBoundedInBytes(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.bulk(`"count":18,"namePattern":"vm-##",`, metadata(letters(250_000))).ok()
 	for _, list := range []string{
@@ -182,6 +187,7 @@ func TestPageIsBoundedInBytes(t *testing.T) {
 }
 
 func TestCostlyFilterEndsThePageOrIsRefused(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.bulk(`"count":6,"namePattern":"vm-#",`, metadata(letters(10_000))).ok()
 	list := func(filter string) string { return inZone + "/instances?filter=" + url.QueryEscape(filter) }
@@ -195,6 +201,7 @@ func TestCostlyFilterEndsThePageOrIsRefused(t *testing.T) {
 }
 
 func TestInstancesShareOneStoredCopy(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Data: t.TempDir(), Clock: newYear, Fleet: fleetFile(t, 1)}
 	b, secret := start(t, cfg), "secret-"+letters(1000)
 	b.template("t", metadata(secret)+`"disks":[{}],`).ok()
@@ -248,6 +255,7 @@ func storedCopies(t *testing.T, data, text string) (n int) {
 }
 
 func TestBatchShrinksItsPagesOnceItIsLarge(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Clock: newYear, Fleet: fleetFile(t, 1)})
 	b.bulk(`"count":3,"namePattern":"vm-#",`, metadata(letters(250_000), letters(250_000))).ok()
 	list := "GET " + inZone + "/instances?fields=items.name,nextPageToken"

@@ -35,6 +35,7 @@ func livedIn(t *testing.T) berth {
 }
 
 func TestLoadShowsWhatWasSaved(t *testing.T) {
+	t.Parallel()
 	const r = inZone + "/reservations/r"
 	from := livedIn(t)
 	paths := []string{inProject + "/aggregated/reservations?fields=items.*.reservations", r + "/reservationBlocks"}
@@ -74,6 +75,7 @@ func TestLoadShowsWhatWasSaved(t *testing.T) {
 }
 
 func TestLoadKeepsFailuresThatHealingWouldUndoAndSaysWhatItChanged(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Clock: newYear})
 	notices := b.load(`
 selfLink: projects/team-a/zones/us-central1-a/reservations/r
@@ -97,6 +99,7 @@ resourceStatus:
 }
 
 func TestLoadIsWholeOrRefusedWithTheCause(t *testing.T) {
+	t.Parallel()
 	const link = `{"selfLink":"projects/other/zones/us-central1-a/reservations/`
 	machines := func(name, figures, machineType string) string {
 		return link + name + `","specificReservation":{` + figures + `,"instanceProperties":{"machineType":"` + machineType + `"}}}`

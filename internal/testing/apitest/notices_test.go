@@ -249,6 +249,7 @@ func TestThePasswordGoesOnlyToAVerifiedServer(t *testing.T) {
 }
 
 func TestBadSMTPSettingsStopTheServerStarting(t *testing.T) {
+	t.Parallel()
 	const host, from = "127.0.0.1:25", "berth@example.com"
 	for words, smtp := range map[string]email.Config{
 		"need --smtp-server": {From: from},

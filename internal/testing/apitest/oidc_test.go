@@ -73,6 +73,7 @@ func (br *browser) open(path string, form url.Values) reply {
 }
 
 func TestCodeFlowWithPKCEGivesASessionWithTheGroupsRoles(t *testing.T) {
+	t.Parallel()
 	b, issuer := withIssuer(t)
 	issuer.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "Dev@example.com", EmailVerified: true, Groups: []string{"research"}})
 	br := newBrowser(b)
@@ -94,6 +95,7 @@ func TestCodeFlowWithPKCEGivesASessionWithTheGroupsRoles(t *testing.T) {
 }
 
 func TestBadIDTokensAreRefused(t *testing.T) {
+	t.Parallel()
 	b, issuer := withIssuer(t)
 	key, _ := rsa.GenerateKey(rand.Reader, 2048)
 	kid, _ := issuer.Keypair.KeyID()
@@ -151,6 +153,7 @@ func TestBerthLoginAndLogout(t *testing.T) {
 }
 
 func TestDeviceFlowGivesOneTokenToTheDeviceThatAsked(t *testing.T) {
+	t.Parallel()
 	b, issuer := withIssuer(t)
 	issuer.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "dev@example.com", EmailVerified: true, Groups: []string{"research"}})
 	terminal, br := newBrowser(b), newBrowser(b)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestRepeatedRequestIDActsOnce(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const id = "?requestId=6f1c0c9e-2f0b-4a53-9d7e-0d5b1f3c2a11"
 	b.reserve("r", 1, "").ok()
@@ -28,6 +29,7 @@ func TestRepeatedRequestIDActsOnce(t *testing.T) {
 }
 
 func TestPagingNeitherSkipsNorRepeatsWhileItemsChange(t *testing.T) {
+	t.Parallel()
 	for _, list := range [][2]string{
 		{inZone + "/reservations?", "items"},
 		{inZone + "/reservations?orderBy=creationTimestamp+desc&", "items"},
@@ -53,6 +55,7 @@ func TestPagingNeitherSkipsNorRepeatsWhileItemsChange(t *testing.T) {
 }
 
 func TestFiltersFieldsAndMethodOverride(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("train-1", 2, `"description":"big model",`).ok()
 	b.setClock("2027-01-02T00:00:00Z")
@@ -89,6 +92,7 @@ func batch(b berth, parts ...string) reply {
 }
 
 func TestBatchAnswersEachPartAndRunsNoneOfABrokenOne(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	create := "POST " + inZone + "/instances HTTP/1.1\nContent-Type: application/json\n\n" + `{"name":"vm","machineType":"` + a4x + `"}`
 	batch(b, create, "nonsense").refused(400, "Part 2")
@@ -103,6 +107,7 @@ func TestBatchAnswersEachPartAndRunsNoneOfABrokenOne(t *testing.T) {
 }
 
 func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	sku := func(count, properties string) string {
 		return `{"name":"r","specificReservation":{"count":` + count + `,"instanceProperties":{` + properties + `}}}`
@@ -185,6 +190,7 @@ func everyRoute() (all []route) {
 
 // Good bodies have their values swapped for odd ones, and go to the routes that would take them.
 func TestNoInputGivesAServerError(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Clock: newYear, Fleet: fleetFile(t, 8)})
 	b.reserve("r", 18, "").ok()
 	b.request("fr", 1, 5, 6, `"planningStatus":"DRAFT",`).ok()

@@ -25,6 +25,7 @@ var (
 
 // Traffic that was recorded against Google gets the same statuses and resources from Berth.
 func TestRecordedTraffic(t *testing.T) {
+	t.Parallel()
 	logs, _ := filepath.Glob(filepath.Join(shared(t, "recorded"), "*", "*.log"))
 	if len(logs) == 0 {
 		t.Fatal("there are no recordings")

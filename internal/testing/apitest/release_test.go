@@ -35,6 +35,7 @@ func changed(path string, was, is any) (found []string) {
 
 // The answers were saved from the release itself, by path. They leave out only a token's state, which follows the real clock.
 func TestTheReleasesDataGivesTheReleasesAnswers(t *testing.T) {
+	t.Parallel()
 	b := openFixture(t, release)
 	var answers map[string]any
 	saved := strings.ReplaceAll(string(unzip(t, release+".answers.json")), "http://berth.test", b.server.URL)
@@ -54,6 +55,7 @@ func TestTheReleasesDataGivesTheReleasesAnswers(t *testing.T) {
 }
 
 func TestTheReleasesDataRunsOn(t *testing.T) {
+	t.Parallel()
 	const (
 		project = "/compute/v1/projects/vision"
 		here    = project + "/zones/" + zone

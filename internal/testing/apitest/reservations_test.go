@@ -10,6 +10,7 @@ import (
 )
 
 func TestAutoDeleteAsTheGuideSendsIt(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const r = beta + "/reservations/r"
 	b.reserve("r", 1, "").ok()
@@ -25,6 +26,7 @@ func TestAutoDeleteAsTheGuideSendsIt(t *testing.T) {
 }
 
 func TestOtherModifications(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const r = inZone + "/reservations/r"
 	b.reserve("r", 1, sharedWith("p1")).ok()
@@ -46,6 +48,7 @@ func TestOtherModifications(t *testing.T) {
 }
 
 func TestReservationReadsBackAsSentAndARequestShowsWhatIsBuiltIn(t *testing.T) {
+	t.Parallel()
 	b := start(t, server.Config{Sandbox: true, Clock: newYear})
 	const body = `{"name":"r","zone":"projects/team-a/global/zones/us-central1-a","params":{},"deploymentType":"",` +
 		`"specificReservation":{"count":2,"instanceProperties":{"machineType":"a3-ultragpu-8g"}}}`
@@ -59,6 +62,7 @@ func TestReservationReadsBackAsSentAndARequestShowsWhatIsBuiltIn(t *testing.T) {
 }
 
 func TestTopologyIsStableAndSpecificToAnOrganization(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	ids := map[string]string{}
 	for _, project := range []string{"team-a", "team-b", "rival"} {
@@ -71,6 +75,7 @@ func TestTopologyIsStableAndSpecificToAnOrganization(t *testing.T) {
 }
 
 func TestCountersFollowAtEveryLevel(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 4)
 	const r, block = inZone + "/reservations/r", "/reservationBlocks/r-block-0002"
 	const subBlock = block + "/reservationSubBlocks/r-block-0002-subblock-0002"
@@ -99,6 +104,7 @@ func TestCountersFollowAtEveryLevel(t *testing.T) {
 }
 
 func TestBulkInsertIsAllOrAtLeastTheMinimum(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.post(inProject+"/global/instanceTemplates", `{"name":"t","properties":{"machineType":%q,"labels":{"job":"x"}}}`, a4x).ok()
 	bulk := func(scope, more string) reply {
@@ -116,6 +122,7 @@ func TestBulkInsertIsAllOrAtLeastTheMinimum(t *testing.T) {
 }
 
 func TestRegionalBulkInsertChoosesAZoneWithRoom(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.post("/berth/v1/hosts", `{"groups":[{"hosts":"x[1-30]","zone":"us-central1-b","block":"p","subBlock":"r","machineType":%q}]}`, a4x).ok()
 	bulk := func(pattern string, count int, shape string) reply {
@@ -128,6 +135,7 @@ func TestRegionalBulkInsertChoosesAZoneWithRoom(t *testing.T) {
 }
 
 func TestOperatorsOwnMachineType(t *testing.T) {
+	t.Parallel()
 	types := writeFile(t, "types.yaml", "machineTypes:\n- {name: dgx-b200, cpus: 224, memoryGb: 2048, gpu: nvidia-b200, gpus: 8}\n")
 	b := start(t, server.Config{Sandbox: true, MachineTypes: types})
 	b.get(inZone+"/machineTypes/dgx-b200").has("accelerators.0.guestAcceleratorCount", "8", "memoryMb", "2097152")
@@ -137,6 +145,7 @@ func TestOperatorsOwnMachineType(t *testing.T) {
 }
 
 func TestImportAppliesWholeOrNotAtAllAcrossZones(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	group := func(hosts, zone, rack string) string {
 		return fmt.Sprintf(`{"hosts":%q,"zone":%q,"cluster":"hall","block":"pod1","subBlock":%q,"machineType":%q}`, hosts, zone, rack, a4x)
@@ -150,6 +159,7 @@ func TestImportAppliesWholeOrNotAtAllAcrossZones(t *testing.T) {
 
 // The guide's degraded reservation, made with public calls alone, and as the demo has it.
 func TestTheGuidesDegradedReservation(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.reserve("example-res2", 36, dense).ok()
 	b.post(inZone+"/instances/bulkInsert", `{"count":35,"namePattern":"vm-##","instanceProperties":{%s"machineType":%q}}`, into("example-res2"), a4x).ok()
@@ -189,6 +199,7 @@ func TestTheGuidesDegradedReservation(t *testing.T) {
 }
 
 func TestAmendmentOnTheWire(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	const fr = inZone + "/futureReservations/fr"
 	b.request("fr", 18, 10, 20, dense+sharedWith("team-b")).ok()

@@ -31,6 +31,7 @@ func calendar(reservation string) string {
 }
 
 func TestGoogleLimitsApplyOnlyUnderItsRules(t *testing.T) {
+	t.Parallel()
 	onDemand := func(b berth, count int, machineType, more string) reply {
 		return b.post(inZone+"/reservations", `{%s"name":"r","specificReservation":{"count":%d,"instanceProperties":{"machineType":%q}}}`, more, count, machineType)
 	}
@@ -90,6 +91,7 @@ func TestGoogleLimitsApplyOnlyUnderItsRules(t *testing.T) {
 }
 
 func TestGoogleLocksEarly(t *testing.T) {
+	t.Parallel()
 	b := underGoogleRules(t)
 	const requests, specific = inZone + "/futureReservations/", `"specificReservationRequired":true,`
 	b.requestAfter("far", 1, 100*24, 24, specific).ok()

@@ -31,6 +31,7 @@ func (b berth) inject(fault string) reply {
 }
 
 func TestTheSameCallsGetTheSameAnswersAfterAResetAndInAnotherSandbox(t *testing.T) {
+	t.Parallel()
 	story := func(b berth) string {
 		b.reserve("r", 2, `"deleteAfterDuration":{"seconds":60},`).ok()
 		b.post(inZone+"/instances/bulkInsert", `{"count":2,"namePattern":"vm-#","instanceProperties":{"machineType":%q}}`, a4x).ok()
@@ -68,6 +69,7 @@ func TestTheSameCallsGetTheSameAnswersAfterAResetAndInAnotherSandbox(t *testing.
 }
 
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.inject(`{"method":"compute.reservations.*","path":"/reservations/r","count":2,"status":429}`).has("id", "f-1")
 	b.reserve("r", 1, "").ok()
@@ -106,6 +108,7 @@ func TestFaults(t *testing.T) {
 
 // The delay outlasts the caller, which would get its answer if there were none.
 func TestADelayedCallThatIsGivenUpChangesNothing(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	b.inject(`{"delay":"10m"}`).ok()
@@ -127,6 +130,7 @@ func TestADelayedCallThatIsGivenUpChangesNothing(t *testing.T) {
 }
 
 func TestRequestLog(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("r", 1, "").ok()
 	batch(b, "GET "+inZone+"/reservations/r?alt=json HTTP/1.1")
@@ -138,6 +142,7 @@ func TestRequestLog(t *testing.T) {
 }
 
 func TestProductionHasNoTestTools(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	for _, rt := range everyRoute() {
 		if strings.Contains(rt.path, "/sandbox/") {
@@ -160,6 +165,7 @@ func (b berth) viaProxy(ca, target string) error {
 }
 
 func TestProxyStandsInForGoogleAndNoOneElse(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Sandbox: true, Data: t.TempDir()}
 	b := start(t, cfg)
 	ca := b.get("/berth/v1/sandbox/proxy").at("certificate")
@@ -193,6 +199,7 @@ func TestProxyStandsInForGoogleAndNoOneElse(t *testing.T) {
 }
 
 func TestTheProxysKeyCannotVouchForAnotherName(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	start(t, server.Config{Sandbox: true, Data: data}).get("/berth/v1/sandbox/proxy").ok()
 	path := filepath.Join(data, "proxy-ca.key")

@@ -35,6 +35,7 @@ func (b berth) series(name string, count int, start, rule string) reply {
 }
 
 func TestAFlexibleRequestWaitsInLineAndReadsBackWithItsStart(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.ask("hog", 18, "01-02", "01-20", "").ok()
 	b.ask("r", 18, "01-05", "01-07", "latestStartTime=2027-01-10T00:00:00Z").failed("ZONE_RESOURCE_POOL_EXHAUSTED", "")
@@ -58,6 +59,7 @@ func TestAFlexibleRequestWaitsInLineAndReadsBackWithItsStart(t *testing.T) {
 }
 
 func TestRaisingALimitServesThoseWhomItHeldBack(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.ask("hog", 18, "01-02", "01-20", "").ok()
 	b.ask("r", 18, "01-05", "01-07", "waitlist=true").ok()
@@ -69,6 +71,7 @@ func TestRaisingALimitServesThoseWhomItHeldBack(t *testing.T) {
 }
 
 func TestAnOwnerChangesOnlyWhatItsRoleCoversAndLearnsOfNoOther(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.reserve("direct", 2, `"deleteAtTime":"2027-01-09T00:00:00Z",`).ok()
 	b.ask("asked", 4, "01-01", "01-05", "").ok()
@@ -89,6 +92,7 @@ func TestAnOwnerChangesOnlyWhatItsRoleCoversAndLearnsOfNoOther(t *testing.T) {
 }
 
 func TestACostIsWhatWasDeliveredAtThePriceOfItsTime(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const pool, usage = fleetZone + "/pools/" + a4x, "/berth/v1/projects/team-a/usage?by=project&from=2027-%s&to=2027-%s"
 	b.do("PATCH", pool, `{"pricePerGpuHour":-1}`).refused(400, "pricePerGpuHour")
@@ -106,6 +110,7 @@ func TestACostIsWhatWasDeliveredAtThePriceOfItsTime(t *testing.T) {
 }
 
 func TestReplicasRaceForTheLastOfABudget(t *testing.T) {
+	t.Parallel()
 	all := replicas(t, 3, server.Config{Sandbox: true, Clock: newYear, Fleet: fleetFile(t, 4)})
 	for i := range 16 {
 		all[0].ask(fmt.Sprint("held", i), 1, "01-02", "01-03", "").ok()

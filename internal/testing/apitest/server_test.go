@@ -23,6 +23,7 @@ import (
 )
 
 func TestSixtyFourClientsRaceForTheLastEighteenHosts(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 4)
 	b.reserve("most", 54, "").ok()
 	var granted, refused atomic.Int32
@@ -51,6 +52,7 @@ func TestSixtyFourClientsRaceForTheLastEighteenHosts(t *testing.T) {
 
 // After each command, the server audits memory and a fresh load of the database, and compares the two.
 func TestRandomCommandsLeaveMemoryAndDatabaseEqual(t *testing.T) {
+	t.Parallel()
 	name, count, day := rapid.SampledFrom([]string{"a", "b", "c"}), rapid.IntRange(1, 24), rapid.IntRange(1, 12)
 	host := rapid.Map(rapid.IntRange(1, 50), func(n int) string { return fmt.Sprintf("gpu[%03d-%03d]", n, n+4) })
 	more := rapid.SampledFrom([]string{"", dense, sharedWith("team-b"), `"specificReservationRequired":false,`})
@@ -118,6 +120,7 @@ func exec(t *testing.T, data, statement string) {
 }
 
 func TestCheckNoticesADatabaseThatWasTamperedWith(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := production(t, server.Config{Data: data})
 	b.reserve("a", 1, "").ok()
@@ -130,6 +133,7 @@ func TestCheckNoticesADatabaseThatWasTamperedWith(t *testing.T) {
 }
 
 func TestAWriteCatchesUpWithAnotherServersAndAFailedOneLeavesNothing(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	b := production(t, server.Config{Data: data})
 	b.reserve("a", 72, "").ok()
@@ -144,6 +148,7 @@ func TestAWriteCatchesUpWithAnotherServersAndAFailedOneLeavesNothing(t *testing.
 }
 
 func TestEventsFireOnTheRealClockUnprompted(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, `"deleteAfterDuration":{"nanos":50000000},`).ok()
 	// Reads run no events, so only the timer can end this.
@@ -151,6 +156,7 @@ func TestEventsFireOnTheRealClockUnprompted(t *testing.T) {
 }
 
 func TestStartUpRefusals(t *testing.T) {
+	t.Parallel()
 	running, closed, sandboxed, newer := t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()
 	start(t, server.Config{Data: running})
 	for _, cfg := range []server.Config{{Data: closed}, {Data: sandboxed, Sandbox: true}, {Data: newer}} {
@@ -184,6 +190,7 @@ func TestStartUpRefusals(t *testing.T) {
 }
 
 func TestOperatorTokenIsMadeKeptAndRecovered(t *testing.T) {
+	t.Parallel()
 	cfg := server.Config{Data: t.TempDir()}
 	b, path := start(t, cfg), filepath.Join(cfg.Data, "operator.token")
 	if r := b.get("/healthz"); r.status != http.StatusOK {
@@ -210,6 +217,7 @@ func TestOperatorTokenIsMadeKeptAndRecovered(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
+	t.Parallel()
 	donor := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
 	defer donor.Close()
 	cert := donor.TLS.Certificates[0]

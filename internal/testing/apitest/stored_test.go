@@ -21,6 +21,7 @@ func attachedTo(subnetwork string) string {
 }
 
 func TestEveryStoredKindIsCreatedReadListedAndDeleted(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	for _, version := range []string{"v1", "beta", "alpha"} {
 		for collection, fields := range map[string]string{
@@ -55,6 +56,7 @@ func TestEveryStoredKindIsCreatedReadListedAndDeleted(t *testing.T) {
 }
 
 func TestStoredResourcesChangeAsGooglesDo(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	const firewall, subnetwork = inProject + "/global/firewalls/f", inRegion + "/subnetworks/net"
 	b.network("10.0.0.0/24")
@@ -80,6 +82,7 @@ func TestStoredResourcesChangeAsGooglesDo(t *testing.T) {
 }
 
 func TestInstancesGetAddressesOfTheirOwnAcrossZones(t *testing.T) {
+	t.Parallel()
 	b := twoZones(t)
 	b.network("10.1.0.0/29")
 	far := func(name, nic string) reply {
@@ -103,6 +106,7 @@ func TestInstancesGetAddressesOfTheirOwnAcrossZones(t *testing.T) {
 }
 
 func TestAutoModeNetworkBringsAndTakesItsSubnetworks(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.post(inProject+"/global/networks", `{"name":"auto","autoCreateSubnetworks":true}`).ok()
 	b.launch("team-a", "vm", `"networkInterfaces":[{"network":"global/networks/auto","accessConfigs":[{}]}],`).ok()
@@ -118,6 +122,7 @@ func TestAutoModeNetworkBringsAndTakesItsSubnetworks(t *testing.T) {
 }
 
 func TestDisksComeAndGoWithTheirInstance(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 1)
 	b.post(inZone+"/disks", `{"name":"data"}`).ok()
 	b.launch("team-a", "vm", `"disks":[
@@ -139,6 +144,7 @@ func TestDisksComeAndGoWithTheirInstance(t *testing.T) {
 }
 
 func TestAnotherTenantsResourcesAreOnlyNames(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	const theirs = "/compute/v1/projects/rival"
 	b.network("10.1.0.0/24")

@@ -39,6 +39,7 @@ func (b berth) recreate(project, organization string) {
 const oneHost = `"specificReservation":{"count":1,"instanceProperties":{"machineType":"` + a4x + `"}}`
 
 func TestSharingWithAProjectThatIsDeletedMeanwhileIsRefused(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("old", 1, "").ok()
 	window := `"timeWindow":{"startTime":"2030-01-01T00:00:00Z","endTime":"2030-01-02T00:00:00Z"},`
@@ -58,6 +59,7 @@ func TestSharingWithAProjectThatIsDeletedMeanwhileIsRefused(t *testing.T) {
 }
 
 func TestCallIsAuthorizedAgainUnderTheLock(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	body := `{"name":"r",` + oneHost + `}`
 	alice := b.as("user:alice@example.com", "team-a", "roles/compute.admin")
@@ -70,6 +72,7 @@ func TestCallIsAuthorizedAgainUnderTheLock(t *testing.T) {
 }
 
 func TestRoleThatIsDeletedMeanwhileIsNotBound(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.reserve("r", 1, "").ok()
 	b.do("PUT", "/berth/v1/roles/looker", `{"permissions":["compute.reservations.get"]}`).ok()
@@ -79,6 +82,7 @@ func TestRoleThatIsDeletedMeanwhileIsNotBound(t *testing.T) {
 }
 
 func TestProjectIsKeptWhileAnythingNamesIt(t *testing.T) {
+	t.Parallel()
 	b := production(t, server.Config{})
 	b.post("/berth/v1/webhooks", `{"name":"chat","url":"http://127.0.0.1:9/","projects":["team-b"]}`).ok()
 	b.do("DELETE", "/berth/v1/projects/team-b", "").refused(400, "webhooks/chat")
@@ -87,6 +91,7 @@ func TestProjectIsKeptWhileAnythingNamesIt(t *testing.T) {
 }
 
 func TestOfferedStartsKeepToTheCallersQuota(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.request("own", 10, 1, 20, `"reservationMode":"CALENDAR",`).ok()
 	b.do("PATCH", "/berth/v1/projects/team-a/limits", `{"hosts":{"*":12}}`).ok()
@@ -105,6 +110,7 @@ func TestOfferedStartsKeepToTheCallersQuota(t *testing.T) {
 }
 
 func TestDroppingAutoDeleteWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
 	b := sandbox(t, 2)
 	b.request("week", 4, 2, 9, "").ok()
 	b.post(decisions+"/requests/week/approve", "{}").ok()

@@ -59,6 +59,7 @@ func twoServers(t *testing.T) (berth, berth) {
 }
 
 func TestAReceiverCanStopItsWebhookUntilItIsEnabled(t *testing.T) {
+	t.Parallel()
 	for status, want := range map[int]struct {
 		state, audit, attempts, gauge string
 		inAll                         int
@@ -97,6 +98,7 @@ func TestAReceiverCanStopItsWebhookUntilItIsEnabled(t *testing.T) {
 }
 
 func TestSecretsOverlapWhenRotated(t *testing.T) {
+	t.Parallel()
 	a, b := twoServers(t)
 	first, received := a.endpoint(http.StatusOK)
 	rotate := func(body string) reply { return a.post(webhooks+"/hook/rotate", "%s", body) }
