@@ -58,16 +58,25 @@ type avoidance struct {
 	asOf timeline.Time
 }
 
-// limit returns the request kept off those hosts. Its window must not be moved to an earlier start afterwards.
+// limit returns the request kept off those hosts. Its window must not be moved to an earlier start afterwards,
+// nor the zone change.
 func (a avoidance) limit(req planner.Request) planner.Request {
 	if a.most == timedWork || a.state.hostWork.Len() == 0 || a.nothingLeftAt(req.Window.Start) {
 		return req
 	}
-	byName := req.Limit
+	// A re-pack asks about each sub-block many times.
+	byName, window, known := req.Limit, req.Window, map[int]int{}
 	req.Limit = func(index int, w timeline.Window) int {
-		most := a.hostsLeft(index, w)
-		if byName != nil && most > 0 {
-			most = min(most, byName(index, w))
+		if w != window {
+			window = w
+			clear(known)
+		}
+		most, asked := known[index]
+		if !asked {
+			if most = a.hostsLeft(index, w); byName != nil && most > 0 {
+				most = min(most, byName(index, w))
+			}
+			known[index] = most
 		}
 		return most
 	}
@@ -106,7 +115,8 @@ func (a avoidance) hostsLeft(index int, w timeline.Window) int {
 		}
 	}
 	left := MaxSubBlockHosts
-	for _, at := range moments {
+	for i := 0; i < len(moments) && left > 0; i++ {
+		at := moments[i]
 		instant := timeline.Window{Start: at, End: at + 1}
 		free, named := p.Slack(index, instant), s.namedDuring(sb, instant)
 		for _, h := range avoided {
