@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/usage"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
@@ -173,11 +175,22 @@ func underFaults(b *testing.B, faults [][]string, seed uint64, configure func(*m
 		return day + timeline.Time(number(b, fault[0])*float64(day)).WholeSecond()
 	}
 	counted := timeline.Window{Start: 31 * day, End: at(faults[len(faults)-1])}
-	report, _ := usage.New(counted, nil, func(string, model.PoolID) model.Prices { return nil })
-	levels := map[uint64][]view.Level{}
+	report, _ := usage.New(usage.Query{Window: counted}, usage.Site{
+		Prices:      func(string, model.PoolID) model.Prices { return nil },
+		ProjectEnds: func(string) []timeline.Time { return nil },
+	})
+	latest := map[ledger.Subject]ledger.Entry{}
+	count := func(e ledger.Entry, end timeline.Time) {
+		if err := report.Add(usage.Entry{Counts: e.Counts, Window: timeline.Window{Start: e.At, End: end}}); err != nil {
+			b.Fatal(err)
+		}
+	}
 	s.changed = func(before *zone.State, changes []record.Change) {
-		for _, level := range view.LedgerSince(s.State, before, changes).Levels {
-			levels[level.Account] = append(levels[level.Account], level)
+		for _, e := range view.LedgerSince(s.State, before, changes).Entries {
+			if e.Kind == ledger.Total {
+				count(latest[e.Subject], e.At)
+				latest[e.Subject] = e
+			}
 		}
 	}
 	hostOf, open := rng.Perm(hosts), map[string]int{}
@@ -203,14 +216,11 @@ func underFaults(b *testing.B, faults [][]string, seed uint64, configure func(*m
 			s.audit()
 		}
 	}
-	for account, entries := range levels {
-		for _, level := range entries {
-			if err := report.Add(usage.Entry{Account: view.Account{ID: account}, Level: level}); err != nil {
-				b.Fatal(err)
-			}
-		}
+	for _, e := range latest {
+		count(e, timeline.Forever)
 	}
-	total := report.Rows()[0].Hosts
+	rows, _ := report.Rows()
+	total := slices.Collect(rows)[0].Hosts
 	return 100 * float64(total.Reserved) / float64(hosts*counted.Milliseconds()), 100 * float64(total.Delivered) / float64(total.Reserved)
 }
 

@@ -2131,13 +2131,13 @@ components:
   schemas:
     AccountRepair:
       type: object
-      required: [account, zone, project, problem, action, from]
+      required: [zone, project, problem, action, from]
       properties:
         account:
           type: string
         action:
           type: string
-          enum: [CLOSED, CORRECTED]
+          enum: [CLOSED, CORRECTED, ACCEPTED]
         from:
           type: string
         problem:
@@ -3810,6 +3810,8 @@ components:
         machineType:
           type: string
         project:
+          type: string
+        projectDeleteTime:
           type: string
         reservation:
           type: string

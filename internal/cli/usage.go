@@ -57,6 +57,7 @@ func (a *app) usageCommand() *command {
 }
 
 var usageColumns = []column[berthv1.Usage]{
+	{"projectDeleteTime", func(row berthv1.Usage) bool { return row.ProjectDeleteTime != "" }},
 	{"lentGpuHours", func(row berthv1.Usage) bool { return row.LentGPUHours > 0 }},
 	{"borrowedGpuHours", func(row berthv1.Usage) bool { return row.BorrowedGPUHours > 0 }},
 	{"cost", func(row berthv1.Usage) bool { return row.Cost > 0 }},

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/ledger"
 )
 
 const (
@@ -67,7 +67,7 @@ func (ch *chart) rule(x1, y1, x2, y2 float64) {
 }
 
 // levelChart draws a reservation's counts as steps, up to now.
-func levelChart(levels []view.Level, now timeline.Time) *chart {
+func levelChart(levels []ledger.Entry, now timeline.Time) *chart {
 	const top, bottom = 12, 172
 	last, most := levels[len(levels)-1], 1
 	for _, l := range levels {

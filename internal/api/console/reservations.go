@@ -142,7 +142,7 @@ func showReservation(c *call) error {
 	if c.Can("compute.reservationBlocks.list") {
 		p.Sections = append(p.Sections, c.topology(here, v)...)
 	}
-	levels, err := c.Levels(c.r.Context(), r, maxLevels)
+	levels, err := c.Totals(c.r.Context(), r, maxLevels)
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,10 @@ func accountRepair(r control.Repair) berthv1.AccountRepair {
 		Account: strconv.FormatUint(r.Account.ID, 10), Zone: r.Account.Zone, Project: r.Account.Project, Reservation: r.Account.Name,
 		Problem: r.Problem, Action: "CLOSED", From: gce.UTC(r.From),
 	}
-	if r.Account.Closed == timeline.Forever {
+	switch {
+	case r.Accepted:
+		out.Action, out.Account = "ACCEPTED", ""
+	case r.Account.Closed == timeline.Forever:
 		out.Action = "CORRECTED"
 	}
 	return out

@@ -80,7 +80,7 @@ func setLimits(c *call, in *berthv1.Limits) (out berthv1.Project, err error) {
 			return err
 		}
 		for _, z := range tx.Zones {
-			z.ReconsiderWaitlist()
+			z.LimitsChanged(p.ID)
 		}
 		out = project(p)
 		return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage], err error) {
@@ -27,22 +27,26 @@ func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage]
 		return out, err
 	}
 	// A project that has been deleted is still billed, so any id will do.
-	q := store.LedgerQuery{Window: timeline.Window{Start: from, End: to}, Zone: in.Zone, Project: in.Project}
+	q := usage.Query{Window: timeline.Window{Start: from, End: to}, Zone: in.Zone, Project: in.Project}
 	switch p := c.World.Global.Project(in.Project); {
 	case c.Project != nil: // a tenant sees nothing of an earlier project of the same id
 		q.Project, q.Window.Start = c.Project.ID, max(from, c.Project.Created)
 	case p != nil:
 		q.Project = p.ID
 	}
-	by := strings.Split(cmp.Or(in.By, "project,reservation,day"), ",")
-	if c.Project != nil && slices.Contains(by, "host") {
+	q.By = strings.Split(cmp.Or(in.By, "project,reservation,day"), ",")
+	if c.Project != nil && slices.Contains(q.By, "host") {
 		return out, problem.Invalid("by", "host", "Only an operator sees hosts by name.")
 	}
-	rows, err := c.Usage(c.r.Context(), q, by)
-	if p := q.Project; err == nil && len(rows) == 0 && p != "" && c.World.Global.Project(p) == nil {
+	report, err := c.Usage(c.r.Context(), q)
+	if err != nil {
+		return out, err
+	}
+	rows := slices.Collect(report)
+	if p := q.Project; len(rows) == 0 && p != "" && c.World.Global.Project(p) == nil {
 		return out, problem.NotFound("projects/" + p)
 	}
-	return listOf(rows, usageRow), err
+	return listOf(rows, usageRow), nil
 }
 
 func hours(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
@@ -50,7 +54,7 @@ func hours(milliseconds int64) float64 { return math.Round(float64(milliseconds)
 // money keeps enough places that rows add up to their total's cent.
 func money(amount float64) float64 { return math.Round(amount*1e6) / 1e6 }
 
-func usageRow(r *usage.Row) berthv1.Usage {
+func usageRow(r usage.Row) berthv1.Usage {
 	out := berthv1.Usage{
 		Project: r.Project, Zone: r.Zone, Reservation: r.Reservation, MachineType: r.Pool, Host: r.Host, User: r.User,
 		ReservedHostHours: hours(r.Hosts.Reserved), DeliveredHostHours: hours(r.Hosts.Delivered),
@@ -59,6 +63,7 @@ func usageRow(r *usage.Row) berthv1.Usage {
 		UsedGPUHours: hours(r.GPUs.Used), IdleGPUHours: hours(r.GPUs.Idle), Cost: money(r.Cost),
 		LentGPUHours: hours(r.LentGPUs), BorrowedGPUHours: hours(r.BorrowedGPUs),
 	}
+	out.ProjectDeleteTime = gce.UTC(r.ProjectEnd)
 	if r.Day != 0 {
 		out.Day = r.Day.Std().Format(time.DateOnly)
 	}

@@ -18,25 +18,26 @@ import (
 var Kinds = []record.Record{
 	&Installation{}, &Organization{}, &Project{}, &Template{}, &catalog.MachineType{},
 	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{}, &Webhook{},
-	&Contacts{}, &Preferences{}, &CalendarFeed{}, &Resource{},
+	&Contacts{}, &Preferences{}, &CalendarFeed{}, &Resource{}, &FormerProject{},
 }
 
 // State is the global scope at one revision.
 type State struct {
-	installation  record.Table[*Installation]
-	organizations record.Table[*Organization]
-	projects      record.Table[*Project]
-	templates     record.Table[*Template]
-	machineTypes  record.Table[*catalog.MachineType]
-	roles         record.Table[*iam.Role]
-	tokens        record.Table[*Token]
-	services      record.Table[*Service]
-	deviceGrants  record.Table[*DeviceGrant]
-	webhooks      record.Table[*Webhook]
-	contacts      record.Table[*Contacts]
-	preferences   record.Table[*Preferences]
-	calendarFeeds record.Table[*CalendarFeed]
-	resources     record.Table[*Resource]
+	installation   record.Table[*Installation]
+	organizations  record.Table[*Organization]
+	projects       record.Table[*Project]
+	templates      record.Table[*Template]
+	machineTypes   record.Table[*catalog.MachineType]
+	roles          record.Table[*iam.Role]
+	tokens         record.Table[*Token]
+	services       record.Table[*Service]
+	deviceGrants   record.Table[*DeviceGrant]
+	webhooks       record.Table[*Webhook]
+	contacts       record.Table[*Contacts]
+	preferences    record.Table[*Preferences]
+	calendarFeeds  record.Table[*CalendarFeed]
+	resources      record.Table[*Resource]
+	formerProjects record.Table[*FormerProject]
 
 	// Catalog is the built-in machine types with the operator's.
 	Catalog  catalog.Catalog
@@ -64,7 +65,7 @@ func (s *State) clone() *State {
 		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(), webhooks: s.webhooks.Clone(),
 		contacts: s.contacts.Clone(), preferences: s.preferences.Clone(), calendarFeeds: s.calendarFeeds.Clone(),
 		Catalog: s.Catalog, byNumber: s.byNumber.Clone(), byHash: s.byHash.Clone(),
-		resources: s.resources.Clone(), users: s.users.Clone(),
+		resources: s.resources.Clone(), users: s.users.Clone(), formerProjects: s.formerProjects.Clone(),
 	}
 }
 
@@ -76,6 +77,8 @@ func (s *State) apply(c *record.Change) {
 		record.Store(&s.organizations, c)
 	case kindProject:
 		record.Reindex(&s.projects, c, func(p *Project, present bool) { s.byNumber.Keep(strconv.FormatUint(p.Number, 10), p, present) })
+	case kindFormerProject:
+		record.Store(&s.formerProjects, c)
 	case kindTemplate:
 		record.Store(&s.templates, c)
 	case catalog.Kind:
@@ -110,7 +113,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 			record.Each(s.templates, yield) && record.Each(s.machineTypes, yield) && record.Each(s.roles, yield) &&
 			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield) &&
 			record.Each(s.contacts, yield) && record.Each(s.preferences, yield) && record.Each(s.calendarFeeds, yield) &&
-			record.Each(s.resources, yield)
+			record.Each(s.resources, yield) && record.Each(s.formerProjects, yield)
 	}
 }
 

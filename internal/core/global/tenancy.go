@@ -53,6 +53,9 @@ func (s *State) Project(ref string) *Project {
 	return s.projects.Get(ref)
 }
 
+// HasProject reports whether a project has the id.
+func (s *State) HasProject(id string) bool { return s.projects.Get(id) != nil }
+
 // Projects yields every project, in id order.
 func (s *State) Projects() iter.Seq[*Project] { return s.projects.Under("") }
 
@@ -199,6 +202,7 @@ func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
 		tx.delete(r)
 	}
 	tx.forgetNotices(p.ID)
+	tx.rememberProject(p)
 	tx.delete(p)
 	return nil
 }

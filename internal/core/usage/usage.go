@@ -1,173 +1,143 @@
-// Package usage owns accounting: it adds the ledger's counts up into hours.
+// Package usage owns accounting: it adds the ledger's entries up into hours and costs.
 package usage
 
 import (
-	"cmp"
-	"iter"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/zone/model"
-	"github.com/berth/berth/internal/core/zone/view"
 )
-
-// MaxRows is the most rows in a report.
-const MaxRows = 500_000
 
 // Keys lists what a report can be broken down by.
 var Keys = []string{"project", "reservation", "day", "host", "user"}
 
+// Query says what a report is about. An empty project or zone is any.
+type Query struct {
+	Window        timeline.Window
+	Project, Zone string
+	// By holds some of Keys.
+	By []string
+}
+
+// Kinds returns the kinds of entry that the report is made from.
+func (q Query) Kinds() []ledger.Kind {
+	switch {
+	case q.by("host"):
+		return []ledger.Kind{ledger.Host, ledger.Loan}
+	case q.by("user"):
+		return []ledger.Kind{ledger.User, ledger.Loan}
+	}
+	return []ledger.Kind{ledger.Total, ledger.Loan}
+}
+
+func (q Query) by(key string) bool { return slices.Contains(q.By, key) }
+
+func (q Query) covers(project string) bool { return q.Project == "" || q.Project == project }
+
+// Site is what a report must know beside the ledger.
+type Site struct {
+	// Prices returns all that a pool's GPUs have ever cost.
+	Prices func(zone string, pool model.PoolID) model.Prices
+	// ProjectEnds returns, in order, the times at which a bill under a project's id ends.
+	ProjectEnds func(id string) []timeline.Time
+}
+
 // Key says what a row is about. What the report is not broken down by is empty.
 type Key struct {
-	Project, Zone, Reservation, Pool, Host, User string
-	Day                                          timeline.Time
+	Project string
+	// ProjectEnd is when the project was deleted, or Forever. It tells those of one id apart.
+	ProjectEnd                          timeline.Time
+	Zone, Reservation, Pool, Host, User string
+	Day                                 timeline.Time
 }
 
 // Amounts counts hosts or GPUs times milliseconds, so that sums are exact. Used and Idle add up to Delivered.
 // A slice counts as its part of a host.
 type Amounts struct{ Reserved, Delivered, Used, Idle int64 }
 
-func (a *Amounts) add(l view.Level, times int64) {
-	a.Reserved, a.Delivered = a.Reserved+int64(l.Reserved)*times, a.Delivered+int64(l.Assured)*times
-	a.Used, a.Idle = a.Used+int64(l.Assured-l.Idle)*times, a.Idle+int64(l.Idle)*times
+func (a *Amounts) add(o Amounts, times int64) {
+	a.Reserved += o.Reserved * times
+	a.Delivered += o.Delivered * times
+	a.Used += o.Used * times
+	a.Idle += o.Idle * times
+}
+
+// Totals is the figures of a row.
+type Totals struct {
+	Hosts, GPUs Amounts
+	// LentGPUs is the part of the idle GPUs that borrowers had, and BorrowedGPUs what the row's own work had of others'.
+	LentGPUs, BorrowedGPUs int64
+	// Budget is what a budget pays for: the reserved GPUs, less what borrowers paid for, and with what it paid for itself.
+	Budget int64
+	// Cost is the same for the delivered GPUs, each hour at the price of its time.
+	Cost float64
 }
 
 // Row is one line of a report.
 type Row struct {
 	Key
-	Hosts, GPUs Amounts
-	// LentGPUs is the part of the idle GPUs that borrowers had, and BorrowedGPUs what the row's own work had of others'.
-	LentGPUs, BorrowedGPUs int64
-	// Cost is that of the GPU-hours delivered and not lent to others, each at the price of its time.
-	Cost float64
+	Totals
 }
 
-func (row *Row) add(e Entry, milliseconds int64) {
-	ofHost := milliseconds / int64(max(1, e.PerHost))
-	if e.ByUser {
-		row.Hosts.Used += int64(e.Level.Used) * ofHost
-		row.GPUs.Used += int64(e.UserGPUs) * milliseconds
-		return
-	}
-	row.Hosts.add(e.Level, ofHost)
-	row.GPUs.add(e.Level, milliseconds*int64(e.GPUs))
-	spare := int64(e.Level.SpareGPUs) * milliseconds
-	row.GPUs.Used, row.GPUs.Idle = row.GPUs.Used-spare, row.GPUs.Idle+spare
-}
-
-// Entry is an account's counts from one moment on, on one host or, with no Host, on all.
+// Entry is one of the ledger's, with its account and the time until which it holds.
 type Entry struct {
-	view.Account
-	Host string
-	// With ByUser, the entry is of one User's work: the hosts in Level.Used, and UserGPUs on them.
-	User     string
-	ByUser   bool
-	UserGPUs int
-	Level    view.Level
+	Account ledger.Account
+	ledger.Subject
+	ledger.Counts
+	Window timeline.Window
 }
 
-// Report gathers entries.
-type Report struct {
-	window   timeline.Window
-	by       []string
-	prices   Prices
-	rows     map[Key]*Row
-	last     Entry
-	lastLoan Loan
+// rate is what an entry adds to a row in each millisecond.
+type rate struct {
+	Totals
+	perHost    int64
+	billedGPUs int
+	prices     model.Prices
 }
 
-// Prices returns all that a pool's GPUs have ever cost.
-type Prices func(zone string, pool model.PoolID) model.Prices
-
-// New returns an empty report on a window, broken down by some of Keys.
-func New(w timeline.Window, by []string, prices Prices) (*Report, error) {
-	for _, key := range by {
-		if !slices.Contains(Keys, key) {
-			return nil, problem.Invalid("by", key, "It must be one of %s.", strings.Join(Keys, ", "))
-		}
-	}
-	if slices.Contains(by, "host") && slices.Contains(by, "user") {
-		return nil, problem.Invalid("by", "host,user", "A report can be broken down by one of these two.")
-	}
-	return &Report{window: w, by: by, prices: prices, rows: map[Key]*Row{}}, nil
+func (t *Totals) add(r *rate, w timeline.Window) {
+	milliseconds := w.Milliseconds()
+	t.Hosts.add(r.Hosts, milliseconds/max(1, r.perHost))
+	t.GPUs.add(r.GPUs, milliseconds)
+	t.LentGPUs += r.LentGPUs * milliseconds
+	t.BorrowedGPUs += r.BorrowedGPUs * milliseconds
+	t.Budget += r.Budget * milliseconds
+	t.Cost += float64(r.billedGPUs) * r.prices.Cost(w)
 }
 
-// Add takes the next entry. Those of one account and host must come together, oldest first.
-func (r *Report) Add(e Entry) error {
-	until := timeline.Forever
-	if e.ID == r.last.ID && e.Host == r.last.Host && e.User == r.last.User {
-		until = e.Level.At
+// heldRate is the rate of an account, or of one of its hosts.
+func heldRate(e Entry) (r rate) {
+	r.perHost = int64(e.Account.PerHost)
+	r.Hosts = Amounts{int64(e.Reserved), int64(e.Assured), int64(e.Assured - e.Idle), int64(e.Idle)}
+	r.GPUs.add(r.Hosts, int64(e.Account.GPUs))
+	r.GPUs.add(Amounts{Used: -1, Idle: 1}, int64(e.SpareGPUs))
+	r.GPUs.add(Amounts{Delivered: 1, Used: 1}, int64(e.GPUs))
+	if e.Kind == ledger.Host {
+		r.GPUs.Reserved = r.GPUs.Delivered // what is reserved and not delivered is on no host
 	}
-	r.charge(r.last, until)
-	r.last = e
-	return r.checkSize()
+	r.Budget, r.billedGPUs = r.GPUs.Reserved, int(r.GPUs.Delivered)
+	return r
 }
 
-func (r *Report) checkSize() error {
-	if len(r.rows) > MaxRows {
-		return problem.New(problem.KindInvalid, "The report would have more than %d rows. Ask for a shorter time, or a coarser breakdown.", MaxRows)
-	}
-	return nil
+func userRate(e Entry) (r rate) {
+	r.perHost = int64(e.Account.PerHost)
+	r.Hosts.Used, r.GPUs.Used = int64(e.Used), int64(e.GPUs)
+	return r
 }
 
-func (r *Report) charge(e Entry, until timeline.Time) {
-	if e.Level.Reserved == 0 && e.Level.Used == 0 {
-		return
+func lenderRate(e Entry) (r rate) {
+	r.LentGPUs = int64(e.GPUs)
+	if e.Payer != ledger.Lender {
+		r.Budget, r.billedGPUs = -int64(e.GPUs), -e.GPUs
 	}
-	prices := r.prices(e.Zone, e.Pool)
-	for row, w := range r.rowsOver(r.key(e.Account, e.Host, e.User), timeline.Window{Start: e.Level.At, End: until}) {
-		row.add(e, w.Milliseconds())
-		row.Cost += float64(e.Level.Assured*e.GPUs) * prices.Cost(w)
-	}
+	return r
 }
 
-// key leaves out what the report is not broken down by.
-func (r *Report) key(a view.Account, host, user string) (key Key) {
-	if slices.Contains(r.by, "reservation") {
-		key = Key{Project: a.Project, Zone: a.Zone, Reservation: a.Name, Pool: cmp.Or(a.SliceType, a.Pool.MachineType())}
-	} else if slices.Contains(r.by, "project") {
-		key.Project = a.Project
+func borrowerRate(e Entry) (r rate) {
+	r.BorrowedGPUs = int64(e.GPUs)
+	if e.Payer == ledger.Borrower {
+		r.Budget, r.billedGPUs = int64(e.GPUs), e.GPUs
 	}
-	if slices.Contains(r.by, "host") {
-		key.Zone, key.Host = a.Zone, host
-	}
-	if slices.Contains(r.by, "user") {
-		key.User = user
-	}
-	return key
-}
-
-// rowsOver yields the rows that some time is charged to, each with its part of that time.
-func (r *Report) rowsOver(key Key, w timeline.Window) iter.Seq2[*Row, timeline.Window] {
-	return func(yield func(*Row, timeline.Window) bool) {
-		for from, end := max(w.Start, r.window.Start), min(w.End, r.window.End); from < end; {
-			to := end
-			if slices.Contains(r.by, "day") {
-				key.Day = from - from%timeline.Time(timeline.Day)
-				to = min(end, key.Day.Add(timeline.Day))
-			}
-			if r.rows[key] == nil {
-				r.rows[key] = &Row{Key: key}
-			}
-			if !yield(r.rows[key], timeline.Window{Start: from, End: to}) {
-				return
-			}
-			from = to
-		}
-	}
-}
-
-// Rows closes the report, and returns it in order.
-func (r *Report) Rows() []*Row {
-	r.charge(r.last, timeline.Forever)
-	r.chargeLoan(r.lastLoan, timeline.Forever)
-	r.last, r.lastLoan = Entry{}, Loan{}
-	return slices.SortedFunc(maps.Values(r.rows), func(a, b *Row) int {
-		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Pool, b.Pool),
-			cmp.Compare(a.Day, b.Day), hostlist.Compare(a.Host, b.Host), cmp.Compare(a.User, b.User))
-	})
+	return r
 }

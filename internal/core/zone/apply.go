@@ -64,7 +64,7 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 		case model.DemandKind:
 			record.Store(&s.demands, c)
 		case model.RefundKind:
-			record.Store(&s.refunds, c)
+			record.Reindex(&s.refunds, c, s.indexRefund)
 		case model.IdleTimerKind:
 			record.Reindex(&s.idleTimers, c, func(t *model.IdleTimer, present bool) { s.schedule(idleTimer(t), present) })
 		case model.FailureHistoryKind:

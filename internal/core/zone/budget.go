@@ -32,19 +32,40 @@ func (b Budget) Low() bool { return b.Left() <= b.Limit/100*lowBudgetPercent }
 // BudgetIn returns a project's standing in the month of a time, given its GPU-hours for each month.
 // The month must not have passed.
 func (s *State) BudgetIn(project string, t timeline.Time, hours int, c catalog.Catalog) Budget {
-	b := Budget{Project: project, Month: t.Month(), Limit: int64(hours) * time.Hour.Milliseconds()}
-	if spent := s.spending.Get(project); spent != nil && spent.Month == b.Month.Start {
-		b.Charged = spent.GPUMilliseconds
+	month := t.Month()
+	return Budget{Project: project, Month: month, Limit: int64(hours) * time.Hour.Milliseconds(), Charged: s.charged(project, month, c)}
+}
+
+// ChargedSoFar returns the GPU-milliseconds that a project's budget has paid for the part of this month that has passed.
+func (s *State) ChargedSoFar(project string, c catalog.Catalog) int64 {
+	return s.charged(project, timeline.Window{Start: s.Now.Month().Start, End: s.Now}, c)
+}
+
+// charged takes a month, or this one until now.
+func (s *State) charged(project string, month timeline.Window, c catalog.Catalog) (total int64) {
+	if spent := s.spending.Get(project); spent != nil && spent.Month == month.Start {
+		total = spent.GPUMilliseconds
 	}
 	for pool := range s.pools {
-		b.Charged += int64(c.Type(pool.MachineType()).GPUs) * s.booked.Get(project+sep+string(pool)).Area(b.Month)
-		b.Charged += s.sliced.gpus.Get(project + sep + string(pool)).Area(b.Month)
+		total += int64(c.Type(pool.MachineType()).GPUs) * s.booked.Get(project+sep+string(pool)).Area(month)
+		total += s.sliced.gpus.Get(project + sep + string(pool)).Area(month)
 	}
 	for refund := range s.refunds.Under(project + "/") {
-		b.Charged -= refund.GPUMilliseconds(b.Month, s.Now)
+		total -= refund.GPUMilliseconds(month, s.Now)
 	}
-	b.Charged += s.attachedGPUs.Get(project).Area(b.Month)
-	return b
+	for refund := range s.borrowingsOf(project) {
+		total += refund.GPUMilliseconds(month, s.Now)
+	}
+	return total + s.attachedGPUs.Get(project).Area(month)
+}
+
+// budgetLeft returns the GPU-milliseconds that a project can still be charged this month.
+func (tx *Tx) budgetLeft(project string) int64 {
+	hours := tx.limits(project).MonthlyGPUHours
+	if hours == nil {
+		return math.MaxInt64
+	}
+	return tx.BudgetIn(project, tx.Now, *hours, tx.env.Catalog).Left()
 }
 
 // budgetsOver returns a project's standing in each month of w, which must have an end. With no budget it returns none.
@@ -148,6 +169,7 @@ func (tx *Tx) addSpending(project string, gpuMilliseconds int64) {
 
 // ForgetProject removes what a later project of the same id must not inherit.
 func (tx *Tx) ForgetProject(project string) {
+	tx.setPaying(project, false)
 	if spent := tx.spending.Get(project); spent != nil {
 		tx.delete(spent)
 	}

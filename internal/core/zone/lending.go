@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -24,12 +23,13 @@ type lendingIndexes struct {
 	lenders   record.Table[*model.Reservation] // pool, reservation's key
 	borrowers record.Table[*model.Instance]    // lender's key, instance's key
 	borrowed  record.Table[int]                // lentShare: hosts with spot instances
+	refundsBy record.Table[*model.Refund]      // borrower, reservation's key
 	// preemptible counts the hosts that have such work.
 	preemptible int
 }
 
 func (x *lendingIndexes) clone() lendingIndexes {
-	return lendingIndexes{x.lenders.Clone(), x.borrowers.Clone(), x.borrowed.Clone(), x.preemptible}
+	return lendingIndexes{x.lenders.Clone(), x.borrowers.Clone(), x.borrowed.Clone(), x.refundsBy.Clone(), x.preemptible}
 }
 
 func lentShare(lender, subBlock string) string { return "lent" + sep + lender + sep + subBlock }
@@ -127,27 +127,7 @@ func (tx *Tx) updateLoan(key string) {
 			tx.terminate(in)
 		}
 	}
-	tx.updateRefund(key, r)
-}
-
-// updateRefund keeps count of the GPUs that a reservation lends to other projects. What a project borrows from itself it has had.
-func (tx *Tx) updateRefund(key string, r *model.Reservation) {
-	gpus := 0
-	for _, borrower := range tx.Borrowers(r) {
-		gpus += btoi(!r.UsableBy(borrower.Project)) * borrower.GPUs
-	}
-	old := tx.refunds.Get(key)
-	if old != nil && old.GPUs != gpus {
-		project, _, _ := strings.Cut(key, "/")
-		tx.delete(old)
-		tx.addSpending(project, -old.GPUMilliseconds(tx.Now.Month(), tx.Now))
-		if tx.limits(project).MonthlyGPUHours != nil {
-			tx.ReconsiderWaitlist()
-		}
-	}
-	if gpus > 0 && (old == nil || old.GPUs != gpus) {
-		tx.put(&model.Refund{Reservation: key, GPUs: gpus, Since: tx.Now})
-	}
+	tx.updateRefunds(key, r)
 }
 
 // Borrower is a spot instance, a job or a pod, as far as it lies on one lent host.
@@ -170,7 +150,7 @@ func (s *State) Borrowers(r *model.Reservation) (all []Borrower) {
 		if use.Withheld() {
 			continue
 		}
-		left := r.Full.GPUs - use.GPUs - gpusTaken(s.ConsumersOn(r, slot.Host))
+		left := r.Full.GPUs - use.GPUs - model.GPUsOf(s.ConsumersOn(r, slot.Host))
 		add := func(project, user string, gpus int) {
 			if gpus = min(gpus, left); gpus > 0 {
 				all, left = append(all, Borrower{slot.Host, project, user, gpus}), left-gpus

@@ -20,7 +20,7 @@ func (s *State) indexOnHost(in *model.Instance, present bool) {
 		return
 	}
 	spots := slices.DeleteFunc(slices.Clone(all), func(o *model.Instance) bool { return !o.Slice.IsSet() || o.Model != model.Spot })
-	s.sliced.spotHosts.Keep(in.Host, in.Host, len(spots) > 0 && gpusTaken(spots) < spots[0].Slice.HostGPUs())
+	s.sliced.spotHosts.Keep(in.Host, in.Host, len(spots) > 0 && model.GPUsOf(spots) < spots[0].Slice.HostGPUs())
 }
 
 // tallyHost counts the hosts of a group that run an instance, however many slices each runs.
@@ -33,13 +33,6 @@ func (s *State) tallyHost(hosts *record.Table[int], group string, in *model.Inst
 		}
 	}
 	tally(hosts, group, present)
-}
-
-func gpusTaken(instances []*model.Instance) (gpus int) {
-	for _, in := range instances {
-		gpus += in.Spec.GPUs
-	}
-	return gpus
 }
 
 // InstancesOn returns the instances that run on a host, whoever's they are. The caller must not change the list.

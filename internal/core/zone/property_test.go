@@ -52,6 +52,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			}
 			offers.check(d)
 			z.wantWithinBudget()
+			z.wantBooksToBalance()
 			reached.note(z)
 			if d.IntN(4) == 0 {
 				replica = catchUp(d, replica)

@@ -19,7 +19,7 @@ func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []mo
 		sb := tx.SubBlock(r.Pool(), share.SubBlock)
 		for host, count := range share.EachHost {
 			consumers := tx.ConsumersOn(r, host)
-			left := count*r.Full.GPUs - gpusTaken(consumers) - in.Spec.GPUs
+			left := count*r.Full.GPUs - model.GPUsOf(consumers) - in.Spec.GPUs
 			if left < 0 || sb.Host(host).Fault != nil {
 				continue
 			}
@@ -51,7 +51,7 @@ func (tx *Tx) joinSpotSlices(in *model.Instance) bool {
 	least := math.MaxInt
 	for host := range tx.sliced.spotHosts.Under("") {
 		others, sb := tx.InstancesOn(host), tx.SubBlockOf(host)
-		left := in.Slice.HostGPUs() - gpusTaken(others) - in.Spec.GPUs
+		left := in.Slice.HostGPUs() - model.GPUsOf(others) - in.Spec.GPUs
 		if sb.Pool == in.Pool() && 0 <= left && left < least && sb.Allocatable(sb.Host(host)) {
 			beside, least = others[0], left
 		}

@@ -2,7 +2,6 @@ package zone_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -39,14 +38,14 @@ type story struct {
 	limits zone.Limits
 	// events holds what webhooks would have told, and books the ledger so far.
 	events []string
-	books  books
+	books  *books
 	// unreplicated holds, by kind and key, what has changed since a replica last caught up.
 	unreplicated map[[2]string]record.Record
 }
 
 // newZone builds blocks of racks. Rack r2's third host is r2-3.
 func newZone(t testing.TB, blocks ...[]int) *story {
-	z := &story{State: zone.New("z"), t: t, books: books{}}
+	z := &story{State: zone.New("z"), t: t, books: newBooks()}
 	z.unreplicated = map[[2]string]record.Record{}
 	z.env = zone.Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) zone.Limits { return z.limits }}
 	z.must(func(tx *zone.Tx) error { return tx.Add(layout(blocks)) })
@@ -95,39 +94,6 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 		z.t.Fatal(strings.Join(breaches, "\n"))
 	}
 	return nil
-}
-
-// books holds the latest entry about each thing that the ledger charges for. Neither has a time.
-type books map[any]any
-
-func (b books) enter(l view.Ledger) {
-	keep := func(about, entry any, charged bool) {
-		if b[about] = entry; !charged {
-			delete(b, about)
-		}
-	}
-	for _, level := range l.Levels {
-		keep(level.Account, level.WithTime(0), level.Reserved > 0)
-	}
-	for _, h := range l.Hosts {
-		keep(view.HostLevel{Account: h.Account, Host: h.Host}, h.WithTime(0), h.Delivered > 0)
-	}
-	for _, u := range l.Users {
-		keep(view.UserLevel{Account: u.Account, User: u.User}, [2]int{u.Hosts, u.GPUs}, u.Hosts > 0)
-	}
-	for _, loan := range l.Loans {
-		keep(view.LoanLevel{Account: loan.Account, Borrowing: loan.Borrowing}, loan.GPUs, loan.GPUs > 0)
-	}
-}
-
-// keepBooks wants the entries so far to add up to what the zone now shows.
-func (z *story) keepBooks(l view.Ledger) {
-	z.t.Helper()
-	shown := books{}
-	z.books.enter(l)
-	if shown.enter(view.OpeningLedger(z.State)); !maps.Equal(shown, z.books) {
-		z.t.Fatal("the ledger has ", z.books, " but the zone ", shown)
-	}
 }
 
 func (z *story) must(decide func(*zone.Tx) error) {

@@ -21,6 +21,7 @@ const (
 	startBooking
 	remind
 	countIdleTime
+	reviewBorrower
 	forgetRequest
 	silenceSync
 )
@@ -78,6 +79,8 @@ func (tx *Tx) runDue() {
 			tx.remind(t.key)
 		case countIdleTime:
 			tx.updateIdleTimer(t.key)
+		case reviewBorrower:
+			tx.reviewBorrower(tx.refunds.Get(t.key).Borrower)
 		case forgetRequest:
 			tx.forget(*tx.requests.Get(t.key))
 		case silenceSync:
@@ -150,4 +153,9 @@ func syncTimer(s *model.Sync) timer {
 		return timer{}
 	}
 	return timer{s.Expires, silenceSync, s.Scheduler}
+}
+
+func refundTimer(r *model.Refund) timer {
+	_, key := r.Identity()
+	return timer{r.Due, reviewBorrower, key}
 }

@@ -22,6 +22,8 @@ type Env struct {
 	Catalog catalog.Catalog
 	// Limits returns a project's quota and policy. Nil limits nothing.
 	Limits func(project string) Limits
+	// HasProject reports whether a project exists. With nil, all do.
+	HasProject func(project string) bool
 	// CheckConsumer refuses a project that the owner may not share with. Nil refuses none.
 	CheckConsumer func(owner, consumer string) error
 	// InventPools makes a pool appear when it is first used.
@@ -59,6 +61,8 @@ type Tx struct {
 	// staleReservations holds the keys of those whose reminders, loan or idle timer may be out of date.
 	staleReservations []string
 	stale             staleCarriers
+	// staleBorrowers holds the projects whose budgets have changed under what they borrow.
+	staleBorrowers map[string]bool
 	// fleetChanged means that a sub-block has been stored.
 	fleetChanged bool
 	warnings     []string
@@ -108,7 +112,7 @@ func (tx *Tx) Finish() (*State, []record.Change) {
 }
 
 func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReservations) > 0 || tx.stale.any(); tx.runDue() {
+	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReservations)+len(tx.staleBorrowers) > 0 || tx.stale.any(); tx.runDue() {
 		tx.tendCarriers()
 		for _, pool := range slices.Sorted(maps.Keys(tx.poolsToHeal)) {
 			tx.healPool(pool)
@@ -119,6 +123,7 @@ func (tx *Tx) settle() {
 		}
 		tx.serveWaitlist()
 		tx.updateReservations()
+		tx.reviewStaleBorrowers()
 	}
 }
 
@@ -150,6 +155,7 @@ func (tx *Tx) change(changes ...record.Change) {
 			tx.noteFreed(c)
 			tx.noteRoomToLaunch(c)
 		}
+		tx.noteBudgets(c)
 		if c.Kind == model.BookingKind {
 			tx.keepSpending(c)
 			tx.noteCarriers(c)

@@ -150,8 +150,13 @@ func (tx *Tx) offer(r model.Request, start timeline.Time, repack bool) error {
 	return err
 }
 
-// ReconsiderWaitlist has the decision look again at all who wait, as it must when a project's limits change.
-func (tx *Tx) ReconsiderWaitlist() {
+// LimitsChanged has the decision look again at all who wait, and at what the project borrows.
+func (tx *Tx) LimitsChanged(project string) {
+	tx.reconsiderWaitlist()
+	tx.reviewBorrower(project)
+}
+
+func (tx *Tx) reconsiderWaitlist() {
 	for pool := range tx.pools {
 		tx.free(pool, timeline.Window{Start: tx.Now, End: timeline.Forever}, MaxCount, nil)
 	}

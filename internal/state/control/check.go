@@ -10,15 +10,16 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
-	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/state/store"
 )
 
 // snapshot is the database at one moment.
 type snapshot struct {
 	*World
-	// ledgers holds the latest entries, by zone.
-	ledgers map[string]view.Ledger
+	// ledgerProblems holds a sentence for each way in which a zone's ledger is wrong, for the zones that have any.
+	ledgerProblems map[string][]string
 }
 
 func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
@@ -27,27 +28,40 @@ func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	defer tx.Rollback()
-	s := &snapshot{ledgers: map[string]view.Ledger{}}
+	s := &snapshot{ledgerProblems: map[string][]string{}}
 	if s.World, _, err = readWorld(ctx, tx, emptyWorld(&c.cfg)); err != nil {
 		return nil, err
 	}
-	for name := range s.zones {
-		if s.ledgers[name], err = tx.LatestLedger(ctx, name); err != nil {
+	for name, z := range s.zones {
+		problems, err := s.checkLedger(ctx, tx, z)
+		if err != nil {
 			return nil, err
+		}
+		if problems != nil {
+			s.ledgerProblems[name] = problems
 		}
 	}
 	return s, nil
 }
 
-// discrepancies returns the accounts that disagree with the records, for each zone that has any.
-func (s *snapshot) discrepancies() map[string][]audit.Discrepancy {
-	all := map[string][]audit.Discrepancy{}
-	for name, z := range s.zones {
-		if found := audit.CheckLedger(z, s.ledgers[name]); len(found) > 0 {
-			all[name] = found
+// checkLedger leaves out the sums of a project that has a wrong account, since that is their cause.
+func (w *World) checkLedger(ctx context.Context, db *store.Tx, z *zone.State) (problems []string, err error) {
+	latest, err := db.LatestLedger(ctx, z.Name)
+	if err != nil {
+		return nil, err
+	}
+	hasWrongAccount := map[string]bool{}
+	for _, d := range audit.CheckLedger(z, latest) {
+		problems = append(problems, d.Problem+"; 'berth check --repair' puts that right")
+		hasWrongAccount[d.Account.Project] = true
+	}
+	imbalances, err := w.imbalances(ctx, db, z)
+	for _, i := range imbalances {
+		if !hasWrongAccount[i.Project] {
+			problems = append(problems, i.Problem()+"; 'berth check --repair' accepts that, and changes no bill")
 		}
 	}
-	return all
+	return problems, err
 }
 
 // Check audits the database's own integrity, the guarantees in it and in memory, that the two agree, the ledger,
@@ -63,10 +77,8 @@ func (a *Access) Check(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	breaches := stored.Global.CheckReferences(slices.Collect(maps.Values(stored.zones)))
-	for _, found := range stored.discrepancies() {
-		for _, d := range found {
-			breaches = append(breaches, d.Problem+"; 'berth check --repair' puts that right")
-		}
+	for _, problems := range stored.ledgerProblems {
+		breaches = append(breaches, problems...)
 	}
 	if err := a.control.store.Health(); err != nil {
 		breaches = append(breaches, "database: it has reported corruption since this server started")

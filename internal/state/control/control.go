@@ -44,10 +44,10 @@ type Control struct {
 
 	world      atomic.Pointer[World]
 	publishing sync.Mutex
-	// writers is by scope, and searches by caller.
-	writers, searches queues
-	limiters          sync.Map // member: *rate.Limiter
-	catchingUp        sync.Mutex
+	// writers is by scope, and the others by caller.
+	writers, searches, reports queues
+	limiters                   sync.Map // member: *rate.Limiter
+	catchingUp                 sync.Mutex
 	// changed wakes the timers, and posted the outbox.
 	changed, posted chan struct{}
 }
@@ -63,7 +63,7 @@ func Open(ctx context.Context, db *store.Store, cfg Config) (*Control, error) {
 	install := func(tx *global.Tx) error { return tx.Install(cfg.Sandbox, rand.Text(), cfg.StopClockAt) }
 	err = c.System("berth.install").ChangeGlobal(ctx, install)
 	if err == nil {
-		err = c.openLedger(ctx)
+		err = c.upgrade(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -2,60 +2,78 @@ package control
 
 import (
 	"context"
-	"slices"
+	"iter"
+	"sync"
 
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/usage"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/audit"
 	"github.com/berth/berth/internal/core/zone/model"
-	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
 
-// openLedger opens accounts for what runs in a zone that was stored before there was a ledger.
-func (c *Control) openLedger(ctx context.Context) error {
-	for name := range c.world.Load().zones {
-		if has, err := c.store.HasAccounts(ctx, name); err != nil {
-			return err
-		} else if has {
-			continue
-		}
-		w := &write{scopes: []string{name}}
-		err := c.locked(ctx, w, func(ctx context.Context) error {
-			ledger := view.OpeningLedger(w.world.zone(name))
-			if len(ledger.Accounts) == 0 {
-				return nil
-			}
-			if err := w.db.PutLedger(ctx, ledger); err != nil {
-				return err
-			}
-			return c.commit(w)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// Totals returns up to limit of a reservation's latest counts, oldest first.
+func (a *Access) Totals(ctx context.Context, r *model.Reservation, limit int) ([]ledger.Entry, error) {
+	return a.control.store.Totals(ctx, r.ID, limit)
 }
 
-// Levels returns up to limit of a reservation's latest counts, oldest first.
-func (a *Access) Levels(ctx context.Context, r *model.Reservation, limit int) ([]view.Level, error) {
-	return a.control.store.Levels(ctx, r.ID, limit)
+func (w *World) site() usage.Site {
+	prices := func(zone string, pool model.PoolID) model.Prices { return w.zone(zone).Settings(pool).Prices }
+	return usage.Site{Prices: prices, ProjectEnds: w.Global.ProjectEnds}
 }
 
-// Usage adds up the ledger until now, broken down by some of usage.Keys.
-func (a *Access) Usage(ctx context.Context, q store.LedgerQuery, by []string) ([]*usage.Row, error) {
+// Usage adds up the ledger until now. A caller has one report in memory at a time:
+// its next waits until these rows have been read, which they can be once, or ctx has ended.
+func (a *Access) Usage(ctx context.Context, q usage.Query) (iter.Seq[usage.Row], error) {
 	q.Window.End = min(q.Window.End, a.Now)
-	q.ByHost, q.ByUser = slices.Contains(by, "host"), slices.Contains(by, "user")
-	report, err := usage.New(q.Window, by, func(zone string, pool model.PoolID) model.Prices {
-		return a.World.zone(zone).Settings(pool).Prices
-	})
+	leave, err := a.control.reports.join(ctx, a.Caller.Member)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.control.store.Ledger(ctx, q, report.Add); err != nil {
+	leave = sync.OnceFunc(leave)
+	context.AfterFunc(ctx, leave)
+	rows, err := a.report(ctx, q)
+	if err != nil {
+		leave()
 		return nil, err
 	}
-	if err := a.control.store.Loans(ctx, q, report.AddLoan); err != nil {
+	return func(yield func(usage.Row) bool) {
+		defer leave()
+		rows(yield)
+	}, nil
+}
+
+func (a *Access) report(ctx context.Context, q usage.Query) (iter.Seq[usage.Row], error) {
+	report, err := usage.New(q, a.World.site())
+	if err != nil {
 		return nil, err
 	}
-	return report.Rows(), nil
+	db, err := a.control.store.BeginRead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Rollback()
+	if err := db.Entries(ctx, q, q.Kinds(), report.Add); err != nil {
+		return nil, err
+	}
+	return report.Rows()
+}
+
+// imbalances returns the sums of this month that do not add up in a zone, but for those that are known.
+func (w *World) imbalances(ctx context.Context, db *store.Tx, z *zone.State) ([]audit.Imbalance, error) {
+	month := audit.NewMonth(z, w.site())
+	if err := db.Entries(ctx, month.Query(), ledger.Kinds, month.Add); err != nil {
+		return nil, err
+	}
+	var projects []string
+	for p := range w.Global.Projects() {
+		projects = append(projects, p.ID)
+	}
+	found, err := month.Imbalances(projects, w.Global.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	known, err := db.KnownImbalances(ctx, z.Name)
+	return audit.Unknown(found, known), err
 }

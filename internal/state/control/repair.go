@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -8,15 +9,18 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
 	"github.com/berth/berth/internal/state/store"
 )
 
-// Repair is an account that disagreed with the records, and what was done about it.
+// Repair is an account that disagreed with the records, and what was done about it. If Accepted is set,
+// it is instead a project's month that does not add up even so, and of the account only the zone and project are set.
 type Repair struct {
 	Problem string
 	audit.Correction
+	Accepted bool
 }
 
 // RepairLedger makes every account agree with the records, in one transaction. It changes no record.
@@ -33,7 +37,7 @@ func (a *Access) RepairLedger(ctx context.Context) (repairs []Repair, err error)
 	if err != nil {
 		return nil, err
 	}
-	w := &write{scopes: slices.Sorted(maps.Keys(stored.discrepancies()))}
+	w := &write{scopes: slices.Sorted(maps.Keys(stored.ledgerProblems))}
 	if len(w.scopes) == 0 {
 		return nil, nil
 	}
@@ -46,7 +50,7 @@ func (a *Access) RepairLedger(ctx context.Context) (repairs []Repair, err error)
 
 func (a *Access) repair(ctx context.Context, w *write) (repairs []Repair, err error) {
 	for _, name := range w.scopes {
-		made, err := repairZone(ctx, w.db, w.world.zone(name))
+		made, err := w.repairZone(ctx, w.world.zone(name))
 		if err != nil {
 			return nil, err
 		}
@@ -65,27 +69,32 @@ func (a *Access) repair(ctx context.Context, w *write) (repairs []Repair, err er
 	return repairs, a.control.commit(w)
 }
 
-func repairZone(ctx context.Context, db *store.Tx, z *zone.State) (repairs []Repair, err error) {
-	latest, err := db.LatestLedger(ctx, z.Name)
+func (w *write) repairZone(ctx context.Context, z *zone.State) (repairs []Repair, err error) {
+	latest, err := w.db.LatestLedger(ctx, z.Name)
 	if err != nil {
 		return nil, err
 	}
 	for _, d := range audit.CheckLedger(z, latest) {
-		history, err := db.AccountHistory(ctx, d.Account)
-		var lastOperation timeline.Time
-		if err == nil && len(history.Accounts) > 0 {
-			lastOperation, err = db.LastOperationOn(ctx, history.Accounts[0].Project, d.Account)
-		}
-		if err != nil {
+		history, errHistory := w.db.AccountHistory(ctx, d.Account.ID)
+		lastOperation, errOperation := w.db.LastOperationOn(ctx, d.Account.Project, d.Account.ID)
+		if err := cmp.Or(errHistory, errOperation); err != nil {
 			return nil, err
 		}
-		repair := Repair{d.Problem, d.Correct(history, lastOperation)}
-		if err := db.PutLedger(ctx, repair.Entries); err != nil {
+		c := d.Correct(history, lastOperation)
+		if err := w.db.CorrectAccount(ctx, c.Account, c.Entries); err != nil {
 			return nil, err
 		}
-		repairs = append(repairs, repair)
+		repairs = append(repairs, Repair{Problem: d.Problem, Correction: c})
 	}
-	return repairs, nil
+	imbalances, err := w.world.imbalances(ctx, w.db, z)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range imbalances {
+		unchanged := audit.Correction{Account: ledger.Account{Zone: i.Zone, Project: i.Project}, From: z.Now}
+		repairs = append(repairs, Repair{Problem: i.Problem(), Correction: unchanged, Accepted: true})
+	}
+	return repairs, w.db.AcceptImbalances(ctx, imbalances)
 }
 
 // repairDiff leaves no account out, since each one changes a bill.
@@ -100,8 +109,11 @@ func repairDiff(repairs []Repair) (diff store.Diff, err error) {
 		if err != nil {
 			return diff, err
 		}
-		key := strconv.FormatUint(r.Account.ID, 10)
-		diff.Changes = append(diff.Changes, store.AuditChange{Scope: r.Account.Zone, Kind: "account", Key: key, After: doc})
+		change := store.AuditChange{Scope: r.Account.Zone, Kind: "account", Key: strconv.FormatUint(r.Account.ID, 10), After: doc}
+		if r.Accepted {
+			change.Kind, change.Key = "imbalance", r.Account.Project
+		}
+		diff.Changes = append(diff.Changes, change)
 	}
 	return diff, nil
 }

@@ -96,6 +96,6 @@ func (w *World) Rules() *zone.Rules { return &w.cfg.Rules }
 func (w *World) env(now timeline.Time, seed uint64) zone.Env {
 	return zone.Env{
 		Now: now, Seed: seed, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules,
-		Catalog: w.Global.Catalog, Limits: w.Global.Limits, CheckConsumer: w.Global.CheckConsumer,
+		Catalog: w.Global.Catalog, Limits: w.Global.Limits, HasProject: w.Global.HasProject, CheckConsumer: w.Global.CheckConsumer,
 	}
 }

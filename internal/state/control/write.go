@@ -189,7 +189,7 @@ func (a *Access) begin(w *write, now timeline.Time, op *store.Operation) *Tx {
 		env := w.world.env(now, w.seed(name))
 		env.Caller, env.Starts = a.Caller.Member, a.starts
 		if tx.Global != nil {
-			env.Limits = tx.Global.Limits
+			env.Limits, env.HasProject = tx.Global.Limits, tx.Global.HasProject
 		}
 		tx.Zones = append(tx.Zones, w.world.zone(name).Begin(env))
 	}

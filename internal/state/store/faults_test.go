@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/testing/testdb"
@@ -75,7 +75,7 @@ func TestATransactionsFirstErrorSticks(t *testing.T) {
 		return db.Update(ctx, func(tx *store.Tx) error {
 			_, errRaise := tx.Raise(ctx, "z", 0)
 			_, errScopes := tx.Scopes(ctx)
-			errLedger := tx.PutLedger(ctx, view.Ledger{Accounts: []view.Account{{ID: 1}}, Levels: []view.Level{{Account: 1}}})
+			errLedger := tx.PutLedger(ctx, ledger.Book{Accounts: []ledger.Account{{ID: 1}}, Entries: []ledger.Entry{{At: 1}}})
 			_, errRepeated := tx.Repeated(ctx, &store.Operation{RequestID: "r"})
 			all := []error{errRaise, errScopes, errLedger, errRepeated, tx.PutAudit(ctx, store.AuditEvent{})}
 			for i, err := range all[1:] {
@@ -134,8 +134,8 @@ func TestAWriteThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 	must(t, call("POST", "/berth/v1/projects", `{"projectId":"team-a"}`)())
 	must(t, call("POST", "/berth/v1/webhooks", `{"name":"hook","url":"http://127.0.0.1:0/"}`)())
 	survives("reserve", call("POST", inZone+"/reservations"+once, `{"name":"r","specificReservation":{"count":2,`+machine+`}}`),
-		"a row of SELECT doc FROM operations", "INTO accounts", "INTO levels", "INTO host_levels", "INTO outbox", "INTO operations", "INTO audit")
-	survives("delete", call("DELETE", inZone+"/reservations/r", `{}`), "INTO accounts")
+		"a row of SELECT doc FROM operations", "INTO accounts", "INTO entries", "INTO outbox", "INTO operations", "INTO audit")
+	survives("delete", call("DELETE", inZone+"/reservations/r", `{}`), "INTO accounts", "UPDATE entries")
 	must(t, call("POST", inZone+"/futureReservations", `{"name":"f","planningStatus":"SUBMITTED","autoDeleteAutoCreatedReservations":true,
 		"timeWindow":{"startTime":"2027-01-02T00:00:00Z","endTime":"2027-01-03T00:00:00Z"},"specificSkuProperties":{"totalCount":2,`+machine+`}}`)())
 	survives("approve", call("POST", "/berth/v1/projects/team-a/zones/z-a/requests/f/approve", `{}`), "INTO outbox")
@@ -152,8 +152,8 @@ func TestAWriteThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 	survives("delete a project", call("DELETE", "/berth/v1/projects/team-b", `{}`), "DELETE FROM operations")
 	survives("delete a webhook", call("DELETE", "/berth/v1/webhooks/hook", `{}`), "DELETE FROM outbox")
 
-	phantom := view.Account{ID: 7, Zone: "z-a", Project: "team-a", Name: "phantom", Closed: timeline.Forever}
-	must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.PutLedger(ctx, view.Ledger{Accounts: []view.Account{phantom}}) }))
+	phantom := ledger.Account{ID: 7, Zone: "z-a", Project: "team-a", Name: "phantom", Closed: timeline.Forever}
+	must(t, db.Update(ctx, func(tx *store.Tx) error { return tx.PutLedger(ctx, ledger.Book{Accounts: []ledger.Account{phantom}}) }))
 	survives("repair", call("POST", "/berth/v1/check/repair", `{}`), "INTO accounts", "INTO audit")
 	survives("reset", func() error { return c.System("").Reset(ctx) }, "DELETE FROM audit")
 }

@@ -3,130 +3,137 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/core/zone/view"
 )
 
-// PutLedger stores entries. Of several about the same at one instant, the last stands.
-func (t *Tx) PutLedger(ctx context.Context, l view.Ledger) error {
-	var opened, counts, hosts, users, loans []any
-	for _, a := range l.Accounts {
-		opened = append(opened, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, a.SliceType, a.PerHost, int64(a.Closed))
+// openSpan is the span of an entry that counts something, and still holds.
+const openSpan = int64(timeline.Forever)
+
+// endedSpans holds what the length of an entry that has ended is rounded up to: an hour, eight, 64 and so on. The values are stored.
+var endedSpans = []int64{hour, 8 * hour, 64 * hour, 512 * hour, 4096 * hour, 32768 * hour, openSpan - 1}
+
+const hour = int64(time.Hour)
+
+// spanUntil returns the SQL for the span of an entry, given that for its end.
+func spanUntil(end string) string {
+	text := fmt.Sprintf("CASE WHEN span = 0 THEN 0 WHEN %s = %d THEN %[2]d", end, openSpan)
+	for _, span := range endedSpans {
+		text += fmt.Sprintf(" WHEN %s - entries.at <= %d THEN %[2]d", end, span)
 	}
-	for _, l := range l.Levels {
-		counts = append(counts, int64(l.Account), int64(l.At), l.Reserved, l.Assured, l.Used, l.Idle, l.SpareGPUs)
-	}
-	for _, h := range l.Hosts {
-		hosts = append(hosts, int64(h.Account), h.Host, int64(h.At), h.Delivered, h.Used, h.SpareGPUs)
-	}
-	for _, u := range l.Users {
-		users = append(users, int64(u.Account), u.User, int64(u.At), u.Hosts, u.GPUs)
-	}
-	bit := map[bool]int{true: 1}
-	for _, l := range l.Loans {
-		loans = append(loans, int64(l.Account), l.Host, l.Project, l.User, bit[l.Refunded], int64(l.At), l.GPUs)
-	}
-	if err := t.insert(ctx, loanLevels, loans...); err != nil {
-		return err
-	}
-	if err := t.insert(ctx, userLevels, users...); err != nil {
-		return err
-	}
-	if err := t.insert(ctx, accounts, opened...); err != nil {
-		return err
-	}
-	if err := t.insert(ctx, levels, counts...); err != nil {
-		return err
-	}
-	return t.insert(ctx, hostLevels, hosts...)
+	return text + " END"
 }
 
-// HasAccounts reports whether a zone has ever had an account.
-func (s *Store) HasAccounts(ctx context.Context, zone string) (bool, error) {
-	found, err := collect(ctx, s, scanOne[int], `SELECT 1 FROM accounts WHERE zone = $1 LIMIT 1`, zone)
-	return len(found) > 0, err
+const (
+	subjectColumns = `account, kind, host, name, project, payer`
+	accountColumns = `a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.slice_type, a.per_host, a.closed`
+	entryColumns   = `e.account, e.kind, e.host, e.name, e.project, e.payer, e.at, e.reserved, e.assured, e.used, e.idle, e.spare_gpus, e.gpus`
+	everyKind      = `(0, 1, 2, 3)`
+)
+
+// endEarlier ends the entries of account $1 that those written at time $2 take the place of.
+var endEarlier = frequent(fmt.Sprintf(`UPDATE entries SET ends = $2, span = %s WHERE (%s, at) IN (
+	SELECT %[2]s, (SELECT MAX(p.at) FROM entries p WHERE p.account = n.account AND p.kind = n.kind AND p.host = n.host
+		AND p.name = n.name AND p.project = n.project AND p.payer = n.payer AND p.at < n.at)
+	FROM entries n WHERE account = $1 AND kind IN %s AND span IN (0, %d) AND at = $2)`,
+	spanUntil("CAST($2 AS BIGINT)"), subjectColumns, everyKind, openSpan))
+
+// PutLedger stores what one change calls for: entries of one time, which is no earlier than any other of their accounts'.
+// Of several about the same subject at one instant, the last stands.
+func (t *Tx) PutLedger(ctx context.Context, book ledger.Book) error {
+	if err := t.putBook(ctx, book); err != nil {
+		return err
+	}
+	done := map[uint64]bool{}
+	for _, a := range book.Accounts {
+		done[a.ID] = a.Closed == timeline.Forever // one that has just opened has nothing to end
+	}
+	for _, e := range book.Entries {
+		if done[e.Account] {
+			continue
+		}
+		done[e.Account] = true
+		if err := t.exec(ctx, endEarlier, int64(e.Account), int64(e.At)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Levels returns up to limit of a reservation's latest counts, oldest first.
-func (s *Store) Levels(ctx context.Context, reservation uint64, limit int) ([]view.Level, error) {
-	found, err := collect(ctx, s, func(rows *sql.Rows) (l view.Level, err error) {
-		err = rows.Scan(&l.At, &l.Reserved, &l.Assured, &l.Used)
-		return l, err
-	}, `SELECT at, reserved, assured, used FROM levels WHERE reservation = $1 ORDER BY at DESC LIMIT $2`, int64(reservation), limit)
+func (t *Tx) putBook(ctx context.Context, book ledger.Book) error {
+	var accountValues, entryValues []any
+	for _, a := range book.Accounts {
+		accountValues = append(accountValues, int64(a.ID), a.Zone, a.Project, a.Name, string(a.Pool), a.GPUs, a.SliceType, a.PerHost, int64(a.Closed))
+	}
+	for _, e := range book.Entries {
+		span := openSpan
+		if e.Counts == (ledger.Counts{}) {
+			span = 0
+		}
+		entryValues = append(entryValues, int64(e.Account), int(e.Kind), e.Host, e.User, e.Project, int(e.Payer), int64(e.At),
+			int64(timeline.Forever), span, e.Reserved, e.Assured, e.Used, e.Idle, e.SpareGPUs, e.GPUs)
+	}
+	if err := t.insert(ctx, accounts, accountValues...); err != nil {
+		return err
+	}
+	return t.insert(ctx, entries, entryValues...)
+}
+
+// accountFields and entryFields are where accountColumns and entryColumns are scanned to. An id is always positive as an int64.
+func accountFields(a *ledger.Account) []any {
+	return []any{&a.ID, &a.Zone, &a.Project, &a.Name, &a.Pool, &a.GPUs, &a.SliceType, &a.PerHost, &a.Closed}
+}
+
+func entryFields(s *ledger.Subject, at *timeline.Time, c *ledger.Counts) []any {
+	return []any{&s.Account, &s.Kind, &s.Host, &s.User, &s.Project, &s.Payer, at, &c.Reserved, &c.Assured, &c.Used, &c.Idle, &c.SpareGPUs, &c.GPUs}
+}
+
+func scanEntry(rows *sql.Rows) (e ledger.Entry, err error) {
+	err = rows.Scan(entryFields(&e.Subject, &e.At, &e.Counts)...)
+	return e, err
+}
+
+// Totals returns up to limit of an account's latest counts, oldest first.
+func (s *Store) Totals(ctx context.Context, account uint64, limit int) ([]ledger.Entry, error) {
+	const query = `SELECT ` + entryColumns + ` FROM entries e
+		WHERE account = $1 AND kind = 0 AND host = '' AND name = '' AND project = '' AND payer = 0 ORDER BY at DESC LIMIT $2`
+	found, err := collect(ctx, s, scanEntry, query, int64(account), limit)
 	slices.Reverse(found)
 	return found, err
 }
 
-// LedgerQuery chooses entries. An empty project or zone is any.
-type LedgerQuery struct {
-	Window         timeline.Window
-	Project, Zone  string
-	ByHost, ByUser bool
-}
-
-// The queries of Ledger. Each selects the account, a time, a host or a user, and five counts.
-const (
-	ledgerAccount = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.slice_type, a.per_host, l.at, `
-	ledgerChosen  = ` WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project) AND $4 IN ('', a.zone)`
-
-	ledgerByAccount = ledgerAccount + `'', l.reserved, l.assured, l.used, l.idle, l.spare_gpus
-		FROM accounts a JOIN levels l ON l.reservation = a.id` + ledgerChosen + `
-		AND l.at >= COALESCE((SELECT MAX(at) FROM levels WHERE reservation = a.id AND at <= $1), 0)
-		ORDER BY a.id, l.at`
-	ledgerByHost = ledgerAccount + `l.host, l.delivered, l.delivered, l.used, l.delivered - l.used, l.spare_gpus
-		FROM accounts a JOIN host_levels l ON l.account = a.id` + ledgerChosen + `
-		AND l.at >= COALESCE((SELECT MAX(at) FROM host_levels WHERE account = a.id AND host = l.host AND at <= $1), 0)
-		ORDER BY a.id, l.host, l.at`
-	ledgerByUser = ledgerAccount + `l.name, 0, 0, l.hosts, 0, l.gpus
-		FROM accounts a JOIN user_levels l ON l.account = a.id` + ledgerChosen + `
-		AND l.at >= COALESCE((SELECT MAX(at) FROM user_levels WHERE account = a.id AND name = l.name AND at <= $1), 0)
-		ORDER BY a.id, l.name, l.at`
-)
-
-// Ledger gives take the entries that hold during the window, by account and then by host or user, oldest first.
-func (s *Store) Ledger(ctx context.Context, q LedgerQuery, take func(usage.Entry) error) error {
-	e := usage.Entry{ByUser: q.ByUser}
-	query, who, gpus := ledgerByAccount, &e.Host, &e.Level.SpareGPUs
-	switch {
-	case q.ByHost:
-		query = ledgerByHost
-	case q.ByUser:
-		query, who, gpus = ledgerByUser, &e.User, &e.UserGPUs
+// entriesDuring chooses those of kind $1 that hold between $2 and $3, for project $4 in zone $5. A borrower's loans are in
+// others' accounts. It reads one short stretch of the index for each span, and CROSS JOIN keeps SQLite to that order.
+var entriesDuring = func() string {
+	spans := fmt.Sprintf("SELECT %d AS span", openSpan)
+	for _, span := range endedSpans {
+		spans += fmt.Sprintf(" UNION ALL SELECT %d", span)
 	}
-	return each(ctx, s, func(rows *sql.Rows) error {
-		var id int64
-		l := &e.Level
-		err := rows.Scan(&id, &e.Zone, &e.Project, &e.Name, &e.Pool, &e.GPUs, &e.SliceType, &e.PerHost,
-			&l.At, who, &l.Reserved, &l.Assured, &l.Used, &l.Idle, gpus)
-		if err != nil {
-			return err
-		}
-		e.ID = uint64(id)
-		return take(e)
-	}, query, int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone)
-}
+	return fmt.Sprintf(`SELECT %s, %s, e.ends FROM accounts a CROSS JOIN (%s) s CROSS JOIN entries e
+		WHERE a.closed > $2 AND ($4 IN ('', a.project) OR $1 = %d) AND $5 IN ('', a.zone)
+		AND e.account = a.id AND e.kind = $1 AND e.span = s.span AND e.at >= $2 - s.span AND e.at < $3
+		AND e.ends > $2 AND $4 IN ('', a.project, e.project)`, accountColumns, entryColumns, spans, ledger.Loan)
+}()
 
-// Loans gives take the loans that hold during the window, by account and borrowing, oldest first.
-// The query's project may be the lender or the borrower.
-func (s *Store) Loans(ctx context.Context, q LedgerQuery, take func(usage.Loan) error) error {
-	const query = `SELECT a.id, a.zone, a.project, a.name, a.pool, l.host, l.project, l.name, l.refunded, l.at, l.gpus
-		FROM accounts a JOIN loan_levels l ON l.account = a.id
-		WHERE a.closed > $1 AND l.at < $2 AND $3 IN ('', a.project, l.project) AND $4 IN ('', a.zone)
-		AND l.at >= COALESCE((SELECT MAX(at) FROM loan_levels
-			WHERE account = a.id AND host = l.host AND project = l.project AND name = l.name AND refunded = l.refunded AND at <= $1), 0)
-		ORDER BY a.id, l.host, l.project, l.name, l.refunded, l.at`
-	return each(ctx, s, func(rows *sql.Rows) error {
-		var id int64
-		var l usage.Loan
-		a := &l.Lender
-		if err := rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &l.Host, &l.Project, &l.User, &l.Refunded, &l.At, &l.GPUs); err != nil {
+// Entries gives take those of some kinds that count something during a report's window, in any order.
+func (t *Tx) Entries(ctx context.Context, q usage.Query, kinds []ledger.Kind, take func(usage.Entry) error) error {
+	var e usage.Entry
+	fields := slices.Concat(accountFields(&e.Account), entryFields(&e.Subject, &e.Window.Start, &e.Counts), []any{&e.Window.End})
+	scan := func(rows *sql.Rows) error {
+		if err := rows.Scan(fields...); err != nil {
 			return err
 		}
-		l.Account = uint64(id)
-		l.ForLender, l.ForBorrower = q.Project == "" || q.Project == a.Project, q.Project == "" || q.Project == l.Project
-		return take(l)
-	}, query, int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone)
+		return take(e)
+	}
+	for _, kind := range kinds {
+		if err := each(ctx, t, scan, entriesDuring, int(kind), int64(q.Window.Start), int64(q.Window.End), q.Project, q.Zone); err != nil {
+			return err
+		}
+	}
+	return nil
 }

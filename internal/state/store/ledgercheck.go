@@ -6,32 +6,42 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/ledger"
+	zoneaudit "github.com/berth/berth/internal/core/zone/audit"
 )
 
-const (
-	selectAccounts = `SELECT a.id, a.zone, a.project, a.name, a.pool, a.gpus, a.slice_type, a.per_host, a.closed FROM accounts a`
-	selectLevels   = `SELECT l.reservation, l.at, l.reserved, l.assured, l.used, l.idle, l.spare_gpus FROM levels l`
-	selectHosts    = `SELECT l.account, l.at, l.host, l.delivered, l.used, l.spare_gpus FROM host_levels l`
-)
-
-// LatestLedger returns what a zone's ledger says of the present: the accounts that are open, and
-// each latest entry that still charges for something, even in a closed account.
-func (t *Tx) LatestLedger(ctx context.Context, name string) (view.Ledger, error) {
-	return t.readLedger(ctx, name,
-		fmt.Sprintf(`%s WHERE a.zone = $1 AND a.closed = %d`, selectAccounts, int64(timeline.Forever)),
-		selectLevels+` JOIN accounts a ON a.id = l.reservation WHERE a.zone = $1 AND l.reserved > 0
-			AND NOT EXISTS (SELECT 1 FROM levels later WHERE later.reservation = l.reservation AND later.at > l.at)`,
-		selectHosts+` JOIN accounts a ON a.id = l.account WHERE a.zone = $1 AND l.delivered > 0
-			AND NOT EXISTS (SELECT 1 FROM host_levels later WHERE later.account = l.account AND later.host = l.host AND later.at > l.at)`)
+// LatestLedger returns what a zone's ledger says of the present: each latest entry that
+// still counts something, even in a closed account, with its account and all that are open.
+func (t *Tx) LatestLedger(ctx context.Context, zone string) (book ledger.Book, err error) {
+	isOpen := fmt.Sprintf(`e.account = a.id AND e.kind IN %s AND e.span = %d`, everyKind, openSpan)
+	accountsQuery := fmt.Sprintf(`SELECT %s FROM accounts a WHERE a.zone = $1 AND (a.closed = %d OR EXISTS (SELECT 1 FROM entries e WHERE %s))`,
+		accountColumns, int64(timeline.Forever), isOpen)
+	book.Accounts, err = collect(ctx, t, func(rows *sql.Rows) (a ledger.Account, err error) {
+		err = rows.Scan(accountFields(&a)...)
+		return a, err
+	}, accountsQuery, zone)
+	if err != nil {
+		return book, err
+	}
+	book.Entries, err = collect(ctx, t, scanEntry, `SELECT `+entryColumns+` FROM accounts a CROSS JOIN entries e WHERE a.zone = $1 AND `+isOpen, zone)
+	return book, err
 }
 
-// AccountHistory returns an account, if there is one, and all its entries, oldest first.
-func (t *Tx) AccountHistory(ctx context.Context, id uint64) (view.Ledger, error) {
-	return t.readLedger(ctx, int64(id),
-		selectAccounts+` WHERE a.id = $1`,
-		selectLevels+` WHERE l.reservation = $1 ORDER BY l.at`,
-		selectHosts+` WHERE l.account = $1 ORDER BY l.at`)
+// AccountHistory returns all of an account's entries, oldest first.
+func (t *Tx) AccountHistory(ctx context.Context, id uint64) ([]ledger.Entry, error) {
+	return collect(ctx, t, scanEntry, `SELECT `+entryColumns+` FROM entries e WHERE account = $1 ORDER BY at`, int64(id))
+}
+
+// CorrectAccount stores an account, with entries of any times in place of those that it has.
+func (t *Tx) CorrectAccount(ctx context.Context, a ledger.Account, corrected []ledger.Entry) error {
+	if err := t.putBook(ctx, ledger.Book{Accounts: []ledger.Account{a}, Entries: corrected}); err != nil {
+		return err
+	}
+	return t.exec(ctx, fmt.Sprintf(`UPDATE entries SET ends = n.ends, span = %s
+		FROM (SELECT %s, at, COALESCE(LEAD(at) OVER (PARTITION BY %[2]s ORDER BY at), %d) AS ends FROM entries WHERE account = $1) n
+		WHERE entries.account = n.account AND entries.kind = n.kind AND entries.host = n.host AND entries.name = n.name
+		AND entries.project = n.project AND entries.payer = n.payer AND entries.at = n.at`,
+		spanUntil("n.ends"), subjectColumns, int64(timeline.Forever)), int64(a.ID))
 }
 
 // LastOperationOn returns when a resource was last acted on, or 0 if no operation that is still kept names it.
@@ -41,34 +51,19 @@ func (t *Tx) LastOperationOn(ctx context.Context, project string, id uint64) (at
 	return at, err
 }
 
-func (t *Tx) readLedger(ctx context.Context, arg any, accountsQuery, levelsQuery, hostsQuery string) (l view.Ledger, err error) {
-	if l.Accounts, err = collect(ctx, t, scanAccount, accountsQuery, arg); err != nil {
-		return l, err
+// KnownImbalances returns those of a zone that have been accepted.
+func (t *Tx) KnownImbalances(ctx context.Context, zone string) ([]zoneaudit.Imbalance, error) {
+	return collect(ctx, t, func(rows *sql.Rows) (i zoneaudit.Imbalance, err error) {
+		err = rows.Scan(&i.Zone, &i.Project, &i.Month, &i.Sum, &i.Excess)
+		return i, err
+	}, `SELECT zone, project, month, name, excess FROM imbalances WHERE zone = $1`, zone)
+}
+
+// AcceptImbalances stores some, so that only what comes on top of them is reported.
+func (t *Tx) AcceptImbalances(ctx context.Context, all []zoneaudit.Imbalance) error {
+	var values []any
+	for _, i := range all {
+		values = append(values, i.Zone, i.Project, int64(i.Month), string(i.Sum), i.Excess)
 	}
-	if l.Levels, err = collect(ctx, t, scanLevel, levelsQuery, arg); err != nil {
-		return l, err
-	}
-	l.Hosts, err = collect(ctx, t, scanHostLevel, hostsQuery, arg)
-	return l, err
-}
-
-func scanAccount(rows *sql.Rows) (a view.Account, err error) {
-	var id int64
-	err = rows.Scan(&id, &a.Zone, &a.Project, &a.Name, &a.Pool, &a.GPUs, &a.SliceType, &a.PerHost, &a.Closed)
-	a.ID = uint64(id)
-	return a, err
-}
-
-func scanLevel(rows *sql.Rows) (l view.Level, err error) {
-	var id int64
-	err = rows.Scan(&id, &l.At, &l.Reserved, &l.Assured, &l.Used, &l.Idle, &l.SpareGPUs)
-	l.Account = uint64(id)
-	return l, err
-}
-
-func scanHostLevel(rows *sql.Rows) (h view.HostLevel, err error) {
-	var id int64
-	err = rows.Scan(&id, &h.At, &h.Host, &h.Delivered, &h.Used, &h.SpareGPUs)
-	h.Account = uint64(id)
-	return h, err
+	return t.insert(ctx, imbalances, values...)
 }

@@ -160,3 +160,14 @@ func (t *Tx) Wipe(ctx context.Context) error {
 	}
 	return t.exec(ctx, `UPDATE scopes SET horizon = revision, now = 0`)
 }
+
+// ScopesToUpgrade returns those that an earlier format stored, and that no server has finished upgrading.
+func (s *Store) ScopesToUpgrade(ctx context.Context) ([]string, error) {
+	return collect(ctx, s, scanOne[string], `SELECT name FROM scopes WHERE needs_upgrade = 1 ORDER BY name`)
+}
+
+// ClaimUpgrade marks a scope as upgraded, and reports whether it had yet to be.
+func (t *Tx) ClaimUpgrade(ctx context.Context, scope string) (bool, error) {
+	claimed, err := t.change(ctx, `UPDATE scopes SET needs_upgrade = 0 WHERE name = $1 AND needs_upgrade = 1`, scope)
+	return claimed > 0, err
+}

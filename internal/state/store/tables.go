@@ -18,19 +18,17 @@ type table struct {
 }
 
 var (
-	scopes     = newTable("scopes", "name", "revision now horizon", true)
+	scopes     = newTable("scopes", "name", "revision now horizon needs_upgrade", true)
 	records    = newTable("records", "scope kind key", "revision doc", true)
 	operations = newTable("operations", "project scope name", "id at request_key doc", false)
 	audit      = newTable("audit", "id", "at actor method project target refusal changes", false)
 	accounts   = newTable("accounts", "id", "zone project name pool gpus slice_type per_host closed", true)
-	levels     = newTable("levels", "reservation at", "reserved assured used idle spare_gpus", true)
-	hostLevels = newTable("host_levels", "account host at", "delivered used spare_gpus", true)
-	userLevels = newTable("user_levels", "account name at", "hosts gpus", true)
-	loanLevels = newTable("loan_levels", "account host project name refunded at", "gpus", true)
+	entries    = newTable("entries", "account kind host name project payer at", "ends span reserved assured used idle spare_gpus gpus", true)
+	imbalances = newTable("imbalances", "zone project month name", "excess", true)
 	outbox     = newTable("outbox", "id", "webhook created due attempts failure payload", false)
 
 	// contents is every table but scopes.
-	contents   = []*table{records, operations, audit, accounts, levels, hostLevels, userLevels, loanLevels, outbox}
+	contents   = []*table{records, operations, audit, accounts, entries, imbalances, outbox}
 	everyTable = append([]*table{scopes}, contents...)
 )
 

@@ -51,7 +51,7 @@ func (b *books) undoing(tables string, change func()) {
 
 const (
 	allButTheLedger = "records operations audit"
-	theLedger       = "accounts levels host_levels"
+	theLedger       = "accounts entries"
 )
 
 // billed wants the same hours from the counts as from the hosts.
@@ -107,7 +107,7 @@ func TestRepairBillsWhatReallyRan(t *testing.T) {
 			b.post(r+"/resize", `{"specificSkuCount":9}`).ok()
 			b.advance("1h")
 			b.undoing(theLedger+" operations", func() { b.do("DELETE", r, "").ok() })
-		}, "not running", "CLOSED", 3, 0},
+		}, "not running", "CLOSED ACCEPTED", 3, 0},
 		"a start of an instance that failed": {func(b *books) {
 			b.launch("team-a", "vm", "").ok()
 			b.advance("1h")
@@ -116,11 +116,12 @@ func TestRepairBillsWhatReallyRan(t *testing.T) {
 			b.undoing(allButTheLedger, func() { b.post(vm+"/start", "").ok() })
 		}, "(an instance of team-a) charges", "CLOSED", 1, 0},
 		"entries in an account that stayed closed": {func(b *books) {
-			b.launch("team-a", "vm", "").ok()
+			b.reserve("r", 1, "").ok()
 			b.advance("1h")
-			b.post(vm+"/stop", "").ok()
+			b.do("DELETE", r, "").ok()
 			b.advance("1h")
-			b.undoing(allButTheLedger+" accounts", func() { b.post(vm+"/start", "").ok() })
+			exec(b.test, b.cfg.Data, `INSERT INTO entries SELECT account, kind, host, name, project, payer, at + 7200000000000,
+				9223372036854775807, 9223372036854775807, reserved, assured, used, idle, spare_gpus, gpus FROM entries WHERE reserved > 0`)
 		}, "not running", "CLOSED", 1, 0},
 		"an account that is missing": {func(b *books) {
 			b.reserve("other", 1, "").ok()
@@ -129,20 +130,22 @@ func TestRepairBillsWhatReallyRan(t *testing.T) {
 		}, "(reservation team-a/r) is closed or missing", "CORRECTED", 42, 4},
 		"hosts that are missing": {func(b *books) {
 			b.advance("2h")
-			b.undoing("host_levels", func() { b.reserve("r", 3, "").ok() })
+			b.reserve("r", 3, "").ok()
+			exec(b.test, b.cfg.Data, `DELETE FROM entries WHERE host <> ''`)
 		}, "other hosts", "CORRECTED", 30, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBooks(t)
 			c.story(b)
 			b.advance("10h")
-			planned := b.post(repair+"?dryRun=true", "").has("repairs.*.action", `["`+c.action+`"]`)
+			planned := b.post(repair+"?dryRun=true", "").has("repairs.*.action", `["`+strings.ReplaceAll(c.action, " ", `","`)+`"]`)
 			b.breached(c.breach)
 			b.post(repair, "").has("repairs", planned.at("repairs"))
 			b.audit()
 			b.billed(c.hours)
 			b.post(repair, "").has("repairs", "[]")
-			b.get("/berth/v1/audit?method=repair").has("items.*.changes.*.key", `[["`+planned.at("repairs.0.account")+`"]]`)
+			b.get("/berth/v1/audit?method=repair").
+				has("items.#", "1", "items.0.changes.#", planned.at("repairs.#"), "items.0.changes.0.key", planned.at("repairs.0.account"))
 			b.advance("1h")
 			b.billed(c.hours + c.hourly)
 		})

@@ -13,7 +13,9 @@ type UsageQuery struct {
 // Usage is one row of a report. Delivered is what worked of the reserved, and is either used or idle.
 type Usage struct {
 	Project string `json:"project,omitempty"`
-	Zone    string `json:"zone,omitempty"`
+	// ProjectDeleteTime is set for a project that has been deleted, and tells it from a later one with the same id.
+	ProjectDeleteTime string `json:"projectDeleteTime,omitempty"`
+	Zone              string `json:"zone,omitempty"`
 	// Reservation is absent for instances that ran outside any.
 	Reservation string `json:"reservation,omitempty"`
 	MachineType string `json:"machineType,omitempty"`
@@ -34,7 +36,8 @@ type Usage struct {
 	// LentGPUHours is the part of the idle ones that borrowers had. BorrowedGPUHours is what the row's own work had of others' hosts.
 	LentGPUHours     float64 `json:"lentGpuHours"`
 	BorrowedGPUHours float64 `json:"borrowedGpuHours"`
-	// Cost is that of the GPU-hours delivered and not lent to others, each at the price that its pool had at the time.
+	// Cost is that of the GPU-hours delivered, less those that borrowers paid for, and with those that it paid for as a borrower.
+	// Each is at the price that its pool had at the time.
 	Cost float64 `json:"cost,omitempty"`
 }
 

@@ -42,6 +42,7 @@ func Check(s *zone.State) []string {
 	c.instances()
 	c.guestConfigs()
 	c.launches()
+	c.refunds()
 	for r := range recordsOf[*model.Reservation](s) {
 		c.reservation(r)
 	}

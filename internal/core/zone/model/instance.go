@@ -95,3 +95,11 @@ func (in *Instance) GuestKey() string { return in.Project + "/" + in.GuestDigest
 func (in *Instance) MayRunUnreserved() bool {
 	return in.Affinity.OnDemand || len(in.Affinity.Targets) > 0
 }
+
+// GPUsOf returns how many GPUs some instances have together.
+func GPUsOf(instances []*Instance) (gpus int) {
+	for _, in := range instances {
+		gpus += in.Spec.GPUs
+	}
+	return gpus
+}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -40,18 +41,38 @@ func (d *Demand) Equal(o *Demand) bool { return d.Hosts == o.Hosts && slices.Equ
 // Identity implements record.Record.
 func (d *Demand) Identity() (kind, key string) { return DemandKind, d.Scheduler + "/" + d.Reservation }
 
-// Refund is the GPUs that other projects have had of a reservation since a time. Its budget is not charged for them.
+// Refund is the GPUs that another project has had of a reservation since a time. While the borrower pays, their
+// hours move from the lender's budget to its own.
 type Refund struct {
-	// Reservation is a key.
+	// Reservation is a key, and Borrower a project.
 	Reservation string        `json:"reservation"`
+	Borrower    string        `json:"borrower,omitempty"`
 	GPUs        int           `json:"gpus"`
 	Since       timeline.Time `json:"since"`
+	// Unpaid means that the borrower has no budget left, or does not exist.
+	Unpaid bool `json:"unpaid,omitempty"`
+	// Due is when that may change by itself, or zero.
+	Due timeline.Time `json:"due,omitempty"`
 }
 
 // Identity implements record.Record.
-func (r *Refund) Identity() (kind, key string) { return RefundKind, r.Reservation }
+func (r *Refund) Identity() (kind, key string) { return RefundKind, r.Reservation + "/" + r.Borrower }
 
-// GPUMilliseconds returns how much of a month has been lent by now.
+// Lender returns the project that owns the reservation.
+func (r *Refund) Lender() string {
+	project, _, _ := strings.Cut(r.Reservation, "/")
+	return project
+}
+
+// PaidGPUs returns how many the borrower pays for.
+func (r *Refund) PaidGPUs() int {
+	if r.Unpaid {
+		return 0
+	}
+	return r.GPUs
+}
+
+// GPUMilliseconds returns how much the borrower has paid for in a month, by now.
 func (r *Refund) GPUMilliseconds(month timeline.Window, now timeline.Time) int64 {
-	return int64(r.GPUs) * timeline.Window{Start: r.Since, End: now}.Within(month).Milliseconds()
+	return int64(r.PaidGPUs()) * timeline.Window{Start: r.Since, End: now}.Within(month).Milliseconds()
 }

@@ -39,6 +39,9 @@ func (c holderShares) noteRecord(s *zone.State, r record.Record) {
 		if b := s.BookingOf(r); b != nil && s.AnyWork() {
 			c.noteWhole(append(s.Neighbours(b), b))
 		}
+	case *model.Refund:
+		project, name, _ := strings.Cut(r.Reservation, "/")
+		c.note(model.Holder{Kind: model.ReservationHolder, Project: project, Name: name}, "")
 	case *model.SubBlock:
 		for b := range s.PromisesOn(r) {
 			if b.Stage == model.Started {

@@ -26,8 +26,8 @@ func holdingOf(s *zone.State, b *model.Booking) holding {
 
 // hostStatus counts what a booking has of one host: all of it, which is 1, or some slices.
 type hostStatus struct {
-	assured, used, withheld int
-	spareGPUs               int
+	assured, used, withheld          int
+	spareGPUs, gpusBesideForeignWork int
 }
 
 func (h holding) hostStatus(sb *model.SubBlock, share *model.Share, host string, count int) (status hostStatus) {
@@ -37,17 +37,20 @@ func (h holding) hostStatus(sb *model.SubBlock, share *model.Share, host string,
 	}
 	status.withheld = working * btoi(work.Withheld())
 	status.assured = working - status.withheld
+	usedGPUs := count * h.reservation.Full.GPUs
 	if slices.Contains(share.Busy, host) {
 		status.used = count
-		return status
+	} else {
+		instances := h.s.ConsumersOn(h.reservation, host)
+		status.used = min(count, len(instances)+btoi(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
+		usedGPUs = min(usedGPUs, work.GPUs+model.GPUsOf(instances))
 	}
-	instances := h.s.ConsumersOn(h.reservation, host)
-	status.used = min(count, len(instances)+btoi(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
-	spare := status.used*h.reservation.Full.GPUs - work.GPUs
-	for _, in := range instances {
-		spare -= in.Spec.GPUs
+	switch {
+	case status.assured > 0:
+		status.spareGPUs = max(0, status.used*h.reservation.Full.GPUs-usedGPUs)
+	case working > 0 && !work.Closed:
+		status.gpusBesideForeignWork = usedGPUs
 	}
-	status.spareGPUs = max(0, spare) * btoi(status.assured > 0)
 	return status
 }
 
@@ -75,6 +78,7 @@ func (h holding) countHosts(status *Status, sb *model.SubBlock, share *model.Sha
 		status.UnassuredInUse += host.used * btoi(host.assured == 0)
 		status.Withheld += host.withheld
 		status.SpareGPUs += host.spareGPUs
+		status.GPUsBesideForeignWork += host.gpusBesideForeignWork
 	}
 }
 

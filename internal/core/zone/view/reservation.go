@@ -79,6 +79,8 @@ type Status struct {
 	Withheld int
 	// SpareGPUs counts those that work leaves idle on the assured hosts in use.
 	SpareGPUs int
+	// GPUsBesideForeignWork counts those that the holder uses on hosts which foreign work leaves unassured.
+	GPUsBesideForeignWork int
 	// Health counts the level's children: blocks, sub-blocks or hosts.
 	Health HealthCounts
 	// Degraded is true if any child is, or the interconnect, or if hosts are still owed.
@@ -95,6 +97,7 @@ func (status *Status) add(child *Status) {
 	status.UnassuredInUse += child.UnassuredInUse
 	status.Withheld += child.Withheld
 	status.SpareGPUs += child.SpareGPUs
+	status.GPUsBesideForeignWork += child.GPUsBesideForeignWork
 	status.Failed = status.Failed || child.Failed
 	status.Health.count(child.Degraded)
 	status.Degraded = status.Degraded || child.Degraded
