@@ -1128,11 +1128,88 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/requests/{name}/end:
+    post:
+      operationId: requests.end
+      summary: Cancel a request that has not started, even a locked one.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.futureReservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Warnings'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/projects/{project}/zones/{zone}/requests/{name}/extend:
+    post:
+      operationId: requests.extend
+      summary: Move the end of an approved request later.
+      x-permission: berth.bookings.update
+      x-or-permission: [compute.futureReservations.update]
+      parameters:
+        - name: project
+          in: path
+          required: true
+          schema: {type: string}
+        - name: zone
+          in: path
+          required: true
+          schema: {type: string}
+        - name: name
+          in: path
+          required: true
+          schema: {type: string}
+        - name: dryRun
+          in: query
+          schema: {type: boolean}
+        - name: If-Match
+          in: header
+          description: The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *.
+          schema: {type: string}
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Extension'}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Effect'}}}
+        "412":
+          description: If-Match does not name the present ETag. Nothing has changed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/projects/{project}/zones/{zone}/requests/{name}/withdraw:
     post:
       operationId: requests.withdraw
-      summary: Take back an amendment that is in review.
+      summary: Take back an amendment or an extension that is in review.
       x-permission: compute.futureReservations.update
+      x-or-permission: [compute.reservations.update]
       parameters:
         - name: project
           in: path
@@ -2162,10 +2239,10 @@ components:
           type: string
         source:
           type: string
-          enum: [operator, feed, tenant, sync]
+          enum: [operator, feed, tenant, sync, clock]
         state:
           type: string
-          enum: [HELD, FLAPPING, SETTLING, RECOVERING, FAILED, OCCUPIED, UNENFORCED]
+          enum: [HELD, FLAPPING, SETTLING, RECOVERING, FAILED, OCCUPIED, UNENFORCED, STALLED]
         subBlock:
           type: string
         subject:

@@ -13,7 +13,7 @@ func (a *app) bookingsCommand() *command {
 		a.bookingsList(),
 		a.bookingsExtend("bookings"),
 		a.bookingsShrink(),
-		a.bookingsEnd("bookings"),
+		a.bookingsEnd(),
 		a.bookingsLend(),
 		a.bookingsKeep(),
 	)
@@ -54,10 +54,15 @@ func (a *app) bookingsExtend(parent string) *command {
 	about := help{
 		Use:     "extend NAME",
 		Short:   "Extend a reservation, named by itself or by its request",
-		Example: parent + " extend example-res1 --project=example-project --zone=us-central1-a --end=+200d",
+		Example: "bookings extend example-res1 --project=example-project --zone=us-central1-a --end=+200d",
+	}
+	names := "reservations"
+	if parent == "requests" {
+		about.Short, names = "Move the end of an approved request later", "futureReservations"
+		about.Example = "requests extend fine-tune --project=example-project --zone=us-central1-a --by=1d"
 	}
 	run := func(args []string) error {
-		path, err := a.inProjectZone("bookings", args[0], "extend")
+		path, err := a.inProjectZone(parent, args[0], "extend")
 		if err := cmp.Or(err, a.readTimes("end"), a.readDurations("by")); err != nil {
 			return err
 		}
@@ -67,13 +72,14 @@ func (a *app) bookingsExtend(parent string) *command {
 		}
 		if effect.WaitingRequest != "" {
 			a.notef("There is room. The extension waits for an operator's approval, as request %s.", effect.WaitingRequest)
+			a.notef("To take it back: berth requests withdraw %s", effect.WaitingRequest)
 		} else {
 			a.notef("Extended %s to %s.", effect.Booking.Name, cmp.Or(extension.EndTime, effect.Booking.EndTime))
 		}
 		a.noteEffect(&effect)
 		return a.printIfAsked(effect)
 	}
-	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
+	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn(names))
 	cmd.Flags().StringVar(&extension.EndTime, "end", "", "the new end: "+timeHelp)
 	cmd.Flags().StringVar(&extension.By, "by", "", "how much later than now planned it ends, such as 12h or 2d")
 	cmd.MarkFlagsOneRequired("end", "by")
@@ -106,31 +112,35 @@ func (a *app) bookingsShrink() *command {
 	return cmd.requires("count")
 }
 
-func (a *app) bookingsEnd(parent string) *command {
+func (a *app) bookingsEnd() *command {
 	about := help{
 		Use:     "end NAME",
 		Short:   "Give back all that is left of a reservation, started or not",
-		Example: parent + " end example-res1 --project=example-project --zone=us-central1-a --dry-run",
+		Example: "bookings end example-res1 --project=example-project --zone=us-central1-a --dry-run",
 	}
 	run := func(args []string) error {
-		path, err := a.inProjectZone("bookings", args[0], "end")
-		if err != nil {
-			return err
-		}
-		const loss = "Reservation %s will be deleted, and its instances, jobs and pods may be stopped or deleted."
-		if err := a.confirmf(loss, args[0]); err != nil {
-			return err
-		}
-		var outcome berthv1.Warnings
-		if err := a.do(http.MethodPost, path, nil, &outcome); err != nil {
-			return err
-		}
-		a.warn(outcome.Warnings...)
-		a.notef("Ended %s.", args[0])
-		a.noteCost(outcome.Cost)
-		return nil
+		return a.end("bookings", args[0], "Reservation %s will be deleted, and its instances, jobs and pods may be stopped or deleted.")
 	}
 	return a.command(about, run).zonal().changes().completes("name", a.namesIn("reservations"))
+}
+
+// end ends a booking or a request, once the user has agreed to the loss.
+func (a *app) end(collection, name, loss string) error {
+	path, err := a.inProjectZone(collection, name, "end")
+	if err != nil {
+		return err
+	}
+	if err := a.confirmf(loss, name); err != nil {
+		return err
+	}
+	var outcome berthv1.Warnings
+	if err := a.do(http.MethodPost, path, nil, &outcome); err != nil {
+		return err
+	}
+	a.warn(outcome.Warnings...)
+	a.notef("Ended %s.", name)
+	a.noteCost(outcome.Cost)
+	return nil
 }
 
 func unitOf(b berthv1.Booking) string {

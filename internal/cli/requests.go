@@ -19,7 +19,7 @@ func (a *app) requestsCommand() *command {
 		a.requestsWithdraw(),
 		a.requestsDraft(),
 		a.bookingsExtend("requests"),
-		a.bookingsEnd("requests"),
+		a.requestsEnd(),
 	)
 }
 
@@ -162,6 +162,18 @@ func (a *app) requestsDecline() *command {
 	cmd := a.command(about, run).zonal().changes().completes("name", a.namesIn("futureReservations"))
 	cmd.Flags().StringVar(&declination.Reason, "reason", "", "why, for the team to read")
 	return cmd
+}
+
+func (a *app) requestsEnd() *command {
+	about := help{
+		Use:     "end NAME",
+		Short:   "Cancel a request that has not started, even a locked one",
+		Example: "requests end evals --project=example-project --zone=us-central1-a --dry-run",
+	}
+	run := func(args []string) error {
+		return a.end("requests", args[0], "Request %s will be cancelled, and any hosts that are booked for it given back.")
+	}
+	return a.command(about, run).zonal().changes().completes("name", a.namesIn("futureReservations"))
 }
 
 // requestsDraft is 'compute future-reservations create' with the defaults of a block of capacity.

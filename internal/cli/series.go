@@ -64,7 +64,7 @@ func (a *app) seriesCreate() *command {
 	f.StringVar(&in.MachineType, "machine-type", "", "the machine type")
 	f.IntVar(&in.Count, "count", 0, "how many hosts on each date")
 	f.StringVar(&in.StartTime, "start-time", "", "when the rule begins, and the time of day: in --time-zone unless it has an offset")
-	f.StringVar(&in.Duration, "duration", "", "how long each date lasts, such as 3h")
+	f.StringVar(&in.Duration, "duration", "", "how long each date lasts, such as 3h; 1d is a day of the calendar, and 24h is exact")
 	f.StringVar(&in.RRule, "rrule", "", "a rule of RFC 5545, such as 'FREQ=WEEKLY;BYDAY=TU,TH;COUNT=20'")
 	f.StringVar(&in.TimeZone, "time-zone", "UTC", "the time zone whose clocks the dates follow")
 	f.StringVar(&in.Description, "description", "", "a description")

@@ -75,12 +75,18 @@ func relativeTo(now func() (time.Time, error), place *time.Location, base, sign,
 
 // parseDuration also takes what gcloud does: a bare number of seconds, and ISO 8601's P1DT2H.
 func parseDuration(text string) (time.Duration, error) {
-	if onlyDigits.MatchString(text) {
-		text += "s"
-	} else if m := isoDuration.FindStringSubmatch(text); m != nil {
-		text = m[1] + m[2]
+	return timeline.ParseDuration(respelled(text))
+}
+
+// respelled returns a duration as the server reads it, in the units that it was given in. To a series, 24h is not 1d.
+func respelled(duration string) string {
+	if onlyDigits.MatchString(duration) {
+		return duration + "s"
 	}
-	return timeline.ParseDuration(text)
+	if m := isoDuration.FindStringSubmatch(duration); m != nil {
+		return m[1] + m[2]
+	}
+	return duration
 }
 
 // serverNow returns the time on the server's clock, which in a sandbox is not this machine's.
@@ -111,8 +117,8 @@ func (a *app) readTimesIn(place *time.Location, flags ...string) error {
 // readDurations rewrites the values of string flags, where given, as the API spells durations.
 func (a *app) readDurations(flags ...string) error {
 	return a.rewrite(flags, func(text string) (string, error) {
-		d, err := parseDuration(text)
-		return timeline.FormatDuration(d), err
+		_, err := parseDuration(text)
+		return respelled(text), err
 	})
 }
 

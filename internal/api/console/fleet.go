@@ -50,6 +50,10 @@ func showFleet(c *call) error {
 	if s := fromEveryZone(c, "Not delivered", "undelivered", undelivered, view.DeliveryAlerts, undeliveredRow); undelivered.Rows != nil {
 		p.Sections = append(p.Sections, s)
 	}
+	stalls := newTable("Stalled events", "", "For", "Zone", "Due since", "Reason")
+	if s := fromEveryZone(c, "Stalled events", "stalls", stalls, (*zone.State).Stalls, stallRow); stalls.Rows != nil {
+		p.Sections = append(p.Sections, s)
+	}
 	if c.Can("berth.bookings.list") {
 		risks := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
 		p.Sections = append(p.Sections, fromEveryZone(c, "Bookings at risk", "risks", risks, (*zone.State).Risks, riskRow))
@@ -113,6 +117,10 @@ func undeliveredRow(z *zone.State, a view.DeliveryAlert) []cell {
 		subject = holder(z.Name, z.BookingOf(r))
 	}
 	return []cell{subject, text(z.Name), badge(a.State), text(when(a.Since)), text(a.Cause)}
+}
+
+func stallRow(z *zone.State, s *model.Stall) []cell {
+	return []cell{text(s.Key), text(z.Name), text(when(s.Due)), text(zone.StallReason(s))}
 }
 
 func riskRow(z *zone.State, b *model.Booking) []cell {

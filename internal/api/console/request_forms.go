@@ -219,6 +219,9 @@ func withdrawAmendment(c *call) error {
 	if err != nil {
 		return err
 	}
+	if r.AsksForExtension() {
+		f.Title = "Withdraw the extension of " + r.Extends.Name
+	}
 	f.Submit, f.Base, f.Context = "Withdraw", c.command("requests withdraw", r.Name), c.standingSections(r)
 	return c.run(f, func(s *sender) error { return s.post(c.ownPath(c.Zone, "requests", r.Name, "withdraw"), nil) })
 }

@@ -70,6 +70,7 @@ func (c *call) requestActions(r *model.Request) []link {
 		offer(r.Stage == model.Drafting, updatesRequests, "Submit", "submit"),
 		offer(r.Editable() && r.Amendment == nil, updatesRequests, either(r.Reservation != "", "Amend", "Edit"), "edit"),
 		offer(r.Amendment != nil, updatesRequests, "Withdraw amendment", "withdraw"),
+		offer(r.AsksForExtension(), updatesRequests, "Withdraw extension", "withdraw"),
 	}
 	if res := c.State.ReservationFor(r); res != nil {
 		actions = append(actions, c.bookingActions(c.State, res)...)

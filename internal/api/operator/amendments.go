@@ -8,6 +8,10 @@ import (
 func withdrawAmendment(c *call, _ *berthv1.Empty) (out berthv1.Request, err error) {
 	err = c.changeIfMatch(func(tx *zone.Tx) error {
 		r, err := tx.WithdrawAmendment(c.Project.ID, c.r.PathValue("name"))
+		if err == nil && r.Extends == nil && !r.HasStarted() {
+			// Whoever may ask for an extension may take it back, but not a request's other amendments.
+			err = c.Require(updatesRequests)
+		}
 		if err == nil {
 			out = request(tx.State, r)
 		}

@@ -85,7 +85,19 @@ func effectFor(by zone.Party, tx *zone.Tx, res *model.Reservation) *berthv1.Effe
 	return out
 }
 
-func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err error) {
+func extendBooking(c *call, in *berthv1.Extension) (*berthv1.Effect, error) {
+	return c.extend(in, func(z *zone.State) (*model.Reservation, error) {
+		return z.BookedReservation(c.Project.ID, c.Target.Reservation)
+	})
+}
+
+func extendRequest(c *call, in *berthv1.Extension) (*berthv1.Effect, error) {
+	return c.extend(in, func(z *zone.State) (*model.Reservation, error) {
+		return z.RequestedReservation(c.Project.ID, c.r.PathValue("name"))
+	})
+}
+
+func (c *call) extend(in *berthv1.Extension, find func(*zone.State) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
 	var longer time.Duration
 	end, err := gce.ParseTime("endTime", in.EndTime)
 	switch err := cmp.Or(err, readDuration(&longer, "by", in.By)); {
@@ -97,7 +109,7 @@ func extendBooking(c *call, in *berthv1.Extension) (out *berthv1.Effect, err err
 		return nil, problem.Invalid("by", in.By, "Give endTime or by, not both.")
 	}
 	err = c.changeBooking("compute.reservations.update", func(tx *zone.Tx, by zone.Party) (err error) {
-		res, err := tx.BookedReservation(c.Project.ID, c.Target.Reservation)
+		res, err := find(tx.State)
 		if err != nil {
 			return err
 		}
@@ -129,9 +141,17 @@ func shrinkBooking(c *call, in *berthv1.Shrinking) (out *berthv1.Effect, err err
 	return out, err
 }
 
-func endBooking(c *call, _ *berthv1.Empty) (out berthv1.Warnings, err error) {
+func endBooking(c *call, _ *berthv1.Empty) (berthv1.Warnings, error) {
+	return c.end(c.Target.Reservation, (*zone.Tx).End)
+}
+
+func endRequest(c *call, _ *berthv1.Empty) (berthv1.Warnings, error) {
+	return c.end(c.r.PathValue("name"), (*zone.Tx).EndRequest)
+}
+
+func (c *call) end(name string, end func(tx *zone.Tx, project, name string, by zone.Party) error) (out berthv1.Warnings, err error) {
 	err = c.changeBooking("compute.reservations.delete", func(tx *zone.Tx, by zone.Party) error {
-		err := tx.End(c.Project.ID, c.Target.Reservation, by)
+		err := end(tx, c.Project.ID, name, by)
 		out.Warnings, out.Cost = tx.Warnings(c.Project.ID), money(tx.Quote(c.Project.ID).Cost)
 		return err
 	})

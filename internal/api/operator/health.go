@@ -77,12 +77,15 @@ func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error
 				State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note,
 			}
 		})
-		return append(hardware, convert(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
+		stalls := convert(z.Stalls(), func(s *model.Stall) berthv1.Alert {
+			return berthv1.Alert{Zone: z.Name, Subject: s.Key, State: zone.Stalled, Since: gce.UTC(s.Due), Source: "clock", Reason: zone.StallReason(s)}
+		})
+		return slices.Concat(hardware, stalls, convert(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
 			return berthv1.Alert{
 				Zone: z.Name, Reservation: a.Reservation, Subject: cmp.Or(a.Reservation, "sync"),
 				State: a.State, Since: gce.UTC(a.Since), Source: "sync", Reason: a.Cause,
 			}
-		})...)
+		}))
 	})
 }
 

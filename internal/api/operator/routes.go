@@ -115,7 +115,16 @@ func zoneRoutes() []Route {
 		},
 		{
 			post, request + "/withdraw", "requests.withdraw", updatesRequests,
-			"Take back an amendment that is in review.", serve(withdrawAmendment).withETag(etag.Request),
+			"Take back an amendment or an extension that is in review.",
+			serve(withdrawAmendment).withETag(etag.Request).orElse("compute.reservations.update"),
+		},
+		{
+			post, request + "/extend", "requests.extend", operatesBookings,
+			"Move the end of an approved request later.", serve(extendRequest).withETag(etag.Request).orElse(updatesRequests),
+		},
+		{
+			post, request + "/end", "requests.end", operatesBookings,
+			"Cancel a request that has not started, even a locked one.", serve(endRequest).withETag(etag.Request).orElse(updatesRequests),
 		},
 
 		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},

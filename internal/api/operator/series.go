@@ -2,7 +2,9 @@ package operator
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/record"
@@ -57,6 +59,7 @@ func createSeries(c *call, in *berthv1.NewSeries) (out berthv1.Series, err error
 	if err := cmp.Or(c.Require("compute.reservations.create"), err, errStart, readDuration(&s.Duration, "duration", in.Duration)); err != nil {
 		return out, err
 	}
+	s.Exact = s.Duration >= timeline.Day && !strings.ContainsAny(in.Duration, "dDwW")
 	if err := c.Search(c.r.Context(), func() (err error) {
 		s.Rule, err = recurrence.New(in.RRule, cmp.Or(in.TimeZone, "UTC"), start)
 		return err
@@ -102,7 +105,7 @@ func series(z *zone.State, s *model.Series, now timeline.Time) berthv1.Series {
 	out := berthv1.Series{
 		Project: s.Project, Zone: z.Name, Name: s.Name, Description: s.Description,
 		MachineType: s.Full.MachineType, Count: s.Count, Dense: s.Deployment == model.Dense,
-		StartTime: gce.UTC(s.Rule.Start), Duration: timeline.FormatDuration(s.Duration), RRule: s.Rule.Text, TimeZone: s.Rule.TimeZone,
+		StartTime: gce.UTC(s.Rule.Start), Duration: seriesDuration(s), RRule: s.Rule.Text, TimeZone: s.Rule.TimeZone,
 		Status: string(s.Stage), Reason: s.Reason, Proposal: s.Proposal,
 		Cost: money(float64(s.Count*s.Full.GPUs) * s.Duration.Hours() * z.Settings(s.Pool()).Prices.Current()),
 	}
@@ -128,4 +131,16 @@ func seriesWithDates(z *zone.State, s *model.Series, now timeline.Time) berthv1.
 		return date
 	})
 	return out
+}
+
+// seriesDuration spells an exact duration in hours, since a day stands for one of the calendar.
+func seriesDuration(s *model.Series) string {
+	if !s.Exact {
+		return timeline.FormatDuration(s.Duration)
+	}
+	hours := fmt.Sprintf("%dh", s.Duration/time.Hour)
+	if rest := s.Duration % time.Hour; rest != 0 {
+		return hours + timeline.FormatDuration(rest)
+	}
+	return hours
 }

@@ -33,6 +33,14 @@ func (s *Set[V]) Keep(v V, present bool) {
 	}
 }
 
+// Has reports whether v is in the set.
+func (s Set[V]) Has(v V) (found bool) {
+	if s.tree != nil {
+		_, found = s.tree.Get(v)
+	}
+	return found
+}
+
 // All yields the values in order. The set must not change meanwhile.
 func (s Set[V]) All(yield func(V) bool) {
 	if s.tree != nil {

@@ -39,8 +39,12 @@ func New(text, timeZone string, start timeline.Time) (Rule, error) {
 	if err != nil {
 		return r, err
 	}
-	if _, err := r.parse(place); err != nil {
+	rule, err := r.parse(place)
+	if err != nil {
 		return r, err
+	}
+	if rule.OrigOptions.Freq > rrule.MONTHLY && slices.ContainsFunc(rule.OrigOptions.Byweekday, isNumbered) {
+		return r, r.invalid("A numbered weekday, such as 1FR, needs FREQ=MONTHLY or FREQ=YEARLY.")
 	}
 	dates, today, onToday := 0, "", 0
 	for date := range r.After(0) {
@@ -75,6 +79,28 @@ func (r Rule) Local(t timeline.Time) time.Time {
 		return t.Std().In(place)
 	}
 	return t.Std()
+}
+
+// AddDays returns the same local time so many days later.
+func (r Rule) AddDays(t timeline.Time, days int) timeline.Time {
+	place := r.Local(t).Location()
+	return timeline.At(instantOf(readingOf(t.Std(), place).AddDate(0, 0, days), place))
+}
+
+// MostWithin returns the most dates that any span of some length has, in the rule's first ten years.
+func (r Rule) MostWithin(length time.Duration) (most int) {
+	var span []timeline.Time
+	for date := range r.After(0) {
+		if date.Sub(r.Start) > checkedSpan {
+			break
+		}
+		span = append(span, date)
+		for date.Sub(span[0]) > length {
+			span = span[1:]
+		}
+		most = max(most, len(span))
+	}
+	return most
 }
 
 // After yields the dates later than t, in order. A rule that New would refuse has none.
@@ -114,6 +140,7 @@ func (r Rule) parse(place *time.Location) (*rrule.RRule, error) {
 	if err := r.check(options); err != nil {
 		return nil, err
 	}
+	options.Byweekday = numberAll(options)
 	options.Dtstart = readingOf(r.Start.Std(), place)
 	if !options.Until.IsZero() {
 		options.Until = readingOf(options.Until, place)
@@ -126,6 +153,31 @@ func (r Rule) parse(place *time.Location) (*rrule.RRule, error) {
 		return nil, r.invalid("%s.", err)
 	}
 	return rule, nil
+}
+
+func isNumbered(day rrule.Weekday) bool { return day.N() != 0 }
+
+// numberAll spells MO as 1MO,2MO and so on where it stands beside a weekday such as 1FR.
+// The library takes only the days that match both kinds, where RFC 5545 takes those that match either.
+func numberAll(o *rrule.ROption) (days []rrule.Weekday) {
+	if o.Freq > rrule.MONTHLY || !slices.ContainsFunc(o.Byweekday, isNumbered) {
+		return o.Byweekday
+	}
+	weeks := 53
+	if o.Freq == rrule.MONTHLY || len(o.Bymonth) > 0 {
+		weeks = 5
+	}
+	for _, day := range o.Byweekday {
+		if isNumbered(day) {
+			days = append(days, day)
+			continue
+		}
+		// Counting half from each end keeps the library's arithmetic inside the year.
+		for n := 1; n <= (weeks+1)/2; n++ {
+			days = append(days, day.Nth(n), day.Nth(-n))
+		}
+	}
+	return days
 }
 
 // check refuses what the library would pass over, or never finish.

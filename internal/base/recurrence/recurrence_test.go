@@ -46,6 +46,13 @@ func TestDates(t *testing.T) {
 		"a month without the day has no date": {
 			"FREQ=MONTHLY;COUNT=2", "UTC", "2027-01-31T09:00:00Z", "01-31 09:00+00, 03-31 09:00+00",
 		},
+		"every Monday, and each first Friday": {
+			"FREQ=MONTHLY;BYDAY=MO,1FR;COUNT=7", "UTC", "2027-03-01T09:00:00Z",
+			"03-01 09:00+00, 03-05 09:00+00, 03-08 09:00+00, 03-15 09:00+00, 03-22 09:00+00, 03-29 09:00+00, 04-02 09:00+00",
+		},
+		"every Friday, and the year's first Monday": {
+			"FREQ=YEARLY;BYDAY=FR,1MO;COUNT=4", "UTC", "2027-12-20T09:00:00Z", "12-24 09:00+00, 12-31 09:00+00, 01-03 09:00+00, 01-07 09:00+00",
+		},
 		"the last Friday":          {"FREQ=MONTHLY;BYDAY=-1FR;COUNT=2", berlin, newYear, "01-29 09:00+01, 02-26 09:00+01"},
 		"until a day includes it":  {"FREQ=DAILY;UNTIL=20270102", berlin, newYear, "01-01 09:00+01, 01-02 09:00+01"},
 		"until an instant, in UTC": {"FREQ=DAILY;UNTIL=20270102T080000Z", berlin, newYear, "01-01 09:00+01, 01-02 09:00+01"},
@@ -70,6 +77,7 @@ func TestDates(t *testing.T) {
 }
 
 var refusals = map[string]string{
+	"FREQ=WEEKLY;BYDAY=1FR":               "needs FREQ=MONTHLY",
 	"FREQ=SECONDLY":                       "too often",
 	"FREQ=MINUTELY;INTERVAL=30":           "too often",
 	"FREQ=HOURLY;INTERVAL=5":              "at most 4 dates on one day",

@@ -92,11 +92,15 @@ func (s *State) AllowsSomewhere(c iam.Caller, permission string) bool {
 
 // VisibleProjects returns the projects in which the caller holds a role. One on the whole installation is held in all of them.
 func (s *State) VisibleProjects(c iam.Caller) []*Project {
-	all := s.Allows(c, "berth.tenants.get", nil) || slices.ContainsFunc(iam.Permissions(), func(permission string) bool {
-		return !iam.IsGlobal(permission) && s.Allows(c, permission, nil)
-	})
+	all := s.holdsRoleEverywhere(c)
 	return slices.DeleteFunc(slices.Collect(s.Projects()), func(p *Project) bool {
 		return !all && !p.Policy.Names(c) && !s.Organization(p.Organization).Policy.Names(c)
+	})
+}
+
+func (s *State) holdsRoleEverywhere(c iam.Caller) bool {
+	return s.Allows(c, "berth.tenants.get", nil) || slices.ContainsFunc(iam.Permissions(), func(permission string) bool {
+		return !iam.IsGlobal(permission) && s.Allows(c, permission, nil)
 	})
 }
 

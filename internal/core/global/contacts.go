@@ -121,7 +121,10 @@ func (s *State) Recipients(kind *notice.Kind, e view.Event) []string {
 	case kind.ForOperators:
 		addresses = slices.Clone(s.Contacts(Operators))
 	case e.Project != "":
-		addresses = append([]string{notice.AddressOf(e.Asker)}, s.Contacts(e.Project)...)
+		addresses = slices.Clone(s.Contacts(e.Project))
+		if s.hasRole(e.Asker, e.Project) {
+			addresses = append(addresses, notice.AddressOf(e.Asker))
+		}
 	}
 	slices.Sort(addresses)
 	unwanted := func(address string) bool { return address == "" || !s.Wants(address, kind.Name) }

@@ -18,7 +18,7 @@ import (
 var Kinds = []record.Record{
 	&Installation{}, &Organization{}, &Project{}, &Template{}, &catalog.MachineType{},
 	&iam.Role{}, &Token{}, &Service{}, &DeviceGrant{}, &Webhook{},
-	&Contacts{}, &Preferences{}, &CalendarFeed{}, &Resource{}, &FormerProject{},
+	&Contacts{}, &Preferences{}, &CalendarFeed{}, &Resource{}, &FormerProject{}, &Groups{},
 }
 
 // State is the global scope at one revision.
@@ -38,6 +38,7 @@ type State struct {
 	calendarFeeds  record.Table[*CalendarFeed]
 	resources      record.Table[*Resource]
 	formerProjects record.Table[*FormerProject]
+	groups         record.Table[*Groups]
 
 	// Catalog is the built-in machine types with the operator's.
 	Catalog  catalog.Catalog
@@ -65,7 +66,7 @@ func (s *State) clone() *State {
 		tokens: s.tokens.Clone(), services: s.services.Clone(), deviceGrants: s.deviceGrants.Clone(), webhooks: s.webhooks.Clone(),
 		contacts: s.contacts.Clone(), preferences: s.preferences.Clone(), calendarFeeds: s.calendarFeeds.Clone(),
 		Catalog: s.Catalog, byNumber: s.byNumber.Clone(), byHash: s.byHash.Clone(),
-		resources: s.resources.Clone(), users: s.users.Clone(), formerProjects: s.formerProjects.Clone(),
+		resources: s.resources.Clone(), users: s.users.Clone(), formerProjects: s.formerProjects.Clone(), groups: s.groups.Clone(),
 	}
 }
 
@@ -79,6 +80,8 @@ func (s *State) apply(c *record.Change) {
 		record.Reindex(&s.projects, c, func(p *Project, present bool) { s.byNumber.Keep(strconv.FormatUint(p.Number, 10), p, present) })
 	case kindFormerProject:
 		record.Store(&s.formerProjects, c)
+	case kindGroups:
+		record.Store(&s.groups, c)
 	case kindTemplate:
 		record.Store(&s.templates, c)
 	case catalog.Kind:
@@ -113,7 +116,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 			record.Each(s.templates, yield) && record.Each(s.machineTypes, yield) && record.Each(s.roles, yield) &&
 			record.Each(s.tokens, yield) && record.Each(s.services, yield) && record.Each(s.deviceGrants, yield) && record.Each(s.webhooks, yield) &&
 			record.Each(s.contacts, yield) && record.Each(s.preferences, yield) && record.Each(s.calendarFeeds, yield) &&
-			record.Each(s.resources, yield) && record.Each(s.formerProjects, yield)
+			record.Each(s.resources, yield) && record.Each(s.formerProjects, yield) && record.Each(s.groups, yield)
 	}
 }
 

@@ -5,16 +5,27 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// WithdrawAmendment takes back a change that is in review. The promise that was approved stands.
+// WithdrawAmendment takes back an amendment or an extension that is in review. The promise that was approved stands.
+// An extension can also be named by its reservation.
 func (tx *Tx) WithdrawAmendment(project, name string) (*model.Request, error) {
+	const note = "The extension was withdrawn."
 	old, err := tx.Request(project, name)
+	if err == nil && old.Amendment != nil {
+		return tx.withdrawAmendment(*old), nil
+	}
+	if err == nil && old.AsksForExtension() {
+		return tx.cancel(old, note), nil
+	}
+	if extension := tx.extensions.Get(project + "/" + name); extension != nil {
+		return tx.cancel(extension, note), nil
+	}
+	if origin := tx.requestFor(tx.reservations.Get(project + "/" + name)); origin != nil && origin.HasStarted() && origin.Amendment != nil {
+		return tx.withdrawAmendment(*origin), nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	if old.Amendment == nil {
-		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and has no amendment in review.", old.Name, old.Status())
-	}
-	return tx.withdrawAmendment(*old), nil
+	return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and has no amendment in review.", old.Name, old.Status())
 }
 
 func (tx *Tx) withdrawAmendment(r model.Request) *model.Request {

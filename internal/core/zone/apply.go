@@ -69,6 +69,8 @@ func (s *State) store(changes []record.Change, stale map[model.PoolID]bool) {
 			record.Reindex(&s.idleTimers, c, func(t *model.IdleTimer, present bool) { s.schedule(idleTimer(t), present) })
 		case model.FailureHistoryKind:
 			record.Store(&s.failures, c)
+		case model.StallKind:
+			record.Reindex(&s.stalls, c, func(stall *model.Stall, present bool) { s.schedule(stallTimer(stall), present) })
 		case model.SpendingKind:
 			record.Store(&s.spending, c)
 		}
@@ -175,7 +177,7 @@ func (s *State) indexRequest(r *model.Request, present bool) {
 	if r.Ticket != 0 {
 		s.waitlist.Keep(waiterFor(r), present)
 	}
-	if r.Extends != nil && r.Stage == model.PendingApproval {
+	if r.AsksForExtension() {
 		// Another request may already be indexed for the reservation.
 		if key := r.Project + "/" + r.Extends.Name; present || s.extensions.Get(key) == r {
 			s.extensions.Keep(key, r, present)

@@ -191,6 +191,8 @@ func (tx *Tx) Decline(project, name, reason string) (*model.Request, error) {
 	}
 	if series := tx.SeriesProposedBy(r); series != nil {
 		tx.declineSeries(*series, reason)
+	} else if r.Amendment == nil {
+		tx.closeDate(r)
 	}
 	return tx.decline(*r, reason), nil
 }

@@ -162,8 +162,15 @@ func mark(set *map[string]bool, key string) {
 	(*set)[key] = true
 }
 
-// noteCarriers remembers what a change to a booking puts out of step.
+// noteCarriers remembers what a change to a booking or a sub-block puts out of step.
 func (tx *Tx) noteCarriers(c record.Change) {
+	if sb, ok := c.New.(*model.SubBlock); ok && tx.sliced.loads.Len() > 0 {
+		for b := range tx.BookingsOn(sb) {
+			if b.IsCarrier() {
+				mark(&tx.stale.windows, b.Holder.Name)
+			}
+		}
+	}
 	old, _ := c.Old.(*model.Booking)
 	b, _ := c.New.(*model.Booking)
 	if old != nil && (b == nil || b.Window != old.Window || !slices.Equal(b.Carriers, old.Carriers)) {
@@ -211,16 +218,31 @@ func (tx *Tx) followCarriers(old *model.Booking) {
 }
 
 // fitCarrier gives back the time that none of a carrier's slices needs. Those beyond a gap get a carrier of their own.
+// Where hardware is out, the host may be the last that they can have, and then the carrier keeps it through the gap.
 func (tx *Tx) fitCarrier(c *model.Booking) {
 	spans := tx.neededSpans(c)
-	inUse := len(spans) > 0 && (c.Stage != model.Started || spans[0].Start == c.Window.Start)
-	if inUse && spans[0] == c.Window {
+	if len(spans) == 1 && spans[0] == c.Window {
 		return
 	}
+	if slot := slotOf(c); len(spans) == 0 || slot.Host == "" || !tx.SubBlock(c.Pool, slot.SubBlock).Impaired() {
+		tx.splitCarrier(c, spans)
+		return
+	}
+	if !tx.ifPossible(func(tx *Tx) bool { return tx.findHosts(tx.splitCarrier(c, spans)) }) {
+		tx.splitCarrier(c, []timeline.Window{{Start: c.Window.Start, End: spans[len(spans)-1].End}})
+	}
+}
+
+// splitCarrier replaces a carrier with one for each span, and returns their keys.
+func (tx *Tx) splitCarrier(c *model.Booking, spans []timeline.Window) (keys []string) {
+	if len(spans) == 1 && spans[0] == c.Window {
+		return nil
+	}
 	tx.poolsToHeal[c.Pool] = true
+	inUse := len(spans) > 0 && (c.Stage != model.Started || spans[0].Start == c.Window.Start)
 	if inUse {
 		tx.put(tx.carrierDuring(c, spans[0]))
-		spans = spans[1:]
+		keys, spans = append(keys, c.Key()), spans[1:]
 	} else {
 		tx.delete(c)
 	}
@@ -229,12 +251,14 @@ func (tx *Tx) fitCarrier(c *model.Booking) {
 		later.Holder = tx.newCarrier(uint64(c.ID))
 		later.ID = tx.newBookingID(later.Holder)
 		tx.put(later)
+		keys = append(keys, later.Key())
 		beyond := slices.DeleteFunc(tx.SlicesOn(c), func(b *model.Booking) bool { return !b.Window.Overlaps(span) })
 		tx.handOver(beyond, c.Holder.Name, later.Holder.Name)
 	}
 	if !inUse {
 		tx.holdForTurnaround(c, c.Slots())
 	}
+	return keys
 }
 
 // neededSpans returns when a carrier has slices from now on. A gap too short for its turnaround is none.

@@ -64,7 +64,11 @@ func (d dice) launchCommands() map[string]func(*zone.Tx) error {
 		},
 		"simulate": func(tx *zone.Tx) error { return only(tx.SimulateMaintenance(project, vm, false)) },
 		"update": func(tx *zone.Tx) error {
-			in, err := tx.Instance(project, vm)
+			name := vm
+			if all := slices.Collect(tx.Instances(project, "")); len(all) > 0 {
+				name = all[count%len(all)].Name
+			}
+			in, err := tx.Instance(project, name)
 			if err != nil {
 				return err
 			}

@@ -33,24 +33,57 @@ func (s *State) BookedReservation(project, name string) (*model.Reservation, err
 // End gives up all that is left of a reservation, named by itself or by its request. One that
 // runs is deleted as if its time had come, and a request that has not started is cancelled, locked or not.
 func (tx *Tx) End(project, name string, by Party) error {
-	note := "Ended early by " + string(by) + "."
 	old, err := tx.BookedReservation(project, name)
 	if r := record.Find(tx.requests, project+"/", name); err != nil && r != nil && r.Stage == model.PendingApproval {
-		tx.cancel(r, note)
-		return nil
+		return tx.EndRequest(project, name, by)
 	}
 	if err != nil {
 		return err
 	}
 	b := tx.BookingOf(old)
 	if b.Stage != model.Started {
-		tx.cancel(tx.requestFor(old), note)
-		return nil
+		return tx.EndRequest(project, old.Origin.Request, by)
 	}
 	tx.warnOfLosing(b, b.Slots())
 	tx.warnOfEvicting(tx.InUse(old))
-	tx.endNow(old, note)
+	tx.endNow(old, endedBy(by))
 	return nil
+}
+
+func endedBy(by Party) string { return "Ended early by " + string(by) + "." }
+
+// EndRequest cancels a request that has not started, locked or not. It never touches a reservation that runs.
+func (tx *Tx) EndRequest(project, name string, by Party) error {
+	r, err := tx.Request(project, name)
+	switch {
+	case err != nil:
+		return err
+	case r.Extends == nil && r.HasStarted() && tx.ReservationFor(r) != nil:
+		const why = "Future reservation '%s' has started. 'berth bookings end %s' deletes its reservation, and may stop work. " +
+			"'berth requests withdraw %[1]s' takes back an extension that waits."
+		return problem.New(problem.KindState, why, r.Name, r.Reservation)
+	case r.Stage != model.PendingApproval && !r.HoldsBooking():
+		return stageError(r, "ended")
+	}
+	if tx.cancel(r, endedBy(by)); by == ByOperator {
+		tx.closeDate(r)
+	}
+	return nil
+}
+
+// RequestedReservation returns the reservation that a request has created, and never another of the same name.
+func (s *State) RequestedReservation(project, name string) (*model.Reservation, error) {
+	r, err := s.Request(project, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Extends != nil:
+		const why = "Request '%s' only asks to extend a reservation. To ask for another end, use 'berth bookings extend %s'."
+		return nil, problem.New(problem.KindState, why, r.Name, r.Extends.Name)
+	case s.ReservationFor(r) == nil:
+		return nil, problem.New(problem.KindState, "Future reservation '%s' is in state %s, and has no hosts.", r.Name, r.Stage)
+	}
+	return s.ReservationFor(r), nil
 }
 
 // endNow deletes a running reservation, and ends its request with a note.

@@ -94,3 +94,34 @@ func TestARequestsHistorySaysWhenAnOperatorTookHostsBack(t *testing.T) {
 	z.must(endAs(zone.ByOperator, "r"))
 	want(z, "the note", z.req("r").Note(), "Ended early by an operator.")
 }
+
+func endRequest(name string) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error { return tx.EndRequest(owner, name, zone.ByOwner) }
+}
+
+func TestACommandOnRequestsLeavesARunningReservationAlone(t *testing.T) {
+	withdraw := func(tx *zone.Tx) error { return only(tx.WithdrawAmendment(owner, "job")) }
+	askForLonger := func(tx *zone.Tx) error {
+		_, _, err := tx.AskExtension(owner, "job", at(2*day))
+		return err
+	}
+	z := newZone(t, racks(2))
+	z.must(reserve("job", 2, at(day)))
+	z.refused(problem.KindNotFound, "futureReservations/job", endRequest("job"))
+	z.limits.ReviewAbove = new(1)
+	for _, takeBack := range []func(*zone.Tx) error{endRequest("job"), withdraw} {
+		z.must(askForLonger)
+		want(z, "the requests that wait", len(z.Waiting()), 1)
+		z.must(takeBack)
+		want(z, "the requests that wait", len(z.Waiting()), 0)
+		want(z, "the reservation's end", z.EndOf(z.res("job")), at(day))
+	}
+	z.refused(problem.KindState, "only asks to extend", func(tx *zone.Tx) error { return only(tx.RequestedReservation(owner, "job")) })
+
+	z = newZone(t, racks(2))
+	z.book("job", draft(2, 0, day))
+	z.must(askForLonger)
+	z.refused(problem.KindState, "'berth requests withdraw job' takes back", endRequest("job"))
+	z.must(withdraw)
+	want(z, "the request", z.req("job").Status(), model.Fulfilled)
+}

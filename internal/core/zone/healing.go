@@ -210,6 +210,18 @@ func (tx *Tx) replan(old *model.Booking) bool {
 	return moved
 }
 
+// findHosts moves bookings that have just given up their hosts' names out of any shortfall, and reports whether all got out.
+func (tx *Tx) findHosts(keys []string) bool {
+	for _, key := range keys {
+		if b := tx.bookings.Get(key); b.Stage == model.Planned {
+			if tx.replan(b); tx.Shortfall(tx.bookings.Get(key)) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // moveWhole places a planned booking anew, within its shape. Only healing may use spares.
 func (tx *Tx) moveWhole(old *model.Booking, healing bool) bool {
 	plan := tx.plan(old.Pool, old.Plan)

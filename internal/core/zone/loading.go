@@ -69,10 +69,20 @@ func (tx *Tx) loadSlices(l loading) bool {
 // take takes from each offer that can be made to cover the window.
 func (l *loading) take(offers []carrierOffer, cover func(carrierOffer) bool) {
 	for _, o := range offers {
-		if l.need > 0 && l.tx.carrier(o.name) != nil && cover(o) {
+		if l.need > 0 && l.tx.carrier(o.name) != nil && l.catchUp(o.name) && cover(o) {
 			l.add(o.name, l.freeGPUs(o.name)/l.booking.Slice.GPUs)
 		}
 	}
+}
+
+// catchUp names and starts a carrier that is due for it, and reports whether it is still sound. Slices
+// can be booked at the very instant of a carrier's start, before its timers have run.
+func (l *loading) catchUp(name string) bool {
+	c := l.tx.carrier(name)
+	if bookingTimer(c).isDue(l.tx.Now) {
+		return l.isSound(l.tx.grant(c, planner.Grant{}, l.prefer))
+	}
+	return true
 }
 
 func (l *loading) add(carrier string, room int) {
@@ -153,19 +163,15 @@ func (l *loading) eachCandidate(look int, yield func(name string, preferred bool
 
 // isSound reports whether a carrier's host, if it has one yet, could be handed out to the slices.
 func (l *loading) isSound(c *model.Booking) bool {
-	tx := l.tx
-	if tx.Shortfall(c) > 0 {
-		return false
-	}
-	for _, slot := range c.Slots() {
-		if sb := tx.SubBlock(c.Pool, slot.SubBlock); !sb.Allocatable(sb.Host(slot.Host)) {
-			return false
-		}
-		if seen := tx.WorkOn(slot.Host); seen != nil {
-			return obstacleOn(seen, tx.TenantsOf(c), l.window.Start) <= ownWork
-		}
-	}
-	return true
+	seen := l.tx.WorkOn(slotOf(c).Host)
+	return l.tx.isInService(c) && (seen == nil || obstacleOn(seen, l.tx.TenantsOf(c), l.window.Start) <= ownWork)
+}
+
+// isInService reports whether a carrier has, or is sure to get, a host that can be handed out.
+func (s *State) isInService(c *model.Booking) bool {
+	slot := slotOf(c)
+	sb := s.SubBlock(c.Pool, slot.SubBlock)
+	return s.Shortfall(c) == 0 && (slot.Host == "" || sb.Allocatable(sb.Host(slot.Host)))
 }
 
 // openCarriers books a new carrier for each host that the rest of the slices need, or changes nothing.

@@ -230,6 +230,7 @@ func (tx *Tx) forget(r model.Request) {
 // withdraw removes the empty reservation of a request that has not started.
 func (tx *Tx) withdraw(r *model.Request) {
 	if r.HoldsBooking() {
+		tx.rememberDate(r)
 		tx.removeReservation(tx.ReservationFor(r))
 	}
 }

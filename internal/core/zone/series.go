@@ -81,6 +81,11 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 	if tx.pools[s.Pool()] == nil {
 		return problem.Invalid("machineType", s.Full.MachineType, "Zone %s has no hosts of that type.", tx.Name)
 	}
+	if s.Slice.IsSet() {
+		if err := tx.checkSlicesAhead(s.Project, s.Hosts()*s.Rule.MostWithin(SeriesHorizon)); err != nil {
+			return err
+		}
+	}
 	return tx.newStartQuery(s.Project, s.Pool(), s.Count, w).of(s.Slice).checkQuota()
 }
 
@@ -99,7 +104,7 @@ func (tx *Tx) advanceSeries(s model.Series) *model.Series {
 			break
 		}
 		s.Through = date
-		if s.StartOf(date) < tx.Now || requested[date] {
+		if s.StartOf(date) < tx.Now || requested[date] || s.Exception(date).Closed {
 			continue
 		}
 		r := tx.requestDate(&s, date)
@@ -132,7 +137,11 @@ func (tx *Tx) requestDate(s *model.Series, date timeline.Time) *model.Request {
 	for n := 2; tx.requests.Get(s.Project+"/"+name) != nil; n++ {
 		name = fmt.Sprint(stem, "-", n)
 	}
-	d := s.Draft(s.StartOf(date))
+	exception := s.Exception(date)
+	d := s.Draft(exception.Start)
+	if spec := exception.Spec; spec != nil {
+		d.ReservationSpec, d.Window = spec.ReservationSpec, s.Moved(spec.Window, exception.Start)
+	}
 	r := model.Request{
 		Meta: tx.newMeta(s.Project, name, s.Description), RequestSpec: d.RequestSpec, Options: d.Options, Flexibility: d.Flexibility,
 		Asker: s.Asker, Calendar: s.Calendar, Submitted: true, Series: s.Name, SeriesDate: date,

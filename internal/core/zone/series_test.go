@@ -188,3 +188,75 @@ func TestASeriesThatCouldNeverBeHadIsRefused(t *testing.T) {
 	z.refused(problem.KindExists, "series/s0", createSeries("s0", 1, once))
 	z.refused(problem.KindState, "already has 100 series", createSeries("s", 1, once))
 }
+
+func TestMovingADateKeepsWhatWasDecidedAboutIt(t *testing.T) {
+	const date, request, moved = "2027-01-02", "s-20270102-0900", firstClass + 12*time.Hour
+	for name, detour := range map[string]func(*zone.Tx) error{
+		"at once":           func(*zone.Tx) error { return nil },
+		"after a skip":      skipDate("s", date),
+		"after a cancel":    cancel(request),
+		"after its removal": discard(request),
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(4))
+			z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
+			z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, request, at(firstClass+5*time.Hour))) })
+			z.must(shrinkAs(zone.ByOperator, request, 1))
+			z.must(detour)
+			z.must(moveDate("s", date, moved))
+			z.wantGranted(request, moved, moved+5*time.Hour)
+			want(z, "its count", z.res(request).Count, 1)
+		})
+	}
+}
+
+func TestMovingADateTakesItsWaitingExtensionAlong(t *testing.T) {
+	const request, moved = "s-20270102-0900", firstClass + 12*time.Hour
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2"))
+	z.must(approve(request))
+	z.must(func(tx *zone.Tx) error {
+		_, _, err := tx.AskExtension(owner, request, at(firstClass+5*time.Hour))
+		return err
+	})
+	z.must(moveDate("s", "2027-01-02", moved))
+	want(z, "the end until it is approved", z.req(request).Window.End, at(moved+3*time.Hour))
+	z.must(approve(request))
+	z.wantGranted(request, moved, moved+5*time.Hour)
+}
+
+func TestADateThatAnOperatorHasEndedStaysEnded(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
+	z.must(endAs(zone.ByOperator, "s-20270102-0900"))
+	z.refused(problem.KindState, "An operator has ended", moveDate("s", "2027-01-02", firstClass))
+	z.must(skipDate("s", "2027-01-02"))
+	z.refused(problem.KindState, "An operator has ended", moveDate("s", "2027-01-02", firstClass))
+
+	z.must(endAs(zone.ByOwner, "s-20270109-0900"))
+	z.must(moveDate("s", "2027-01-09", firstClass+8*day))
+}
+
+func TestADayOfASeriesIsACalendarDay(t *testing.T) {
+	z := newZone(t, racks(1))
+	aDay := func(s *model.Series) { s.Duration = day }
+	// Berlin's clocks go forward on Sunday 28 March, and a date that starts at 09:00 on the Saturday lasts 23 hours.
+	z.must(createSeries("saturdays", 1, "FREQ=YEARLY;BYMONTH=3;BYDAY=-1SA;COUNT=1", inCalendarMode, aDay))
+	z.must(createSeries("sundays", 1, "FREQ=YEARLY;BYMONTH=3;BYDAY=-1SU;COUNT=1", inCalendarMode, aDay))
+	z.goTo(at(60 * day))
+	const saturday = firstClass + 84*day
+	z.wantGranted("saturdays-20270327-0900", saturday, saturday+23*time.Hour)
+	z.wantGranted("sundays-20270328-0900", saturday+23*time.Hour, saturday+47*time.Hour)
+
+	exact := *z.seriesNamed("saturdays")
+	exact.Exact = true
+	want(z, "the end of 24 hours", exact.WindowFrom(at(saturday)).End, at(saturday+day))
+}
+
+func TestADateBeyondTheHorizonIsRefused(t *testing.T) {
+	z := newZone(t, racks(1))
+	z.must(createSeries("s", 1, "FREQ=HOURLY;INTERVAL=6", inCalendarMode))
+	z.refused(problem.KindInvalid, "beyond the booking horizon", skipDate("s", "9999-12-30"))
+	z.refused(problem.KindInvalid, "beyond the booking horizon", moveDate("s", "2200-01-01T09:00:00Z", day))
+	z.refused(problem.KindInvalid, "no such date", skipDate("s", "0001-01-02"))
+}

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,30 +17,37 @@ const (
 	maxExceptions = 500
 )
 
-// DateOf finds the one date of a series that text names: a day in the series' time zone, or an instant.
-func DateOf(s *model.Series, text string) (timeline.Time, error) {
+// dateOf finds the one date of a series that text names: a day in the series' time zone, or an instant.
+func (s *State) dateOf(series *model.Series, text string) (timeline.Time, error) {
 	instant, errInstant := time.Parse(time.RFC3339, text)
 	day, errDay := time.Parse(time.DateOnly, text)
 	if errInstant != nil && errDay != nil {
 		return 0, problem.Invalid("date", text, "It must be a day such as 2027-03-02, or a time such as 2027-03-02T09:00:00Z.")
 	}
+	// A rule's dates can be found only by counting from its start.
+	switch asked := cmp.Or(instant, day); {
+	case asked.After(s.horizon().Std()):
+		return 0, problem.Invalid("date", text, "It is beyond the booking horizon of 10 years, %s.", roughly(s.horizon()))
+	case asked.Before(series.Rule.Start.Std().Add(-2 * timeline.Day)):
+		return 0, problem.Invalid("date", text, "Series '%s' has no such date.", series.Name)
+	}
 	var found []timeline.Time
 	near := timeline.At(cmp.Or(instant, day))
-	for date := range s.Rule.After(near.Add(-timeline.Day)) {
+	for date := range series.Rule.After(near.Add(-timeline.Day)) {
 		if date > near.Add(2*timeline.Day) {
 			break
 		}
-		if date.Std().Equal(instant) || s.Rule.Local(date).Format(time.DateOnly) == text {
+		if date.Std().Equal(instant) || series.Rule.Local(date).Format(time.DateOnly) == text {
 			found = append(found, date)
 		}
 	}
 	switch len(found) {
 	case 0:
-		return 0, problem.Invalid("date", text, "Series '%s' has no such date.", s.Name)
+		return 0, problem.Invalid("date", text, "Series '%s' has no such date.", series.Name)
 	case 1:
 		return found[0], nil
 	}
-	return 0, problem.Invalid("date", text, "Series '%s' has %d dates on that day. Give the time of one, such as %s.", s.Name, len(found), found[0])
+	return 0, problem.Invalid("date", text, "Series '%s' has %d dates on that day. Give the time of one, such as %s.", series.Name, len(found), found[0])
 }
 
 // SkipDate leaves one date of a series out, and gives back its hosts if it has been booked.
@@ -60,7 +68,7 @@ func (tx *Tx) changeDate(project, name, text string, start timeline.Time) (*mode
 	if err != nil {
 		return nil, err
 	}
-	date, err := DateOf(old, text)
+	date, err := tx.dateOf(old, text)
 	if err != nil {
 		return nil, err
 	}
@@ -68,32 +76,77 @@ func (tx *Tx) changeDate(project, name, text string, start timeline.Time) (*mode
 	if err := tx.checkDateChange(old, date, start, requests); err != nil {
 		return nil, err
 	}
-	s := *old
-	s.Exceptions = slices.DeleteFunc(slices.Clone(s.Exceptions), func(e model.DateException) bool { return e.Date == date })
-	if start != date {
-		s.Exceptions = append(s.Exceptions, model.DateException{Date: date, Start: start})
-	}
+	var booked *model.Request
 	for _, r := range requests {
+		if start != 0 && r.HoldsBooking() {
+			booked = r
+			continue
+		}
 		tx.withdraw(r)
 		tx.delete(r)
 	}
+	exception := tx.series.Get(old.Key()).Exception(date)
+	exception.Start = start
+	s := tx.series.Get(old.Key()).With(exception)
 	switch {
+	case booked != nil:
+		err = tx.moveBooked(*booked, s.Moved(booked.Window, start))
 	case date > s.Through:
 	case s.Stage == model.PendingApproval:
 		if proposal := tx.requests.Get(project + "/" + s.Proposal); proposal != nil {
 			tx.delete(proposal)
 		}
 		s.Through = date - 1
-		return tx.advanceSeries(s), nil
+		return tx.advanceSeries(*s), nil
 	case start != 0:
-		r := *tx.requestDate(&s, date)
+		r := *tx.requestDate(s, date)
 		r.Flexibility = model.Flexibility{}
-		if _, err := tx.approve(r, false); err != nil {
-			return nil, err
-		}
+		_, err = tx.approve(r, false)
 	}
-	tx.put(&s)
-	return &s, nil
+	if err != nil {
+		return nil, err
+	}
+	tx.put(s)
+	return s, nil
+}
+
+// moveBooked gives a date's request another window, and keeps all else that has been decided or asked about it.
+func (tx *Tx) moveBooked(r model.Request, w timeline.Window) error {
+	amendment, deletion, shift := r.Amendment, r.AmendedDeletion, w.Start.Sub(r.Window.Start)
+	r.MoveTo(w.Start)
+	r.Window, r.Amendment, r.AmendedDeletion = w, nil, nil
+	granted, err := tx.grantRequest(r, tx.Now, "Its date was moved.")
+	if err != nil || amendment == nil {
+		return err
+	}
+	r = *granted
+	r.Amendment, r.AmendedDeletion = new(*amendment), deletion
+	r.Amendment.Window = amendment.Window.MoveTo(amendment.Window.Start.Add(shift))
+	tx.put(&r)
+	return nil
+}
+
+// rememberDate has a series keep what a date's request has become, since that is about to give up its booking.
+// Skipping the date and moving it back would otherwise undo an operator's decisions.
+func (tx *Tx) rememberDate(r *model.Request) {
+	s := tx.series.Get(r.Project + "/" + r.Series)
+	if s == nil {
+		return
+	}
+	exception := s.Exception(r.SeriesDate)
+	if exception.Spec = new(r.RequestSpec); reflect.DeepEqual(r.RequestSpec, s.Draft(r.Window.Start).RequestSpec) {
+		exception.Spec = nil
+	}
+	tx.put(s.With(exception))
+}
+
+// closeDate keeps a series' owner from booking again the date of a request that an operator has ended or declined.
+func (tx *Tx) closeDate(r *model.Request) {
+	if s := tx.series.Get(r.Project + "/" + r.Series); s != nil {
+		exception := s.Exception(r.SeriesDate)
+		exception.Closed = true
+		tx.put(s.With(exception))
+	}
 }
 
 func (tx *Tx) checkDateChange(s *model.Series, date, start timeline.Time, requests []*model.Request) error {
@@ -102,6 +155,8 @@ func (tx *Tx) checkDateChange(s *model.Series, date, start timeline.Time, reques
 		return problem.New(problem.KindState, "Series '%s' was declined, so it has no dates to change.", s.Name)
 	case cmp.Or(s.StartOf(date), date) <= tx.Now || slices.ContainsFunc(requests, (*model.Request).HasStarted):
 		return problem.New(problem.KindState, "That date of series '%s' has started. End its booking instead.", s.Name)
+	case start != 0 && s.Exception(date).Closed:
+		return problem.New(problem.KindState, "An operator has ended or declined that date of series '%s'. Ask for its hosts with a new request.", s.Name)
 	case start != 0 && start.Sub(date).Abs() > farthestMove:
 		return problem.Invalid("startTime", start, "A date can move by at most %s.", timeline.FormatDuration(farthestMove))
 	case len(s.Exceptions) >= maxExceptions && s.StartOf(date) == date:

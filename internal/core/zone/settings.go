@@ -83,16 +83,26 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 
 // retime applies a new lead time. Bookings must be named in start order, or counts
 // would no longer prove that hosts can be found, so those now too far off lose their names.
+// One that has a host which it could not get again, such as a drained one, keeps them.
 func (tx *Tx) retime(p model.PoolSettings) {
-	for _, old := range slices.Collect(tx.bookings.Under("")) {
+	for _, listed := range slices.Collect(tx.bookings.Under("")) {
+		old := tx.bookings.Get(listed.Key()) // finding hosts for one may have moved another
 		if old.Pool != p.Pool || old.Stage == model.Started {
 			continue
 		}
 		b := old.Clone()
 		b.NameAt = b.Window.Start.Add(-p.NameAhead())
-		if b.NameAt > tx.Now {
-			b = b.Unnamed()
+		unname := func(tx *Tx) bool {
+			tx.put(b.Unnamed())
+			return b.Slice.IsSet() || tx.findHosts([]string{b.Key()})
 		}
-		tx.put(b)
+		switch {
+		case b.NameAt <= tx.Now || b.Stage == model.Planned:
+			tx.put(b)
+		case tx.impaired.Len() == 0 || tx.Shortfall(b) > 0:
+			tx.put(b.Unnamed())
+		default:
+			tx.ifPossible(unname)
+		}
 	}
 }

@@ -13,12 +13,13 @@ import (
 
 // sliceIndexes is what is derived from the bookings and instances of slices.
 type sliceIndexes struct {
-	onCarrier record.Table[*model.Booking] // carrier, booking's key
-	loads     record.Table[carrierLoad]    // carrier
-	byUse     record.Set[carrierUse]
-	byEnd     record.Set[carrierSpan]
-	gpus      record.Table[timeline.Line] // project, pool
-	counts    record.Table[timeline.Line] // project, pool, GPUs in a slice
+	onCarrier  record.Table[*model.Booking] // carrier, booking's key
+	loads      record.Table[carrierLoad]    // carrier
+	byUse      record.Set[carrierUse]
+	byEnd      record.Set[carrierSpan]
+	gpus       record.Table[timeline.Line] // project, pool
+	counts     record.Table[timeline.Line] // project, pool, GPUs in a slice
+	hostsAhead record.Table[int]           // project: the carriers of each of its bookings that have not started
 
 	instancesIn record.Table[int]    // a group of tallyHost
 	instancesOn record.Table[int]    // the same, host
@@ -28,7 +29,7 @@ type sliceIndexes struct {
 func (x *sliceIndexes) clone() sliceIndexes {
 	return sliceIndexes{
 		onCarrier: x.onCarrier.Clone(), loads: x.loads.Clone(), byUse: x.byUse.Clone(), byEnd: x.byEnd.Clone(),
-		gpus: x.gpus.Clone(), counts: x.counts.Clone(),
+		gpus: x.gpus.Clone(), counts: x.counts.Clone(), hostsAhead: x.hostsAhead.Clone(),
 		instancesIn: x.instancesIn.Clone(), instancesOn: x.instancesOn.Clone(), spotHosts: x.spotHosts.Clone(),
 	}
 }
@@ -78,6 +79,10 @@ func (s *State) indexSlices(b *model.Booking, present bool) {
 		}
 		x.loads.Keep(share.Carrier, load, load.bookings > 0)
 		x.onCarrier.Keep(share.Carrier+sep+b.Key(), b, present)
+	}
+	if b.Stage != model.Started {
+		hosts := x.hostsAhead.Get(b.Holder.Project) + sign*len(b.Carriers)
+		x.hostsAhead.Keep(b.Holder.Project, hosts, hosts > 0)
 	}
 	inPool, ofSize := b.Holder.Project+sep+string(b.Pool), sliceCountKey(b.Holder.Project, b.Slice)
 	x.gpus.Set(inPool, x.gpus.Get(inPool).Add(s.owner, b.Window, count*b.Slice.GPUs))

@@ -77,6 +77,20 @@ func asSlices(b *model.Booking, slice model.Slice) *model.Booking {
 	return b
 }
 
+// mostSlicedHosts bounds the hosts under a project's bookings of slices that have not started. Each is a record
+// of its own, where a booking of whole hosts is one however large.
+const mostSlicedHosts = 5000
+
+func (s *State) checkSlicesAhead(project string, hosts int) error {
+	booked := s.sliced.hostsAhead.Get(project)
+	if booked+hosts <= mostSlicedHosts {
+		return nil
+	}
+	const why = "A project's future bookings of slices can lie on at most %d hosts in a zone, counting each booking and each date. " +
+		"Project %s has %d, and this needs %d. Book whole hosts, which instances of slices can consume."
+	return problem.New(problem.KindQuota, why, mostSlicedHosts, project, booked, hosts)
+}
+
 // bookSlices is book for slices. Dense ones lie on one host.
 func (tx *Tx) bookSlices(b *model.Booking, count int, dense bool, prefer []model.Slot) (*model.Booking, error) {
 	if tx.pools[b.Pool] == nil || !tx.Settings(b.Pool).Slices {
@@ -85,6 +99,11 @@ func (tx *Tx) bookSlices(b *model.Booking, count int, dense bool, prefer []model
 	if dense {
 		b = b.Clone()
 		b.Shape = planner.Shape{SubBlocks: 1, Blocks: 1}
+	}
+	if b.Window.Start > tx.Now {
+		if err := tx.checkSlicesAhead(b.Holder.Project, b.Slice.Hosts(count)); err != nil {
+			return nil, err
+		}
 	}
 	if err := tx.checkQuota(b, count, b.Window.From(tx.Now)); err != nil {
 		return nil, tx.refuseSlices(b, count, err)
@@ -189,6 +208,8 @@ func (tx *Tx) extendCarrier(name string, w timeline.Window) bool {
 	case tx.canExtend(c, w.End, tx.movable(c.Pool)):
 		tx.extend(c, w.End, tx.movable(c.Pool))
 		return true
+	case !tx.isInService(c):
+		return false // others' slices must not be put on it
 	}
 	return tx.ifPossible(func(tx *Tx) bool { return tx.joinCarriers(name, w, func(string) bool { return true }) })
 }
@@ -207,6 +228,7 @@ func (tx *Tx) moveSlices(key, from string) bool {
 	for _, was := range tx.InstancesOn(host) {
 		switch in := *was; {
 		case r != nil && in.Reservation == r.Key():
+			in = *tx.displace([]*model.Instance{was})[0].instance
 			tx.placeIn(&in, r, b.Plan)
 			tx.put(&in)
 		case in.Reservation == "" && in.Holder() == b.Holder:
@@ -225,8 +247,9 @@ func (tx *Tx) rescueSlices(pool model.PoolID) {
 	// On a full pool every try is in vain, and is made again whenever anything is given back.
 	misses := 16
 	for _, b := range tx.Risks() {
-		for _, share := range b.Carriers {
-			if b.Pool == pool && misses > 0 && tx.Shortfall(tx.carrier(share.Carrier)) > 0 {
+		for _, share := range tx.bookings.Get(b.Key()).Carriers {
+			// An earlier move may have joined the carrier to another.
+			if c := tx.carrier(share.Carrier); c != nil && b.Pool == pool && misses > 0 && tx.Shortfall(c) > 0 {
 				misses -= btoi(!tx.moveSlices(b.Key(), share.Carrier))
 			}
 		}

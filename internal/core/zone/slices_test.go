@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -197,4 +198,73 @@ func TestTheAuditFindsAGPUThatIsPromisedTwice(t *testing.T) {
 	b.Carriers, b.Plan[0].Hosts = []model.CarrierShare{{Carrier: a.Carriers[0].Carrier, Count: 1}}, []string{"r1-1"}
 	breaches := strings.Join(audit.Check(z.Apply(z.Now, []record.Change{record.Put(b)})), "\n")
 	want(z, breaches, strings.Contains(breaches, "has 4 GPUs, but 5 are promised at once"), true)
+}
+
+func requestAs(project, name string, d model.Draft) func(*zone.Tx) error {
+	d.Calendar = true
+	return func(tx *zone.Tx) error { return only(tx.CreateRequest(project, name, d)) }
+}
+
+func TestAnInstanceJoinsACarrierAtTheInstantThatItStarts(t *testing.T) {
+	z := slicedZone(t, racks(18))
+	z.must(reserve("r", 1, at(time.Hour), automatic))
+	z.must(launch(owner, "vm", sized(1, anywhere())))
+	z.must(requestAs("team-b", "next", draft(1, time.Hour, 2*time.Hour, slicesOf(1))))
+	z.goTo(at(time.Hour))
+	next := z.BookingOf(z.ReservationByKey("team-b/next"))
+	z.wantInstance("team-a/vm", "RUNNING "+next.Slots()[0].Host)
+}
+
+func TestACarrierKeepsAHostThatItCouldNotGetAgain(t *testing.T) {
+	for name, trouble := range map[string]func(*zone.Tx) error{
+		"its own is drained": setServiceState(model.Drained, "r1-2"),
+		"the other fails":    fail("r1-1"),
+		"the other retires":  setServiceState(model.Retired, "r1-1"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := slicedZone(t, racks(2))
+			z.must(requestAs("team-c", "whole", draft(1, 0, 30*time.Hour, swapping)))
+			z.must(reserve("first", 1, at(20*time.Hour), slicesOf(1)))
+			z.must(requestAs("team-b", "second", draft(1, 10*time.Hour, 18*time.Hour, slicesOf(1))))
+			z.must(trouble)
+			z.goTo(at(time.Hour))
+			z.must(endAs(zone.ByOwner, "first"))
+			z.goTo(at(10 * time.Hour))
+			want(z, "the second team's request", z.RequestByKey("team-b/second").Stage, model.Fulfilled)
+		})
+	}
+}
+
+func TestACarrierGivesUpItsGapOnceTheHardwareIsBack(t *testing.T) {
+	z := slicedZone(t, racks(1))
+	z.must(reserve("first", 1, at(20*time.Hour), slicesOf(1)))
+	z.must(requestAs("team-b", "second", draft(1, 10*time.Hour, 18*time.Hour, slicesOf(1))))
+	z.must(setServiceState(model.Drained, "r1-1"))
+	z.must(endAs(zone.ByOwner, "first"))
+	z.must(setServiceState(model.InService, "r1-1"))
+	z.must(reserve("between", 1, at(10*time.Hour)))
+}
+
+func TestAShorterLeadTimeLeavesABookingItsDrainedHost(t *testing.T) {
+	z := newZone(t, racks(1))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = day }))
+	z.book("r", draft(1, 10*time.Hour, 18*time.Hour))
+	z.must(setServiceState(model.Drained, "r1-1"))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 0 }))
+	z.goTo(at(10 * time.Hour))
+	want(z, "the request", z.req("r").Stage, model.Fulfilled)
+}
+
+func TestFutureSlicesAreLimitedByTheHostsUnderThem(t *testing.T) {
+	z := slicedZone(t, racks(1000))
+	inSlices := func(s *model.Series) { s.Full = specOf(1) }
+	z.refused(problem.KindQuota, "has 0, and this needs 61000", createSeries("s", 4000, "FREQ=DAILY", inCalendarMode, inSlices))
+	for i := range time.Duration(5) {
+		z.must(requestAs(owner, fmt.Sprint("r", int(i)), draft(4000, (2*i+1)*day, (2*i+2)*day, slicesOf(1))))
+	}
+	oneMore := draft(1, 20*day, 21*day, slicesOf(1))
+	z.refused(problem.KindQuota, "at most 5000 hosts", requestAs(owner, "more", oneMore))
+	z.must(requestAs("team-b", "more", oneMore))
+	z.must(endAs(zone.ByOwner, "r0"))
+	z.must(requestAs(owner, "more", oneMore))
 }

@@ -24,7 +24,7 @@ var Kinds = []record.Record{
 	&model.Request{}, &model.Instance{}, &model.Reminders{}, &model.GuestConfig{},
 	&model.HostWork{}, &model.Sync{}, &model.Enforcement{}, &model.Clearance{},
 	&model.Series{}, &model.Spending{}, &model.Group{}, &model.ResizeRequest{},
-	&model.Demand{}, &model.Refund{}, &model.IdleTimer{}, &model.FailureHistory{},
+	&model.Demand{}, &model.Refund{}, &model.IdleTimer{}, &model.FailureHistory{}, &model.Stall{},
 }
 
 // State is a zone at one revision.
@@ -51,6 +51,7 @@ type State struct {
 	refunds      record.Table[*model.Refund]
 	idleTimers   record.Table[*model.IdleTimer]
 	failures     record.Table[*model.FailureHistory]
+	stalls       record.Table[*model.Stall]
 
 	// The rest is derived from the records above, by apply.
 	pools        map[model.PoolID]*pool
@@ -112,7 +113,7 @@ func (s *State) clone() *State {
 		series: s.series.Clone(), spending: s.spending.Clone(), extensions: s.extensions.Clone(),
 		attachedGPUs: s.attachedGPUs.Clone(), waitlist: s.waitlist.Clone(), launches: s.launches.clone(),
 		demands: s.demands.Clone(), refunds: s.refunds.Clone(), idleTimers: s.idleTimers.Clone(), failures: s.failures.Clone(),
-		loosened: s.loosened.Clone(), sliced: s.sliced.clone(), lending: s.lending.clone(),
+		stalls: s.stalls.Clone(), loosened: s.loosened.Clone(), sliced: s.sliced.clone(), lending: s.lending.clone(),
 	}
 }
 
@@ -125,7 +126,7 @@ func (s *State) Records() iter.Seq[record.Record] {
 			record.Each(s.syncs, yield) && record.Each(s.enforcements, yield) && record.Each(s.clearances, yield) &&
 			record.Each(s.demands, yield) && record.Each(s.refunds, yield) && record.Each(s.idleTimers, yield) && record.Each(s.failures, yield) &&
 			record.Each(s.launches.groups, yield) && record.Each(s.launches.resizeRequests, yield) &&
-			record.Each(s.series, yield) && record.Each(s.spending, yield)
+			record.Each(s.series, yield) && record.Each(s.spending, yield) && record.Each(s.stalls, yield)
 	}
 }
 

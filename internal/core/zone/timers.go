@@ -12,7 +12,8 @@ import (
 type action byte
 
 const (
-	endInstance action = iota
+	retryStall action = iota
+	endInstance
 	endBooking
 	advanceSubBlock
 	advanceSeries
@@ -26,6 +27,13 @@ const (
 	silenceSync
 )
 
+// actionNames are stored in stalls.
+var actionNames = [...]string{
+	retryStall: "retry", endInstance: "endInstance", endBooking: "endBooking", advanceSubBlock: "advanceSubBlock",
+	advanceSeries: "advanceSeries", advanceRequest: "advanceRequest", nameBooking: "nameBooking", startBooking: "startBooking",
+	remind: "remind", countIdleTime: "countIdleTime", reviewBorrower: "reviewBorrower", forgetRequest: "forgetRequest", silenceSync: "silenceSync",
+}
+
 // timer is the next thing due for one record. The zero value is nothing.
 type timer struct {
 	at     timeline.Time
@@ -38,6 +46,8 @@ func (t timer) Before(o timer) bool {
 	return t.at < o.at || t.at == o.at && (t.action < o.action || t.action == o.action && t.key < o.key)
 }
 
+func (t timer) isDue(now timeline.Time) bool { return t.at != 0 && t.at <= now }
+
 func (s *State) schedule(t timer, present bool) {
 	if t.at != 0 && t.at != timeline.Forever {
 		s.timers.Keep(t, present)
@@ -46,7 +56,9 @@ func (s *State) schedule(t timer, present bool) {
 
 func (s *State) firstTimer() timer {
 	for t := range s.timers.All {
-		return t
+		if !s.isStalled(t) {
+			return t
+		}
 	}
 	return timer{at: timeline.Forever}
 }
@@ -55,12 +67,35 @@ func (s *State) firstTimer() timer {
 // runs the timer when it finishes.
 func (s *State) NextDue() timeline.Time { return s.firstTimer().at }
 
+// timerCount follows the timers that one decision runs.
+type timerCount struct {
+	// most, unless it is zero, is how many may run.
+	most, ran int
+	last      timer
+	repeats   int
+}
+
+func (c *timerCount) spent() bool { return c.most > 0 && c.ran >= c.most }
+
+// count turns a timer that never gets anywhere into a failure. It would otherwise hold the zone's lock for ever.
+func (c *timerCount) count(t timer) {
+	const mostRepeats = 100
+	if c.repeats++; t != c.last {
+		c.repeats = 0
+	}
+	if c.ran, c.last = c.ran+1, t; c.repeats > mostRepeats {
+		panic("the timer stays due")
+	}
+}
+
 func (tx *Tx) runDue() {
-	for t := tx.firstTimer(); t.at <= tx.Now; t = tx.firstTimer() {
+	for t := tx.firstTimer(); t.at <= tx.Now && !tx.clock.spent(); t = tx.firstTimer() {
 		if t.action > endBooking && tx.tendCarriers() {
 			continue
 		}
-		switch t.action {
+		switch tx.clock.count(t); t.action {
+		case retryStall:
+			tx.delete(tx.stalls.Get(t.key))
 		case endInstance:
 			tx.terminate(tx.instances.Get(t.key))
 		case endBooking:

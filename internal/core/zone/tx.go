@@ -41,6 +41,7 @@ type Tx struct {
 	env    Env
 	ids    record.IDs
 	log    record.Log
+	clock  timerCount
 	// poolsToHeal holds the pools where capacity failed or came back.
 	poolsToHeal map[model.PoolID]bool
 	// placements counts the work of re-packing, which one decision may not do without end.
@@ -158,8 +159,8 @@ func (tx *Tx) change(changes ...record.Change) {
 		tx.noteBudgets(c)
 		if c.Kind == model.BookingKind {
 			tx.keepSpending(c)
-			tx.noteCarriers(c)
 		}
+		tx.noteCarriers(c)
 		if tx.idleTimers.Len() > 0 {
 			tx.noteIdleTimers(c)
 		}

@@ -108,6 +108,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		for _, a := range z.Alerts(now.Now) {
 			byState[a.State]++
 		}
+		byState[zone.Stalled] = len(z.Stalls())
 		for state, n := range byState {
 			gauge(alerts, n, name, state)
 		}

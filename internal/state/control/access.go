@@ -187,7 +187,11 @@ func (a *Access) Service() string { return a.World.Global.ServiceOf(a.Caller.Mem
 // Scratch returns a Tx on which to try a decision. Nothing done in it is kept.
 func (a *Access) Scratch(z *zone.State) *zone.Tx {
 	for z.NextDue() <= a.Now {
-		z, _ = z.Begin(a.World.env(z.NextDue(), 0)).Finish()
+		next, err := a.World.tick(z, 0)
+		if err != nil {
+			break
+		}
+		z = next.zone
 	}
 	return z.Begin(a.World.env(a.Now, 0))
 }

@@ -3,6 +3,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -68,7 +70,11 @@ func Open(ctx context.Context, db *store.Store, cfg Config) (*Control, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c, c.RunDue(ctx)
+	// What fails here is tried again by RunTimers. It must not keep the rest from being served.
+	if err := panics.Catch(func() error { return cmp.Or(c.retryStalls(ctx), c.RunDue(ctx)) }); err != nil {
+		cfg.Log.Error("timed events are held up, and will be tried again", "error", err)
+	}
+	return c, ctx.Err()
 }
 
 // Sandbox reports whether this is a sandbox.

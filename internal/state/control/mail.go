@@ -134,3 +134,14 @@ func (a *Access) SendTestMail(ctx context.Context, address string) error {
 	event.Target += "/" + address
 	return a.control.store.Update(ctx, func(db *store.Tx) error { return db.PutAudit(ctx, event) })
 }
+
+// rememberGroups stores the caller's groups if they have changed. A notice goes out long after the call, and only while they still have a role.
+func (a *Access) rememberGroups(ctx context.Context) error {
+	if a.DryRun || !a.World.Global.GroupsHaveChanged(a.Caller) {
+		return nil
+	}
+	return a.control.System("berth.groups.remember").ChangeGlobal(ctx, func(tx *global.Tx) error {
+		tx.RememberGroups(a.Caller, Wall())
+		return nil
+	})
+}

@@ -15,13 +15,12 @@ import (
 	"github.com/berth/berth/internal/state/webhook"
 )
 
-// queueMessages puts a message in the outbox for each webhook and each person that wants to hear what a decision did.
-func (w *write) queueMessages(ctx context.Context, before *zone.State, after *zone.Tx, changes []record.Change) error {
-	hooks, mail := w.world.Global.Webhooks(), w.world.cfg.Mail
+// messagesOf returns a message for each webhook and each person that wants to hear what a decision did.
+func (w *World) messagesOf(before *zone.State, after *zone.Tx, changes []record.Change) (messages []store.Message) {
+	hooks, mail := w.Global.Webhooks(), w.cfg.Mail
 	if len(hooks) == 0 && mail == nil {
 		return nil
 	}
-	var messages []store.Message
 	wall := Wall()
 	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after, changes)...) {
 		for _, hook := range hooks {
@@ -30,11 +29,10 @@ func (w *write) queueMessages(ctx context.Context, before *zone.State, after *zo
 			}
 		}
 		if mail != nil {
-			messages = append(messages, mail.messages(w.world.Global, event, wall)...)
+			messages = append(messages, mail.messages(w.Global, event, wall)...)
 		}
 	}
-	w.posted = w.posted || messages != nil
-	return w.db.PutMessages(ctx, messages)
+	return messages
 }
 
 // Messages returns up to limit of the messages that have not reached a webhook, the next to be sent first.

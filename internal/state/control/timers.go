@@ -1,11 +1,13 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -20,15 +22,18 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 			if z == nil || z.NextDue() > max(now, z.Now) {
 				break
 			}
-			tx := &Tx{Zones: []*zone.Tx{z.Begin(w.world.env(z.NextDue(), w.seed(name+z.NextDue().String())))}}
+			next, err := w.world.tick(z, w.seed(name+z.NextDue().String()))
+			if err != nil {
+				return false, err
+			}
 			var diff auditDiff
-			if err := w.finish(ctx, tx, &diff); err != nil {
+			if err := w.saveZone(ctx, next, &diff); err != nil {
 				return false, err
 			}
 			if ran = true; len(diff.Changes) == 0 {
 				continue
 			}
-			event := store.AuditEvent{At: tx.Zones[0].Now, Actor: "clock", Method: "berth.clock.tick", Target: "zones/" + name, Diff: diff.Diff}
+			event := store.AuditEvent{At: next.zone.Now, Actor: "clock", Method: "berth.clock.tick", Target: "zones/" + name, Diff: diff.Diff}
 			if err := w.db.PutAudit(ctx, event); err != nil {
 				return false, err
 			}
@@ -37,15 +42,48 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 	return ran, nil
 }
 
-// RunDue returns once every event that is due has run.
-func (c *Control) RunDue(ctx context.Context) error {
+// tick runs the events of a zone's next instant. One that panics is logged, and set aside.
+func (w *World) tick(z *zone.State, seed uint64) (outcome, error) {
+	var first error
+	next, err := zone.Tick(z, w.env(z.NextDue(), seed), func(tx *zone.Tx) (o outcome, err error) {
+		err = panics.In(func() { o = w.conclude(z, tx) })
+		first = cmp.Or(first, err)
+		return o, err
+	})
+	if first != nil {
+		w.cfg.Log.Error("a timed event has failed, and is set aside; see 'berth fleet alerts'", "zone", z.Name, "error", first)
+	}
+	return next, err
+}
+
+// RunDue returns once every event that is due has run. A zone that fails does not hold up the others.
+func (c *Control) RunDue(ctx context.Context) (failure error) {
 	a := c.System("berth.clock.tick")
 	for name, z := range a.World.zones {
 		if z.NextDue() > a.Now {
 			continue
 		}
 		// Any write runs what is overdue first, so one that decides nothing will do.
-		if _, err := a.Write(ctx, Command{Zones: []string{name}, Decide: func(*Tx) error { return nil }}); err != nil {
+		failure = cmp.Or(failure, panics.Catch(func() error {
+			_, err := a.Write(ctx, Command{Zones: []string{name}, Decide: func(*Tx) error { return nil }})
+			return err
+		}))
+	}
+	return failure
+}
+
+// retryStalls gives the events that were set aside another try, since this may be a release that mends them.
+func (c *Control) retryStalls(ctx context.Context) error {
+	a := c.System("berth.clock.retry")
+	retry := func(tx *Tx) error {
+		tx.Zones[0].RetryStalls()
+		return nil
+	}
+	for name, z := range a.World.zones {
+		if len(z.Stalls()) == 0 {
+			continue
+		}
+		if _, err := a.Write(ctx, Command{Zones: []string{name}, Decide: retry}); err != nil {
 			return err
 		}
 	}
@@ -64,7 +102,7 @@ func (w *World) dueSoon(scope string) bool {
 func (c *Control) RunTimers(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
 		sleep, changed := longestSleep, c.changed
-		err := c.Refresh(ctx)
+		err := panics.Catch(func() error { return c.Refresh(ctx) })
 		if err == nil {
 			err = c.RunDue(ctx)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
@@ -51,6 +52,9 @@ var errAgain = errors.New("control: start again")
 // Write is the one way to change anything. It returns once the change is durable and visible.
 func (a *Access) Write(ctx context.Context, cmd Command) (op *store.Operation, err error) {
 	defer func() { a.auditTrial(ctx, op) }()
+	if err := a.rememberGroups(ctx); err != nil {
+		return nil, err
+	}
 	a.starts = zone.Starts{}
 	op, err = a.write(ctx, cmd)
 	for zone.NeedsSearch(err) {
@@ -198,17 +202,10 @@ func (a *Access) begin(w *write, now timeline.Time, op *store.Operation) *Tx {
 
 // finish writes what the decision changed.
 func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
-	save := func(name string, now timeline.Time, changes []record.Change) error {
-		docs, err := w.db.Write(ctx, store.Scope{Name: name, Revision: w.world.revisions[name], Now: now}, changes)
-		if err == nil {
-			diff.add(name, changes, docs)
-		}
-		return err
-	}
-	var changes []record.Change
 	if tx.Global != nil {
+		var changes []record.Change
 		w.world.Global, changes = tx.Global.Finish()
-		if err := save(globalScope, tx.Now, changes); err != nil {
+		if err := w.save(ctx, globalScope, tx.Now, changes, diff); err != nil {
 			return err
 		}
 		if err := w.forgetDependents(ctx, changes); err != nil {
@@ -216,22 +213,43 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 		}
 	}
 	for _, z := range tx.Zones {
-		before := w.world.zone(z.Name)
-		w.world.zones[z.Name], changes = z.Finish()
-		if err := save(z.Name, z.Now, changes); err != nil {
-			return err
-		}
-		if err := w.db.PutLedger(ctx, view.LedgerSince(z.State, before, changes)); err != nil {
-			return err
-		}
-		if err := w.endOperations(ctx, z.State, changes); err != nil {
-			return err
-		}
-		if err := w.queueMessages(ctx, before, z, changes); err != nil {
+		if err := w.saveZone(ctx, w.world.conclude(w.world.zone(z.Name), z), diff); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// outcome is all that follows from a decision in one zone.
+type outcome struct {
+	zone     *zone.State
+	changes  []record.Change
+	ledger   ledger.Book
+	messages []store.Message
+}
+
+// conclude finishes a decision, and stores nothing.
+func (w *World) conclude(before *zone.State, tx *zone.Tx) outcome {
+	after, changes := tx.Finish()
+	return outcome{after, changes, view.LedgerSince(after, before, changes), w.messagesOf(before, tx, changes)}
+}
+
+func (w *write) saveZone(ctx context.Context, o outcome, diff *auditDiff) error {
+	w.world.zones[o.zone.Name] = o.zone
+	w.posted = w.posted || o.messages != nil
+	if err := w.save(ctx, o.zone.Name, o.zone.Now, o.changes, diff); err != nil {
+		return err
+	}
+	// A transaction's first error sticks.
+	return cmp.Or(w.db.PutLedger(ctx, o.ledger), w.endOperations(ctx, o.zone, o.changes), w.db.PutMessages(ctx, o.messages))
+}
+
+func (w *write) save(ctx context.Context, scope string, now timeline.Time, changes []record.Change, diff *auditDiff) error {
+	docs, err := w.db.Write(ctx, store.Scope{Name: scope, Revision: w.world.revisions[scope], Now: now}, changes)
+	if err == nil {
+		diff.add(scope, changes, docs)
+	}
+	return err
 }
 
 // forgetDependents removes the rows that a later project or webhook of the same name must not inherit.

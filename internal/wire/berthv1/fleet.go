@@ -203,18 +203,18 @@ type FeedOutcome struct {
 	Flapping int `json:"flapping"`
 }
 
-// Alert is a host, an interconnect, a reservation or a sync that needs, or may soon need, an operator.
+// Alert is a host, an interconnect, a reservation, a sync or a timed event that needs, or may soon need, an operator.
 type Alert struct {
 	Zone     string `json:"zone"`
 	Host     string `json:"host,omitempty"`
 	SubBlock string `json:"subBlock"`
-	State    string `json:"state" enum:"HELD FLAPPING SETTLING RECOVERING FAILED OCCUPIED UNENFORCED"`
+	State    string `json:"state" enum:"HELD FLAPPING SETTLING RECOVERING FAILED OCCUPIED UNENFORCED STALLED"`
 	Since    string `json:"since"`
-	Source   string `json:"source" enum:"operator feed tenant sync"`
+	Source   string `json:"source" enum:"operator feed tenant sync clock"`
 	Reason   string `json:"reason,omitempty"`
 	// Reservation is PROJECT/NAME, for one that is not delivered.
 	Reservation string `json:"reservation,omitempty"`
-	// Subject is the host or the reservation, or else the word interconnect or sync.
+	// Subject is the host, the reservation or what a timed event is for, or else the word interconnect or sync.
 	Subject string `json:"subject"`
 }
 

@@ -49,6 +49,9 @@ func Check(s *zone.State) []string {
 	for r := range recordsOf[*model.Request](s) {
 		c.request(r)
 	}
+	for _, stall := range s.Stalls() {
+		c.want(false, "the event %s for %s, due at %s, has failed: %s", stall.Action, stall.Key, stall.Due, stall.Cause)
+	}
 	c.want(s.NextDue() > s.Now, "an event due at %s has not run", s.NextDue())
 	return c.breaches
 }

@@ -52,7 +52,8 @@ func (c *checker) carriers() {
 		}
 		most, has := peak(claims).promised, c.carried[name][0].Slice.HostGPUs()
 		c.want(most <= has, "carrier %s has %d GPUs, but %d are promised at once", name, has, most)
-		needed := claims[len(claims)-1].at == carrier.Window.End && (carrier.Stage == model.Started || claims[0].at == carrier.Window.Start)
+		keepsHost := carrier.Stage == model.Started || c.s.SubBlock(carrier.Pool, carrier.Plan[0].SubBlock).Impaired()
+		needed := claims[len(claims)-1].at == carrier.Window.End && (keepsHost || claims[0].at == carrier.Window.Start)
 		c.want(needed, "carrier %s holds its host for longer than its slices need", name)
 	}
 }

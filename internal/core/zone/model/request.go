@@ -194,6 +194,9 @@ func (r *Request) LockTime() timeline.Time {
 // Undecided reports whether the request, or its amendment, can be approved or declined.
 func (r *Request) Undecided() bool { return r.Stage == PendingApproval || r.Amendment != nil }
 
+// AsksForExtension reports whether the request waits only to keep a running reservation longer.
+func (r *Request) AsksForExtension() bool { return r.Extends != nil && r.Stage == PendingApproval }
+
 // Waiting reports whether the request needs an operator's decision.
 func (r *Request) Waiting() bool { return r.Undecided() && !r.Waitlisted }
 

@@ -16,9 +16,11 @@ const SeriesKind = "series"
 type Series struct {
 	record.Meta
 	ReservationSpec
-	Rule     recurrence.Rule `json:"rule"`
-	Duration time.Duration   `json:"duration"`
-	Calendar bool            `json:"calendar,omitempty"`
+	Rule recurrence.Rule `json:"rule"`
+	// Duration's whole days are those of the calendar in the rule's time zone, unless it is Exact.
+	Duration time.Duration `json:"duration"`
+	Exact    bool          `json:"exact,omitempty"`
+	Calendar bool          `json:"calendar,omitempty"`
 	// Waitlist has a date with no room wait for it.
 	Waitlist bool   `json:"waitlist,omitempty"`
 	Asker    string `json:"asker,omitempty"`
@@ -33,29 +35,61 @@ type Series struct {
 	Exceptions []DateException `json:"exceptions,omitempty"`
 }
 
-// DateException is a date of a series that its owner has skipped or moved.
+// DateException is a date of a series that is not as the rule has it.
 type DateException struct {
 	Date timeline.Time `json:"date"`
 	// Start is zero if it is skipped.
 	Start timeline.Time `json:"start,omitempty"`
+	// Spec is what it was last booked with, if its request is gone and that was not the series' own.
+	Spec *RequestSpec `json:"spec,omitempty"`
+	// Closed means that an operator has ended or declined it.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // Identity implements record.Record.
 func (s *Series) Identity() (kind, key string) { return SeriesKind, s.Key() }
 
-// StartOf returns when a date starts, or zero if it is skipped.
-func (s *Series) StartOf(date timeline.Time) timeline.Time {
+// Exception returns what is particular to a date, which may be nothing.
+func (s *Series) Exception(date timeline.Time) DateException {
 	if i := slices.IndexFunc(s.Exceptions, func(e DateException) bool { return e.Date == date }); i >= 0 {
-		return s.Exceptions[i].Start
+		return s.Exceptions[i]
 	}
-	return date
+	return DateException{Date: date, Start: date}
+}
+
+// With returns the series with an exception in place of any for the same date.
+func (s Series) With(e DateException) *Series {
+	s.Exceptions = slices.DeleteFunc(slices.Clone(s.Exceptions), func(old DateException) bool { return old.Date == e.Date })
+	if e != (DateException{Date: e.Date, Start: e.Date}) {
+		s.Exceptions = append(s.Exceptions, e)
+	}
+	return &s
+}
+
+// StartOf returns when a date starts, or zero if it is skipped.
+func (s *Series) StartOf(date timeline.Time) timeline.Time { return s.Exception(date).Start }
+
+// WindowFrom returns the window of a date that starts at a time.
+func (s *Series) WindowFrom(start timeline.Time) timeline.Window {
+	if s.Exact || s.Duration < timeline.Day {
+		return timeline.Window{Start: start, End: start.Add(s.Duration)}
+	}
+	return timeline.Window{Start: start, End: s.Rule.AddDays(start, int(s.Duration/timeline.Day)).Add(s.Duration % timeline.Day)}
+}
+
+// Moved returns a date's window at another start. One that has been given a length of its own keeps it.
+func (s *Series) Moved(w timeline.Window, start timeline.Time) timeline.Window {
+	if w == s.WindowFrom(w.Start) {
+		return s.WindowFrom(start)
+	}
+	return w.MoveTo(start)
 }
 
 // Draft returns the request for a date that starts at a time.
 func (s *Series) Draft(start timeline.Time) Draft {
 	return Draft{
 		Description: s.Description,
-		RequestSpec: RequestSpec{s.ReservationSpec, timeline.Window{Start: start, End: start.Add(s.Duration)}},
+		RequestSpec: RequestSpec{s.ReservationSpec, s.WindowFrom(start)},
 		Options:     Options{AutoDelete: true},
 		Submit:      true,
 		Flexibility: Flexibility{Waitlist: s.Waitlist},

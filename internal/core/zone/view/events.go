@@ -92,6 +92,7 @@ func Events(s, before *zone.State, changes []record.Change) []Event {
 		clearingEvents(s, changes),
 		hardwareAlertEvents(s, before, changes),
 		syncAlertEvents(s, changes),
+		stallEvents(s, changes),
 	)
 }
 

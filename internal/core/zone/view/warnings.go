@@ -122,3 +122,15 @@ func syncAlertEvents(s *zone.State, changes []record.Change) (events []Event) {
 	}
 	return events
 }
+
+// stallEvents tells of the timed events that have been set aside for the first time.
+func stallEvents(s *zone.State, changes []record.Change) (events []Event) {
+	for _, c := range changes {
+		if stall, ok := c.New.(*model.Stall); ok && c.Old == nil {
+			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: zone.Stalled, Reason: zone.StallReason(stall)}
+			event.Name = stall.Key
+			events = append(events, event)
+		}
+	}
+	return events
+}
