@@ -33,12 +33,11 @@ func changed(path string, was, is any) (found []string) {
 	return found
 }
 
-// The answers were saved from the release itself, by path. They leave out only a token's state, which follows the real clock.
-func TestTheReleasesDataGivesTheReleasesAnswers(t *testing.T) {
-	t.Parallel()
-	b := openFixture(t, release)
+// wantAnswers asks again for each answer that was saved from a release, by path.
+func wantAnswers(t *testing.T, b berth, name string) {
+	t.Helper()
 	var answers map[string]any
-	saved := strings.ReplaceAll(string(unzip(t, release+".answers.json")), "http://berth.test", b.server.URL)
+	saved := strings.ReplaceAll(string(unzip(t, name+".answers.json")), "http://berth.test", b.server.URL)
 	if err := json.Unmarshal([]byte(saved), &answers); err != nil || len(answers) == 0 {
 		t.Fatal(len(answers), err)
 	}
@@ -51,6 +50,13 @@ func TestTheReleasesDataGivesTheReleasesAnswers(t *testing.T) {
 			t.Errorf("%s: %s", path, difference)
 		}
 	}
+}
+
+// The answers leave out only a token's state, which follows the real clock.
+func TestTheReleasesDataGivesTheReleasesAnswers(t *testing.T) {
+	t.Parallel()
+	b := openFixture(t, release)
+	wantAnswers(t, b, release)
 	b.do("DELETE", "/berth/v1/roles/resizer", "").refused(400, "roles/resizer")
 }
 
