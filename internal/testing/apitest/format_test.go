@@ -33,6 +33,12 @@ func unzip(t *testing.T, name string) []byte {
 // A fixture is a lived-in demo in an earlier format. It is never made again: every later version must open it as it is.
 func openFixture(t *testing.T, name string) berth {
 	t.Helper()
+	return serveFixture(t, name, server.Config{Demo: true})
+}
+
+// serveFixture starts a server on a copy of a fixture, and audits it.
+func serveFixture(t *testing.T, name string, cfg server.Config) berth {
+	t.Helper()
 	db := unzip(t, name+".db")
 	at := place(t, filepath.Dir(writeFile(t, "berth.db", string(db))))
 	if at.URL != "" {
@@ -40,7 +46,8 @@ func openFixture(t *testing.T, name string) berth {
 			t.Fatal(err)
 		}
 	}
-	b := start(t, server.Config{Demo: true, Data: at.Data})
+	cfg.Data = at.Data
+	b := start(t, cfg)
 	b.audit()
 	return b
 }
