@@ -59,7 +59,7 @@ bench: tools
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench 'Trace|SliceBooking' -benchtime 1x
-	go test ./bench -run '^$$' -bench Import -benchtime 3x
+	go test ./bench -run '^$$' -bench 'Import|Series' -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
 	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist' -benchtime 1x
 	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x

@@ -181,6 +181,9 @@ func (tx *Tx) noteCarriers(c record.Change) {
 	if b == nil || !b.IsCarrier() {
 		return
 	}
+	if old != nil && slotOf(b) != slotOf(old) {
+		mark(&tx.stale.windows, b.Holder.Name) // it may have kept a gap for the sake of its old host
+	}
 	if onlyStretched := old != nil && b.Window != old.Window && slotOf(b) == slotOf(old); !onlyStretched {
 		for _, sliced := range tx.SlicesOn(b) {
 			mark(&tx.stale.plans, sliced.Key())

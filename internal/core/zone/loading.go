@@ -201,6 +201,9 @@ func (l *loading) openCarriers() bool {
 
 // join covers the window with a carrier and those that follow it, which may be all that is in its way.
 func (l *loading) join(o carrierOffer) bool {
-	hasRoom := func(later string) bool { return !l.tried[later] && l.freeGPUs(later) >= l.leastGPUs() }
+	// A carrier that is joined is gone, so it must be none that the booking is about to be stored with.
+	hasRoom := func(later string) bool {
+		return !l.tried[later] && l.booking.SlicesOn(later) == 0 && l.freeGPUs(later) >= l.leastGPUs()
+	}
 	return l.tx.ifPossible(func(tx *Tx) bool { return tx.joinCarriers(o.name, l.window, hasRoom) })
 }

@@ -82,7 +82,7 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 		return problem.Invalid("machineType", s.Full.MachineType, "Zone %s has no hosts of that type.", tx.Name)
 	}
 	if s.Slice.IsSet() {
-		if err := tx.checkSlicesAhead(s.Project, s.Hosts()*s.Rule.MostWithin(SeriesHorizon)); err != nil {
+		if err := tx.checkSlicesAhead(s.Project, (s.Hosts()-1)*s.Rule.MostWithin(SeriesHorizon)); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ type sliceIndexes struct {
 	byEnd      record.Set[carrierSpan]
 	gpus       record.Table[timeline.Line] // project, pool
 	counts     record.Table[timeline.Line] // project, pool, GPUs in a slice
-	hostsAhead record.Table[int]           // project: the carriers of each of its bookings that have not started
+	hostsAhead record.Table[int]           // project: the carriers, after the first, of each of its bookings that have not started
 
 	instancesIn record.Table[int]    // a group of tallyHost
 	instancesOn record.Table[int]    // the same, host
@@ -81,7 +81,7 @@ func (s *State) indexSlices(b *model.Booking, present bool) {
 		x.onCarrier.Keep(share.Carrier+sep+b.Key(), b, present)
 	}
 	if b.Stage != model.Started {
-		hosts := x.hostsAhead.Get(b.Holder.Project) + sign*len(b.Carriers)
+		hosts := x.hostsAhead.Get(b.Holder.Project) + sign*max(0, len(b.Carriers)-1)
 		x.hostsAhead.Keep(b.Holder.Project, hosts, hosts > 0)
 	}
 	inPool, ofSize := b.Holder.Project+sep+string(b.Pool), sliceCountKey(b.Holder.Project, b.Slice)

@@ -77,16 +77,16 @@ func asSlices(b *model.Booking, slice model.Slice) *model.Booking {
 	return b
 }
 
-// mostSlicedHosts bounds the hosts under a project's bookings of slices that have not started. Each is a record
-// of its own, where a booking of whole hosts is one however large.
-const mostSlicedHosts = 5000
+// mostSlicedHosts bounds the hosts, after each booking's first, under a project's slices that have not started.
+// Each is a record of its own, where a booking of whole hosts is one however large.
+const mostSlicedHosts = 2500
 
 func (s *State) checkSlicesAhead(project string, hosts int) error {
 	booked := s.sliced.hostsAhead.Get(project)
-	if booked+hosts <= mostSlicedHosts {
+	if hosts == 0 || booked+hosts <= mostSlicedHosts {
 		return nil
 	}
-	const why = "A project's future bookings of slices can lie on at most %d hosts in a zone, counting each booking and each date. " +
+	const why = "A project's future bookings of slices can lie on at most %d hosts in a zone, beside the first of each booking or date. " +
 		"Project %s has %d, and this needs %d. Book whole hosts, which instances of slices can consume."
 	return problem.New(problem.KindQuota, why, mostSlicedHosts, project, booked, hosts)
 }
@@ -101,7 +101,7 @@ func (tx *Tx) bookSlices(b *model.Booking, count int, dense bool, prefer []model
 		b.Shape = planner.Shape{SubBlocks: 1, Blocks: 1}
 	}
 	if b.Window.Start > tx.Now {
-		if err := tx.checkSlicesAhead(b.Holder.Project, b.Slice.Hosts(count)); err != nil {
+		if err := tx.checkSlicesAhead(b.Holder.Project, b.Slice.Hosts(count)-1); err != nil {
 			return nil, err
 		}
 	}

@@ -258,12 +258,14 @@ func TestAShorterLeadTimeLeavesABookingItsDrainedHost(t *testing.T) {
 func TestFutureSlicesAreLimitedByTheHostsUnderThem(t *testing.T) {
 	z := slicedZone(t, racks(1000))
 	inSlices := func(s *model.Series) { s.Full = specOf(1) }
-	z.refused(problem.KindQuota, "has 0, and this needs 61000", createSeries("s", 4000, "FREQ=DAILY", inCalendarMode, inSlices))
-	for i := range time.Duration(5) {
+	z.refused(problem.KindQuota, "has 0, and this needs 60939", createSeries("s", 4000, "FREQ=DAILY", inCalendarMode, inSlices))
+	for i := range time.Duration(2) {
 		z.must(requestAs(owner, fmt.Sprint("r", int(i)), draft(4000, (2*i+1)*day, (2*i+2)*day, slicesOf(1))))
 	}
-	oneMore := draft(1, 20*day, 21*day, slicesOf(1))
-	z.refused(problem.KindQuota, "at most 5000 hosts", requestAs(owner, "more", oneMore))
+	z.must(requestAs(owner, "to-the-limit", draft(503*4, 10*day, 11*day, slicesOf(1))))
+	z.must(requestAs(owner, "on-one-host", draft(4, 12*day, 13*day, slicesOf(1))))
+	oneMore := draft(5, 20*day, 21*day, slicesOf(1))
+	z.refused(problem.KindQuota, "at most 2500 hosts", requestAs(owner, "more", oneMore))
 	z.must(requestAs("team-b", "more", oneMore))
 	z.must(endAs(zone.ByOwner, "r0"))
 	z.must(requestAs(owner, "more", oneMore))

@@ -212,3 +212,56 @@ func TestAMoveWhoseEventsFailSaysThatTheClockHasMoved(t *testing.T) {
 	eventually(t, "the events run", func() bool { return b.get(inZone+"/reservations").at("items.#") == "0" })
 	b.audit()
 }
+
+func TestCheckAuditsEveryLedgerAgainstTheBudgets(t *testing.T) {
+	for name, c := range map[string]struct{ damage, breach string }{
+		"an hour that has gone from the bill":   {`UPDATE entries SET at = at + 3600000000000 WHERE kind < 2`, "its budget and its ledger differ"},
+		"a user with more than the team":        {`UPDATE entries SET gpus = 400 WHERE name = 'early' AND gpus > 0`, "its users exceed"},
+		"a user who is missing":                 {`DELETE FROM entries WHERE kind = 2 AND name = 'late'`, "user"},
+		"a loan that is missing":                {`DELETE FROM entries WHERE kind = 3`, "its budget and its ledger differ"},
+		"a loan that is larger than its lender": {`UPDATE entries SET gpus = 400 WHERE kind = 3 AND gpus > 0`, "its loans exceed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBooks(t)
+			work := func(user, borrowed string) {
+				const own = `{"id":%q,"hosts":"gpu001","user":%[1]q,"projects":["team-a"],"gpus":4}`
+				b.post(fleetZone+"/work", `{"scheduler":"slurm","interval":"1d","hosts":"gpu[001-002]","work":[`+own+`%s]}`, user, borrowed).ok()
+				b.advance("2h")
+			}
+			b.reserve("r", 2, "").ok()
+			b.post(decisions+"/bookings/r/lend", "{}").ok()
+			b.get("/compute/v1/projects/team-b").ok()
+			work("early", `,{"id":"2","hosts":"gpu002","user":"guest","projects":["team-b"],"gpus":4,"preemptible":true}`)
+			work("late", "")
+			b.audit()
+			b.undoing("outbox", func() { exec(t, b.cfg.Data, c.damage) })
+			if found := b.get("/berth/v1/check").at("breaches"); !strings.Contains(found, c.breach) {
+				t.Errorf("the check found %s, want a breach that says %q", found, c.breach)
+			}
+			b.post(repair, "").ok()
+			b.audit()
+		})
+	}
+}
+
+func TestARecordWhoseTimerPanicsIsSetAside(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t)
+	b.reserve("broken", 1, "").ok()
+	b.request("sound", 1, 2, 6, "").ok()
+	b.post(decisions+"/requests/sound/approve", "").ok()
+	b.stop()
+	// The reminder that it is idle falls due as the request starts, and expects a booking.
+	exec(t, b.cfg.Data, `UPDATE records SET kind = 'hidden', scope = 'hidden' WHERE key = 'reservations/team-a/broken'`)
+	b.berth = start(t, b.cfg)
+	b.advance("1d")
+	b.get(inZone+"/futureReservations/sound").has("status.procurementStatus", "FULFILLED")
+	b.get("/berth/v1/alerts").has("items.*.state", `["STALLED"]`, "items.0.subject", "team-a/broken", "items.0.source", "clock")
+
+	b.stop()
+	exec(t, b.cfg.Data, `UPDATE records SET kind = 'booking', scope = '`+zone+`' WHERE kind = 'hidden'`)
+	b.berth = start(t, b.cfg)
+	b.advance("1s")
+	b.get("/berth/v1/alerts").has("items", "[]")
+}

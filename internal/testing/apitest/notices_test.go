@@ -8,6 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/oauth2-proxy/mockoidc"
+
+	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/state/email"
 	"github.com/berth/berth/internal/testing/testdb"
@@ -265,4 +269,35 @@ func TestBadSMTPSettingsStopTheServerStarting(t *testing.T) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
+}
+
+func TestSomeoneWhoHasLostTheirRoleIsToldNoMore(t *testing.T) {
+	t.Parallel()
+	office := newPostOffice(t, email.StartTLS)
+	issuer, err := mockoidc.Run()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = issuer.Shutdown() })
+	cfg := mailing(t, office)
+	cfg.OIDC = auth.OIDC{Issuer: issuer.Issuer(), ClientID: issuer.ClientID, ClientSecret: issuer.ClientSecret, GroupsClaim: "groups"}
+	b := start(t, cfg)
+	inGroup := func(name, group string) berth {
+		as := b
+		as.token, _ = issuer.Keypair.SignJWT(jwt.MapClaims{
+			"iss": issuer.Issuer(), "aud": issuer.ClientID, "exp": time.Now().Add(time.Hour).Unix(),
+			"email": name + "@example.com", "email_verified": true, "groups": []string{group},
+		})
+		return as
+	}
+	b.as("user:gone@example.com", "team-a", "roles/owner").request("a", 1, 2, 6, "").ok()
+	b.do("PUT", "/berth/v1/projects/team-a/policy", `{"bindings":[{"role":"roles/owner","members":["group:lab"]}]}`).ok()
+	b.grant("/berth/v1/projects/team-b/policy", "group:other", "roles/owner")
+	inGroup("stays", "lab").request("b", 1, 2, 6, "").ok()
+	inGroup("leaves", "lab").request("c", 1, 2, 6, "").ok()
+	inGroup("leaves", "other").launch("team-b", "vm", "").ok()
+	for _, name := range []string{"a", "c", "b"} {
+		b.post(decisions+"/requests/"+name+"/approve", "").ok()
+	}
+	office.got(b, "stays: Approved: request b in team-a")
 }

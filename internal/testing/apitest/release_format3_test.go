@@ -1,6 +1,10 @@
 package apitest
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
 
 // format3Release is a sandbox that ran from 25 January 2027, and whose clock stands at 17:00 on 15 March.
 //
@@ -22,7 +26,23 @@ func TestFormat3GivesItsReleasesAnswers(t *testing.T) {
 func TestFormat3KeepsBothBillsOfARemadeProject(t *testing.T) {
 	t.Parallel()
 	b := openFixture(t, format3Release)
-	wantAnswers(t, b, format3Release+"-remade")
+	// The release had one row where there are now two, so it is the sums that must be the same.
+	wantAnswersAs(t, b, format3Release+"-remade", func(answer any) any {
+		sums := map[string]float64{}
+		rows, _ := walk(answer, []string{"items"}).([]any)
+		for _, row := range rows {
+			fields, _ := row.(map[string]any)
+			for name, value := range fields {
+				if n, isNumber := value.(float64); isNumber && (name == "cost" || strings.HasSuffix(name, "Hours")) {
+					sums[name] += n
+				}
+			}
+		}
+		return fmt.Sprintf("%.2f %.2f %.2f", sums["cost"], sums["reservedHostHours"], sums["usedGpuHours"])
+	})
+	// It kept no time of deletion, so that of the next project's creation stands in.
+	b.get("/berth/v1/usage?by=project&project=interns&from=2027-01-01&to=2027-04-01").
+		has("items.#", "2", "items.0.cost", "3072", "items.0.projectDeleteTime", "2027-03-02T00:00:00Z", "items.1.cost", "3201", "items.1.projectDeleteTime", "")
 	const usage = "/berth/v1/usage?by=reservation&zone=" + zone
 	b.get(usage+"&from=2027-01-01&to=2027-03-01").has("items.0.reservation", "summer", "items.0.reservedHostHours", "384", "items.0.cost", "3072")
 	b.get(usage+"&from=2027-03-01&to=2027-04-01").has("items.0.reservation", "summer", "items.0.reservedHostHours", "329", "items.0.cost", "3201")

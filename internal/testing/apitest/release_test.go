@@ -36,6 +36,12 @@ func changed(path string, was, is any) (found []string) {
 // wantAnswers asks again for each answer that was saved from a release, by path.
 func wantAnswers(t *testing.T, b berth, name string) {
 	t.Helper()
+	wantAnswersAs(t, b, name, func(answer any) any { return answer })
+}
+
+// wantAnswersAs compares only what a function makes of each answer.
+func wantAnswersAs(t *testing.T, b berth, name string, digest func(any) any) {
+	t.Helper()
 	var answers map[string]any
 	saved := strings.ReplaceAll(string(unzip(t, name+".answers.json")), "http://berth.test", b.server.URL)
 	if err := json.Unmarshal([]byte(saved), &answers); err != nil || len(answers) == 0 {
@@ -46,7 +52,7 @@ func wantAnswers(t *testing.T, b berth, name string) {
 		if err := json.Unmarshal([]byte(b.get(path).ok().body), &is); err != nil {
 			t.Fatal(err)
 		}
-		for _, difference := range changed("", was, is) {
+		for _, difference := range changed("", digest(was), digest(is)) {
 			t.Errorf("%s: %s", path, difference)
 		}
 	}
