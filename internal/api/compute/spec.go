@@ -92,14 +92,18 @@ func (c *call) readSharing(s *gce.ShareSettings) (model.Sharing, error) {
 	if s.ShareType != "" && s.ShareType != "LOCAL" && s.ShareType != "SPECIFIC_PROJECTS" {
 		return model.Sharing{}, problem.Invalid("resource.shareSettings.shareType", s.ShareType, "Berth supports LOCAL and SPECIFIC_PROJECTS.")
 	}
+	// The keys are checked first. Otherwise a key of no project would match any projectId of no project, and so tell which exist.
+	consumers, err := c.consumers(projectsIn(s))
+	if err := cmp.Or(refuseUnsupported("resource.shareSettings", s, "folderMap"), err); err != nil {
+		return model.Sharing{}, err
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.ProjectMap)) {
 		if inner := s.ProjectMap[key].ProjectId; inner != "" && c.World.Global.Project(inner) != c.World.Global.Project(key) {
 			return model.Sharing{}, problem.Invalid("resource.shareSettings.projectMap."+key+".projectId", inner, "It must name the same project as its key.")
 		}
 	}
-	consumers, err := c.consumers(projectsIn(s))
-	sharing := model.Sharing{Shared: s.ShareType == "SPECIFIC_PROJECTS" || s.ShareType == "" && len(consumers) > 0, Consumers: consumers}
-	return sharing, cmp.Or(refuseUnsupported("resource.shareSettings", s, "folderMap"), err)
+	shared := s.ShareType == "SPECIFIC_PROJECTS" || s.ShareType == "" && len(consumers) > 0
+	return model.Sharing{Shared: shared, Consumers: consumers}, nil
 }
 
 // shareSettings names projects by number, as Google always does.

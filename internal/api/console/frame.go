@@ -108,9 +108,12 @@ func (c *call) navigation(all []destination, p *global.Project) (tabs []tab) {
 func home(c *call) error {
 	f := c.frame()
 	if project := cmp.Or(c.r.FormValue("project"), f.Project); project != "" {
-		if p := c.World.Global.Project(project); p == nil {
+		// Another's project goes the way of one that does not exist, or the answer would tell them apart.
+		p := c.World.Global.Project(project)
+		if p == nil || !slices.Contains(f.Projects, p.ID) {
 			return c.redirect("/projects/"+url.PathEscape(project), nil)
-		} else if pages := c.navigation(projectPages, p); len(pages) > 0 {
+		}
+		if pages := c.navigation(projectPages, p); len(pages) > 0 {
 			return c.redirect(pages[0].URL, nil)
 		}
 	}
