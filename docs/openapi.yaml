@@ -223,6 +223,23 @@ paths:
         default:
           description: Refused.
           content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
+  /berth/v1/mayRead:
+    get:
+      operationId: mayRead
+      summary: Say whether the caller may GET a path of either API. Asking leaves no refusal in the audit log.
+      x-permission: signedIn
+      parameters:
+        - name: path
+          in: query
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ReadPermission'}}}
+        default:
+          description: Refused.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ErrorBody'}}}
   /berth/v1/notices/deliveries:
     get:
       operationId: notices.deliveries
@@ -3535,6 +3552,14 @@ components:
         hosts:
           type: string
         name:
+          type: string
+    ReadPermission:
+      type: object
+      required: [permission, allowed]
+      properties:
+        allowed:
+          type: boolean
+        permission:
           type: string
     RepairResult:
       type: object

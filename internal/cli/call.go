@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -70,13 +71,35 @@ func (a *app) warn(warnings ...string) {
 	}
 }
 
-// fetchOwnOrAll gets a list of every project's for an operator, and otherwise of the caller's own project's.
-func fetchOwnOrAll[T any](a *app, collection string, query, ownQuery any) ([]T, error) {
-	var list berthv1.List[T]
-	err := a.do(http.MethodGet, operator(collection), query, &list)
-	if project := a.optionalProject(); client.StatusOf(err) == http.StatusForbidden && project != "" && ownQuery != nil {
-		err = a.do(http.MethodGet, operator("projects", project, collection), ownQuery, &list)
+// mayRead asks whether the caller may GET a path. A command asks before each read that it can do
+// without, since trying one would leave a refusal in the audit log.
+func (a *app) mayRead(ctx context.Context, path string) (answer berthv1.ReadPermission, err error) {
+	err = a.client().Do(ctx, http.MethodGet, operator("mayRead"), berthv1.ReadQuery{Path: path}, &answer)
+	return answer, err
+}
+
+// ownOrAll returns the path and query of every project's list for an operator, and otherwise of the caller's own project's.
+// ownQuery is nil if only the former will do.
+func (a *app) ownOrAll(collection string, query, ownQuery any) (string, any, error) {
+	all := operator(collection)
+	if ownQuery == nil {
+		return all, query, nil
 	}
+	if answer, err := a.mayRead(a.cmd.Context(), all); err != nil || answer.Allowed {
+		return all, query, err
+	}
+	project, err := a.project()
+	return operator("projects", project, collection), ownQuery, err
+}
+
+// fetchOwnOrAll gets the list that ownOrAll chooses.
+func fetchOwnOrAll[T any](a *app, collection string, query, ownQuery any) ([]T, error) {
+	path, query, err := a.ownOrAll(collection, query, ownQuery)
+	if err != nil {
+		return nil, err
+	}
+	var list berthv1.List[T]
+	err = a.do(http.MethodGet, path, query, &list)
 	return list.Items, err
 }
 

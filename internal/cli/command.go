@@ -154,6 +154,9 @@ const zoneNames = "/berth/v1/outlook?days=1"
 
 // liveNames returns one field of each item in a list, or nothing if the list cannot be had.
 func (a *app) liveNames(ctx context.Context, key, path string) (names []string) {
+	if answer, err := a.mayRead(ctx, path); err != nil || !answer.Allowed {
+		return nil
+	}
 	var list berthv1.List[map[string]json.RawMessage]
 	_ = a.client().Do(ctx, http.MethodGet, path, nil, &list)
 	for _, item := range list.Items {

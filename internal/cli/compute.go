@@ -221,11 +221,24 @@ func (c *compute) apply(done string, steps ...step) error {
 	}
 	results := make([]json.RawMessage, len(slices.Compact(targets)))
 	for i := range results {
-		if err := c.do(http.MethodGet, "/compute/"+string(c.version)+"/"+gce.PathOf(targets[i]), nil, &results[i]); err != nil {
+		if err := c.fetchResult(targets[i], &results[i]); err != nil {
 			return fmt.Errorf("it is done, but the result cannot be shown: %w", err)
 		}
 	}
 	return c.printList(results)
+}
+
+// fetchResult reads what a change acted on. A role may allow the change and not this.
+func (c *compute) fetchResult(link string, result *json.RawMessage) error {
+	path := "/compute/" + string(c.version) + "/" + gce.PathOf(link)
+	answer, err := c.mayRead(c.cmd.Context(), path)
+	if err != nil {
+		return err
+	}
+	if !answer.Allowed {
+		return fmt.Errorf("that needs the permission %s", answer.Permission)
+	}
+	return c.do(http.MethodGet, path, nil, result)
 }
 
 // verbCommand returns a command that calls one method on each resource that it names.

@@ -88,6 +88,17 @@ func (c *Control) Authorize(ctx context.Context, call Call) (*Access, error) {
 	return a, nil
 }
 
+// WouldAllow reports whether Authorize would find that the caller holds the permission for another call.
+// Nothing is attempted, so nothing is audited.
+func (a *Access) WouldAllow(call Call) bool {
+	call.Caller = a.Caller
+	other := &Access{Call: call, World: a.World, Project: a.World.Global.Project(call.Target.Project), State: a.World.Zone(call.Zone)}
+	if other.Project != nil {
+		other.Target.Project = other.Project.ID
+	}
+	return other.authorize() == nil
+}
+
 // reauthorize moves the call on to the world that its write has locked. It refuses the call if, since it
 // arrived, its project has been deleted, even to be made again, or its permission has been taken away.
 func (a *Access) reauthorize(w *World) error {

@@ -93,6 +93,18 @@ type Identity struct {
 	Groups []string `json:"groups,omitempty"`
 }
 
+// ReadQuery names a GET of either API.
+type ReadQuery struct {
+	// Path is such as /berth/v1/bookings. A query in it is ignored.
+	Path string `json:"path"`
+}
+
+// ReadPermission says whether the caller holds what a GET needs. It does not say whether the path names anything.
+type ReadPermission struct {
+	Permission string `json:"permission"`
+	Allowed    bool   `json:"allowed"`
+}
+
 // AuditQuery chooses audit events.
 type AuditQuery struct {
 	Actor   string `json:"actor,omitempty"`
