@@ -58,6 +58,10 @@ func (a *app) login([]string) error {
 	if err != nil {
 		return fmt.Errorf("the sign-in did not finish: %w", err)
 	}
+	// Once the earlier token is forgotten, 'berth logout' cannot revoke it.
+	if err := a.revokeKeptToken(); err != nil {
+		a.warn("The token of the last sign-in could not be revoked, and lasts until it expires: " + err.Error())
+	}
 	a.config.Tokens[c.URL] = token.AccessToken
 	if err := a.config.save(); err != nil {
 		return err
@@ -70,14 +74,27 @@ func (a *app) login([]string) error {
 }
 
 func (a *app) logout([]string) error {
-	c := a.client()
-	if c.Token = a.config.Tokens[c.URL]; c.Token == "" {
-		return errors.New("you are not signed in to " + c.URL)
+	server := a.client().URL
+	if a.config.Tokens[server] == "" {
+		return errors.New("you are not signed in to " + server)
 	}
-	if err := c.Do(a.cmd.Context(), http.MethodPost, "/auth/logout", nil, nil); err != nil && client.StatusOf(err) != http.StatusUnauthorized {
+	if err := a.revokeKeptToken(); err != nil {
 		return err
 	}
-	delete(a.config.Tokens, c.URL)
+	delete(a.config.Tokens, server)
 	a.notef("Signed out.")
 	return a.config.save()
+}
+
+// revokeKeptToken revokes the token that 'berth login' keeps for the server, if there is one and it is still good.
+func (a *app) revokeKeptToken() error {
+	c := a.client()
+	if c.Token = a.config.Tokens[c.URL]; c.Token == "" {
+		return nil
+	}
+	err := c.Do(a.cmd.Context(), http.MethodPost, "/auth/logout", nil, nil)
+	if client.StatusOf(err) == http.StatusUnauthorized {
+		return nil
+	}
+	return err
 }

@@ -14,15 +14,18 @@ import (
 	"github.com/berth/berth/internal/api/links"
 	"github.com/berth/berth/internal/api/operator"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func apis(cfg compute.Config, data string) http.Handler {
+func apis(cfg compute.Config, data string, revoked func(*global.Token) bool) http.Handler {
 	computeAPI := compute.New(cfg)
-	operatorAPI := operator.New(operator.Config{Control: cfg.Control, Identify: cfg.Identify, Tools: cfg.Tools, Data: data, Log: cfg.Log})
+	operatorAPI := operator.New(operator.Config{
+		Control: cfg.Control, Identify: cfg.Identify, Revoked: revoked, Tools: cfg.Tools, Data: data, Log: cfg.Log,
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, operator.Prefix) {
 			operatorAPI.ServeHTTP(w, r)
@@ -43,7 +46,7 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 			}
 		}
 	}
-	api, signIn, origins := apis(config, cfg.Data), gate.Handler(), http.NewCrossOriginProtection()
+	api, signIn, origins := apis(config, cfg.Data, gate.Revoked), gate.Handler(), http.NewCrossOriginProtection()
 	pages := console.New(c, gate, api, cfg.Log)
 	linked := links.New(c, cfg.Log)
 	var metrics Metrics

@@ -50,7 +50,7 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 			return nil
 		}
 		asSystem := func(*http.Request) (iam.Caller, error) { return iam.System, nil }
-		self := client.InProcess(apis(compute.Config{Control: c, Identify: asSystem, Log: cfg.Log}, cfg.Data))
+		self := client.InProcess(apis(compute.Config{Control: c, Identify: asSystem, Log: cfg.Log}, cfg.Data, nil))
 		if types != nil {
 			if err := self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil); err != nil {
 				return fmt.Errorf("%s: %w", cfg.MachineTypes, err)

@@ -210,11 +210,13 @@ func LocalPath(next string) string {
 	return "/"
 }
 
-// logout revokes the token that the request carries.
+// logout revokes the session and the token that the request carries.
 func (g *Gate) logout(w http.ResponseWriter, r *http.Request) error {
 	caller, err := g.Identify(r)
-	g.SetCookie(w, r, sessionCookie, "/", "", 0)
-	if t := g.control.Global().TokenByHash(hash(Credential(r))); t != nil && err == nil {
+	if err := g.SignOut(w, r); err != nil {
+		return err
+	}
+	if t := g.control.Global().TokenByHash(hash(Credential(r))); t != nil && !t.Revoked && err == nil {
 		err = g.act(r, caller, "berth.signin.logout", func(tx *global.Tx) error { return tx.RevokeToken(t.ID) })
 	}
 	if err == nil {

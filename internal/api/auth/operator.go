@@ -22,8 +22,20 @@ type OperatorToken struct {
 }
 
 type reading struct {
-	hash string
-	at   time.Time
+	hash, id string
+	at       time.Time
+}
+
+// shortestIdentified is the length below which an operator token might be guessed.
+const shortestIdentified = 32
+
+// operatorID tells one operator token from the next, so that a list can show which sessions ended with the old one.
+// It is stored with them, and a reader of the database could test guesses against it. So a short token has none.
+func operatorID(secret string) string {
+	if len(secret) < shortestIdentified {
+		return ""
+	}
+	return "operator-" + hash("id of " + secret)[:16]
 }
 
 // LoadOperatorToken uses the given token if there is one. Otherwise it uses the data
@@ -31,7 +43,7 @@ type reading struct {
 func LoadOperatorToken(dir, given string) (*OperatorToken, error) {
 	t := &OperatorToken{}
 	if given = strings.TrimSpace(given); given != "" {
-		t.seen.Store(&reading{hash: hash(given)})
+		t.seen.Store(&reading{hash: hash(given), id: operatorID(given)})
 		return t, nil
 	}
 	t.path = filepath.Join(dir, OperatorFile)
@@ -66,18 +78,22 @@ func (t *OperatorToken) read() error {
 		err = fmt.Errorf("%s is empty; run 'berth tokens reset-operator'", t.path)
 	}
 	if err == nil {
-		t.seen.Store(&reading{hash(secret), time.Now()})
+		t.seen.Store(&reading{hash: hash(secret), id: operatorID(secret), at: time.Now()})
 	}
 	return err
 }
 
 func (t *OperatorToken) matches(sum string) bool {
-	return t.satisfies(func(own string) bool { return equal(sum, own) })
+	return t.satisfies(func(own *reading) bool { return equal(sum, own.hash) })
+}
+
+func (t *OperatorToken) hasID(id string) bool {
+	return t.satisfies(func(own *reading) bool { return own.id == id })
 }
 
 // proves reports whether a session with this secret was opened with the token as it now is.
 func (t *OperatorToken) proves(proof, sessionSecret string) bool {
-	return t.satisfies(func(own string) bool { return equal(proof, proofOf(own, sessionSecret)) })
+	return t.satisfies(func(own *reading) bool { return equal(proof, proofOf(own.hash, sessionSecret)) })
 }
 
 // proofOf mixes in the session's secret, which is not stored, so that a reader of the database cannot test guesses at the token.
@@ -85,10 +101,10 @@ func proofOf(tokenHash, sessionSecret string) string { return hash(sessionSecret
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// satisfies tests the token's hash, which it reads again if the test fails or the last reading is old.
-func (t *OperatorToken) satisfies(test func(hash string) bool) bool {
-	if last := t.seen.Load(); t.path != "" && (!test(last.hash) || time.Since(last.at) > time.Second) {
+// satisfies tests the token, which it reads again if the test fails or the last reading is old.
+func (t *OperatorToken) satisfies(test func(*reading) bool) bool {
+	if last := t.seen.Load(); t.path != "" && (!test(last) || time.Since(last.at) > time.Second) {
 		_ = t.read() // if the file has gone, the last token read stands
 	}
-	return test(t.seen.Load().hash)
+	return test(t.seen.Load())
 }

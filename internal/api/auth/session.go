@@ -23,19 +23,40 @@ var errSessionEnded = problem.New(problem.KindUnauthenticated, "Your session has
 func (g *Gate) sessionCaller(t *global.Token, secret string) (iam.Caller, error) {
 	caller, err := t.Caller(control.Wall())
 	switch {
-	case err != nil:
-		return caller, errSessionEnded
-	case t.OperatorProof != "":
-		if g.operator == nil || !g.operator.proves(t.OperatorProof, secret) {
-			return iam.Caller{}, errSessionEnded
-		}
+	case err != nil || g.Revoked(t):
+		return iam.Caller{}, errSessionEnded
+	case t.OperatorProof == "":
+		return caller, nil
+	case g.operator.proves(t.OperatorProof, secret):
 		return iam.TheOperator, nil
 	}
-	// A session expires no later than its parent, which is forgotten only after that.
-	if parent := g.control.Global().Token(t.Parent); parent != nil && parent.Revoked {
-		return iam.Caller{}, errSessionEnded
+	return iam.Caller{}, errSessionEnded
+}
+
+// Revoked reports whether a token has been revoked or, if it is a session, the token that it began with revoked or replaced.
+func (g *Gate) Revoked(t *global.Token) bool {
+	switch {
+	case t.Revoked:
+		return true
+	case t.OperatorProof != "":
+		return g.operator == nil || !g.operator.hasID(t.Parent)
 	}
-	return caller, nil
+	// A session expires no later than its parent, which is forgotten only after that.
+	parent := g.control.Global().Token(t.Parent)
+	return parent != nil && parent.Revoked
+}
+
+// liveSession returns the session in the browser's cookie, or nil if there is none left to revoke.
+func (g *Gate) liveSession(r *http.Request) *global.Token {
+	cookie, err := r.Cookie(sessionCookie)
+	if err != nil {
+		return nil
+	}
+	t := g.control.Global().TokenByHash(hash(cookie.Value))
+	if t == nil || !t.Session || t.Revoked || t.Expires <= control.Wall() {
+		return nil
+	}
+	return t
 }
 
 // SignIn gives the browser a session in exchange for a token, if the token is good.
@@ -59,16 +80,21 @@ func (g *Gate) SignIn(w http.ResponseWriter, r *http.Request, token string) erro
 		}
 		t.Parent, life = id.Issuer, min(life, time.Until(id.Expiry))
 	case g.operator == nil: // in a sandbox, whoever has no session is the operator
-		g.SetCookie(w, r, sessionCookie, "/", "", 0)
-		return nil
+		return g.SignOut(w, r)
 	default:
-		t.OperatorProof = proofOf(hash(token), secret)
+		t.Parent, t.OperatorProof = operatorID(token), proofOf(hash(token), secret)
 	}
 	return g.openSession(w, r, caller, secret, t, life)
 }
 
+// openSession ends the session whose cookie it replaces, since the browser could no longer sign out of that.
 func (g *Gate) openSession(w http.ResponseWriter, r *http.Request, caller iam.Caller, secret string, t global.Token, life time.Duration) error {
 	err := g.act(r, caller, "berth.signin.browser", func(tx *global.Tx) error {
+		if replaced := g.liveSession(r); replaced != nil {
+			if err := tx.RevokeToken(replaced.ID); err != nil {
+				return err
+			}
+		}
 		tx.OpenSession(t, life)
 		return nil
 	})
@@ -80,8 +106,7 @@ func (g *Gate) openSession(w http.ResponseWriter, r *http.Request, caller iam.Ca
 
 // SignOut ends the browser's session. A token that it signed in with stays good.
 func (g *Gate) SignOut(w http.ResponseWriter, r *http.Request) error {
-	t := g.control.Global().TokenByHash(hash(Credential(r)))
-	if t != nil && t.Session && !t.Revoked {
+	if t := g.liveSession(r); t != nil {
 		revoke := func(tx *global.Tx) error { return tx.RevokeToken(t.ID) }
 		if err := g.act(r, iam.Caller{Member: t.Member}, "berth.signin.logout", revoke); err != nil {
 			return err

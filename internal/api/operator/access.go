@@ -45,7 +45,7 @@ func role(r *iam.Role) berthv1.Role {
 }
 
 func listTokens(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Token], error) {
-	return listOf(c.World.Global.Tokens(), token), nil
+	return listOf(c.World.Global.Tokens(), c.token), nil
 }
 
 func createToken(c *call, in *berthv1.NewToken) (berthv1.Token, error) {
@@ -54,7 +54,7 @@ func createToken(c *call, in *berthv1.NewToken) (berthv1.Token, error) {
 		return berthv1.Token{}, err
 	}
 	secret, t := auth.NewToken(iam.Caller{Member: in.Member}, in.Description)
-	out, err := changeGlobal(c, token, func(tx *global.Tx) (*global.Token, error) { return tx.IssueToken(t, life) })
+	out, err := changeGlobal(c, c.token, func(tx *global.Tx) (*global.Token, error) { return tx.IssueToken(t, life) })
 	out.Token = secret
 	return out, err
 }
@@ -63,13 +63,13 @@ func revokeToken(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 	return berthv1.Empty{}, c.ChangeGlobal(c.r.Context(), func(tx *global.Tx) error { return tx.RevokeToken(c.r.PathValue("name")) })
 }
 
-func token(t *global.Token) berthv1.Token {
+func (c *call) token(t *global.Token) berthv1.Token {
 	out := berthv1.Token{
 		ID: t.ID, Member: t.Member, Description: t.Description,
 		CreateTime: gce.UTC(t.Created), ExpireTime: gce.UTC(t.Expires), State: "ACTIVE",
 	}
 	switch {
-	case t.Revoked:
+	case c.revoked(t):
 		out.State = "REVOKED"
 	case t.Expires <= control.Wall():
 		out.State = "EXPIRED"

@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -37,6 +38,8 @@ type Config struct {
 	Control *control.Control
 	// Identify says who sent a request.
 	Identify func(*http.Request) (iam.Caller, error)
+	// Revoked says whether a token, or the one that a session began with, has been revoked. Only the routes of tokens need it.
+	Revoked func(*global.Token) bool
 	// Tools is nil outside a sandbox.
 	Tools *sandbox.Tools
 	// Data is the server's folder, where a backup is put together.
@@ -88,7 +91,7 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 	if err != nil {
 		return nil, err
 	}
-	c := &call{Access: access, w: w, r: r, tools: cfg.Tools, data: cfg.Data, log: cfg.Log}
+	c := &call{Access: access, w: w, r: r, tools: cfg.Tools, data: cfg.Data, log: cfg.Log, revoked: cfg.Revoked}
 	if rt.Verb == http.MethodGet {
 		return rt.serve(c)
 	}
@@ -109,6 +112,8 @@ type call struct {
 	tools *sandbox.Tools
 	data  string
 	log   *slog.Logger
+	// revoked is Config.Revoked.
+	revoked func(*global.Token) bool
 	// ifMatch is nil unless the request has that header.
 	ifMatch *etag.Precondition
 	// likelyStarts counts the searches that a list of requests has made.
