@@ -126,7 +126,7 @@ func (l *launchFlags) read(c *compute) (*gce.InstanceProperties, error) {
 	if on, given := l.restart(); given {
 		s.AutomaticRestart = &on
 	}
-	if !reflect.ValueOf(s).IsZero() { // an empty one would override a template's
+	if !reflect.ValueOf(s).IsZero() {
 		p.Scheduling = &s
 	}
 	return p, nil

@@ -171,16 +171,22 @@ func (h handler) withETag(of etag.Resource) handler {
 
 // readBody decodes the request's body. Errors name its fields under prefix.
 func readBody[T any](c *call, prefix string) (*T, error) {
+	_, v, err := readDocument[T](c, prefix)
+	return v, err
+}
+
+// readDocument is readBody that also returns the body as it was sent, with its nulls and empty lists.
+func readDocument[T any](c *call, prefix string) ([]byte, *T, error) {
 	body, err := gce.ReadBody(c.w, c.r, maxBody)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var mask []string
 	if c.r.Method == http.MethodPatch {
 		mask = c.maskPaths()
 	}
 	v := new(T)
-	return v, c.DecodeLimited(body, prefix, mask, v)
+	return body, v, c.DecodeLimited(body, prefix, mask, v)
 }
 
 // name returns the last name in the route, for resources that have no policy of their own.

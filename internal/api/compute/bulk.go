@@ -31,11 +31,11 @@ type bulkCreate struct {
 // bulkInsert serves zones and regions. Each instance gets an operation of its own in the request's
 // group, whether or not it is created. That is how gcloud counts them, and where launchers look for the cause.
 func bulkInsert(c *call) (*gce.Operation, error) {
-	body, err := readBody[gce.BulkInsertInstanceResource](c, "resource")
+	document, body, err := readDocument[gce.BulkInsertInstanceResource](c, "resource")
 	if err != nil {
 		return nil, err
 	}
-	b, err := c.readBulk(body)
+	b, err := c.readBulk(document, body)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (b *bulkCreate) record(tx *control.Tx, placed []zone.Placed, refusal *probl
 	}
 }
 
-func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (*bulkCreate, error) {
+func (c *call) readBulk(document []byte, body *gce.BulkInsertInstanceResource) (*bulkCreate, error) {
 	names := slices.Sorted(maps.Keys(body.PerInstanceProperties))
 	wanted := whole(cmp.Or(body.Count, count(len(names))))
 	b := &bulkCreate{Bulk: zone.Bulk{Project: c.Project.ID, Least: cmp.Or(whole(body.MinCount), wanted)}, namePattern: body.NamePattern}
@@ -106,11 +106,8 @@ func (c *call) readBulk(body *gce.BulkInsertInstanceResource) (*bulkCreate, erro
 	case len(names) > 0 && len(names) != wanted:
 		return nil, problem.Invalid("resource.count", wanted, "perInstanceProperties names %d instances.", len(names))
 	}
-	machine, err := instanceFrom(cmp.Or(body.InstanceProperties, &gce.InstanceProperties{}))
+	machine, err := c.readBulkInstance(document, body)
 	if err != nil {
-		return nil, err
-	}
-	if machine, err = c.overTemplate("resource.sourceInstanceTemplate", body.SourceInstanceTemplate, machine); err != nil {
 		return nil, err
 	}
 	if b.prepared, err = c.prepare("resource.instanceProperties", machine); err != nil {

@@ -32,7 +32,7 @@ func getInstance(c *call) (*gce.Instance, error) {
 }
 
 func insertInstance(c *call) (*gce.Operation, error) {
-	body, err := readBody[gce.Instance](c, "resource")
+	body, err := c.readInstance()
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +41,6 @@ func insertInstance(c *call) (*gce.Operation, error) {
 	}
 	if image := c.query.Get("sourceMachineImage"); image != "" {
 		return nil, problem.Invalid("sourceMachineImage", image, "Berth has no machine images.")
-	}
-	if body, err = c.overTemplate("sourceInstanceTemplate", c.query.Get("sourceInstanceTemplate"), body); err != nil {
-		return nil, err
 	}
 	patience, err := gce.Value(body.Params).RequestValidForDuration.Std("resource.params.requestValidForDuration")
 	if err != nil {

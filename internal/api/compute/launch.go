@@ -120,10 +120,15 @@ const (
 
 var targetPattern = regexp.MustCompile(`^` + ownerPattern + `([^/]+)` + blockPattern + `$`)
 
+// namesReservations reports whether an affinity of this consumeReservationType takes a key and values.
+func namesReservations(kind string) bool {
+	return slices.Contains([]string{"SPECIFIC_RESERVATION", "SPECIFIC_THEN_ANY_RESERVATION", "SPECIFIC_THEN_NO_RESERVATION"}, kind)
+}
+
 func (c *call) readAffinity(in gce.ReservationAffinity) (model.Affinity, error) {
 	const field, key = "reservationAffinity", gce.ReservationNameKey
 	kind := cmp.Or(in.ConsumeReservationType, "ANY_RESERVATION")
-	specific := slices.Contains([]string{"SPECIFIC_RESERVATION", "SPECIFIC_THEN_ANY_RESERVATION", "SPECIFIC_THEN_NO_RESERVATION"}, kind)
+	specific := namesReservations(kind)
 	a := model.Affinity{
 		Automatic: slices.Contains([]string{"ANY_RESERVATION", "ANY_RESERVATION_THEN_FAIL", "SPECIFIC_THEN_ANY_RESERVATION"}, kind),
 		OnDemand:  kind != "SPECIFIC_RESERVATION" && kind != "ANY_RESERVATION_THEN_FAIL",

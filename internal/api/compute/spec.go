@@ -3,6 +3,7 @@ package compute
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -18,7 +19,7 @@ import (
 func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.ReservedProperties, templateRef string) (policy string, err error) {
 	t.Sent = new(catalog.Spec)
 	switch {
-	case templateRef != "" && props != nil && props.MachineType != "":
+	case templateRef != "" && !reflect.ValueOf(gce.Value(props)).IsZero():
 		return policy, problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
 	case templateRef != "":
 		template, in, err := c.useTemplate(prefix+".sourceInstanceTemplate", templateRef)

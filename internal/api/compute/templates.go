@@ -111,14 +111,59 @@ func (c *call) useTemplate(field, ref string) (*global.Template, *gce.Instance, 
 	return t, in, json.Unmarshal(t.Properties, in)
 }
 
-// overTemplate returns the template's instance with the fields that in sets, or in itself if there is no template.
-func (c *call) overTemplate(field, ref string, in *gce.Instance) (*gce.Instance, error) {
-	if ref == "" {
-		return in, nil
+// readInstance returns the instance that an insert describes: its body, merged over the template that its query names.
+func (c *call) readInstance() (*gce.Instance, error) {
+	document, given, err := readDocument[gce.Instance](c, "resource")
+	ref := c.query.Get("sourceInstanceTemplate")
+	if err != nil || ref == "" {
+		return given, err
 	}
-	_, base, err := c.useTemplate(field, ref)
-	if err == nil {
-		gce.Overlay(base, in)
+	_, merged, err := c.useTemplate("sourceInstanceTemplate", ref)
+	if err != nil {
+		return nil, err
 	}
-	return base, err
+	if err := c.Merge(document, "resource", merged); err != nil {
+		return nil, err
+	}
+	dropOverruled(merged, given)
+	return merged, nil
+}
+
+// readBulkInstance is readInstance for a bulk insert, whose body has been decoded from the document.
+func (c *call) readBulkInstance(document []byte, body *gce.BulkInsertInstanceResource) (*gce.Instance, error) {
+	given, err := instanceFrom(cmp.Or(body.InstanceProperties, &gce.InstanceProperties{}))
+	if err != nil || body.SourceInstanceTemplate == "" {
+		return given, err
+	}
+	template, plain, err := c.useTemplate("resource.sourceInstanceTemplate", body.SourceInstanceTemplate)
+	if err != nil || body.InstanceProperties == nil {
+		return plain, err
+	}
+	var whole gce.BulkInsertInstanceResource
+	if err := json.Unmarshal(template.Properties, &whole.InstanceProperties); err != nil {
+		return nil, err
+	}
+	if err := c.Merge(document, "resource", &whole); err != nil {
+		return nil, err
+	}
+	merged, err := instanceFrom(whole.InstanceProperties)
+	if err != nil {
+		return nil, err
+	}
+	dropOverruled(merged, given)
+	return merged, nil
+}
+
+// dropOverruled clears what a template says only in support of a choice that the request has made otherwise.
+// No flag of gcloud's sends the null that would clear it.
+func dropOverruled(merged, given *gce.Instance) {
+	// gcloud writes a SPOT template as preemptible too, which would keep a STANDARD instance on spot.
+	scheduling := gce.Value(given.Scheduling)
+	leavesSpot := scheduling.ProvisioningModel != "" && scheduling.ProvisioningModel != "SPOT"
+	if leavesSpot && scheduling.Preemptible == nil && merged.Scheduling != nil {
+		merged.Scheduling.Preemptible = nil
+	}
+	if kind := gce.Value(given.ReservationAffinity).ConsumeReservationType; kind != "" && !namesReservations(kind) {
+		merged.ReservationAffinity = given.ReservationAffinity
+	}
 }

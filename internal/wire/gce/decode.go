@@ -29,10 +29,17 @@ func (v Version) DecodeLimited(body []byte, prefix string, mask []string, into a
 	return (&decoder{version: v.Fields(), prefix: prefix, limited: true, mask: mask}).decode(body, into)
 }
 
+// Merge is DecodeLimited over a value that has fields already, as RFC 7396 has it: objects merge, lists are
+// replaced, and a null clears. An empty enum still counts as absent, since Terraform sends one for each that is not set.
+func (v Version) Merge(body []byte, prefix string, into any) error {
+	return (&decoder{version: v.Fields(), prefix: prefix, limited: true, merging: true}).decode(body, into)
+}
+
 type decoder struct {
 	version Version
 	prefix  string
 	limited bool
+	merging bool
 	mask    []string
 }
 
@@ -66,7 +73,9 @@ func (d *decoder) assign(to reflect.Value, from any, path string, f *field) erro
 	}
 	switch to.Kind() {
 	case reflect.Pointer:
-		to.Set(reflect.New(to.Type().Elem()))
+		if to.IsNil() || !d.merging {
+			to.Set(reflect.New(to.Type().Elem()))
+		}
 		return d.assign(to.Elem(), from, path, f)
 	case reflect.Interface:
 		to.Set(reflect.ValueOf(from))
@@ -79,6 +88,9 @@ func (d *decoder) assign(to reflect.Value, from any, path string, f *field) erro
 		if err := d.assignObject(to, object, path); err != nil {
 			return err
 		}
+		if d.merging && to.Kind() == reflect.Map {
+			return f.limit.checkItems(path, to.Len())
+		}
 		if metadata, ok := to.Addr().Interface().(*Metadata); ok && d.limited {
 			return metadata.checkTotal(path)
 		}
@@ -87,6 +99,9 @@ func (d *decoder) assign(to reflect.Value, from any, path string, f *field) erro
 		items, ok := from.([]any)
 		if !ok {
 			return mismatch(path, from, "a list")
+		}
+		if d.merging {
+			to.SetZero()
 		}
 		for i, item := range items {
 			if item == nil {
@@ -112,16 +127,9 @@ func (d *decoder) assignObject(to reflect.Value, object map[string]any, path str
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		value := object[key]
 		if to.Kind() == reflect.Map {
-			item := reflect.New(to.Type().Elem()).Elem()
-			if value != nil {
-				if err := d.assign(item, value, path+key, &field{}); err != nil {
-					return err
-				}
+			if err := d.assignEntry(to, reflect.ValueOf(key), value, path+key); err != nil {
+				return err
 			}
-			if to.IsNil() {
-				to.Set(reflect.MakeMap(to.Type()))
-			}
-			to.SetMapIndex(reflect.ValueOf(key), item)
 			continue
 		}
 		name := CamelCase(key)
@@ -139,8 +147,31 @@ func (d *decoder) assignObject(to reflect.Value, object map[string]any, path str
 			if err := d.assign(to.Field(f.index), value, path+name, f); err != nil {
 				return err
 			}
+		case d.merging:
+			to.Field(f.index).SetZero()
 		}
 	}
+	return nil
+}
+
+func (d *decoder) assignEntry(to, key reflect.Value, value any, path string) error {
+	if to.IsNil() {
+		to.Set(reflect.MakeMap(to.Type()))
+	}
+	if d.merging && value == nil {
+		to.SetMapIndex(key, reflect.Value{})
+		return nil
+	}
+	item := reflect.New(to.Type().Elem()).Elem()
+	if present := to.MapIndex(key); d.merging && present.IsValid() {
+		item.Set(present)
+	}
+	if value != nil {
+		if err := d.assign(item, value, path, &field{}); err != nil {
+			return err
+		}
+	}
+	to.SetMapIndex(key, item)
 	return nil
 }
 

@@ -170,16 +170,6 @@ func CopyField[T any](dst, src *T, path []string) {
 	to.Set(from)
 }
 
-// Overlay replaces each top-level field of dst that src sets.
-func Overlay[T any](dst, src *T) {
-	to, from := reflect.ValueOf(dst).Elem(), reflect.ValueOf(src).Elem()
-	for i := range from.NumField() {
-		if f := from.Field(i); !f.IsZero() && (f.Kind() != reflect.Slice || f.Len() > 0) {
-			to.Field(i).Set(f)
-		}
-	}
-}
-
 // Restrict clears the fields and enum values of a wire value that this version does not have.
 func (v Version) Restrict(resource any) { v.Fields().restrict(reflect.ValueOf(resource)) }
 
