@@ -2,8 +2,11 @@ package operator
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -109,9 +112,24 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 		); err != nil {
 			return err
 		}
+		// The pool is looked for afterwards, since in a sandbox Configure may create it.
 		err := tx.Configure(s)
-		out = pool(tx, s.Pool)
+		if !slices.Contains(tx.Pools(), s.Pool) {
+			return unknownPool(tx.State, s.Pool)
+		}
+		if err == nil {
+			out = pool(tx, s.Pool)
+		}
 		return err
 	})
 	return out, err
+}
+
+func unknownPool(z *zone.State, name model.PoolID) error {
+	const cause = "Zone %s has no hosts of that type, and so no such pool."
+	pools := convert(z.Pools(), model.PoolID.MachineType)
+	if len(pools) == 0 {
+		return problem.Invalid("machineType", name, cause+" It has no pools yet.", z.Name)
+	}
+	return problem.Invalid("machineType", name, cause+" Its pools are: %s.", z.Name, strings.Join(pools, ", "))
 }
