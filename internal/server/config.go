@@ -67,7 +67,8 @@ type Config struct {
 
 // Metrics serves /metrics, and is told of every request.
 type Metrics interface {
-	http.Handler
+	// Serve writes nothing if it returns an error.
+	Serve(http.ResponseWriter, *http.Request) error
 	Observe(route string, status int, took time.Duration)
 }
 

@@ -95,10 +95,11 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 			if err == nil {
 				_, err = c.Authorize(r.Context(), control.Call{Caller: caller, Method: "berth.metrics.get", Permission: "berth.metrics.get", Path: "metrics"})
 			}
+			if err == nil {
+				err = metrics.Serve(w, r)
+			}
 			if err != nil {
 				gce.WriteError(w, r, cfg.Log, err)
-			} else {
-				metrics.ServeHTTP(w, r)
 			}
 		case strings.HasPrefix(r.URL.Path, "/auth/"):
 			signIn.ServeHTTP(w, r)

@@ -19,11 +19,15 @@ import (
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 )
 
 // shutdownGrace is how long requests under way get to finish.
 const shutdownGrace = 10 * time.Second
+
+// restartPause keeps background work that panics at once from filling the log.
+const restartPause = time.Second
 
 // Server is a running Berth.
 type Server struct {
@@ -89,9 +93,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	}
 	direct, tunnelled := handlers(c, auth.New(c, operator, cfg.OIDC, cfg.Log), tools, cfg)
 	ctx = context.WithoutCancel(ctx)
-	s.run(ctx, c.RunTimers)
-	s.run(ctx, c.RunOutbox)
-	s.run(ctx, c.RunSweeps)
+	s.run(ctx, cfg.Log, c.RunTimers)
+	s.run(ctx, cfg.Log, c.RunOutbox)
+	s.run(ctx, cfg.Log, c.RunSweeps)
 	if cfg.Sandbox {
 		s.serve(ctx, tools.Proxy, cfg.Log, tunnelled)
 	}
@@ -147,15 +151,30 @@ func (s *Server) listen(ctx context.Context, cfg Config) (net.Listener, error) {
 }
 
 // run does work in the background until the server closes.
-func (s *Server) run(ctx context.Context, work func(context.Context)) {
+func (s *Server) run(ctx context.Context, log *slog.Logger, work func(context.Context)) {
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
+	running.Go(func() { keepRunning(ctx, log, work) })
 	s.closers = append(s.closers, func() error {
 		stop()
 		running.Wait()
 		return nil
 	})
+}
+
+// keepRunning starts work again whenever it panics, until ctx ends.
+func keepRunning(ctx context.Context, log *slog.Logger, work func(context.Context)) {
+	for ctx.Err() == nil {
+		bug := panics.In(func() { work(ctx) })
+		if bug == nil {
+			return
+		}
+		log.Error("background work panicked, and will start again", "error", bug)
+		select {
+		case <-ctx.Done():
+		case <-time.After(restartPause):
+		}
+	}
 }
 
 func (s *Server) serve(ctx context.Context, listener net.Listener, log *slog.Logger, h http.Handler) {

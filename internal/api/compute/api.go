@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -95,7 +96,15 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 	}
 	c := &call{Version: e.version, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(e.Method, r.URL.Path, e.Operates())}
 	resource := strings.TrimSuffix(r.URL.Path[len(e.prefix):], e.verb)
-	response, err := c.serveWithFault(func() (any, error) { return api.run(c, e.Route, resource) })
+	var response any
+	var err error
+	// It is caught here so that a sandbox's log of calls has the 500.
+	if bug := panics.In(func() {
+		response, err = c.serveWithFault(func() (any, error) { return api.run(c, e.Route, resource) })
+	}); bug != nil {
+		api.answerPanic(w, r, bug)
+		return
+	}
 	if err != nil {
 		if c.Access != nil && (e.Changes() || problem.Is(err, problem.KindDenied)) {
 			c.Refused(r.Context(), err)
@@ -104,6 +113,12 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	gce.WriteJSON(w, http.StatusOK, response)
+}
+
+func (api *API) answerPanic(w http.ResponseWriter, r *http.Request, bug error) {
+	api.Log.Error("request panicked", "method", r.Method, "path", problem.Clip(r.URL.Path), "error", bug)
+	clear(w.Header())
+	gce.WriteError(w, r, api.Log, gce.ErrInternal)
 }
 
 func (api *API) run(c *call, rt Route, path string) (any, error) {

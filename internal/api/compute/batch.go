@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -61,8 +62,7 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 		if ctx.Err() != nil {
 			return
 		}
-		reply := gce.NewReply(http.Header{})
-		api.ServeHTTP(reply, part.request.WithContext(ctx))
+		reply := api.servePart(part.request.WithContext(ctx))
 		shared.bytes -= reply.Len()
 		header := textproto.MIMEHeader{"Content-Type": {"application/http"}}
 		if part.contentID != "" {
@@ -74,6 +74,16 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	_ = out.Close()
+}
+
+// servePart keeps a panic to its own part. The caller must still hear what the others did.
+func (api *API) servePart(r *http.Request) *gce.Reply {
+	reply := gce.NewReply(http.Header{})
+	if bug := panics.In(func() { api.ServeHTTP(reply, r) }); bug != nil {
+		reply = gce.NewReply(http.Header{})
+		api.answerPanic(reply, r, bug)
+	}
+	return reply
 }
 
 func writePart(w io.Writer, reply *gce.Reply) error {

@@ -137,7 +137,7 @@ func (c *call) fail(err error) {
 	switch refusal := client.AsError(err); {
 	case refusal == nil:
 		c.log.Error("page failed", "path", c.r.URL.Path, "error", err)
-		c.render(http.StatusInternalServerError, page{Title: "Something went wrong", Sections: []section{{Text: "The server's log has the cause."}}})
+		c.showInternalError()
 	case refusal.Status == http.StatusUnauthorized:
 		c.Access = nil
 		c.render(refusal.Status, c.signInPage(c.r.URL.RequestURI(), ""))
@@ -145,6 +145,16 @@ func (c *call) fail(err error) {
 		why := section{Text: refusal.Message, Actions: []link{{"Back to the start", "/"}}}
 		c.render(refusal.Status, page{Title: http.StatusText(refusal.Status), Sections: []section{why}})
 	}
+}
+
+// ShowInternalError answers a request that has panicked. The page has no frame, since that reads the state, which may be the cause.
+func ShowInternalError(w http.ResponseWriter, r *http.Request, log *slog.Logger) {
+	c := &call{console: &console{log: log}, w: w, r: r}
+	c.showInternalError()
+}
+
+func (c *call) showInternalError() {
+	c.render(http.StatusInternalServerError, page{Title: "Something went wrong", Sections: []section{{Text: "The server's log has the cause."}}})
 }
 
 func (c *call) show(p page) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
@@ -20,8 +21,8 @@ import (
 )
 
 type metrics struct {
-	http.Handler
-	latency *prometheus.HistogramVec
+	registry *prometheus.Registry
+	latency  *prometheus.HistogramVec
 }
 
 // New returns the metrics of one server.
@@ -31,7 +32,18 @@ func New(c *control.Control) server.Metrics {
 	}, []string{"route", "code"})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(latency, fleet{c}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), latency}
+	return metrics{registry, latency}
+}
+
+// Serve gathers by itself, since promhttp would show the caller the stack of a collector that panics.
+func (m metrics) Serve(w http.ResponseWriter, r *http.Request) error {
+	families, err := m.registry.Gather()
+	if err != nil {
+		return err
+	}
+	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, nil })
+	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	return nil
 }
 
 func (m metrics) Observe(route string, status int, took time.Duration) {

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/state/webhook"
 )
@@ -51,8 +52,9 @@ func (c *Control) RunOutbox(ctx context.Context) {
 		}
 		senders.Go(func() {
 			defer sending.Delete(queue)
-			if err := send(); err != nil && ctx.Err() == nil {
-				c.cfg.Log.Error("the outbox could not be read", "queue", queue, "error", err)
+			// A message that was claimed stays so for its lease, which lets those behind it go first.
+			if err := panics.Catch(send); err != nil && ctx.Err() == nil {
+				c.cfg.Log.Error("a sender of the outbox failed, and will start again", "queue", queue, "error", err)
 			}
 		})
 	}

@@ -43,9 +43,7 @@ func (c *Control) Submit(ctx context.Context, key SubmissionKey, act func(contex
 		case err != nil:
 			return nil, err
 		case first:
-			outcome = act(lasting)
-			c.closeSubmission(context.WithoutCancel(ctx), key, outcome)
-			return outcome, nil
+			return c.carryOut(lasting, key, act), nil
 		}
 		if outcome, err = c.SubmissionOutcome(lasting, key); outcome != nil || err != nil {
 			return outcome, err
@@ -53,6 +51,12 @@ func (c *Control) Submit(ctx context.Context, key SubmissionKey, act func(contex
 		time.Sleep(pause)
 	}
 	return nil, errUnfinished
+}
+
+// carryOut closes the submission even if act panics, or a repeat of the form would wait for it in vain.
+func (c *Control) carryOut(ctx context.Context, key SubmissionKey, act func(context.Context) []byte) (outcome []byte) {
+	defer func() { c.closeSubmission(context.WithoutCancel(ctx), key, outcome) }()
+	return act(ctx)
 }
 
 // closeSubmission only logs a failure, which leaves the form claimed. That cannot make it act twice.

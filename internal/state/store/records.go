@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/state/panics"
 )
 
 // Scope is where one scope has got to.
@@ -80,21 +81,23 @@ func (t *Tx) ChangesSince(ctx context.Context, scope string, revision int64, kin
 	var taking sync.Mutex
 	decoding.SetLimit(2 * runtime.GOMAXPROCS(0))
 	spare := sync.Pool{New: func() any { return new(batch) }}
+	decodeAndTake := func(b *batch) error {
+		defer spare.Put(b)
+		if err := b.decode(kinds); err != nil {
+			return err
+		}
+		taking.Lock()
+		defer taking.Unlock()
+		take(b.changes)
+		return nil
+	}
 	next := new(batch)
 	flush := func() {
 		b := next
 		next, _ = spare.Get().(*batch)
 		next.changes, next.docs = next.changes[:0], next.docs[:0]
-		decoding.Go(func() error {
-			defer spare.Put(b)
-			if err := b.decode(kinds); err != nil {
-				return err
-			}
-			taking.Lock()
-			defer taking.Unlock()
-			take(b.changes)
-			return nil
-		})
+		// No caller could recover from a panic in this goroutine.
+		decoding.Go(func() error { return panics.Catch(func() error { return decodeAndTake(b) }) })
 	}
 	err := each(ctx, t, func(rows *sql.Rows) error {
 		if len(next.changes) == batchSize {

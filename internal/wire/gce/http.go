@@ -13,6 +13,9 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 )
 
+// ErrInternal is all that a caller is told of a failure that is no refusal.
+var ErrInternal = &StatusError{http.StatusInternalServerError, "backendError", "Internal error. The server's log has the cause."}
+
 // WriteError answers with Google's error envelope. The cause of an error that is no
 // refusal goes to the log, and not to the caller.
 func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err error) {
@@ -40,7 +43,7 @@ func WriteError(w http.ResponseWriter, r *http.Request, log *slog.Logger, err er
 		body = envelope(http.StatusServiceUnavailable, "backendError", "The request was cancelled.")
 	default:
 		log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
-		body = envelope(http.StatusInternalServerError, "backendError", "Internal error. The server's log has the cause.")
+		body = envelope(ErrInternal.Status, ErrInternal.Reason, ErrInternal.Message)
 	}
 	WriteJSON(w, body.Error.Code, body)
 }
