@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -95,7 +96,15 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 	}
 	c := &call{Version: e.version, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(e.Method, r.URL.Path, e.Operates())}
 	resource := strings.TrimSuffix(r.URL.Path[len(e.prefix):], e.verb)
-	response, err := c.serveWithFault(func() (any, error) { return api.run(c, e.Route, resource) })
+	var response any
+	var err error
+	// It is caught here so that a sandbox's log of calls has the 500.
+	if bug := panics.In(func() {
+		response, err = c.serveWithFault(func() (any, error) { return api.run(c, e.Route, resource) })
+	}); bug != nil {
+		api.answerPanic(w, r, bug)
+		return
+	}
 	if err != nil {
 		if c.Access != nil && (e.Changes() || problem.Is(err, problem.KindDenied)) {
 			c.Refused(r.Context(), err)
@@ -104,6 +113,12 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	gce.WriteJSON(w, http.StatusOK, response)
+}
+
+func (api *API) answerPanic(w http.ResponseWriter, r *http.Request, bug error) {
+	api.Log.Error("request panicked", "method", r.Method, "path", problem.Clip(r.URL.Path), "error", bug)
+	clear(w.Header())
+	gce.WriteError(w, r, api.Log, gce.ErrInternal)
 }
 
 func (api *API) run(c *call, rt Route, path string) (any, error) {
@@ -171,16 +186,22 @@ func (h handler) withETag(of etag.Resource) handler {
 
 // readBody decodes the request's body. Errors name its fields under prefix.
 func readBody[T any](c *call, prefix string) (*T, error) {
+	_, v, err := readDocument[T](c, prefix)
+	return v, err
+}
+
+// readDocument is readBody that also returns the body as it was sent, with its nulls and empty lists.
+func readDocument[T any](c *call, prefix string) ([]byte, *T, error) {
 	body, err := gce.ReadBody(c.w, c.r, maxBody)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var mask []string
 	if c.r.Method == http.MethodPatch {
 		mask = c.maskPaths()
 	}
 	v := new(T)
-	return v, c.DecodeLimited(body, prefix, mask, v)
+	return body, v, c.DecodeLimited(body, prefix, mask, v)
 }
 
 // name returns the last name in the route, for resources that have no policy of their own.
