@@ -179,7 +179,7 @@ func keepRunning(ctx context.Context, log *slog.Logger, work func(context.Contex
 
 func (s *Server) serve(ctx context.Context, listener net.Listener, log *slog.Logger, h http.Handler) {
 	web := &http.Server{
-		Handler: h, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: droppingStalled(h), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	var running sync.WaitGroup
