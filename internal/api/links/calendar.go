@@ -46,6 +46,11 @@ func (s server) calendar(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	_, end, err := s.control.BeginLongRead(r.Context(), access.Caller)
+	if err != nil {
+		return err
+	}
+	defer end()
 	var entries []entry
 	for _, z := range access.World.StoredZones() {
 		entries = slices.Concat(entries, booked(z, project), tentative(z, project))

@@ -47,9 +47,9 @@ type Control struct {
 	world      atomic.Pointer[World]
 	publishing sync.Mutex
 	// writers is by scope, and the others by caller.
-	writers, searches, reports queues
-	limiters                   sync.Map // member: *rate.Limiter
-	catchingUp                 sync.Mutex
+	writers, searches, reports, longReads queues
+	limiters                              sync.Map // member: *rate.Limiter
+	catchingUp                            sync.Mutex
 	// changed wakes the timers, and posted the outbox.
 	changed, posted chan struct{}
 }

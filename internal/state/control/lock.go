@@ -19,9 +19,14 @@ type queues struct{ byName sync.Map }
 
 // join waits for the named lock, unless ctx ends first.
 func (q *queues) join(ctx context.Context, name string) (leave func(), err error) {
+	return q.joinAmong(ctx, name, 1)
+}
+
+// joinAmong is join for a lock that several hold at once.
+func (q *queues) joinAmong(ctx context.Context, name string, holders int64) (leave func(), err error) {
 	entry, known := q.byName.Load(name)
 	if !known {
-		entry, _ = q.byName.LoadOrStore(name, semaphore.NewWeighted(1))
+		entry, _ = q.byName.LoadOrStore(name, semaphore.NewWeighted(holders))
 	}
 	lock, _ := entry.(*semaphore.Weighted)
 	if err := lock.Acquire(ctx, 1); err != nil {
