@@ -28,21 +28,6 @@ type Client struct {
 	HTTP *http.Client
 }
 
-// InProcess returns a client that calls a handler directly.
-func InProcess(h http.Handler) *Client {
-	return &Client{URL: "http://127.0.0.1", HTTP: &http.Client{Transport: direct{h}}}
-}
-
-type direct struct{ http.Handler }
-
-func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Body = cmp.Or(r.Body, io.ReadCloser(http.NoBody))
-	w := gce.NewReply(http.Header{})
-	d.ServeHTTP(w, r)
-	return w.Response(), nil
-}
-
 // Path joins the parts of a path, escaping each, so that a user's text stays one part.
 func Path(prefix string, parts ...string) string {
 	for _, part := range parts {
@@ -56,7 +41,7 @@ func Path(prefix string, parts ...string) string {
 }
 
 // Do sends in as the JSON body, or as the query of a GET or DELETE, and decodes the response into out,
-// or copies it if out is an io.Writer. Either may be nil.
+// or copies it if out is an io.Writer. Either may be nil. For a long list, see Each.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
 	req, err := c.request(ctx, method, path, in)
 	if err != nil {
@@ -83,7 +68,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		_, err = io.Copy(w, resp.Body)
 		return err
 	}
-	if err := dec.Decode(out); err != nil {
+	if err := decode(dec, out); err != nil {
 		return fmt.Errorf("read the answer from %s: %w", c.URL, err)
 	}
 	return nil
