@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"iter"
+
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
@@ -28,7 +30,7 @@ func policy(p iam.Policy) berthv1.Policy {
 	return berthv1.Policy{Etag: p.Etag(), Bindings: convert(p.Bindings, func(b iam.Binding) berthv1.Binding { return berthv1.Binding(b) })}
 }
 
-func listRoles(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Role], error) {
+func listRoles(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Role], error) {
 	return listOf(c.World.Global.Roles(), role), nil
 }
 
@@ -44,7 +46,7 @@ func role(r *iam.Role) berthv1.Role {
 	return berthv1.Role{Name: r.Name, Permissions: r.Permissions, Custom: iam.Predefined()[r.Name] == nil}
 }
 
-func listTokens(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Token], error) {
+func listTokens(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Token], error) {
 	return listOf(c.World.Global.Tokens(), c.token), nil
 }
 
@@ -77,7 +79,7 @@ func (c *call) token(t *global.Token) berthv1.Token {
 	return out
 }
 
-func listServices(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Service], error) {
+func listServices(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Service], error) {
 	return listOf(c.World.Global.Services(), service), nil
 }
 

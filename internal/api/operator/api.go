@@ -19,7 +19,6 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
-	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -60,6 +59,7 @@ func New(cfg Config) http.Handler {
 			switch download, isFile := response.(Download); {
 			case err != nil:
 				gce.WriteError(w, r, cfg.Log, err)
+			case response == sent{}:
 			case isFile:
 				defer download.Close()
 				w.Header().Set("Content-Type", "application/vnd.sqlite3")
@@ -91,7 +91,7 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 	if err != nil {
 		return nil, err
 	}
-	c := &call{Access: access, w: w, r: r, tools: cfg.Tools, data: cfg.Data, log: cfg.Log, revoked: cfg.Revoked}
+	c := &call{Access: access, control: cfg.Control, w: w, r: r, tools: cfg.Tools, data: cfg.Data, log: cfg.Log, revoked: cfg.Revoked}
 	if rt.Verb == http.MethodGet {
 		return rt.serve(c)
 	}
@@ -107,11 +107,12 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 // call is one authorized request.
 type call struct {
 	*control.Access
-	w     http.ResponseWriter
-	r     *http.Request
-	tools *sandbox.Tools
-	data  string
-	log   *slog.Logger
+	control *control.Control
+	w       http.ResponseWriter
+	r       *http.Request
+	tools   *sandbox.Tools
+	data    string
+	log     *slog.Logger
 	// revoked is Config.Revoked.
 	revoked func(*global.Token) bool
 	// ifMatch is nil unless the request has that header.
@@ -137,7 +138,8 @@ type Handler struct {
 	OrElse []string
 	serve  func(*call) (any, error)
 	// tagged is the resource whose ETag If-Match is held against, or nil.
-	tagged etag.Resource
+	tagged  etag.Resource
+	streams bool
 }
 
 // withETag marks a route as taking If-Match. Its handler must write through changeIfMatch.
@@ -153,6 +155,9 @@ func (h Handler) orElse(permissions ...string) Handler {
 
 // TakesIfMatch reports whether the route honours If-Match. Any other change refuses it.
 func (h Handler) TakesIfMatch() bool { return h.tagged != nil }
+
+// Streams reports whether the route answers with a list that is written item by item.
+func (h Handler) Streams() bool { return h.streams }
 
 func serve[In, Out any](f func(*call, *In) (Out, error)) Handler { return serveUpTo(maxBody, f) }
 
@@ -197,16 +202,6 @@ func (c *call) zones(name string) ([]*zone.State, error) {
 	return states, nil
 }
 
-// listByZone gathers a list from the named zone or, with no name, from every zone.
-func listByZone[T any](c *call, name string, items func(*zone.State) []T) (berthv1.List[T], error) {
-	zones, err := c.zones(name)
-	all := []T{}
-	for _, z := range zones {
-		all = append(all, items(z)...)
-	}
-	return berthv1.List[T]{Items: all}, err
-}
-
 // convert returns a slice that encodes as [] rather than null when it is empty.
 func convert[From, To any](items []From, f func(From) To) []To {
 	out := make([]To, len(items))
@@ -214,10 +209,6 @@ func convert[From, To any](items []From, f func(From) To) []To {
 		out[i] = f(item)
 	}
 	return out
-}
-
-func listOf[From, To any](items []From, f func(From) To) berthv1.List[To] {
-	return berthv1.List[To]{Items: convert(items, f)}
 }
 
 func requiredTime(field, text string) (timeline.Time, error) {

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -25,29 +26,27 @@ func effect(tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
 	}
 }
 
-func listBookings(c *call, in *berthv1.BookingQuery) (berthv1.List[berthv1.Booking], error) {
+func listBookings(c *call, in *berthv1.BookingQuery) (iter.Seq[berthv1.Booking], error) {
 	wanted, err := c.projectID(in.Project)
 	if err != nil {
-		return berthv1.List[berthv1.Booking]{}, err
+		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Booking) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Booking] {
 		source := z.Bookings
 		if in.AtRisk {
 			source = z.Risks
 		}
-		for _, b := range source() {
-			if project := b.Holder.Project; b.Holder.IsTenant() && cmp.Or(wanted, project) == project {
-				all = append(all, booking(z, b))
-			}
-		}
-		return all
+		bookings := only(slices.Values(source()), func(b *model.Booking) bool {
+			return b.Holder.IsTenant() && (wanted == "" || b.Holder.Project == wanted)
+		})
+		return convertEach(bookings, func(b *model.Booking) berthv1.Booking { return booking(z, b) })
 	})
 }
 
 // listOwnBookings leaves out what only an operator sees.
-func listOwnBookings(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Booking], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Booking {
-		return convert(z.BookingsOf(c.Project.ID), func(b *model.Booking) berthv1.Booking { return forOwner(booking(z, b)) })
+func listOwnBookings(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Booking], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Booking] {
+		return listOf(z.BookingsOf(c.Project.ID), func(b *model.Booking) berthv1.Booking { return forOwner(booking(z, b)) })
 	})
 }
 

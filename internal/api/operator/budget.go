@@ -2,18 +2,21 @@ package operator
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func showBudget(c *call, in *berthv1.BudgetQuery) (berthv1.List[berthv1.Budget], error) {
+func showBudget(c *call, in *berthv1.BudgetQuery) (iter.Seq[berthv1.Budget], error) {
 	months, monthly := cmp.Or(in.Months, 3), c.Project.Limits.MonthlyGPUHours
 	if err := problem.CheckRange("months", months, 1, 120); err != nil {
-		return berthv1.List[berthv1.Budget]{}, err
+		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Budget) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Budget] {
+		var all []berthv1.Budget
 		asOfNow := c.Scratch(z) // what is lent is refunded as time passes
 		for t := c.Now; len(all) < months && (z.HasHosts() || in.Zone != ""); t = t.Month().End {
 			b := asOfNow.BudgetIn(c.Project.ID, t, *cmp.Or(monthly, new(0)), c.World.Global.Catalog)
@@ -23,6 +26,6 @@ func showBudget(c *call, in *berthv1.BudgetQuery) (berthv1.List[berthv1.Budget],
 			}
 			all = append(all, row)
 		}
-		return all
+		return slices.Values(all)
 	})
 }

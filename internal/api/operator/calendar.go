@@ -2,6 +2,8 @@ package operator
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -26,7 +28,7 @@ func (c *call) projectID(ref string) (string, error) {
 	return "", problem.NotFound("projects/" + ref)
 }
 
-func findWindows(c *call, in *berthv1.WindowQuery) (out berthv1.List[berthv1.Window], err error) {
+func findWindows(c *call, in *berthv1.WindowQuery) (out iter.Seq[berthv1.Window], err error) {
 	q := zone.Search{MachineType: in.MachineType, Count: in.Count, Dense: in.Dense, Limit: cmp.Or(in.Limit, 3)}
 	notBefore, err := gce.ParseTime("notBefore", in.NotBefore)
 	if err := cmp.Or(err, readDuration(&q.Duration, "duration", in.Duration)); err != nil {
@@ -58,25 +60,21 @@ func (c *call) quotaHolder(ref string) (string, error) {
 	return p.ID, nil
 }
 
-func showOutlook(c *call, in *berthv1.OutlookQuery) (berthv1.List[berthv1.Outlook], error) {
+func showOutlook(c *call, in *berthv1.OutlookQuery) (iter.Seq[berthv1.Outlook], error) {
 	days, today := cmp.Or(in.Days, 56), timeline.At(c.Now.Std().Truncate(timeline.Day))
 	if err := problem.CheckRange("days", days, 1, 732); err != nil {
-		return berthv1.List[berthv1.Outlook]{}, err
+		return nil, err
 	}
 	windows := make([]timeline.Window, days)
 	for i := range windows {
 		day := today.Add(time.Duration(i) * timeline.Day)
 		windows[i] = timeline.Window{Start: max(day, c.Now), End: day.Add(timeline.Day)}
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Outlook) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Outlook] {
 		tx := c.Scratch(z)
 		wanted := cmp.Or(tx.SliceFor(in.MachineType).Pool, model.PoolFor(in.MachineType))
-		for _, pool := range z.Pools() {
-			if cmp.Or(wanted, pool) == pool {
-				all = append(all, outlook(tx, pool, windows))
-			}
-		}
-		return all
+		pools := only(slices.Values(z.Pools()), func(pool model.PoolID) bool { return cmp.Or(wanted, pool) == pool })
+		return convertEach(pools, func(pool model.PoolID) berthv1.Outlook { return outlook(tx, pool, windows) })
 	})
 }
 

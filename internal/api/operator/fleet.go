@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -20,48 +22,48 @@ func addMachineTypes(c *call, in *berthv1.MachineTypes) (out berthv1.Imported, e
 	return out, err
 }
 
-func listHosts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Host], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) (hosts []berthv1.Host) {
-		for _, sb := range z.SubBlocks() {
+func listHosts(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Host], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Host] {
+		return flatten(slices.Values(z.SubBlocks()), func(sb *model.SubBlock) iter.Seq[berthv1.Host] {
 			holders := z.Holders(sb)
-			for i := range sb.Hosts {
-				hosts = append(hosts, host(z, sb, &sb.Hosts[i], holders[sb.Hosts[i].Name]))
-			}
-		}
-		return hosts
+			return listOf(sb.Hosts, func(h model.Host) berthv1.Host { return host(z, sb, &h, holders[h.Name]) })
+		})
 	})
 }
 
 // listReservedHosts shows nothing that the reservation's blocks and sub-blocks would not.
-func listReservedHosts(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Host], error) {
+func listReservedHosts(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Host], error) {
 	found, err := view.Find(c.State, c.Target)
 	if err != nil {
-		return berthv1.List[berthv1.Host]{}, err
+		return nil, err
 	}
-	hosts, tenants := []berthv1.Host{}, c.State.TenantsOf(found.View.Booking)
-	for _, block := range found.View.Blocks {
-		for _, v := range block.SubBlocks {
-			for name, count := range v.Share.EachHost {
-				h := host(c.State, v.SubBlock, v.SubBlock.Host(name), found.View.Booking)
-				h.Name, h.Block, h.SubBlock = c.World.Global.TopologyID(c.Project.Organization, c.Zone, "host", name), block.Name(), v.Name()
-				h.Instance = ""
-				if instances := c.State.ConsumersOn(found.Reservation, name); len(instances) > 0 {
-					h.Instance = strconv.FormatUint(instances[0].ID, 10)
+	tenants := c.State.TenantsOf(found.View.Booking)
+	return func(yield func(berthv1.Host) bool) {
+		for _, block := range found.View.Blocks {
+			for _, v := range block.SubBlocks {
+				for name, count := range v.Share.EachHost {
+					h := host(c.State, v.SubBlock, v.SubBlock.Host(name), found.View.Booking)
+					h.Name, h.Block, h.SubBlock = c.World.Global.TopologyID(c.Project.Organization, c.Zone, "host", name), block.Name(), v.Name()
+					h.Instance = ""
+					if instances := c.State.ConsumersOn(found.Reservation, name); len(instances) > 0 {
+						h.Instance = strconv.FormatUint(instances[0].ID, 10)
+					}
+					if b := found.View.Booking; b.Slice.IsSet() {
+						h.Busy, h.Slices = c.State.UseOf(name, tenants).Own, []berthv1.HostSlices{hostSlices(b, count)}
+					}
+					if view.UpcomingOn(v.SubBlock, v.SubBlock.Host(name), found.View.Booking.Window.End) == nil {
+						h.Maintenance = ""
+					}
+					if !yield(h) {
+						return
+					}
 				}
-				if b := found.View.Booking; b.Slice.IsSet() {
-					h.Busy, h.Slices = c.State.UseOf(name, tenants).Own, []berthv1.HostSlices{hostSlices(b, count)}
-				}
-				if view.UpcomingOn(v.SubBlock, v.SubBlock.Host(name), found.View.Booking.Window.End) == nil {
-					h.Maintenance = ""
-				}
-				hosts = append(hosts, h)
 			}
 		}
-	}
-	return berthv1.List[berthv1.Host]{Items: hosts}, nil
+	}, nil
 }
 
-func pickSubBlocks(c *call, in *berthv1.Job) (berthv1.List[berthv1.Pick], error) {
+func pickSubBlocks(c *call, in *berthv1.Job) (iter.Seq[berthv1.Pick], error) {
 	picks, err := view.Pick(c.State, c.Target, in.Count)
 	return listOf(picks, func(p view.Picked) berthv1.Pick {
 		r := p.View.Reservation

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -69,29 +70,30 @@ func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
 	return berthv1.FeedOutcome(out), err
 }
 
-func listAlerts(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Alert], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Alert {
-		hardware := convert(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
+func listAlerts(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Alert], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Alert] {
+		hardware := listOf(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
 			return berthv1.Alert{
 				Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock, Subject: cmp.Or(a.Host, "interconnect"),
 				State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note,
 			}
 		})
-		stalls := convert(z.Stalls(), func(s *model.Stall) berthv1.Alert {
+		stalls := listOf(z.Stalls(), func(s *model.Stall) berthv1.Alert {
 			return berthv1.Alert{Zone: z.Name, Subject: s.Key, State: zone.Stalled, Since: gce.UTC(s.Due), Source: "clock", Reason: zone.StallReason(s)}
 		})
-		return slices.Concat(hardware, stalls, convert(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
+		delivery := listOf(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
 			return berthv1.Alert{
 				Zone: z.Name, Reservation: a.Reservation, Subject: cmp.Or(a.Reservation, "sync"),
 				State: a.State, Since: gce.UTC(a.Since), Source: "sync", Reason: a.Cause,
 			}
-		}))
+		})
+		return concat(hardware, stalls, delivery)
 	})
 }
 
-func listMaintenance(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Maintenance], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Maintenance {
-		return convert(view.Maintenances(z), func(m *view.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
+func listMaintenance(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Maintenance], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Maintenance] {
+		return listOf(view.Maintenances(z), func(m *view.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"iter"
 
 	"github.com/berth/berth/internal/api/links"
 	"github.com/berth/berth/internal/base/problem"
@@ -38,15 +39,15 @@ func noticeRoutes() []Route {
 		},
 		{
 			get, "notices/preferences", "notices.getPreferences", control.SignedIn,
-			"List the kinds of notice, and which of them the caller gets.", serve(getPreferences),
+			"List the kinds of notice, and which of them the caller gets.", serveList(getPreferences),
 		},
 		{
 			patch, "notices/preferences", "notices.setPreferences", control.SignedIn,
-			"Turn kinds of notice on or off for the caller.", serve(setPreferences),
+			"Turn kinds of notice on or off for the caller.", serveList(setPreferences),
 		},
 		{
 			get, "notices/deliveries", "notices.deliveries", "berth.notices.list",
-			"List up to 1,000 notices that have not been sent.", serve(listUnsentNotices),
+			"List up to 1,000 notices that have not been sent.", serveList(listUnsentNotices),
 		},
 		{
 			post, "notices/test", "notices.test", "berth.notices.update",
@@ -72,7 +73,7 @@ func setContacts(c *call, in *berthv1.Contacts) (berthv1.Contacts, error) {
 	})
 }
 
-func (c *call) preferencesIn(g *global.State) berthv1.List[berthv1.NoticePreference] {
+func (c *call) preferencesIn(g *global.State) iter.Seq[berthv1.NoticePreference] {
 	address := notice.AddressOf(c.Caller.Member)
 	return listOf(notice.Kinds, func(k *notice.Kind) berthv1.NoticePreference {
 		p := berthv1.NoticePreference{Kind: k.Name, Enabled: address != "" && g.Wants(address, k.Name), Audience: "TEAMS", Description: k.About}
@@ -83,11 +84,11 @@ func (c *call) preferencesIn(g *global.State) berthv1.List[berthv1.NoticePrefere
 	})
 }
 
-func getPreferences(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.NoticePreference], error) {
+func getPreferences(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.NoticePreference], error) {
 	return c.preferencesIn(c.World.Global), nil
 }
 
-func setPreferences(c *call, in *berthv1.PreferenceChange) (out berthv1.List[berthv1.NoticePreference], err error) {
+func setPreferences(c *call, in *berthv1.PreferenceChange) (out iter.Seq[berthv1.NoticePreference], err error) {
 	address := notice.AddressOf(c.Caller.Member)
 	if address == "" {
 		const advice = "Sign in as a user, or follow the link at the end of any notice."
@@ -98,7 +99,7 @@ func setPreferences(c *call, in *berthv1.PreferenceChange) (out berthv1.List[ber
 	})
 }
 
-func listUnsentNotices(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.NoticeDelivery], error) {
+func listUnsentNotices(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.NoticeDelivery], error) {
 	messages, err := c.UnsentMail(c.r.Context(), 1000)
 	return listOf(messages, func(m store.Message) berthv1.NoticeDelivery {
 		var n notice.Notice

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +14,9 @@ import (
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-func listPools(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Pool], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Pool {
-		return convert(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(c.Scratch(z), name) })
+func listPools(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Pool], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Pool] {
+		return listOf(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(c.Scratch(z), name) })
 	})
 }
 

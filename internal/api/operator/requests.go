@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"iter"
+	"sync"
+
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -11,24 +14,37 @@ import (
 // mostLikelyStarts is for how many requests one list searches the calendar.
 const mostLikelyStarts = 20
 
-func listRequests(c *call, in *berthv1.RequestQuery) (berthv1.List[berthv1.Request], error) {
+func listRequests(c *call, in *berthv1.RequestQuery) (iter.Seq[berthv1.Request], error) {
 	project, err := c.projectID(in.Project)
 	if err != nil {
-		return berthv1.List[berthv1.Request]{}, err
+		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Request) {
-		places := z.WaitlistPlaces()
-		for r := range z.Requests(project, "") {
-			switch {
-			case in.Name != "" && r.Name != in.Name:
-			case r.Waiting() && c.r.Context().Err() == nil:
-				all = append(all, c.preview(z, r))
-			case !in.Waiting:
-				all = append(all, c.requestInLine(z, r, places[r.Key()]))
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Request] {
+		placeOf := placesIn(z)
+		wanted := only(requestsNamed(z, project, in.Name), func(r *model.Request) bool { return r.Waiting() || !in.Waiting })
+		return convertEach(wanted, func(r *model.Request) berthv1.Request {
+			if r.Waiting() {
+				return c.preview(z, r)
 			}
-		}
-		return all
+			return c.requestInLine(z, r, placeOf(r))
+		})
 	})
+}
+
+// requestsNamed yields the requests of a project that have a name. Either may be empty, for any.
+func requestsNamed(z *zone.State, project, name string) iter.Seq[*model.Request] {
+	return only(z.Requests(project, ""), func(r *model.Request) bool { return name == "" || r.Name == name })
+}
+
+// placesIn finds requests' places on the waitlist. The line is every tenant's, so only a list that has a place in it pays to number it.
+func placesIn(z *zone.State) func(*model.Request) int {
+	places := sync.OnceValue(z.WaitlistPlaces)
+	return func(r *model.Request) int {
+		if !r.Waitlisted {
+			return 0
+		}
+		return places()[r.Key()]
+	}
 }
 
 // requestInLine returns a request with its place on the waitlist, if it has one, and its likely start.
@@ -64,15 +80,12 @@ func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
 	return out
 }
 
-func listOwnRequests(c *call, in *berthv1.OwnRequestQuery) (berthv1.List[berthv1.Request], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) (all []berthv1.Request) {
-		places := z.WaitlistPlaces()
-		for r := range z.Requests(c.Project.ID, "") {
-			if in.Name == "" || r.Name == in.Name {
-				all = append(all, c.requestInLine(z, r, places[r.Key()]))
-			}
-		}
-		return all
+func listOwnRequests(c *call, in *berthv1.OwnRequestQuery) (iter.Seq[berthv1.Request], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Request] {
+		placeOf := placesIn(z)
+		return convertEach(requestsNamed(z, c.Project.ID, in.Name), func(r *model.Request) berthv1.Request {
+			return c.requestInLine(z, r, placeOf(r))
+		})
 	})
 }
 

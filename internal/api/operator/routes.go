@@ -43,7 +43,7 @@ func zoneRoutes() []Route {
 		booking = inProject + "/" + inZone + "/bookings/{reservation}"
 	)
 	return []Route{
-		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serve(listHosts)},
+		{get, "hosts", "hosts.list", "berth.fleet.get", "List hosts.", serveList(listHosts)},
 		{
 			post, "hosts", "hosts.import", "berth.fleet.update",
 			"Add, move and remove hosts, whole or not at all.", serveUpTo(maxFleetBody, importHosts),
@@ -64,7 +64,7 @@ func zoneRoutes() []Route {
 			post, "machineTypes", "machineTypes.add", "berth.fleet.update",
 			"Extend the catalog of machine types.", serve(addMachineTypes),
 		},
-		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serve(listPools)},
+		{get, "pools", "pools.list", "berth.fleet.get", "List pools with their settings.", serveList(listPools)},
 		{patch, inZone + "/pools/{name}", "pools.update", "berth.fleet.update", "Change a pool's settings.", serve(updatePool)},
 
 		{
@@ -81,12 +81,12 @@ func zoneRoutes() []Route {
 		},
 		{
 			get, "alerts", "alerts.list", "berth.fleet.get",
-			"List what has failed, is settling, is flapping, is held by the failure cap or is not delivered.", serve(listAlerts),
+			"List what has failed, is settling, is flapping, is held by the failure cap or is not delivered.", serveList(listAlerts),
 		},
 
 		{
 			get, "maintenance", "maintenance.list", "berth.maintenance.list",
-			"List pending and ongoing maintenance.", serve(listMaintenance),
+			"List pending and ongoing maintenance.", serveList(listMaintenance),
 		},
 		{
 			post, inZone + "/maintenance", "maintenance.schedule", "berth.maintenance.update",
@@ -99,11 +99,11 @@ func zoneRoutes() []Route {
 
 		{
 			get, "requests", "requests.list", "berth.requests.list",
-			"List every project's requests, with what approving each would do.", serve(listRequests),
+			"List every project's requests, with what approving each would do.", serveList(listRequests),
 		},
 		{
 			get, inProject + "/requests", "requests.listOwn", "compute.futureReservations.list",
-			"List a project's requests, with their history and reasons.", serve(listOwnRequests),
+			"List a project's requests, with their history and reasons.", serveList(listOwnRequests),
 		},
 		{
 			post, request + "/approve", "requests.approve", "berth.requests.decide",
@@ -127,10 +127,10 @@ func zoneRoutes() []Route {
 			"Cancel a request that has not started, even a locked one.", serve(endRequest).withETag(etag.Request).orElse(updatesRequests),
 		},
 
-		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serve(listBookings)},
+		{get, "bookings", "bookings.list", "berth.bookings.list", "List bookings with their plans.", serveList(listBookings)},
 		{
 			get, inProject + "/bookings", "bookings.listOwn", "compute.reservations.list",
-			"List a project's bookings, without their plans.", serve(listOwnBookings).orElse("compute.futureReservations.list"),
+			"List a project's bookings, without their plans.", serveList(listOwnBookings).orElse("compute.futureReservations.list"),
 		},
 		{
 			post, booking + "/extend", "bookings.extend", operatesBookings,
@@ -147,19 +147,19 @@ func zoneRoutes() []Route {
 		},
 		{
 			get, booking + "/hosts", "bookings.hosts", "compute.reservationSubBlocks.list",
-			"List a reservation's hosts, by the names and ids that its holder knows.", serve(listReservedHosts),
+			"List a reservation's hosts, by the names and ids that its holder knows.", serveList(listReservedHosts),
 		},
 		{
 			get, booking + "/pick", "bookings.pick", "compute.reservationSubBlocks.list",
-			"Choose a reservation's best healthy, free sub-blocks for a job.", serve(pickSubBlocks),
+			"Choose a reservation's best healthy, free sub-blocks for a job.", serveList(pickSubBlocks),
 		},
 		{
 			get, inZone + "/windows", "capacity.find", "compute.advice.calendarMode",
-			"Find the earliest windows that can be booked.", serve(findWindows),
+			"Find the earliest windows that can be booked.", serveList(findWindows),
 		},
 		{
 			get, "outlook", "capacity.outlook", "compute.advice.calendarMode",
-			"Show each pool's free hosts, day by day.", serve(showOutlook),
+			"Show each pool's free hosts, day by day.", serveList(showOutlook),
 		},
 
 		{
@@ -170,22 +170,22 @@ func zoneRoutes() []Route {
 			post, inZone + "/use", "usage.report", "berth.usage.report",
 			"Take a scheduler's word on which hosts run jobs. It writes only on change.", serveUpTo(maxSavedBody, takeUse),
 		},
-		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serve(listUsage)},
-		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serve(listUsage)},
+		{get, "usage", "usage.list", "berth.usage.list", "Add up reserved, delivered, used and idle hours.", serveList(listUsage)},
+		{get, inProject + "/usage", "usage.listOwn", "compute.reservations.list", "Add up one project's hours.", serveList(listUsage)},
 		{
 			get, inProject + "/budget", "budget.get", "compute.reservations.list",
-			"Show a project's GPU-hours charged and left, month by month.", serve(showBudget).orElse("compute.futureReservations.list"),
+			"Show a project's GPU-hours charged and left, month by month.", serveList(showBudget).orElse("compute.futureReservations.list"),
 		},
 	}
 }
 
 func tenantRoutes() []Route {
 	return []Route{
-		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serve(listOrganizations)},
+		{get, "organizations", "organizations.list", "berth.tenants.get", "List organizations.", serveList(listOrganizations)},
 		{post, "organizations", "organizations.create", "berth.tenants.update", "Create an organization.", serve(createOrganization)},
 		{
 			get, "projects", "projects.list", control.SignedIn,
-			"List the projects in which the caller holds a role.", serve(listProjects),
+			"List the projects in which the caller holds a role.", serveList(listProjects),
 		},
 		{post, "projects", "projects.create", "berth.tenants.update", "Create a project.", serve(createProject)},
 		{
@@ -216,13 +216,13 @@ func tenantRoutes() []Route {
 			put, inProject + "/policy", "projects.setIamPolicy", "resourcemanager.projects.setIamPolicy",
 			"Replace a project's role bindings.", serve(setPolicy),
 		},
-		{get, "roles", "roles.list", "berth.access.get", "List predefined and custom roles.", serve(listRoles)},
+		{get, "roles", "roles.list", "berth.access.get", "List predefined and custom roles.", serveList(listRoles)},
 		{put, "roles/{name}", "roles.put", "berth.access.update", "Create or replace a custom role.", serve(putRole)},
 		{del, "roles/{name}", "roles.delete", "berth.access.update", "Delete a custom role that nobody holds.", serve(deleteRole)},
-		{get, "tokens", "tokens.list", "berth.access.get", "List tokens, without their secrets.", serve(listTokens)},
+		{get, "tokens", "tokens.list", "berth.access.get", "List tokens, without their secrets.", serveList(listTokens)},
 		{post, "tokens", "tokens.create", "berth.access.update", "Issue a token.", serve(createToken)},
 		{del, "tokens/{name}", "tokens.revoke", "berth.access.update", "Revoke a token.", serve(revokeToken)},
-		{get, "services", "services.list", "berth.access.get", "List managed services.", serve(listServices)},
+		{get, "services", "services.list", "berth.access.get", "List managed services.", serveList(listServices)},
 		{
 			post, "services", "services.register", "berth.access.update",
 			"Register a principal as a managed service.", serve(registerService),
@@ -251,7 +251,7 @@ func sandboxRoutes() []Route {
 		},
 		{
 			get, "sandbox/faults", "sandbox.listFaults", "berth.sandbox.use",
-			"List the faults that are armed.", serve(inSandbox(listFaults)),
+			"List the faults that are armed.", serveList(inSandbox(listFaults)),
 		},
 		{
 			post, "sandbox/faults", "sandbox.inject", "berth.sandbox.use",
@@ -260,7 +260,7 @@ func sandboxRoutes() []Route {
 		{del, "sandbox/faults", "sandbox.clearFaults", "berth.sandbox.use", "Disarm every fault.", serve(inSandbox(clearFaults))},
 		{
 			get, "sandbox/requests", "sandbox.listRequests", "berth.sandbox.use",
-			"List the latest calls to Google's API, oldest first.", serve(inSandbox(listCalls)),
+			"List the latest calls to Google's API, oldest first.", serveList(inSandbox(listCalls)),
 		},
 		{
 			del, "sandbox/requests", "sandbox.clearRequests", "berth.sandbox.use",

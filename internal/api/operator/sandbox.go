@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/berth/berth/internal/api/compute"
@@ -39,8 +40,8 @@ func injectFault(c *call, in *berthv1.Fault) (berthv1.Fault, error) {
 	return c.tools.Inject(*in, compute.Methods(), c.DryRun)
 }
 
-func listFaults(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Fault], error) {
-	return berthv1.List[berthv1.Fault]{Items: c.tools.Faults()}, nil
+func listFaults(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Fault], error) {
+	return slices.Values(c.tools.Faults()), nil
 }
 
 func clearFaults(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
@@ -50,8 +51,8 @@ func clearFaults(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 	return berthv1.Empty{}, nil
 }
 
-func listCalls(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Call], error) {
-	return berthv1.List[berthv1.Call]{Items: c.tools.Log.Calls()}, nil
+func listCalls(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Call], error) {
+	return slices.Values(c.tools.Log.Calls()), nil
 }
 
 func clearCalls(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {

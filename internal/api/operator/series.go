@@ -3,7 +3,7 @@ package operator
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"iter"
 	"strings"
 	"time"
 
@@ -24,8 +24,8 @@ func seriesRoutes() []Route {
 		may      = "compute.futureReservations."
 	)
 	return []Route{
-		{get, "series", "series.list", "berth.requests.list", "List every project's series.", serve(listSeries)},
-		{get, inProject + "/series", "series.listOwn", may + "list", "List a project's series.", serve(listSeries)},
+		{get, "series", "series.list", "berth.requests.list", "List every project's series.", serveList(listSeries)},
+		{get, inProject + "/series", "series.listOwn", may + "list", "List a project's series.", serveList(listSeries)},
 		{post, all, "series.create", may + "create", "Ask for the same hosts on every date of a rule.", serve(createSeries)},
 		{get, one, "series.get", may + "get", "Read a series, with what has become of each date.", serve(getSeries)},
 		{del, one, "series.delete", may + "delete", "Delete a series, with its dates that have not started.", serve(deleteSeries)},
@@ -34,9 +34,9 @@ func seriesRoutes() []Route {
 	}
 }
 
-func listSeries(c *call, in *berthv1.InZone) (berthv1.List[berthv1.Series], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) []berthv1.Series {
-		return convert(slices.Collect(z.AllSeries(c.Target.Project)), func(s *model.Series) berthv1.Series { return series(z, s, c.Now) })
+func listSeries(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Series], error) {
+	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Series] {
+		return convertEach(z.AllSeries(c.Target.Project), func(s *model.Series) berthv1.Series { return series(z, s, c.Now) })
 	})
 }
 

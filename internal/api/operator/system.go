@@ -17,7 +17,7 @@ import (
 
 func systemRoutes() []Route {
 	return []Route{
-		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", serve(listAudit)},
+		{get, "audit", "audit.list", "berth.audit.list", "List audit events, newest first.", servePage(listAudit)},
 		{get, "check", "check", "berth.system.check", "Audit the guarantees, in memory and in the database.", serve(check)},
 		{post, "check/repair", "check.repair", "berth.system.repair", "Make the ledger's accounts agree with the records.", serve(repairLedger)},
 		{get, "backup", "backup", "berth.system.backup", "Download the database as it is at one moment.", serve(backUp)},
@@ -26,7 +26,7 @@ func systemRoutes() []Route {
 	}
 }
 
-func listAudit(c *call, in *berthv1.AuditQuery) (out berthv1.List[berthv1.AuditEvent], err error) {
+func listAudit(c *call, in *berthv1.AuditQuery) (out page[berthv1.AuditEvent], err error) {
 	from, errFrom := gce.ParseTime("from", in.From)
 	to, errTo := gce.ParseTime("to", in.To)
 	q := store.AuditQuery{
@@ -37,9 +37,9 @@ func listAudit(c *call, in *berthv1.AuditQuery) (out berthv1.List[berthv1.AuditE
 		return out, err
 	}
 	events, err := c.Audit(c.r.Context(), q)
-	out = listOf(events, auditEvent)
+	out.items = listOf(events, auditEvent)
 	if len(events) == q.Limit {
-		out.NextPageToken = events[len(events)-1].ID
+		out.next = events[len(events)-1].ID
 	}
 	return out, err
 }

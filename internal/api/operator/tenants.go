@@ -2,8 +2,8 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -26,8 +26,8 @@ func changeGlobal[R, Out any](c *call, render func(R) Out, decide func(*global.T
 	return out, err
 }
 
-func listOrganizations(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Organization], error) {
-	return listOf(slices.Collect(c.World.Global.Organizations()), organization), nil
+func listOrganizations(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Organization], error) {
+	return convertEach(c.World.Global.Organizations(), organization), nil
 }
 
 func createOrganization(c *call, in *berthv1.Organization) (berthv1.Organization, error) {
@@ -38,7 +38,7 @@ func organization(o *global.Organization) berthv1.Organization {
 	return berthv1.Organization{Name: o.Name, Number: strconv.FormatUint(o.Number, 10)}
 }
 
-func listProjects(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Project], error) {
+func listProjects(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Project], error) {
 	return listOf(c.World.Global.VisibleProjects(c.Caller), project), nil
 }
 

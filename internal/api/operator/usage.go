@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func listUsage(c *call, in *berthv1.UsageQuery) (out berthv1.List[berthv1.Usage], err error) {
+func listUsage(c *call, in *berthv1.UsageQuery) (out iter.Seq[berthv1.Usage], err error) {
 	from, errFrom := requiredTime("from", in.From)
 	to, errTo := requiredTime("to", in.To)
 	if err := cmp.Or(errFrom, errTo); err != nil {

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -16,19 +17,19 @@ import (
 
 func webhookRoutes() []Route {
 	return []Route{
-		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serve(listWebhooks)},
+		{get, "webhooks", "webhooks.list", "berth.webhooks.list", "List webhooks, without their secrets.", serveList(listWebhooks)},
 		{post, "webhooks", "webhooks.create", "berth.webhooks.update", "Create a webhook, and show its secret this once.", serve(createWebhook)},
 		{del, "webhooks/{name}", "webhooks.delete", "berth.webhooks.update", "Delete a webhook, with the messages that wait for it.", serve(deleteWebhook)},
 		{post, "webhooks/{name}/rotate", "webhooks.rotate", "berth.webhooks.update", "Replace the secret, and show it once.", serve(rotateSecret)},
 		{post, "webhooks/{name}/enable", "webhooks.enable", "berth.webhooks.update", "Resume a disabled or throttled webhook.", serve(enableWebhook)},
 		{
 			get, "webhooks/{name}/deliveries", "webhooks.deliveries", "berth.webhooks.list",
-			"List up to 1,000 messages that have not arrived.", serve(listDeliveries),
+			"List up to 1,000 messages that have not arrived.", serveList(listDeliveries),
 		},
 	}
 }
 
-func listWebhooks(c *call, _ *berthv1.Empty) (berthv1.List[berthv1.Webhook], error) {
+func listWebhooks(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Webhook], error) {
 	return listOf(c.World.Global.Webhooks(), hook), nil
 }
 
@@ -85,7 +86,7 @@ func hook(w *global.Webhook) berthv1.Webhook {
 	return out
 }
 
-func listDeliveries(c *call, _ *berthv1.Empty) (out berthv1.List[berthv1.Delivery], err error) {
+func listDeliveries(c *call, _ *berthv1.Empty) (out iter.Seq[berthv1.Delivery], err error) {
 	w, err := c.World.Global.Webhook(c.r.PathValue("name"))
 	if err != nil {
 		return out, err
