@@ -86,6 +86,9 @@ type call struct {
 	attached  attachedDisks
 	// renderSteps is the work of rendering large resources so far, in a filter's steps.
 	renderSteps int64
+	control     *control.Control
+	// endLongRead is nil unless the call is a list.
+	endLongRead func()
 }
 
 func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
@@ -94,7 +97,12 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		gce.WriteError(w, r, api.Log, cmp.Or(err, gce.NoRoute(r)))
 		return
 	}
-	c := &call{Version: e.version, w: w, r: r, tools: api.Tools, fault: api.Tools.Strike(e.Method, r.URL.Path, e.Operates())}
+	c := &call{Version: e.version, w: w, r: r, control: api.Control, tools: api.Tools, fault: api.Tools.Strike(e.Method, r.URL.Path, e.Operates())}
+	defer func() {
+		if c.endLongRead != nil {
+			c.endLongRead()
+		}
+	}()
 	resource := strings.TrimSuffix(r.URL.Path[len(e.prefix):], e.verb)
 	var response any
 	var err error

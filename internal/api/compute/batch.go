@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/textproto"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/api/etag"
@@ -25,6 +26,8 @@ type batchPart struct {
 	contentID string
 	request   *http.Request
 }
+
+func (p batchPart) reads() bool { return p.request.Method == http.MethodGet }
 
 // maxBatchPageBytes is how much a batch answers before its lists shrink to one item a page.
 const maxBatchPageBytes = 32 << 20
@@ -46,7 +49,7 @@ func pageBytes(ctx context.Context) int {
 // credentials. A batch that cannot be read whole runs none of them.
 func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 	var parts []batchPart
-	_, err := api.Identify(r)
+	caller, err := api.Identify(r)
 	if err == nil {
 		parts, err = readBatch(w, r)
 	}
@@ -54,10 +57,20 @@ func (api *API) serveBatch(w http.ResponseWriter, r *http.Request) {
 		gce.WriteError(w, r, api.Log, err)
 		return
 	}
+	ctx := r.Context()
+	// A list's page stays in memory until its part has been sent, which is after the list itself has ended.
+	if slices.ContainsFunc(parts, batchPart.reads) {
+		var end func()
+		if ctx, end, err = api.Control.BeginLongRead(ctx, caller); err != nil {
+			gce.WriteError(w, r, api.Log, err)
+			return
+		}
+		defer end()
+	}
 	out := multipart.NewWriter(w)
 	w.Header().Set("Content-Type", "multipart/mixed; boundary="+out.Boundary())
 	shared := &batchAllowance{bytes: maxBatchPageBytes}
-	ctx := context.WithValue(r.Context(), batchKey{}, shared)
+	ctx = context.WithValue(ctx, batchKey{}, shared)
 	for _, part := range parts {
 		if ctx.Err() != nil {
 			return

@@ -25,6 +25,8 @@ import (
 const (
 	maxResults   = 500
 	maxPageBytes = 4 << 20
+	// maxByAge is how many items of a scope a page looks at, newest first. Those must be in memory together to be sorted.
+	maxByAge = 5000
 )
 
 // collection is a kind of resource that can be listed.
@@ -134,7 +136,9 @@ func newPager[T any](c *call) (*pager[T], error) {
 			return nil, problem.Invalid("pageToken", token, "The token does not belong to this list, filter and order. Start again without it.")
 		}
 	}
-	return p, nil
+	// The page is in memory until it has been sent, so the turn ends with the call.
+	_, c.endLongRead, err = c.control.BeginLongRead(c.r.Context(), c.Caller)
+	return p, err
 }
 
 const sealLength = 9
@@ -153,9 +157,9 @@ func (p *pager[T]) gather(col collection[T], scope string) (items []*T, err erro
 	if p.last.Scope == scope {
 		from = p.last
 	}
-	entries := col.entries(p.call, scope, from.Name)
+	entries, hasOlder := col.entries(p.call, scope, from.Name), false
 	if p.newest {
-		entries = byAge(p.call.r.Context(), col.entries(p.call, scope, ""), from)
+		entries, hasOlder = byAge(p.call.r.Context(), col.entries(p.call, scope, ""), from, max(maxByAge, p.room))
 	}
 	for e, err := range entries {
 		if err != nil {
@@ -176,6 +180,9 @@ func (p *pager[T]) gather(col collection[T], scope string) (items []*T, err erro
 		}
 		p.last, p.advanced = e.position, true
 		p.last.Scope = scope
+	}
+	if hasOlder {
+		p.next = p.token()
 	}
 	return items, nil
 }
@@ -214,18 +221,28 @@ func (n *byteCount) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func byAge[T any](ctx context.Context, entries iter.Seq2[entry[T], error], from position) iter.Seq2[entry[T], error] {
-	var older []entry[T]
-	for e, err := range entries {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return laterThan[T]("", nil, err)
-		}
-		if from.Name == "" || newestFirst(e.position, from) > 0 {
-			older = append(older, e)
+// byAge yields the newest of the entries that follow from, up to most of them, and reports whether it left any out.
+func byAge[T any](ctx context.Context, entries iter.Seq2[entry[T], error], from position, most int) (_ iter.Seq2[entry[T], error], hasOlder bool) {
+	var kept []entry[T]
+	trim := func() {
+		slices.SortFunc(kept, func(a, b entry[T]) int { return newestFirst(a.position, b.position) })
+		if len(kept) > most {
+			kept, hasOlder = kept[:most], true
 		}
 	}
-	slices.SortFunc(older, func(a, b entry[T]) int { return newestFirst(a.position, b.position) })
-	return entriesOf(slices.Values(older), func(e entry[T]) entry[T] { return e })
+	for e, err := range entries {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return laterThan[T]("", nil, err), false
+		}
+		if from.Name == "" || newestFirst(e.position, from) > 0 {
+			kept = append(kept, e)
+		}
+		if len(kept) == 2*most {
+			trim()
+		}
+	}
+	trim()
+	return entriesOf(slices.Values(kept), func(e entry[T]) entry[T] { return e }), hasOlder
 }
 
 // page is a list response. Items is a slice, or for an aggregated list a map by scope.
