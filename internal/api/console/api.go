@@ -25,9 +25,9 @@ func fetch[T any](c *call, path string, query any) (out T, err error) {
 	return out, err
 }
 
-func fetchList[T any](c *call, path string, query any) ([]T, error) {
-	list, err := fetch[berthv1.List[T]](c, path, query)
-	return list.Items, err
+func fetchList[T any](c *call, path string, query any) (items []T, err error) {
+	err = c.client().Do(c.r.Context(), http.MethodGet, path, query, client.Into(&items))
+	return items, err
 }
 
 // operator returns a path in Berth's own API.

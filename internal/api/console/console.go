@@ -92,6 +92,12 @@ func (rt Route) handle(c *call) error {
 	if rt.Form && c.r.Method == http.MethodPost {
 		return c.once(rt.authorized)
 	}
+	ctx, end, err := c.control.BeginLongRead(c.r.Context(), caller)
+	if err != nil {
+		return err
+	}
+	defer end()
+	c.r = c.r.WithContext(ctx)
 	return rt.authorized(c)
 }
 
@@ -135,6 +141,8 @@ func (rt Route) authorized(c *call) error {
 
 func (c *call) fail(err error) {
 	switch refusal := client.AsError(err); {
+	case refusal == nil && c.r.Context().Err() != nil:
+		http.Error(c.w, "The request was cancelled.", http.StatusServiceUnavailable)
 	case refusal == nil:
 		c.log.Error("page failed", "path", c.r.URL.Path, "error", err)
 		c.showInternalError()

@@ -10,21 +10,32 @@ import (
 func listInstances(c *call) error {
 	t := newTable("Instances", "This project has no instances. One is a claim on a host, in a reservation or outside any.",
 		"Name", "Zone", "Machine type", "Status", "Reservation", "Actions")
+	var all []zonalInstance
 	for _, name := range c.World.ZoneNames() {
 		for in := range c.World.Zone(name).Instances(c.Project.ID, "") {
-			var reservation cell
-			if project, r, ok := strings.Cut(in.Reservation, "/"); project == in.Project {
-				reservation = linked(r, c.ifReadable("compute.reservations.get", reservationURL(project, name, r)))
-			} else if ok {
-				reservation = text(in.Reservation)
-			}
-			t.add(text(in.Name), text(name), text(in.Spec.MachineType), badge(string(in.Status)), reservation, c.instanceActions(name, in))
+			all = append(all, zonalInstance{in, name})
 		}
 	}
 	return c.show(page{
-		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{browseItems(c, t, all, c.instanceRow)},
 		Actions: offered(c.offer("compute.instances.create", "Create instance", c.projectURL("instances/new"))),
 	})
+}
+
+type zonalInstance struct {
+	*model.Instance
+	zone string
+}
+
+func (c *call) instanceRow(in zonalInstance) []cell {
+	var reservation cell
+	if project, r, ok := strings.Cut(in.Reservation, "/"); project == in.Project {
+		reservation = linked(r, c.ifReadable("compute.reservations.get", reservationURL(project, in.zone, r)))
+	} else if ok {
+		reservation = text(in.Reservation)
+	}
+	actions := c.instanceActions(in.zone, in.Instance)
+	return []cell{text(in.Name), text(in.zone), text(in.Spec.MachineType), badge(string(in.Status)), reservation, actions}
 }
 
 var instanceVerbs = map[model.InstanceStatus][]string{

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/berth/berth/internal/base/filter"
 )
 
 // page is what the templates draw.
@@ -189,13 +187,18 @@ func (c *call) paged(parameter string, total, size int) (from, to int, p *pager)
 	if total <= size {
 		return 0, total, nil
 	}
-	n, _ := strconv.Atoi(c.r.FormValue(parameter)) // anything else is the first page
-	n = max(1, min(n, (total+size-1)/size))
+	n := min(c.pageNumber(parameter), (total+size-1)/size)
 	from, to = (n-1)*size, min(n*size, total)
 	p = &pager{Text: fmt.Sprintf("%d–%d of %d", from+1, to, total)}
 	p.Previous = either(from > 0, c.with(parameter, strconv.Itoa(n-1)), "")
 	p.Next = either(to < total, c.with(parameter, strconv.Itoa(n+1)), "")
 	return from, to, p
+}
+
+// pageNumber returns the page that a parameter names, from 1. It may be past the last.
+func (c *call) pageNumber(parameter string) int {
+	n, _ := strconv.Atoi(c.r.FormValue(parameter)) // anything else is the first page
+	return max(1, n)
 }
 
 const rowsPerPage = 50
@@ -205,46 +208,4 @@ func (c *call) pagedTable(title, parameter string, t *table) section {
 	from, to, pages := c.paged(parameter, len(t.Rows), rowsPerPage)
 	t.Rows = t.Rows[from:to]
 	return section{Title: title, Table: t, Pager: pages}
-}
-
-func columnKey(heading string) string { return strings.ReplaceAll(strings.ToLower(heading), " ", "_") }
-
-// browse filters, sorts and pages a table as the URL says. A filter's keys are the headings, such as in_use.
-func (c *call) browse(t *table) section {
-	column := func(key string) int {
-		return slices.IndexFunc(t.Headings, func(h heading) bool { return columnKey(h.Text) == key })
-	}
-	search, order := c.r.FormValue("filter"), c.r.FormValue("sort")
-	t.Filter, t.Keep = &search, c.r.URL.Query()
-	t.Keep.Del("filter")
-	t.Keep.Del("page")
-	meter := filter.NewMeter(c.r.Context())
-	wanted, err := meter.ParseGcloud(search)
-	if err != nil {
-		t.Rows, t.Empty = nil, "The filter cannot be read: "+err.Error()+"."
-	} else if len(t.Rows) > 0 {
-		t.Empty = "Nothing matches the filter. Try a word, or a column and a value, such as count>8."
-	}
-	t.Rows = slices.DeleteFunc(t.Rows, func(row []cell) bool {
-		return !wanted(func(path []string) (values []filter.Value) {
-			for i, cell := range row {
-				if len(path) == 0 || columnKey(t.Headings[i].Text) == strings.ToLower(path[0]) {
-					values = append(values, filter.Value{Text: cell.Text})
-				}
-			}
-			return values
-		})
-	})
-	if err := meter.Err(); err != nil {
-		t.Rows, t.Empty = nil, "The filter was stopped: "+err.Error()+"."
-	}
-	key, descending := strings.CutPrefix(order, "-")
-	if by := column(key); by >= 0 {
-		t.Headings[by].Order = either(descending, "descending", "ascending")
-		slices.SortStableFunc(t.Rows, func(a, b []cell) int { return filter.Compare(a[by].Text, b[by].Text) * either(descending, -1, 1) })
-	}
-	for i, h := range t.Headings {
-		t.Headings[i].URL = c.with("sort", either(h.Order == "ascending", "-", "")+columnKey(h.Text), "page", "")
-	}
-	return c.pagedTable("", "page", t)
 }

@@ -16,18 +16,24 @@ func listRequests(c *call) error {
 	advice := either(c.Can("compute.futureReservations.create"), "Create a request to book hosts for a window ahead.", askAdministrator)
 	t := newTable("Future reservations", "This project has asked for no future capacity. "+advice,
 		"Name", "Zone", "Machine type", "Count", "Start", "End", "Status")
+	var all []asked
 	for _, name := range c.World.ZoneNames() {
-		for r := range c.World.Zone(name).Requests(c.Project.ID, "") {
-			spec := r.Latest()
-			request := linked(r.Name, requestURL(r.Project, name, r.Name))
-			start, end := text(when(spec.Window.Start)), text(when(spec.Window.End))
-			t.add(request, text(name), text(spec.Full.MachineType), text(spec.Count), start, end, statusOf(r))
+		z := c.World.Zone(name)
+		for r := range z.Requests(c.Project.ID, "") {
+			all = append(all, asked{r, z})
 		}
 	}
 	return c.show(page{
-		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{browseItems(c, t, all, requestRow)},
 		Actions: offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new"))),
 	})
+}
+
+func requestRow(r asked) []cell {
+	spec := r.Latest()
+	request := linked(r.Name, requestURL(r.Project, r.zone.Name, r.Name))
+	start, end := text(when(spec.Window.Start)), text(when(spec.Window.End))
+	return []cell{request, text(r.zone.Name), text(spec.Full.MachineType), text(spec.Count), start, end, statusOf(r.Request)}
 }
 
 func (c *call) request() (*model.Request, error) {

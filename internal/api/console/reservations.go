@@ -40,20 +40,27 @@ func listReservations(c *call) error {
 	advice := either(c.Can("compute.reservations.create"), howToCreate, askAdministrator)
 	t := newTable("Reservations", "This project has no reservations. "+advice,
 		"Name", "Zone", "Machine type", "Count", "Assured", "In use", "Health", "Sharing", "Auto-delete")
+	var all []held
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
 		for r := range z.Reservations(c.Project.ID, "") {
-			v := view.Of(z, r)
-			reservation := linked(r.Name, reservationURL(r.Project, name, r.Name))
-			count := reserved(r, v)
-			t.add(reservation, text(name), text(r.Full.MachineType), text(count), text(v.Assured), outOf(v.InUse, count),
-				condition(v), text(either(r.Sharing.Shared, "Shared", "Local")), text(when(v.Booking.Window.End)))
+			all = append(all, held{r, z, z.BookingOf(r)})
 		}
 	}
 	return c.show(page{
-		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{browseItems(c, t, all, reservationRow)},
 		Actions: offered(c.offer("compute.reservations.create", "Create reservation", c.projectURL("reservations/new"))),
 	})
+}
+
+func reservationRow(h held) []cell {
+	v := view.Of(h.zone, h.Reservation)
+	count := reserved(h.Reservation, v)
+	return []cell{
+		linked(h.Name, reservationURL(h.Project, h.zone.Name, h.Name)),
+		text(h.zone.Name), text(h.Full.MachineType), text(count), text(v.Assured), outOf(v.InUse, count),
+		condition(v), text(either(h.Sharing.Shared, "Shared", "Local")), text(when(h.booking.Window.End)),
+	}
 }
 
 func reserved(r *model.Reservation, v view.Reservation) int {

@@ -22,15 +22,18 @@ func listSeries(c *call) error {
 	}
 	t := newTable("Series", "This project has no series. One books the same hosts on every date of a rule, and is approved once.",
 		"Name", "Zone", "Machines", "Rule", "Each lasts", "Next start", "Unbooked", "Status")
-	for _, s := range all {
-		name := linked(s.Name, seriesURL(s.Project, s.Zone, s.Name))
-		t.add(name, text(s.Zone), text(machines(s.Count, s.MachineType)), text(s.RRule), text(s.Duration),
-			text(stamp(s.NextStartTime)), text(s.Unbooked), badge(s.Status))
-	}
 	return c.show(page{
-		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{c.browse(t)},
+		Title: "Reservations", Tabs: c.listTabs(), Sections: []section{browseItems(c, t, all, seriesRow)},
 		Actions: offered(c.offer("compute.futureReservations.create", "Create series", c.projectURL("series/new"))),
 	})
+}
+
+func seriesRow(s berthv1.Series) []cell {
+	return []cell{
+		linked(s.Name, seriesURL(s.Project, s.Zone, s.Name)),
+		text(s.Zone), text(machines(s.Count, s.MachineType)), text(s.RRule), text(s.Duration),
+		text(stamp(s.NextStartTime)), text(s.Unbooked), badge(s.Status),
+	}
 }
 
 func (c *call) seriesPath(parts ...string) string {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -76,14 +78,35 @@ func (c *call) report() (report, error) {
 	return r, nil
 }
 
-// usage reads the call's project's or, with none, everyone's.
-func (c *call) usage(r report, by string) ([]berthv1.Usage, error) {
+// eachUsage reads the call's project's usage or, with none, everyone's, a row at a time.
+func (c *call) eachUsage(r report, by string, each client.Each[berthv1.Usage]) error {
 	path := operator("usage")
 	if c.Project != nil {
 		path = operator("projects", c.Project.ID, "usage")
 	}
 	query := berthv1.UsageQuery{From: gce.UTC(r.window.Start), To: gce.UTC(r.window.End), Zone: r.zone, Project: r.project, By: by}
-	return fetchList[berthv1.Usage](c, path, query)
+	return c.client().Do(c.r.Context(), http.MethodGet, path, query, each)
+}
+
+// rankedUsage returns the page that a parameter names of a report, with the largest first. It keeps no rows of later pages.
+func (c *call) rankedUsage(r report, by, parameter string, size func(berthv1.Usage) float64) ([]berthv1.Usage, *pager, error) {
+	var kept []berthv1.Usage
+	total, page := 0, c.pageNumber(parameter)
+	rank := func() {
+		slices.SortStableFunc(kept, func(a, b berthv1.Usage) int { return cmp.Compare(size(b), size(a)) })
+	}
+	err := c.eachUsage(r, by, func(u berthv1.Usage) error {
+		kept = append(kept, u)
+		total++
+		if pagesKept := len(kept) / rowsPerPage; pagesKept/2 >= page {
+			rank()
+			kept = kept[:page*rowsPerPage]
+		}
+		return nil
+	})
+	rank()
+	from, to, pages := c.paged(parameter, total, rowsPerPage)
+	return kept[from:to], pages, err
 }
 
 func (c *call) usageSearch(r report) *form {
@@ -115,9 +138,10 @@ func showUsage(c *call) error {
 
 func (c *call) usageSections(r report) ([]section, error) {
 	owner := either(c.Project == nil, "project", "reservation")
-	days, errDays := c.usage(r, "day")
-	owners, errOwners := c.usage(r, owner)
-	users, errUsers := c.usage(r, "project,user")
+	var days []berthv1.Usage
+	errDays := c.eachUsage(r, "day", client.Into(&days))
+	owners, ownerPages, errOwners := c.rankedUsage(r, owner, "owners", func(u berthv1.Usage) float64 { return u.ReservedGPUHours })
+	users, userPages, errUsers := c.rankedUsage(r, "project,user", "users", func(u berthv1.Usage) float64 { return u.UsedGPUHours })
 	budgets, errBudgets := c.budgetTable(r)
 	if err := cmp.Or(errDays, errOwners, errUsers, errBudgets); err != nil {
 		return nil, err
@@ -129,12 +153,12 @@ func (c *call) usageSections(r report) ([]section, error) {
 	}
 	const terms = "In GPU-hours. Delivered is the part of what was sold that its holder could run on, and is used or idle. " +
 		"Lent is the part of the idle that borrowers had."
-	byOwner, byUser := c.pagedTable("By "+owner, "owners", c.ownerTable(owners)), c.pagedTable("By user", "users", userTable(users))
-	byOwner.Actions, byUser.Actions = download(owner), download("project,user")
 	return []section{
 		{Text: terms, Tiles: totals(days)},
 		{Title: "Day by day", Actions: download("project,reservation,day"), Chart: usageChart(days, r.window)},
-		byOwner, byUser, c.pagedTable("Budget", "budgets", budgets),
+		{Title: "By " + owner, Actions: download(owner), Table: c.ownerTable(owners), Pager: ownerPages},
+		{Title: "By user", Actions: download("project,user"), Table: userTable(users), Pager: userPages},
+		c.pagedTable("Budget", "budgets", budgets),
 	}, nil
 }
 
@@ -152,7 +176,6 @@ func totals(rows []berthv1.Usage) (tiles []fact) {
 const noUsage = "Nothing ran in these days."
 
 func (c *call) ownerTable(rows []berthv1.Usage) *table {
-	slices.SortStableFunc(rows, func(a, b berthv1.Usage) int { return cmp.Compare(b.ReservedGPUHours, a.ReservedGPUHours) })
 	t := either(c.Project == nil, measureTable("By project", noUsage, "Project"), measureTable("By reservation", noUsage, "Reservation", "Zone"))
 	days := url.Values{"from": c.r.Form["from"], "to": c.r.Form["to"], "zone": c.r.Form["zone"]}.Encode()
 	for _, u := range rows {
@@ -168,7 +191,6 @@ func (c *call) ownerTable(rows []berthv1.Usage) *table {
 }
 
 func userTable(rows []berthv1.Usage) *table {
-	slices.SortStableFunc(rows, func(a, b berthv1.Usage) int { return cmp.Compare(b.UsedGPUHours, a.UsedGPUHours) })
 	t := newTable("By user", "No scheduler has reported work in these days.", "User", "Project", "Used", "Borrowed")
 	for _, u := range rows {
 		t.add(text(cmp.Or(u.User, "Not known")), text(u.Project), text(hours(u.UsedGPUHours)), text(hours(u.BorrowedGPUHours)))

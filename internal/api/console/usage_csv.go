@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/berth/berth/internal/wire/berthv1"
+	"github.com/berth/berth/internal/wire/gce"
 )
 
 // usageKeys is the columns that each breakdown brings to a spreadsheet.
@@ -26,37 +28,57 @@ var usageKeys = []struct {
 	{"user", []string{"user"}, func(u *berthv1.Usage) string { return u.User }},
 }
 
+// usageColumns returns the headings of a breakdown's spreadsheet, and what makes a row's line.
+func usageColumns(by string) (headings []string, line func(*berthv1.Usage) []string) {
+	chosen := func(key string) bool { return slices.Contains(strings.Split(by, ","), key) }
+	var columns []func(*berthv1.Usage) string
+	for _, key := range usageKeys {
+		if slices.ContainsFunc(key.by, chosen) {
+			headings = append(headings, key.column)
+			columns = append(columns, func(u *berthv1.Usage) string { return asText(key.of(u)) })
+		}
+	}
+	for _, m := range measures {
+		if !chosen("user") || m.heading == "Used" || m.heading == "Borrowed" {
+			headings = append(headings, m.column)
+			columns = append(columns, func(u *berthv1.Usage) string { return strconv.FormatFloat(*m.of(u), 'f', -1, 64) })
+		}
+	}
+	return headings, func(u *berthv1.Usage) []string {
+		fields := make([]string, len(columns))
+		for i, of := range columns {
+			fields[i] = of(u)
+		}
+		return fields
+	}
+}
+
 func downloadUsage(c *call) error {
 	by := cmp.Or(c.r.FormValue("by"), "project,reservation,day")
 	r, err := c.report()
 	if err != nil {
 		return err
 	}
-	rows, err := c.usage(r, by)
-	if err != nil {
+	headings, line := usageColumns(by)
+	out, begun := csv.NewWriter(c.w), false
+	// Until the first row, the API may still refuse, and the answer be a page.
+	begin := sync.OnceFunc(func() {
+		begun = true
+		c.setHeaders("text/csv; charset=utf-8")
+		c.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="usage-%s-to-%s.csv"`, date(r.window.Start), date(r.window.End-1)))
+		gce.AbortOn(out.Write(headings))
+	})
+	err = c.eachUsage(r, by, func(u berthv1.Usage) error {
+		begin()
+		return out.Write(line(&u))
+	})
+	if err != nil && !begun {
 		return err
 	}
-	chosen := func(key string) bool { return slices.Contains(strings.Split(by, ","), key) }
-	lines := make([][]string, 1+len(rows))
-	addColumn := func(heading string, of func(*berthv1.Usage) string) {
-		lines[0] = append(lines[0], heading)
-		for i := range rows {
-			lines[1+i] = append(lines[1+i], of(&rows[i]))
-		}
-	}
-	for _, key := range usageKeys {
-		if slices.ContainsFunc(key.by, chosen) {
-			addColumn(key.column, func(u *berthv1.Usage) string { return asText(key.of(u)) })
-		}
-	}
-	for _, m := range measures {
-		if !chosen("user") || m.heading == "Used" || m.heading == "Borrowed" {
-			addColumn(m.column, func(u *berthv1.Usage) string { return strconv.FormatFloat(*m.of(u), 'f', -1, 64) })
-		}
-	}
-	c.setHeaders("text/csv; charset=utf-8")
-	c.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="usage-%s-to-%s.csv"`, date(r.window.Start), date(r.window.End-1)))
-	_ = csv.NewWriter(c.w).WriteAll(lines) // the caller has gone
+	gce.AbortOn(err)
+	begin()
+	out.Flush()
+	gce.AbortOn(out.Error())
 	return nil
 }
 
