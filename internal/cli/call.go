@@ -39,11 +39,11 @@ func (a *app) inProjectZone(parts ...string) (string, error) {
 
 // listFrom fetches a list from /berth/v1 and prints it.
 func (a *app) listFrom(path string, query any) error {
-	var list berthv1.List[json.RawMessage]
-	if err := a.do(http.MethodGet, path, query, &list); err != nil {
+	var items []json.RawMessage
+	if err := a.do(http.MethodGet, path, query, client.Into(&items)); err != nil {
 		return err
 	}
-	return a.printList(list.Items)
+	return a.printList(items)
 }
 
 // show makes a call and prints the answer.
@@ -98,9 +98,9 @@ func fetchOwnOrAll[T any](a *app, collection string, query, ownQuery any) ([]T, 
 	if err != nil {
 		return nil, err
 	}
-	var list berthv1.List[T]
-	err = a.do(http.MethodGet, path, query, &list)
-	return list.Items, err
+	var items []T
+	err = a.do(http.MethodGet, path, query, client.Into(&items))
+	return items, err
 }
 
 // column is keys that a table has only if some row has a use for them.

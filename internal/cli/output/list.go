@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ type Printer struct {
 	filter filter.Filter
 	order  []sortKey
 	limit  int
+	// filtered is false if the filter keeps everything.
+	filtered bool
 }
 
 type sortKey struct {
@@ -40,7 +43,7 @@ func New(o Options, usual string) (*Printer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Printer{usual: fallback.columns, limit: o.Limit}
+	p := &Printer{usual: fallback.columns, limit: o.Limit, filtered: o.Filter != ""}
 	if p.format, err = ParseFormat(o.Format); err != nil {
 		return nil, fmt.Errorf("--format: %w", err)
 	}
@@ -96,15 +99,70 @@ func (p *Printer) resolve(c column) column {
 }
 
 // List filters, sorts and prints a slice of resources, and returns how many it printed.
+// Decoded JSON is ten times the size of its resource, so each is decoded when it is needed, and then dropped.
 func (p *Printer) List(w io.Writer, resources any) (int, error) {
-	doc, err := generic(resources)
+	all := reflect.ValueOf(resources)
+	decode := func(i int) (any, error) { return generic(all.Index(i).Interface()) }
+	chosen, err := p.choose(all.Len(), decode)
 	if err != nil {
 		return 0, err
 	}
-	items, _ := doc.([]any)
+	items := func(yield func(any) bool) {
+		for _, c := range chosen {
+			var item any
+			if item, err = decode(c.index); err != nil || !yield(item) {
+				return
+			}
+		}
+	}
+	errPrint := p.print(w, items, true)
+	return len(chosen), cmp.Or(err, errPrint)
+}
+
+// choice is a resource that is to be printed, with its text for each key of the order.
+type choice struct {
+	index int
+	keys  []string
+}
+
+// choose applies the filter, the order and the limit.
+func (p *Printer) choose(count int, decode func(int) (any, error)) (chosen []choice, err error) {
+	wanted := p.matcher()
+	for i := range count {
+		c := choice{index: i}
+		if p.filtered || len(p.order) > 0 {
+			item, err := decode(i)
+			if err != nil {
+				return nil, err
+			}
+			if !wanted(item) {
+				continue
+			}
+			for _, key := range p.order {
+				c.keys = append(c.keys, text(key.value(item), ","))
+			}
+		}
+		chosen = append(chosen, c)
+	}
+	slices.SortStableFunc(chosen, func(a, b choice) int {
+		for i, key := range p.order {
+			if c := filter.Compare(a.keys[i], b.keys[i]); c != 0 {
+				return c * key.direction
+			}
+		}
+		return 0
+	})
+	if p.limit > 0 {
+		chosen = chosen[:min(p.limit, len(chosen))]
+	}
+	return chosen, nil
+}
+
+// matcher returns the filter as a test of a decoded resource.
+func (p *Printer) matcher() func(item any) bool {
 	resolved := map[string]column{}
-	items = slices.DeleteFunc(items, func(item any) bool {
-		return !p.filter(func(path []string) []filter.Value {
+	return func(item any) bool {
+		return p.filter(func(path []string) []filter.Value {
 			key := strings.Join(path, ".")
 			c, ok := resolved[key]
 			if !ok {
@@ -120,19 +178,7 @@ func (p *Printer) List(w io.Writer, resources any) (int, error) {
 			}
 			return found
 		})
-	})
-	slices.SortStableFunc(items, func(a, b any) int {
-		for _, key := range p.order {
-			if c := filter.Compare(text(key.value(a), ","), text(key.value(b), ",")); c != 0 {
-				return c * key.direction
-			}
-		}
-		return 0
-	})
-	if p.limit > 0 {
-		items = items[:min(p.limit, len(items))]
 	}
-	return len(items), p.print(w, items, true)
 }
 
 // One prints a single resource.
@@ -141,7 +187,7 @@ func (p *Printer) One(w io.Writer, resource any) error {
 	if err != nil {
 		return err
 	}
-	return p.print(w, []any{doc}, false)
+	return p.print(w, slices.Values([]any{doc}), false)
 }
 
 // ForPeople reports whether the format is one that a note about an empty list belongs with.

@@ -1,11 +1,12 @@
 package output
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,27 +16,27 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func (p *Printer) print(w io.Writer, items []any, list bool) error {
-	var out bytes.Buffer
+func (p *Printer) print(w io.Writer, items iter.Seq[any], list bool) error {
+	out := bufio.NewWriter(w)
 	var err error
 	switch f := p.format; f.name {
 	case "json":
-		err = writeJSON(&out, f.project(items), list)
+		err = writeJSON(out, f.project(items), list)
 	case "yaml":
-		err = writeYAML(&out, f.project(items), list)
+		err = writeYAML(out, f.project(items), list)
 	case "table":
-		writeTable(&out, f.rows(items, headings(f.columns), func(v any) string { return Safe(nested(v, false), "") }))
+		writeTable(out, slices.Collect(f.rows(items, headings(f.columns), func(v any) string { return Safe(nested(v, false), "") })))
 	case "csv":
-		err = f.writeCSV(&out, items)
+		err = f.writeCSV(out, items)
 	case "value", "get":
-		for _, row := range f.rows(items, nil, func(v any) string { return Safe(text(v, f.attribute("delimiter", ";")), f.attribute("delimiter", "")) }) {
-			out.WriteString(strings.Join(row, f.attribute("separator", "\t")) + f.attribute("terminator", "\n"))
+		for row := range f.rows(items, nil, func(v any) string { return Safe(text(v, f.attribute("delimiter", ";")), f.attribute("delimiter", "")) }) {
+			fmt.Fprint(out, strings.Join(row, f.attribute("separator", "\t"))+f.attribute("terminator", "\n"))
 		}
 	}
-	if err == nil {
-		_, err = out.WriteTo(w)
+	if err != nil {
+		return err
 	}
-	return err
+	return out.Flush()
 }
 
 func (f Format) attribute(name, fallback string) string {
@@ -45,32 +46,43 @@ func (f Format) attribute(name, fallback string) string {
 	return fallback
 }
 
-func (f Format) rows(items []any, heading []string, cell func(any) string) (rows [][]string) {
-	if _, none := f.attributes["no-heading"]; !none && heading != nil && len(items) > 0 {
-		rows = append(rows, heading)
-	}
-	for _, item := range items {
-		row := make([]string, len(f.columns))
-		for i, c := range f.columns {
-			row[i] = cell(c.value(item))
+// rows yields the heading only if there is an item to go under it.
+func (f Format) rows(items iter.Seq[any], heading []string, cell func(any) string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		_, none := f.attributes["no-heading"]
+		needsHeading := !none && heading != nil
+		for item := range items {
+			if needsHeading && !yield(heading) {
+				return
+			}
+			needsHeading = false
+			row := make([]string, len(f.columns))
+			for i, c := range f.columns {
+				row[i] = cell(c.value(item))
+			}
+			if !yield(row) {
+				return
+			}
 		}
-		rows = append(rows, row)
 	}
-	return rows
 }
 
 // project keeps the format's keys of each item, where they were.
-func (f Format) project(items []any) []any {
+func (f Format) project(items iter.Seq[any]) iter.Seq[any] {
 	if f.columns == nil {
 		return items
 	}
-	projected := make([]any, len(items))
-	for i, item := range items {
-		for _, c := range f.columns {
-			projected[i] = graft(projected[i], item, c)
+	return func(yield func(any) bool) {
+		for item := range items {
+			var projected any
+			for _, c := range f.columns {
+				projected = graft(projected, item, c)
+			}
+			if !yield(projected) {
+				return
+			}
 		}
 	}
-	return projected
 }
 
 // graft returns into, with the part of from that c names added to it.
@@ -110,24 +122,33 @@ func graft(into, from any, c column) any {
 	return into
 }
 
-func writeJSON(out *bytes.Buffer, items []any, list bool) error {
-	var doc any = append([]any{}, items...)
-	if !list {
-		doc = items[0]
+func writeJSON(out io.Writer, items iter.Seq[any], list bool) error {
+	var before, indent, ending string
+	if list {
+		before, indent, ending = "[\n", "  ", "[]\n"
 	}
-	var data strings.Builder
-	enc := json.NewEncoder(&data)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	err := enc.Encode(doc)
-	out.WriteString(Safe(data.String(), "\n")) // its escapes are JSON's own
-	return err
+	for item := range items {
+		var data strings.Builder
+		enc := json.NewEncoder(&data)
+		enc.SetEscapeHTML(false)
+		enc.SetIndent(indent, "  ")
+		if err := enc.Encode(item); err != nil {
+			return err
+		}
+		fmt.Fprint(out, before, indent, Safe(strings.TrimSuffix(data.String(), "\n"), "\n")) // its escapes are JSON's own
+		before, ending = ",\n", "\n"
+		if list {
+			ending = "\n]\n"
+		}
+	}
+	fmt.Fprint(out, ending)
+	return nil
 }
 
-func writeYAML(out *bytes.Buffer, items []any, list bool) error {
-	for _, item := range items {
+func writeYAML(out io.Writer, items iter.Seq[any], list bool) error {
+	for item := range items {
 		if list {
-			out.WriteString("---\n")
+			fmt.Fprint(out, "---\n")
 		}
 		var data strings.Builder
 		enc := yaml.NewEncoder(&data)
@@ -136,7 +157,7 @@ func writeYAML(out *bytes.Buffer, items []any, list bool) error {
 		if err := enc.Encode(yamlNode(item)); err != nil {
 			return err
 		}
-		out.WriteString(Safe(data.String(), "\n")) // yamlNode has put such text in double quotes, where these are YAML's own escapes
+		fmt.Fprint(out, Safe(data.String(), "\n")) // yamlNode has put such text in double quotes, where these are YAML's own escapes
 	}
 	return nil
 }
@@ -174,7 +195,7 @@ func yamlNode(v any) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(v)}
 }
 
-func writeTable(out *bytes.Buffer, rows [][]string) {
+func writeTable(out io.Writer, rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
@@ -189,7 +210,7 @@ func writeTable(out *bytes.Buffer, rows [][]string) {
 		for i, cell := range row {
 			fmt.Fprintf(&line, "%-*s", widths[i]+2, cell)
 		}
-		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+		fmt.Fprint(out, strings.TrimRight(line.String(), " ")+"\n")
 	}
 }
 
@@ -198,7 +219,7 @@ var (
 	plainNumber  = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 )
 
-func (f Format) writeCSV(out io.Writer, items []any) error {
+func (f Format) writeCSV(out io.Writer, items iter.Seq[any]) error {
 	heading := headings(f.columns)
 	for i := range heading {
 		if f.columns[i].label == "" || f.columns[i].label == strings.ToUpper(f.columns[i].label) {
@@ -207,12 +228,19 @@ func (f Format) writeCSV(out io.Writer, items []any) error {
 	}
 	w := csv.NewWriter(out)
 	w.Comma, _ = utf8.DecodeRuneInString(f.attribute("separator", ","))
-	return w.WriteAll(f.rows(items, heading, func(v any) string {
+	rows := f.rows(items, heading, func(v any) string {
 		cell := Safe(text(v, f.attribute("delimiter", ";")), "\n")
 		// A spreadsheet would run this as a formula. The apostrophe makes it text.
 		if formulaStart.MatchString(cell) && !plainNumber.MatchString(cell) {
 			return "'" + cell
 		}
 		return cell
-	}))
+	})
+	for row := range rows {
+		if err := w.Write(row); err != nil {
+			return err
+		}
+	}
+	w.Flush()
+	return w.Error()
 }
