@@ -39,15 +39,29 @@ func listUsage(c *call, in *berthv1.UsageQuery) (out iter.Seq[berthv1.Usage], er
 	if c.Project != nil && slices.Contains(q.By, "host") {
 		return out, problem.Invalid("by", "host", "Only an operator sees hosts by name.")
 	}
-	report, err := c.Usage(c.r.Context(), q)
+	if q.Project != "" && c.World.Global.Project(q.Project) == nil {
+		if err := c.checkBilled(q); err != nil {
+			return out, err
+		}
+	}
+	rows, err := c.Usage(c.r.Context(), q)
 	if err != nil {
 		return out, err
 	}
-	rows := slices.Collect(report)
-	if p := q.Project; len(rows) == 0 && p != "" && c.World.Global.Project(p) == nil {
-		return out, problem.NotFound("projects/" + p)
+	return convertEach(rows, usageRow), nil
+}
+
+// checkBilled tells a deleted project from a mistyped one, by whether its report has a row.
+// A report can be read only once, and a refusal must come before its first row is sent.
+func (c *call) checkBilled(q usage.Query) error {
+	rows, err := c.Usage(c.r.Context(), q)
+	if err != nil {
+		return err
 	}
-	return listOf(rows, usageRow), nil
+	for range rows {
+		return nil
+	}
+	return problem.NotFound("projects/" + q.Project)
 }
 
 func hours(milliseconds int64) float64 { return math.Round(float64(milliseconds)/3.6) / 1e6 }
