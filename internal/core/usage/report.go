@@ -24,7 +24,7 @@ type Report struct {
 	query Query
 	site  Site
 	lines map[Key]*line
-	// cells counts the days that are stored. Each is a row.
+	// cells counts the days that are stored and merged. Each is a row.
 	cells int
 }
 
@@ -32,7 +32,7 @@ type Report struct {
 type line struct {
 	key  Key
 	span timeline.Window
-	days map[timeline.Time]*Totals
+	days packedDays
 	long []longEntry
 }
 
@@ -113,7 +113,7 @@ func (r *Report) key(a ledger.Account, projectEnd timeline.Time, subject ledger.
 func (r *Report) add(key Key, rate *rate, w timeline.Window) {
 	l := r.lines[key]
 	if l == nil {
-		l = &line{key: key, days: map[timeline.Time]*Totals{}}
+		l = &line{key: key}
 		r.lines[key] = l
 	}
 	l.span = l.span.Cover(w)
@@ -121,13 +121,13 @@ func (r *Report) add(key Key, rate *rate, w timeline.Window) {
 		l.long = append(l.long, longEntry{*rate, w})
 		return
 	}
+	before := l.days.mergedDays
 	for day := range r.daysOf(w) {
-		if l.days[day.Start] == nil {
-			l.days[day.Start] = new(Totals)
-			r.cells++
-		}
-		l.days[day.Start].add(rate, w.Within(day))
+		part := dayTotals{day: day.Start}
+		part.add(rate, w.Within(day))
+		l.days.add(part)
 	}
+	r.cells += l.days.mergedDays - before
 }
 
 // daysOf yields the days in UTC that w touches. A report that is not by day has one, which is all time.
@@ -145,14 +145,12 @@ func (r *Report) daysOf(w timeline.Window) iter.Seq[timeline.Window] {
 	}
 }
 
-// on returns the line's row for a day, if it has one.
-func (l *line) on(day timeline.Window) (row Row, found bool) {
+// on returns the line's row for a day, if it has one. unread is its stored days from that one on.
+func (l *line) on(day timeline.Window, unread *dayReader) (row Row, found bool) {
 	if !l.span.Overlaps(day) {
 		return row, false
 	}
-	if totals := l.days[day.Start]; totals != nil {
-		row.Totals, found = *totals, true
-	}
+	row.Totals, found = unread.take(day.Start)
 	for i := range l.long {
 		if e := &l.long[i]; e.window.Overlaps(day) {
 			row.add(&e.rate, e.window.Within(day))
@@ -169,16 +167,21 @@ func (r *Report) Rows() (iter.Seq[Row], error) {
 	lines := slices.SortedFunc(maps.Values(r.lines), func(a, b *line) int {
 		return cmp.Or(compareHolders(a.key, b.key), hostlist.Compare(a.key.Host, b.key.Host), cmp.Compare(a.key.User, b.key.User))
 	})
+	for _, l := range lines {
+		l.days.merge()
+	}
 	rows := func(yield func(Row) bool) {
 		for rest := lines; len(rest) > 0; {
 			var span timeline.Window
+			var unread []dayReader
 			n := 0
 			for ; n < len(rest) && compareHolders(rest[0].key, rest[n].key) == 0; n++ {
 				span = span.Cover(rest[n].span)
+				unread = append(unread, rest[n].days.data)
 			}
 			for day := range r.daysOf(span) {
-				for _, l := range rest[:n] {
-					if row, found := l.on(day); found && !yield(row) {
+				for i, l := range rest[:n] {
+					if row, found := l.on(day, &unread[i]); found && !yield(row) {
 						return
 					}
 				}
