@@ -45,6 +45,9 @@ FROM (
 
 CREATE INDEX entries_by_span ON entries (account, kind, span, at);
 
+-- A report passes over the accounts that closed before its window.
+CREATE INDEX accounts_by_closing ON accounts (closed);
+
 DROP TABLE levels;
 DROP TABLE host_levels;
 DROP TABLE user_levels;
