@@ -88,6 +88,25 @@ func (c *call) eachUsage(r report, by string, each client.Each[berthv1.Usage]) e
 	return c.client().Do(c.r.Context(), http.MethodGet, path, query, each)
 }
 
+// dailyUsage returns one row for each day. The API gives a day several if projects with the chosen id followed each other in it.
+func (c *call) dailyUsage(r report) (days []berthv1.Usage, err error) {
+	err = c.eachUsage(r, "day", func(u berthv1.Usage) error {
+		if last := len(days) - 1; last >= 0 && days[last].Day == u.Day {
+			addUsage(&days[last], &u)
+		} else {
+			days = append(days, u)
+		}
+		return nil
+	})
+	return days, err
+}
+
+func addUsage(sum, u *berthv1.Usage) {
+	for _, m := range measures {
+		*m.of(sum) += *m.of(u)
+	}
+}
+
 // rankedUsage returns the page that a parameter names of a report, with the largest first. It keeps no rows of later pages.
 func (c *call) rankedUsage(r report, by, parameter string, size func(berthv1.Usage) float64) ([]berthv1.Usage, *pager, error) {
 	var kept []berthv1.Usage
@@ -138,8 +157,7 @@ func showUsage(c *call) error {
 
 func (c *call) usageSections(r report) ([]section, error) {
 	owner := either(c.Project == nil, "project", "reservation")
-	var days []berthv1.Usage
-	errDays := c.eachUsage(r, "day", client.Into(&days))
+	days, errDays := c.dailyUsage(r)
 	owners, ownerPages, errOwners := c.rankedUsage(r, owner, "owners", func(u berthv1.Usage) float64 { return u.ReservedGPUHours })
 	users, userPages, errUsers := c.rankedUsage(r, "project,user", "users", func(u berthv1.Usage) float64 { return u.UsedGPUHours })
 	budgets, errBudgets := c.budgetTable(r)
@@ -164,10 +182,10 @@ func (c *call) usageSections(r report) ([]section, error) {
 
 func totals(rows []berthv1.Usage) (tiles []fact) {
 	var sum berthv1.Usage
+	for i := range rows {
+		addUsage(&sum, &rows[i])
+	}
 	for _, m := range measures {
-		for i := range rows {
-			*m.of(&sum) += *m.of(&rows[i])
-		}
 		tiles = append(tiles, fact{Name: m.heading, cell: m.in(&sum)})
 	}
 	return tiles
@@ -183,17 +201,25 @@ func (c *call) ownerTable(rows []berthv1.Usage) *table {
 			t.add(measureRow(&u, text(cmp.Or(u.Reservation, "Outside any")), text(u.Zone))...)
 			continue
 		}
-		p := c.World.Global.Project(u.Project) // one that has been deleted is still billed
-		readable := p != nil && c.World.Global.Allows(c.Caller, listsReservations, p)
-		t.add(measureRow(&u, linked(u.Project, either(readable, strings.TrimSuffix("/projects/"+u.Project+"/usage?"+days, "?"), "")))...)
+		p := c.World.Global.Project(u.Project) // one that has been deleted is still billed, and its id may be another's now
+		readable := p != nil && u.ProjectDeleteTime == "" && c.World.Global.Allows(c.Caller, listsReservations, p)
+		t.add(measureRow(&u, linked(billedProject(&u), either(readable, strings.TrimSuffix("/projects/"+u.Project+"/usage?"+days, "?"), "")))...)
 	}
 	return t
+}
+
+// billedProject names a row's project, so that a deleted one is not taken for a later one with its id.
+func billedProject(u *berthv1.Usage) string {
+	if u.ProjectDeleteTime == "" {
+		return u.Project
+	}
+	return u.Project + " (deleted " + stamp(u.ProjectDeleteTime) + ")"
 }
 
 func userTable(rows []berthv1.Usage) *table {
 	t := newTable("By user", "No scheduler has reported work in these days.", "User", "Project", "Used", "Borrowed")
 	for _, u := range rows {
-		t.add(text(cmp.Or(u.User, "Not known")), text(u.Project), text(hours(u.UsedGPUHours)), text(hours(u.BorrowedGPUHours)))
+		t.add(text(cmp.Or(u.User, "Not known")), text(billedProject(&u)), text(hours(u.UsedGPUHours)), text(hours(u.BorrowedGPUHours)))
 	}
 	return t
 }

@@ -29,7 +29,7 @@ var usageKeys = []struct {
 }
 
 // usageColumns returns the headings of a breakdown's spreadsheet, and what makes a row's line.
-func usageColumns(by string) (headings []string, line func(*berthv1.Usage) []string) {
+func (c *call) usageColumns(r report, by string) (headings []string, line func(*berthv1.Usage) []string) {
 	chosen := func(key string) bool { return slices.Contains(strings.Split(by, ","), key) }
 	var columns []func(*berthv1.Usage) string
 	for _, key := range usageKeys {
@@ -43,6 +43,11 @@ func usageColumns(by string) (headings []string, line func(*berthv1.Usage) []str
 			headings = append(headings, m.column)
 			columns = append(columns, func(u *berthv1.Usage) string { return strconv.FormatFloat(*m.of(u), 'f', -1, 64) })
 		}
+	}
+	// A project's own report has nothing of an earlier one's.
+	if c.Project == nil && (chosen("project") || chosen("reservation") || r.project != "") {
+		headings = append(headings, "projectDeleteTime")
+		columns = append(columns, func(u *berthv1.Usage) string { return u.ProjectDeleteTime })
 	}
 	return headings, func(u *berthv1.Usage) []string {
 		fields := make([]string, len(columns))
@@ -59,7 +64,7 @@ func downloadUsage(c *call) error {
 	if err != nil {
 		return err
 	}
-	headings, line := usageColumns(by)
+	headings, line := c.usageColumns(r, by)
 	out, begun := csv.NewWriter(c.w), false
 	// Until the first row, the API may still refuse, and the answer be a page.
 	begin := sync.OnceFunc(func() {

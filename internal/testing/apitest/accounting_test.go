@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -65,6 +66,50 @@ func TestUsageIsExactAcrossResizesFailuresAndARestart(t *testing.T) {
 	b.get(january+"&by=week").refused(400, "must be one of")
 	b.get(january+"&project=nobody").refused(404, "nobody")
 	b.get("/berth/v1/usage?from=2027-01-02&to=2027-01-01").refused(400, "must be after")
+}
+
+func TestTheConsoleKeepsADeletedProjectsBillApart(t *testing.T) {
+	t.Parallel()
+	b := sandbox(t, 1)
+	useAHostFor := func(duration string) {
+		const work = `{"scheduler":"Slurm","interval":"1d","hosts":"gpu[001-018]","work":[%s]}`
+		b.reserve("r", 1, "").ok()
+		b.post(fleetZone+"/work", work, `{"id":"7","hosts":"gpu001","gpus":4,"user":"ada","projects":["team-a"],"reservation":"team-a/r"}`).ok()
+		b.advance(duration)
+		b.post(fleetZone+"/work", work, "").ok()
+		b.do("DELETE", inZone+"/reservations/r", "").ok()
+	}
+	useAHostFor("10h")
+	b.do("DELETE", "/berth/v1/projects/team-a", "").ok()
+	b.get(january+"&project=team-a").has("items.*.reservedGpuHours", "[40]")
+	b.post("/berth/v1/projects", `{"projectId":"team-a"}`).ok()
+	useAHostFor("3h")
+
+	const hours = "reservedGpuHours,deliveredGpuHours,usedGpuHours,lentGpuHours,idleGpuHours,borrowedGpuHours,cost"
+	const earlier, later = "40,40,40,0,0,0,0,2027-01-01T10:00:00Z\n", "12,12,12,0,0,0,0,\n"
+	for path, want := range map[string]string{
+		"/usage.csv?by=project":                 "project," + hours + ",projectDeleteTime\nteam-a," + earlier + "team-a," + later,
+		"/usage.csv?by=day&project=team-a":      "day," + hours + ",projectDeleteTime\n2027-01-01," + earlier + "2027-01-01," + later,
+		"/projects/team-a/usage.csv?by=project": "project," + hours + "\nteam-a,12,12,12,0,0,0,0\n",
+	} {
+		if got := b.get(path).body; got != want {
+			t.Errorf("%s is\n%swant\n%s", path, got, want)
+		}
+	}
+
+	const deleted = "team-a (deleted 2027-01-01 10:00 UTC)"
+	for _, path := range []string{"/usage", "/usage?project=team-a"} {
+		page := b.get(path).body
+		words := strings.Join(strings.Fields(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(page, " ")), " ")
+		for _, row := range []string{deleted + " 40 40 40", "team-a 12 12 12", "ada " + deleted + " 40", "ada team-a 12", "2027-01-01 52 52 52"} {
+			if !strings.Contains(words, row) {
+				t.Errorf("%s lacks the row %q: %s", path, row, words)
+			}
+		}
+		if strings.Contains(page, deleted+"</a>") || !strings.Contains(page, `<a href="/projects/team-a/usage">team-a</a>`) {
+			t.Errorf("%s should link only the later project to its page", path)
+		}
+	}
 }
 
 func TestMetrics(t *testing.T) {
