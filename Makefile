@@ -55,13 +55,14 @@ kueue: tools .tools/kueue/kueue
 	GOBIN=$(CURDIR)/$(@D) go install -gcflags='sigs.k8s.io/kueue/...=-N -l' -ldflags='-s -w' \
 		sigs.k8s.io/kueue/cmd/kueue@$$(go list -C conformance -m -f '{{.Version}}' sigs.k8s.io/kueue)
 
-bench: tools
+bench: tools build
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench 'Trace|SliceBooking' -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Import|Series' -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
-	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist' -benchtime 1x
+	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist|ReportAfterLoans' -benchtime 1x
+	PATH="$(CURDIR):$$PATH" go test ./bench -run '^$$' -bench ReadsOf -benchtime 1x -timeout 30m
 	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
