@@ -9,7 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// packedDays holds totals by day as varints, in a third of the memory that a map of them takes.
+// packedDays holds totals by day as varints, which take far less memory than a map of them.
 // A day may be there several times, until merge. The zero value is empty.
 type packedDays struct {
 	data []byte
