@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -108,9 +109,9 @@ type markCounter struct {
 }
 
 func (c *markCounter) Write(data []byte) (int, error) {
-	text := append(c.tail, data...) //nolint:gocritic // the tail is cut from it below
-	c.count += bytes.Count(text, c.mark)
-	c.tail = append(text[:0], text[max(0, len(text)-len(c.mark)+1):]...)
+	c.tail = append(c.tail, data...)
+	c.count += bytes.Count(c.tail, c.mark)
+	c.tail = slices.Delete(c.tail, 0, max(0, len(c.tail)-len(c.mark)+1))
 	return len(data), nil
 }
 

@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// Each, as the out of Do, is called with each item of a list as it arrives. An error of its own stops the list.
+// Each is an out for Do that is called with each item of a list as it arrives. An error of its own stops the list.
 // The items were the whole list only if Do returns nil.
 type Each[T any] func(T) error
 
