@@ -112,12 +112,7 @@ func (c *call) extend(in *berthv1.Extension, find func(*zone.State) (*model.Rese
 		if err != nil {
 			return err
 		}
-		end, waiting := cmp.Or(end, tx.EndOf(res).Add(longer)), (*model.Request)(nil)
-		if by == zone.ByOperator {
-			res, err = tx.Extend(res.Project, res.Name, end)
-		} else {
-			res, waiting, err = tx.AskExtension(res.Project, res.Name, end)
-		}
+		res, waiting, err := tx.Extend(res.Project, res.Name, cmp.Or(end, tx.EndOf(res).Add(longer)), by)
 		if err != nil {
 			return err
 		}

@@ -5,8 +5,6 @@ package record
 
 import (
 	"hash/fnv"
-	"iter"
-	"reflect"
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -53,48 +51,6 @@ func Put(r Record) Change {
 func Delete(r Record) Change {
 	kind, key := r.Identity()
 	return Change{Kind: kind, Key: key}
-}
-
-// Log gathers changes, one per record. The zero value is empty.
-type Log struct {
-	changes []Change
-	index   map[[2]string]int
-}
-
-// Add folds c into the log.
-func (l *Log) Add(c Change) {
-	id := [2]string{c.Kind, c.Key}
-	if i, ok := l.index[id]; ok {
-		l.changes[i].New = c.New
-		return
-	}
-	if l.index == nil {
-		l.index = map[[2]string]int{}
-	}
-	l.index[id] = len(l.changes)
-	l.changes = append(l.changes, c)
-}
-
-// Changes returns the net changes, leaving out records that ended as they began.
-func (l *Log) Changes() []Change {
-	var net []Change
-	for _, c := range l.changes {
-		if !reflect.DeepEqual(c.Old, c.New) {
-			net = append(net, c)
-		}
-	}
-	return net
-}
-
-// Latest yields each record that has been touched, as it first was and as it now is. Either may be nil.
-func (l *Log) Latest() iter.Seq2[Record, Record] {
-	return func(yield func(Record, Record) bool) {
-		for _, c := range l.changes {
-			if !yield(c.Old, c.New) {
-				return
-			}
-		}
-	}
 }
 
 // Meta is what every named resource has.

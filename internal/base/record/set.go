@@ -11,14 +11,13 @@ type Set[V interface{ Before(V) bool }] struct {
 	tree *btree.BTreeG[V]
 }
 
-// Clone returns a set that can be changed without affecting s.
-func (s Set[V]) Clone() Set[V] {
-	if s.tree == nil {
-		return s
+// Detach makes the set a clone of the one that it was copied from, which it can then be changed apart from.
+func (s *Set[V]) Detach() {
+	if s.tree != nil {
+		cloning.Lock()
+		defer cloning.Unlock()
+		s.tree = s.tree.Copy()
 	}
-	cloning.Lock()
-	defer cloning.Unlock()
-	return Set[V]{s.tree.Copy()}
 }
 
 // Keep adds v if present is true, and removes it otherwise.

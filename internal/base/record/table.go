@@ -2,6 +2,7 @@ package record
 
 import (
 	"iter"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -130,5 +131,20 @@ func Reindex[R any, P interface {
 	}
 	if after != nil {
 		index(after, true)
+	}
+}
+
+// Detach makes the table a clone of the one that it was copied from.
+func (t *Table[V]) Detach() { *t = t.Clone() }
+
+// Detach detaches every table and set in a struct that has been copied, and in the structs within it. Their fields must be exported.
+func Detach(copied any) {
+	if one, ok := copied.(interface{ Detach() }); ok {
+		one.Detach()
+		return
+	}
+	fields := reflect.ValueOf(copied).Elem()
+	for i := 0; fields.Kind() == reflect.Struct && i < fields.NumField(); i++ {
+		Detach(fields.Field(i).Addr().Interface())
 	}
 }

@@ -123,9 +123,9 @@ func (s *State) Records() iter.Seq[record.Record] {
 // Tx is the scope in the middle of a decision. It reads as the state so far.
 type Tx struct {
 	*State
-	now timeline.Time
-	ids record.IDs
-	log record.Log
+	now     timeline.Time
+	ids     record.IDs
+	journal record.Journal
 }
 
 // Begin starts a decision. The seed starts the stream of ids for new resources.
@@ -134,12 +134,14 @@ func (s *State) Begin(now timeline.Time, seed uint64) *Tx {
 }
 
 // Finish returns the new state, with the changes that lead to it.
-func (tx *Tx) Finish() (*State, []record.Change) { return tx.State, tx.log.Changes() }
+func (tx *Tx) Finish() (*State, []record.Change) {
+	return tx.State, record.Differing(tx.journal.Since(0))
+}
 
 func (tx *Tx) put(r record.Record)    { tx.change(record.Put(r)) }
 func (tx *Tx) delete(r record.Record) { tx.change(record.Delete(r)) }
 
 func (tx *Tx) change(c record.Change) {
 	tx.apply(&c)
-	tx.log.Add(c)
+	tx.journal.Add([]record.Change{c})
 }

@@ -47,7 +47,7 @@ func subnetKey(project, path string) string { return cmp.Or(path, project) }
 
 // InstanceIn returns an instance that has an address in the subnetwork at a path, or nil.
 func (s *State) InstanceIn(subnet string) *model.Instance {
-	for in := range s.launches.addresses.Under(subnet + sep) {
+	for in := range s.index.Launches.Addresses.Under(subnet + sep) {
 		return in
 	}
 	return nil
@@ -58,7 +58,7 @@ func (r Region) Connect(placed []Placed, interfaces []Interface) (err error) {
 	interfaces = interfaces[:min(len(interfaces), maxAddresses)]
 	for i := 0; i < len(placed) && len(interfaces) > 0; i++ {
 		tx := r.Zone(placed[i].Zone)
-		in := *tx.instances.Get(placed[i].Instance.Key())
+		in := *Instances.In(tx).Get(placed[i].Instance.Key())
 		in.Addresses = make([]model.Address, len(interfaces))
 		for j, nic := range interfaces {
 			if in.Addresses[j], err = r.addressFor(tx, &in, nic); err != nil {
@@ -103,7 +103,7 @@ func (r Region) FreeAddress(subnet Subnet) (netip.Addr, error) {
 func (r Region) draw(key string, subnet Subnet, skip int, isOwn func(netip.Addr) bool) (netip.Addr, error) {
 	const kept = 2
 	for _, tx := range r {
-		skip += tx.launches.inSubnet.Get(key)
+		skip += tx.index.Launches.InSubnet.Get(key)
 	}
 	first, size := binary.BigEndian.Uint32(subnet.Range.Addr().AsSlice())+kept, 1<<(32-subnet.Range.Bits())-2*kept
 	for i := range size {
@@ -117,5 +117,5 @@ func (r Region) draw(key string, subnet Subnet, skip int, isOwn func(netip.Addr)
 
 func (r Region) isTaken(key string, ip netip.Addr) bool {
 	key += sep + ip.String()
-	return slices.ContainsFunc(r, func(tx *Tx) bool { return tx.launches.addresses.Get(key) != nil })
+	return slices.ContainsFunc(r, func(tx *Tx) bool { return tx.index.Launches.Addresses.Get(key) != nil })
 }

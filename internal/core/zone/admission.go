@@ -2,8 +2,9 @@ package zone
 
 import (
 	"cmp"
+	"slices"
 
-	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -22,41 +23,87 @@ func (tx *Tx) newBooking(holder model.Holder, pool model.PoolID, w timeline.Wind
 	}
 }
 
-// newBookingID draws nothing from the stream of ids, so a sandbox's resources get the same ones however many bookings are tried.
-func (tx *Tx) newBookingID(holder model.Holder) model.BookingID {
-	return model.BookingID(record.DerivedID(uint64(tx.ids), holder.String()))
+// Wish is where a booking's added hosts should lie.
+type Wish struct {
+	Dense bool
+	// Prefer holds hosts, or only sub-blocks, to take if it can.
+	Prefer []model.Slot
+	// Within, if set, chooses the only sub-blocks that will do.
+	Within func(*model.SubBlock) bool
 }
 
-// book adds count hosts, or slices, to b, which may be new, and stores it. It takes the
-// preferred hosts if it can.
-func (tx *Tx) book(b *model.Booking, count int, dense bool, prefer []model.Slot) (*model.Booking, error) {
-	if b.Slice.IsSet() {
-		return tx.bookSlices(b, count, dense, prefer)
+// book adds hosts, or slices, to a booking, which may be new, and stores it. If it fails, it has booked nothing.
+func (tx *Tx) book(ask Ask, wish Wish) (*model.Booking, error) {
+	b := ask.Booking
+	if b.Slice.IsSet() && (tx.pools[b.Pool] == nil || !tx.Settings(b.Pool).Slices) {
+		return nil, problem.New(problem.KindState, "Zone %s no longer sells slices of %s.", tx.Name, b.Pool)
 	}
-	if err := cmp.Or(tx.checkLength(b), tx.usePool(b.Pool)); err != nil {
+	if err := tx.usePool(b.Pool); err != nil {
 		return nil, err
 	}
-	overQuota := tx.checkQuota(b, count, b.Window.From(tx.Now))
-	p := tx.pools[b.Pool]
-	if p == nil {
-		return nil, cmp.Or(overQuota, tx.noSuchPool(b, count))
+	switch verdict := tx.decide(ask); {
+	case verdict.Negotiable && tx.pools[b.Pool] != nil:
+		return nil, tx.refuse(ask, wish, verdict.Refusal)
+	case verdict.Refusal != nil:
+		return nil, verdict.Refusal
+	case tx.pools[b.Pool] == nil:
+		return nil, tx.noSuchPool(b, ask.Count)
 	}
-	req := tx.plannerRequest(b, count, prefer)
-	if dense {
-		req.Shape, req.Prefer = p.GrownShape(req.Held, count), nil
+	add := (*Tx).addHosts
+	if b.Slice.IsSet() {
+		add = (*Tx).addSlices
 	}
-	if overQuota != nil {
-		return nil, tx.refuse(b, req, overQuota)
+	if !add(tx, allowed(ask), ask.Count, wish) {
+		return nil, tx.refuse(ask, wish, nil)
 	}
-	grant, ok := tx.admit(b, req)
-	if !ok {
-		return nil, tx.refuse(b, req, nil)
-	}
-	b = b.Clone()
-	b.Shape = req.Shape
-	b = tx.grant(b, grant, prefer)
+	b = Bookings.In(tx).Get(b.Key())
 	tx.warnIfObstructed(b)
 	return b, nil
+}
+
+// allowed returns the booking of an ask that has passed the gate, with a note of what no operator has seen.
+func allowed(ask Ask) *model.Booking {
+	b := ask.Booking.Clone()
+	switch {
+	case ask.Approval != Unapproved:
+	case ask.Way == ForExtension:
+		b.Unreviewed.From = cmp.Or(b.Unreviewed.From, b.Window.End)
+	default:
+		b.Unreviewed.Count += ask.Count
+	}
+	return b
+}
+
+func (tx *Tx) addHosts(b *model.Booking, count int, wish Wish) bool {
+	req := tx.requestWith(b, count, wish)
+	grant, ok := tx.admit(b, req)
+	if ok {
+		b.Shape = req.Shape
+		tx.grant(b, grant, wish.Prefer)
+	}
+	return ok
+}
+
+// requestWith is plannerRequest with a wish.
+func (tx *Tx) requestWith(b *model.Booking, count int, wish Wish) planner.Request {
+	req := tx.confine(b.Pool, tx.plannerRequest(b, count, wish.Prefer), wish.Within)
+	if wish.Dense {
+		req.Shape, req.Prefer = tx.pools[b.Pool].GrownShape(req.Held, count), nil
+	}
+	return req
+}
+
+// bookHost is book for one very host, which nothing else may need.
+func (tx *Tx) bookHost(ask Ask, at model.Slot) (*model.Booking, error) {
+	b, p := ask.Booking, tx.pools[ask.Booking.Pool]
+	if err := tx.decide(ask).Refusal; err != nil {
+		return nil, err
+	}
+	grant, ok := p.Pin(planner.Plan{{SubBlock: p.index[at.SubBlock], Count: 1}}, b.Occupied(), nil)
+	if !ok || !slices.Contains(tx.freeHosts(tx.SubBlockOf(at.Host), b.Occupied()), at.Host) {
+		return nil, tx.noRoom("The host is promised to another.")
+	}
+	return tx.grant(allowed(ask), grant, []model.Slot{at}), nil
 }
 
 // admit finds room for a request on b's behalf, and changes nothing but the count of placements.
@@ -68,7 +115,7 @@ func (tx *Tx) admit(b *model.Booking, req planner.Request) (planner.Grant, bool)
 		}
 		return p.Admit(req, tx.movable(b.Pool))
 	})
-	tx.placements += grant.Placements
+	tx.effort.placements += grant.Placements
 	return grant, ok
 }
 
@@ -89,12 +136,33 @@ func (tx *Tx) plannerRequest(b *model.Booking, count int, prefer []model.Slot) p
 			return len(tx.freeHosts(tx.SubBlock(b.Pool, p.names[index]), w))
 		}
 	}
-	return tx.confine(b, req)
+	if in := Instances.In(tx).Get(b.Holder.Key()); in != nil && b.Holder.Kind == model.InstanceHolder {
+		return tx.confine(b.Pool, req, tx.areaOf(in))
+	}
+	return req
+}
+
+// confine keeps a request to the chosen sub-blocks. Nil chooses all.
+func (s *State) confine(pool model.PoolID, req planner.Request, chosen func(*model.SubBlock) bool) planner.Request {
+	if chosen == nil {
+		return req
+	}
+	limit, names := req.Limit, s.pools[pool].names
+	req.Limit = func(index int, w timeline.Window) int {
+		switch {
+		case !chosen(s.SubBlock(pool, names[index])):
+			return 0
+		case limit != nil:
+			return limit(index, w)
+		}
+		return MaxSubBlockHosts
+	}
+	return req
 }
 
 // movable lists the planned bookings of a block, or is nil once this decision has re-packed enough.
 func (tx *Tx) movable(pool model.PoolID) planner.Movable {
-	if tx.placements >= maxPlacements {
+	if tx.effort.placements >= maxPlacements {
 		return nil
 	}
 	return func(block int, after timeline.Time) []planner.Booking { return tx.plannedIn(pool, block, after) }
@@ -105,7 +173,7 @@ func (s *State) plannedIn(pool model.PoolID, block int, after timeline.Time) (bo
 	p, seen := s.pools[pool], map[*model.Booking]bool{}
 	first, end := p.SubBlocksOf(block)
 	for _, name := range p.names[first:end] {
-		for b := range s.bookingsOn.Under(model.SubBlockKey(pool, name) + sep) {
+		for b := range s.index.BookingsOn.Under(model.SubBlockKey(pool, name) + sep) {
 			if b.Stage == model.Planned && b.Occupied().End > after && !seen[b] {
 				seen[b] = true
 				bookings = append(bookings, planner.Booking{ID: b.Key(), Window: b.Occupied(), Shape: b.Shape, Plan: s.plan(pool, b.Plan)})
@@ -131,10 +199,9 @@ func (tx *Tx) grant(b *model.Booking, grant planner.Grant, prefer []model.Slot) 
 
 func (tx *Tx) move(moves []planner.Booking) {
 	for _, m := range moves {
-		b := tx.bookings.Get(m.ID).Clone()
+		b := Bookings.In(tx).Get(m.ID).Clone()
 		b.Plan = nil
 		tx.put(tx.withPlan(b, m.Plan))
-		tx.poolsToHeal[b.Pool] = true
 	}
 }
 

@@ -16,10 +16,10 @@ func (tx *Tx) WithdrawAmendment(project, name string) (*model.Request, error) {
 	if err == nil && old.AsksForExtension() {
 		return tx.cancel(old, note), nil
 	}
-	if extension := tx.extensions.Get(project + "/" + name); extension != nil {
+	if extension := tx.index.Extensions.Get(project + "/" + name); extension != nil {
 		return tx.cancel(extension, note), nil
 	}
-	if origin := tx.requestFor(tx.reservations.Get(project + "/" + name)); origin != nil && origin.HasStarted() && origin.Amendment != nil {
+	if origin := tx.requestFor(Reservations.In(tx).Get(project + "/" + name)); origin != nil && origin.HasStarted() && origin.Amendment != nil {
 		return tx.withdrawAmendment(*origin), nil
 	}
 	if err != nil {

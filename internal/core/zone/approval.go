@@ -3,10 +3,10 @@ package zone
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -23,10 +23,10 @@ func (tx *Tx) Approve(project, name string, loosen bool) (*model.Request, error)
 	if series := tx.SeriesProposedBy(r); series != nil {
 		return tx.approveSeries(*series, *r, loosen), nil
 	}
-	return tx.approve(*r, loosen)
+	return tx.approve(*r, Approved, loosen)
 }
 
-func (tx *Tx) approve(r model.Request, loosen bool) (*model.Request, error) {
+func (tx *Tx) approve(r model.Request, approval Approval, loosen bool) (*model.Request, error) {
 	if r.Extends != nil || r.HasStarted() {
 		return tx.approveExtension(r)
 	}
@@ -44,29 +44,53 @@ func (tx *Tx) approve(r model.Request, loosen bool) (*model.Request, error) {
 	if r.Loosened {
 		note = "Approved without the promise of a dense shape."
 	}
-	approved, err := tx.grantRequest(r, tx.Now, note)
+	approved, err := tx.grantRequest(r, approval, tx.Now, note)
 	if r.Waitlist && problem.Is(err, problem.KindCapacity) && tx.pools[r.Pool()] != nil {
-		tx.undoBookRequest(&r)
+		r.Unreviewed = approval == Unapproved
 		return tx.enqueue(r), nil
 	}
 	return approved, err
 }
 
-// grantRequest books what a request now asks for. A flexible one gets the first start that fits, from notBefore on.
-func (tx *Tx) grantRequest(r model.Request, notBefore timeline.Time, note string) (*model.Request, error) {
+// decideAtOnce approves a request that needs no operator, and refuses one that is over a limit. Any other waits.
+func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
+	approved, err := tx.approve(*r, Unapproved, false)
+	// Outside calendar mode, one that does not fit waits for an operator, who may find a way.
+	if NeedsReview(err) || !r.Calendar && (problem.Is(err, problem.KindCapacity) || problem.Is(err, problem.KindState)) {
+		return r, nil
+	}
+	return approved, err
+}
+
+// standingApproval returns that which a request has had.
+func standingApproval(r *model.Request) Approval {
+	if r.Unreviewed {
+		return Unapproved
+	}
+	return Approved
+}
+
+// grantRequest books what a request now asks for, or changes nothing. A flexible one gets the first start that fits, from notBefore on.
+func (tx *Tx) grantRequest(r model.Request, approval Approval, notBefore timeline.Time, note string) (*model.Request, error) {
 	old := r
+	givesBack := r.Calendar && asksForNoMore(&r)
 	if r.Amendment != nil {
 		r.RequestSpec, r.Options = r.Latest(), r.LatestOptions()
 		r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, model.AmendmentApproved
 	}
 	if r.LatestStart > r.Window.Start {
-		start, err := tx.flexibleStart(&r, notBefore)
+		start, err := tx.flexibleStart(&r, notBefore, approval)
 		if err != nil {
 			return nil, err
 		}
 		r.MoveTo(start)
 	}
-	if err := tx.bookRequest(&r, &old); err != nil {
+	if givesBack {
+		approval = Approved
+	} else {
+		r.Unreviewed = approval == Unapproved
+	}
+	if err := tx.try(func(tx *Tx) error { return tx.bookRequest(&r, &old, approval) }); err != nil {
 		return nil, err
 	}
 	// An amendment does not undo the lock.
@@ -77,21 +101,29 @@ func (tx *Tx) grantRequest(r model.Request, notBefore timeline.Time, note string
 	r.Deadlines, r.Flexibility = deadlinesAt(deadlines, r.Window.Start.Sub(tx.Now)), model.Flexibility{}
 	approved := tx.setStage(r, model.Approved, note)
 	if res := tx.ReservationFor(approved); tx.BookingOf(res).Stage == model.Started {
-		tx.deliver(res)
+		tx.recordDelivery(res)
 	}
-	return tx.requests.Get(r.Key()), nil
+	return Requests.In(tx).Get(r.Key()), nil
 }
 
-// undoBookRequest removes the empty reservation that a refused bookRequest leaves, for a decision that goes on.
-func (tx *Tx) undoBookRequest(r *model.Request) {
-	if res := tx.unbooked; res != nil && res.Origin.ID == r.ID {
-		tx.delete(res)
+// asksForNoMore reports whether an amendment only gives back hosts or time.
+func asksForNoMore(r *model.Request) bool {
+	next := r.Amendment
+	if next == nil || next.Pool() != r.Pool() || next.Full.GPUs > r.Full.GPUs || next.Count > r.Count {
+		return false
 	}
-	tx.unbooked = nil
+	return next.Window.Start >= r.Window.Start && r.LatestOptions().DeleteTime(next.Window) <= r.DeleteTime(r.Window)
 }
 
-// bookRequest creates r's empty reservation and its booking, in place of any that old has.
-func (tx *Tx) bookRequest(r, old *model.Request) error {
+// askFor returns what the gate is asked for a request's booking. No reservation's name is empty, so its holder has none yet.
+func (tx *Tx) askFor(r *model.Request, approval Approval) Ask {
+	res := &model.Reservation{Meta: record.Meta{Project: r.Project}, ReservationSpec: r.ReservationSpec}
+	b := tx.reservationBooking(res, timeline.Window{Start: max(r.Window.Start, tx.Now), End: r.DeleteTime(r.Window)})
+	return Ask{Way: ForRequest, Booking: b, Count: r.Count, Approval: approval, Request: r}
+}
+
+// bookRequest creates r's empty reservation and its booking, in place of any that old has. If it fails, the Tx must be dropped.
+func (tx *Tx) bookRequest(r, old *model.Request, approval Approval) error {
 	var was *model.Booking
 	var access map[string]iam.Policy
 	meta, loan := tx.newMeta(r.Project, "", ""), tx.defaultLoan(r.Project, &r.ReservationSpec)
@@ -101,7 +133,7 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 		if !r.Slice.IsSet() {
 			loan = res.Loan
 		}
-		tx.removeReservation(res)
+		tx.endReservation(res)
 	}
 	name, err := tx.reservationName(r)
 	if err != nil {
@@ -112,30 +144,30 @@ func (tx *Tx) bookRequest(r, old *model.Request) error {
 		Meta: meta, ReservationSpec: r.ReservationSpec, Maintenance: r.Maintenance, Protection: r.Protection, Access: access, Asker: r.Asker,
 		Origin: &model.Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar}, Loan: loan,
 	}
-	b := tx.reservationBooking(res, timeline.Window{Start: max(r.Window.Start, tx.Now), End: r.DeleteTime(r.Window)})
-	if was != nil {
+	tx.put(res)
+	ask, dense := tx.askFor(r, approval), r.Deployment == model.Dense && !r.Loosened
+	b := ask.Booking
+	if b.Holder, b.ID = res.Holder(), tx.newBookingID(res.Holder()); was != nil {
 		b.ID = was.ID
 	}
-	dense := r.Deployment == model.Dense && !r.Loosened
-	tx.put(res)
-	// What asks for nothing new keeps its place, and so cannot be refused.
-	if was != nil && covers(was, b, r.Count, dense) {
-		kept := tx.trimmed(was, r.Count)
-		kept.Holder, kept.Window, kept.KeepsFailed, kept.AttachedGPUs = b.Holder, b.Window, b.KeepsFailed, b.AttachedGPUs
-		if !dense {
-			kept.Shape = b.Shape
-		}
-		tx.put(kept)
-		return nil
+	if r.Unreviewed && approval != Unapproved {
+		b.Unreviewed.Count = r.Count
 	}
-	tx.tendCarriers()
-	if _, err := tx.book(b, r.Count, dense, nil); err != nil {
-		if later := laterBooking(err); later != nil {
-			later.asRequest(r)
-		}
-		tx.unbooked = res
+	if was == nil || !covers(was, b, r.Count, dense) {
+		tx.tendCarriers()
+		_, err := tx.book(ask, Wish{Dense: dense})
 		return err
 	}
+	// What asks for nothing new keeps its place, and so can need a review but not be refused.
+	if err := tx.checkReview(ask); err != nil {
+		return err
+	}
+	kept := tx.trim(was, r.Count).Kept
+	kept.Holder, kept.Window, kept.KeepsFailed, kept.AttachedGPUs = b.Holder, b.Window, b.KeepsFailed, b.AttachedGPUs
+	if kept.Unreviewed = allowed(ask).Unreviewed; !dense {
+		kept.Shape = b.Shape
+	}
+	tx.put(kept)
 	return nil
 }
 
@@ -146,25 +178,9 @@ func covers(b, next *model.Booking, count int, dense bool) bool {
 	return sameMachine && b.AttachedGPUs >= next.AttachedGPUs && inWindow && b.Count() >= count && (!dense || b.Shape.Blocks > 0)
 }
 
-// trimmed returns an unstarted booking cut down to count hosts, from its smallest shares.
-func (tx *Tx) trimmed(b *model.Booking, count int) *model.Booking {
-	if b.Slice.IsSet() {
-		return tx.trimmedSlices(b, count)
-	}
-	b = b.Clone()
-	slices.SortStableFunc(b.Plan, func(x, y model.Share) int { return y.Count - x.Count })
-	for i := range b.Plan {
-		share := &b.Plan[i]
-		share.Count = min(share.Count, count)
-		share.Hosts = share.Hosts[:min(share.Count, len(share.Hosts))]
-		count -= share.Count
-	}
-	return b.Prune()
-}
-
 // reservationName returns the name that r's reservation has or would get.
 func (tx *Tx) reservationName(r *model.Request) (string, error) {
-	taken := func(name string) bool { return tx.reservations.Get(r.Project+"/"+name) != nil }
+	taken := func(name string) bool { return Reservations.In(tx).Get(r.Project+"/"+name) != nil }
 	switch {
 	case r.Reservation != "":
 		return r.Reservation, nil
@@ -204,4 +220,13 @@ func (tx *Tx) decline(r model.Request, reason string) *model.Request {
 	r.Refused = &model.RefusedAmendment{RequestSpec: *r.Amendment, Deletion: r.LatestOptions().Deletion(), Reason: reason}
 	r.Amendment, r.AmendedDeletion, r.AmendmentOutcome = nil, nil, model.AmendmentDeclined
 	return tx.setStage(r, r.Stage, reason)
+}
+
+// enqueue puts a request that has its approval, and lacks only room, in line.
+func (tx *Tx) enqueue(r model.Request) *model.Request {
+	if hosts, _ := tx.PoolSize(r.Pool()); r.Hosts() > hosts {
+		tx.warnf("The pool has only %d hosts, so the request can be granted only if it gets more.", hosts)
+	}
+	r.Waitlisted = true
+	return tx.setStage(r, model.PendingApproval, "There is no room yet, so it is on the waitlist.")
 }

@@ -11,13 +11,13 @@ import (
 
 // Bookings returns the zone's bookings in start order.
 func (s *State) Bookings() []*model.Booking {
-	return slices.SortedStableFunc(s.bookings.Under(""), ByStart)
+	return slices.SortedStableFunc(Bookings.In(s).Under(""), ByStart)
 }
 
 // BookingsOf returns one project's bookings in start order.
 func (s *State) BookingsOf(project string) (bookings []*model.Booking) {
 	for _, kind := range []model.HolderKind{model.ReservationHolder, model.InstanceHolder} {
-		bookings = slices.AppendSeq(bookings, s.bookings.Under(model.Holder{Kind: kind, Project: project}.String()))
+		bookings = slices.AppendSeq(bookings, Bookings.In(s).Under(model.Holder{Kind: kind, Project: project}.String()))
 	}
 	slices.SortStableFunc(bookings, ByStart)
 	return bookings
@@ -30,11 +30,11 @@ func ByStart(a, b *model.Booking) int { return cmp.Compare(a.Window.Start, b.Win
 func (s *State) BookingOf(r *model.Reservation) *model.Booking { return s.Booking(r.Holder()) }
 
 // Booking returns a holder's booking, or nil.
-func (s *State) Booking(h model.Holder) *model.Booking { return s.bookings.Get(h.String()) }
+func (s *State) Booking(h model.Holder) *model.Booking { return Bookings.In(s).Get(h.String()) }
 
 // BookingsOn yields the bookings that have a share of a sub-block, at any time.
 func (s *State) BookingsOn(sb *model.SubBlock) iter.Seq[*model.Booking] {
-	return s.bookingsOn.Under(sb.Key() + sep)
+	return s.index.BookingsOn.Under(sb.Key() + sep)
 }
 
 // Holders returns the booking that has each of a sub-block's hosts now.
@@ -80,5 +80,5 @@ func (s *State) ReservationOf(b *model.Booking) *model.Reservation {
 	if b.Holder.Kind != model.ReservationHolder {
 		return nil
 	}
-	return s.reservations.Get(b.Holder.Key())
+	return Reservations.In(s).Get(b.Holder.Key())
 }

@@ -33,30 +33,34 @@ func (b Budget) Low() bool { return b.Left() <= b.Limit/100*lowBudgetPercent }
 // The month must not have passed.
 func (s *State) BudgetIn(project string, t timeline.Time, hours int, c catalog.Catalog) Budget {
 	month := t.Month()
-	return Budget{Project: project, Month: month, Limit: int64(hours) * time.Hour.Milliseconds(), Charged: s.charged(project, month, c)}
+	billed, resting := s.charged(project, month, c)
+	return Budget{Project: project, Month: month, Limit: int64(hours) * time.Hour.Milliseconds(), Charged: billed + resting}
 }
 
-// ChargedSoFar returns the GPU-milliseconds that a project's budget has paid for the part of this month that has passed.
+// ChargedSoFar returns the GPU-milliseconds that a project's budget has paid for the part of this month that has passed, but for turnarounds.
 func (s *State) ChargedSoFar(project string, c catalog.Catalog) int64 {
-	return s.charged(project, timeline.Window{Start: s.Now.Month().Start, End: s.Now}, c)
+	billed, _ := s.charged(project, timeline.Window{Start: s.Now.Month().Start, End: s.Now}, c)
+	return billed
 }
 
 // charged takes a month, or this one until now.
-func (s *State) charged(project string, month timeline.Window, c catalog.Catalog) (total int64) {
-	if spent := s.spending.Get(project); spent != nil && spent.Month == month.Start {
-		total = spent.GPUMilliseconds
+func (s *State) charged(project string, month timeline.Window, c catalog.Catalog) (total, resting int64) {
+	if spent := Spending.In(s).Get(project); spent != nil && spent.Month == month.Start {
+		total, resting = spent.GPUMilliseconds, spent.Resting
 	}
 	for pool := range s.pools {
-		total += int64(c.Type(pool.MachineType()).GPUs) * s.booked.Get(project+sep+string(pool)).Area(month)
-		total += s.sliced.gpus.Get(project + sep + string(pool)).Area(month)
+		area := func(what holding) int64 { return s.held(what, project, pool).Area(month) }
+		gpus := int64(c.Type(pool.MachineType()).GPUs)
+		total += gpus*area(bookedHosts) + area(sliceGPUs) + area(attachedGPUs)
+		resting += gpus * area(restingHosts)
 	}
-	for refund := range s.refunds.Under(project + "/") {
+	for refund := range Refunds.In(s).Under(project + "/") {
 		total -= refund.GPUMilliseconds(month, s.Now)
 	}
 	for refund := range s.borrowingsOf(project) {
 		total += refund.GPUMilliseconds(month, s.Now)
 	}
-	return total + s.attachedGPUs.Get(project).Area(month)
+	return total, resting
 }
 
 // budgetLeft returns the GPU-milliseconds that a project can still be charged this month.
@@ -84,51 +88,35 @@ func (tx *Tx) gpusOf(b *model.Booking) int {
 
 func (tx *Tx) builtInGPUs(pool model.PoolID) int { return tx.env.Catalog.Type(pool.MachineType()).GPUs }
 
-// affordable returns how many GPUs a project's budget allows it throughout w.
-func (tx *Tx) affordable(project string, w timeline.Window) int {
-	most := int64(math.MaxInt32)
-	if tx.limits(project).MonthlyGPUHours != nil && w.Start.Add(Horizon) < w.End {
-		return 0
-	}
-	for _, b := range tx.budgetsOver(project, w) {
-		most = min(most, b.Left()/max(1, w.Within(b.Month).Milliseconds()))
-	}
-	return int(most)
-}
-
-// firstAffordable returns w's own start if the budget allows the GPUs during w. Otherwise it
-// returns a later start before which it allows them at none, or Forever.
-func (tx *Tx) firstAffordable(project string, gpus int, w timeline.Window) timeline.Time {
-	if gpus <= tx.affordable(project, w) {
-		return w.Start
-	}
-	if w.Start.Add(Horizon) < w.End {
-		return timeline.Forever
-	}
-	b := tx.overdrawn(project, gpus, w)
-	return max(w.Start+1, b.Month.End.Add(-time.Duration(b.Left()/int64(gpus))*time.Millisecond))
-}
-
-// overdrawn returns the first month of w that cannot pay for the GPUs. There must be one.
-func (tx *Tx) overdrawn(project string, gpus int, w timeline.Window) Budget {
-	months := tx.budgetsOver(project, w)
-	return months[slices.IndexFunc(months, func(b Budget) bool { return int64(gpus)*max(1, w.Within(b.Month).Milliseconds()) > b.Left() })]
-}
-
-// checkBudget refuses count more hosts for b during w, if its project cannot pay for them.
-func (tx *Tx) checkBudget(b *model.Booking, count int, w timeline.Window) error {
-	project, gpus := b.Holder.Project, count*tx.gpusOf(b)
-	if gpus <= tx.affordable(project, w) {
+// budgetRule has each month that the added time touches pay for its part.
+func budgetRule(tx *Tx, ask Ask) *objection {
+	project, w, gpus := ask.project(), ask.added(tx.Now), int64(tx.gpusOf(ask.Booking))
+	hours := tx.limits(project).MonthlyGPUHours
+	if hours == nil || gpus == 0 {
 		return nil
 	}
-	why := "A project with a budget cannot have an open-ended booking; give it an end within 10 years."
-	if w.End <= w.Start.Add(Horizon) {
-		short := tx.overdrawn(project, gpus, w)
-		needed := int64(gpus) * w.Within(short.Month).Milliseconds()
-		why = fmt.Sprintf("The project's budget has %s GPU-hours left for %s in %s, and this needs %s.",
-			formatHours(short.Left()), short.Month.Start.MonthName(), tx.Name, formatHours(needed))
+	exceeded := func(why string) error { return tx.quotaError("MONTHLY_GPU_HOURS", float64(*hours), why) }
+	if w.Start.Add(Horizon) < w.End {
+		return flatly(exceeded("A project with a budget cannot have an open-ended booking; give it an end within 10 years."))
 	}
-	return tx.quotaError("MONTHLY_GPU_HOURS", float64(*tx.limits(project).MonthlyGPUHours), why)
+	var first *objection
+	for _, b := range tx.budgetsOver(project, w) {
+		each := gpus * max(1, w.Within(b.Month).Milliseconds())
+		most := b.Left() / each
+		if most >= int64(ask.Count) {
+			continue
+		}
+		if first == nil {
+			affordable := time.Duration(b.Left()/(gpus*int64(ask.Count))) * time.Millisecond
+			first = &objection{most: ask.Count, later: max(w.Start+1, b.Month.End.Add(-affordable))}
+			first.refusal = func() error {
+				const why = "The project's budget has %s GPU-hours left for %s in %s, and this needs %s."
+				return exceeded(fmt.Sprintf(why, formatHours(b.Left()), b.Month.Start.MonthName(), tx.Name, formatHours(each*int64(ask.Count))))
+			}
+		}
+		first.most = min(first.most, int(most))
+	}
+	return first
 }
 
 func formatHours(milliseconds int64) string {
@@ -137,40 +125,57 @@ func formatHours(milliseconds int64) string {
 
 // keepSpending moves what a change takes from the past of a booking into its project's spending, so that only time to come is refunded.
 func (tx *Tx) keepSpending(c record.Change) {
+	old, b := bookingChange(c)
 	soFar := timeline.Window{Start: tx.Now.Month().Start, End: tx.Now}
-	project := ""
-	shown := func(r record.Record) int64 {
-		b, ok := r.(*model.Booking)
-		if !ok || !b.Holder.IsTenant() {
-			return 0
+	taken := model.Spending{Project: cmp.Or(old, b, &model.Booking{}).Payer()}
+	count := func(b *model.Booking, sign int) {
+		if b == nil || b.Window.Start >= tx.Now || taken.Project == "" {
+			return
 		}
-		project = b.Holder.Project
-		return int64(b.Count()*tx.gpusOf(b)) * b.Window.Within(soFar).Milliseconds()
+		for what, part := range holdingsOf(b) {
+			switch area := int64(sign*part.amount) * part.window.Within(soFar).Milliseconds(); what {
+			case bookedHosts:
+				taken.GPUMilliseconds += area * int64(tx.builtInGPUs(b.Pool))
+			case sliceGPUs, attachedGPUs:
+				taken.GPUMilliseconds += area
+			case restingHosts:
+				taken.Resting += area * int64(tx.builtInGPUs(b.Pool))
+			default: // no budget pays for the rest
+			}
+		}
 	}
-	taken := shown(c.Old) - shown(c.New)
-	tx.addSpending(project, taken)
+	count(old, 1)
+	count(b, -1)
+	tx.addSpending(taken)
 }
 
 // addSpending charges this month's budget for what no booking shows, or refunds it.
-func (tx *Tx) addSpending(project string, gpuMilliseconds int64) {
-	next := model.Spending{Project: project, Month: tx.Now.Month().Start, GPUMilliseconds: gpuMilliseconds}
-	if next.GPUMilliseconds == 0 {
+func (tx *Tx) addSpending(more model.Spending) {
+	if more.GPUMilliseconds == 0 && more.Resting == 0 {
 		return
 	}
-	if old := tx.spending.Get(next.Project); old != nil && old.Month == next.Month {
-		next.GPUMilliseconds += old.GPUMilliseconds
+	more.Month = tx.Now.Month().Start
+	if old := Spending.In(tx).Get(more.Project); old != nil && old.Month == more.Month {
+		more.GPUMilliseconds, more.Resting = more.GPUMilliseconds+old.GPUMilliseconds, more.Resting+old.Resting
 	}
-	if next.GPUMilliseconds == 0 {
-		tx.delete(&next)
+	if more.GPUMilliseconds == 0 && more.Resting == 0 {
+		tx.delete(&more)
 	} else {
-		tx.put(&next)
+		tx.put(&more)
 	}
 }
 
 // ForgetProject removes what a later project of the same id must not inherit.
 func (tx *Tx) ForgetProject(project string) {
 	tx.setPaying(project, false)
-	if spent := tx.spending.Get(project); spent != nil {
+	for _, b := range slices.Collect(Bookings.In(tx).Under(string(model.TurnaroundHolder))) {
+		if b.After.Project == project {
+			b = b.Clone()
+			b.After = model.Predecessor{}
+			tx.put(b)
+		}
+	}
+	if spent := Spending.In(tx).Get(project); spent != nil {
 		tx.delete(spent)
 	}
 }
@@ -179,8 +184,8 @@ func (tx *Tx) ForgetProject(project string) {
 func (tx *Tx) chargedBudgets() (charged []Budget) {
 	var projects []string
 	spans := map[string]timeline.Window{}
-	for _, r := range tx.log.Latest() {
-		b, ok := r.(*model.Booking)
+	for _, c := range tx.changes() {
+		b, ok := c.New.(*model.Booking)
 		if !ok || b.Window.End > tx.horizon() || tx.limits(b.Holder.Project).MonthlyGPUHours == nil {
 			continue
 		}

@@ -67,7 +67,7 @@ func CreateInstances(region Region, bulk Bulk) (BulkResult, error) {
 	}
 	for _, tx := range zones {
 		for _, in := range bulk.Instances {
-			if tx.instances.Get(bulk.Project+"/"+in.Name) != nil {
+			if Instances.In(tx).Get(bulk.Project+"/"+in.Name) != nil {
 				return BulkResult{}, problem.Exists(tx.Path(bulk.Project, "instances", in.Name))
 			}
 		}
@@ -77,7 +77,7 @@ func CreateInstances(region Region, bulk Bulk) (BulkResult, error) {
 	}
 	before := make([]*Tx, len(zones))
 	for i, tx := range zones {
-		before[i] = tx.snapshot()
+		before[i] = tx.fork()
 	}
 	result := bulk.fill(zones)
 	switch {
@@ -93,7 +93,7 @@ func CreateInstances(region Region, bulk Bulk) (BulkResult, error) {
 func (bulk Bulk) bestOf(zones Region) *Tx {
 	best, most := zones[0], -1
 	for _, tx := range zones {
-		trial := bulk.fill(Region{tx.Begin(tx.env)})
+		trial := bulk.fill(Region{tx.fork()})
 		// A zone that lacks the named reservation is the worst choice, even for the error.
 		if n := len(trial.Placed) - btoi(problem.Is(trial.Refusal, problem.KindInvalid)); n > most {
 			best, most = tx, n
@@ -180,22 +180,23 @@ func (bulk Bulk) earliestTogether(ctx context.Context, tx *Tx, pool model.PoolID
 
 // fill creates instances until every zone has refused one, and keeps the most telling refusal.
 func (bulk Bulk) fill(zones Region) (result BulkResult) {
+	batches := map[*Tx]*Batch{}
 	for _, tx := range zones {
 		share := len(bulk.Instances)
 		if bulk.Balance {
 			share = (share + len(zones) - 1) / len(zones)
 		}
-		defer tx.steer(min(share, cmp.Or(bulk.MostIn[tx.Name], share)))()
+		batches[tx] = tx.together(min(share, cmp.Or(bulk.MostIn[tx.Name], share)))
 	}
 	counts, open := map[string]int{}, slices.Clone(zones)
 	for len(result.Placed) < len(bulk.Instances) && len(open) > 0 {
 		tx, next := open[0], bulk.Instances[len(result.Placed)]
-		tx.batch.left = min(tx.batch.left, len(bulk.Instances)-len(result.Placed))
+		batches[tx].expectAtMost(len(bulk.Instances) - len(result.Placed))
 		var in *model.Instance
 		const why = "The zones' maxCount constraints leave room for fewer than minCount instances."
 		err := problem.Invalid("resource.locationPolicy", tx.Name, why)
 		if most, capped := bulk.MostIn[tx.Name]; !capped || counts[tx.Name] < most {
-			in, err = tx.CreateInstance(bulk.Project, next.Name, next.Description, next.Launch)
+			in, err = batches[tx].createNext(bulk.Project, next)
 		}
 		if err != nil {
 			if result.Refusal == nil || problem.Is(result.Refusal, problem.KindInvalid) {
@@ -226,7 +227,7 @@ func NamesFrom(zones []*Tx, project, pattern string, count int) ([]string, error
 	prefix, width, suffix := m[1], len(m[2]), m[3]
 	last := 0
 	for _, tx := range zones {
-		for in := range tx.instances.Under(project + "/" + prefix) {
+		for in := range Instances.In(tx).Under(project + "/" + prefix) {
 			digits, ok := strings.CutSuffix(in.Name[len(prefix):], suffix)
 			if n, err := strconv.Atoi(digits); ok && err == nil && len(digits) == width {
 				last = max(last, n)

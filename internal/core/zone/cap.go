@@ -29,7 +29,7 @@ func (s *State) unconfirmed(pool model.PoolID) (u unconfirmed) {
 			u.out += hosts
 		}
 	}
-	for sb := range s.unhealthy.Under(model.SubBlockKey(pool, "")) {
+	for sb := range s.index.Unhealthy.Under(model.SubBlockKey(pool, "")) {
 		// Monitoring may fail an interconnect as it may one host. A tenant's word weighs all that it takes off sale.
 		if fault := sb.Interconnect.Fault; fault != nil && fault.Source == model.ByTenant {
 			count(&sb.Interconnect, sb.Size())
@@ -48,7 +48,7 @@ func (s *State) unconfirmed(pool model.PoolID) (u unconfirmed) {
 // Sub-block by sub-block it stays failed until the cap is reached. The rest is on sale, and held for an operator.
 func (tx *Tx) capReturned(pool model.PoolID) {
 	isKept := func(h *model.Health) bool { return h.Fault != nil && h.Fault.Kept }
-	for _, old := range slices.Collect(tx.impaired.Under(model.SubBlockKey(pool, ""))) {
+	for _, old := range slices.Collect(tx.index.Impaired.Under(model.SubBlockKey(pool, ""))) {
 		if !slices.ContainsFunc(old.Parts(), isKept) {
 			continue
 		}

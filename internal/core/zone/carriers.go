@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -17,12 +18,12 @@ import (
 // A carrier is a booking of one host that lasts as long as the slices on it. The planner, naming and healing
 // see only carriers, and tenants only slices. This file keeps the two in step.
 
-// newCarrier names one. It draws nothing from the stream of ids, so a trial and the decision after it agree.
-func (s *State) newCarrier(seed uint64) model.Holder {
-	for {
-		seed = record.DerivedID(seed, string(model.CarrierHolder))
-		if name := strconv.FormatUint(seed, 36); s.carrier(name) == nil && s.sliced.loads.Get(name).bookings == 0 {
-			return model.Carrier(name)
+// newHolder names a carrier or a turnaround after what it is made for, and by no random id: ties are broken by name.
+func (s *State) newHolder(kind model.HolderKind, madeFor string) model.Holder {
+	for seed := record.DerivedID(0, madeFor); ; seed = record.DerivedID(seed, string(kind)) {
+		h := model.Holder{Kind: kind, Name: strconv.FormatUint(seed, 36)}
+		if s.Booking(h) == nil && s.index.Sliced.Loads.Get(h.Name).bookings == 0 {
+			return h
 		}
 	}
 }
@@ -37,11 +38,11 @@ func slotOf(c *model.Booking) model.Slot {
 }
 
 // onCarriers returns a booking of slices with the plan that its carriers now give it.
-func (tx *Tx) onCarriers(old *model.Booking) *model.Booking {
+func (s *State) onCarriers(old *model.Booking) *model.Booking {
 	b, index := old.Clone(), map[string]int{}
 	b.Plan = nil
 	for _, part := range b.Carriers {
-		slot := slotOf(tx.carrier(part.Carrier))
+		slot := slotOf(s.carrier(part.Carrier))
 		if _, has := index[slot.SubBlock]; !has {
 			was := cmp.Or(old.Share(slot.SubBlock), &model.Share{})
 			index[slot.SubBlock] = len(b.Plan)
@@ -56,8 +57,8 @@ func (tx *Tx) onCarriers(old *model.Booking) *model.Booking {
 		slices.SortFunc(share.Hosts, hostlist.Compare)
 	}
 	if b.Stage == model.Started && b.Holder.Kind == model.ReservationHolder {
-		b = tx.withoutStaleLabels(b)
-		tx.numberShares(b)
+		b = s.withoutStaleLabels(b)
+		s.numberShares(b)
 	}
 	return b
 }
@@ -84,7 +85,7 @@ func (tx *Tx) stretch(b, c *model.Booking, w timeline.Window, repack bool) bool 
 	var moves []planner.Booking
 	for _, added := range extra {
 		grant, ok := tx.pools[c.Pool].Pin(tx.load(c), added, movable)
-		if tx.placements += grant.Placements; !ok || tx.keepableHosts(c, added, false) == 0 {
+		if tx.effort.placements += grant.Placements; !ok || tx.keepableHosts(c, added, false) == 0 {
 			return false
 		}
 		moves = grant.Moves
@@ -128,8 +129,11 @@ func (tx *Tx) joinCarriers(name string, w timeline.Window, chosen func(name stri
 		if c, d = tx.carrier(name), tx.carrier(d.Holder.Name); d.Window.Start < c.Window.End {
 			continue
 		}
-		if tx.delete(d); !tx.stretch(c, c, d.Window, true) {
-			tx.put(d)
+		takeItsPlace := func(tx *Tx) bool {
+			tx.delete(d)
+			return tx.stretch(c, c, d.Window, true)
+		}
+		if !tx.succeeds(takeItsPlace) {
 			continue
 		}
 		tx.handOver(tx.SlicesOn(d), d.Holder.Name, name)
@@ -148,100 +152,79 @@ func (tx *Tx) handOver(bookings []*model.Booking, from, to string) {
 	}
 }
 
-// staleCarriers is what a decision has yet to bring in step: carriers by name, and the keys of bookings of slices.
-type staleCarriers struct {
-	windows, plans map[string]bool
-}
-
-func (s *staleCarriers) any() bool { return len(s.windows)+len(s.plans) > 0 }
-
-func mark(set *map[string]bool, key string) {
-	if *set == nil {
-		*set = map[string]bool{}
-	}
-	(*set)[key] = true
-}
-
-// noteCarriers remembers what a change to a booking or a sub-block puts out of step.
-func (tx *Tx) noteCarriers(c record.Change) {
-	if sb, ok := c.New.(*model.SubBlock); ok && tx.sliced.loads.Len() > 0 {
-		for b := range tx.BookingsOn(sb) {
-			if b.IsCarrier() {
-				mark(&tx.stale.windows, b.Holder.Name)
-			}
-		}
-	}
-	old, _ := c.Old.(*model.Booking)
-	b, _ := c.New.(*model.Booking)
-	if old != nil && (b == nil || b.Window != old.Window || !slices.Equal(b.Carriers, old.Carriers)) {
-		for _, share := range old.Carriers {
-			mark(&tx.stale.windows, share.Carrier)
-		}
-	}
-	if b == nil || !b.IsCarrier() {
-		return
-	}
-	if old != nil && slotOf(b) != slotOf(old) {
-		mark(&tx.stale.windows, b.Holder.Name) // it may have kept a gap for the sake of its old host
-	}
-	if onlyStretched := old != nil && b.Window != old.Window && slotOf(b) == slotOf(old); !onlyStretched {
-		for _, sliced := range tx.SlicesOn(b) {
-			mark(&tx.stale.plans, sliced.Key())
-		}
-	}
-}
-
-// tendCarriers fits carriers to their slices, and has slices follow their carriers. It reports whether any needed it.
-func (tx *Tx) tendCarriers() (needed bool) {
-	for ; tx.stale.any(); needed = true {
-		stale := tx.stale
-		tx.stale = staleCarriers{}
-		for _, name := range slices.Sorted(maps.Keys(stale.windows)) {
+// tendCarriers is the reactor that fits carriers to their slices, and has slices follow their carriers.
+func (tx *Tx) tendCarriers() {
+	for changes := tx.unread("carriers"); len(changes) > 0; changes = tx.unread("carriers") {
+		carriers, sliced := tx.outOfStep(changes)
+		for _, name := range slices.Sorted(maps.Keys(carriers)) {
 			if c := tx.carrier(name); c != nil {
-				tx.fitCarrier(c)
+				tx.fitCarrier(c, carriers[name])
 			}
 		}
-		for _, key := range slices.Sorted(maps.Keys(stale.plans)) {
-			if b := tx.bookings.Get(key); b != nil && b.Slice.IsSet() {
-				tx.followCarriers(b)
+		for _, key := range slices.Sorted(maps.Keys(sliced)) {
+			tx.followCarriers(Bookings.In(tx).Get(key))
+		}
+	}
+}
+
+// outOfStep returns the carriers whose windows some changes concern, each with who has just left it, and the keys of the slices whose plans they do.
+func (s *State) outOfStep(changes []record.Change) (carriers map[string]model.Predecessor, sliced map[string]bool) {
+	carriers, sliced = map[string]model.Predecessor{}, map[string]bool{}
+	note := func(c *model.Booking) { carriers[c.Holder.Name] = cmp.Or(carriers[c.Holder.Name]) }
+	for _, c := range changes {
+		if sb, ok := c.New.(*model.SubBlock); ok && s.index.Sliced.Loads.Len() > 0 {
+			for b := range s.BookingsOn(sb) {
+				if b.IsCarrier() {
+					note(b)
+				}
+			}
+		}
+		old, b := bookingChange(c)
+		if old != nil && (b == nil || b.Window != old.Window || !slices.Equal(b.Carriers, old.Carriers)) {
+			for _, share := range old.Carriers {
+				carriers[share.Carrier] = old.Predecessor()
+			}
+		}
+		if b == nil || !b.IsCarrier() {
+			continue
+		}
+		note(b)
+		if onlyStretched := old != nil && b.Window != old.Window && slotOf(b) == slotOf(old); !onlyStretched {
+			for _, passenger := range s.SlicesOn(b) {
+				sliced[passenger.Key()] = true
 			}
 		}
 	}
-	return needed
+	return carriers, sliced
 }
 
 func (tx *Tx) followCarriers(old *model.Booking) {
-	b := tx.onCarriers(old)
-	if reflect.DeepEqual(b.Plan, old.Plan) {
-		return
-	}
-	if tx.put(b); b.Stage == model.Started {
-		tx.deliver(tx.ReservationOf(b))
+	if b := tx.onCarriers(old); !reflect.DeepEqual(b.Plan, old.Plan) {
+		tx.put(b)
 	}
 }
 
 // fitCarrier gives back the time that none of a carrier's slices needs. Those beyond a gap get a carrier of their own.
 // Where hardware is out, the host may be the last that they can have, and then the carrier keeps it through the gap.
-func (tx *Tx) fitCarrier(c *model.Booking) {
+func (tx *Tx) fitCarrier(c *model.Booking, last model.Predecessor) {
 	spans := tx.neededSpans(c)
 	if len(spans) == 1 && spans[0] == c.Window {
 		return
 	}
 	if slot := slotOf(c); len(spans) == 0 || slot.Host == "" || !tx.SubBlock(c.Pool, slot.SubBlock).Impaired() {
-		tx.splitCarrier(c, spans)
+		tx.splitCarrier(c, last, spans)
 		return
 	}
-	if !tx.ifPossible(func(tx *Tx) bool { return tx.findHosts(tx.splitCarrier(c, spans)) }) {
-		tx.splitCarrier(c, []timeline.Window{{Start: c.Window.Start, End: spans[len(spans)-1].End}})
+	if !tx.succeeds(func(tx *Tx) bool { return tx.findHosts(tx.splitCarrier(c, last, spans)) }) {
+		tx.splitCarrier(c, last, []timeline.Window{{Start: c.Window.Start, End: spans[len(spans)-1].End}})
 	}
 }
 
 // splitCarrier replaces a carrier with one for each span, and returns their keys.
-func (tx *Tx) splitCarrier(c *model.Booking, spans []timeline.Window) (keys []string) {
+func (tx *Tx) splitCarrier(c *model.Booking, last model.Predecessor, spans []timeline.Window) (keys []string) {
 	if len(spans) == 1 && spans[0] == c.Window {
 		return nil
 	}
-	tx.poolsToHeal[c.Pool] = true
 	inUse := len(spans) > 0 && (c.Stage != model.Started || spans[0].Start == c.Window.Start)
 	if inUse {
 		tx.put(tx.carrierDuring(c, spans[0]))
@@ -251,7 +234,7 @@ func (tx *Tx) splitCarrier(c *model.Booking, spans []timeline.Window) (keys []st
 	}
 	for _, span := range spans {
 		later := tx.carrierDuring(c, span)
-		later.Holder = tx.newCarrier(uint64(c.ID))
+		later.Holder = tx.newHolder(model.CarrierHolder, fmt.Sprint(c.Key(), int64(span.Start)))
 		later.ID = tx.newBookingID(later.Holder)
 		tx.put(later)
 		keys = append(keys, later.Key())
@@ -259,7 +242,7 @@ func (tx *Tx) splitCarrier(c *model.Booking, spans []timeline.Window) (keys []st
 		tx.handOver(beyond, c.Holder.Name, later.Holder.Name)
 	}
 	if !inUse {
-		tx.holdForTurnaround(c, c.Slots())
+		tx.restAfter(last, c, c.Slots())
 	}
 	return keys
 }
@@ -267,7 +250,7 @@ func (tx *Tx) splitCarrier(c *model.Booking, spans []timeline.Window) (keys []st
 // neededSpans returns when a carrier has slices from now on. A gap too short for its turnaround is none.
 func (tx *Tx) neededSpans(c *model.Booking) (spans []timeline.Window) {
 	bridged := func(end, start timeline.Time) bool { return start == end || start < end.Add(c.Turnaround) }
-	for _, span := range tx.sliced.loads.Get(c.Holder.Name).gpus.Spans(timeline.Window{Start: tx.Now, End: timeline.Forever}, 1) {
+	for _, span := range tx.index.Sliced.Loads.Get(c.Holder.Name).gpus.Spans(timeline.Window{Start: tx.Now, End: timeline.Forever}, 1) {
 		switch last := len(spans) - 1; {
 		case last >= 0 && bridged(spans[last].End, span.Start):
 			spans[last].End = span.End

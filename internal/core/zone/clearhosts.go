@@ -61,7 +61,7 @@ type avoidance struct {
 // limit returns the request kept off those hosts. Its window must not be moved to an earlier start afterwards,
 // nor the zone change.
 func (a avoidance) limit(req planner.Request) planner.Request {
-	if a.most == timedWork || a.state.hostWork.Len() == 0 || a.nothingLeftAt(req.Window.Start) {
+	if a.most == timedWork || HostWork.In(a.state).Len() == 0 || a.nothingLeftAt(req.Window.Start) {
 		return req
 	}
 	// A re-pack asks about each sub-block many times.
@@ -98,7 +98,7 @@ func (a avoidance) hostsLeft(index int, w timeline.Window) int {
 	p := s.pools[a.pool]
 	key := model.SubBlockKey(a.pool, p.names[index])
 	var avoided []*model.HostWork
-	for h := range s.workIn.Under(key + sep) {
+	for h := range s.index.WorkIn.Under(key + sep) {
 		if obstacleOn(h, a.tenants, start) > a.most {
 			avoided = append(avoided, h)
 		}
@@ -106,7 +106,7 @@ func (a avoidance) hostsLeft(index int, w timeline.Window) int {
 	if len(avoided) <= a.but {
 		return MaxSubBlockHosts
 	}
-	sb := s.subBlocks.Get(key)
+	sb := SubBlocks.In(s).Get(key)
 	// The count is tightest at the start, or when another booking starts.
 	moments := []timeline.Time{w.Start}
 	for b := range s.BookingsOn(sb) {
@@ -139,7 +139,7 @@ type placer func(req planner.Request, repack bool) (planner.Grant, bool)
 // and then on as few busy ones as it finds, of the kind that the pool tolerates.
 func (tx *Tx) placeClear(b *model.Booking, req planner.Request, place placer) (planner.Grant, bool) {
 	tolerable := tx.avoid(b, tx.tolerated(b.Pool)).limit(req)
-	if tx.hostWork.Len() == 0 || b.NameAt > tx.Now && tx.lastWorkEnd() <= req.Window.Start {
+	if HostWork.In(tx).Len() == 0 || b.NameAt > tx.Now && tx.lastWorkEnd() <= req.Window.Start {
 		return place(tolerable, true)
 	}
 	// Of work with no known end, nothing can be said until the hosts get their names.
@@ -175,19 +175,19 @@ func (tx *Tx) preferClear(b *model.Booking, req planner.Request, most obstacle, 
 
 // obstructed returns how many of a booking's named hosts will not be clear at its start.
 func (s *State) obstructed(b *model.Booking) (hosts int) {
-	if s.hostWork.Len() == 0 {
+	if HostWork.In(s).Len() == 0 {
 		return 0
 	}
 	tenants := s.TenantsOf(b)
 	for _, slot := range b.Slots() {
-		hosts += btoi(obstacleOn(s.hostWork.Get(slot.Host), tenants, max(b.Window.Start, s.Now)) > ownWork)
+		hosts += btoi(obstacleOn(HostWork.In(s).Get(slot.Host), tenants, max(b.Window.Start, s.Now)) > ownWork)
 	}
 	return hosts
 }
 
 // moveToClearHosts moves a booking that has names but has not started, if it finds hosts of which fewer are busy.
 func (tx *Tx) moveToClearHosts(key string) {
-	old := tx.bookings.Get(key)
+	old := Bookings.In(tx).Get(key)
 	busy := tx.obstructed(old)
 	if busy == 0 {
 		return
@@ -197,14 +197,9 @@ func (tx *Tx) moveToClearHosts(key string) {
 	if notice := tx.Settings(old.Pool).ClearAfter; notice != nil && old.Window.Start < tx.Now.Add(*notice) {
 		most = 0
 	}
-	move := func(tx *Tx) bool {
-		planned := old.Unnamed()
-		tx.put(planned)
-		return tx.moveWhole(planned, false) && tx.obstructed(tx.bookings.Get(key)) <= most
-	}
-	if move(tx.snapshot()) {
-		move(tx)
-	}
+	tx.succeeds(func(tx *Tx) bool {
+		return tx.moveWhole(old.Unnamed(), false) && tx.obstructed(Bookings.In(tx).Get(key)) <= most
+	})
 }
 
 // warnIfObstructed tells the caller that a booking it has just been granted cannot be used whole at its start.

@@ -31,7 +31,7 @@ func (s *State) inTheWay(scheduler string) map[string]Order {
 				}
 			}
 		}
-		if notice := s.preemptionNotice(b); s.lending.preemptible > 0 && b.Window.Start <= s.Now.Add(notice) {
+		if notice := s.preemptionNotice(b); s.index.Lending.Preemptible > 0 && b.Window.Start <= s.Now.Add(notice) {
 			order(s.foreignWork(b, true), notice)
 			order(s.recalled(b, scheduler), notice)
 		}
@@ -55,14 +55,14 @@ func (s *State) foreignWork(b *model.Booking, preemptible bool) []PlacedWork {
 // a report in hand, so nothing is ever removed on an old one.
 func (tx *Tx) orderClearing(scheduler string) (orders []Order) {
 	wanted := tx.inTheWay(scheduler)
-	for _, c := range slices.Collect(tx.clearances.Under(scheduler + "/")) {
+	for _, c := range slices.Collect(Clearances.In(tx).Under(scheduler + "/")) {
 		_, key := c.Identity()
 		if order, still := wanted[key]; !still || order.Booking.ID != c.Booking {
 			tx.delete(c)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		order, warned := wanted[key], tx.clearances.Get(key)
+		order, warned := wanted[key], Clearances.In(tx).Get(key)
 		switch {
 		case warned == nil:
 			orders = append(orders, order)
@@ -114,7 +114,7 @@ func (tx *Tx) ReportEnforcement(report EnforcementReport) error {
 	for _, outcome := range report.Orders {
 		key := model.ClearanceKey(report.Scheduler, outcome.ID, outcome.Run)
 		order, isWanted := wanted[key]
-		switch warned := tx.clearances.Get(key); {
+		switch warned := Clearances.In(tx).Get(key); {
 		case warned != nil && warned.Blocked != outcome.Failure:
 			blocked := *warned
 			blocked.Blocked = outcome.Failure
@@ -132,11 +132,11 @@ func (tx *Tx) ReportEnforcement(report EnforcementReport) error {
 func (tx *Tx) replaceEnforcements(scheduler string, reported []model.Enforcement) {
 	listed := make(map[string]bool, len(reported))
 	for _, e := range reported {
-		if tx.reservations.Get(e.Reservation) == nil {
+		if Reservations.In(tx).Get(e.Reservation) == nil {
 			continue
 		}
 		listed[e.Reservation] = true
-		old := cmp.Or(tx.enforcements.Get(e.Reservation), &model.Enforcement{})
+		old := cmp.Or(Enforcements.In(tx).Get(e.Reservation), &model.Enforcement{})
 		e.Scheduler, e.Since = scheduler, old.Since
 		if e == *old {
 			continue
@@ -148,7 +148,7 @@ func (tx *Tx) replaceEnforcements(scheduler string, reported []model.Enforcement
 		e.Since = tx.Now
 		tx.put(&e)
 	}
-	for _, old := range slices.Collect(tx.enforcements.Under("")) {
+	for _, old := range slices.Collect(Enforcements.In(tx).Under("")) {
 		if old.Scheduler == scheduler && !listed[old.Reservation] {
 			tx.delete(old)
 		}
@@ -157,10 +157,10 @@ func (tx *Tx) replaceEnforcements(scheduler string, reported []model.Enforcement
 
 // EnforcementOf returns what a sync last made of a reservation, or nil.
 func (s *State) EnforcementOf(r *model.Reservation) *model.Enforcement {
-	return s.enforcements.Get(r.Key())
+	return Enforcements.In(s).Get(r.Key())
 }
 
 // ClearanceOf returns the warning that some work has had, or nil.
 func (s *State) ClearanceOf(w PlacedWork) *model.Clearance {
-	return s.clearances.Get(model.ClearanceKey(w.Scheduler, w.ID, w.Run))
+	return Clearances.In(s).Get(model.ClearanceKey(w.Scheduler, w.ID, w.Run))
 }

@@ -77,7 +77,7 @@ func (c crowd) teamCommands(team string) map[string]func(*zone.Tx) error {
 		"end":    func(tx *zone.Tx) error { return tx.End(team, held, zone.ByOwner) },
 		"shrink": func(tx *zone.Tx) error { return only(tx.Shrink(team, held, 1, zone.ByOwner)) },
 		"extend": func(tx *zone.Tx) error {
-			_, _, err := tx.AskExtension(team, held, start.Add(shift))
+			_, _, err := tx.Extend(team, held, start.Add(shift), zone.ByOwner)
 			return err
 		},
 		"lend": func(tx *zone.Tx) error { return only(tx.Lend(team, held, 0)) },

@@ -267,7 +267,7 @@ func TestANamedBookingMovesOutOfTheWay(t *testing.T) {
 	z.must(reserve("other", 2, at(day)))
 	z.book("next", draft(2, day, 3*day))
 	z.wantHosts("next", "r1-[1-2]")
-	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "now", at(day+time.Hour))) })
+	z.must(extendAsOperator("now", at(day+time.Hour)))
 	z.wantHosts("next", "r2-[1-2]")
 
 	z.must(remove("now"))

@@ -153,11 +153,11 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 		"submit": submit(fr, next), "submit again": submit(fr, next),
 		"approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
 		"amend":  amend(fr, oneOf(d, amendments...)),
-		"extend": func(tx *zone.Tx) error { return only(tx.Extend(owner, either, d.later().Add(d.hours()))) },
+		"extend": extendAsOperator(either, d.later().Add(d.hours())),
 		"end":    func(tx *zone.Tx) error { return tx.End(owner, either, zone.ByOwner) },
 		"shrink": func(tx *zone.Tx) error { return only(tx.Shrink(owner, either, d.count(), zone.ByOwner)) },
 		"ask for longer": func(tx *zone.Tx) error {
-			_, _, err := tx.AskExtension(owner, either, d.later().Add(d.hours()))
+			_, _, err := tx.Extend(owner, either, d.later().Add(d.hours()), zone.ByOwner)
 			return err
 		},
 		"queue": submit(fr, d.flexibleDraft()), "queue again": submit(fr, d.flexibleDraft()),

@@ -1,11 +1,8 @@
 package zone
 
 import (
-	"slices"
-
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -36,7 +33,7 @@ func (tx *Tx) displace(instances []*model.Instance) displacedInstances {
 		displaced[i] = displacedInstance{&in, old.Slot(), tx.Booking(in.Holder())}
 		tx.put(&in)
 		if displaced[i].booking != nil {
-			tx.release(displaced[i].booking)
+			tx.delete(displaced[i].booking)
 		}
 	}
 	return displaced
@@ -44,7 +41,7 @@ func (tx *Tx) displace(instances []*model.Instance) displacedInstances {
 
 // adopt moves unreserved instances into the idle hosts of an automatic reservation.
 func (tx *Tx) adopt(r *model.Reservation) {
-	if r.SpecificOnly || tx.unreserved.Len() == 0 {
+	if r.SpecificOnly || tx.index.Unreserved.Len() == 0 {
 		return
 	}
 	idle := 0
@@ -65,7 +62,7 @@ func (tx *Tx) adoptable(r *model.Reservation, most int) []*model.Instance {
 		return nil
 	}
 	for _, project := range r.Projects() {
-		for in := range tx.unreserved.Under(r.Full.MachineType + sep + project + sep) {
+		for in := range tx.index.Unreserved.Under(r.Full.MachineType + sep + project + sep) {
 			if len(found) >= most {
 				return found
 			}
@@ -108,7 +105,7 @@ func (tx *Tx) evict(instances []*model.Instance, b *model.Booking, released []mo
 		switch in := *d.instance; {
 		case in.Model == model.Bound:
 			tx.terminate(&in)
-		case in.TakesAny() && tx.placeInAutomatic(&in), in.MayRunUnreserved() && tx.keepHost(&in, d.from):
+		case in.TakesAny() && tx.together(1).placeInAutomatic(&in), in.MayRunUnreserved() && tx.keepHost(&in, d.from):
 			tx.put(&in)
 		default:
 			moving = append(moving, d)
@@ -123,7 +120,7 @@ func (tx *Tx) evict(instances []*model.Instance, b *model.Booking, released []mo
 	for _, d := range moving {
 		in := *d.instance
 		if !full[run{in.Spec.MachineType, in.EndsAt}] && in.MayRunUnreserved() {
-			err := tx.placeOnDemand(&in, nil)
+			err := tx.together(1).placeOnDemand(&in, nil)
 			if err == nil {
 				tx.put(&in)
 				continue
@@ -137,16 +134,11 @@ func (tx *Tx) evict(instances []*model.Instance, b *model.Booking, released []mo
 // keepHost books the host that an instance is on, if nothing else needs it. A slice may be given another.
 func (tx *Tx) keepHost(in *model.Instance, s model.Slot) bool {
 	if in.Slice.IsSet() {
-		return tx.placeOnDemand(in, []model.Slot{s}) == nil
+		return tx.together(1).placeOnDemand(in, []model.Slot{s}) == nil
 	}
-	b, p := tx.instanceBooking(in), tx.pools[in.Pool()]
-	if tx.checkQuota(b, 1, b.Window) != nil || !slices.Contains(tx.freeHosts(tx.SubBlockOf(s.Host), b.Occupied()), s.Host) {
-		return false
+	b, err := tx.bookHost(Ask{Way: ForInstance, Booking: tx.instanceBooking(in), Count: 1}, s)
+	if err == nil {
+		in.SubBlock, in.Host = b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
 	}
-	grant, ok := p.Pin(planner.Plan{{SubBlock: p.index[s.SubBlock], Count: 1}}, b.Occupied(), nil)
-	if ok {
-		tx.grant(b, grant, []model.Slot{s})
-		in.SubBlock, in.Host = s.SubBlock, s.Host
-	}
-	return ok
+	return err == nil
 }

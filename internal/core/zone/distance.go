@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -23,7 +22,7 @@ func peerKey(in *model.Instance) string {
 // besidePeers returns a sub-block in which an instance under the same policy runs, or nil.
 func (s *State) besidePeers(in *model.Instance) *model.SubBlock {
 	if in.Placement != nil {
-		for peer := range s.launches.peers.Under(peerKey(in) + sep) {
+		for peer := range s.index.Launches.Peers.Under(peerKey(in) + sep) {
 			return s.SubBlockOf(peer.Host)
 		}
 	}
@@ -40,34 +39,12 @@ func (s *State) areaOf(in *model.Instance) func(*model.SubBlock) bool {
 	return func(sb *model.SubBlock) bool { return level.Of(sb) == level.Of(beside) }
 }
 
-// confine keeps a request for an instance's own booking to the area that its policy allows, when it is made and when it heals.
-func (tx *Tx) confine(b *model.Booking, req planner.Request) planner.Request {
-	if b.Holder.Kind != model.InstanceHolder {
-		return req
-	}
-	in := cmp.Or(tx.placing, tx.instances.Get(b.Holder.Key()))
-	if in == nil || tx.areaOf(in) == nil {
-		return req
-	}
-	within, limit, names := tx.areaOf(in), req.Limit, tx.pools[b.Pool].names
-	req.Limit = func(index int, w timeline.Window) int {
-		switch {
-		case !within(tx.SubBlock(b.Pool, names[index])):
-			return 0
-		case limit != nil:
-			return limit(index, w)
-		}
-		return MaxSubBlockHosts
-	}
-	return req
-}
-
 // checkPolicySize refuses one more instance than its policy is for.
 func (s *State) checkPolicySize(in *model.Instance) error {
 	if in.Placement == nil {
 		return nil
 	}
-	return checkSize(in.Placement, in.Spec, s.launches.peerCounts.Get(peerKey(in))+1)
+	return checkSize(in.Placement, in.Spec, s.index.Launches.PeerCounts.Get(peerKey(in))+1)
 }
 
 func checkSize(p *model.Placement, spec catalog.Spec, count int) error {
@@ -172,12 +149,12 @@ func (s *State) UserOfPolicy(project, policy string) string {
 			return s.Path(project, "reservations", r.Name)
 		}
 	}
-	for g := range s.launches.groups.Under(project + "/") {
+	for g := range Groups.In(s).Under(project + "/") {
 		if g.Policy == policy {
 			return g.Path()
 		}
 	}
-	for in := range s.instances.Under(project + "/") {
+	for in := range Instances.In(s).Under(project + "/") {
 		if in.Spec.Policy == policy {
 			return s.Path(project, "instances", in.Name)
 		}

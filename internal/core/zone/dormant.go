@@ -17,18 +17,18 @@ const (
 
 func (s *State) indexDormantRequest(r *model.Request, present bool) {
 	if r.InStage(model.Drafting, model.PendingApproval, model.Declined, model.Cancelled) {
-		tally(&s.dormant, r.Project+sep+dormantRequests, present)
+		tally(&s.index.Dormant, r.Project+sep+dormantRequests, present)
 	}
 }
 
 func (s *State) indexDormantInstance(in *model.Instance, present bool) {
 	if in.Status == model.Stopped || in.Status == model.Suspended {
-		tally(&s.dormant, in.Project+sep+dormantInstances, present)
+		tally(&s.index.Dormant, in.Project+sep+dormantInstances, present)
 	}
 }
 
 func (s *State) checkDormant(project, what string) error {
-	if s.dormant.Get(project+sep+what) < maxDormant {
+	if s.index.Dormant.Get(project+sep+what) < maxDormant {
 		return nil
 	}
 	return problem.New(problem.KindQuota, "Project %s has %d %s in zone %s, which is the limit. Delete some first.", project, maxDormant, what, s.Name)

@@ -15,27 +15,26 @@ import (
 type startQuery struct {
 	tx *Tx
 	// project is empty for a booking that no quota limits.
-	project string
-	pool    model.PoolID
-	slice   model.Slice
-	count   int
-	// gpus is what each host is charged for.
-	gpus  int
-	dense bool
+	project      string
+	pool         model.PoolID
+	slice        model.Slice
+	count        int
+	attachedGPUs int
+	dense        bool
 	// window is the booking at the first start to consider, and latest the last one.
 	window timeline.Window
 	latest timeline.Time
 	// tenants is whose work is not in its way.
 	tenants model.Tenants
-	// barred holds ranges of starts that the rules would refuse.
-	barred []timeline.Window
+	// asked is set if it is for a request.
+	asked *model.Request
 	// effort, if set, counts the work of searches that share a budget.
 	effort *int
 }
 
 func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w timeline.Window) *startQuery {
 	q := &startQuery{tx: tx, project: project, pool: pool, count: count, window: w, latest: tx.horizon()}
-	q.tenants.Projects, q.gpus = []string{project}, tx.builtInGPUs(pool)
+	q.tenants.Projects = []string{project}
 	if w.End != timeline.Forever {
 		q.latest = q.latest.Add(-w.End.Sub(w.Start))
 	}
@@ -44,33 +43,26 @@ func (tx *Tx) newStartQuery(project string, pool model.PoolID, count int, w time
 
 // of makes q count slices, if slice is set.
 func (q *startQuery) of(slice model.Slice) *startQuery {
-	if q.slice = slice; slice.IsSet() {
-		q.gpus = slice.GPUs
-	}
+	q.slice = slice
 	return q
 }
 
-// allowed returns how many the project's quota and budget allow it during w.
-func (q *startQuery) allowed(w timeline.Window) int {
-	return q.tx.allowed(q.tx.quotaFor(q.project, q.pool, q.slice), q.gpus, w)
+// ask returns what the gate would be asked for the booking during w. A search finds what an operator could approve.
+func (q *startQuery) ask(w timeline.Window) Ask {
+	// No reservation's name is empty, so this holder has no booking.
+	b := asSlices(q.tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: q.project}, q.pool, w), q.slice)
+	b.AttachedGPUs = q.attachedGPUs
+	return Ask{Way: ForRequest, Booking: b, Count: q.count, Approval: Approved, Request: q.asked, NewStart: true}
 }
 
 // horizon returns the latest that a request may end.
 func (s *State) horizon() timeline.Time { return min(s.Now.Add(Horizon), timeline.Last) }
 
-// asRequest makes q the booking of a request that keeps its length, under the rules for its kind.
+// asRequest makes q the booking of a request that keeps its length.
 func (q *startQuery) asRequest(r *model.Request) {
-	tx, length := q.tx, r.Window.End.Sub(r.Window.Start)
-	rules := tx.env.Rules.forRequest(r.Calendar, &r.ReservationSpec)
-	first := max(r.Window.Start, tx.Now.Add(rules.LeastLead))
-	q.window = timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}.MoveTo(first)
-	q.latest, q.gpus = tx.horizon().Add(-length), r.Full.GPUs
-	if rules.MostLead > 0 {
-		q.latest = min(q.latest, tx.Now.Add(rules.MostLead))
-	}
-	for _, other := range tx.exclusiveWith(r.Project, &r.ReservationSpec, r.Name) {
-		q.barred = append(q.barred, timeline.Window{Start: other.Window.Start.Add(-length) + 1, End: other.Window.End})
-	}
+	q.asked, q.attachedGPUs = r, q.tx.env.Catalog.Added(r.Full).GPUs
+	q.window = timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}.MoveTo(max(r.Window.Start, q.tx.Now))
+	q.latest = q.tx.horizon().Add(-r.Window.End.Sub(r.Window.Start))
 }
 
 // request returns what the planner would be asked for the booking during w.
@@ -124,29 +116,22 @@ func (q *startQuery) clearAsOf(w timeline.Window, at timeline.Time, movable plan
 	return ok
 }
 
-// firstAllowed is the planner.Starts of the project.
+// firstAllowed returns the first whole second, from t on, at which the gate would allow the booking to start, or Forever.
 func (q *startQuery) firstAllowed(t timeline.Time) timeline.Time {
-	quota := q.tx.quotaFor(q.project, q.pool, q.slice)
+	ask := q.ask(q.window)
 	for t = t.WholeSecond(); t <= q.latest && q.spend(effortPerStart); t = t.WholeSecond() {
-		affordable := q.tx.firstAffordable(q.project, q.count*q.gpus, q.window.MoveTo(t))
-		bar := slices.IndexFunc(q.barred, func(w timeline.Window) bool { return w.Start <= t && t < w.End })
-		switch {
-		case bar >= 0:
-			t = q.barred[bar].End
-		case quota.left(q.window.MoveTo(t)) < q.count:
-			t = quota.nextChange(t)
-		case affordable > t:
-			t = affordable
-		default:
+		next := q.tx.nextAllowed(ask, t)
+		if next == t {
 			return t
 		}
+		t = next
 	}
 	return timeline.Forever
 }
 
 // earliestSpot returns the next time at which count more spot instances would find hosts, or zero.
 func (tx *Tx) earliestSpot(ctx context.Context, pool model.PoolID, count int) timeline.Time {
-	for running := range tx.spots.Under(model.SubBlockKey(pool, "")) {
+	for running := range tx.index.Spots.Under(model.SubBlockKey(pool, "")) {
 		count += running
 	}
 	req := planner.Request{Count: count, Window: timeline.Window{Start: tx.Now + 1, End: tx.Now + 2}}

@@ -3,127 +3,26 @@ package zone
 import (
 	"slices"
 
-	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// Extend moves the end of a reservation later, with that of its request. It is an operator's
-// decision: it needs no approval and, once the reservation runs, only room.
-func (tx *Tx) Extend(project, name string, end timeline.Time) (*model.Reservation, error) {
-	res, err := tx.extendable(project, name, end)
-	if err != nil {
-		return nil, err
-	}
-	if tx.BookingOf(res).Stage == model.Started {
-		return tx.lengthen(res, end, ByOperator)
-	}
-	r := *tx.requestFor(res)
-	if r.Amendment != nil {
-		return nil, problem.New(problem.KindState, "Future reservation '%s' has an amendment in review. Decide on that first.", r.Name)
-	}
-	r.Amendment = new(r.RequestSpec)
-	r.Amendment.Window.End = end
-	approved, err := tx.approve(r, false)
-	if err != nil {
-		return nil, err
-	}
-	return tx.ReservationFor(approved), nil
-}
-
-// extendable finds a reservation by its own name or by its request's, and checks a later end for it.
-func (tx *Tx) extendable(project, name string, end timeline.Time) (*model.Reservation, error) {
-	res, err := tx.BookedReservation(project, name)
-	if err != nil {
-		return nil, err
-	}
-	switch current := tx.EndOf(res); {
-	case current == timeline.Forever:
-		return nil, problem.New(problem.KindState, "Reservation '%s' has no end, so there is nothing to extend.", res.Name)
-	case end <= current:
-		return nil, problem.Invalid("endTime", end, "It must be after the present end, %s.", current)
-	case end > tx.horizon():
-		return nil, problem.Invalid("endTime", end, "It is beyond the booking horizon of 10 years.")
-	}
-	return res, nil
-}
-
-// EndOf returns the end of a reservation's request while that runs, and otherwise its own.
-func (s *State) EndOf(res *model.Reservation) timeline.Time {
-	if res.Origin != nil && res.Origin.Window.End > s.Now {
-		return res.Origin.Window.End
-	}
-	return s.BookingOf(res).Window.End
-}
-
-// lengthen moves the end of a running reservation later. Only an operator may go beyond the project's limits.
-func (tx *Tx) lengthen(old *model.Reservation, end timeline.Time, by Party) (*model.Reservation, error) {
-	res, b, keep := *old, tx.BookingOf(old), tx.keepUntil
-	if by == ByOperator {
-		keep = tx.setEnd
-	}
-	if end > b.Window.End {
-		if err := keep(b, end); err != nil {
-			return nil, err
-		}
-		res.DeleteAtText = ""
-	}
-	tx.endRequestAt(&res, end, "Extended by "+string(by)+".")
-	tx.put(&res)
-	return &res, nil
-}
-
-// endRequestAt moves the end of the window that res was requested for, if that is still running.
-func (tx *Tx) endRequestAt(res *model.Reservation, end timeline.Time, note string) {
-	if res.Origin == nil || res.Origin.Window.End <= tx.Now {
-		return
-	}
-	r := *tx.requestFor(res)
-	r.Window.End = end
-	if end <= tx.Now {
-		r.DeleteAt = 0
-	}
-	origin := *res.Origin
-	origin.Window = r.Window
-	res.Origin = &origin
-	tx.setStage(r, r.Stage, note)
-}
-
-// keepUntil is setEnd within the project's limits.
-func (tx *Tx) keepUntil(b *model.Booking, end timeline.Time) error {
-	if end > b.Window.End {
-		longer := *b
-		longer.Window.End = end
-		if err := tx.checkQuota(&longer, b.Count(), timeline.Window{Start: b.Window.End, End: end}); err != nil {
+// moveEnd gives a started booking the end that is asked for. A later one must pass the gate, and fit on
+// the very hosts that it has, though bookings that have not started may be moved out of its way.
+func (tx *Tx) moveEnd(ask Ask) error {
+	old, end := ask.Booking, ask.End
+	if end > old.Window.End {
+		if err := tx.decide(ask).Refusal; err != nil {
 			return err
 		}
-	}
-	return tx.setEnd(b, end)
-}
-
-// setEnd moves the end of a started booking. A later end must pass admission on the
-// very hosts it has, though bookings that have not started may be moved out of its way.
-func (tx *Tx) setEnd(old *model.Booking, end timeline.Time) error {
-	if end > old.Window.End && old.Slice.IsSet() {
-		if !tx.ifPossible(func(tx *Tx) bool { return tx.extendSlices(old, end) }) {
-			return tx.refuseSliceExtension(old, end)
-		}
-		return nil
-	}
-	if end > old.Window.End {
-		if !tx.canExtend(old, end, tx.movable(old.Pool)) {
+		if !tx.succeeds(func(tx *Tx) bool { return tx.extend(allowed(ask), end) }) {
 			return tx.refuseExtension(old, end)
 		}
-		tx.extend(old, end, tx.movable(old.Pool))
 		return nil
 	}
-	if end < old.Window.End {
-		tx.poolsToHeal[old.Pool] = true
-		overrun := slices.DeleteFunc(tx.ownWork(old, old.Slots()), func(w PlacedWork) bool { return !w.RunsAt(end) })
-		if len(overrun) > 0 {
-			tx.warnf("This work may still be running at the new end, when the scheduler may stop it: %s.", NameWork(overrun))
-		}
+	overrun := slices.DeleteFunc(tx.ownWork(old, old.Slots()), func(w PlacedWork) bool { return !w.RunsAt(end) })
+	if end < old.Window.End && len(overrun) > 0 {
+		tx.warnf("This work may still be running at the new end, when the scheduler may stop it: %s.", NameWork(overrun))
 	}
 	tx.put(endingAt(old, end))
 	return nil
@@ -131,27 +30,36 @@ func (tx *Tx) setEnd(old *model.Booking, end timeline.Time) error {
 
 func endingAt(b *model.Booking, end timeline.Time) *model.Booking {
 	b = b.Clone()
-	b.Window.End = end
+	if b.Window.End = end; end <= b.Unreviewed.From {
+		b.Unreviewed.From = 0
+	}
 	return b
 }
 
-func (tx *Tx) canExtend(b *model.Booking, end timeline.Time, movable planner.Movable) bool {
-	if _, ok := tx.extension(b, end, movable); ok {
-		return true
+// extend keeps a booking's hosts or slices until a later end. If it fails, the Tx must be dropped.
+func (tx *Tx) extend(b *model.Booking, end timeline.Time) bool {
+	if b.Slice.IsSet() {
+		return tx.extendSlices(b, end)
 	}
-	trial := tx.snapshot()
-	return trial.extendPastNames(b, end)
+	return tx.extendHosts(b, end)
 }
 
-// extend does what canExtend has found that it can.
-func (tx *Tx) extend(b *model.Booking, end timeline.Time, movable planner.Movable) {
-	grant, ok := tx.extension(b, end, movable)
-	if !ok {
-		tx.extendPastNames(b, end)
-		return
+func (tx *Tx) extendHosts(b *model.Booking, end timeline.Time) bool {
+	return tx.extendInPlace(b, end) || tx.extendPastNames(b, end)
+}
+
+// extendInPlace moves only planned bookings. If it fails, it has changed nothing.
+func (tx *Tx) extendInPlace(b *model.Booking, end timeline.Time) bool {
+	extra := b.ExtensionWindow(end)
+	if tx.keepableHosts(b, extra, false) < b.Count() {
+		return false
 	}
-	tx.move(grant.Moves)
-	tx.put(endingAt(b, end))
+	grant, ok := tx.pools[b.Pool].Pin(tx.load(b), extra, tx.movable(b.Pool))
+	if ok {
+		tx.move(grant.Moves)
+		tx.put(endingAt(b, end))
+	}
+	return ok
 }
 
 // extendPastNames extends b though later bookings have its hosts by name. They all give their names up, and take
@@ -167,33 +75,21 @@ func (tx *Tx) extendPastNames(b *model.Booking, end timeline.Time) bool {
 	for _, o := range named {
 		tx.put(o.Unnamed())
 	}
-	grant, ok := tx.extension(b, end, tx.movable(b.Pool))
-	if !ok {
+	if !tx.extendInPlace(b, end) {
 		return false
 	}
-	tx.move(grant.Moves)
-	tx.put(endingAt(b, end))
 	for _, was := range named {
-		tx.put(tx.named(tx.bookings.Get(was.Key()), was.Slots()))
+		tx.put(tx.named(Bookings.In(tx).Get(was.Key()), was.Slots()))
 	}
 	for _, was := range named {
-		if tx.obstructed(tx.bookings.Get(was.Key())) > tx.obstructed(was) {
+		if tx.obstructed(Bookings.In(tx).Get(was.Key())) > tx.obstructed(was) {
 			tx.moveToClearHosts(was.Key())
 		}
-		if now := tx.bookings.Get(was.Key()); now.NamedCount() < was.Count() || tx.obstructed(now) > tx.obstructed(was) {
+		if now := Bookings.In(tx).Get(was.Key()); now.NamedCount() < was.Count() || tx.obstructed(now) > tx.obstructed(was) {
 			return false
 		}
 	}
 	return true
-}
-
-// extension returns the moves that let b keep its hosts until a later end.
-func (s *State) extension(b *model.Booking, end timeline.Time, movable planner.Movable) (planner.Grant, bool) {
-	extra := b.ExtensionWindow(end)
-	if s.keepableHosts(b, extra, false) < b.Count() {
-		return planner.Grant{}, false
-	}
-	return s.pools[b.Pool].Pin(s.load(b), extra, movable)
 }
 
 // keepableHosts returns how many of b's hosts no other booking has by name during w and,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -12,7 +13,7 @@ import (
 // askUntil is the owner's extension.
 func askUntil(name string, end time.Duration) func(*zone.Tx) error {
 	return func(tx *zone.Tx) error {
-		_, _, err := tx.AskExtension(owner, name, at(end))
+		_, _, err := tx.Extend(owner, name, at(end), zone.ByOwner)
 		return err
 	}
 }
@@ -42,7 +43,7 @@ func TestAnExtensionNeedsRoomQuotaAndBudgetButAnOperatorsOnlyRoom(t *testing.T) 
 		z.refused(problem.KindQuota, name, askUntil("r", 4*day))
 	}
 	z.limits = zone.Limits{Hosts: map[string]int{machine: 0}, Longest: day, MonthlyGPUHours: new(0), ReviewAbove: new(0)}
-	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "r", at(9*day))) })
+	z.must(extendAsOperator("r", at(9*day)))
 	z.wantBookedUntil("r", 9*day)
 }
 
@@ -109,4 +110,11 @@ func TestAnExtensionInReviewGoesWithItsReservation(t *testing.T) {
 	z.refused(problem.KindState, "DECLINED", approve("direct"))
 	z.must(endAs(zone.ByOwner, "asked"))
 	z.refused(problem.KindState, "FULFILLED", approve("asked"))
+}
+
+func extendAsOperator(name string, end timeline.Time) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error {
+		_, _, err := tx.Extend(owner, name, end, zone.ByOperator)
+		return err
+	}
 }

@@ -87,7 +87,7 @@ func applyReport(h *model.Health, r Report, now timeline.Time, settle time.Durat
 func (tx *Tx) holdFailures(pool model.PoolID) (held int) {
 	edits := tx.editSubBlocks()
 	settling := func(h *model.Health) bool { return h.Fault == nil && h.Pending != nil && !h.Held() }
-	for sb := range tx.subBlocks.Under(model.SubBlockKey(pool, "")) {
+	for sb := range SubBlocks.In(tx).Under(model.SubBlockKey(pool, "")) {
 		if !slices.ContainsFunc(sb.Parts(), settling) {
 			continue
 		}

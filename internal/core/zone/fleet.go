@@ -21,18 +21,20 @@ func compareSubBlocks(a, b *model.SubBlock) int {
 
 // SubBlocks returns the zone's sub-blocks, block by block.
 func (s *State) SubBlocks() []*model.SubBlock {
-	return slices.SortedFunc(s.subBlocks.Under(""), compareSubBlocks)
+	return slices.SortedFunc(SubBlocks.In(s).Under(""), compareSubBlocks)
 }
 
 // SubBlockOf returns the sub-block that a host is in, or nil.
-func (s *State) SubBlockOf(host string) *model.SubBlock { return s.subBlocks.Get(s.hostIn.Get(host)) }
+func (s *State) SubBlockOf(host string) *model.SubBlock {
+	return SubBlocks.In(s).Get(s.index.HostIn.Get(host))
+}
 
 // Pools returns the pools that have hosts, in order.
 func (s *State) Pools() []model.PoolID { return slices.Sorted(maps.Keys(s.pools)) }
 
 // PoolSize returns how many hosts a pool has, and how many of them have failed.
 func (s *State) PoolSize(pool model.PoolID) (hosts, failed int) {
-	for sb := range s.impaired.Under(model.SubBlockKey(pool, "")) {
+	for sb := range s.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		for i := range sb.Hosts {
 			failed += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].ServiceState != model.Retired)
 		}
@@ -90,13 +92,13 @@ func (tx *Tx) editSubBlocks() subBlockEdits { return subBlockEdits{tx, map[strin
 
 func (e subBlockEdits) of(key string) *model.SubBlock {
 	if e.changed[key] == nil {
-		e.changed[key] = e.tx.subBlocks.Get(key).Clone()
+		e.changed[key] = SubBlocks.In(e.tx).Get(key).Clone()
 	}
 	return e.changed[key]
 }
 
 func (e subBlockEdits) ofHost(host string) (*model.SubBlock, error) {
-	key := e.tx.hostIn.Get(host)
+	key := e.tx.index.HostIn.Get(host)
 	if key == "" {
 		return nil, e.tx.unknownHost(host)
 	}
@@ -107,11 +109,7 @@ func (e subBlockEdits) ofHost(host string) (*model.SubBlock, error) {
 func (e subBlockEdits) save() {
 	var changes []record.Change
 	for _, key := range slices.Sorted(maps.Keys(e.changed)) {
-		sb, old := e.changed[key], e.tx.subBlocks.Get(key)
-		changes = append(changes, record.Put(sb))
-		if old == nil || !slices.EqualFunc(old.Hosts, sb.Hosts, func(a, b model.Host) bool { return a.Fault == b.Fault }) || old.Usable() != sb.Usable() {
-			e.tx.poolsToHeal[sb.Pool] = true
-		}
+		changes = append(changes, record.Put(e.changed[key]))
 	}
 	e.tx.change(changes...)
 	for _, c := range changes {
@@ -120,5 +118,19 @@ func (e subBlockEdits) save() {
 				e.tx.preempt(h.Name)
 			}
 		}
+	}
+}
+
+// tendFleet is the reactor that follows hardware which has changed, or which bookings have given up.
+func (tx *Tx) tendFleet() {
+	changes := tx.unread("fleet")
+	if tx.index.Impaired.Len() > 0 {
+		for _, pool := range tx.shakenPools(changes) {
+			tx.capReturned(pool)
+			tx.closeVacancies(pool)
+		}
+	}
+	if slices.ContainsFunc(changes, func(c record.Change) bool { return c.Kind == model.SubBlockKind }) {
+		tx.recordFailures()
 	}
 }

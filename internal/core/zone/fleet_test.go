@@ -160,7 +160,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	z.must(launch(owner, "vm", into("r")))
 	z.goTo(at(4 * day))
 	z.wantEvents("reservation.ending r")
-	z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, "r", at(7*day))) })
+	z.must(extendAsOperator("r", at(7*day)))
 	z.goTo(at(7 * day))
 	z.wantEvents("reservation.ending r", "reservation.ended r")
 }

@@ -69,7 +69,7 @@ func (tx *Tx) startsOf(r *model.Request) *startQuery {
 
 // flexibleStart returns the earliest start that fits, from notBefore to the request's latest.
 // If none does, it returns the start whose refusal says best why.
-func (tx *Tx) flexibleStart(r *model.Request, notBefore timeline.Time) (timeline.Time, error) {
+func (tx *Tx) flexibleStart(r *model.Request, notBefore timeline.Time, approval Approval) (timeline.Time, error) {
 	q := tx.startsOf(r)
 	q.window = q.window.MoveTo(max(q.window.Start, notBefore))
 	q.latest = min(q.latest, r.LatestStart)
@@ -77,7 +77,8 @@ func (tx *Tx) flexibleStart(r *model.Request, notBefore timeline.Time) (timeline
 	if first == timeline.Forever || tx.pools[q.pool] == nil {
 		return max(r.Window.Start, tx.Now), nil
 	}
-	if q.fitsAt(first, nil) {
+	// The start of one that needs a review is for the operator's approval to find.
+	if tx.decide(tx.askFor(r, approval).startingAt(first)).Refusal != nil || q.fitsAt(first, nil) {
 		return first, nil
 	}
 	found, searched := tx.env.Starts[r.Key()]
@@ -88,7 +89,7 @@ func (tx *Tx) flexibleStart(r *model.Request, notBefore timeline.Time) (timeline
 		return found, nil
 	}
 	// The calendar has changed since the search, or the decision is the clock's or the waitlist's, and cannot stop.
-	q.effort = &tx.searchEffort
+	q.effort = &tx.effort.search
 	if !q.spend(effortPerSearch) {
 		return first, nil
 	}
@@ -101,7 +102,7 @@ func (q *startQuery) fitsAt(start timeline.Time, movable planner.Movable) bool {
 
 func (q *startQuery) fits(w timeline.Window, movable planner.Movable) bool {
 	if q.slice.IsSet() {
-		return q.slicesFit(w)
+		return q.tx.fork().addSlices(q.ask(w).Booking, q.count, Wish{Dense: q.dense})
 	}
 	_, ok := q.tx.pools[q.pool].Admit(q.request(w), movable)
 	return ok && q.clearAsOf(w, w.Start, movable)
@@ -131,4 +132,22 @@ func (q *startQuery) movable() planner.Movable {
 // It is later than the request's latest, which it can be given only if others give time back. The Tx is only scratch space.
 func (tx *Tx) LikelyStart(ctx context.Context, r *model.Request) timeline.Time {
 	return tx.startsOf(r).earliest(ctx)
+}
+
+// isOverLimit reports whether the project's quota and budget allow a waiting request none of the starts that it would take.
+func (tx *Tx) isOverLimit(r *model.Request) bool {
+	if tx.limits(r.Project).IsZero() {
+		return false
+	}
+	ask := tx.askFor(r, Approved)
+	ask.Request = nil // what the rule set has against it is for the offer to say
+	start := ask.Booking.Window.Start
+	for last := max(start, r.LatestStart); start <= last; {
+		next := tx.nextAllowed(ask, start)
+		if next == start {
+			return false
+		}
+		start = next.WholeSecond()
+	}
+	return true
 }

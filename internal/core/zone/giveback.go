@@ -18,7 +18,7 @@ const (
 // BookedReservation finds a reservation by its own name or by its request's.
 func (s *State) BookedReservation(project, name string) (*model.Reservation, error) {
 	res, err := s.Reservation(project, name)
-	r := record.Find(s.requests, project+"/", name)
+	r := record.Find(Requests.In(s), project+"/", name)
 	switch {
 	case err == nil || r == nil:
 		return res, err
@@ -34,18 +34,15 @@ func (s *State) BookedReservation(project, name string) (*model.Reservation, err
 // runs is deleted as if its time had come, and a request that has not started is cancelled, locked or not.
 func (tx *Tx) End(project, name string, by Party) error {
 	old, err := tx.BookedReservation(project, name)
-	if r := record.Find(tx.requests, project+"/", name); err != nil && r != nil && r.Stage == model.PendingApproval {
+	if r := record.Find(Requests.In(tx), project+"/", name); err != nil && r != nil && r.Stage == model.PendingApproval {
 		return tx.EndRequest(project, name, by)
 	}
 	if err != nil {
 		return err
 	}
-	b := tx.BookingOf(old)
-	if b.Stage != model.Started {
+	if tx.BookingOf(old).Stage != model.Started {
 		return tx.EndRequest(project, old.Origin.Request, by)
 	}
-	tx.warnOfLosing(b, b.Slots())
-	tx.warnOfEvicting(tx.InUse(old))
 	tx.endNow(old, endedBy(by))
 	return nil
 }
@@ -91,13 +88,7 @@ func (tx *Tx) endNow(old *model.Reservation, note string) {
 	tx.dropExtension(old)
 	res := *old
 	tx.endRequestAt(&res, tx.Now, note)
-	tx.removeReservation(old)
-}
-
-func (tx *Tx) warnOfEvicting(instances int) {
-	if instances > 0 {
-		tx.warnf("Instances that lose their reserved hosts, and are stopped unless they can run elsewhere: %d.", instances)
-	}
+	tx.endReservation(old)
 }
 
 // Shrink gives back all but count of a reservation's hosts, at any time, and lowers its request's count to match.
@@ -114,26 +105,17 @@ func (tx *Tx) Shrink(project, name string, count int, by Party) (*model.Reservat
 	case count == old.Count:
 		return old, nil
 	}
-	res, b := *old, tx.BookingOf(old)
-	res.Count = count
-	if b.Stage == model.Started {
-		if err := tx.checkUse(old, field, count); err != nil {
-			return nil, err
-		}
-		tx.shrink(&res, b, old.Count-count)
-	} else {
-		tx.put(&res)
-		tx.put(tx.trimmed(b, count))
-		tx.poolsToHeal[b.Pool] = true
+	res, err := tx.setCount(old, field, count)
+	if err == nil {
+		tx.shrinkRequests(res, by)
 	}
-	tx.shrinkRequests(&res, by)
-	return &res, nil
+	return res, err
 }
 
 // shrinkRequests gives a reservation's count to the request that it runs under, and to one for extending it.
 func (tx *Tx) shrinkRequests(res *model.Reservation, by Party) {
 	note := "Shrunk by " + string(by) + "."
-	if old := tx.extensions.Get(res.Key()); old != nil {
+	if old := tx.index.Extensions.Get(res.Key()); old != nil {
 		r := *old
 		r.Count = res.Count
 		tx.setStage(r, r.Stage, note)
@@ -151,6 +133,6 @@ func (tx *Tx) shrinkRequests(res *model.Reservation, by Party) {
 		r.Amendment.Count = res.Count
 	}
 	if tx.setStage(r, r.Stage, note); r.HasStarted() {
-		tx.deliver(res)
+		tx.recordDelivery(res)
 	}
 }

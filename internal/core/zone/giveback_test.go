@@ -102,7 +102,7 @@ func endRequest(name string) func(*zone.Tx) error {
 func TestACommandOnRequestsLeavesARunningReservationAlone(t *testing.T) {
 	withdraw := func(tx *zone.Tx) error { return only(tx.WithdrawAmendment(owner, "job")) }
 	askForLonger := func(tx *zone.Tx) error {
-		_, _, err := tx.AskExtension(owner, "job", at(2*day))
+		_, _, err := tx.Extend(owner, "job", at(2*day), zone.ByOwner)
 		return err
 	}
 	z := newZone(t, racks(2))

@@ -3,7 +3,6 @@ package zone
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,15 +24,15 @@ const suffixLength = 4
 
 // Group finds the zone's record of a group by name or id, or returns nil.
 func (s *State) Group(project, scope, name string) *model.Group {
-	return record.Find(s.launches.groups, groupPrefix(project, scope), name)
+	return record.Find(Groups.In(s), groupPrefix(project, scope), name)
 }
 
 // GroupByKey returns the zone's record of a group, or nil.
-func (s *State) GroupByKey(key string) *model.Group { return s.launches.groups.Get(key) }
+func (s *State) GroupByKey(key string) *model.Group { return Groups.In(s).Get(key) }
 
 // Groups yields a project's groups in one scope that are named later than after.
 func (s *State) Groups(project, scope, after string) iter.Seq[*model.Group] {
-	return s.launches.groups.After(groupPrefix(project, scope), after)
+	return Groups.In(s).After(groupPrefix(project, scope), after)
 }
 
 func groupPrefix(project, scope string) string {
@@ -42,12 +41,12 @@ func groupPrefix(project, scope string) string {
 
 // Members yields a group's instances in the zone, even those that have yet to be created.
 func (s *State) Members(g *model.Group) iter.Seq[*model.Instance] {
-	return s.launches.members.Under(g.Key() + sep)
+	return s.index.Launches.Members.Under(g.Key() + sep)
 }
 
 // GroupUsing returns one of a project's groups that makes its instances from the template at a path or, with no path, any. It may be nil.
 func (s *State) GroupUsing(project, template string) *model.Group {
-	for g := range s.launches.groups.Under(project + "/") {
+	for g := range Groups.In(s).Under(project + "/") {
 		if template == "" || g.Template == template {
 			return g
 		}
@@ -81,7 +80,7 @@ func (r Region) CreateGroup(g model.Group) (*model.Group, error) {
 		}
 	}
 	for _, tx := range r.of(&g) {
-		if countOf(tx.launches.groups.Under(g.Project+"/")) >= MaxGroups {
+		if countOf(Groups.In(tx).Under(g.Project+"/")) >= MaxGroups {
 			return nil, problem.New(problem.KindQuota, "Project %s has reached the limit of %d instance groups in zone %s.", g.Project, MaxGroups, tx.Name)
 		}
 	}
@@ -184,7 +183,7 @@ func (r Region) AddMembers(g *model.Group, specs []BulkInstance) ([]Placed, erro
 		return nil, err
 	}
 	for _, tx := range r.of(g) {
-		tx.startMembers(g.Key())
+		tx.settle()
 		err = cmp.Or(err, tx.checkHostless(g.Project, model.Creating, MaxCreating))
 	}
 	return placed, err
@@ -207,7 +206,7 @@ func (r Region) deal(g *model.Group, how model.Distribution, specs []BulkInstanc
 	}
 	if how == model.SingleZone || like.Placement != nil {
 		inUse := func(tx *Tx) int { return btoi(g.Distribution == model.SingleZone && members[tx] > 0) }
-		offers := func(tx *Tx) int { return btoi(tx.pools[tx.newWait(like).Pool] != nil) }
+		offers := func(tx *Tx) int { return btoi(tx.pools[tx.poolFor(like)] != nil) }
 		best := slices.MaxFunc(zones, func(a, b *Tx) int { return cmp.Or(inUse(a)-inUse(b), room[a]-room[b], offers(a)-offers(b)) })
 		return slices.Repeat([]*Tx{best}, len(specs)), nil
 	}
@@ -228,20 +227,22 @@ func (r Region) deal(g *model.Group, how model.Distribution, specs []BulkInstanc
 
 // enrol stores new members in their zones, as yet with no hosts. Unless a resize request waits for them, each is in line.
 func (r Region) enrol(g *model.Group, specs []BulkInstance, zones []*Tx, member *model.Membership) (placed []Placed, err error) {
-	if size := len(r.members(g)) + len(specs); size > MaxGroupSize {
+	size := len(r.members(g)) + len(specs)
+	if size > MaxGroupSize {
 		return nil, problem.Invalid("size", size, "A group has at most %d instances.", MaxGroupSize)
 	}
 	own := r.of(g)
 	holder := func(name string) int {
-		return slices.IndexFunc(own, func(tx *Tx) bool { return tx.instances.Get(g.Project+"/"+name) != nil })
+		return slices.IndexFunc(own, func(tx *Tx) bool { return Instances.In(tx).Get(g.Project+"/"+name) != nil })
 	}
 	for i, spec := range specs {
 		tx := zones[i]
 		if at := holder(spec.Name); at >= 0 {
 			return nil, problem.Exists(own[at].Path(g.Project, "instances", spec.Name))
 		}
-		for spec.Name == "" || holder(spec.Name) >= 0 {
-			digits := strconv.FormatUint(tx.ids.Next(), 36)
+		// A name decides ties, so it comes from no random id.
+		for n := size + i; spec.Name == "" || holder(spec.Name) >= 0; n += len(specs) {
+			digits := strconv.FormatUint(record.DerivedID(uint64(n), g.Key()), 36)
 			spec.Name = g.BaseName + "-" + digits[len(digits)-suffixLength:]
 		}
 		in, err := tx.create(g.Project, spec, func(in model.Instance) (*model.Instance, error) {
@@ -257,55 +258,6 @@ func (r Region) enrol(g *model.Group, specs []BulkInstance, zones []*Tx, member 
 		placed = append(placed, Placed{tx.Name, in})
 	}
 	return placed, nil
-}
-
-// startMembers runs as many of a group's waiting members as there is room for, and reports whether that was any.
-func (tx *Tx) startMembers(group string) (started bool) {
-	byTemplate := map[string][]*model.Instance{}
-	tx.onDemand = 0 // the group is reviewed whole, or it could grow past the limit by waiting
-	for in := range tx.launches.members.Under(group + sep) {
-		tx.onDemand += btoi(in.Host != "" && in.Reservation == "" && in.Model != model.Spot)
-		if in.Wait != nil {
-			byTemplate[in.Member.Template] = append(byTemplate[in.Member.Template], in)
-		}
-	}
-	for _, template := range slices.Sorted(maps.Keys(byTemplate)) {
-		waiting := byTemplate[template]
-		slices.SortFunc(waiting, func(a, b *model.Instance) int { return cmp.Compare(a.Wait.Ticket, b.Wait.Ticket) })
-		n, err := tx.runAll(waiting)
-		started = started || n > 0
-		for _, old := range waiting[n:] {
-			if wait := refusedAgain(old.Wait, err); wait != old.Wait {
-				in := *old
-				in.Wait = wait
-				tx.put(&in)
-			}
-		}
-	}
-	return started
-}
-
-// refusedAgain returns a wait with its latest refusal, or as it is if that is of the same kind. Most tries then write nothing.
-func refusedAgain(old *model.Wait, err error) *model.Wait {
-	if old.Refusal != nil && problem.Is(err, old.Refusal.Kind) {
-		return old
-	}
-	wait := *old
-	wait.Refusal = problem.As(err)
-	return &wait
-}
-
-// runAll starts members together, each as a new instance, until one is refused. It returns how many run.
-func (tx *Tx) runAll(members []*model.Instance) (int, error) {
-	defer tx.steer(len(members))()
-	for i, old := range members {
-		in := *old
-		in.ID, in.Created, in.LastStop, in.LastSuspend = record.DerivedID(old.ID, tx.Now.String()), tx.Now, 0, 0
-		if _, err := tx.run(in, ""); err != nil {
-			return i, err
-		}
-	}
-	return len(members), nil
 }
 
 // isRepaired reports whether an instance that stops or is deleted is to be replaced.

@@ -13,7 +13,7 @@ const MaxGuestBytes = 256 << 20
 
 // GuestOf returns the Guest that an instance was launched with, which the caller must not change.
 func (s *State) GuestOf(in *model.Instance) json.RawMessage {
-	if g := s.guestConfigs.Get(in.GuestKey()); g != nil {
+	if g := GuestConfigs.In(s).Get(in.GuestKey()); g != nil {
 		return g.Document
 	}
 	return in.Guest
@@ -26,10 +26,10 @@ func (s *State) detachGuest(in *model.Instance) (*model.GuestConfig, error) {
 	}
 	document := in.Guest
 	in.Guest = nil
-	if known := s.guestConfigs.Get(in.GuestKey()); known != nil || len(document) == 0 {
+	if known := GuestConfigs.In(s).Get(in.GuestKey()); known != nil || len(document) == 0 {
 		return known, nil
 	}
-	if s.guestBytes.Get(in.Project)+len(document) > MaxGuestBytes {
+	if s.index.GuestBytes.Get(in.Project)+len(document) > MaxGuestBytes {
 		return nil, problem.New(problem.KindQuota,
 			"The properties of project %s's instances in zone %s would come to more than the limit of %d MiB. Delete some, stopped ones too.",
 			in.Project, s.Name, MaxGuestBytes>>20)
@@ -45,22 +45,22 @@ func (tx *Tx) deleteInstance(in *model.Instance) {
 
 // keepGuest stores what detachGuest has returned, if it is not stored yet.
 func (tx *Tx) keepGuest(g *model.GuestConfig) {
-	if g != nil && tx.guestConfigs.Get(g.Key()) == nil {
+	if g != nil && GuestConfigs.In(tx).Get(g.Key()) == nil {
 		tx.put(g)
 	}
 }
 
 // dropUnusedGuest deletes the configuration that an instance had, unless some instance has it still.
 func (tx *Tx) dropUnusedGuest(in *model.Instance) {
-	if g := tx.guestConfigs.Get(in.GuestKey()); g != nil && tx.guestUses.Get(g.Key()) == 0 {
+	if g := GuestConfigs.In(tx).Get(in.GuestKey()); g != nil && tx.index.GuestUses.Get(g.Key()) == 0 {
 		tx.delete(g)
 	}
 }
 
 func (s *State) indexGuestConfig(g *model.GuestConfig, present bool) {
-	total := s.guestBytes.Get(g.Project) + (2*btoi(present)-1)*len(g.Document)
-	s.guestBytes.Keep(g.Project, total, total > 0)
+	total := s.index.GuestBytes.Get(g.Project) + (2*btoi(present)-1)*len(g.Document)
+	s.index.GuestBytes.Keep(g.Project, total, total > 0)
 }
 
 // GuestUses returns how many instances have a guest configuration.
-func (s *State) GuestUses(g *model.GuestConfig) int { return s.guestUses.Get(g.Key()) }
+func (s *State) GuestUses(g *model.GuestConfig) int { return s.index.GuestUses.Get(g.Key()) }

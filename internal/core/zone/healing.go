@@ -1,36 +1,74 @@
 package zone
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// healPool keeps a pool's promises as far as its hardware allows. It runs whenever
-// capacity has failed or come back: running bookings first, then planned ones,
+// healPools is the reactor that heals the pools in which capacity has failed or come back. It passes over its own changes.
+func (tx *Tx) healPools() {
+	for _, pool := range tx.shakenPools(tx.unread("healing")) {
+		tx.healPool(pool)
+	}
+	tx.unread("healing")
+}
+
+// shakenPools returns the pools in which some changes may have left a booking short, or have made room to mend one.
+func (s *State) shakenPools(changes []record.Change) []model.PoolID {
+	pools := map[model.PoolID]bool{}
+	for _, c := range changes {
+		switch r := cmp.Or(c.Old, c.New).(type) {
+		case *model.Booking:
+			_, b := bookingChange(c)
+			if b != nil && b.Stage != model.Planned && b.NamedCount() < b.Count() || givesBack(c) {
+				pools[r.Pool] = true
+			}
+		case *model.SubBlock:
+			pools[r.Pool] = true
+		case *model.PoolSettings:
+			pools[r.Pool] = true
+		case *model.HostWork:
+			if s.index.NeedHealing.Len() > 0 {
+				pools[r.Pool] = true
+			}
+		}
+	}
+	if s.index.Loosened.Len() > 0 {
+		for key := range s.reservationsInUse(changes) {
+			if r := Reservations.In(s).Get(key); r != nil && s.BookingOf(r).Loosened {
+				pools[r.Pool()] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(pools)), func(pool model.PoolID) bool { return s.pools[pool] == nil })
+}
+
+// healPool keeps a pool's promises as far as its hardware allows: running bookings first, then planned ones,
 // then the running ones again if that made room.
 func (tx *Tx) healPool(pool model.PoolID) {
-	tx.capReturned(pool)
 	tx.healNamed(pool)
 	moved := false
 	for _, b := range tx.oversold(pool) {
-		moved = tx.replan(tx.bookings.Get(b.Key())) || moved
+		moved = tx.replan(Bookings.In(tx).Get(b.Key())) || moved
 	}
 	if tx.tighten(pool) || moved {
 		tx.healNamed(pool)
 	}
-	if tx.sliced.loads.Len() > 0 {
+	if tx.index.Sliced.Loads.Len() > 0 {
 		tx.tendCarriers()
 		tx.rescueSlices(pool)
 		tx.tendCarriers()
 	}
-	tx.closeVacancies(pool)
 }
 
 func (tx *Tx) healNamed(pool model.PoolID) {
-	bookings := slices.Collect(tx.needHealing.Under(string(pool) + sep))
+	bookings := slices.Collect(tx.index.NeedHealing.Under(string(pool) + sep))
 	for _, stage := range []model.BookingStage{model.Started, model.Named} {
 		for _, b := range bookings {
 			if b.Stage == stage {
@@ -51,10 +89,10 @@ func (s *State) slotsToHeal(b *model.Booking) []model.Slot {
 		if missing := share.Count - len(share.Hosts); missing > 0 {
 			lost = append(lost, slices.Repeat([]model.Slot{{SubBlock: share.SubBlock}}, missing)...)
 		}
-		if s.impaired.Len() == 0 || b.KeepsFailed && b.Stage == model.Started {
+		if s.index.Impaired.Len() == 0 || b.KeepsFailed && b.Stage == model.Started {
 			continue
 		}
-		if sb := s.impaired.Get(model.SubBlockKey(b.Pool, share.SubBlock)); sb != nil {
+		if sb := s.index.Impaired.Get(model.SubBlockKey(b.Pool, share.SubBlock)); sb != nil {
 			for _, host := range share.Hosts {
 				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.CutOffIn(sb) {
 					lost = append(lost, model.Slot{SubBlock: share.SubBlock, Host: host})
@@ -68,12 +106,11 @@ func (s *State) slotsToHeal(b *model.Booking) []model.Slot {
 // heal replaces all of a booking's lost hosts at once if it can, since a dense booking may
 // leave a sub-block only whole. Failing that, it replaces what it can.
 func (tx *Tx) heal(key string) {
-	b := tx.bookings.Get(key)
-	had := b.NamedCount()
-	if had < b.Count() {
+	b := Bookings.In(tx).Get(key)
+	if b.NamedCount() < b.Count() {
 		tx.grant(b, planner.Grant{}, nil) // takes what has come back in the sub-blocks it was promised
 	}
-	lost := tx.slotsToHeal(tx.bookings.Get(key))
+	lost := tx.slotsToHeal(Bookings.In(tx).Get(key))
 	if len(lost) > 0 && !tx.replace(key, lost, false) && !tx.renameElsewhere(key) {
 		for _, group := range bySubBlock(lost) {
 			if len(group) < len(lost) && tx.replace(key, group, false) {
@@ -87,31 +124,21 @@ func (tx *Tx) heal(key string) {
 	if tx.mayLoosen(b) {
 		tx.loosen(key)
 	}
-	b = tx.bookings.Get(key)
-	if b.Stage == model.Started && b.NamedCount() > had {
-		tx.deliver(tx.ReservationOf(b))
-	}
 }
 
 // renameElsewhere moves a dense booking that has names but has not started, whole and in its promised shape.
 func (tx *Tx) renameElsewhere(key string) bool {
-	old := tx.bookings.Get(key)
+	old := Bookings.In(tx).Get(key)
 	if old.Stage != model.Named || old.Shape == (planner.Shape{}) {
 		return false
 	}
-	planned := old.Unnamed()
-	tx.put(planned)
-	moved := tx.moveWhole(planned, true)
-	if !moved {
-		tx.put(old)
-	}
-	return moved
+	return tx.moveWhole(old.Unnamed(), true)
 }
 
-// replace swaps the lost slots for free hosts, from the same sub-block if it can,
-// and moves their instances. It changes nothing if it cannot swap them all.
+// replace swaps the lost slots for free hosts, from the same sub-block if it can.
+// It changes nothing if it cannot swap them all.
 func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
-	old := tx.bookings.Get(key)
+	old := Bookings.In(tx).Get(key)
 	b := old.Without(lost)
 	req := tx.plannerRequest(b, len(lost), lost)
 	if b.Loosened {
@@ -119,11 +146,11 @@ func (tx *Tx) replace(key string, lost []model.Slot, repack bool) bool {
 		req = tx.withinBlocks(old, req)
 		req.Held = tx.plan(b.Pool, home)
 	}
-	return tx.swap(old, b, lost, req, repack)
+	return tx.swap(b, lost, req, repack)
 }
 
-// swap stores b, which is old without the lost slots, with the hosts that a request finds in their place.
-func (tx *Tx) swap(old, b *model.Booking, lost []model.Slot, req planner.Request, repack bool) bool {
+// swap stores a booking that is without its lost slots, with the hosts that a request finds in their place.
+func (tx *Tx) swap(b *model.Booking, lost []model.Slot, req planner.Request, repack bool) bool {
 	req.Healing = true
 	p := tx.pools[b.Pool]
 	calendar := p.Clone()
@@ -133,27 +160,10 @@ func (tx *Tx) swap(old, b *model.Booking, lost []model.Slot, req planner.Request
 		}
 	}
 	grant, ok := tx.healingGrant(calendar, b, req, p.index[lost[0].SubBlock], repack)
-	if !ok {
-		return false
+	if ok {
+		tx.grant(b, grant, nil)
 	}
-	b = tx.grant(b, grant, nil)
-	if b.Stage != model.Started {
-		return true
-	}
-	fresh := b.Without(slices.DeleteFunc(old.Slots(), func(s model.Slot) bool { return slices.Contains(lost, s) })).Slots()
-	for _, s := range lost {
-		if tx.InstanceOn(s.Host) == nil {
-			continue
-		}
-		i := max(0, slices.IndexFunc(fresh, func(f model.Slot) bool { return f.SubBlock == s.SubBlock }))
-		for _, moved := range tx.InstancesOn(s.Host) {
-			in := *moved
-			in.SubBlock, in.Host = fresh[i].SubBlock, fresh[i].Host
-			tx.put(&in)
-		}
-		fresh = slices.Delete(fresh, i, i+1)
-	}
-	return true
+	return ok
 }
 
 // healingGrant looks near the given sub-block. Healing is tried again whenever
@@ -163,12 +173,12 @@ func (tx *Tx) healingGrant(calendar *planner.Pool, b *model.Booking, req planner
 		if plan := calendar.FitNear(req, near); plan != nil {
 			return planner.Grant{Plan: plan}, true
 		}
-		if !repack || !mayRepack || tx.placements >= planner.MaxPlacements {
+		if !repack || !mayRepack || tx.effort.placements >= planner.MaxPlacements {
 			return planner.Grant{}, false
 		}
 		grant, ok := calendar.Repack(req, tx.movable(b.Pool))
 		// An attempt costs something even if it gives up before placing anything.
-		tx.placements += max(grant.Placements, planner.MaxPlacements/32)
+		tx.effort.placements += max(grant.Placements, planner.MaxPlacements/32)
 		return grant, ok
 	})
 }
@@ -177,7 +187,7 @@ func (tx *Tx) healingGrant(calendar *planner.Pool, b *model.Booking, req planner
 func (s *State) oversold(pool model.PoolID) []*model.Booking {
 	p, seen := s.pools[pool], map[*model.Booking]bool{}
 	var found []*model.Booking
-	for sb := range s.impaired.Under(model.SubBlockKey(pool, "")) {
+	for sb := range s.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		if p.Slack(p.index[sb.Name], timeline.Window{Start: s.Now, End: timeline.Forever}) >= 0 {
 			continue
 		}
@@ -213,8 +223,8 @@ func (tx *Tx) replan(old *model.Booking) bool {
 // findHosts moves bookings that have just given up their hosts' names out of any shortfall, and reports whether all got out.
 func (tx *Tx) findHosts(keys []string) bool {
 	for _, key := range keys {
-		if b := tx.bookings.Get(key); b.Stage == model.Planned {
-			if tx.replan(b); tx.Shortfall(tx.bookings.Get(key)) > 0 {
+		if b := Bookings.In(tx).Get(key); b.Stage == model.Planned {
+			if tx.replan(b); tx.Shortfall(Bookings.In(tx).Get(key)) > 0 {
 				return false
 			}
 		}
@@ -222,29 +232,29 @@ func (tx *Tx) findHosts(keys []string) bool {
 	return true
 }
 
-// moveWhole places a planned booking anew, within its shape. Only healing may use spares.
+// moveWhole places a planned booking anew, within its shape, or changes nothing. Only healing may use spares.
 func (tx *Tx) moveWhole(old *model.Booking, healing bool) bool {
-	plan := tx.plan(old.Pool, old.Plan)
-	tx.delete(old)
-	b := old.Clone()
-	b.Plan = nil
-	req := tx.plannerRequest(b, old.Count(), nil)
-	req.Healing = healing
-	if b.Shape == (planner.Shape{}) {
-		req.Prefer = plan
-	}
-	grant, ok := tx.healingGrant(tx.pools[b.Pool].Pool, b, req, plan[0].SubBlock, true)
-	if ok {
-		tx.grant(b, grant, nil)
-	} else {
-		tx.put(old)
-	}
-	return ok
+	return tx.succeeds(func(tx *Tx) bool {
+		plan := tx.plan(old.Pool, old.Plan)
+		tx.delete(old)
+		b := old.Clone()
+		b.Plan = nil
+		req := tx.plannerRequest(b, old.Count(), nil)
+		req.Healing = healing
+		if b.Shape == (planner.Shape{}) {
+			req.Prefer = plan
+		}
+		grant, ok := tx.healingGrant(tx.pools[b.Pool].Pool, b, req, plan[0].SubBlock, true)
+		if ok {
+			tx.grant(b, grant, nil)
+		}
+		return ok
+	})
 }
 
 // moveOneHost moves one host of a planned booking out of an oversold sub-block.
 func (tx *Tx) moveOneHost(key, subBlock string) bool {
-	b := tx.bookings.Get(key)
+	b := Bookings.In(tx).Get(key)
 	p := tx.pools[b.Pool]
 	if b.Share(subBlock) == nil || p.Slack(p.index[subBlock], b.Occupied()) >= 0 {
 		return false
@@ -287,7 +297,7 @@ func (s *State) Shortfall(b *model.Booking) int {
 func (s *State) Risks() []*model.Booking {
 	var risks []*model.Booking
 	seen := map[*model.Booking]bool{}
-	for sb := range s.impaired.Under("") {
+	for sb := range s.index.Impaired.Under("") {
 		for b := range s.PromisesOn(sb) {
 			if !seen[b] && s.Shortfall(b) > 0 {
 				risks = append(risks, b)

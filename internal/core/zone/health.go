@@ -98,7 +98,7 @@ type Alert struct {
 
 // Alerts returns every part that is not plainly healthy, but for retired hosts.
 func (s *State) Alerts(now timeline.Time) (alerts []Alert) {
-	for _, sb := range slices.SortedFunc(s.unhealthy.Under(""), compareSubBlocks) {
+	for _, sb := range slices.SortedFunc(s.index.Unhealthy.Under(""), compareSubBlocks) {
 		for i, h := range sb.Parts() {
 			a := Alert{SubBlock: sb.Name, Pool: sb.Pool, Source: model.ByFeed}
 			if i > 0 {

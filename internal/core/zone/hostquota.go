@@ -3,7 +3,6 @@ package zone
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -11,70 +10,90 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// hostQuota is how much of a pool one project may have at once, and how much it has. It answers in hosts or, if slice is set, in those.
-type hostQuota struct {
-	project string
-	slice   model.Slice
-	// hostLimit bounds the hosts together with the slices' GPUs, and sliceLimit the slices of one type.
-	hostLimit, sliceLimit int
-	hosts, gpus, slices   timeline.Line
-	// hostGPUs is at least 1, so that hosts with none can be counted too.
-	hostGPUs int
+// usage is what a project has of a pool, in GPUs.
+type usage []weighted
+
+// weighted is a line, each unit of which stands for so many GPUs.
+type weighted struct {
+	timeline.Line
+	gpus int
 }
 
-// unlimited is the limit of a project that has none. A count of its GPUs still fits an int.
-const unlimited = math.MaxInt32
-
-func (tx *Tx) quotaFor(project string, pool model.PoolID, slice model.Slice) hostQuota {
-	q, limits := hostQuota{project: project, slice: slice, hostLimit: unlimited, sliceLimit: unlimited, hostGPUs: 1}, tx.limits(project).Hosts
-	for _, key := range []string{EveryPool, pool.MachineType()} {
-		if limit, ok := limits[key]; ok {
-			q.hostLimit, q.hostGPUs = limit, max(1, tx.builtInGPUs(pool))
-			q.hosts, q.gpus = tx.booked.Get(project+sep+string(pool)), tx.sliced.gpus.Get(project+sep+string(pool))
-		}
+func (u usage) peak(w timeline.Window) (peak int) {
+	if len(u) == 1 {
+		return u[0].gpus * u[0].Peak(w)
 	}
-	if limit, ok := limits[slice.MachineType]; ok {
-		q.sliceLimit, q.slices = limit, tx.sliced.counts.Get(sliceCountKey(project, slice))
-	}
-	return q
-}
-
-func (q hostQuota) peakGPUs(w timeline.Window) (peak int) {
-	for part, gpus := range q.gpus.Levels(w) {
-		peak = max(peak, gpus+q.hostGPUs*q.hosts.Peak(part))
+	for part, level := range u[0].Levels(w) {
+		peak = max(peak, u[0].gpus*level+u[1:].peak(part))
 	}
 	return peak
 }
 
-func (q hostQuota) leftInPool(bookedGPUs int) int {
-	return max(0, q.hostLimit*q.hostGPUs-bookedGPUs) / cmp.Or(q.slice.GPUs, q.hostGPUs)
-}
-
-func (q hostQuota) left(w timeline.Window) int {
-	return min(q.leftInPool(q.peakGPUs(w)), max(0, q.sliceLimit-q.slices.Peak(w)))
-}
-
-// most returns what is left at a time when the project has nothing.
-func (q hostQuota) most() int { return min(q.leftInPool(0), q.sliceLimit) }
-
-func (q hostQuota) nextChange(t timeline.Time) timeline.Time {
-	return min(q.hosts.Next(t), q.gpus.Next(t), q.slices.Next(t))
-}
-
-func (tx *Tx) checkHostQuota(b *model.Booking, count int, w timeline.Window) error {
-	q := tx.quotaFor(b.Holder.Project, b.Pool, b.Slice)
-	exceeded := func(machineType, unit string, limit int, booked, asked float64) error {
-		name := strings.ToUpper(strings.ReplaceAll(machineType, "-", "_")) + "_" + unit
-		why := fmt.Sprintf("The project has %s booked in %s at that time, and asks for %s more.", decimal(booked), tx.Name, decimal(asked))
-		return tx.quotaError(name, float64(limit), why)
+func (u usage) nextChange(t timeline.Time) timeline.Time {
+	next := timeline.Forever
+	for _, line := range u {
+		next = min(next, line.Next(t))
 	}
-	if gpus := q.peakGPUs(w); count > q.leftInPool(gpus) {
-		return exceeded(b.Pool.MachineType(), "HOSTS", q.hostLimit, float64(gpus)/float64(q.hostGPUs), float64(count)/float64(max(1, b.Slice.PerHost)))
-	}
-	if booked := q.slices.Peak(w); count > q.sliceLimit-booked {
-		return exceeded(b.MachineType(), "SLICES", q.sliceLimit, float64(booked), float64(count))
-	}
-	return nil
+	return next
 }
 
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+// unitGPUs returns the GPUs of a booking's host, and of each thing that it counts. A host has at least 1, so that those with none can be counted too.
+func (tx *Tx) unitGPUs(b *model.Booking) (host, unit int) {
+	host = max(1, tx.builtInGPUs(b.Pool))
+	return host, cmp.Or(b.Slice.GPUs, host)
+}
+
+// hostQuotaRule bounds what a project has of a pool at once: its hosts, its slices as parts of hosts, and the hosts that rest after either.
+func hostQuotaRule(tx *Tx, ask Ask) *objection {
+	b, project := ask.Booking, ask.project()
+	quotas := tx.limits(project).Hosts
+	limit, limited := quotas[b.Pool.MachineType()]
+	if !limited {
+		limit, limited = quotas[EveryPool]
+	}
+	if !limited {
+		return nil
+	}
+	host, unit := tx.unitGPUs(b)
+	held := usage{{tx.held(sliceGPUs, project, b.Pool), 1}}
+	for _, hosts := range []holding{restingAfterSlices, restingHosts, bookedHosts} {
+		held = append(held, weighted{tx.held(hosts, project, b.Pool), host})
+	}
+	return tx.objectToQuota(ask, quota{b.Pool.MachineType() + "_HOSTS", limit, host, unit, held})
+}
+
+// sliceQuotaRule bounds how many slices of one type a project has at once.
+func sliceQuotaRule(tx *Tx, ask Ask) *objection {
+	b := ask.Booking
+	limit, limited := tx.limits(ask.project()).Hosts[b.Slice.MachineType]
+	if !limited {
+		return nil
+	}
+	held := usage{{tx.held(slicesOf(b.Slice), ask.project(), b.Pool), 1}}
+	return tx.objectToQuota(ask, quota{b.Slice.MachineType + "_SLICES", limit, 1, 1, held})
+}
+
+// quota is a limit of so many things. Each of those has size GPUs, and each that is asked for has unit.
+type quota struct {
+	name              string
+	limit, size, unit int
+	held              usage
+}
+
+func (tx *Tx) objectToQuota(ask Ask, q quota) *objection {
+	w := ask.added(tx.Now)
+	booked := q.held.peak(w)
+	left := max(0, q.limit*q.size-booked) / q.unit
+	if ask.Count <= left {
+		return nil
+	}
+	refusal := func() error {
+		things := func(gpus int) string { return strconv.FormatFloat(float64(gpus)/float64(q.size), 'f', -1, 64) }
+		why := fmt.Sprintf("The project has %s booked in %s at that time, and asks for %s more.", things(booked), tx.Name, things(ask.Count*q.unit))
+		if tx.Settings(ask.Booking.Pool).Turnaround > 0 {
+			why += " A host counts until its turnaround is over."
+		}
+		return tx.quotaError(strings.ToUpper(strings.ReplaceAll(q.name, "-", "_")), float64(q.limit), why)
+	}
+	return &objection{refusal: refusal, most: left, later: q.held.nextChange(w.Start), always: ask.Count*q.unit > q.limit*q.size}
+}

@@ -80,7 +80,7 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		if old != nil && old.Key() == key {
 			continue
 		}
-		if l.edits.changed[key] == nil && tx.subBlocks.Get(key) == nil {
+		if l.edits.changed[key] == nil && SubBlocks.In(tx).Get(key) == nil {
 			block := blockOf[h.SubBlock]
 			l.edits.changed[key] = &model.SubBlock{Name: h.SubBlock, Pool: pool, Block: block, Cluster: clusterOf[block]}
 		}
@@ -90,7 +90,7 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 			l.move(old, h.Host, sb)
 		}
 	}
-	for old := range tx.subBlocks.Under("") {
+	for old := range SubBlocks.In(tx).Under("") {
 		if block := blockOf[old.Name]; block != old.Block || clusterOf[block] != old.Cluster {
 			sb := l.edits.of(old.Key())
 			sb.Block, sb.Cluster = block, clusterOf[block]
@@ -108,7 +108,7 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 		}
 	}
 	for i, m := range diff.Moved {
-		diff.Moved[i].To = cmp.Or(l.moved[m.From.Host], l.edits.changed[tx.hostIn.Get(m.From.Host)]).Location(m.From.Host)
+		diff.Moved[i].To = cmp.Or(l.moved[m.From.Host], l.edits.changed[tx.index.HostIn.Get(m.From.Host)]).Location(m.From.Host)
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.edits.changed)) {
 		sb := l.edits.changed[key]
@@ -123,7 +123,7 @@ func (tx *Tx) compare(listing Listing) (l *relayout, diff Difference, err error)
 // parents returns the block of every sub-block and the cluster of every block, once the hosts are imported.
 func (s *State) parents(hosts []model.Location) (blockOf, clusterOf map[string]string) {
 	blockOf, clusterOf = map[string]string{}, map[string]string{}
-	for sb := range s.subBlocks.Under("") {
+	for sb := range SubBlocks.In(s).Under("") {
 		blockOf[sb.Name], clusterOf[sb.Block] = sb.Block, sb.Cluster
 	}
 	// Each unnamed block takes the name of the first old one that its hosts were in, and that no other has taken.

@@ -9,7 +9,12 @@ import (
 
 // CreateInstance starts a new instance.
 func (tx *Tx) CreateInstance(project, name, description string, launch model.Launch) (*model.Instance, error) {
-	return tx.create(project, BulkInstance{name, description, launch}, func(in model.Instance) (*model.Instance, error) { return tx.run(in, "") })
+	return tx.together(1).createNext(project, BulkInstance{name, description, launch})
+}
+
+// createNext starts a new instance as the next of the batch.
+func (batch *Batch) createNext(project string, spec BulkInstance) (*model.Instance, error) {
+	return batch.tx.create(project, spec, func(in model.Instance) (*model.Instance, error) { return batch.run(in, "") })
 }
 
 // create checks a new instance, and has store put it in its first state.
@@ -20,7 +25,7 @@ func (tx *Tx) create(project string, spec BulkInstance, store func(model.Instanc
 	); err != nil {
 		return nil, err
 	}
-	if tx.instances.Get(project+"/"+spec.Name) != nil {
+	if Instances.In(tx).Get(project+"/"+spec.Name) != nil {
 		return nil, problem.Exists(tx.Path(project, "instances", spec.Name))
 	}
 	in := model.Instance{Meta: tx.newMeta(project, spec.Name, spec.Description), Launch: spec.Launch}
@@ -37,16 +42,17 @@ func (tx *Tx) create(project string, spec BulkInstance, store func(model.Instanc
 	return stored, err
 }
 
-func (tx *Tx) run(in model.Instance, service string) (*model.Instance, error) {
+func (batch *Batch) run(in model.Instance, service string) (*model.Instance, error) {
+	tx := batch.tx
 	in.Service, in.Wait = cmp.Or(service, in.Service), nil
 	in.Status, in.LastStart, in.EndsAt = model.Running, tx.Now, in.Window(tx.Now).End
 	if in.EndsAt <= tx.Now {
 		return nil, problem.Invalid("resource.scheduling.terminationTime", in.RunUntil, "It must be in the future.")
 	}
-	if err := tx.place(&in); err != nil {
+	if err := batch.place(&in); err != nil {
 		return nil, err
 	}
-	tx.batch.left--
+	batch.left--
 	tx.put(&in)
 	return &in, nil
 }
@@ -58,7 +64,7 @@ func (tx *Tx) StartInstance(project, name, service string) (*model.Instance, err
 	if err != nil || in.Status == model.Running {
 		return in, err
 	}
-	return tx.run(*in, service)
+	return tx.together(1).run(*in, service)
 }
 
 // ResumeInstance is StartInstance for a suspended instance.
@@ -67,7 +73,7 @@ func (tx *Tx) ResumeInstance(project, name, service string) (*model.Instance, er
 	if err != nil {
 		return nil, err
 	}
-	return tx.run(*in, service)
+	return tx.together(1).run(*in, service)
 }
 
 // StopInstance gives up an instance's host.
@@ -150,11 +156,10 @@ func (tx *Tx) stop(old *model.Instance, status model.InstanceStatus) {
 	}
 	if in.Wait = nil; tx.isRepaired(old) {
 		in.Status, in.Wait = model.Creating, tx.newWait(old)
-		defer tx.wake(in.Wait.Pool)
 	}
 	tx.put(&in)
 	if b := tx.Booking(in.Holder()); b != nil {
-		tx.release(b)
+		tx.delete(b)
 		tx.holdForTurnaround(b, b.Slots())
 	}
 }
@@ -171,7 +176,7 @@ func (tx *Tx) terminate(in *model.Instance) {
 
 // preempt takes a host from any spot instances on it.
 func (tx *Tx) preempt(host string) {
-	for _, in := range tx.onHost.Get(host) {
+	for _, in := range tx.index.OnHost.Get(host) {
 		if in.Model == model.Spot {
 			tx.terminate(in)
 		}

@@ -32,7 +32,7 @@ func (tx *Tx) UpdateInstance(old *model.Instance, update InstanceUpdate) (*model
 		const why = "Instance '%s' is %s. Its machine, provisioning model, run limit, reservation affinity and policy can change only while it is stopped."
 		return nil, problem.New(problem.KindState, why, old.Name, old.Status)
 	}
-	in := *tx.instances.Get(old.Key())
+	in := *Instances.In(tx).Get(old.Key())
 	in.Description, in.Launch, in.Edits = update.Description, update.Launch, update.Edits
 	config, err := tx.detachGuest(&in)
 	if err != nil {
@@ -42,7 +42,7 @@ func (tx *Tx) UpdateInstance(old *model.Instance, update InstanceUpdate) (*model
 	tx.keepGuest(config)
 	tx.dropUnusedGuest(old)
 	if restart {
-		return tx.run(in, "")
+		return tx.together(1).run(in, "")
 	}
 	return &in, nil
 }

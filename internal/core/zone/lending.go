@@ -20,16 +20,12 @@ const (
 
 // lendingIndexes is what is derived from loans and their borrowers.
 type lendingIndexes struct {
-	lenders   record.Table[*model.Reservation] // pool, reservation's key
-	borrowers record.Table[*model.Instance]    // lender's key, instance's key
-	borrowed  record.Table[int]                // lentShare: hosts with spot instances
-	refundsBy record.Table[*model.Refund]      // borrower, reservation's key
-	// preemptible counts the hosts that have such work.
-	preemptible int
-}
-
-func (x *lendingIndexes) clone() lendingIndexes {
-	return lendingIndexes{x.lenders.Clone(), x.borrowers.Clone(), x.borrowed.Clone(), x.refundsBy.Clone(), x.preemptible}
+	Lenders   record.Table[*model.Reservation] // pool, reservation's key
+	Borrowers record.Table[*model.Instance]    // lender's key, instance's key
+	Borrowed  record.Table[int]                // lentShare: hosts with spot instances
+	RefundsBy record.Table[*model.Refund]      // borrower, reservation's key
+	// Preemptible counts the hosts that have such work.
+	Preemptible int
 }
 
 func lentShare(lender, subBlock string) string { return "lent" + sep + lender + sep + subBlock }
@@ -65,7 +61,7 @@ func (tx *Tx) StopLending(project, name string) (*model.Reservation, error) {
 		return old, err
 	}
 	// The borrowers are other tenants, so they are counted and not named.
-	if spots := len(slices.Collect(tx.lending.borrowers.Under(old.Key() + sep))); spots > 0 {
+	if spots := len(slices.Collect(tx.index.Lending.Borrowers.Under(old.Key() + sep))); spots > 0 {
 		tx.warnf("Spot instances that borrow its hosts, and are preempted now: %d.", spots)
 	}
 	if b := tx.BookingOf(old); b.Stage == model.Started {
@@ -89,9 +85,9 @@ func (tx *Tx) defaultLoan(project string, spec *model.ReservationSpec) *model.Lo
 
 // borrowHost finds a lent host that nothing runs on for a spot instance.
 func (tx *Tx) borrowHost(in *model.Instance) bool {
-	for r := range tx.lending.lenders.Under(string(in.Pool()) + sep) {
+	for r := range tx.index.Lending.Lenders.Under(string(in.Pool()) + sep) {
 		for _, share := range tx.BookingOf(r).NumberedShares() {
-			if tx.InUseIn(r, share.SubBlock)+tx.lending.borrowed.Get(lentShare(r.Key(), share.SubBlock)) == len(share.Hosts) {
+			if tx.InUseIn(r, share.SubBlock)+tx.index.Lending.Borrowed.Get(lentShare(r.Key(), share.SubBlock)) == len(share.Hosts) {
 				continue
 			}
 			sb := tx.SubBlock(in.Pool(), share.SubBlock)
@@ -114,8 +110,8 @@ func (s *State) isIdle(share *model.Share, host string) bool {
 
 // updateLoan follows a change to a reservation, which may be gone, or to what runs on it.
 func (tx *Tx) updateLoan(key string) {
-	r := tx.reservations.Get(key)
-	for _, in := range slices.Collect(tx.lending.borrowers.Under(key + sep)) {
+	r := Reservations.In(tx).Get(key)
+	for _, in := range slices.Collect(tx.index.Lending.Borrowers.Under(key + sep)) {
 		switch holder := tx.HolderOf(in.Host); {
 		case holder == nil:
 			unbooked := *in
@@ -175,10 +171,10 @@ func (s *State) IsBorrowed(b *model.Booking, host string) bool {
 // replaceDemands stores what a scheduler says waits for lent hosts, by the reservation's key.
 func (tx *Tx) replaceDemands(scheduler string, waiting map[string]model.Demand) {
 	wanted := func(key string) bool {
-		r := tx.reservations.Get(key)
+		r := Reservations.In(tx).Get(key)
 		return waiting[key].Hosts+len(waiting[key].Named) > 0 && r != nil && r.Lends()
 	}
-	for _, old := range slices.Collect(tx.demands.Under(scheduler + "/")) {
+	for _, old := range slices.Collect(Demands.In(tx).Under(scheduler + "/")) {
 		if !wanted(old.Reservation) {
 			tx.delete(old)
 		}
@@ -187,7 +183,7 @@ func (tx *Tx) replaceDemands(scheduler string, waiting map[string]model.Demand) 
 		demand := waiting[key]
 		demand.Reservation, demand.Scheduler = key, scheduler
 		demand.Named = model.FilterHosts(demand.Named, func(host string) bool { return tx.SubBlockOf(host) != nil })
-		if old := tx.demands.Get(scheduler + "/" + key); wanted(key) && (old == nil || !old.Equal(&demand)) {
+		if old := Demands.In(tx).Get(scheduler + "/" + key); wanted(key) && (old == nil || !old.Equal(&demand)) {
 			tx.put(&demand)
 		}
 	}
@@ -200,7 +196,7 @@ func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
 	if !tenants.Lends || b.Stage != model.Started {
 		return nil
 	}
-	demand := cmp.Or(s.demands.Get(scheduler+"/"+b.Holder.Key()), &model.Demand{})
+	demand := cmp.Or(Demands.In(s).Get(scheduler+"/"+b.Holder.Key()), &model.Demand{})
 	short, named, cost := demand.Hosts, map[string]bool{}, map[string]int{}
 	for _, host := range demand.Named {
 		named[host] = true

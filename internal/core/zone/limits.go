@@ -67,31 +67,36 @@ func (tx *Tx) limits(project string) Limits {
 	return tx.env.Limits(project)
 }
 
-// checkQuota refuses count more hosts for b during w, if its project may not have them.
-func (tx *Tx) checkQuota(b *model.Booking, count int, w timeline.Window) error {
-	return cmp.Or(tx.checkLength(b), tx.checkHostQuota(b, count, w), tx.checkBudget(b, count, w))
-}
-
-// allowed returns how many more hosts or slices, with so many GPUs each, a project's quota and budget allow it during w.
-func (tx *Tx) allowed(quota hostQuota, gpus int, w timeline.Window) int {
-	count := quota.left(w)
-	if gpus > 0 {
-		count = min(count, tx.affordable(quota.project, w)/gpus)
-	}
-	return count
-}
-
-func (tx *Tx) checkLength(b *model.Booking) error {
-	project := b.Holder.Project
-	longest, length := tx.limits(project).Longest, b.Window.End.Sub(b.Window.Start)
+// lengthRule bounds each booking.
+func lengthRule(tx *Tx, ask Ask) *objection {
+	w := ask.whole()
+	longest, length := tx.limits(ask.project()).Longest, w.End.Sub(w.Start)
 	if longest == 0 || length <= longest {
 		return nil
 	}
 	asked := "has no end"
-	if b.Window.End != timeline.Forever {
+	if w.End != timeline.Forever {
 		asked = "would last " + length.String()
 	}
-	return tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end.")
+	return flatly(tx.quotaError("BOOKING_HOURS", longest.Hours(), "This booking "+asked+"; give it an earlier end."))
+}
+
+// mostSlicedHosts bounds the hosts, after each booking's first, under a project's slices that have not started.
+// Each is a record of its own, where a booking of whole hosts is one however large.
+const mostSlicedHosts = 2500
+
+func slicesAheadRule(tx *Tx, ask Ask) *objection {
+	b := ask.Booking
+	if !b.Slice.IsSet() || b.Window.Start <= tx.Now && ask.Repeats == 0 {
+		return nil
+	}
+	booked, hosts := tx.index.Sliced.HostsAhead.Get(ask.project()), (b.Slice.Hosts(ask.Count)-1)*(1+ask.Repeats)
+	if hosts == 0 || booked+hosts <= mostSlicedHosts {
+		return nil
+	}
+	const why = "A project's future bookings of slices can lie on at most %d hosts in a zone, beside the first of each booking or date. " +
+		"Project %s has %d, and this needs %d. Book whole hosts, which instances of slices can consume."
+	return flatly(problem.New(problem.KindQuota, why, mostSlicedHosts, ask.project(), booked, hosts))
 }
 
 func (tx *Tx) quotaError(name string, limit float64, why string) error {
@@ -106,17 +111,17 @@ func (s *State) ReferenceTo(project string) string {
 	if g := s.GroupUsing(project, ""); g != nil {
 		return g.Path()
 	}
-	for r := range s.requests.Under("") {
+	for r := range Requests.In(s).Under("") {
 		if r.Project == project || slices.Contains(slices.Concat(r.Sharing.Consumers, cmp.Or(r.Amendment, &model.RequestSpec{}).Sharing.Consumers), project) {
 			return s.Path(r.Project, "futureReservations", r.Name)
 		}
 	}
-	for series := range s.series.Under("") {
+	for series := range Series.In(s).Under("") {
 		if series.Project == project || slices.Contains(series.Sharing.Consumers, project) {
 			return s.Path(series.Project, "series", series.Name)
 		}
 	}
-	for r := range s.reservations.Under("") {
+	for r := range Reservations.In(s).Under("") {
 		if r.UsableBy(project) {
 			return s.Path(r.Project, "reservations", r.Name)
 		}

@@ -11,11 +11,13 @@ import (
 
 const endless = time.Duration(math.MaxInt64)
 
-// line holds the waiters in the order of their tickets. It also finds those whom some room could serve, without reading the rest.
+// line holds the waiters in the order of their tickets. It also finds those whom a change could serve, without reading the rest.
 type line struct {
 	record.Set[waiter]
-	bySize record.Set[sizedWaiter]
-	bySpan record.Set[waiterSpan]
+	// bySize and bySpan hold those that want room, and the second only requests.
+	bySize    record.Set[sizedWaiter]
+	bySpan    record.Set[waiterSpan]
+	byProject record.Set[projectWaiter]
 }
 
 // sizedWaiter orders waiters by what they ask for, and among those of one size the shortest first.
@@ -24,50 +26,81 @@ type sizedWaiter struct {
 	length time.Duration
 }
 
+// Before implements the order of a record.Set.
 func (w sizedWaiter) Before(o sizedWaiter) bool {
-	return cmp.Or(w.compareSize(&o.need), cmp.Compare(w.length, o.length), w.compare(o.waiter)) < 0
+	return cmp.Or(w.compareSize(&o.size), cmp.Compare(w.length, o.length), w.compare(o.waiter)) < 0
 }
 
-func (n *need) compareSize(o *need) int {
-	return cmp.Or(cmp.Compare(n.pool, o.pool), n.slice.GPUs-o.slice.GPUs, n.count-o.count, btoi(n.dense)-btoi(o.dense))
+func (s *size) compareSize(o *size) int {
+	sort := func(s *size) int { return 4*btoi(s.spot) + 2*btoi(s.atOnce) + btoi(s.dense) }
+	return cmp.Or(cmp.Compare(s.pool, o.pool), s.slice.GPUs-o.slice.GPUs, s.count-o.count, sort(s)-sort(o))
 }
 
 // waiterSpan is the length of a waiter's span.
 type waiterSpan struct {
 	length time.Duration
-	ticket int64
-	key    string
+	*waiter
 }
 
+// Before implements the order of a record.Set.
 func (s waiterSpan) Before(o waiterSpan) bool {
-	return cmp.Or(cmp.Compare(s.length, o.length), cmp.Compare(s.ticket, o.ticket), cmp.Compare(s.key, o.key)) < 0
+	return cmp.Or(cmp.Compare(s.length, o.length), s.compare(o.waiter)) < 0
 }
 
-func (l *line) Clone() line { return line{l.Set.Clone(), l.bySize.Clone(), l.bySpan.Clone()} }
+// projectWaiter orders waiters by project, with its requests last.
+type projectWaiter struct{ *waiter }
 
+// Before implements the order of a record.Set.
+func (w projectWaiter) Before(o projectWaiter) bool {
+	return cmp.Or(cmp.Compare(w.project, o.project), btoi(o.atOnce)-btoi(w.atOnce), w.compare(o.waiter)) < 0
+}
+
+// Detach is record.Set's.
+func (l *line) Detach() {
+	l.Set.Detach()
+	l.bySize.Detach()
+	l.bySpan.Detach()
+	l.byProject.Detach()
+}
+
+// Keep is record.Set's.
 func (l *line) Keep(w waiter, present bool) {
-	span := w.span()
 	l.Set.Keep(w, present)
-	l.bySize.Keep(sizedWaiter{&w, w.window.End.Sub(w.window.Start)}, present)
-	l.bySpan.Keep(waiterSpan{span.End.Sub(span.Start), w.ticket, w.key}, present)
+	if l.byProject.Keep(projectWaiter{&w}, present); w.wantsRoom {
+		l.bySize.Keep(sizedWaiter{&w, w.length()}, present)
+	}
+	if span := w.span(); w.wantsRoom && !w.atOnce {
+		l.bySpan.Keep(waiterSpan{span.End.Sub(span.Start), &w}, present)
+	}
 }
 
+// longestSpan returns the most time that one request which wants room could cover.
 func (l *line) longestSpan() time.Duration { return l.bySpan.Last().length }
 
-// within returns the waiters of a pool that are no longer than longest says for their size.
-func (l *line) within(pool model.PoolID, longest func(size *need) time.Duration) (found []*waiter) {
-	size := &need{pool: pool, count: -1}
+// of returns a project's instances and resize requests, and its requests too if they are wanted.
+func (l *line) of(project string, requests bool) (found []*waiter) {
+	first := &waiter{need: need{project: project, size: size{atOnce: true}}}
+	for w := range l.byProject.From(projectWaiter{first}) {
+		if w.project != project || !w.atOnce && !requests {
+			break
+		}
+		found = append(found, w.waiter)
+	}
+	return found
+}
+
+// within returns the waiters that want room in a pool, and whose length fits by the test for their size. If a length fits, so must a shorter one.
+func (l *line) within(pool model.PoolID, testFor func(*size) (fits func(time.Duration) bool)) (found []*waiter) {
+	dealtWith := size{pool: pool, count: -1}
 	for {
-		// This sorts after all of the size that has been dealt with.
-		last := sizedWaiter{&waiter{need: *size, ticket: math.MaxInt64}, endless}
-		first := l.firstFrom(last)
+		first := l.firstFrom(sizedWaiter{&waiter{need: need{size: dealtWith}, ticket: math.MaxInt64}, endless})
 		if first.waiter == nil || first.pool != pool {
 			return found
 		}
-		size = &first.need
-		most := longest(size)
+		dealtWith = first.size
+		fits := testFor(&dealtWith)
 		for w := range l.bySize.From(first) {
-			if w.length > most || size.compareSize(&w.need) != 0 {
+			if dealtWith.compareSize(&w.size) != 0 || !fits(w.length) {
 				break
 			}
 			found = append(found, w.waiter)

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -101,7 +102,7 @@ func (l *loading) leastGPUs() int {
 }
 
 func (l *loading) freeGPUs(carrier string) int {
-	return l.booking.Slice.HostGPUs() - l.tx.sliced.loads.Get(carrier).gpus.Peak(l.window)
+	return l.booking.Slice.HostGPUs() - l.tx.index.Sliced.Loads.Get(carrier).gpus.Peak(l.window)
 }
 
 // offers returns up to most carriers with room, the tightest first, and of these the one that needs least stretching.
@@ -138,7 +139,7 @@ func (l *loading) eachCandidate(look int, yield func(name string, preferred bool
 		}
 	}
 	seen := 0
-	for use := range tx.sliced.byUse.From(carrierUse{pool: b.Pool, running: b.Slice.HostGPUs() - l.leastGPUs()}) {
+	for use := range tx.index.Sliced.ByUse.From(carrierUse{pool: b.Pool, running: b.Slice.HostGPUs() - l.leastGPUs()}) {
 		if seen++; seen > look || use.pool != b.Pool || l.window.Start > tx.Now {
 			break
 		}
@@ -148,7 +149,7 @@ func (l *loading) eachCandidate(look int, yield func(name string, preferred bool
 	}
 	occupied := timeline.Window{Start: l.window.Start, End: l.window.End.Add(tx.Settings(b.Pool).Turnaround)}
 	alike := carrierSpan{pool: b.Pool, occupied: occupied}
-	for _, direction := range []iter.Seq[carrierSpan]{tx.sliced.byEnd.From(alike), tx.sliced.byEnd.DownFrom(alike)} {
+	for _, direction := range []iter.Seq[carrierSpan]{tx.index.Sliced.ByEnd.From(alike), tx.index.Sliced.ByEnd.DownFrom(alike)} {
 		seen = 0
 		for c := range direction {
 			if seen++; seen > look || c.pool != b.Pool || c.occupied.End <= occupied.Start {
@@ -188,7 +189,8 @@ func (l *loading) openCarriers() bool {
 	tx.move(grant.Moves)
 	for _, share := range grant.Plan {
 		for range share.Count {
-			c := tx.newBooking(tx.newCarrier(uint64(b.ID)+uint64(len(l.taken))), b.Pool, l.window)
+			holder := tx.newHolder(model.CarrierHolder, fmt.Sprint(b.Key(), " ", len(b.Carriers)+len(l.taken)))
+			c := tx.newBooking(holder, b.Pool, l.window)
 			if c = tx.withPlan(c, planner.Plan{{SubBlock: share.SubBlock, Count: 1}}); c.NameAt <= tx.Now {
 				c = tx.namedFor(tx.TenantsOf(hosts), c, l.prefer)
 			}
@@ -205,5 +207,5 @@ func (l *loading) join(o carrierOffer) bool {
 	hasRoom := func(later string) bool {
 		return !l.tried[later] && l.booking.SlicesOn(later) == 0 && l.freeGPUs(later) >= l.leastGPUs()
 	}
-	return l.tx.ifPossible(func(tx *Tx) bool { return tx.joinCarriers(o.name, l.window, hasRoom) })
+	return l.tx.succeeds(func(tx *Tx) bool { return tx.joinCarriers(o.name, l.window, hasRoom) })
 }

@@ -3,7 +3,6 @@ package zone
 import (
 	"slices"
 
-	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -15,13 +14,13 @@ func (s *State) mayLoosen(b *model.Booking) bool {
 
 // loosen replaces the lost hosts of a dense booking, one by one, from anywhere in its blocks.
 func (tx *Tx) loosen(key string) {
-	for _, slot := range tx.slotsToHeal(tx.bookings.Get(key)) {
-		old, lost := tx.bookings.Get(key), []model.Slot{slot}
+	for _, slot := range tx.slotsToHeal(Bookings.In(tx).Get(key)) {
+		old, lost := Bookings.In(tx).Get(key), []model.Slot{slot}
 		b := old.Without(lost)
 		b.Loosened = true
 		req := tx.withinBlocks(old, tx.plannerRequest(b, 1, lost))
 		req.Shape = planner.Shape{}
-		if !tx.swap(old, b, lost, req, true) {
+		if !tx.swap(b, lost, req, true) {
 			return
 		}
 	}
@@ -29,20 +28,11 @@ func (tx *Tx) loosen(key string) {
 
 // withinBlocks keeps a request to the blocks that a booking is in.
 func (s *State) withinBlocks(b *model.Booking, req planner.Request) planner.Request {
-	p, blocks, byName := s.pools[b.Pool], map[int]bool{}, req.Limit
-	for _, share := range s.plan(b.Pool, b.Plan) {
-		blocks[p.BlockOf(share.SubBlock)] = true
+	blocks := map[string]bool{}
+	for _, share := range b.Plan {
+		blocks[s.SubBlock(b.Pool, share.SubBlock).Block] = true
 	}
-	req.Limit = func(index int, w timeline.Window) int {
-		switch {
-		case !blocks[p.BlockOf(index)]:
-			return 0
-		case byName == nil:
-			return MaxSubBlockHosts
-		}
-		return byName(index, w)
-	}
-	return req
+	return s.confine(b.Pool, req, func(sb *model.SubBlock) bool { return blocks[sb.Block] })
 }
 
 // largestShares splits a booking's plan into so many of its largest shares, and the rest.
@@ -54,12 +44,12 @@ func largestShares(b *model.Booking, count int) (largest, rest []model.Share) {
 
 // tighten takes loosened bookings back towards their shapes, as far as that stops no work. It reports whether any moved.
 func (tx *Tx) tighten(pool model.PoolID) (moved bool) {
-	for _, b := range slices.Collect(tx.loosened.Under(string(pool) + sep)) {
+	for _, b := range slices.Collect(tx.index.Loosened.Under(string(pool) + sep)) {
 		if len(b.Plan) > b.Shape.SubBlocks && tx.knowsWork() {
 			tx.regroup(b.Key())
-			moved = moved || tx.bookings.Get(b.Key()) != b
+			moved = moved || Bookings.In(tx).Get(b.Key()) != b
 		}
-		if b = tx.bookings.Get(b.Key()).Clone(); len(b.Plan) <= b.Shape.SubBlocks {
+		if b = Bookings.In(tx).Get(b.Key()).Clone(); len(b.Plan) <= b.Shape.SubBlocks {
 			b.Loosened = false
 			tx.put(b)
 		}
@@ -75,13 +65,13 @@ func (s *State) knowsWork() bool {
 // regroup moves the idle hosts outside a booking's largest sub-blocks into those. If that is not enough,
 // as after a whole rack has failed, it tries a new sub-block in place of the smallest.
 func (tx *Tx) regroup(key string) {
-	b := tx.bookings.Get(key)
+	b := Bookings.In(tx).Get(key)
 	home, away := largestShares(b, b.Shape.SubBlocks)
 	idle, _ := tx.idleSlots(away)
 	for len(idle) > 0 && tx.moveHome(key, home, idle[len(idle)-1:]) {
 		idle = idle[:len(idle)-1]
 	}
-	b = tx.bookings.Get(key)
+	b = Bookings.In(tx).Get(key)
 	home, away = largestShares(b, b.Shape.SubBlocks-1)
 	if idle, all := tx.idleSlots(away); all && len(b.Plan) > b.Shape.SubBlocks {
 		tx.moveHome(key, home, idle)
@@ -103,14 +93,13 @@ func (s *State) idleSlots(shares []model.Share) (idle []model.Slot, all bool) {
 
 // moveHome swaps idle hosts for clear ones that lie within the booking's shape, together with the home shares.
 func (tx *Tx) moveHome(key string, home []model.Share, idle []model.Slot) bool {
-	old := tx.bookings.Get(key)
+	old := Bookings.In(tx).Get(key)
 	b := old.Without(idle)
 	req := tx.avoid(old, noObstacle).limit(tx.withinBlocks(old, tx.plannerRequest(b, len(idle), nil)))
 	req.Held = tx.plan(b.Pool, home)
-	if !tx.swap(old, b, idle, req, false) {
+	if !tx.swap(b, idle, req, false) {
 		return false
 	}
 	tx.holdForTurnaround(old, idle)
-	tx.free(old.Pool, old.Occupied().From(tx.Now), MaxCount, nil)
 	return true
 }

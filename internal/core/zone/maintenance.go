@@ -78,12 +78,12 @@ func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	return id, nil
 }
 
-func (tx *Tx) newMaintenanceID() string { return fmt.Sprintf("m-%08x", uint32(tx.ids.Next())) }
+func (tx *Tx) newMaintenanceID() string { return fmt.Sprintf("m-%08x", uint32(tx.newID())) }
 
 func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error) {
 	hosts := map[string][]string{}
 	for _, host := range plan.Hosts {
-		key := tx.hostIn.Get(host)
+		key := tx.index.HostIn.Get(host)
 		if key == "" {
 			return nil, tx.unknownHost(host)
 		}
@@ -92,7 +92,7 @@ func (tx *Tx) hostsToMaintain(plan MaintenancePlan) (map[string][]string, error)
 	if len(hosts) > 0 {
 		return hosts, nil
 	}
-	for sb := range tx.subBlocks.Under("") {
+	for sb := range SubBlocks.In(tx).Under("") {
 		if sb.Name == plan.SubBlock || sb.Block == plan.Block {
 			for _, h := range sb.Hosts {
 				hosts[sb.Key()] = append(hosts[sb.Key()], h.Name)
@@ -129,7 +129,7 @@ func (tx *Tx) deferForNotice(sb *model.SubBlock, task *model.MaintenanceTask) mo
 // CancelMaintenance drops what is pending of a maintenance, and ends what is ongoing.
 func (tx *Tx) CancelMaintenance(id string) error {
 	edits, chosen := tx.editSubBlocks(), func(w model.MaintenanceTask) bool { return w.ID == id }
-	for sb := range tx.subBlocks.Under("") {
+	for sb := range SubBlocks.In(tx).Under("") {
 		if slices.ContainsFunc(sb.Maintenance, chosen) {
 			edits.of(sb.Key()).DropMaintenance(chosen)
 		}
@@ -189,7 +189,7 @@ func (tx *Tx) MaintainInstance(project, name string) (*model.Instance, error) {
 	edits := tx.editSubBlocks()
 	tenure := timeline.Window{Start: tx.Now, End: tx.TenureEnd(in)}
 	ownHost := func(host string) bool { return host == in.Host }
-	if !startEarly(edits.of(tx.hostIn.Get(in.Host)), tenure, false, ownHost) {
+	if !startEarly(edits.of(tx.index.HostIn.Get(in.Host)), tenure, false, ownHost) {
 		return nil, problem.New(problem.KindState, "There is no pending maintenance on instance '%s'.", in.Name)
 	}
 	edits.save()

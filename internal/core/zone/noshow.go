@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,11 +23,11 @@ func (tx *Tx) Keep(project, name string, pause time.Duration) (*model.Reservatio
 		return nil, err
 	case pause < 0 || pause > maxSetting:
 		return nil, problem.Invalid("for", pause, "Must be between zero and 90 days.")
-	case tx.idleTimers.Get(r.Key()) == nil:
+	case IdleTimers.In(tx).Get(r.Key()) == nil:
 		tx.warnf("It needs no keeping: only a reservation that runs and has an end is released, and only in a pool with releaseIdle.")
 		return r, nil
 	}
-	t := *tx.idleTimers.Get(r.Key())
+	t := *IdleTimers.In(tx).Get(r.Key())
 	t.Reset()
 	t.KeptUntil = tx.Now.Add(pause)
 	tx.put(&t)
@@ -36,7 +37,7 @@ func (tx *Tx) Keep(project, name string, pause time.Duration) (*model.Reservatio
 
 // ReleaseTime returns when a reservation whose owner has been warned is released if it stays idle, or zero.
 func (s *State) ReleaseTime(r *model.Reservation) timeline.Time {
-	t := s.idleTimers.Get(r.Key())
+	t := IdleTimers.In(s).Get(r.Key())
 	switch {
 	case t == nil || !t.Warned:
 		return 0
@@ -46,32 +47,39 @@ func (s *State) ReleaseTime(r *model.Reservation) timeline.Time {
 	return t.RunsOut()
 }
 
-// noteIdleTimers remembers the reservations whose idle time a change may start or stop counting.
-func (tx *Tx) noteIdleTimers(c record.Change) {
-	switch c.Kind {
-	case model.EnforcementKind:
-		tx.staleReservations = append(tx.staleReservations, c.Key)
-	case model.BookingKind:
-		if b, _ := cmp.Or(c.New, c.Old).(*model.Booking); b != nil {
-			for _, neighbour := range tx.Neighbours(b) {
-				tx.staleReservations = appendReservationKey(tx.staleReservations, neighbour)
-			}
+// tendIdle is the reactor that keeps running reservations' reminders and idle timers up to date.
+func (tx *Tx) tendIdle() {
+	changes := tx.unread("idle")
+	keys := tx.reservationsInUse(changes)
+	for _, c := range changes {
+		if c.Kind == model.PoolSettingsKind {
+			noteRunning(keys, slices.Collect(tx.NamedBookings())...)
+		} else if IdleTimers.In(tx).Len() > 0 {
+			tx.noteDelivery(keys, c)
 		}
-	case model.SyncKind:
-		for t := range tx.idleTimers.Under("") {
-			tx.staleReservations = append(tx.staleReservations, t.Reservation)
-		}
-	case model.SubBlockKind:
-		if sb, ok := c.New.(*model.SubBlock); ok {
-			for b := range tx.PromisesOn(sb) {
-				tx.staleReservations = appendReservationKey(tx.staleReservations, b)
-			}
-		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		tx.updateReminders(key)
+		tx.updateIdleTimer(key)
+	}
+}
+
+// noteDelivery adds the reservations whose delivery a change concerns. Idle time counts only while that is whole.
+func (s *State) noteDelivery(keys map[string]bool, c record.Change) {
+	switch r := cmp.Or(c.New, c.Old).(type) {
+	case *model.Enforcement:
+		keys[r.Reservation] = true
+	case *model.Booking:
+		noteRunning(keys, s.Neighbours(r)...)
+	case *model.Sync:
+		noteRunning(keys, slices.Collect(s.NamedBookings())...)
+	case *model.SubBlock:
+		noteRunning(keys, slices.Collect(s.PromisesOn(r))...)
 	}
 }
 
 func (tx *Tx) updateIdleTimer(key string) {
-	old, r := tx.idleTimers.Get(key), tx.reservations.Get(key)
+	old, r := IdleTimers.In(tx).Get(key), Reservations.In(tx).Get(key)
 	next := tx.idleTimerFor(r, old)
 	switch {
 	case next == nil && old != nil:
@@ -129,19 +137,19 @@ func (s *State) countsAsIdle(b *model.Booking, t *model.IdleTimer) bool {
 	switch {
 	case s.Now < t.KeptUntil || s.Shortfall(b) > 0:
 		return false
-	case s.syncs.Len() > 0:
+	case Syncs.In(s).Len() > 0:
 		return s.DeliveryOf(b).State == Delivered
 	}
 	return (t.HadInstance || s.Now < t.ReportedUntil) && s.underMaintenance(b.Slots()) == ""
 }
 
 func (s *State) awaitsReport(t *model.IdleTimer) bool {
-	return s.syncs.Len() > 0 || s.Now < t.ReportedUntil
+	return Syncs.In(s).Len() > 0 || s.Now < t.ReportedUntil
 }
 
 // noteReported takes a report of busy and idle hosts that covers all of a reservation's. It holds for half the pool's limit.
 func (tx *Tx) noteReported(key string) {
-	old := tx.idleTimers.Get(key)
+	old := IdleTimers.In(tx).Get(key)
 	if old == nil {
 		return
 	}
@@ -150,19 +158,19 @@ func (tx *Tx) noteReported(key string) {
 		tx.put(&t)
 	}
 	tx.updateIdleTimer(key)
-	if t := tx.idleTimers.Get(key); t != nil && tx.syncs.Len() == 0 {
+	if t := IdleTimers.In(tx).Get(key); t != nil && Syncs.In(tx).Len() == 0 {
 		tx.releaseIfDue(t)
 	}
 }
 
 // releaseNoShows ends the reservations whose time is up, and that a scheduler has just reported on.
 func (tx *Tx) releaseNoShows(scheduler string) {
-	if tx.idleTimers.Len() == 0 {
+	if IdleTimers.In(tx).Len() == 0 {
 		return
 	}
 	tx.settle()
-	for _, t := range slices.Collect(tx.idleTimers.Under("")) {
-		if applied := tx.enforcements.Get(t.Reservation); applied != nil && applied.Scheduler == scheduler {
+	for _, t := range slices.Collect(IdleTimers.In(tx).Under("")) {
+		if applied := Enforcements.In(tx).Get(t.Reservation); applied != nil && applied.Scheduler == scheduler {
 			tx.releaseIfDue(t)
 		}
 	}
@@ -170,12 +178,12 @@ func (tx *Tx) releaseNoShows(scheduler string) {
 
 func (tx *Tx) releaseIfDue(t *model.IdleTimer) {
 	if t.Warned && t.RunsOut() <= tx.Now {
-		tx.endNow(tx.reservations.Get(t.Reservation), ReleasedNote)
+		tx.quietly(func() { tx.endNow(Reservations.In(tx).Get(t.Reservation), ReleasedNote) })
 	}
 }
 
 // WasReleased reports whether a reservation that has ended since this state did so as a no-show.
 func (s *State) WasReleased(r *model.Reservation, now timeline.Time) bool {
-	t := s.idleTimers.Get(r.Key())
+	t := IdleTimers.In(s).Get(r.Key())
 	return t != nil && t.Warned && t.RunsOut() <= now
 }

@@ -10,25 +10,25 @@ import (
 )
 
 func (s *State) indexOnHost(in *model.Instance, present bool) {
-	all := slices.DeleteFunc(slices.Clone(s.onHost.Get(in.Host)), func(o *model.Instance) bool { return o == in })
+	all := slices.DeleteFunc(slices.Clone(s.index.OnHost.Get(in.Host)), func(o *model.Instance) bool { return o == in })
 	if present {
 		all = append(all, in)
 		slices.SortFunc(all, func(a, b *model.Instance) int { return strings.Compare(a.Key(), b.Key()) })
 	}
-	s.onHost.Keep(in.Host, all, len(all) > 0)
+	s.index.OnHost.Keep(in.Host, all, len(all) > 0)
 	if !in.Slice.IsSet() || in.Model != model.Spot {
 		return
 	}
 	spots := slices.DeleteFunc(slices.Clone(all), func(o *model.Instance) bool { return !o.Slice.IsSet() || o.Model != model.Spot })
-	s.sliced.spotHosts.Keep(in.Host, in.Host, len(spots) > 0 && model.GPUsOf(spots) < spots[0].Slice.HostGPUs())
+	s.index.Sliced.SpotHosts.Keep(in.Host, in.Host, len(spots) > 0 && model.GPUsOf(spots) < spots[0].Slice.HostGPUs())
 }
 
 // tallyHost counts the hosts of a group that run an instance, however many slices each runs.
 func (s *State) tallyHost(hosts *record.Table[int], group string, in *model.Instance, present bool) {
 	if in.Slice.IsSet() {
-		tally(&s.sliced.instancesIn, group, present)
-		tally(&s.sliced.instancesOn, group+sep+in.Host, present)
-		if s.sliced.instancesOn.Get(group+sep+in.Host) != btoi(present) {
+		tally(&s.index.Sliced.InstancesIn, group, present)
+		tally(&s.index.Sliced.InstancesOn, group+sep+in.Host, present)
+		if s.index.Sliced.InstancesOn.Get(group+sep+in.Host) != btoi(present) {
 			return
 		}
 	}
@@ -36,11 +36,11 @@ func (s *State) tallyHost(hosts *record.Table[int], group string, in *model.Inst
 }
 
 // InstancesOn returns the instances that run on a host, whoever's they are. The caller must not change the list.
-func (s *State) InstancesOn(host string) []*model.Instance { return s.onHost.Get(host) }
+func (s *State) InstancesOn(host string) []*model.Instance { return s.index.OnHost.Get(host) }
 
 // InstanceOn returns the first of them, or nil.
 func (s *State) InstanceOn(host string) *model.Instance {
-	if all := s.onHost.Get(host); len(all) > 0 {
+	if all := s.index.OnHost.Get(host); len(all) > 0 {
 		return all[0]
 	}
 	return nil
@@ -48,7 +48,7 @@ func (s *State) InstanceOn(host string) *model.Instance {
 
 // ConsumersOn returns the instances on a host that run in a reservation. Unlike a neighbour's or a borrower's, its holder may see them.
 func (s *State) ConsumersOn(r *model.Reservation, host string) []*model.Instance {
-	all := s.onHost.Get(host)
+	all := s.index.OnHost.Get(host)
 	others := func(in *model.Instance) bool { return in.Reservation != r.Key() }
 	if !slices.ContainsFunc(all, others) {
 		return all
@@ -64,7 +64,7 @@ func (s *State) isConsumed(host string) bool {
 
 // sharesHost reports whether a running instance is on a host that other tenants have a right to as well.
 func (s *State) sharesHost(in *model.Instance) bool {
-	r := s.reservations.Get(in.Reservation)
+	r := Reservations.In(s).Get(in.Reservation)
 	return in.Lender != "" || in.Slice.IsSet() && (r == nil || r.Slice.IsSet())
 }
 

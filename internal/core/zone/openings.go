@@ -5,89 +5,13 @@ import (
 	"sort"
 	"time"
 
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-const (
-	// mostFreedSubBlocks is how many sub-blocks are told apart. With more, room may be anywhere.
-	mostFreedSubBlocks = 16
-	// In a zone with more than fewBookings, a re-pack is too dear to try for a sliver of a waiter's host-hours.
-	fewBookings, sliversPerNeed = 256, 16
-)
-
-// freedRoom is when and where a decision may have made room in a pool.
-type freedRoom struct {
-	window    timeline.Window
-	subBlocks []string
-	anywhere  bool
-	// hosts is at least as many as were freed.
-	hosts int
-	// refunded holds the projects that have had quota or budget back, which they may spend at any time and place.
-	refunded []string
-}
-
-// noteFreed remembers a change that may have made room for someone who waits.
-func (tx *Tx) noteFreed(c record.Change) {
-	fromNow := timeline.Window{Start: tx.Now, End: timeline.Forever}
-	switch old := c.Old.(type) {
-	case *model.Booking:
-		tx.noteGivenBack(old, c.New)
-	case *model.HostWork:
-		if end := old.LastEnd(); tx.tolerated(old.Pool) < timedWork {
-			if now, _ := c.New.(*model.HostWork); now == nil || now.LastEnd() < end {
-				tx.free(old.Pool, timeline.Window{Start: tx.Now, End: end}, MaxCount, []string{old.SubBlock})
-			}
-		}
-	}
-	switch r := c.New.(type) {
-	case *model.SubBlock:
-		if old, _ := c.Old.(*model.SubBlock); old == nil || r.Usable() > old.Usable() || !r.SameLayout(old) {
-			tx.free(r.Pool, fromNow, MaxCount, []string{r.Name})
-		}
-	case *model.PoolSettings:
-		tx.free(r.Pool, fromNow, MaxCount, nil)
-	}
-}
-
-func (tx *Tx) noteGivenBack(old *model.Booking, next record.Record) {
-	if b, ok := next.(*model.Booking); ok && b.Count() >= old.Count() && b.Window.End >= old.Window.End || old.Occupied().End <= tx.Now {
-		return
-	}
-	subBlocks := make([]string, len(old.Plan))
-	for i, share := range old.Plan {
-		subBlocks[i] = share.SubBlock
-	}
-	tx.free(old.Pool, old.Occupied().From(tx.Now), old.Count(), subBlocks)
-	project := old.Holder.Project
-	limits := tx.limits(project)
-	for pool := range tx.pools {
-		concerned := limits.MonthlyGPUHours != nil || len(limits.Hosts) > 0 && pool == old.Pool
-		if room := tx.freed[pool]; concerned && !slices.Contains(room.refunded, project) {
-			room.refunded = append(room.refunded, project)
-			tx.freed[pool] = room
-		}
-	}
-}
-
-// free notes room in some sub-blocks or, with none, anywhere in the pool.
-func (tx *Tx) free(pool model.PoolID, w timeline.Window, hosts int, subBlocks []string) {
-	if w.Start >= w.End || tx.waitlist.Empty() {
-		return
-	}
-	if tx.freed == nil {
-		tx.freed = map[model.PoolID]freedRoom{}
-	}
-	room := tx.freed[pool]
-	room.window, room.hosts = room.window.Cover(w), room.hosts+hosts
-	room.subBlocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(room.subBlocks, subBlocks))))
-	if room.anywhere = room.anywhere || subBlocks == nil || len(room.subBlocks) > mostFreedSubBlocks; room.anywhere {
-		room.subBlocks = nil
-	}
-	tx.freed[pool] = room
-}
+// In a zone with more than fewBookings, a re-pack is too dear to try for a sliver of a waiter's host-hours.
+const fewBookings, sliversPerNeed = 256, 16
 
 // openings rules out, at almost no cost each, the waiters whom some freed room cannot serve.
 type openings struct {
@@ -95,8 +19,6 @@ type openings struct {
 	tx         *Tx
 	pool       model.PoolID
 	turnaround time.Duration
-	// everywhere stands in for these openings, for the projects that were refunded.
-	everywhere *openings
 	// reach is all the time that the waiters whom the room concerns could cover.
 	reach timeline.Window
 	// forSale, inPool by count and inSubBlocks by share are read from the calendar when they are first needed.
@@ -106,6 +28,10 @@ type openings struct {
 	// sliceRoom and forSlices are the same for each size of slice.
 	sliceRoom map[model.Slice]sliceRoom
 	forSlices map[sliceCount][]timeline.Window
+	// tooLong holds, for a size that starts at once, the shortest length that is known not to fit.
+	tooLong   map[size]time.Duration
+	spotHosts *int
+	roomNow   map[model.Slice]sliceRoom
 }
 
 type sliceCount struct {
@@ -116,14 +42,13 @@ type sliceCount struct {
 func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
 	o := &openings{freedRoom: room, tx: tx, pool: pool, turnaround: tx.Settings(pool).Turnaround}
 	o.window.Start = o.window.Start.Add(-o.turnaround)
-	longest := tx.waitlist.longestSpan()
+	longest := tx.index.Waitlist.longestSpan()
+	if room.anywhere && room.window.End == timeline.Forever {
+		longest = endless
+	}
 	o.reach = timeline.Window{Start: tx.Now, End: o.window.End.Add(longest).Add(o.turnaround)}
 	if o.window.Start.Sub(tx.Now) > longest {
 		o.reach.Start = o.window.Start.Add(-longest)
-	}
-	if len(room.refunded) > 0 {
-		fromNow := timeline.Window{Start: tx.Now, End: timeline.Forever}
-		o.everywhere = tx.newOpenings(pool, freedRoom{window: fromNow, anywhere: true, hosts: MaxCount})
 	}
 	o.forget()
 	return o
@@ -133,32 +58,52 @@ func (tx *Tx) newOpenings(pool model.PoolID, room freedRoom) *openings {
 func (o *openings) forget() {
 	o.forSale, o.inPool, o.inSubBlocks = nil, map[int][]timeline.Window{}, map[int][][]timeline.Window{}
 	o.sliceRoom, o.forSlices = map[model.Slice]sliceRoom{}, map[sliceCount][]timeline.Window{}
-	if o.everywhere != nil {
-		o.everywhere.forget()
-	}
+	o.tooLong, o.spotHosts, o.roomNow = map[size]time.Duration{}, nil, map[model.Slice]sliceRoom{}
 }
 
-// candidates returns, oldest first, the waiters whom the room may serve. A grant makes room for no other.
+// candidates returns the waiters whom the room may serve.
 func (o *openings) candidates() []*waiter {
-	found := slices.DeleteFunc(o.tx.waitlist.within(o.pool, o.longestFor), func(w *waiter) bool {
-		return slices.Contains(o.refunded, w.project) || w.count > 0 && o.firstByCount(&w.need) == 0
-	})
-	if len(o.refunded) > 0 {
-		for w := range o.tx.waitlist.bySize.All {
-			if w.pool == o.pool && slices.Contains(o.refunded, w.project) {
-				found = append(found, w.waiter)
-			}
+	found := o.tx.index.Waitlist.within(o.pool, func(s *size) func(time.Duration) bool {
+		if s.atOnce {
+			return func(length time.Duration) bool { return o.fitsAtOnce(*s, length) }
 		}
-	}
-	slices.SortFunc(found, (*waiter).compare)
-	return found
+		longest := o.longestFor(s)
+		return func(length time.Duration) bool { return length <= longest }
+	})
+	return slices.DeleteFunc(found, func(w *waiter) bool { return !w.atOnce && o.firstByCount(&w.need) == 0 })
 }
 
-// longestFor returns the longest need of some size that the room could serve. It rules out none that has no count.
-func (o *openings) longestFor(size *need) time.Duration {
-	if size.count == 0 {
-		return endless
+// fitsAtOnce reports whether the pool may have room now for instances of some size.
+func (o *openings) fitsAtOnce(s size, length time.Duration) bool {
+	tx := o.tx
+	if shortest, known := o.tooLong[s]; known && length >= shortest {
+		return false
 	}
+	var fits bool
+	switch w := (timeline.Window{Start: tx.Now, End: tx.Now.Add(max(1, length))}); {
+	case s.count == 0:
+		fits = true
+	case s.spot:
+		if o.spotHosts == nil {
+			o.spotHosts = new(tx.hostsForSpots(o.pool))
+		}
+		fits = s.slice.Hosts(s.count) <= *o.spotHosts+btoi(s.slice.IsSet())*tx.index.Sliced.SpotHosts.Len()
+	case s.slice.IsSet():
+		if _, known := o.roomNow[s.slice]; !known {
+			o.roomNow[s.slice] = tx.roomFor(s.slice, tx.fromNow())
+		}
+		fits = o.roomNow[s.slice].least(w) >= s.count
+	default:
+		fits = tx.ForSale(o.pool, timeline.Window{Start: w.Start, End: w.End.Add(o.turnaround)}) >= s.count
+	}
+	if !fits {
+		o.tooLong[s] = length
+	}
+	return fits
+}
+
+// longestFor returns the longest need of some size that the room could serve.
+func (o *openings) longestFor(size *size) time.Duration {
 	longest := longestOf(o.spansFor(size))
 	if longest == 0 || o.anywhere || size.slice.IsSet() {
 		return longest
@@ -184,19 +129,16 @@ func longestOf(spans []timeline.Window) (longest time.Duration) {
 // firstFor returns the first start at which a booking could use the room, or zero, and whether to re-pack for it.
 // With no re-pack, one that lacked more than a count needs its share of a freed sub-block.
 func (o *openings) firstFor(n *need, mayRepack bool) (start timeline.Time, repack bool) {
-	if slices.Contains(o.refunded, n.project) {
-		return o.everywhere.firstFor(n, mayRepack)
-	}
 	start = o.firstByCount(n)
 	if start == 0 || o.anywhere || n.slice.IsSet() {
 		return start, mayRepack
 	}
-	isSliver := n.window.End.Sub(n.window.Start) > o.longestWorthRepacking(n.count, o.window.Within(n.span()))
+	isSliver := n.length() > o.longestWorthRepacking(n.count, o.window.Within(n.span()))
 	if (mayRepack || !n.dense) && !isSliver {
 		return start, mayRepack
 	}
 	first := timeline.Time(0)
-	for _, spans := range o.spansInSubBlocks(o.leastShare(n)) {
+	for _, spans := range o.spansInSubBlocks(o.leastShare(&n.size)) {
 		if at := o.firstIn(spans, n, start); at != 0 && (first == 0 || at < first) {
 			first = at
 		}
@@ -208,21 +150,21 @@ func (o *openings) firstByCount(n *need) timeline.Time {
 	if !n.span().Overlaps(o.window) {
 		return 0
 	}
-	return o.firstIn(o.spansFor(n), n, n.window.Start)
+	return o.firstIn(o.spansFor(&n.size), n, n.window.Start)
 }
 
-// longestWorthRepacking returns the length beyond which a part of the room is only a sliver of a need for count hosts.
-// It is none to a need that lacked that many without it.
+// longestWorthRepacking returns the length of a need for count hosts beyond which a part of the room is only a sliver of its host-hours.
+// If the pool had fewer than count hosts for sale without the room, every length is worth a re-pack.
 func (o *openings) longestWorthRepacking(count int, part timeline.Window) time.Duration {
 	longest := float64(part.End.Sub(part.Start)) * float64(o.hosts) * sliversPerNeed / float64(count)
-	if o.tx.bookings.Len() <= fewBookings || longest > float64(Horizon) || o.tx.pools[o.pool].ForSale(part)-o.hosts < count {
+	if Bookings.In(o.tx).Len() <= fewBookings || longest > float64(Horizon) || o.tx.pools[o.pool].ForSale(part)-o.hosts < count {
 		return endless
 	}
 	return time.Duration(longest)
 }
 
 // leastShare returns the fewest hosts that a need can have in any of its sub-blocks.
-func (o *openings) leastShare(n *need) int {
+func (o *openings) leastShare(n *size) int {
 	if !n.dense {
 		return 1
 	}
@@ -243,7 +185,7 @@ func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.
 	return 0
 }
 
-func (o *openings) spansFor(n *need) []timeline.Window {
+func (o *openings) spansFor(n *size) []timeline.Window {
 	switch {
 	case o.hosts == 0:
 		return nil

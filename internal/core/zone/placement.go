@@ -12,18 +12,19 @@ import (
 
 // place finds a host for an instance that is about to run, and writes it into in.
 // If it fails, it has changed nothing.
-func (tx *Tx) place(in *model.Instance) error {
+func (batch *Batch) place(in *model.Instance) error {
+	tx := batch.tx
 	in.Slice = tx.SliceFor(in.Spec.MachineType)
 	if err := tx.checkPolicySize(in); err != nil {
 		return err
 	}
 	if in.Model == model.Spot {
-		return tx.placeSpot(in)
+		return batch.placeSpot(in)
 	}
 	const noneFree = "No matching reservation has available resources for the request."
 	refusal := error(&problem.Error{Kind: problem.KindTargetFull, Detail: noneFree})
 	for i, target := range in.Affinity.Targets {
-		err := tx.placeInTarget(in, target)
+		err := batch.placeInTarget(in, target)
 		if err == nil {
 			return nil
 		}
@@ -32,23 +33,19 @@ func (tx *Tx) place(in *model.Instance) error {
 		}
 	}
 	switch {
-	case in.TakesAny() && tx.placeInAutomatic(in):
+	case in.TakesAny() && batch.placeInAutomatic(in):
 		return nil
 	case in.Affinity.OnDemand:
-		if err := tx.checkReview(in.Project, in.Slice.Hosts(tx.onDemand+1), adviseRequest); err != nil {
-			return err
-		}
-		err := tx.placeOnDemand(in, nil)
-		tx.onDemand += btoi(err == nil)
-		return err
+		return batch.placeOnDemand(in, nil)
 	}
 	return refusal
 }
 
 // placeInTarget's messages are matched by the Kubernetes autoscaler, word for word.
-func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
+func (batch *Batch) placeInTarget(in *model.Instance, t model.Target) error {
+	tx := batch.tx
 	const field = "resource.reservationAffinity"
-	r := tx.reservations.Get(t.Project + "/" + t.Reservation)
+	r := Reservations.In(tx).Get(t.Project + "/" + t.Reservation)
 	switch {
 	case r == nil || !r.UsableBy(in.Project):
 		return problem.Invalid(field, t.Reservation, "Specified reservations [%s] do not exist.", t.Reservation)
@@ -75,7 +72,7 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 			return problem.Invalid(field, cmp.Or(t.SubBlock, t.Block), "Reservation %s has no such block or sub-block.", r.Name)
 		}
 	}
-	if !tx.placeTogetherIn(in, r, shares) {
+	if !batch.placeTogetherIn(in, r, shares) {
 		return problem.New(problem.KindTargetFull, "Specified reservation '%s' does not have available resources for the request.", r.Name)
 	}
 	return nil
@@ -83,14 +80,15 @@ func (tx *Tx) placeInTarget(in *model.Instance, t model.Target) error {
 
 // placeInAutomatic tries the reservations that one project has to itself before shared ones. A slice tries
 // those of its own type before those of whole hosts.
-func (tx *Tx) placeInAutomatic(in *model.Instance) bool {
-	return tx.placeInAutomaticOf(in.Spec.MachineType, in) || in.Slice.IsSet() && tx.placeInAutomaticOf(in.Slice.Pool.MachineType(), in)
+func (batch *Batch) placeInAutomatic(in *model.Instance) bool {
+	return batch.placeInAutomaticOf(in.Spec.MachineType, in) || in.Slice.IsSet() && batch.placeInAutomaticOf(in.Slice.Pool.MachineType(), in)
 }
 
-func (tx *Tx) placeInAutomaticOf(machineType string, in *model.Instance) bool {
+func (batch *Batch) placeInAutomaticOf(machineType string, in *model.Instance) bool {
+	tx := batch.tx
 	for _, shared := range []bool{false, true} {
-		for r := range tx.automatic.Under(machineType + sep + in.Project + sep) {
-			if r.Sharing.Shared == shared && r.Admits(in) && tx.placeTogetherIn(in, r, tx.BookingOf(r).Plan) {
+		for r := range tx.index.Automatic.Under(machineType + sep + in.Project + sep) {
+			if r.Sharing.Shared == shared && r.Admits(in) && batch.placeTogetherIn(in, r, tx.BookingOf(r).Plan) {
 				return true
 			}
 		}
@@ -113,7 +111,7 @@ func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.S
 	bestScore, prefix := -1, r.Key()+sep
 	for i := 0; i < len(shares) && bestScore < inUse+connected+noWork; i++ {
 		share := &shares[i]
-		busy := tx.inUse.Get(prefix + share.SubBlock)
+		busy := tx.index.InUse.Get(prefix + share.SubBlock)
 		score := min(busy, inUse)
 		if busy == len(share.Hosts) || score+connected+noWork <= bestScore {
 			continue
@@ -121,7 +119,7 @@ func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.S
 		sb := tx.SubBlock(r.Pool(), share.SubBlock)
 		score += connected * btoi(sb.Interconnect.Fault == nil)
 		host := tx.idleHost(sb, share.Hosts)
-		score += noWork * btoi(tx.hostWork.Get(host) == nil)
+		score += noWork * btoi(HostWork.In(tx).Get(host) == nil)
 		if host != "" && score > bestScore {
 			best, bestScore = model.Slot{SubBlock: share.SubBlock, Host: host}, score
 		}
@@ -150,7 +148,7 @@ func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
 			continue
 		}
 		maintained := sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1})
-		cost := 4*btoi(tx.hostWork.Get(host) != nil) + 2*btoi(maintained) + btoi(tx.InstanceOn(host) != nil)
+		cost := 4*btoi(HostWork.In(tx).Get(host) != nil) + 2*btoi(maintained) + btoi(tx.InstanceOn(host) != nil)
 		if cost == 0 {
 			return host
 		}
@@ -167,22 +165,22 @@ func (tx *Tx) instanceBooking(in *model.Instance) *model.Booking {
 	return asSlices(b, in.Slice)
 }
 
-func (tx *Tx) placeOnDemand(in *model.Instance, prefer []model.Slot) error {
+func (batch *Batch) placeOnDemand(in *model.Instance, prefer []model.Slot) error {
+	tx := batch.tx
 	if err := tx.usePoolFor(in); err != nil {
 		return err
 	}
-	tx.placing = in
-	defer func() { tx.placing = nil }()
 	b := tx.instanceBooking(in)
 	if p := tx.pools[b.Pool]; p != nil {
-		if aim := tx.aim(in, "", func(count int) []string { return tx.routeOnDemand(in, b, count) }); aim != "" {
+		if aim := batch.aim(in, "", func(count int) []string { return tx.routeOnDemand(in, b, count) }); aim != "" {
 			prefer = []model.Slot{{SubBlock: aim}}
 		}
 	}
-	b, err := tx.book(b, 1, false, prefer)
+	b, err := tx.book(Ask{Way: ForInstance, Booking: b, Count: 1}, Wish{Prefer: prefer, Within: tx.areaOf(in)})
 	switch {
 	case err == nil:
 		in.Reservation, in.SubBlock, in.Host = "", b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
+		tx.preempt(in.Host)
 	case problem.Is(err, problem.KindCapacity) && tx.areaOf(in) != nil:
 		return tx.refuseDistance(in.Placement, 1)
 	}
@@ -198,7 +196,8 @@ func (tx *Tx) usePoolFor(in *model.Instance) error {
 }
 
 // placeSpot searches from the far end of the pool, which bookings reach last. It borrows a host only if none is unbooked.
-func (tx *Tx) placeSpot(in *model.Instance) error {
+func (batch *Batch) placeSpot(in *model.Instance) error {
+	tx := batch.tx
 	pool, w := in.Pool(), timeline.Window{Start: tx.Now, End: tx.Now + 1}
 	if err := tx.usePoolFor(in); err != nil {
 		return err
@@ -210,7 +209,7 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 	if in.Slice.IsSet() && tx.joinSpotSlices(in) {
 		return nil
 	}
-	if aim := tx.aim(in, "", func(count int) []string { return tx.routeSpot(in, count) }); aim != "" {
+	if aim := batch.aim(in, "", func(count int) []string { return tx.routeSpot(in, count) }); aim != "" {
 		if host := tx.spotHost(tx.SubBlock(pool, aim)); host != "" {
 			in.SubBlock, in.Host = aim, host
 			return nil
@@ -220,17 +219,17 @@ func (tx *Tx) placeSpot(in *model.Instance) error {
 		return tx.refuseDistance(in.Placement, 1)
 	}
 	var best model.Slot
-	// No host comes free for a spot instance while one decision places several.
-	for i, name := range slices.Backward(p.names[:len(p.names)-tx.fullOfSpots[pool]]) {
-		if p.Slack(i, w) <= tx.spots.Get(model.SubBlockKey(pool, name)) {
+	// No host comes free for a spot instance while a batch is placed.
+	for i, name := range slices.Backward(p.names[:len(p.names)-batch.fullOfSpots[pool]]) {
+		if p.Slack(i, w) <= tx.index.Spots.Get(model.SubBlockKey(pool, name)) {
 			continue
 		}
 		host := tx.spotHost(tx.SubBlock(pool, name))
 		if host != "" && best.Host == "" {
-			tx.fullOfSpots[pool] = len(p.names) - 1 - i
+			batch.fullOfSpots[pool] = len(p.names) - 1 - i
 			best = model.Slot{SubBlock: name, Host: host}
 		}
-		if host != "" && tx.hostWork.Get(host) == nil {
+		if host != "" && HostWork.In(tx).Get(host) == nil {
 			best = model.Slot{SubBlock: name, Host: host}
 			break
 		}

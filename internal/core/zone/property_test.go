@@ -177,7 +177,7 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 	if r != nil {
 		doc, _ = json.Marshal(r)
 	}
-	c, err := record.NewDecoder(zone.Kinds).Decode(kind, key, string(doc))
+	c, err := record.NewDecoder(zone.Kinds()).Decode(kind, key, string(doc))
 	if err != nil {
 		z.t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ func (s *State) Block(pool model.PoolID, block int) []*model.SubBlock {
 
 // SubBlock returns a pool's sub-block, or nil.
 func (s *State) SubBlock(pool model.PoolID, name string) *model.SubBlock {
-	return s.subBlocks.Get(model.SubBlockKey(pool, name))
+	return SubBlocks.In(s).Get(model.SubBlockKey(pool, name))
 }
 
 // Occupancy returns a block's size, and the most hosts that are booked and maintained during w.
@@ -61,7 +61,7 @@ func (s *State) BookingsIn(subBlocks []*model.SubBlock, w timeline.Window) []*mo
 }
 
 // Waiting returns the requests that need a decision, oldest first.
-func (s *State) Waiting() []*model.Request { return slices.Collect(s.waiting.Under("")) }
+func (s *State) Waiting() []*model.Request { return slices.Collect(s.index.Waiting.Under("")) }
 
 // Slack returns how many of a sub-block's working hosts are unbooked throughout w. It is negative if failures leave it short.
 func (s *State) Slack(sb *model.SubBlock, w timeline.Window) int {

@@ -50,10 +50,10 @@ func (tx *Tx) Quote(project string) (q Quote) {
 			tx.addToQuote(&q, b.Pool, sign*b.Count()*tx.gpusOf(b), b.Window)
 		}
 	}
-	for was, r := range tx.log.Latest() {
-		old, _ := was.(*model.Booking)
+	for _, c := range tx.changes() {
+		old, _ := c.Old.(*model.Booking)
 		add(old, -1)
-		switch r := r.(type) {
+		switch r := c.New.(type) {
 		case *model.Booking:
 			add(r, 1)
 		case *model.Request:

@@ -40,14 +40,14 @@ func (tx *Tx) Recreate(saved SavedReservation) error {
 	); err != nil {
 		return err
 	}
-	if tx.reservations.Get(r.Key()) != nil {
+	if Reservations.In(tx).Get(r.Key()) != nil {
 		return problem.Exists(tx.Path(r.Project, "reservations", r.Name))
 	}
-	r.ID, r.Created = cmp.Or(r.ID, tx.ids.Next()), cmp.Or(r.Created, tx.Now)
+	r.ID, r.Created = cmp.Or(r.ID, tx.newID()), cmp.Or(r.Created, tx.Now)
 	b := tx.reservationBooking(&r, timeline.Window{Start: tx.Now, End: saved.End})
 	b.Stage = model.Started
 	var hosts []model.Location
-	prefix := fmt.Sprintf("%s-%06x", r.Name, tx.ids.Next()&0xffffff)
+	prefix := fmt.Sprintf("%s-%06x", r.Name, tx.newID()&0xffffff)
 	for _, rack := range saved.Racks {
 		share := model.Share{SubBlock: rack.SubBlock, Count: rack.Hosts, BlockLabel: rack.BlockLabel, SubBlockLabel: rack.Label}
 		share.BlockLabel.Since = cmp.Or(share.BlockLabel.Since, r.Created)
@@ -103,7 +103,7 @@ func (tx *Tx) recreateInstances(r *model.Reservation, b *model.Booking, racks []
 	for i, rack := range racks {
 		for _, host := range b.Plan[i].Hosts[:rack.InUse] {
 			name := ""
-			for name == "" || tx.instances.Get(r.Project+"/"+name) != nil {
+			for name == "" || Instances.In(tx).Get(r.Project+"/"+name) != nil {
 				n++
 				name = fmt.Sprintf("%.50s-vm-%04d", r.Name, n)
 			}

@@ -15,37 +15,39 @@ import (
 // What a lender is refunded, its borrower is charged. This file keeps both budgets in step with what runs on lent hosts.
 
 func (s *State) indexRefund(r *model.Refund, present bool) {
-	s.lending.refundsBy.Keep(r.Borrower+sep+r.Reservation, r, present)
-	s.schedule(refundTimer(r), present)
+	s.index.Lending.RefundsBy.Keep(r.Borrower+sep+r.Reservation, r, present)
 }
 
 // PaysForLoan reports whether a project is charged for what it borrows of a reservation, and the owner refunded.
 func (s *State) PaysForLoan(r *model.Reservation, borrower string) bool {
-	refund := s.refunds.Get(r.Key() + "/" + borrower)
+	refund := Refunds.In(s).Get(r.Key() + "/" + borrower)
 	return refund != nil && !refund.Unpaid
 }
 
 func (s *State) borrowingsOf(project string) iter.Seq[*model.Refund] {
-	return s.lending.refundsBy.Under(project + sep)
+	return s.index.Lending.RefundsBy.Under(project + sep)
 }
 
-// noteBudgets remembers the loans that a change may make dearer or cheaper: those of a borrower whose bookings
-// change, and those of hosts that fail or come back.
-func (tx *Tx) noteBudgets(c record.Change) {
-	switch r := cmp.Or(c.New, c.Old).(type) {
-	case *model.Booking:
-		if r.Holder.IsTenant() && tx.refunds.Len() > 0 {
-			mark(&tx.staleBorrowers, r.Holder.Project)
+// tendLoans is the reactor that follows what runs on lent hosts, and the budgets of those who borrow them.
+func (tx *Tx) tendLoans() {
+	changes := tx.unread("loans")
+	if tx.index.Lending.Lenders.Len()+tx.index.Lending.Borrowers.Len()+Refunds.In(tx).Len() == 0 {
+		return
+	}
+	lenders, payers := tx.reservationsInUse(changes), map[string]bool{}
+	for _, c := range changes {
+		switch r := cmp.Or(c.New, c.Old).(type) {
+		case *model.Booking:
+			payers[r.Payer()] = true
+		case *model.SubBlock:
+			noteRunning(lenders, slices.Collect(tx.BookingsOn(r))...)
 		}
-	case *model.SubBlock:
-		if tx.lending.lenders.Len() == 0 {
-			return
-		}
-		for b := range tx.BookingsOn(r) {
-			if lender := tx.ReservationOf(b); lender != nil && lender.Lends() {
-				tx.staleReservations = append(tx.staleReservations, lender.Key())
-			}
-		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(lenders)) {
+		tx.updateLoan(key)
+	}
+	for _, project := range slices.Sorted(maps.Keys(payers)) {
+		tx.reviewBorrower(project)
 	}
 }
 
@@ -58,7 +60,7 @@ func (tx *Tx) updateRefunds(key string, r *model.Reservation) {
 			lent[borrower.Project] += borrower.GPUs
 		}
 	}
-	for _, old := range slices.Collect(tx.refunds.Under(key + "/")) {
+	for _, old := range slices.Collect(Refunds.In(tx).Under(key + "/")) {
 		if lent[old.Borrower] == old.GPUs {
 			delete(lent, old.Borrower)
 			continue
@@ -77,11 +79,8 @@ func (tx *Tx) updateRefunds(key string, r *model.Reservation) {
 func (tx *Tx) closeRefund(r *model.Refund) {
 	paid := r.GPUMilliseconds(tx.Now.Month(), tx.Now)
 	tx.delete(r)
-	tx.addSpending(r.Lender(), -paid)
-	tx.addSpending(r.Borrower, paid)
-	if paid > 0 && tx.limits(r.Lender()).MonthlyGPUHours != nil {
-		tx.reconsiderWaitlist()
-	}
+	tx.addSpending(model.Spending{Project: r.Lender(), GPUMilliseconds: -paid})
+	tx.addSpending(model.Spending{Project: r.Borrower, GPUMilliseconds: paid})
 }
 
 // reviewBorrower decides whether a project pays for what it borrows from now on.
@@ -133,7 +132,7 @@ func (tx *Tx) nextReview(project string, borrowings []*model.Refund) timeline.Ti
 	for _, r := range borrowings {
 		spends += r.PaidGPUs()
 	}
-	for r := range tx.refunds.Under(project + "/") {
+	for r := range Refunds.In(tx).Under(project + "/") {
 		earns += r.PaidGPUs()
 	}
 	monthEnd := tx.Now.Month().End
@@ -148,22 +147,14 @@ func (tx *Tx) nextReview(project string, borrowings []*model.Refund) timeline.Ti
 	return monthEnd
 }
 
-func (tx *Tx) reviewStaleBorrowers() {
-	projects := tx.staleBorrowers
-	tx.staleBorrowers = nil
-	for _, project := range slices.Sorted(maps.Keys(projects)) {
-		tx.reviewBorrower(project)
-	}
-}
-
 // Upgrade brings a zone that an earlier format stored under this one's rules. Until format 4 a
 // reservation had one refund, under its own key, and no borrower paid for it.
 func (tx *Tx) Upgrade() {
 	for _, old := range slices.Collect(tx.borrowingsOf("")) {
-		tx.addSpending(old.Lender(), -old.GPUMilliseconds(tx.Now.Month(), tx.Now))
+		tx.addSpending(model.Spending{Project: old.Lender(), GPUMilliseconds: -old.GPUMilliseconds(tx.Now.Month(), tx.Now)})
 		tx.change(record.Change{Kind: model.RefundKind, Key: old.Reservation})
 	}
-	for r := range tx.lending.lenders.Under("") {
-		tx.staleReservations = append(tx.staleReservations, r.Key())
+	for _, r := range slices.Collect(tx.index.Lending.Lenders.Under("")) {
+		tx.updateLoan(r.Key())
 	}
 }

@@ -55,61 +55,82 @@ func isFragmented(refusal error) bool {
 	return ok && u.fragmented
 }
 
-// laterBooking returns the booking for which a refusal will offer a start, for the caller to adjust, or nil.
-func laterBooking(refusal error) *startQuery {
-	if u, ok := errors.AsType[*unexplained](refusal); ok {
-		return u.later
+// offerAsOf has a refusal look for its later start in the zone as it was at an earlier step.
+func offerAsOf(refusal error, earlier *Tx) {
+	if u, ok := errors.AsType[*unexplained](refusal); ok && u.later != nil {
+		u.later.tx = earlier
 	}
-	return nil
 }
 
-// refuse turns down a request for more hosts for b: for lack of room, or with the given refusal for quota.
-func (tx *Tx) refuse(b *model.Booking, req planner.Request, overQuota error) error {
-	p, w := tx.pools[b.Pool], b.Window.From(tx.Now)
-	project := b.Holder.Project
-	fragmented := overQuota == nil && p.ForSale(req.Window) >= req.Count
-	u := &unexplained{summary: problem.As(overQuota), fragmented: fragmented}
-	u.later = tx.newStartQuery(project, b.Pool, req.Count, w)
-	u.later.tenants, u.later.gpus = tx.TenantsOf(b), tx.gpusOf(b)
-	u.later.dense = req.Shape != planner.Shape{}
-	lead := reasonFor(fragmented) + ":"
-	if overQuota == nil {
-		u.summary = tx.noRoom(reasonFor(fragmented) + ".")
-	} else {
-		lead = u.summary.Detail
+// refuse turns down an ask for more hosts or slices: for lack of room, or with the gate's refusal.
+func (tx *Tx) refuse(ask Ask, wish Wish, overLimit error) error {
+	b, w := ask.Booking, ask.Booking.Window.From(tx.Now)
+	ask.Approval = Approved // the offer is of what an operator could approve
+	u := &unexplained{summary: problem.As(overLimit), later: tx.newStartQuery(b.Holder.Project, b.Pool, ask.Count, w).of(b.Slice)}
+	u.later.tenants, u.later.attachedGPUs, u.later.dense = tx.TenantsOf(b), b.AttachedGPUs, wish.Dense || b.Shape != planner.Shape{}
+	if ask.Request != nil {
+		u.later.asRequest(ask.Request)
+	}
+	if overLimit == nil {
+		u.fragmented = !b.Slice.IsSet() && tx.pools[b.Pool].ForSale(b.Occupied().From(tx.Now)) >= ask.Count
+		u.summary = tx.noRoom(reasonFor(u.fragmented) + ".")
 	}
 	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
-		facts := problem.Shortfall{Fragmented: fragmented, Requested: req.Count}
-		movable, avoid := tx.cachedMovable(b.Pool), tx.avoid(b, tx.tolerated(b.Pool))
-		if fragmented && avoid.most < timedWork && tx.lastWorkEnd() > w.Start {
-			_, facts.Occupied = p.Admit(req, movable)
+		facts, measure := problem.Shortfall{Fragmented: u.fragmented, Requested: ask.Count}, measureHosts
+		if b.Slice.IsSet() {
+			measure = measureSlices
 		}
-		if facts.Occupied {
-			facts.Fragmented, lead = false, "Enough hosts are unbooked but they are occupied by other work:"
+		lead := measure(ctx, tx, ask, wish, &facts)
+		if overLimit != nil {
+			facts.Fragmented, lead = false, u.summary.Detail
 		}
-		facts.Fits = p.Most(ctx, avoid.limit(req), tx.allowed(tx.quotaFor(project, b.Pool, b.Slice), tx.gpusOf(b), w), movable)
 		facts.Earliest = u.later.earliest(ctx)
-		return fmt.Sprintf("%s %s %s", lead, fitSentence(facts, b, w), offerSentence(facts, len(req.Held) > 0)), facts
+		return fmt.Sprintf("%s %s %s", lead, fitSentence(facts, b, w), offerSentence(facts, b.Count() > 0)), facts
 	}
 	return u
 }
 
+// measureHosts fills in how many of the hosts would be granted, and returns what is in the way of the rest.
+func measureHosts(ctx context.Context, tx *Tx, ask Ask, wish Wish, facts *problem.Shortfall) string {
+	b := ask.Booking
+	p, req := tx.pools[b.Pool], tx.requestWith(b, ask.Count, wish)
+	movable, avoid := tx.cachedMovable(b.Pool), tx.avoid(b, tx.tolerated(b.Pool))
+	facts.Fits = p.Most(ctx, avoid.limit(req), tx.mostAllowed(ask), movable)
+	if facts.Fragmented && avoid.most < timedWork && tx.lastWorkEnd() > req.Window.Start {
+		_, facts.Occupied = p.Admit(req, movable)
+	}
+	if facts.Occupied {
+		facts.Fragmented = false
+		return "Enough hosts are unbooked but they are occupied by other work:"
+	}
+	return reasonFor(facts.Fragmented) + ":"
+}
+
+func measureSlices(ctx context.Context, tx *Tx, ask Ask, wish Wish, facts *problem.Shortfall) string {
+	room := tx.SlicesForSale(ask.Booking.Slice, ask.Booking.Window.From(tx.Now))[0]
+	facts.Fits = mostThatFit(ctx, min(room, tx.mostAllowed(ask)), func(count int) bool {
+		return tx.fork().addSlices(ask.Booking.Clone(), count, wish)
+	})
+	if facts.Fragmented = room >= ask.Count; facts.Fragmented {
+		return "Enough GPUs are free but they are fragmented, or occupied by other work."
+	}
+	return reasonFor(false) + "."
+}
+
 // refuseExtension turns down a later end for b, and offers the latest that it could have.
 func (tx *Tx) refuseExtension(b *model.Booking, end timeline.Time) error {
-	p, extra := tx.pools[b.Pool], b.ExtensionWindow(end)
 	u := &unexplained{summary: tx.noRoom("The booking cannot be extended that far.")}
 	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
-		movable := tx.cachedMovable(b.Pool)
-		facts := problem.Shortfall{
-			Fragmented: p.ForSale(extra) >= b.Count(),
-			Requested:  b.Count(),
-			Fits:       min(tx.keepableHosts(b, extra, true), p.ForSale(extra), b.Count()-1),
+		const lead = "The booking cannot be extended beyond %s, when its %s are promised to another."
+		facts := problem.Shortfall{Requested: b.Count()}
+		facts.LatestEnd = latestEnd(ctx, b.Window.End, min(end-1, timeline.Last), func(end timeline.Time) bool { return tx.fork().extend(b, end) })
+		if b.Slice.IsSet() {
+			return fmt.Sprintf(lead, facts.LatestEnd, "GPUs"), facts
 		}
-		facts.LatestEnd = latestEnd(ctx, b.Window.End, min(end-1, timeline.Last), func(end timeline.Time) bool {
-			return tx.canExtend(b, end, movable)
-		})
-		lead := fmt.Sprintf("The booking cannot be extended beyond %s, when its hosts are promised to another.", facts.LatestEnd)
-		return fmt.Sprintf("%s %s: %s", lead, reasonFor(facts.Fragmented), fitSentence(facts, b, extra)), facts
+		extra := b.ExtensionWindow(end)
+		forSale := tx.ForSale(b.Pool, extra)
+		facts.Fragmented, facts.Fits = forSale >= b.Count(), min(tx.keepableHosts(b, extra, true), forSale, b.Count()-1)
+		return fmt.Sprintf(lead+" %s: %s", facts.LatestEnd, "hosts", reasonFor(facts.Fragmented), fitSentence(facts, b, extra)), facts
 	}
 	return u
 }
@@ -170,4 +191,17 @@ func offerSentence(facts problem.Shortfall, growing bool) string {
 		offer += " That is for a booking of their own."
 	}
 	return offer
+}
+
+// withLatestEnd has a refusal of a later end offer the latest, after the one that is granted, that fits.
+func withLatestEnd(refusal error, granted, asked timeline.Time, fits func(end timeline.Time) bool) error {
+	if u, ok := errors.AsType[*unexplained](refusal); ok {
+		explain := u.explain
+		u.explain = func(ctx context.Context) (string, problem.Shortfall) {
+			detail, facts := explain(ctx)
+			facts.LatestEnd = latestEnd(ctx, granted, asked-1, fits)
+			return fmt.Sprintf("The booking cannot be extended beyond %s. %s", facts.LatestEnd, detail), facts
+		}
+	}
+	return refusal
 }

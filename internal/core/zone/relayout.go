@@ -55,8 +55,8 @@ func (l *relayout) apply() (impact Impact) {
 	var followers []record.Change
 	var displaced []*model.Instance
 	for _, key := range keys {
-		old := tx.subBlocks.Get(key)
-		if tx.poolsToHeal[l.edits.changed[key].Pool] = true; old == nil {
+		old := SubBlocks.In(tx).Get(key)
+		if old == nil {
 			continue
 		}
 		l.carryCondition(old)
@@ -77,7 +77,7 @@ func (l *relayout) apply() (impact Impact) {
 	var changes []record.Change
 	for _, key := range keys {
 		changes = append(changes, record.Put(l.edits.changed[key]))
-		for b := range tx.bookingsOn.Under(key + sep) {
+		for b := range tx.index.BookingsOn.Under(key + sep) {
 			affected[b.Key()] = b
 		}
 	}
@@ -95,7 +95,7 @@ func (l *relayout) apply() (impact Impact) {
 	impact.Stopped = tx.placeAgain(displaced)
 	tx.settle()
 	for _, key := range spread {
-		impact.Spread = append(impact.Spread, tx.bookings.Get(key))
+		impact.Spread = append(impact.Spread, Bookings.In(tx).Get(key))
 	}
 	impact.Short = tx.ShorterThan(shortfalls)
 	return impact
@@ -108,7 +108,7 @@ func (l *relayout) carryCondition(old *model.SubBlock) {
 	if len(old.Hosts) > 0 {
 		heir = l.moved[old.Hosts[0].Name]
 	}
-	if heir != nil && l.tx.subBlocks.Get(heir.Key()) == nil && heir.Vacated == 0 &&
+	if heir != nil && SubBlocks.In(l.tx).Get(heir.Key()) == nil && heir.Vacated == 0 &&
 		!slices.ContainsFunc(old.Hosts, func(h model.Host) bool { return l.moved[h.Name] != heir || l.lost[h.Name] }) {
 		// A vacancy also marks the heir as taken. It closes as soon as no promise needs it.
 		l.renamed[old.Key()], heir.Interconnect, heir.Vacated = heir.Name, old.Interconnect, old.Vacated+1
@@ -170,7 +170,7 @@ func (l *relayout) carry(old *model.Booking) *model.Booking {
 // The hardware stands where it stands, so only one that has no hosts yet can keep its shape, by moving.
 func (tx *Tx) reshape(keys []string) (spread []string) {
 	for _, key := range keys {
-		b := tx.bookings.Get(key)
+		b := Bookings.In(tx).Get(key)
 		if b == nil {
 			continue
 		}
@@ -212,9 +212,9 @@ func (s *State) withoutStaleLabels(b *model.Booking) *model.Booking {
 // placeAgain finds hosts for instances that have lost theirs, and returns the keys of those that it had to stop.
 func (tx *Tx) placeAgain(displaced []*model.Instance) (stopped []string) {
 	for _, was := range displaced {
-		in := *tx.instances.Get(was.Key())
-		switch r := tx.reservations.Get(was.Reservation); {
-		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.placeOnDemand(&in, nil) == nil:
+		in := *Instances.In(tx).Get(was.Key())
+		switch r := Reservations.In(tx).Get(was.Reservation); {
+		case r != nil && tx.placeIn(&in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && tx.together(1).placeOnDemand(&in, nil) == nil:
 			tx.put(&in)
 			continue
 		case in.Model == model.Spot:
@@ -244,7 +244,7 @@ func (s *State) ShorterThan(shortfalls map[model.BookingID]int) []*model.Booking
 // closeVacancies forgets the hosts that a pool has lost once no promise rests on them, and the sub-blocks that are left empty.
 func (tx *Tx) closeVacancies(pool model.PoolID) {
 	var changes []record.Change
-	for old := range tx.impaired.Under(model.SubBlockKey(pool, "")) {
+	for old := range tx.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		if old.Vacated == 0 {
 			continue
 		}

@@ -81,8 +81,8 @@ func (tx *Tx) reportFaulty(holder *model.Booking, pool model.PoolID, parts Parts
 		return nil
 	}
 	// Past the cap, a tenant may go on reporting only what costs no other booking anything.
-	outcome := tx.snapshot()
-	outcome.healPool(pool)
+	outcome := tx.fork()
+	outcome.settle()
 	if slices.ContainsFunc(outcome.ShorterThan(shortfalls), func(b *model.Booking) bool { return holder == nil || b.ID != holder.ID }) {
 		return errTooManyReports
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -23,7 +24,7 @@ const (
 // setStage stores the request at a stage, and notes that in its history.
 func (tx *Tx) setStage(r model.Request, stage model.Stage, note string) *model.Request {
 	if r.Stage = stage; stage != model.PendingApproval {
-		r.Ticket, r.Waitlisted = 0, false
+		r.Ticket, r.Waitlisted, r.OverLimit = 0, false, false
 	}
 	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{tx.newStep(&r, note)})
 	tx.put(&r)
@@ -65,8 +66,17 @@ func (tx *Tx) checkDraft(project string, d *model.Draft, old *model.Request) err
 	return cmp.Or(
 		problem.CheckDescription("resource.description", d.Description), checkSpec(&d.ReservationSpec, project, "resource.specificSkuProperties.totalCount"),
 		tx.checkConsumers(project, d.Sharing, cmp.Or(old, &model.Request{}).Latest().Sharing),
-		tx.env.Rules.checkDraft(d, tx.Now, newStart), tx.checkExclusive(project, d, old), tx.checkFlexibility(d), checkSliceSpec(&d.ReservationSpec),
+		tx.env.Rules.forRequest(d.Calendar, &d.ReservationSpec).checkDemands(d),
+		tx.checkRuleSet(requestOf(project, cmp.Or(old, &model.Request{}).Name, d), newStart), tx.checkFlexibility(d), checkSliceSpec(&d.ReservationSpec),
 	)
+}
+
+// requestOf returns a draft as a request that has yet to be filed.
+func requestOf(project, name string, d *model.Draft) *model.Request {
+	return &model.Request{
+		Meta: record.Meta{Project: project, Name: name}, RequestSpec: d.RequestSpec,
+		Options: d.Options, Flexibility: d.Flexibility, Calendar: d.Calendar, Submitted: d.Submit,
+	}
 }
 
 // CreateRequest files a request, as a draft or for approval.
@@ -74,16 +84,14 @@ func (tx *Tx) CreateRequest(project, name string, d model.Draft) (*model.Request
 	if err := cmp.Or(problem.CheckName("resource.name", name), tx.checkDraft(project, &d, nil)); err != nil {
 		return nil, err
 	}
-	if tx.requests.Get(project+"/"+name) != nil {
+	if Requests.In(tx).Get(project+"/"+name) != nil {
 		return nil, problem.Exists(tx.Path(project, "futureReservations", name))
 	}
 	if err := tx.checkDormant(project, dormantRequests); err != nil {
 		return nil, err
 	}
-	r := model.Request{
-		Meta: tx.newMeta(project, name, d.Description), RequestSpec: d.RequestSpec,
-		Options: d.Options, Flexibility: d.Flexibility, Calendar: d.Calendar,
-	}
+	r := *requestOf(project, name, &d)
+	r.Meta = tx.newMeta(project, name, d.Description)
 	if d.Submit {
 		return tx.submit(r)
 	}
@@ -162,7 +170,7 @@ func (tx *Tx) amend(r model.Request, old *model.Request, spec model.RequestSpec)
 		if r.NamePrefix != old.NamePrefix || r.ReservationName != old.ReservationName {
 			r.Reservation = ""
 		}
-		if err := tx.bookRequest(&r, old); err != nil {
+		if err := tx.bookRequest(&r, old, Approved); err != nil {
 			return nil, err
 		}
 	}
@@ -231,13 +239,13 @@ func (tx *Tx) forget(r model.Request) {
 func (tx *Tx) withdraw(r *model.Request) {
 	if r.HoldsBooking() {
 		tx.rememberDate(r)
-		tx.removeReservation(tx.ReservationFor(r))
+		tx.endReservation(tx.ReservationFor(r))
 	}
 }
 
 // ReservationFor returns the reservation that a request created, if it still exists.
 func (s *State) ReservationFor(r *model.Request) *model.Reservation {
-	res := s.reservations.Get(r.Project + "/" + r.Reservation)
+	res := Reservations.In(s).Get(r.Project + "/" + r.Reservation)
 	if res == nil || res.Origin == nil || res.Origin.ID != r.ID {
 		return nil
 	}
@@ -248,7 +256,7 @@ func (s *State) requestFor(res *model.Reservation) *model.Request {
 	if res == nil || res.Origin == nil {
 		return nil
 	}
-	r := s.requests.Get(res.Project + "/" + res.Origin.Request)
+	r := Requests.In(s).Get(res.Project + "/" + res.Origin.Request)
 	if r == nil || r.ID != res.Origin.ID {
 		return nil
 	}
@@ -279,14 +287,14 @@ func (s *State) MatchingUsage(r *model.Request) int {
 		return 0
 	}
 	prefix := spec.Full.MachineType + sep + r.Project + sep
-	for res := range s.automatic.Under(prefix + r.Project + "/") {
+	for res := range s.index.Automatic.Under(prefix + r.Project + "/") {
 		if res.Full == spec.Full && s.requestFor(res) != r && s.BookingOf(res).Stage == model.Started {
 			if n += res.Count; n >= spec.Count {
 				return spec.Count
 			}
 		}
 	}
-	for in := range s.unreserved.Under(prefix) {
+	for in := range s.index.Unreserved.Under(prefix) {
 		if n += btoi(spec.Full.Accepts(in.Spec)); n == spec.Count {
 			break
 		}

@@ -190,7 +190,7 @@ func TestApproverCanLoosenDense(t *testing.T) {
 func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	extend := func(end time.Duration) func(*zone.Tx) error {
-		return func(tx *zone.Tx) error { return only(tx.Extend(owner, "running", at(end))) }
+		return extendAsOperator("running", at(end))
 	}
 	z.book("running", draft(4, 0, 2*day, dense))
 	z.book("next", draft(4, 2*day, 3*day, dense))

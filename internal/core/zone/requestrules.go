@@ -85,23 +85,46 @@ func (r *Rules) forRequest(calendar bool, spec *model.ReservationSpec) *RequestR
 	return &r.Standard
 }
 
-// checkDraft applies the limits of the draft's kind. The lead is checked only for a start that is new.
-func (r *Rules) checkDraft(d *model.Draft, now timeline.Time, newStart bool) error {
+// ruleSetRule applies the limits of the set that the server runs under.
+func ruleSetRule(tx *Tx, ask Ask) *objection {
 	const start, end, sku = "resource.timeWindow.startTime", "resource.timeWindow.endTime", "resource.specificSkuProperties."
-	kind := r.forRequest(d.Calendar, &d.ReservationSpec)
-	switch lead := d.Window.Start.Sub(now); {
-	case newStart && lead < kind.LeastLead:
-		const why = "The start time is in the past or too early. It must be at least %s ahead."
-		return problem.Invalid(start, d.Window.Start, why, timeline.FormatDuration(kind.LeastLead))
-	case newStart && kind.MostLead > 0 && lead > kind.MostLead:
-		return problem.Invalid(start, d.Window.Start, "It must be at most %s ahead.", timeline.FormatDuration(kind.MostLead))
+	set, r := &tx.env.Rules, ask.Request
+	if ask.Way == ForReservation && ask.Spec != nil {
+		return flatly(set.checkReservation(ask.Spec, ask.Booking.Count() == 0))
 	}
-	return cmp.Or(
-		kind.checkDemands(d),
-		kind.checkLength(end, d.Window.End, d.Window.End.Sub(d.Window.Start)),
-		kind.checkMachines(sku+"totalCount", d.Count, sku+"instanceProperties.machineType", d.Full.MachineType),
-		r.checkSharing(d.Sharing),
-	)
+	if r == nil {
+		return nil
+	}
+	kind := set.forRequest(r.Calendar, &r.ReservationSpec)
+	switch lead := r.Window.Start.Sub(tx.Now); {
+	case ask.NewStart && lead < kind.LeastLead:
+		const why = "The start time is in the past or too early. It must be at least %s ahead."
+		return notBefore(tx.Now.Add(kind.LeastLead), problem.Invalid(start, r.Window.Start, why, timeline.FormatDuration(kind.LeastLead)))
+	case ask.NewStart && kind.MostLead > 0 && lead > kind.MostLead:
+		return notBefore(timeline.Forever, problem.Invalid(start, r.Window.Start, "It must be at most %s ahead.", timeline.FormatDuration(kind.MostLead)))
+	}
+	if err := cmp.Or(
+		kind.checkLength(end, r.Window.End, r.Window.End.Sub(r.Window.Start)),
+		kind.checkMachines(sku+"totalCount", r.Count, sku+"instanceProperties.machineType", r.Full.MachineType),
+		set.checkSharing(r.Sharing),
+	); err != nil {
+		return flatly(err)
+	}
+	return tx.objectToOverlap(r)
+}
+
+func notBefore(later timeline.Time, refusal error) *objection {
+	o := flatly(refusal)
+	o.later, o.always = later, false
+	return o
+}
+
+// checkRuleSet holds a request against the server's rule set alone, as for a draft, which books nothing.
+func (tx *Tx) checkRuleSet(r *model.Request, newStart bool) error {
+	if o := ruleSetRule(tx, Ask{Way: ForRequest, Request: r, NewStart: newStart}); o != nil {
+		return o.refusal()
+	}
+	return nil
 }
 
 // deadlinesAt returns the deadlines of a request that is approved this long before its start.
@@ -113,29 +136,18 @@ func deadlinesAt(limits model.Deadlines, lead time.Duration) *model.Deadlines {
 	return &model.Deadlines{Lock: lock, Provision: min(limits.Provision, lock)}
 }
 
-func (tx *Tx) checkExclusive(project string, d *model.Draft, old *model.Request) error {
-	if !d.Submit {
+// objectToOverlap keeps apart a project's requests that the same instances would consume.
+// A cancelled one counts, as it does for Google until it is deleted.
+func (tx *Tx) objectToOverlap(asked *model.Request) *objection {
+	if !tx.env.Rules.Exclusive || asked.SpecificOnly || !asked.Submitted {
 		return nil
 	}
-	for _, r := range tx.exclusiveWith(project, &d.ReservationSpec, cmp.Or(old, &model.Request{}).Name) {
-		if r.Window.Overlaps(d.Window) {
+	for r := range tx.Requests(asked.Project, "") {
+		alike := r.Name != asked.Name && r.Submitted && r.Stage != model.Declined && !r.SpecificOnly && r.Full == asked.Full
+		if alike && r.Extends == nil && r.Window.Overlaps(asked.Window) {
 			const why = "It overlaps future reservation '%s', which is consumed automatically by the same machines."
-			return problem.Invalid("resource.timeWindow", d.Window.Start, why, r.Name)
+			return notBefore(r.Window.End, problem.Invalid("resource.timeWindow", asked.Window.Start, why, r.Name))
 		}
 	}
 	return nil
-}
-
-// exclusiveWith returns the project's other requests that one for this spec may not overlap.
-// A cancelled one counts, as it does for Google until it is deleted.
-func (tx *Tx) exclusiveWith(project string, spec *model.ReservationSpec, name string) (others []*model.Request) {
-	if !tx.env.Rules.Exclusive || spec.SpecificOnly {
-		return nil
-	}
-	for r := range tx.Requests(project, "") {
-		if r.Name != name && r.Submitted && r.Stage != model.Declined && !r.SpecificOnly && r.Full == spec.Full {
-			others = append(others, r)
-		}
-	}
-	return others
 }

@@ -58,18 +58,14 @@ func (tx *Tx) Reserve(r model.Reservation, expiry Expiry) (*model.Reservation, e
 		problem.CheckDescription("resource.description", r.Description),
 		checkSpec(&r.ReservationSpec, r.Project, "resource.specificReservation.count"),
 		tx.resolveSlice(&r.ReservationSpec),
-		tx.env.Rules.checkReservation(&r.ReservationSpec),
 		checkServiceSharing(&r),
 		err,
 		tx.checkConsumers(r.Project, r.Sharing, model.Sharing{}),
 	); err != nil {
 		return nil, err
 	}
-	if tx.reservations.Get(r.Key()) != nil {
+	if Reservations.In(tx).Get(r.Key()) != nil {
 		return nil, problem.Exists(tx.Path(r.Project, "reservations", r.Name))
-	}
-	if err := tx.checkReview(r.Project, r.Hosts(), adviseRequest); err != nil {
-		return nil, err
 	}
 	r.Meta = tx.newMeta(r.Project, r.Name, r.Description)
 	r.DeleteAtText, r.Asker, r.Loan = expiry.Text, tx.env.Caller, tx.defaultLoan(r.Project, &r.ReservationSpec)
@@ -102,16 +98,40 @@ func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error
 	if work := tx.ownWork(b, b.Slots()); r.SpecificOnly && len(work) > 0 {
 		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: NameWork(work)}
 	}
-	tx.warnOfLosing(b, b.Slots())
-	tx.warnOfEvicting(tx.InUse(r))
-	tx.removeReservation(r)
+	tx.endReservation(r)
 	return r, nil
 }
 
-func (tx *Tx) removeReservation(r *model.Reservation) {
-	b := tx.BookingOf(r)
-	tx.dropExtension(r)
+// endReservation is the one way that a reservation ends: by its time, or by anyone's word.
+func (tx *Tx) endReservation(r *model.Reservation) {
+	b, consumers := tx.BookingOf(r), tx.Consumers(r)
+	tx.warnOfLoss(b, b.Slots(), consumers)
 	tx.delete(r)
-	tx.release(b)
-	tx.evict(tx.Consumers(r), b, b.Slots())
+	tx.delete(b)
+	tx.evict(consumers, b, b.Slots())
+}
+
+// expire ends a booking whose time has come.
+func (tx *Tx) expire(b *model.Booking) {
+	if r := tx.ReservationOf(b); r != nil {
+		tx.endReservation(r)
+	} else {
+		tx.delete(b)
+	}
+}
+
+// setEnd is the one way that a running reservation gets another end. The request is the one that it would run under, or nil.
+func (tx *Tx) setEnd(r *model.Reservation, end timeline.Time, approval Approval, request *model.Request) error {
+	b := tx.BookingOf(r)
+	return tx.moveEnd(Ask{Way: ForExtension, Booking: b, Count: b.Count(), End: end, Approval: approval, Request: request})
+}
+
+// warnOfLoss tells the caller what runs on the hosts that a booking is about to give up.
+func (tx *Tx) warnOfLoss(b *model.Booking, slots []model.Slot, instances []*model.Instance) {
+	if work := tx.ownWork(b, slots); len(work) > 0 {
+		tx.warnf("This work loses its reserved hosts, and the scheduler may stop it: %s.", NameWork(work))
+	}
+	if len(instances) > 0 {
+		tx.warnf("Instances that lose their reserved hosts, and are stopped unless they can run elsewhere: %d.", len(instances))
+	}
 }

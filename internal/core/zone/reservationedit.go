@@ -70,10 +70,7 @@ func (tx *Tx) UpdateReservation(project, name string, edit ReservationEdit) (*mo
 		if err != nil {
 			return nil, err
 		}
-		if err := tx.checkReview(project, r.Hosts(), adviseExtension); err != nil && end > tx.BookingOf(old).Window.End {
-			return nil, err
-		}
-		if err := tx.keepUntil(tx.BookingOf(old), end); err != nil {
+		if err := tx.setEnd(old, end, Unapproved, nil); err != nil {
 			return nil, err
 		}
 		r.DeleteAtText = edit.Expiry.Text

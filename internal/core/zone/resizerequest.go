@@ -11,12 +11,12 @@ import (
 
 // ResizeRequest finds one of a group's resize requests by name or id, or returns nil if it is not in this zone.
 func (s *State) ResizeRequest(g *model.Group, name string) *model.ResizeRequest {
-	return record.Find(s.launches.resizeRequests, (&model.ResizeRequest{Group: g.Key()}).Key(), name)
+	return record.Find(ResizeRequests.In(s), (&model.ResizeRequest{Group: g.Key()}).Key(), name)
 }
 
 // ResizeRequests yields those of a group's resize requests that are in this zone.
 func (s *State) ResizeRequests(g *model.Group) iter.Seq[*model.ResizeRequest] {
-	return s.launches.resizeRequests.Under((&model.ResizeRequest{Group: g.Key()}).Key())
+	return ResizeRequests.In(s).Under((&model.ResizeRequest{Group: g.Key()}).Key())
 }
 
 // RequestResize adds members to a group, in one zone, that are created once there is room for them all. It fills in the request's id and time.
@@ -34,7 +34,7 @@ func (r Region) RequestResize(g *model.Group, request *model.ResizeRequest, spec
 		return nil, err
 	}
 	tx := zones[0]
-	if countOf(tx.launches.resizeRequests.Under(g.Project+"/")) >= MaxResizeRequests {
+	if countOf(ResizeRequests.In(tx).Under(g.Project+"/")) >= MaxResizeRequests {
 		const why = "Project %s has reached the limit of %d resize requests in zone %s. Delete some that have ended."
 		return nil, problem.New(problem.KindQuota, why, g.Project, MaxResizeRequests, tx.Name)
 	}
@@ -44,44 +44,25 @@ func (r Region) RequestResize(g *model.Group, request *model.ResizeRequest, spec
 	}
 	request.Meta, request.Wait = tx.newMeta(g.Project, request.Name, request.Description), tx.newWait(placed[0].Instance)
 	tx.put(new(*request))
-	tx.fulfil(request)
+	tx.settle()
 	return placed, tx.checkHostless(g.Project, model.Creating, MaxCreating)
 }
 
-// requested returns the members that wait for a resize request.
-func (s *State) requested(r *model.ResizeRequest) (members []*model.Instance) {
-	for in := range s.launches.members.Under(r.Group + sep) {
-		if in.Status == model.Creating && in.Member.ResizeRequest == r.Name {
-			members = append(members, in)
-		}
-	}
-	return members
+// requested yields the members that wait for a resize request.
+func (s *State) requested(r *model.ResizeRequest) iter.Seq[*model.Instance] {
+	return s.index.Launches.Requested.Under(r.Key() + sep)
 }
 
-// fulfil creates all the members that a request asks for, or none, and reports which.
-func (tx *Tx) fulfil(old *model.ResizeRequest) bool {
-	r, members := *old, tx.requested(old)
-	if r.Wait.Refusal != nil && tx.mostThatCouldRun(members[0], r.Count) < r.Count {
-		return false
-	}
-	var refusal error
-	fits := tx.ifPossible(func(tx *Tx) bool {
-		_, refusal = tx.runAll(members)
-		return refusal == nil
-	})
-	if fits {
-		r.State, r.Wait = model.ResizeSucceeded, nil
-	} else {
-		r.Wait = refusedAgain(r.Wait, refusal)
-	}
-	tx.put(&r)
-	return fits
+// startingNow returns an instance as it would be if it started now, but for its host.
+func (tx *Tx) startingNow(like *model.Instance) *model.Instance {
+	in := *like
+	in.Slice, in.EndsAt = tx.SliceFor(in.Spec.MachineType), in.Window(tx.Now).End
+	return &in
 }
 
 // mostThatCouldRun returns a cheap bound on how many instances like this one could start now, up to enough.
 func (tx *Tx) mostThatCouldRun(like *model.Instance, enough int) (hosts int) {
-	in := *like
-	in.Slice, in.EndsAt = tx.SliceFor(in.Spec.MachineType), in.Window(tx.Now).End
+	in := tx.startingNow(like)
 	p := tx.pools[in.Pool()]
 	switch {
 	case p == nil:
@@ -89,32 +70,45 @@ func (tx *Tx) mostThatCouldRun(like *model.Instance, enough int) (hosts int) {
 	case in.Slice.IsSet():
 		return enough // only a trial tells what the carriers have left
 	case in.Model == model.Spot:
-		for _, r := range tx.roomsOf(in.Pool(), tx.spotRoom) {
-			hosts += max(0, r.hosts)
-		}
+		return min(enough, tx.hostsForSpots(in.Pool()))
 	case in.Affinity.OnDemand && in.EndsAt > tx.Now:
-		hosts = p.ForSale(tx.instanceBooking(&in).Occupied())
+		hosts = p.ForSale(tx.instanceBooking(in).Occupied())
 	}
-	for _, r := range tx.reservationsFor(&in) {
-		hosts += btoi(tx.BookingOf(r).Stage == model.Started) * (r.Count - tx.InUse(r))
-	}
-	return min(hosts, enough)
+	return min(enough, hosts+tx.reservedRoom(in))
 }
 
-// reservationsFor returns those in which an instance of a whole host might run.
-func (s *State) reservationsFor(in *model.Instance) (found []*model.Reservation) {
-	if in.Model == model.Spot {
-		return slices.Collect(s.lending.lenders.Under(string(in.Pool()) + sep))
+// hostsForSpots returns at least as many as spot instances could have now, unbooked or lent.
+func (s *State) hostsForSpots(pool model.PoolID) (hosts int) {
+	for _, r := range s.spotRooms(pool) {
+		hosts += max(0, r.hosts)
 	}
+	for r := range s.index.Lending.Lenders.Under(string(pool) + sep) {
+		for _, share := range s.BookingOf(r).NumberedShares() {
+			hosts += len(share.Hosts) - s.InUseIn(r, share.SubBlock) - s.index.Lending.Borrowed.Get(lentShare(r.Key(), share.SubBlock))
+		}
+	}
+	return hosts
+}
+
+// reservedRoom returns at least as many instances like this one as reservations have room for.
+func (s *State) reservedRoom(in *model.Instance) (count int) {
+	var found []*model.Reservation
 	for _, t := range in.Affinity.Targets {
-		if r := s.reservations.Get(t.Project + "/" + t.Reservation); r != nil && r.UsableBy(in.Project) {
+		if r := Reservations.In(s).Get(t.Project + "/" + t.Reservation); r != nil && r.UsableBy(in.Project) {
 			found = append(found, r)
 		}
 	}
-	if in.TakesAny() {
-		found = slices.AppendSeq(found, s.automatic.Under(in.Spec.MachineType+sep+in.Project+sep))
+	for _, machineType := range slices.Compact([]string{in.Spec.MachineType, in.Pool().MachineType()}) {
+		if in.TakesAny() {
+			found = slices.AppendSeq(found, s.index.Automatic.Under(machineType+sep+in.Project+sep))
+		}
 	}
-	return slices.DeleteFunc(found, func(r *model.Reservation) bool { return !r.Admits(in) })
+	for _, r := range found {
+		if r.Admits(in) && s.BookingOf(r).Stage == model.Started {
+			count += r.Count*max(1, r.Full.GPUs/max(1, in.Spec.GPUs)) - s.InUse(r)
+		}
+	}
+	return count
 }
 
 // CancelResize withdraws a request that waits, with the members that it asked for.
@@ -122,7 +116,7 @@ func (tx *Tx) CancelResize(old *model.ResizeRequest) error {
 	if old.State != model.ResizeAccepted {
 		return problem.New(problem.KindState, "Resize request '%s' cannot be cancelled: it is %s, not %s.", old.Name, old.State, model.ResizeAccepted)
 	}
-	for _, in := range tx.requested(old) {
+	for _, in := range slices.Collect(tx.requested(old)) {
 		tx.discard(in)
 	}
 	r := *old

@@ -1,69 +1,63 @@
 package zone
 
 import (
+	"errors"
 	"fmt"
 
-	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/base/timeline"
 )
 
-// What to do instead of something that is too large to be had without review, and cannot wait for it.
-const (
-	adviseRequest   = "Ask with a future reservation, which can wait for one."
-	adviseExtension = "Ask with 'berth bookings extend', which can wait for one."
-)
+// review is the refusal of an ask that an operator's approval would allow.
+type review struct{ error }
 
-// needsReview reports whether an operator must see whatever gives a project more of a booking of this size.
-func (tx *Tx) needsReview(project string, hosts int) bool {
-	above := tx.limits(project).ReviewAbove
-	return above != nil && hosts > *above
+func (r review) Unwrap() error { return r.error }
+
+// NeedsReview reports whether all that a refused ask lacks is an operator's approval.
+func NeedsReview(refusal error) bool {
+	_, ok := errors.AsType[review](refusal)
+	return ok
 }
 
-// checkReview refuses what needs a review and cannot wait for it.
-func (tx *Tx) checkReview(project string, hosts int, advice string) error {
-	if !tx.needsReview(project, hosts) {
+// reviewRule has an operator see a booking that is above the project's review size, and one that would take
+// all that it holds unreviewed in a pool above that. Outside calendar mode, a request must also be small enough to be approved by itself.
+func reviewRule(tx *Tx, ask Ask) *objection {
+	if ask.Approval != Unapproved {
 		return nil
 	}
-	above := *tx.limits(project).ReviewAbove
-	why := fmt.Sprintf("More than %d hosts need an operator's review, and this is for %d. %s", above, hosts, advice)
-	return tx.quotaError("HOSTS_WITHOUT_REVIEW", float64(above), why)
-}
-
-// needsOperator reports whether a project needs an operator's approval for a request of this size and mode.
-func (tx *Tx) needsOperator(project string, hosts int, calendar bool) bool {
-	return tx.needsReview(project, hosts) || !calendar && hosts > tx.limits(project).AutoApprove
-}
-
-// decideAtOnce approves a request that needs no operator, and refuses one that is over quota.
-func (tx *Tx) decideAtOnce(r *model.Request) (*model.Request, error) {
-	spec := r.Latest()
-	automatic := !tx.needsOperator(r.Project, spec.Hosts(), r.Calendar)
-	if r.Calendar && (automatic || asksForNoMore(r)) {
-		return tx.approve(*r, false)
+	b, project := ask.Booking, ask.project()
+	limits, hosts := tx.limits(project), b.Slice.Hosts(ask.size())
+	object := func(limit int, why string, args ...any) *objection {
+		advice := "Ask with a future reservation, which can wait for one."
+		if ask.Way == ForExtension {
+			advice = "Ask with 'berth bookings extend', which can wait for one."
+		}
+		why = fmt.Sprintf("More than %d hosts need an operator's review, and %s. %s", limit, fmt.Sprintf(why, args...), advice)
+		return flatly(review{tx.quotaError("HOSTS_WITHOUT_REVIEW", float64(limit), why)})
 	}
-	if tx.limits(r.Project).IsZero() {
-		return r, nil
-	}
-	trial := tx.snapshot()
-	if !automatic {
-		trial.env.Starts = nil // its start is for the operator's approval to find
-	}
-	// One that is small enough but does not fit waits for an operator, who may find a way.
-	_, err := trial.approve(*r, false)
 	switch {
-	case problem.Is(err, problem.KindQuota), NeedsSearch(err):
-		return nil, err
-	case err == nil && automatic:
-		return tx.approve(*r, false)
+	case ask.Request != nil && !ask.Request.Calendar && hosts > limits.AutoApprove:
+		return object(limits.AutoApprove, "this is for %d", hosts)
+	case limits.ReviewAbove == nil:
+		return nil
+	case hosts > *limits.ReviewAbove:
+		return object(*limits.ReviewAbove, "this is for %d", hosts)
 	}
-	return r, nil
+	host, unit := tx.unitGPUs(b)
+	w := timeline.Window{Start: max(tx.Now, b.Window.Start), End: ask.whole().End}
+	if ask.Way == ForExtension {
+		w.Start = b.Window.End
+	}
+	held := usage{{tx.held(unreviewedGPUs, project, b.Pool), 1}, {tx.held(unreviewedHosts, project, b.Pool), host}}
+	if together := (held.peak(w) + ask.Count*unit + host - 1) / host; together > *limits.ReviewAbove {
+		return object(*limits.ReviewAbove, "with this the project would hold %d at once that have had none", together)
+	}
+	return nil
 }
 
-// asksForNoMore reports whether an amendment only gives back hosts or time.
-func asksForNoMore(r *model.Request) bool {
-	next := r.Amendment
-	if next == nil || next.Pool() != r.Pool() || next.Full.GPUs > r.Full.GPUs || next.Count > r.Count {
-		return false
+// checkReview is the gate for an ask that takes nothing new off sale.
+func (tx *Tx) checkReview(ask Ask) error {
+	if o := reviewRule(tx, ask); o != nil {
+		return o.refusal()
 	}
-	return next.Window.Start >= r.Window.Start && r.LatestOptions().DeleteTime(next.Window) <= r.DeleteTime(r.Window)
+	return nil
 }

@@ -67,7 +67,10 @@ func (r *Rules) checkCount(field string, count int) error {
 	return problem.CheckRange(field, count, 1, cmp.Or(r.MostHosts, MaxCount))
 }
 
-func (r *Rules) checkReservation(spec *model.ReservationSpec) error {
+func (r *Rules) checkReservation(spec *model.ReservationSpec, isNew bool) error {
+	if !isNew {
+		return r.checkCount("specificSkuCount", spec.Count)
+	}
 	if matches(r.NotOnDemand, spec.Full.MachineType) {
 		const why = "This machine type cannot be reserved on demand. Request a future reservation."
 		const field = "resource.specificReservation.instanceProperties.machineType"

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -51,8 +50,8 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 	if q.OpenEnded {
 		query.window.End = timeline.Forever
 	}
-	if err := query.checkQuota(); err != nil {
-		return nil, err
+	if verdict := tx.decide(query.ask(query.window)); verdict.Always {
+		return nil, verdict.Refusal
 	}
 	var windows []timeline.Window
 	for len(windows) < q.Limit {
@@ -67,22 +66,12 @@ func (tx *Tx) FindWindows(ctx context.Context, q Search) ([]timeline.Window, err
 	return windows, ctx.Err()
 }
 
-// checkQuota refuses a booking that its project could have at no time.
-func (q *startQuery) checkQuota() error {
-	b := q.tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: q.project}, q.pool, q.window)
-	if b = asSlices(b, q.slice); q.count > q.tx.quotaFor(q.project, q.pool, q.slice).most() {
-		return q.tx.checkHostQuota(b, q.count, q.window)
-	}
-	return q.tx.checkLength(b)
-}
-
 // longest returns the latest end, up to a length, with which a window that would be granted still would.
 func (q *startQuery) longest(ctx context.Context, w timeline.Window, length time.Duration) timeline.Time {
 	tx, movable := q.tx, q.tx.cachedMovable(q.pool)
-	length = min(length, cmp.Or(tx.limits(q.project).Longest, length))
 	return latestEnd(ctx, w.End, min(w.Start.Add(length), tx.horizon()), func(end timeline.Time) bool {
 		w.End = end
-		return q.allowed(w) >= q.count && q.fits(w, movable)
+		return tx.mostAllowed(q.ask(w)) == q.count && q.fits(w, movable)
 	})
 }
 
@@ -94,16 +83,11 @@ func (tx *Tx) WouldFit(project string, old *model.Request, d model.Draft) error 
 		return err
 	}
 	if old != nil && old.HoldsBooking() {
-		tx.release(tx.BookingOf(tx.ReservationFor(old)))
+		tx.delete(tx.BookingOf(tx.ReservationFor(old)))
 		tx.tendCarriers()
 	}
-	w := timeline.Window{Start: max(d.Window.Start, tx.Now), End: d.DeleteTime(d.Window)}
-	// No reservation's name is empty, so this holder has no booking.
-	b := tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: project}, d.Pool(), w)
-	_, err := tx.book(asSlices(b, d.Slice), d.Count, d.Deployment == model.Dense, nil)
-	if later := laterBooking(err); later != nil {
-		later.asRequest(&model.Request{Meta: record.Meta{Project: project, Name: cmp.Or(old, &model.Request{}).Name}, RequestSpec: d.RequestSpec, Options: d.Options})
-	}
+	r := requestOf(project, cmp.Or(old, &model.Request{}).Name, &d)
+	_, err := tx.book(tx.askFor(r, Approved), Wish{Dense: d.Deployment == model.Dense})
 	return err
 }
 

@@ -20,24 +20,24 @@ const (
 
 // Series finds a series by name or id.
 func (s *State) Series(project, name string) (*model.Series, error) {
-	return find(s, s.series, project, "series", name)
+	return find(s, Series.In(s), project, "series", name)
 }
 
 // AllSeries yields a project's series in name order. With no project, it yields every project's.
 func (s *State) AllSeries(project string) iter.Seq[*model.Series] {
-	return s.series.Under(projectPrefix(project))
+	return Series.In(s).Under(projectPrefix(project))
 }
 
 // RequestsOf returns the requests that a series has made and that still exist, in the order of their dates.
 func (s *State) RequestsOf(series *model.Series) []*model.Request {
-	requests := slices.DeleteFunc(slices.Collect(s.requests.Under(series.Key()+"-")), func(r *model.Request) bool { return r.Series != series.Name })
+	requests := slices.DeleteFunc(slices.Collect(Requests.In(s).Under(series.Key()+"-")), func(r *model.Request) bool { return r.Series != series.Name })
 	slices.SortStableFunc(requests, func(a, b *model.Request) int { return cmp.Compare(a.SeriesDate, b.SeriesDate) })
 	return requests
 }
 
 // SeriesProposedBy returns the series that is decided together with a request, or nil.
 func (s *State) SeriesProposedBy(r *model.Request) *model.Series {
-	if series := s.series.Get(r.Project + "/" + r.Series); series != nil && series.Proposal == r.Name {
+	if series := Series.In(s).Get(r.Project + "/" + r.Series); series != nil && series.Proposal == r.Name {
 		return series
 	}
 	return nil
@@ -49,7 +49,7 @@ func (tx *Tx) CreateSeries(s model.Series) (*model.Series, error) {
 		return nil, err
 	}
 	s.Meta, s.Asker, s.Stage = tx.newMeta(s.Project, s.Name, s.Description), tx.env.Caller, model.Approved
-	if tx.needsOperator(s.Project, s.Hosts(), s.Calendar) {
+	if s.Unreviewed = tx.checkReview(tx.askForSeries(&s)) == nil; !s.Unreviewed {
 		s.Stage = model.PendingApproval
 	}
 	return tx.advanceSeries(s), nil
@@ -61,7 +61,7 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 		return err
 	case len(s.Name) > maxSeriesName:
 		return problem.Invalid("name", s.Name, "It must be at most %d characters long, since each request adds its date.", maxSeriesName)
-	case tx.series.Get(s.Key()) != nil:
+	case Series.In(tx).Get(s.Key()) != nil:
 		return problem.Exists(tx.Path(s.Project, "series", s.Name))
 	case len(slices.Collect(tx.AllSeries(s.Project))) >= maxSeries:
 		return problem.New(problem.KindState, "The project already has %d series in %s, which is the limit.", maxSeries, tx.Name)
@@ -77,16 +77,30 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 	); err != nil {
 		return err
 	}
-	w := s.Draft(s.Rule.Start).Window
 	if tx.pools[s.Pool()] == nil {
 		return problem.Invalid("machineType", s.Full.MachineType, "Zone %s has no hosts of that type.", tx.Name)
 	}
-	if s.Slice.IsSet() {
-		if err := tx.checkSlicesAhead(s.Project, (s.Hosts()-1)*s.Rule.MostWithin(SeriesHorizon)); err != nil {
-			return err
-		}
+	ask := tx.askForSeries(s)
+	if ask.Approval = Approved; s.Slice.IsSet() {
+		ask.Repeats = s.Rule.MostWithin(SeriesHorizon) - 1
 	}
-	return tx.newStartQuery(s.Project, s.Pool(), s.Count, w).of(s.Slice).checkQuota()
+	if verdict := tx.decide(ask); verdict.Always {
+		return verdict.Refusal
+	}
+	d := s.Draft(ask.Request.Window.Start)
+	d.ReservationName = s.Name // each date's reservation gets a name
+	return tx.env.Rules.forRequest(s.Calendar, &s.ReservationSpec).checkDemands(&d)
+}
+
+// askForSeries returns what the gate is asked for a series' first date.
+func (tx *Tx) askForSeries(s *model.Series) Ask {
+	first := s.Rule.Start
+	for first = range s.Rule.After(0) {
+		break
+	}
+	d := s.Draft(first)
+	d.Calendar = s.Calendar
+	return tx.askFor(requestOf(s.Project, "", &d), Unapproved)
 }
 
 // advanceSeries makes the requests that are due, and stores the series. One that is approved gets each date
@@ -112,7 +126,7 @@ func (tx *Tx) advanceSeries(s model.Series) *model.Series {
 			s.Proposal, s.Due = r.Name, lastMoment(r.Window.Start)
 			break
 		}
-		tx.bookDate(r)
+		tx.bookDate(r, true)
 	}
 	if s.Stage == model.PendingApproval && s.Proposal == "" {
 		s.Stage, s.Reason = model.Declined, "Its last date passed before an operator decided."
@@ -124,7 +138,7 @@ func (tx *Tx) advanceSeries(s model.Series) *model.Series {
 
 // seriesDue runs on the clock: another date has come within the horizon, or the proposal's start has passed.
 func (tx *Tx) seriesDue(s *model.Series) {
-	proposal := tx.requests.Get(s.Project + "/" + s.Proposal)
+	proposal := Requests.In(tx).Get(s.Project + "/" + s.Proposal)
 	if tx.advanceSeries(*s); proposal != nil {
 		tx.setStage(*proposal, model.Declined, "Its start passed before an operator decided on the series.")
 	}
@@ -134,7 +148,7 @@ func (tx *Tx) seriesDue(s *model.Series) {
 func (tx *Tx) requestDate(s *model.Series, date timeline.Time) *model.Request {
 	stem := s.Name + s.Rule.Local(date).Format("-20060102-1504")
 	name := stem
-	for n := 2; tx.requests.Get(s.Project+"/"+name) != nil; n++ {
+	for n := 2; Requests.In(tx).Get(s.Project+"/"+name) != nil; n++ {
 		name = fmt.Sprint(stem, "-", n)
 	}
 	exception := s.Exception(date)
@@ -142,20 +156,23 @@ func (tx *Tx) requestDate(s *model.Series, date timeline.Time) *model.Request {
 	if spec := exception.Spec; spec != nil {
 		d.ReservationSpec, d.Window = spec.ReservationSpec, s.Moved(spec.Window, exception.Start)
 	}
-	r := model.Request{
-		Meta: tx.newMeta(s.Project, name, s.Description), RequestSpec: d.RequestSpec, Options: d.Options, Flexibility: d.Flexibility,
-		Asker: s.Asker, Calendar: s.Calendar, Submitted: true, Series: s.Name, SeriesDate: date,
-	}
+	r := *requestOf(s.Project, name, &d)
+	r.Meta, r.Series, r.SeriesDate = tx.newMeta(s.Project, name, s.Description), s.Name, date
+	r.Asker, r.Calendar, r.Unreviewed = s.Asker, s.Calendar, s.Unreviewed
 	if r.Waitlist {
 		r.Ticket = tx.nextTicket()
 	}
 	return tx.setStage(r, model.PendingApproval, "")
 }
 
-// bookDate grants the request for a date of an approved series, or declines it with the reason.
-func (tx *Tx) bookDate(r *model.Request) {
-	if _, err := tx.approve(*r, false); err != nil {
-		tx.undoBookRequest(r)
+// bookDate grants the request for a date of an approved series, or declines it with the reason. If no
+// operator has seen the series, and the date is more than the project may have without one, it waits for one.
+func (tx *Tx) bookDate(r *model.Request, newStart bool) {
+	err := tx.checkRuleSet(r, newStart)
+	if err == nil {
+		_, err = tx.approve(*r, standingApproval(r), false)
+	}
+	if err != nil && !NeedsReview(err) {
 		tx.setStage(*r, model.Declined, problem.As(err).Detail)
 	}
 }
@@ -166,9 +183,9 @@ func (tx *Tx) approveSeries(s model.Series, proposal model.Request, loosen bool)
 	if loosen && s.Deployment == model.Dense {
 		s.Deployment, proposal.Loosened = "", true
 	}
-	tx.bookDate(&proposal)
+	tx.bookDate(&proposal, false)
 	tx.advanceSeries(s)
-	return tx.requests.Get(proposal.Key())
+	return Requests.In(tx).Get(proposal.Key())
 }
 
 func (tx *Tx) declineSeries(s model.Series, reason string) {

@@ -200,7 +200,7 @@ func TestMovingADateKeepsWhatWasDecidedAboutIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			z := newZone(t, racks(4))
 			z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
-			z.must(func(tx *zone.Tx) error { return only(tx.Extend(owner, request, at(firstClass+5*time.Hour))) })
+			z.must(extendAsOperator(request, at(firstClass+5*time.Hour)))
 			z.must(shrinkAs(zone.ByOperator, request, 1))
 			z.must(detour)
 			z.must(moveDate("s", date, moved))
@@ -216,7 +216,7 @@ func TestMovingADateTakesItsWaitingExtensionAlong(t *testing.T) {
 	z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2"))
 	z.must(approve(request))
 	z.must(func(tx *zone.Tx) error {
-		_, _, err := tx.AskExtension(owner, request, at(firstClass+5*time.Hour))
+		_, _, err := tx.Extend(owner, request, at(firstClass+5*time.Hour), zone.ByOwner)
 		return err
 	})
 	z.must(moveDate("s", "2027-01-02", moved))

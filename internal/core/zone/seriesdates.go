@@ -85,15 +85,15 @@ func (tx *Tx) changeDate(project, name, text string, start timeline.Time) (*mode
 		tx.withdraw(r)
 		tx.delete(r)
 	}
-	exception := tx.series.Get(old.Key()).Exception(date)
+	exception := Series.In(tx).Get(old.Key()).Exception(date)
 	exception.Start = start
-	s := tx.series.Get(old.Key()).With(exception)
+	s := Series.In(tx).Get(old.Key()).With(exception)
 	switch {
 	case booked != nil:
 		err = tx.moveBooked(*booked, s.Moved(booked.Window, start))
 	case date > s.Through:
 	case s.Stage == model.PendingApproval:
-		if proposal := tx.requests.Get(project + "/" + s.Proposal); proposal != nil {
+		if proposal := Requests.In(tx).Get(project + "/" + s.Proposal); proposal != nil {
 			tx.delete(proposal)
 		}
 		s.Through = date - 1
@@ -101,7 +101,9 @@ func (tx *Tx) changeDate(project, name, text string, start timeline.Time) (*mode
 	case start != 0:
 		r := *tx.requestDate(s, date)
 		r.Flexibility = model.Flexibility{}
-		_, err = tx.approve(r, false)
+		if err = tx.checkRuleSet(&r, true); err == nil {
+			_, err = tx.approve(r, standingApproval(&r), false)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -115,7 +117,10 @@ func (tx *Tx) moveBooked(r model.Request, w timeline.Window) error {
 	amendment, deletion, shift := r.Amendment, r.AmendedDeletion, w.Start.Sub(r.Window.Start)
 	r.MoveTo(w.Start)
 	r.Window, r.Amendment, r.AmendedDeletion = w, nil, nil
-	granted, err := tx.grantRequest(r, tx.Now, "Its date was moved.")
+	if err := tx.checkRuleSet(&r, true); err != nil {
+		return err
+	}
+	granted, err := tx.grantRequest(r, standingApproval(&r), tx.Now, "Its date was moved.")
 	if err != nil || amendment == nil {
 		return err
 	}
@@ -129,7 +134,7 @@ func (tx *Tx) moveBooked(r model.Request, w timeline.Window) error {
 // rememberDate has a series keep what a date's request has become, since that is about to give up its booking.
 // Skipping the date and moving it back would otherwise undo an operator's decisions.
 func (tx *Tx) rememberDate(r *model.Request) {
-	s := tx.series.Get(r.Project + "/" + r.Series)
+	s := Series.In(tx).Get(r.Project + "/" + r.Series)
 	if s == nil {
 		return
 	}
@@ -142,7 +147,7 @@ func (tx *Tx) rememberDate(r *model.Request) {
 
 // closeDate keeps a series' owner from booking again the date of a request that an operator has ended or declined.
 func (tx *Tx) closeDate(r *model.Request) {
-	if s := tx.series.Get(r.Project + "/" + r.Series); s != nil {
+	if s := Series.In(tx).Get(r.Project + "/" + r.Series); s != nil {
 		exception := s.Exception(r.SeriesDate)
 		exception.Closed = true
 		tx.put(s.With(exception))

@@ -13,7 +13,7 @@ func (tx *Tx) SetServiceState(hosts []string, state model.ServiceState) (Impact,
 	if len(hosts) == 0 {
 		return Impact{}, problem.Invalid("hosts", "", "Name at least one host.")
 	}
-	before, l := tx.snapshot(), tx.relayout()
+	before, l := tx.fork(), tx.relayout()
 	for _, name := range hosts {
 		sb, err := l.edits.ofHost(name)
 		if err != nil {
@@ -47,7 +47,7 @@ func (tx *Tx) checkDrainOnceRepaired(undrained *Tx, hosts []string) error {
 	if len(failed.Hosts)+len(failed.SubBlocks) == 0 {
 		return nil
 	}
-	drained := tx.snapshot()
+	drained := tx.fork()
 	for _, future := range []*Tx{undrained, drained} {
 		if err := future.Repair(failed); err != nil {
 			return err

@@ -20,7 +20,7 @@ const (
 // Settings returns a pool's settings, or the defaults.
 func (s *State) Settings(pool model.PoolID) model.PoolSettings {
 	p := model.PoolSettings{Pool: pool, SettleTime: 5 * time.Minute, FailureCap: 10}
-	set(&p, s.settings.Get(string(pool)))
+	set(&p, Settings.In(s).Get(string(pool)))
 	p.EndNotice, p.IdleNotice = cmp.Or(p.EndNotice, timeline.Day), cmp.Or(p.IdleNotice, timeline.Day)
 	return p
 }
@@ -70,14 +70,6 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 	if p.NameAhead() != old.NameAhead() {
 		tx.retime(p)
 	}
-	if p.HealInBlock && !old.HealInBlock {
-		tx.poolsToHeal[p.Pool] = true
-	}
-	if p.EndNotice != old.EndNotice || p.IdleNotice != old.IdleNotice || p.ReleaseIdle != old.ReleaseIdle {
-		for w := range tx.reminders.Under("") {
-			tx.staleReservations = append(tx.staleReservations, w.Key)
-		}
-	}
 	return nil
 }
 
@@ -85,8 +77,8 @@ func (tx *Tx) Configure(p model.PoolSettings) error {
 // would no longer prove that hosts can be found, so those now too far off lose their names.
 // One that has a host which it could not get again, such as a drained one, keeps them.
 func (tx *Tx) retime(p model.PoolSettings) {
-	for _, listed := range slices.Collect(tx.bookings.Under("")) {
-		old := tx.bookings.Get(listed.Key()) // finding hosts for one may have moved another
+	for _, listed := range slices.Collect(Bookings.In(tx).Under("")) {
+		old := Bookings.In(tx).Get(listed.Key()) // finding hosts for one may have moved another
 		if old.Pool != p.Pool || old.Stage == model.Started {
 			continue
 		}
@@ -99,10 +91,10 @@ func (tx *Tx) retime(p model.PoolSettings) {
 		switch {
 		case b.NameAt <= tx.Now || b.Stage == model.Planned:
 			tx.put(b)
-		case tx.impaired.Len() == 0 || tx.Shortfall(b) > 0:
+		case tx.index.Impaired.Len() == 0 || tx.Shortfall(b) > 0:
 			tx.put(b.Unnamed())
 		default:
-			tx.ifPossible(unname)
+			tx.succeeds(unname)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (tx *Tx) checkRemoval(r *model.Reservation) error {
 	if !tx.env.Rules.KeepConsumers || !r.Sharing.Shared && !r.SpecificOnly {
 		return nil
 	}
-	for in := range tx.consumers.Under(r.Key() + sep) {
+	for in := range tx.index.Consumers.Under(r.Key() + sep) {
 		if !r.UsableBy(in.Project) {
 			const why = "The project is consuming the reservation. Stop or delete its instances first."
 			return problem.Invalid("resource.shareSettings.projectMap", in.Project, why)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"strconv"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -13,25 +12,15 @@ import (
 
 // sliceIndexes is what is derived from the bookings and instances of slices.
 type sliceIndexes struct {
-	onCarrier  record.Table[*model.Booking] // carrier, booking's key
-	loads      record.Table[carrierLoad]    // carrier
-	byUse      record.Set[carrierUse]
-	byEnd      record.Set[carrierSpan]
-	gpus       record.Table[timeline.Line] // project, pool
-	counts     record.Table[timeline.Line] // project, pool, GPUs in a slice
-	hostsAhead record.Table[int]           // project: the carriers, after the first, of each of its bookings that have not started
+	OnCarrier  record.Table[*model.Booking] // carrier, booking's key
+	Loads      record.Table[carrierLoad]    // carrier
+	ByUse      record.Set[carrierUse]
+	ByEnd      record.Set[carrierSpan]
+	HostsAhead record.Table[int] // project: the carriers, after the first, of each of its bookings that have not started
 
-	instancesIn record.Table[int]    // a group of tallyHost
-	instancesOn record.Table[int]    // the same, host
-	spotHosts   record.Table[string] // host, if it runs spot slices and has room for more
-}
-
-func (x *sliceIndexes) clone() sliceIndexes {
-	return sliceIndexes{
-		onCarrier: x.onCarrier.Clone(), loads: x.loads.Clone(), byUse: x.byUse.Clone(), byEnd: x.byEnd.Clone(),
-		gpus: x.gpus.Clone(), counts: x.counts.Clone(), hostsAhead: x.hostsAhead.Clone(),
-		instancesIn: x.instancesIn.Clone(), instancesOn: x.instancesOn.Clone(), spotHosts: x.spotHosts.Clone(),
-	}
+	InstancesIn record.Table[int]    // a group of tallyHost
+	InstancesOn record.Table[int]    // the same, host
+	SpotHosts   record.Table[string] // host, if it runs spot slices and has room for more
 }
 
 // carrierLoad is the GPUs that a carrier's slices take: over time, and in those that have started.
@@ -66,31 +55,22 @@ func (c carrierSpan) Before(o carrierSpan) bool {
 }
 
 func (s *State) indexSlices(b *model.Booking, present bool) {
-	x, sign := &s.sliced, 2*btoi(present)-1
-	count := 0
+	x, sign := &s.index.Sliced, 2*btoi(present)-1
 	for _, share := range b.Carriers {
-		count += sign * share.Count
-		gpus, load := sign*share.Count*b.Slice.GPUs, x.loads.Get(share.Carrier)
+		gpus, load := sign*share.Count*b.Slice.GPUs, x.Loads.Get(share.Carrier)
 		load.gpus, load.bookings = load.gpus.Add(s.owner, b.Window, gpus), load.bookings+sign
 		if b.Stage == model.Started {
-			x.byUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, false)
+			x.ByUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, false)
 			load.running += gpus
-			x.byUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, 0 < load.running && load.running < b.Slice.HostGPUs())
+			x.ByUse.Keep(carrierUse{b.Pool, load.running, share.Carrier}, 0 < load.running && load.running < b.Slice.HostGPUs())
 		}
-		x.loads.Keep(share.Carrier, load, load.bookings > 0)
-		x.onCarrier.Keep(share.Carrier+sep+b.Key(), b, present)
+		x.Loads.Keep(share.Carrier, load, load.bookings > 0)
+		x.OnCarrier.Keep(share.Carrier+sep+b.Key(), b, present)
 	}
 	if b.Stage != model.Started {
-		hosts := x.hostsAhead.Get(b.Holder.Project) + sign*max(0, len(b.Carriers)-1)
-		x.hostsAhead.Keep(b.Holder.Project, hosts, hosts > 0)
+		hosts := x.HostsAhead.Get(b.Holder.Project) + sign*max(0, len(b.Carriers)-1)
+		x.HostsAhead.Keep(b.Holder.Project, hosts, hosts > 0)
 	}
-	inPool, ofSize := b.Holder.Project+sep+string(b.Pool), sliceCountKey(b.Holder.Project, b.Slice)
-	x.gpus.Set(inPool, x.gpus.Get(inPool).Add(s.owner, b.Window, count*b.Slice.GPUs))
-	x.counts.Set(ofSize, x.counts.Get(ofSize).Add(s.owner, b.Window, count))
-}
-
-func sliceCountKey(project string, slice model.Slice) string {
-	return project + sep + string(slice.Pool) + sep + strconv.Itoa(slice.GPUs)
 }
 
 func (s *State) carrier(name string) *model.Booking { return s.Booking(model.Carrier(name)) }
@@ -98,7 +78,7 @@ func (s *State) carrier(name string) *model.Booking { return s.Booking(model.Car
 // carriersDuring yields the carriers that occupy a host at some time in w, the first to end first.
 func (s *State) carriersDuring(pool model.PoolID, w timeline.Window) iter.Seq[carrierSpan] {
 	return func(yield func(carrierSpan) bool) {
-		for c := range s.sliced.byEnd.From(carrierSpan{pool: pool, occupied: timeline.Window{End: w.Start + 1}}) {
+		for c := range s.index.Sliced.ByEnd.From(carrierSpan{pool: pool, occupied: timeline.Window{End: w.Start + 1}}) {
 			if c.pool != pool || c.occupied.Start < w.End && !yield(c) {
 				return
 			}
@@ -108,7 +88,7 @@ func (s *State) carriersDuring(pool model.PoolID, w timeline.Window) iter.Seq[ca
 
 // SlicesOn returns the bookings that have slices on a carrier, at any time.
 func (s *State) SlicesOn(carrier *model.Booking) []*model.Booking {
-	return slices.Collect(s.sliced.onCarrier.Under(carrier.Holder.Name + sep))
+	return slices.Collect(s.index.Sliced.OnCarrier.Under(carrier.Holder.Name + sep))
 }
 
 // RunningOn returns the bookings that have a host now, given the one that HolderOf or Holders returns for it:
@@ -162,4 +142,4 @@ func (s *State) PromisesOn(sb *model.SubBlock) iter.Seq[*model.Booking] {
 }
 
 // AnySliceInstances reports whether an instance runs on a part of a host that is not its own booking's.
-func (s *State) AnySliceInstances() bool { return s.sliced.instancesIn.Len() > 0 }
+func (s *State) AnySliceInstances() bool { return s.index.Sliced.InstancesIn.Len() > 0 }

@@ -49,7 +49,7 @@ func (s *State) hasRoomOn(r *model.Reservation, at model.Slot) bool {
 func (tx *Tx) joinSpotSlices(in *model.Instance) bool {
 	var beside *model.Instance
 	least := math.MaxInt
-	for host := range tx.sliced.spotHosts.Under("") {
+	for host := range tx.index.Sliced.SpotHosts.Under("") {
 		others, sb := tx.InstancesOn(host), tx.SubBlockOf(host)
 		left := in.Slice.HostGPUs() - model.GPUsOf(others) - in.Spec.GPUs
 		if sb.Pool == in.Pool() && 0 <= left && left < least && sb.Allocatable(sb.Host(host)) {

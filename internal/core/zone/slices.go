@@ -1,9 +1,7 @@
 package zone
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -77,104 +75,17 @@ func asSlices(b *model.Booking, slice model.Slice) *model.Booking {
 	return b
 }
 
-// mostSlicedHosts bounds the hosts, after each booking's first, under a project's slices that have not started.
-// Each is a record of its own, where a booking of whole hosts is one however large.
-const mostSlicedHosts = 2500
-
-func (s *State) checkSlicesAhead(project string, hosts int) error {
-	booked := s.sliced.hostsAhead.Get(project)
-	if hosts == 0 || booked+hosts <= mostSlicedHosts {
-		return nil
-	}
-	const why = "A project's future bookings of slices can lie on at most %d hosts in a zone, beside the first of each booking or date. " +
-		"Project %s has %d, and this needs %d. Book whole hosts, which instances of slices can consume."
-	return problem.New(problem.KindQuota, why, mostSlicedHosts, project, booked, hosts)
-}
-
-// bookSlices is book for slices. Dense ones lie on one host.
-func (tx *Tx) bookSlices(b *model.Booking, count int, dense bool, prefer []model.Slot) (*model.Booking, error) {
-	if tx.pools[b.Pool] == nil || !tx.Settings(b.Pool).Slices {
-		return nil, problem.New(problem.KindState, "Zone %s no longer sells slices of %s.", tx.Name, b.Pool)
-	}
-	if dense {
-		b = b.Clone()
+// addSlices is addHosts for slices. Dense ones lie on one host.
+func (tx *Tx) addSlices(b *model.Booking, count int, wish Wish) bool {
+	if wish.Dense {
 		b.Shape = planner.Shape{SubBlocks: 1, Blocks: 1}
 	}
-	if b.Window.Start > tx.Now {
-		if err := tx.checkSlicesAhead(b.Holder.Project, b.Slice.Hosts(count)-1); err != nil {
-			return nil, err
-		}
-	}
-	if err := tx.checkQuota(b, count, b.Window.From(tx.Now)); err != nil {
-		return nil, tx.refuseSlices(b, count, err)
-	}
-	load := func(tx *Tx) bool { return tx.loadSlices(loading{booking: b, need: count, prefer: prefer}) }
+	load := func(tx *Tx) bool { return tx.loadSlices(loading{booking: b, need: count, prefer: wish.Prefer}) }
 	// Slices that go on one carrier get there in one step, or change nothing.
-	if oneStep := count == 1 || dense; oneStep && !load(tx) || !oneStep && !tx.ifPossible(load) {
-		return nil, tx.refuseSlices(b, count, nil)
+	if count == 1 || wish.Dense {
+		return count <= b.Slice.PerHost && load(tx)
 	}
-	b = tx.bookings.Get(b.Key())
-	tx.warnIfObstructed(b)
-	return b, nil
-}
-
-// shrinkSlices is shrink for slices. It gives up first those that have no working host, then idle ones, and of these
-// first those that leave a carrier emptiest.
-func (tx *Tx) shrinkSlices(r *model.Reservation, b *model.Booking, count int) {
-	type slice struct {
-		carrier    string
-		slot       model.Slot
-		cost, load int
-		instance   *model.Instance
-	}
-	const broken, idle, scheduled, busy = 0, 1, 2, 3
-	var all []slice
-	tenants := tx.TenantsOf(b)
-	for _, share := range b.Carriers {
-		c := tx.carrier(share.Carrier)
-		slot := slotOf(c)
-		use, instances := tx.UseOf(slot.Host, tenants), tx.ConsumersOn(r, slot.Host)
-		for i := range share.Count {
-			s := slice{carrier: share.Carrier, slot: slot, cost: idle, load: tx.sliced.loads.Get(share.Carrier).running}
-			switch {
-			case i < len(instances):
-				s.cost, s.instance = busy, instances[i]
-			case i < len(instances)+use.SlicesUsed(b.Slice):
-				s.cost = scheduled
-			case tx.Shortfall(c) > 0 || use.Withheld():
-				s.cost = broken
-			}
-			all = append(all, s)
-		}
-	}
-	slices.SortStableFunc(all, func(x, y slice) int { return cmp.Or(x.cost-y.cost, x.load-y.load) })
-	var fewer []model.CarrierShare
-	var evicted []*model.Instance
-	var withWork []model.Slot
-	for _, s := range all[:count] {
-		fewer = append(fewer, model.CarrierShare{Carrier: s.carrier, Count: -1})
-		if s.cost == scheduled {
-			withWork = append(withWork, s.slot)
-		}
-		if s.instance != nil {
-			evicted = append(evicted, s.instance)
-		}
-	}
-	tx.warnOfLosing(b, withWork)
-	tx.warnOfEvicting(len(evicted))
-	tx.put(r)
-	tx.put(tx.onCarriers(b.WithSlices(fewer...)))
-	tx.evict(evicted, b, nil)
-}
-
-// trimmedSlices is trimmed for slices.
-func (tx *Tx) trimmedSlices(b *model.Booking, count int) *model.Booking {
-	var fewer []model.CarrierShare
-	for _, share := range b.Carriers {
-		kept := min(share.Count, count)
-		fewer, count = append(fewer, model.CarrierShare{Carrier: share.Carrier, Count: kept - share.Count}), count-kept
-	}
-	return tx.onCarriers(b.WithSlices(fewer...))
+	return tx.succeeds(load)
 }
 
 // extendSlices keeps running slices on their hosts until a later end, and moves those that have not started out of their way.
@@ -188,7 +99,7 @@ func (tx *Tx) extendSlices(b *model.Booking, end timeline.Time) bool {
 		}
 	}
 	for _, share := range b.Carriers {
-		overfull := func() bool { return tx.sliced.loads.Get(share.Carrier).gpus.Peak(extra) > b.Slice.HostGPUs() }
+		overfull := func() bool { return tx.index.Sliced.Loads.Get(share.Carrier).gpus.Peak(extra) > b.Slice.HostGPUs() }
 		for _, other := range tx.SlicesOn(tx.carrier(share.Carrier)) {
 			if other.Stage != model.Started && other.Window.Overlaps(extra) && overfull() {
 				tx.moveSlices(other.Key(), share.Carrier)
@@ -205,41 +116,22 @@ func (tx *Tx) extendCarrier(name string, w timeline.Window) bool {
 	switch c := tx.carrier(name); {
 	case c.Window.End >= w.End:
 		return true
-	case tx.canExtend(c, w.End, tx.movable(c.Pool)):
-		tx.extend(c, w.End, tx.movable(c.Pool))
+	case tx.succeeds(func(tx *Tx) bool { return tx.extendHosts(c, w.End) }):
 		return true
 	case !tx.isInService(c):
 		return false // others' slices must not be put on it
 	}
-	return tx.ifPossible(func(tx *Tx) bool { return tx.joinCarriers(name, w, func(string) bool { return true }) })
+	return tx.succeeds(func(tx *Tx) bool { return tx.joinCarriers(name, w, func(string) bool { return true }) })
 }
 
-// moveSlices puts a booking's slices that are on one carrier on others, with their instances. If it fails, it has changed nothing.
+// moveSlices puts a booking's slices that are on one carrier on others. If it fails, it has changed nothing.
 func (tx *Tx) moveSlices(key, from string) bool {
-	old, host := tx.bookings.Get(key), slotOf(tx.carrier(from)).Host
+	old := Bookings.In(tx).Get(key)
 	count := old.SlicesOn(from)
 	rest := old.WithSlices(model.CarrierShare{Carrier: from, Count: -count})
-	if !tx.ifPossible(func(tx *Tx) bool {
+	return tx.succeeds(func(tx *Tx) bool {
 		return tx.loadSlices(loading{booking: rest, need: count, tried: map[string]bool{from: true}})
-	}) {
-		return false
-	}
-	b, r := tx.bookings.Get(key), tx.ReservationOf(old)
-	for _, was := range tx.InstancesOn(host) {
-		switch in := *was; {
-		case r != nil && in.Reservation == r.Key():
-			in = *tx.displace([]*model.Instance{was})[0].instance
-			tx.placeIn(&in, r, b.Plan)
-			tx.put(&in)
-		case in.Reservation == "" && in.Holder() == b.Holder:
-			in.SubBlock, in.Host = b.Plan[0].SubBlock, b.Plan[0].Hosts[0]
-			tx.put(&in)
-		}
-	}
-	if b.Stage == model.Started {
-		tx.deliver(r)
-	}
-	return true
+	})
 }
 
 // rescueSlices moves slices off the carriers that healing has found no host for, to where others have room.
@@ -247,7 +139,7 @@ func (tx *Tx) rescueSlices(pool model.PoolID) {
 	// On a full pool every try is in vain, and is made again whenever anything is given back.
 	misses := 16
 	for _, b := range tx.Risks() {
-		for _, share := range tx.bookings.Get(b.Key()).Carriers {
+		for _, share := range Bookings.In(tx).Get(b.Key()).Carriers {
 			// An earlier move may have joined the carrier to another.
 			if c := tx.carrier(share.Carrier); c != nil && b.Pool == pool && misses > 0 && tx.Shortfall(c) > 0 {
 				misses -= btoi(!tx.moveSlices(b.Key(), share.Carrier))

@@ -2,13 +2,10 @@ package zone
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -28,7 +25,7 @@ func (s *State) roomFor(slice model.Slice, reach timeline.Window) sliceRoom {
 		changes = append(changes, part.Start)
 	}
 	for c := range s.carriersDuring(slice.Pool, reach) {
-		for part, gpus := range s.sliced.loads.Get(c.name).gpus.Levels(c.occupied.Within(reach)) {
+		for part, gpus := range s.index.Sliced.Loads.Get(c.name).gpus.Levels(c.occupied.Within(reach)) {
 			sum.Add(part, (slice.HostGPUs()-gpus)/slice.GPUs)
 			changes = append(changes, part.Start, part.End)
 		}
@@ -38,6 +35,15 @@ func (s *State) roomFor(slice model.Slice, reach timeline.Window) sliceRoom {
 }
 
 func (r sliceRoom) spans(count int) []timeline.Window { return r.room.Spans(r.reach, count) }
+
+// least returns the fewest slices that there is room for at any instant of w.
+func (r sliceRoom) least(w timeline.Window) int {
+	fewest := r.room.Peak(w)
+	for _, count := range r.room.Levels(w) {
+		fewest = min(fewest, count)
+	}
+	return fewest
+}
 
 func firstAfter(times []timeline.Time, t timeline.Time) timeline.Time {
 	if i, _ := slices.BinarySearch(times, t+1); i < len(times) {
@@ -52,10 +58,7 @@ func (s *State) SlicesForSale(slice model.Slice, windows ...timeline.Window) []i
 	room := s.roomFor(slice, windows[0].Cover(windows[len(windows)-1]))
 	fewest := make([]int, len(windows))
 	for i, w := range windows {
-		fewest[i] = room.room.Peak(w)
-		for _, count := range room.room.Levels(w) {
-			fewest[i] = min(fewest[i], count)
-		}
+		fewest[i] = room.least(w)
 	}
 	return fewest
 }
@@ -75,7 +78,7 @@ func (q *startQuery) earliestSlices(ctx context.Context) timeline.Time {
 			start = q.firstAllowed(spans[0].Start)
 		case !q.spend(effortPerSearch):
 			return 0
-		case q.slicesFit(w):
+		case q.fits(w, nil):
 			return start
 		default:
 			misses++
@@ -95,39 +98,6 @@ func strideAfter(misses int) time.Duration {
 	return time.Minute << min((misses-patience)/missesPerDoubling, mostDoublings)
 }
 
-// slicesFit reports whether the query's slices would be granted during w.
-func (q *startQuery) slicesFit(w timeline.Window) bool {
-	// No reservation's name is empty, so this holder has no booking.
-	b := asSlices(q.tx.newBooking(model.Holder{Kind: model.ReservationHolder, Project: q.project}, q.pool, w), q.slice)
-	if q.dense {
-		b.Shape = planner.Shape{SubBlocks: 1, Blocks: 1}
-	}
-	return (!q.dense || q.count <= q.slice.PerHost) && q.tx.scratch().loadSlices(loading{booking: b, need: q.count})
-}
-
-// refuseSlices is refuse for slices.
-func (tx *Tx) refuseSlices(b *model.Booking, count int, overQuota error) error {
-	project, w := b.Holder.Project, b.Window.From(tx.Now)
-	u := &unexplained{summary: problem.As(overQuota), later: tx.newStartQuery(project, b.Pool, count, w).of(b.Slice)}
-	u.later.dense = b.Shape != planner.Shape{}
-	if overQuota == nil {
-		u.summary = tx.noRoom(reasonFor(false) + ".")
-	}
-	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
-		room := tx.SlicesForSale(b.Slice, w)[0]
-		facts, lead := problem.Shortfall{Requested: count, Fragmented: overQuota == nil && room >= count}, u.summary.Detail
-		if facts.Fragmented {
-			lead = "Enough GPUs are free but they are fragmented, or occupied by other work."
-		}
-		facts.Fits = mostThatFit(ctx, min(count-1+btoi(overQuota != nil), room, u.later.allowed(w)), func(fewer int) bool {
-			return tx.scratch().loadSlices(loading{booking: b, need: fewer})
-		})
-		facts.Earliest = u.later.earliest(ctx)
-		return fmt.Sprintf("%s %s %s", lead, fitSentence(facts, b, w), offerSentence(facts, len(b.Carriers) > 0)), facts
-	}
-	return u
-}
-
 // mostThatFit bisects for a count, up to most, that fits where one more does not.
 func mostThatFit(ctx context.Context, most int, fits func(count int) bool) (granted int) {
 	for guess, refused := most, most+1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
@@ -138,17 +108,4 @@ func mostThatFit(ctx context.Context, most int, fits func(count int) bool) (gran
 		}
 	}
 	return granted
-}
-
-// refuseSliceExtension is refuseExtension for slices.
-func (tx *Tx) refuseSliceExtension(b *model.Booking, end timeline.Time) error {
-	u := &unexplained{summary: tx.noRoom("The booking cannot be extended that far.")}
-	u.explain = func(ctx context.Context) (string, problem.Shortfall) {
-		facts := problem.Shortfall{Requested: b.Count()}
-		facts.LatestEnd = latestEnd(ctx, b.Window.End, min(end-1, timeline.Last), func(end timeline.Time) bool {
-			return tx.scratch().extendSlices(b, end)
-		})
-		return fmt.Sprintf("The booking cannot be extended beyond %s, when its GPUs are promised to another.", facts.LatestEnd), facts
-	}
-	return u
 }

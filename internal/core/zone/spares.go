@@ -22,7 +22,7 @@ type SpareAdvice struct {
 
 // AdviseSpares returns nil until the pool has a week of history.
 func (s *State) AdviseSpares(pool model.PoolID, now timeline.Time) *SpareAdvice {
-	h := s.failures.Get(string(pool))
+	h := FailureHistories.In(s).Get(string(pool))
 	if h == nil {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s *State) AdviseSpares(pool model.PoolID, now timeline.Time) *SpareAdvice 
 // downByBlock returns how many hosts have failed in each of a pool's blocks.
 func (s *State) downByBlock(pool model.PoolID) []int {
 	down := make([]int, s.BlockCount(pool))
-	for sb := range s.impaired.Under(model.SubBlockKey(pool, "")) {
+	for sb := range s.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		p := s.pools[pool]
 		for i := range sb.Hosts {
 			down[p.BlockOf(p.index[sb.Name])] += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].ServiceState != model.Retired)
@@ -47,10 +47,10 @@ func (s *State) downByBlock(pool model.PoolID) []int {
 // recordFailures brings the history of each pool in which the decision has failed or repaired hosts up to now.
 func (tx *Tx) recordFailures() {
 	for _, pool := range tx.Pools() {
-		switch h, was := tx.failures.Get(string(pool)), tx.before.downByBlock(pool); {
+		switch h, was := FailureHistories.In(tx).Get(string(pool)), tx.before.downByBlock(pool); {
 		case h == nil:
 			tx.put(&model.FailureHistory{Pool: pool, Until: tx.Now})
-		case !slices.Equal(was, tx.downByBlock(pool)):
+		case h.Until < tx.Now && !slices.Equal(was, tx.downByBlock(pool)):
 			tx.put(h.Extended(tx.Now, was))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -19,58 +20,57 @@ const Stalled = "STALLED"
 // error. If it fails, Tick finds the timer that is at fault, sets that aside, and runs the rest.
 func Tick[T any](s *State, env Env, finish func(*Tx) (T, error)) (T, error) {
 	var stalls []*model.Stall
-	begin := func(mostTimers int) *Tx {
-		tx := s.Begin(env)
-		tx.clock.most = mostTimers
+	attempt := func(c *clock) (T, error) {
+		tx := s.newTx(env, c.settle)
 		for _, stall := range stalls {
 			tx.put(stall)
 		}
-		return tx
+		return finish(tx)
 	}
 	for {
-		whole := begin(0)
-		outcome, failure := finish(whole)
-		if failure == nil || whole.clock.ran == 0 {
+		whole := new(clock)
+		outcome, failure := attempt(whole)
+		if failure == nil || whole.ran == 0 {
 			return outcome, failure
 		}
 		// The failure may come long after its cause, so the timer at fault is the last of the fewest that fail.
-		culprit := whole.clock.last
-		sort.Search(whole.clock.ran-1, func(n int) bool {
-			part := begin(n + 1)
-			_, err := finish(part)
+		culprit := whole.last
+		sort.Search(whole.ran-1, func(n int) bool {
+			part := &clock{most: n + 1}
+			_, err := attempt(part)
 			if err != nil {
-				culprit, failure = part.clock.last, err
+				culprit, failure = part.last, err
 			}
 			return err != nil
 		})
 		if culprit.action == retryStall {
 			return outcome, failure
 		}
-		stalls = append(stalls, whole.newStall(culprit, failure))
+		stalls = append(stalls, newStall(culprit, max(s.Now, env.Now), failure))
 	}
 }
 
 // newStall waits as long again as the timer is overdue, and at least a minute.
-func (tx *Tx) newStall(t timer, failure error) *model.Stall {
+func newStall(t timer, now timeline.Time, failure error) *model.Stall {
 	cause, _, _ := strings.Cut(failure.Error(), "\n")
-	wait := max(time.Minute, tx.Now.Sub(t.at))
-	return &model.Stall{Action: actionNames[t.action], Key: t.key, Due: t.at, RetryAt: tx.Now.Add(wait), Cause: problem.Clip(cause)}
+	wait := max(time.Minute, now.Sub(t.at))
+	return &model.Stall{Action: actionNames[t.action], Key: t.key, Due: t.at, RetryAt: now.Add(wait), Cause: problem.Clip(cause)}
 }
 
 func stallTimer(s *model.Stall) timer { return timer{s.RetryAt, retryStall, record.Put(s).Key} }
 
 func (s *State) isStalled(t timer) bool {
-	if s.stalls.Len() == 0 {
+	if Stalls.In(s).Len() == 0 {
 		return false
 	}
-	stall := s.stalls.Get(actionNames[t.action] + "/" + t.key)
+	stall := Stalls.In(s).Get(actionNames[t.action] + "/" + t.key)
 	return stall != nil && stall.Due == t.at
 }
 
 // Stalls returns the timed events that have been set aside, and are still wanted.
 func (s *State) Stalls() []*model.Stall {
-	return slices.DeleteFunc(slices.Collect(s.stalls.Under("")), func(stall *model.Stall) bool {
-		return !s.timers.Has(timer{stall.Due, action(slices.Index(actionNames[:], stall.Action)), stall.Key})
+	return slices.DeleteFunc(slices.Collect(Stalls.In(s).Under("")), func(stall *model.Stall) bool {
+		return !s.index.Timers.Has(timer{stall.Due, action(slices.Index(actionNames[:], stall.Action)), stall.Key})
 	})
 }
 
@@ -82,7 +82,7 @@ func StallReason(s *model.Stall) string {
 
 // RetryStalls has the clock try again, with its next tick, all that has been set aside.
 func (tx *Tx) RetryStalls() {
-	for _, old := range slices.Collect(tx.stalls.Under("")) {
+	for _, old := range slices.Collect(Stalls.In(tx).Under("")) {
 		stall := *old
 		stall.RetryAt = lastMoment(tx.Now)
 		tx.put(&stall)

@@ -9,31 +9,38 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
-// batch is instances that are being started together. Each is placed by itself, but along a route
+// Batch is instances that are being started together. Each is placed by itself, but along a route
 // that was worked out for them all, so that the first does not take a place that the rest cannot join.
-type batch struct {
+type Batch struct {
+	tx *Tx
 	// left counts the instances that are still to be placed.
 	left int
 	// routes holds the sub-blocks for the next instances: by reservation's key, and under "" for all other hosts.
 	routes map[string][]string
+	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
+	fullOfSpots map[model.PoolID]int
 }
 
-// steer has the next count instances placed together, until the function that it returns is called.
-func (tx *Tx) steer(count int) (done func()) {
-	tx.batch = batch{count, map[string][]string{}}
-	return func() { tx.batch = batch{} }
+// together returns a batch for the next count instances.
+func (tx *Tx) together(count int) *Batch {
+	return &Batch{tx, count, map[string][]string{}, map[model.PoolID]int{}}
 }
+
+// expectAtMost lowers the count of those that are still to come.
+func (batch *Batch) expectAtMost(count int) { batch.left = min(batch.left, count) }
 
 // aim returns the sub-block in which an instance should take a host from a source, or "" if any will do.
-func (tx *Tx) aim(in *model.Instance, source string, plan func(count int) []string) string {
-	route, planned := tx.batch.routes[source]
-	if !planned && !in.Slice.IsSet() && (tx.batch.left > 1 || in.Placement != nil) {
-		route, planned = plan(max(1, tx.batch.left)), true
+func (batch *Batch) aim(in *model.Instance, source string, plan func(count int) []string) string {
+	route, planned := batch.routes[source]
+	if !planned && !in.Slice.IsSet() && (batch.left > 1 || in.Placement != nil) {
+		route = plan(max(1, batch.left))
+		batch.routes[source] = route
 	}
-	if planned && tx.batch.routes != nil {
-		tx.batch.routes[source] = route[min(1, len(route)):]
+	if len(route) == 0 {
+		return ""
 	}
-	return cmp.Or(route[:min(1, len(route))]...)
+	batch.routes[source] = route[1:]
+	return route[0]
 }
 
 // room is how many more instances a sub-block can take.
@@ -92,11 +99,12 @@ func fillRooms(rooms []room, beside *model.SubBlock, count int) (route []string)
 }
 
 // placeTogetherIn is placeIn for an instance that may be one of a batch, or under a policy.
-func (tx *Tx) placeTogetherIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
+func (batch *Batch) placeTogetherIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
+	tx := batch.tx
 	if within := tx.areaOf(in); within != nil {
 		shares = slices.DeleteFunc(slices.Clone(shares), func(s model.Share) bool { return !within(tx.SubBlock(r.Pool(), s.SubBlock)) })
 	}
-	aim := tx.aim(in, r.Key(), func(count int) []string { return tx.route(in, tx.roomsIn(r, shares), count) })
+	aim := batch.aim(in, r.Key(), func(count int) []string { return tx.route(in, tx.roomsIn(r, shares), count) })
 	if i := slices.IndexFunc(shares, func(s model.Share) bool { return s.SubBlock == aim }); i >= 0 && tx.placeIn(in, r, shares[i:i+1]) {
 		return true
 	}
@@ -113,7 +121,7 @@ func (s *State) roomsIn(r *model.Reservation, shares []model.Share) []room {
 			continue
 		}
 		for _, host := range share.Hosts {
-			rooms[i].hosts += btoi(!s.isConsumed(host) && sb.Host(host).Fault == nil && s.hostWork.Get(host) == nil)
+			rooms[i].hosts += btoi(!s.isConsumed(host) && sb.Host(host).Fault == nil && HostWork.In(s).Get(host) == nil)
 		}
 	}
 	return rooms
@@ -122,7 +130,7 @@ func (s *State) roomsIn(r *model.Reservation, shares []model.Share) []room {
 // routeOnDemand is the route for instances that each get a booking like b.
 func (tx *Tx) routeOnDemand(in *model.Instance, b *model.Booking, count int) (route []string) {
 	p := tx.pools[b.Pool]
-	req := tx.plannerRequest(b, min(count, p.ForSale(b.Occupied())), nil)
+	req := tx.confine(b.Pool, tx.plannerRequest(b, min(count, p.ForSale(b.Occupied())), nil), tx.areaOf(in))
 	if in.Placement != nil {
 		limit, spares := tx.avoid(b, tx.tolerated(b.Pool)).limit(req).Limit, tx.Settings(b.Pool).Spares.PerSubBlock
 		return tx.route(in, tx.roomsOf(b.Pool, func(index int, _ *model.SubBlock) int {
@@ -145,7 +153,7 @@ func (tx *Tx) routeOnDemand(in *model.Instance, b *model.Booking, count int) (ro
 
 // routeSpot is the route for spot instances, from the far end of the pool.
 func (tx *Tx) routeSpot(in *model.Instance, count int) []string {
-	rooms := tx.roomsOf(in.Pool(), tx.spotRoom)
+	rooms := tx.spotRooms(in.Pool())
 	slices.Reverse(rooms)
 	return tx.route(in, rooms, count)
 }
@@ -159,6 +167,8 @@ func (s *State) roomsOf(pool model.PoolID, hosts func(index int, sb *model.SubBl
 	return rooms
 }
 
-func (s *State) spotRoom(index int, sb *model.SubBlock) int {
-	return s.pools[sb.Pool].Slack(index, timeline.Window{Start: s.Now, End: s.Now + 1}) - s.spots.Get(sb.Key())
+func (s *State) spotRooms(pool model.PoolID) []room {
+	return s.roomsOf(pool, func(index int, sb *model.SubBlock) int {
+		return s.pools[pool].Slack(index, timeline.Window{Start: s.Now, End: s.Now + 1}) - s.index.Spots.Get(sb.Key())
+	})
 }

@@ -47,7 +47,7 @@ func (u HostUse) SlicesUsed(slice model.Slice) int {
 
 // UseOf sorts the work on a host into the tenants' and the rest.
 func (s *State) UseOf(host string, tenants model.Tenants) (u HostUse) {
-	seen := s.hostWork.Get(host)
+	seen := HostWork.In(s).Get(host)
 	u.Closed = seen != nil && seen.Closed != ""
 	for w := range seen.All {
 		switch tenants.ClaimOf(w) {

@@ -20,6 +20,8 @@ const (
 	advanceRequest
 	nameBooking
 	startBooking
+	retryInstance
+	retryResize
 	remind
 	countIdleTime
 	reviewBorrower
@@ -31,6 +33,7 @@ const (
 var actionNames = [...]string{
 	retryStall: "retry", endInstance: "endInstance", endBooking: "endBooking", advanceSubBlock: "advanceSubBlock",
 	advanceSeries: "advanceSeries", advanceRequest: "advanceRequest", nameBooking: "nameBooking", startBooking: "startBooking",
+	retryInstance: "retryInstance", retryResize: "retryResize",
 	remind: "remind", countIdleTime: "countIdleTime", reviewBorrower: "reviewBorrower", forgetRequest: "forgetRequest", silenceSync: "silenceSync",
 }
 
@@ -50,12 +53,12 @@ func (t timer) isDue(now timeline.Time) bool { return t.at != 0 && t.at <= now }
 
 func (s *State) schedule(t timer, present bool) {
 	if t.at != 0 && t.at != timeline.Forever {
-		s.timers.Keep(t, present)
+		s.index.Timers.Keep(t, present)
 	}
 }
 
 func (s *State) firstTimer() timer {
-	for t := range s.timers.All {
+	for t := range s.index.Timers.All {
 		if !s.isStalled(t) {
 			return t
 		}
@@ -66,63 +69,6 @@ func (s *State) firstTimer() timer {
 // NextDue returns when the next timer is due, or Forever. A Tx begun at that time
 // runs the timer when it finishes.
 func (s *State) NextDue() timeline.Time { return s.firstTimer().at }
-
-// timerCount follows the timers that one decision runs.
-type timerCount struct {
-	// most, unless it is zero, is how many may run.
-	most, ran int
-	last      timer
-	repeats   int
-}
-
-func (c *timerCount) spent() bool { return c.most > 0 && c.ran >= c.most }
-
-// count turns a timer that never gets anywhere into a failure. It would otherwise hold the zone's lock for ever.
-func (c *timerCount) count(t timer) {
-	const mostRepeats = 100
-	if c.repeats++; t != c.last {
-		c.repeats = 0
-	}
-	if c.ran, c.last = c.ran+1, t; c.repeats > mostRepeats {
-		panic("the timer stays due")
-	}
-}
-
-func (tx *Tx) runDue() {
-	for t := tx.firstTimer(); t.at <= tx.Now && !tx.clock.spent(); t = tx.firstTimer() {
-		if t.action > endBooking && tx.tendCarriers() {
-			continue
-		}
-		switch tx.clock.count(t); t.action {
-		case retryStall:
-			tx.delete(tx.stalls.Get(t.key))
-		case endInstance:
-			tx.terminate(tx.instances.Get(t.key))
-		case endBooking:
-			tx.expire(tx.bookings.Get(t.key))
-		case advanceSubBlock:
-			tx.advanceSubBlock(tx.subBlocks.Get(t.key))
-		case advanceSeries:
-			tx.seriesDue(tx.series.Get(t.key))
-		case advanceRequest:
-			tx.advance(tx.requests.Get(t.key))
-		case nameBooking:
-			tx.name(tx.bookings.Get(t.key))
-		case startBooking:
-			tx.start(tx.bookings.Get(t.key))
-		case remind:
-			tx.remind(t.key)
-		case countIdleTime:
-			tx.updateIdleTimer(t.key)
-		case reviewBorrower:
-			tx.reviewBorrower(tx.refunds.Get(t.key).Borrower)
-		case forgetRequest:
-			tx.forget(*tx.requests.Get(t.key))
-		case silenceSync:
-			tx.silence(tx.syncs.Get(t.key))
-		}
-	}
-}
 
 func bookingTimer(b *model.Booking) timer {
 	switch {
@@ -181,7 +127,16 @@ func reminderTimer(r *model.Reminders) timer {
 
 func idleTimer(t *model.IdleTimer) timer { return timer{t.Due, countIdleTime, t.Reservation} }
 
-func instanceTimer(in *model.Instance) timer { return timer{in.EndsAt, endInstance, in.Key()} }
+func instanceTimer(in *model.Instance) timer {
+	if in.Wait != nil && in.Wait.RetryAt != 0 && in.Wait.RetryAt < cmp.Or(in.EndsAt, timeline.Forever) {
+		return timer{in.Wait.RetryAt, retryInstance, in.Key()}
+	}
+	return timer{in.EndsAt, endInstance, in.Key()}
+}
+
+func resizeTimer(r *model.ResizeRequest) timer {
+	return timer{cmp.Or(r.Wait, &model.Wait{}).RetryAt, retryResize, r.Key()}
+}
 
 func syncTimer(s *model.Sync) timer {
 	if s.Silent {

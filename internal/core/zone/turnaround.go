@@ -1,8 +1,8 @@
 package zone
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -10,14 +10,18 @@ import (
 
 // holdForTurnaround holds hosts that b has given up for its turnaround, unless they were taken over.
 func (tx *Tx) holdForTurnaround(b *model.Booking, slots []model.Slot) {
+	tx.restAfter(b.Predecessor(), b, slots)
+}
+
+func (tx *Tx) restAfter(last model.Predecessor, b *model.Booking, slots []model.Slot) {
 	if b.Turnaround == 0 || b.Stage != model.Started {
 		return
 	}
 	w := timeline.Window{Start: tx.Now, End: min(tx.Now.Add(b.Turnaround), b.Occupied().End)}
-	holder := model.Holder{Kind: model.TurnaroundHolder, Name: strconv.FormatUint(tx.ids.Next(), 10)}
+	holder := tx.newHolder(model.TurnaroundHolder, fmt.Sprint(b.Key(), int64(tx.Now)))
 	turnaround := &model.Booking{
 		ID: tx.newBookingID(holder), Holder: holder, Pool: b.Pool, Window: w,
-		Stage: model.Started, KeepsFailed: true,
+		Stage: model.Started, KeepsFailed: true, After: last,
 	}
 	p := tx.pools[b.Pool]
 	for _, group := range bySubBlock(slots) {

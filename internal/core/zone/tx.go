@@ -1,8 +1,8 @@
 package zone
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -39,132 +39,101 @@ type Tx struct {
 	// before is the state that the decision began with.
 	before *State
 	env    Env
-	ids    record.IDs
-	log    record.Log
-	clock  timerCount
-	// poolsToHeal holds the pools where capacity failed or came back.
-	poolsToHeal map[model.PoolID]bool
-	// placements counts the work of re-packing, which one decision may not do without end.
-	placements int
-	// searchEffort does the same for searches for a start.
-	searchEffort int
-	// onDemand counts the instances that have been given bookings of their own.
-	onDemand int
-	// batch and placing are the instances that are being given hosts, and the one whose booking is being made.
-	batch   batch
-	placing *model.Instance
-	// unbooked is the reservation of the last request that was refused.
-	unbooked *model.Reservation
-	// freed holds the room that the waitlist has yet to be offered.
-	freed map[model.PoolID]freedRoom
-	// fullOfSpots counts, by pool, the sub-blocks at its far end that have no room for a spot instance.
-	fullOfSpots map[model.PoolID]int
-	// staleReservations holds the keys of those whose reminders, loan or idle timer may be out of date.
-	staleReservations []string
-	stale             staleCarriers
-	// staleBorrowers holds the projects whose budgets have changed under what they borrow.
-	staleBorrowers map[string]bool
-	// fleetChanged means that a sub-block has been stored.
-	fleetChanged bool
-	warnings     []string
+	effort effort
+
+	ids      record.IDs
+	journal  record.Journal
+	warnings []string
+	react    func(*Tx)
 }
 
-// Begin starts a decision. Timers that are due by env.Now must have been run.
-func (s *State) Begin(env Env) *Tx {
-	tx := &Tx{
-		State: s.clone(), before: s, env: env, ids: record.IDs(env.Seed),
-		poolsToHeal: map[model.PoolID]bool{}, fullOfSpots: map[model.PoolID]int{},
-	}
+// effort counts the work that one decision may not do without end: placements to re-pack, and to search for a start.
+type effort struct{ placements, search int }
+
+// newTx starts a decision. React must bring all that follows from its changes up to date.
+func (s *State) newTx(env Env, react func(*Tx)) *Tx {
+	tx := &Tx{State: s.clone(), before: s, env: env, ids: record.IDs(env.Seed), react: react}
 	tx.Now = max(s.Now, env.Now)
 	return tx
 }
 
-// snapshot returns a copy of the decision so far, which its later steps do not change.
-func (tx *Tx) snapshot() *Tx {
-	frozen := tx.Begin(tx.env)
+// fork returns a copy of the decision so far, with none of its effort spent. Neither's later steps change the other.
+func (tx *Tx) fork() *Tx {
+	copied := *tx
+	copied.State, copied.effort, copied.journal, copied.warnings = tx.clone(), effort{}, tx.journal.Fork(), slices.Clone(tx.warnings)
 	tx.owner = new(timeline.Owner)
-	return frozen
+	return &copied
 }
 
-// scratch returns a copy of the decision so far, to try its next step on. The decision must not go on meanwhile.
-func (tx *Tx) scratch() *Tx {
-	trial := tx.Begin(tx.env)
-	trial.ids, trial.placements, trial.searchEffort = tx.ids, tx.placements, tx.searchEffort
-	return trial
-}
-
-// ifPossible takes a step that can fail half way, if a trial shows that it will not.
-func (tx *Tx) ifPossible(step func(*Tx) bool) bool {
-	if trial := tx.scratch(); !step(trial) {
-		tx.placements = trial.placements
-		return false
+// try takes a step that can fail half way. If it fails, only its effort is spent.
+func (tx *Tx) try(step func(*Tx) error) error {
+	trial := tx.fork()
+	trial.effort = tx.effort
+	err := step(trial)
+	if tx.effort = trial.effort; err == nil {
+		tx.State, tx.ids, tx.warnings = trial.State, trial.ids, trial.warnings
+		tx.journal.Adopt(trial.journal)
 	}
-	return step(tx)
+	return err
 }
 
-// Finish runs what the decision has set off, and returns the new state with the
-// changes that lead to it. The Tx must not be used for further decisions.
+var errFailed = errors.New("the step has failed")
+
+// succeeds is try for a step that has no reason to give.
+func (tx *Tx) succeeds(step func(*Tx) bool) bool {
+	return nil == tx.try(func(trial *Tx) error {
+		if !step(trial) {
+			return errFailed
+		}
+		return nil
+	})
+}
+
+// settle runs what the decision has set off so far.
+func (tx *Tx) settle() { tx.react(tx) }
+
+// Finish settles the decision, and returns the new state with the changes that lead to it. The Tx must not be used for further decisions.
 func (tx *Tx) Finish() (*State, []record.Change) {
 	tx.settle()
-	if tx.fleetChanged {
-		tx.recordFailures()
-	}
-	return tx.State, tx.log.Changes()
+	return tx.State, record.Differing(tx.changes())
 }
 
-func (tx *Tx) settle() {
-	for tx.runDue(); len(tx.poolsToHeal)+len(tx.freed)+len(tx.staleReservations)+len(tx.staleBorrowers) > 0 || tx.stale.any(); tx.runDue() {
-		tx.tendCarriers()
-		for _, pool := range slices.Sorted(maps.Keys(tx.poolsToHeal)) {
-			tx.healPool(pool)
-			delete(tx.poolsToHeal, pool)
-		}
-		if tx.tendCarriers(); len(tx.poolsToHeal) > 0 {
-			continue // a promise comes before anyone who waits
-		}
-		tx.serveWaitlist()
-		tx.updateReservations()
-		tx.reviewStaleBorrowers()
-	}
-}
+// changes returns each record that the decision has touched, as it first was and as it now is.
+func (tx *Tx) changes() []record.Change { return tx.journal.Since(0) }
 
-// updateReservations brings what follows from a running reservation's use up to date.
-func (tx *Tx) updateReservations() {
-	keys := tx.staleReservations
-	tx.staleReservations = nil
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		tx.updateLoan(key)
-		tx.updateReminders(key)
-		tx.updateIdleTimer(key)
-		if r := tx.reservations.Get(key); r != nil && tx.BookingOf(r).Loosened && tx.tighten(r.Pool()) {
-			tx.poolsToHeal[r.Pool()] = true
-		}
-	}
-}
+// unread is changes for those since a reactor last asked.
+func (tx *Tx) unread(reactor string) []record.Change { return tx.journal.Unread(reactor) }
+
+// steps returns how many changes have been made. It only ever grows.
+func (tx *Tx) steps() int { return tx.journal.Len() }
 
 func (tx *Tx) put(r record.Record)    { tx.change(record.Put(r)) }
 func (tx *Tx) delete(r record.Record) { tx.change(record.Delete(r)) }
 
 func (tx *Tx) change(changes ...record.Change) {
 	tx.apply(changes)
+	tx.journal.Add(changes)
 	for _, c := range changes {
-		tx.log.Add(c)
-		tx.staleReservations = appendReservationKey(appendReservationKey(tx.staleReservations, c.Old), c.New)
-		tx.fleetChanged = tx.fleetChanged || c.Kind == model.SubBlockKind
-		if !tx.waitlist.Empty() {
-			tx.noteFreed(c)
-			tx.noteRoomToLaunch(c)
-		}
-		tx.noteBudgets(c)
 		if c.Kind == model.BookingKind {
 			tx.keepSpending(c)
 		}
-		tx.noteCarriers(c)
-		if tx.idleTimers.Len() > 0 {
-			tx.noteIdleTimers(c)
-		}
 	}
+}
+
+// quietly takes a step that is made for others. The caller is not told what it means to them, nor kept waiting for their searches.
+func (tx *Tx) quietly(step func()) {
+	warnings, starts := tx.warnings, tx.env.Starts
+	tx.warnings, tx.env.Starts = nil, nil
+	step()
+	tx.warnings, tx.env.Starts = warnings, starts
+}
+
+// newID returns the id of a new resource. It is random, so nothing may be ordered by it.
+func (tx *Tx) newID() uint64 { return tx.ids.Next() }
+
+// newBookingID draws nothing from the stream of ids, so a sandbox's resources get the same ones however many bookings are tried.
+func (tx *Tx) newBookingID(holder model.Holder) model.BookingID {
+	return model.BookingID(record.DerivedID(uint64(tx.ids), holder.String()))
 }
 
 // Warnings returns what the decision means for running work and for a project's budget, in sentences for whoever asked for it.
@@ -194,7 +163,7 @@ type Move struct {
 func (tx *Tx) Moves(res *model.Reservation) []Move {
 	tx.settle()
 	var moves []Move
-	for _, c := range tx.log.Changes() {
+	for _, c := range tx.changes() {
 		from, _ := c.Old.(*model.Booking)
 		to, _ := c.New.(*model.Booking)
 		if from == nil || to == nil || to.IsCarrier() || res != nil && to.Holder == res.Holder() {

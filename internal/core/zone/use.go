@@ -52,7 +52,7 @@ func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
 // Consumed returns the reservation that an instance runs in, with the share that
 // holds its host. Both are nil if it runs in none.
 func (s *State) Consumed(in *model.Instance) (*model.Reservation, *model.Share) {
-	r := s.reservations.Get(in.Reservation)
+	r := Reservations.In(s).Get(in.Reservation)
 	if r == nil {
 		return nil, nil
 	}
@@ -61,7 +61,7 @@ func (s *State) Consumed(in *model.Instance) (*model.Reservation, *model.Share) 
 
 // TenureEnd returns when a running instance's right to its host ends.
 func (s *State) TenureEnd(in *model.Instance) timeline.Time {
-	if r := s.reservations.Get(in.Reservation); r != nil {
+	if r := Reservations.In(s).Get(in.Reservation); r != nil {
 		return s.BookingOf(r).Window.End
 	}
 	return in.EndsAt
@@ -69,7 +69,7 @@ func (s *State) TenureEnd(in *model.Instance) timeline.Time {
 
 // Consumers returns the instances that run in a reservation.
 func (s *State) Consumers(r *model.Reservation) []*model.Instance {
-	return slices.Collect(s.consumers.Under(r.Key() + sep))
+	return slices.Collect(s.index.Consumers.Under(r.Key() + sep))
 }
 
 // Utilizations returns how many instances each managed service runs in a reservation.
@@ -77,7 +77,7 @@ func (s *State) Utilizations(r *model.Reservation) (byService map[string]int) {
 	if !r.ServiceSharing && r.Full.GPUs > 0 {
 		return nil
 	}
-	for in := range s.consumers.Under(r.Key() + sep) {
+	for in := range s.index.Consumers.Under(r.Key() + sep) {
 		if in.Service != "" {
 			if byService == nil {
 				byService = map[string]int{}
@@ -104,15 +104,15 @@ func (s *State) InUseIn(r *model.Reservation, subBlock string) int {
 
 func (s *State) countsOfUse(r *model.Reservation) record.Table[int] {
 	if r.Slice.IsSet() {
-		return s.sliced.instancesIn
+		return s.index.Sliced.InstancesIn
 	}
-	return s.inUse
+	return s.index.InUse
 }
 
 // isUsed reports whether a running reservation's tenants have anything on it, or wait for hosts that it has lent.
 func (s *State) isUsed(r *model.Reservation) bool {
 	b := s.BookingOf(r)
 	busy := slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 })
-	waits := func(sync *model.Sync) bool { return s.demands.Get(sync.Scheduler+"/"+r.Key()) != nil }
+	waits := func(sync *model.Sync) bool { return Demands.In(s).Get(sync.Scheduler+"/"+r.Key()) != nil }
 	return busy || s.InUse(r) > 0 || s.hasOwnWork(b) || r.Lends() && slices.ContainsFunc(s.Syncs(), waits)
 }

@@ -48,7 +48,7 @@ func (tx *Tx) ReportWork(report WorkReport) ([]Order, error) {
 func (tx *Tx) replaceWork(report WorkReport) {
 	tx.setSyncFailure(report.Scheduler, "")
 	var changes []record.Change
-	for old := range tx.hostWork.Under("") {
+	for old := range HostWork.In(tx).Under("") {
 		now := report.Hosts[old.Host]
 		if old.Scheduler == report.Scheduler && (now == nil || now.Closed == "" && len(now.Work) == 0 || tx.SubBlockOf(old.Host) == nil) {
 			changes = append(changes, record.Delete(old))
@@ -60,7 +60,7 @@ func (tx *Tx) replaceWork(report WorkReport) {
 			continue
 		}
 		seen.Host, seen.Pool, seen.SubBlock, seen.Scheduler = name, sb.Pool, sb.Name, report.Scheduler
-		if old := tx.hostWork.Get(name); old == nil || !old.Equal(&seen) {
+		if old := HostWork.In(tx).Get(name); old == nil || !old.Equal(&seen) {
 			changes = append(changes, record.Put(seen.Dated(old, tx.Now)))
 		}
 	}
@@ -68,20 +68,12 @@ func (tx *Tx) replaceWork(report WorkReport) {
 	tx.dropBusyMarks(report.Hosts)
 	tx.replaceDemands(report.Scheduler, report.Waiting)
 	if len(changes) > 0 {
-		tx.followWork(changes)
+		tx.followWork()
 	}
 }
 
-// followWork lets what waited for clear hosts have them, and moves what has not started out of the way of new work.
-func (tx *Tx) followWork(changes []record.Change) {
-	for _, c := range changes {
-		for _, b := range tx.RunningOn(tx.HolderOf(c.Key)) {
-			tx.staleReservations = appendReservationKey(tx.staleReservations, b)
-		}
-	}
-	for b := range tx.needHealing.Under("") {
-		tx.poolsToHeal[b.Pool] = true
-	}
+// followWork moves what has not started out of the way of new work.
+func (tx *Tx) followWork() {
 	// On a cluster with no clear host, every try is in vain and is made again at each pass. So only the soonest try.
 	const mostMoves = 16
 	obstructed := slices.DeleteFunc(tx.namedOnCalendar(), func(b *model.Booking) bool {
@@ -115,9 +107,9 @@ func (tx *Tx) renewSync(scheduler string, interval time.Duration) error {
 	if interval < 0 || interval > timeline.Day {
 		return problem.Invalid("interval", interval, "It must be at most a day.")
 	}
-	old, lease := tx.syncs.Get(scheduler), max(shortestLease, passesPerLease*interval)
+	old, lease := Syncs.In(tx).Get(scheduler), max(shortestLease, passesPerLease*interval)
 	switch {
-	case old == nil && tx.syncs.Len() == maxSyncs:
+	case old == nil && Syncs.In(tx).Len() == maxSyncs:
 		return problem.New(problem.KindState, "Zone %s already has %d syncs, which is the limit.", tx.Name, maxSyncs)
 	case old == nil:
 		old = &model.Sync{Scheduler: scheduler}
@@ -131,7 +123,7 @@ func (tx *Tx) renewSync(scheduler string, interval time.Duration) error {
 }
 
 func (tx *Tx) setSyncFailure(scheduler, failure string) {
-	sync := *tx.syncs.Get(scheduler)
+	sync := *Syncs.In(tx).Get(scheduler)
 	if sync.Failure == failure {
 		return
 	}
@@ -161,28 +153,28 @@ func (tx *Tx) ForgetSync(name string) error {
 	if err := tx.ReportEnforcement(EnforcementReport{Scheduler: scheduler}); err != nil {
 		return err
 	}
-	tx.delete(tx.syncs.Get(scheduler))
+	tx.delete(Syncs.In(tx).Get(scheduler))
 	return nil
 }
 
 // Syncs returns the zone's, in name order.
-func (s *State) Syncs() []*model.Sync { return slices.Collect(s.syncs.Under("")) }
+func (s *State) Syncs() []*model.Sync { return slices.Collect(Syncs.In(s).Under("")) }
 
 // NamedBookings yields the reservations' bookings that have hosts by name, started or not.
 func (s *State) NamedBookings() iter.Seq[*model.Booking] {
-	return s.withNames.Under(string(model.ReservationHolder))
+	return s.index.WithNames.Under(string(model.ReservationHolder))
 }
 
 // namedOnCalendar returns the same in start order, with carriers in place of their slices.
 func (s *State) namedOnCalendar() []*model.Booking {
-	return slices.DeleteFunc(slices.SortedStableFunc(s.withNames.Under(""), ByStart), func(b *model.Booking) bool { return b.Slice.IsSet() })
+	return slices.DeleteFunc(slices.SortedStableFunc(s.index.WithNames.Under(""), ByStart), func(b *model.Booking) bool { return b.Slice.IsSet() })
 }
 
 // AnyWork reports whether a scheduler has work, or a closed host, anywhere in the zone.
-func (s *State) AnyWork() bool { return s.hostWork.Len() > 0 }
+func (s *State) AnyWork() bool { return HostWork.In(s).Len() > 0 }
 
 // WorkOn returns what a scheduler last saw on a host, or nil.
-func (s *State) WorkOn(host string) *model.HostWork { return s.hostWork.Get(host) }
+func (s *State) WorkOn(host string) *model.HostWork { return HostWork.In(s).Get(host) }
 
 // HolderOf returns the booking that has a host now, or nil.
 func (s *State) HolderOf(host string) *model.Booking {
@@ -205,7 +197,7 @@ func (s *State) WorkingSlots(b *model.Booking) []model.Slot {
 func (s *State) WorkIn(slots []model.Slot, chosen func(*model.Work) bool) (found []PlacedWork) {
 	index := map[string]int{}
 	for _, slot := range slots {
-		seen := s.hostWork.Get(slot.Host)
+		seen := HostWork.In(s).Get(slot.Host)
 		for w := range seen.All {
 			if !chosen(w) {
 				continue
@@ -258,13 +250,6 @@ func (s *State) hasOwnWork(b *model.Booking) bool {
 	return slices.ContainsFunc(b.Slots(), func(slot model.Slot) bool { return s.UseOf(slot.Host, tenants).Own })
 }
 
-// warnOfLosing tells the caller which work is on the hosts that a booking is about to give up.
-func (tx *Tx) warnOfLosing(b *model.Booking, slots []model.Slot) {
-	if work := tx.ownWork(b, slots); len(work) > 0 {
-		tx.warnf("This work loses its reserved hosts, and the scheduler may stop it: %s.", NameWork(work))
-	}
-}
-
 // workEnd is when the last work of known length leaves a host. The latest sorts first.
 type workEnd struct {
 	at   timeline.Time
@@ -275,18 +260,18 @@ type workEnd struct {
 func (e workEnd) Before(o workEnd) bool { return e.at > o.at || e.at == o.at && e.host < o.host }
 
 func (s *State) indexHostWork(h *model.HostWork, present bool) {
-	s.workIn.Keep(model.SubBlockKey(h.Pool, h.SubBlock)+sep+h.Host, h, present)
+	s.index.WorkIn.Keep(model.SubBlockKey(h.Pool, h.SubBlock)+sep+h.Host, h, present)
 	if slices.ContainsFunc(h.Work, func(w model.Work) bool { return w.Preemptible }) {
-		s.lending.preemptible += 2*btoi(present) - 1
+		s.index.Lending.Preemptible += 2*btoi(present) - 1
 	}
 	if end := h.LastEnd(); end != 0 {
-		s.workEnds.Keep(workEnd{end, h.Host}, present)
+		s.index.WorkEnds.Keep(workEnd{end, h.Host}, present)
 	}
 }
 
 // lastWorkEnd returns when the last work of known length ends, or zero.
 func (s *State) lastWorkEnd() timeline.Time {
-	for end := range s.workEnds.All {
+	for end := range s.index.WorkEnds.All {
 		return end.at
 	}
 	return 0
@@ -294,7 +279,7 @@ func (s *State) lastWorkEnd() timeline.Time {
 
 // workEndsAfter returns the times after t at which work of known length ends, in order.
 func (s *State) workEndsAfter(t timeline.Time) (ends []timeline.Time) {
-	for end := range s.workEnds.All {
+	for end := range s.index.WorkEnds.All {
 		if end.at <= t {
 			break
 		}

@@ -99,11 +99,11 @@ func (w *World) apply(ctx context.Context, tx *store.Tx, scope store.Scope, sinc
 		w.Global = w.Global.Apply(changes)
 	case since == 0:
 		loader := zone.NewLoader(scope.Name, scope.Now)
-		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds, loader.Add); err == nil {
+		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds(), loader.Add); err == nil {
 			w.zones[scope.Name] = loader.Finish()
 		}
 	default:
-		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds, gather); err == nil {
+		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds(), gather); err == nil {
 			w.zones[scope.Name] = w.zone(scope.Name).Apply(scope.Now, changes)
 		}
 	}

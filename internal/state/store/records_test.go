@@ -20,7 +20,7 @@ import (
 
 // One library writes records and another reads them, so every field of every kind makes the trip.
 func TestEveryFieldReadsBackAsEncodingJSONReadsIt(t *testing.T) {
-	kinds, rng := slices.Concat(zone.Kinds, global.Kinds), rand.New(rand.NewSource(1))
+	kinds, rng := slices.Concat(zone.Kinds(), global.Kinds), rand.New(rand.NewSource(1))
 	for _, empty := range kinds {
 		kind, _ := empty.Identity()
 		for range 20 {
@@ -78,7 +78,7 @@ func fill(v reflect.Value, rng *rand.Rand) {
 // Room for ten in each list would be half as much memory again, and slow a start by a third.
 func TestShortListsAreReadWithoutSpareRoom(t *testing.T) {
 	read := func(kind, doc string) record.Record {
-		c, err := record.NewDecoder(zone.Kinds).Decode(kind, "key", doc)
+		c, err := record.NewDecoder(zone.Kinds()).Decode(kind, "key", doc)
 		if err != nil {
 			t.Fatal(err)
 		}

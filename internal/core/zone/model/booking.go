@@ -50,7 +50,32 @@ type Booking struct {
 	// its plan follows theirs, with a host named once for each slice.
 	Slice    Slice          `json:"slice,omitzero"`
 	Carriers []CarrierShare `json:"carriers,omitempty"`
+
+	Unreviewed Unreviewed `json:"unreviewed,omitzero"`
+	// After is set for a turnaround.
+	After Predecessor `json:"after,omitzero"`
 }
+
+// Unreviewed is the part of a booking that no operator has approved.
+type Unreviewed struct {
+	// Count is how many of its hosts or slices, throughout.
+	Count int `json:"count,omitempty"`
+	// From, if set, is the end that it had before it was extended. After that, all of it is unreviewed.
+	From timeline.Time `json:"from,omitempty"`
+}
+
+// Predecessor is whose booking a turnaround follows.
+type Predecessor struct {
+	Project string `json:"project,omitempty"`
+	// Slices means that the project had only a part of the host.
+	Slices bool `json:"slices,omitempty"`
+}
+
+// Payer returns the project whose limits the booking counts against, or "".
+func (b *Booking) Payer() string { return cmp.Or(b.Holder.Project, b.After.Project) }
+
+// Predecessor returns what a turnaround after the booking follows.
+func (b *Booking) Predecessor() Predecessor { return Predecessor{b.Holder.Project, b.Slice.IsSet()} }
 
 // Identity implements record.Record.
 func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key() }

@@ -107,6 +107,19 @@ type Wait struct {
 	Since  timeline.Time `json:"since"`
 	// Refusal is why it has not started. It is nil until it has been tried.
 	Refusal *problem.Error `json:"refusal,omitempty"`
+	// Need is what it last lacked. It is nil while it is due to be tried.
+	Need *Need `json:"need,omitempty"`
+	// RetryAt, if set, is when time alone may bring it within its project's budget.
+	RetryAt timeline.Time `json:"retryAt,omitempty"`
 	// Operation names the one that runs for as long as a pending instance waits.
 	Operation string `json:"operation,omitempty"`
+}
+
+// Need is the least room in its pool that could let a waiting instance or resize request start. With no count, no room
+// could: it waits for its project's limits, or for a reservation.
+type Need struct {
+	Count int           `json:"count,omitempty"`
+	Slice Slice         `json:"slice,omitzero"`
+	For   time.Duration `json:"for,omitempty"`
+	Spot  bool          `json:"spot,omitempty"`
 }

@@ -111,6 +111,10 @@ type Request struct {
 	Ticket int64 `json:"ticket,omitempty"`
 	// Waitlisted means that it has what approval it needs, and lacks only room.
 	Waitlisted bool `json:"waitlisted,omitempty"`
+	// OverLimit means that it waits for its project's quota or budget, and not for room.
+	OverLimit bool `json:"overLimit,omitempty"`
+	// Unreviewed means that it was last approved with no operator.
+	Unreviewed bool `json:"unreviewed,omitempty"`
 	// Series names the series that it is for, and SeriesDate the date, wherever that has moved.
 	Series     string        `json:"series,omitempty"`
 	SeriesDate timeline.Time `json:"seriesDate,omitempty"`

@@ -27,6 +27,8 @@ type Series struct {
 	// Stage is PendingApproval, Approved or Declined, and Reason is why it was declined.
 	Stage  Stage  `json:"stage"`
 	Reason string `json:"reason,omitempty"`
+	// Unreviewed means that it was approved with no operator.
+	Unreviewed bool `json:"unreviewed,omitempty"`
 	// Proposal names the one request of a series that waits for approval. The decision on it is that on the series.
 	Proposal string `json:"proposal,omitempty"`
 	// Through is the last date that has been dealt with, and Due when the next must be.

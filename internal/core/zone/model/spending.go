@@ -11,6 +11,8 @@ type Spending struct {
 	Project         string        `json:"project"`
 	Month           timeline.Time `json:"month"`
 	GPUMilliseconds int64         `json:"gpuMilliseconds"`
+	// Resting is the same for turnarounds, which a budget pays for though no bill shows them.
+	Resting int64 `json:"resting,omitempty"`
 }
 
 // Identity implements record.Record.

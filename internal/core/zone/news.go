@@ -1,0 +1,164 @@
+package zone
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// mostFreedSubBlocks is how many sub-blocks are told apart. With more, room may be anywhere.
+const mostFreedSubBlocks = 16
+
+// news is what some changes mean to those who wait.
+type news struct {
+	tx *Tx
+	// room holds each pool in which something may have come free.
+	room map[model.PoolID]*freedRoom
+	// projects holds those whose waiting instances may now start for a reason of their own.
+	// It is true for one that has had quota or budget back, which its requests may spend too, at any time and place.
+	projects map[string]bool
+	// due holds the waiters that are new, or whose time to be tried again has come.
+	due []*waiter
+	// newPools means that what is on sale has changed.
+	newPools bool
+}
+
+// freedRoom is when and where room may have been made in a pool.
+type freedRoom struct {
+	window    timeline.Window
+	subBlocks []string
+	anywhere  bool
+	// hosts is at least as many as were freed. With none, there is only room for what starts at once.
+	hosts int
+}
+
+func (tx *Tx) newsOf(changes []record.Change) *news {
+	n := &news{tx: tx, room: map[model.PoolID]*freedRoom{}, projects: map[string]bool{}}
+	for _, c := range changes {
+		if w := launchWaiter(c.New); w != nil && w.wantsRoom && w.count == 0 {
+			n.due = append(n.due, w)
+		}
+		switch r := cmp.Or(c.Old, c.New).(type) {
+		case *model.Booking:
+			n.readBooking(c)
+		case *model.Reservation:
+			if next, ok := c.New.(*model.Reservation); ok {
+				n.readReservation(next)
+			}
+		case *model.Instance:
+			if next, _ := c.New.(*model.Instance); c.Old != nil && r.Host != "" && (next == nil || next.Host != r.Host) {
+				n.wake(r.Project) // it may have been in the way of a placement policy
+				n.open(r.Pool())
+				n.readReservation(Reservations.In(tx).Get(r.Reservation))
+			}
+		case *model.HostWork:
+			n.readWork(c)
+		case *model.SubBlock:
+			n.readSubBlock(c)
+		case *model.PoolSettings:
+			n.newPools = true
+			n.free(r.Pool, tx.fromNow(), MaxCount, nil)
+		case *model.Refund:
+			if next, _ := c.New.(*model.Refund); c.Old != nil && (next == nil || next.Since != r.Since) {
+				n.refund(r.Lender())
+			}
+		}
+	}
+	return n
+}
+
+func (s *State) fromNow() timeline.Window {
+	return timeline.Window{Start: s.Now, End: timeline.Forever}
+}
+
+func (n *news) readBooking(c record.Change) {
+	old, b := bookingChange(c)
+	if b != nil && b.Stage == model.Started {
+		n.readReservation(n.tx.ReservationOf(b))
+	}
+	if !givesBack(c) {
+		return
+	}
+	subBlocks := make([]string, len(old.Plan))
+	for i, share := range old.Plan {
+		subBlocks[i] = share.SubBlock
+	}
+	n.free(old.Pool, old.Occupied().From(n.tx.Now), old.Count(), subBlocks)
+	if onlyMoved := b != nil && b.Window == old.Window && b.Count() >= old.Count(); !onlyMoved {
+		n.refund(old.Payer())
+	}
+}
+
+// readReservation takes one that may have a host to spare, or nil.
+func (n *news) readReservation(r *model.Reservation) {
+	if r == nil {
+		return
+	}
+	for _, project := range r.Projects() {
+		n.wake(project)
+	}
+	if r.Lends() {
+		n.open(r.Pool())
+	}
+}
+
+func (n *news) readWork(c record.Change) {
+	old, _ := c.Old.(*model.HostWork)
+	now, _ := c.New.(*model.HostWork)
+	switch {
+	case old == nil || now != nil && now.LastEnd() >= old.LastEnd():
+	case n.tx.tolerated(old.Pool) < timedWork:
+		n.free(old.Pool, timeline.Window{Start: n.tx.Now, End: old.LastEnd()}, MaxCount, []string{old.SubBlock})
+	default:
+		n.open(old.Pool)
+	}
+}
+
+func (n *news) readSubBlock(c record.Change) {
+	old, _ := c.Old.(*model.SubBlock)
+	sb, _ := c.New.(*model.SubBlock)
+	n.newPools = n.newPools || old == nil || sb == nil
+	if sb == nil {
+		return
+	}
+	if n.open(sb.Pool); old == nil || sb.Usable() > old.Usable() || !sb.SameLayout(old) {
+		n.free(sb.Pool, n.tx.fromNow(), MaxCount, []string{sb.Name})
+	}
+	for b := range n.tx.PromisesOn(sb) {
+		if b.Stage == model.Started {
+			n.readReservation(n.tx.ReservationOf(b))
+		}
+	}
+}
+
+func (n *news) wake(project string) { n.projects[project] = cmp.Or(n.projects[project]) }
+
+func (n *news) refund(project string) {
+	if limits := n.tx.limits(project); project != "" && !limits.IsZero() {
+		n.projects[project] = true
+	}
+}
+
+// open notes that what starts at once may now find a host in a pool.
+func (n *news) open(pool model.PoolID) *freedRoom {
+	if n.room[pool] == nil {
+		n.room[pool] = &freedRoom{}
+	}
+	return n.room[pool]
+}
+
+// free notes room in some sub-blocks or, with none, anywhere in the pool.
+func (n *news) free(pool model.PoolID, w timeline.Window, hosts int, subBlocks []string) {
+	room := n.open(pool)
+	if w.Start >= w.End {
+		return
+	}
+	room.window, room.hosts = room.window.Cover(w), room.hosts+hosts
+	room.subBlocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(room.subBlocks, subBlocks))))
+	if room.anywhere = room.anywhere || subBlocks == nil || len(room.subBlocks) > mostFreedSubBlocks; room.anywhere {
+		room.subBlocks = nil
+	}
+}
