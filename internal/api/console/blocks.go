@@ -117,7 +117,7 @@ func (c *call) reservedHosts(found view.Part) *table {
 				report = link{"Report as faulty", c.projectURL("zones/" + c.Zone + "/instances/" + in.Name + "/report")}
 			}
 		}
-		runs = append(runs, c.workOn(sb, name, b, tenants, false)...)
+		runs = append(runs, c.workOn(name, b, tenants, false)...)
 		condition := either(c.State.UseOf(name, tenants).Withheld(), health(true), healthForTenant(&h.Health))
 		t.add(id, condition, upcoming(view.UpcomingOn(sb, h, b.Window.End)), text(cmp.Or(few(runs), "Idle")), report.cell())
 	}

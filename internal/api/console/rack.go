@@ -59,7 +59,7 @@ func showRack(c *call) error {
 		for _, in := range c.State.InstancesOn(h.Name) {
 			runs = append(runs, either(in.Lender != "", "Borrower: ", "")+in.Key())
 		}
-		runs = append(runs, c.workOn(sb, h.Name, holders[h.Name], tenantsOf(c.State, holders[h.Name]), true)...)
+		runs = append(runs, c.workOn(h.Name, holders[h.Name], tenantsOf(c.State, holders[h.Name]), true)...)
 		service := c.offer(updatesFleet, either(h.ServiceState == model.InService, "Drain", "Resume"),
 			poolURL(c.Zone, sb.Pool)+"/service?host="+url.QueryEscape(h.Name))
 		t.add(text(h.Name), healthForOperator(&h.Health, alerts[h.Name]), upcoming(view.UpcomingOn(sb, h, timeline.Forever)),

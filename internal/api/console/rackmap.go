@@ -46,7 +46,7 @@ func tenantsOf(z *zone.State, b *model.Booking) (tenants model.Tenants) {
 // useOf returns the class for what a host is to its holder, which may be nil. For a reservation, a neighbour's work is none.
 func useOf(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
 	if holder == nil {
-		busy := z.InstanceOn(h.Name) != nil || view.HasJobs(z, nil, sb, h.Name)
+		busy := z.InstanceOn(h.Name) != nil || view.HasJobs(z, h.Name)
 		return either(busy, "used", either(h.ServiceState == model.InService, "free", "withdrawn"))
 	}
 	instances, work := z.InstancesOn(h.Name), z.UseOf(h.Name, tenants)
@@ -54,7 +54,7 @@ func useOf(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booki
 		instances = z.ConsumersOn(r, h.Name)
 	}
 	switch {
-	case len(instances) > 0 || holder.HasJobs(sb, h.Name) || work.Own && !work.Foreign:
+	case len(instances) > 0 || work.Own && !work.Foreign:
 		return "used"
 	case work.Foreign:
 		return "foreign"

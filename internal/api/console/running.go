@@ -91,7 +91,7 @@ func (c *call) workSections(b *model.Booking) []section {
 
 // workOn names the jobs and pods on a host, whose holder may be nil. A tenant learns of foreign
 // work and borrowers only that there are some, and nothing of its neighbours.
-func (c *call) workOn(sb *model.SubBlock, host string, holder *model.Booking, tenants model.Tenants, asOperator bool) (names []string) {
+func (c *call) workOn(host string, holder *model.Booking, tenants model.Tenants, asOperator bool) (names []string) {
 	seen := c.State.WorkOn(host)
 	for w := range seen.All {
 		switch claim := tenants.ClaimOf(w); {
@@ -105,9 +105,6 @@ func (c *call) workOn(sb *model.SubBlock, host string, holder *model.Booking, te
 	}
 	if !asOperator && c.State.IsBorrowed(holder, host) {
 		names = append(names, "Lent to a borrower")
-	}
-	if names == nil && holder.HasJobs(sb, host) {
-		names = append(names, "A scheduler's jobs")
 	}
 	if seen != nil && seen.Closed != "" {
 		names = append(names, "Closed by "+seen.Scheduler+either(asOperator, ": "+seen.Closed, ""))

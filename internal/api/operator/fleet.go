@@ -78,7 +78,7 @@ func host(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Bookin
 	out := berthv1.Host{
 		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType(),
 		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), ServiceState: string(h.ServiceState),
-		Busy: view.HasJobs(z, holder, sb, h.Name),
+		Busy: view.HasJobs(z, h.Name),
 	}
 	if next := view.UpcomingOn(sb, h, timeline.Forever); next != nil {
 		out.Maintenance = progressOf(next.Ongoing)

@@ -117,6 +117,10 @@ func (s *State) indexHealing(b *model.Booking, present bool) {
 	s.index.NeedHealing.Keep(string(b.Pool)+sep+b.Key(), b, present && s.pools[b.Pool] != nil && len(s.slotsToHeal(b)) > 0)
 }
 
+func (s *State) indexReminders(r *model.Reminders, present bool) {
+	s.index.NoShows.Keep(r.Key, r, present && r.NoShow.Limit > 0)
+}
+
 func (s *State) indexReservation(r *model.Reservation, present bool) {
 	if r.Lends() {
 		s.index.Lending.Lenders.Keep(string(r.Pool())+sep+r.Key(), r, present)

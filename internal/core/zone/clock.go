@@ -54,8 +54,6 @@ func (tx *Tx) runTimer(t timer) {
 		tx.retry(t)
 	case remind:
 		tx.remind(t.key)
-	case countIdleTime:
-		tx.updateIdleTimer(t.key)
 	case reviewBorrower:
 		tx.reviewBorrower(Refunds.In(tx).Get(t.key).Borrower)
 	case forgetRequest:

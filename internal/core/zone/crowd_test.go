@@ -47,8 +47,8 @@ func (c crowd) spec() model.ReservationSpec {
 
 // held returns the name of one of a team's reservations.
 func (c crowd) held(team string) string {
-	if all := slices.Collect(c.z.Reservations(team, "")); len(all) > 0 {
-		return oneOf(c.dice, all...).Name
+	if every := slices.Collect(c.z.Reservations(team, "")); len(every) > 0 {
+		return oneOf(c.dice, every...).Name
 	}
 	return "none"
 }
@@ -60,7 +60,7 @@ func (c crowd) teamCommands(team string) map[string]func(*zone.Tx) error {
 		RequestSpec: model.RequestSpec{ReservationSpec: c.spec(), Window: timeline.Window{Start: start, End: start.Add(c.shifts())}},
 		Options:     model.Options{AutoDelete: true}, Submit: true, Calendar: true,
 	}
-	request.Waitlist = c.IntN(4) == 0
+	request.Waitlist = c.IntN(2) == 0
 	instance := anywhere()
 	instance.Spec, instance.RunFor, instance.DeleteAtEnd = specOf(oneOf(c.dice, 1, 1, 2, 4)), c.shifts(), true
 	backToBack, err := recurrence.New("FREQ=HOURLY;INTERVAL=6;COUNT=3", "UTC", start)
@@ -80,7 +80,8 @@ func (c crowd) teamCommands(team string) map[string]func(*zone.Tx) error {
 			_, _, err := tx.Extend(team, held, start.Add(shift), zone.ByOwner)
 			return err
 		},
-		"lend": func(tx *zone.Tx) error { return only(tx.Lend(team, held, 0)) },
+		"group": resizeGroup(team, "g", c.IntN(3), instance),
+		"lend":  func(tx *zone.Tx) error { return only(tx.Lend(team, held, 0)) },
 	}
 }
 
@@ -114,6 +115,7 @@ func TestNoTeamWorsensAnothersPromiseOnAFullFleet(t *testing.T) {
 					z.t = prefixed{t, fmt.Sprintf("step %d, the clock: ", step)}
 					z.goTo(z.env.Now.Add(shift))
 					z.wantPromisesKept(before, "")
+					z.wantNobodyPassedOver()
 					continue
 				case 1:
 					team, commands = "", c.operatorCommands()
@@ -126,16 +128,16 @@ func TestNoTeamWorsensAnothersPromiseOnAFullFleet(t *testing.T) {
 				case problem.As(err) == nil:
 					z.t.Fatal(err)
 				}
-				if name != "fail" {
+				if z.wantNobodyPassedOver(); name != "fail" {
 					z.wantPromisesKept(before, team)
 				}
 			}
 		})
 	}
 	fresh := crowd{dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1)), true}, new(int)}
-	all := fresh.teamCommands(owner)
-	maps.Copy(all, fresh.operatorCommands())
-	for name := range all {
+	every := fresh.teamCommands(owner)
+	maps.Copy(every, fresh.operatorCommands())
+	for name := range every {
 		if succeeded[name] < 20 {
 			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
 		}

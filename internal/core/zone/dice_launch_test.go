@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -61,6 +62,12 @@ func (d dice) launchCommands() map[string]func(*zone.Tx) error {
 		}),
 		"wait for a host": func(tx *zone.Tx) error {
 			return only(zone.Region{tx}.CreateOrQueue(tx.Name, project, zone.BulkInstance{Name: vm, Launch: like.Launch}, patience))
+		},
+		"stop a member": func(tx *zone.Tx) error {
+			for in := range tx.Members(&fresh) {
+				return only(tx.StopInstance(project, in.Name))
+			}
+			return problem.NotFound("member")
 		},
 		"simulate": func(tx *zone.Tx) error { return only(tx.SimulateMaintenance(project, vm, false)) },
 		"update": func(tx *zone.Tx) error {

@@ -183,6 +183,13 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 			return tx.Repair(zone.Parts{SubBlocks: several(6, subBlockName)})
 		},
 		"perform": func(tx *zone.Tx) error {
+			// There is seldom any pending by chance.
+			if r := tx.ReservationByKey(owner + "/" + either); r != nil {
+				plan := zone.MaintenancePlan{SubBlock: tx.BookingOf(r).Plan[0].SubBlock, Type: model.Scheduled}
+				if err := schedule(plan, from, to)(tx); err != nil {
+					return err
+				}
+			}
 			return only(tx.PerformMaintenance(target, oneOf(d, zone.AllHosts, zone.BusyHosts, zone.UnusedHosts)))
 		},
 		"schedule": schedule(zone.MaintenancePlan{SubBlock: subBlockName(), Type: oneOf(d, model.Scheduled, model.Unscheduled)}, from, to),

@@ -93,7 +93,7 @@ func (tx *Tx) borrowHost(in *model.Instance) bool {
 			sb := tx.SubBlock(in.Pool(), share.SubBlock)
 			// The owner's instances fill a sub-block from its first host.
 			for _, host := range slices.Backward(share.Hosts) {
-				if sb.Allocatable(sb.Host(host)) && tx.isIdle(share, host) {
+				if sb.Allocatable(sb.Host(host)) && tx.isIdle(host) {
 					in.SubBlock, in.Host, in.Lender = share.SubBlock, host, r.Key()
 					return true
 				}
@@ -103,9 +103,9 @@ func (tx *Tx) borrowHost(in *model.Instance) bool {
 	return false
 }
 
-// isIdle reports whether nothing at all is known to run on one of a share's hosts, or to keep work from it.
-func (s *State) isIdle(share *model.Share, host string) bool {
-	return s.InstanceOn(host) == nil && s.WorkOn(host) == nil && !slices.Contains(share.Busy, host)
+// isIdle reports whether nothing at all is known to run on a host, or to keep work from it.
+func (s *State) isIdle(host string) bool {
+	return s.InstanceOn(host) == nil && s.WorkOn(host) == nil
 }
 
 // updateLoan follows a change to a reservation, which may be gone, or to what runs on it.
@@ -119,7 +119,7 @@ func (tx *Tx) updateLoan(key string) {
 			tx.put(&unbooked)
 		case r == nil || holder.Holder != r.Holder() || !r.Lends():
 			tx.terminate(in)
-		case holder.HasJobs(tx.SubBlockOf(in.Host), in.Host) || tx.UseOf(in.Host, tx.TenantsOf(holder)).Own:
+		case tx.UseOf(in.Host, tx.TenantsOf(holder)).Own:
 			tx.terminate(in)
 		}
 	}

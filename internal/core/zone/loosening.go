@@ -80,10 +80,10 @@ func (tx *Tx) regroup(key string) {
 
 func (s *State) idleSlots(shares []model.Share) (idle []model.Slot, all bool) {
 	count := 0
-	for i, share := range shares {
+	for _, share := range shares {
 		count += share.Count
 		for _, host := range share.Hosts {
-			if s.isIdle(&shares[i], host) && s.SubBlockOf(host).Host(host).Fault == nil {
+			if s.isIdle(host) && s.SubBlockOf(host).Host(host).Fault == nil {
 				idle = append(idle, model.Slot{SubBlock: share.SubBlock, Host: host})
 			}
 		}

@@ -33,6 +33,8 @@ type freedRoom struct {
 	anywhere  bool
 	// hosts is at least as many as were freed. With none, there is only room for what starts at once.
 	hosts int
+	// carriers means that those have changed. Slices go where they fit most tightly, so even one more may open another way for the next.
+	carriers bool
 }
 
 func (tx *Tx) newsOf(changes []record.Change) *news {
@@ -78,6 +80,10 @@ func (n *news) readBooking(c record.Change) {
 	old, b := bookingChange(c)
 	if b != nil && b.Stage == model.Started {
 		n.readReservation(n.tx.ReservationOf(b))
+	}
+	if b != nil && (b.IsCarrier() || b.Slice.IsSet()) {
+		n.free(b.Pool, b.Occupied().From(n.tx.Now), 0, []string{})
+		n.open(b.Pool).carriers = true
 	}
 	if !givesBack(c) {
 		return

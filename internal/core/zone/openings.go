@@ -187,12 +187,12 @@ func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.
 
 func (o *openings) spansFor(n *size) []timeline.Window {
 	switch {
-	case o.hosts == 0:
-		return nil
-	case n.slice.IsSet():
+	case n.slice.IsSet() && (o.hosts > 0 || o.carriers):
 		return o.spansForSlices(sliceCount{n.slice, n.count})
+	case o.hosts > 0:
+		return o.spansInPool(n.count)
 	}
-	return o.spansInPool(n.count)
+	return nil
 }
 
 // overlapping keeps the spans that the room is a part of.

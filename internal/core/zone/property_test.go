@@ -53,6 +53,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 			offers.check(d)
 			z.wantWithinBudget()
 			z.wantBooksToBalance()
+			z.wantNobodyPassedOver()
 			reached.note(z)
 			if d.IntN(4) == 0 {
 				replica = catchUp(d, replica)
@@ -79,9 +80,9 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 		t.Errorf("%d of %d offered starts were not the earliest; want at most 2%% of at least 500", offers.late, offers.made)
 	}
 	fresh := dice{rand.New(rand.NewPCG(0, 0)), newZone(t, racks(1)), false}
-	all := fresh.commands()
-	maps.Copy(all, fresh.launchCommands())
-	for name := range all {
+	every := fresh.commands()
+	maps.Copy(every, fresh.launchCommands())
+	for name := range every {
 		if succeeded[name] < 5 {
 			t.Errorf("%s succeeded only %d times, so it is hardly tested", name, succeeded[name])
 		}

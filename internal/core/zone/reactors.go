@@ -6,6 +6,7 @@ import "slices"
 // A lower layer never calls a higher one. It changes records, and each reactor reads the changes that it has not seen.
 var reactors = []func(*Tx){
 	(*Tx).tendCarriers,
+	(*Tx).tendUse,
 	(*Tx).tendFleet,
 	(*Tx).healPools,
 	(*Tx).tendInstances,

@@ -135,7 +135,7 @@ func (l *relayout) carry(old *model.Booking) *model.Booking {
 	b, at := old.Clone(), map[string]int{}
 	for i := range b.Plan {
 		share := &b.Plan[i]
-		share.SubBlock, share.Hosts, share.Busy = cmp.Or(l.renamed[model.SubBlockKey(b.Pool, share.SubBlock)], share.SubBlock), nil, nil
+		share.SubBlock, share.Hosts = cmp.Or(l.renamed[model.SubBlockKey(b.Pool, share.SubBlock)], share.SubBlock), nil
 		at[share.SubBlock] = i
 	}
 	for i, was := range old.Plan {
@@ -154,14 +154,10 @@ func (l *relayout) carry(old *model.Booking) *model.Booking {
 			b.Plan[i].Count--
 			share := &b.Plan[at[name]]
 			share.Count, share.Hosts = share.Count+1, append(share.Hosts, host)
-			if slices.Contains(was.Busy, host) {
-				share.Busy = append(share.Busy, host)
-			}
 		}
 	}
 	for _, share := range b.Plan {
 		slices.SortFunc(share.Hosts, hostlist.Compare)
-		slices.SortFunc(share.Busy, hostlist.Compare)
 	}
 	return b.Prune()
 }

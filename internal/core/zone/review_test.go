@@ -3,6 +3,7 @@ package zone_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
@@ -64,12 +65,15 @@ func TestWhatCannotWaitForAReviewIsRefusedWithAdvice(t *testing.T) {
 		}
 		return func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, b)) }
 	}
-	z.must(reserve("small", 2, 0))
 	z.refused(problem.KindQuota, "HOSTS_WITHOUT_REVIEW", reserve("large", 3, at(day)))
-	z.refused(problem.KindQuota, "Ask with a future reservation", resize("small", 3))
-	z.refused(problem.KindQuota, "Ask with a future reservation", bulk(3))
 	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(3 * day)}}))
 	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
+
+	z.goTo(at(2 * day))
+	z.must(reserve("small", 2, 0))
+	z.refused(problem.KindQuota, "Ask with a future reservation", resize("small", 3))
+	z.must(remove("small"))
+	z.refused(problem.KindQuota, "Ask with a future reservation", bulk(3))
 	z.must(bulk(2))
 }
 
@@ -80,4 +84,38 @@ func TestGivingBackNeedsNoReview(t *testing.T) {
 	z.must(resize("direct", 2))
 	z.must(amend("asked", func(d *model.Draft) { d.Count = 2 }))
 	want(z, "the count", z.res("asked").Count, 2)
+}
+
+func TestSmallBookingsAddUpToAReview(t *testing.T) {
+	z := slicedZone(t, racks(18))
+	z.limits.ReviewAbove = new(2)
+	z.book("approved", draft(8, 0, 9*day))
+	z.must(reserve("a", 1, at(day)))
+	z.must(reserve("b", 4, at(2*day), slicesOf(1)))
+	z.refused(problem.KindQuota, "would hold 3 at once", reserve("c", 1, at(day), slicesOf(1)))
+	z.refused(problem.KindQuota, "would hold 3 at once", launch(owner, "vm", anywhere()))
+
+	z.must(submit("later", instant(1, day, 3*day)))
+	z.must(submit("too-many", instant(1, day, 3*day)))
+	want(z, "whether the next waits", z.req("too-many").Waiting(), true)
+	z.must(approve("too-many"))
+	z.must(submit("after-b", instant(1, 2*day, 3*day)))
+	z.wantGranted("after-b", 2*day, 3*day)
+
+	// What is added to an approved booking has had no review either.
+	z.goTo(at(2 * day))
+	z.must(askUntil("too-many", 4*day))
+	z.must(submit("d", instant(1, 3*day, 4*day)))
+	z.must(submit("e", instant(1, 3*day, 4*day)))
+	want(z, "whether the third waits", z.req("e").Waiting(), true)
+}
+
+func TestInstancesDoNotOutlastAnApprovedHour(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.limits.ReviewAbove = new(0)
+	z.book("hour", draft(2, 0, time.Hour, automatic))
+	z.must(launch(owner, "vm", anywhere()))
+	z.goTo(at(time.Hour))
+	z.wantInstance("team-a/vm", "TERMINATED")
+	z.wantFreePerRack(4)
 }

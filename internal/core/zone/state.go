@@ -55,6 +55,7 @@ type indexes struct {
 	WithNames   record.Table[*model.Booking]     // booking's key, if it is a reservation's or a carrier, and has hosts by name
 	WorkIn      record.Table[*model.HostWork]    // sub-block's key, host
 	Extensions  record.Table[*model.Request]     // the key of the reservation that it waits to extend
+	NoShows     record.Table[*model.Reminders]   // reservation's key, if it would be released for staying idle
 	Waitlist    line
 	WorkEnds    record.Set[workEnd]
 	Timers      record.Set[timer]

@@ -23,7 +23,6 @@ const (
 	retryInstance
 	retryResize
 	remind
-	countIdleTime
 	reviewBorrower
 	forgetRequest
 	silenceSync
@@ -34,7 +33,7 @@ var actionNames = [...]string{
 	retryStall: "retry", endInstance: "endInstance", endBooking: "endBooking", advanceSubBlock: "advanceSubBlock",
 	advanceSeries: "advanceSeries", advanceRequest: "advanceRequest", nameBooking: "nameBooking", startBooking: "startBooking",
 	retryInstance: "retryInstance", retryResize: "retryResize",
-	remind: "remind", countIdleTime: "countIdleTime", reviewBorrower: "reviewBorrower", forgetRequest: "forgetRequest", silenceSync: "silenceSync",
+	remind: "remind", reviewBorrower: "reviewBorrower", forgetRequest: "forgetRequest", silenceSync: "silenceSync",
 }
 
 // timer is the next thing due for one record. The zero value is nothing.
@@ -122,10 +121,12 @@ func requestTimer(r *model.Request) timer {
 func seriesTimer(s *model.Series) timer { return timer{s.Due, advanceSeries, s.Key()} }
 
 func reminderTimer(r *model.Reminders) timer {
-	return timer{min(cmp.Or(r.End.Due, timeline.Forever), cmp.Or(r.Idle.Due, timeline.Forever)), remind, r.Key}
+	at := timeline.Forever
+	for _, due := range []timeline.Time{r.End.Due, r.Idle.Due, r.NoShow.Due} {
+		at = min(at, cmp.Or(due, timeline.Forever))
+	}
+	return timer{at, remind, r.Key}
 }
-
-func idleTimer(t *model.IdleTimer) timer { return timer{t.Due, countIdleTime, t.Reservation} }
 
 func instanceTimer(in *model.Instance) timer {
 	if in.Wait != nil && in.Wait.RetryAt != 0 && in.Wait.RetryAt < cmp.Or(in.EndsAt, timeline.Forever) {

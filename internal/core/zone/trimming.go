@@ -83,7 +83,7 @@ func (s *State) hostUnits(b *model.Booking) (all []unit) {
 			switch h := sb.Host(host); {
 			case len(u.instances) > 0:
 				u.use = usedByInstance
-			case slices.Contains(share.Busy, host) || len(s.ownWork(b, []model.Slot{u.slot})) > 0:
+			case len(s.ownWork(b, []model.Slot{u.slot})) > 0:
 				u.use = usedByWork
 			case h.Fault != nil || h.ServiceState == model.Drained || s.UseOf(host, tenants).Withheld():
 				u.use = unusable

@@ -1,53 +1,12 @@
 package zone
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
-
-// ReportUse takes a scheduler's word on which hosts run jobs, and returns how many of the reports
-// said something new. It counts only for a host that a reservation has, and ends when that gives the host up.
-func (tx *Tx) ReportUse(busy map[string]bool) (changed int, err error) {
-	seen, bookings := map[*model.SubBlock]bool{}, map[string]*model.Booking{}
-	for _, host := range slices.Sorted(maps.Keys(busy)) {
-		sb := tx.SubBlockOf(host)
-		if sb == nil {
-			return 0, tx.unknownHost(host)
-		}
-		if seen[sb] {
-			continue
-		}
-		seen[sb] = true
-		for b := range tx.BookingsOn(sb) {
-			if b.Stage == model.Started && b.Holder.Kind == model.ReservationHolder {
-				bookings[b.Key()] = b
-			}
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(bookings)) {
-		b, before, known := bookings[key].Clone(), changed, 0
-		for i, share := range b.Plan {
-			b.Plan[i].Busy = model.FilterHosts(share.Hosts, func(host string) bool {
-				was := slices.Contains(share.Busy, host)
-				is, reported := busy[host]
-				known += btoi(reported)
-				changed += btoi(reported && is != was)
-				return is || was && !reported
-			})
-		}
-		if changed > before {
-			tx.put(b)
-		}
-		if known == b.NamedCount() {
-			tx.noteReported(b.Holder.Key())
-		}
-	}
-	return changed, nil
-}
 
 // Consumed returns the reservation that an instance runs in, with the share that
 // holds its host. Both are nil if it runs in none.
@@ -112,7 +71,6 @@ func (s *State) countsOfUse(r *model.Reservation) record.Table[int] {
 // isUsed reports whether a running reservation's tenants have anything on it, or wait for hosts that it has lent.
 func (s *State) isUsed(r *model.Reservation) bool {
 	b := s.BookingOf(r)
-	busy := slices.ContainsFunc(b.Plan, func(share model.Share) bool { return len(share.Busy) > 0 })
 	waits := func(sync *model.Sync) bool { return Demands.In(s).Get(sync.Scheduler+"/"+r.Key()) != nil }
-	return busy || s.InUse(r) > 0 || s.hasOwnWork(b) || r.Lends() && slices.ContainsFunc(s.Syncs(), waits)
+	return s.InUse(r) > 0 || s.hasOwnWork(b) || r.Lends() && slices.ContainsFunc(s.Syncs(), waits)
 }

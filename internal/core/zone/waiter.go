@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/berth/berth/internal/base/record"
@@ -77,9 +78,9 @@ func launchWaiter(r record.Record) *waiter {
 	var wait *model.Wait
 	switch r := r.(type) {
 	case *model.Instance:
-		w = waiter{kind: instanceWaiter, key: r.Key(), like: r.GuestKey(), numbered: r.Member == nil}
-		if w.project, wait = r.Project, r.Wait; r.Member != nil {
-			w.like = r.Member.Group + sep + r.Member.Template
+		w = waiter{kind: instanceWaiter, key: r.Key(), numbered: r.Member == nil}
+		if w.project, wait = r.Project, r.Wait; wait != nil {
+			w.like = likenessOf(r)
 		}
 	case *model.ResizeRequest:
 		w = waiter{kind: resizeWaiter, key: r.Key(), like: r.Key(), numbered: true}
@@ -92,6 +93,12 @@ func launchWaiter(r record.Record) *waiter {
 	w.size = size{pool: wait.Pool, slice: known.Slice, count: known.Count, atOnce: true, spot: known.Spot}
 	w.ticket, w.window.End, w.wantsRoom = wait.Ticket, timeline.Time(known.For), wait.Need == nil || known.Count > 0
 	return &w
+}
+
+// likenessOf spells out all that decides whether an instance finds a host.
+func likenessOf(in *model.Instance) string {
+	group := cmp.Or(in.Member, &model.Membership{}).Group
+	return fmt.Sprintln(in.Project, group, in.Spec, in.Affinity, in.Model, in.Placement, in.RunFor, int64(in.RunUntil), in.Service)
 }
 
 func (s *State) indexWait(r record.Record, present bool) {

@@ -110,8 +110,8 @@ func TestAWaitingRequestStartsAtOnceOrIsDeclinedAfterItsLatestStart(t *testing.T
 func TestTheWaitlistSkipsNoApproval(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.limits.ReviewAbove = new(2)
-	z.must(submit("a", instant(2, day, 2*day)))
-	z.must(submit("b", instant(2, day, 2*day)))
+	z.book("a", draft(2, day, 2*day))
+	z.book("b", draft(2, day, 2*day))
 	z.must(submit("ordinary", patient(draft(2, day, 2*day))))
 	z.must(submit("large", patient(instant(3, day, 2*day))))
 	z.must(submit("small", patient(instant(2, day, 2*day))))

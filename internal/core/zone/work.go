@@ -50,7 +50,9 @@ func (tx *Tx) replaceWork(report WorkReport) {
 	var changes []record.Change
 	for old := range HostWork.In(tx).Under("") {
 		now := report.Hosts[old.Host]
-		if old.Scheduler == report.Scheduler && (now == nil || now.Closed == "" && len(now.Work) == 0 || tx.SubBlockOf(old.Host) == nil) {
+		// What a sync knows of a host takes the place of a monitor's word.
+		ours := old.Scheduler == report.Scheduler || old.Scheduler == "" && now != nil
+		if ours && (now == nil || now.Closed == "" && len(now.Work) == 0 || tx.SubBlockOf(old.Host) == nil) {
 			changes = append(changes, record.Delete(old))
 		}
 	}
@@ -65,7 +67,6 @@ func (tx *Tx) replaceWork(report WorkReport) {
 		}
 	}
 	tx.change(changes...)
-	tx.dropBusyMarks(report.Hosts)
 	tx.replaceDemands(report.Scheduler, report.Waiting)
 	if len(changes) > 0 {
 		tx.followWork()
@@ -83,21 +84,6 @@ func (tx *Tx) followWork() {
 		tx.moveToClearHosts(b.Key())
 	}
 	tx.settle()
-}
-
-// dropBusyMarks forgets what an earlier report of busy and idle hosts said of those that now have their work reported.
-func (tx *Tx) dropBusyMarks(reported map[string]*model.HostWork) {
-	idle := map[string]bool{}
-	for b := range tx.NamedBookings() {
-		for _, share := range b.Plan {
-			for _, host := range share.Busy {
-				if reported[host] != nil {
-					idle[host] = false
-				}
-			}
-		}
-	}
-	_, _ = tx.ReportUse(idle) // a booking's hosts are all known
 }
 
 func (tx *Tx) renewSync(scheduler string, interval time.Duration) error {
@@ -225,7 +211,7 @@ func NameWork(work []PlacedWork) string {
 	const most = 10
 	var names []string
 	for _, w := range work[:min(most, len(work))] {
-		names = append(names, fmt.Sprintf("%s (%s)", w.ID, cmp.Or(w.User, w.Scheduler)))
+		names = append(names, fmt.Sprintf("%s (%s)", w.ID, cmp.Or(w.User, w.Scheduler, "a monitor")))
 	}
 	if len(work) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(work)-most)

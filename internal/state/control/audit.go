@@ -43,12 +43,12 @@ func audited(c record.Change) bool {
 	switch c.Kind {
 	case model.GuestConfigKind: // metadata often holds secrets
 		return false
-	case model.RemindersKind, model.HostWorkKind, model.EnforcementKind, model.DemandKind, model.RefundKind, model.FailureHistoryKind:
+	case model.HostWorkKind, model.EnforcementKind, model.DemandKind, model.RefundKind, model.FailureHistoryKind:
 		return false
-	case model.IdleTimerKind:
-		old, _ := c.Old.(*model.IdleTimer)
-		now, _ := c.New.(*model.IdleTimer)
-		return old != nil && now != nil && (old.Warned != now.Warned || old.KeptUntil != now.KeptUntil)
+	case model.RemindersKind:
+		old, _ := c.Old.(*model.Reminders)
+		now, _ := c.New.(*model.Reminders)
+		return old != nil && now != nil && (old.NoShow.Warned != now.NoShow.Warned || old.NoShow.KeptUntil != now.NoShow.KeptUntil)
 	case model.SyncKind:
 		return view.SyncTurned(c)
 	}

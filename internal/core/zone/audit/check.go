@@ -43,6 +43,7 @@ func Check(s *zone.State) []string {
 	c.guestConfigs()
 	c.launches()
 	c.refunds()
+	c.reportedUse()
 	for r := range recordsOf[*model.Reservation](s) {
 		c.reservation(r)
 	}
@@ -118,9 +119,6 @@ func (c *checker) booking(b *model.Booking) {
 		}
 		blocks[sb.Block], subBlocks[sb.Name] = true, true
 		needed := share.Count
-		for _, host := range share.Busy {
-			c.want(slices.Contains(share.Hosts, host), "booking %s is busy on host %s, which it does not have", b.Holder, host)
-		}
 		for _, host := range share.Hosts {
 			if c.want(c.hosts[host] == sb && b.Stage != model.Planned, "booking %s cannot have host %s", b.Holder, host) {
 				c.tenures[host] = append(c.tenures[host], b)
@@ -159,6 +157,16 @@ func (c *checker) subBlock(sb *model.SubBlock) {
 			first, next := tenures[i-1], tenures[i]
 			apart := first.Occupied().End <= max(next.Window.Start, c.s.Now)
 			c.want(apart, "host %s is promised to both %s and %s", h.Name, first.Holder, next.Holder)
+		}
+	}
+}
+
+func (c *checker) reportedUse() {
+	for seen := range recordsOf[*model.HostWork](c.s) {
+		for w := range seen.All {
+			holds := func(b *model.Booking) bool { return b.Holder.Key() == w.Reservation }
+			reserved := seen.Scheduler != "" || slices.ContainsFunc(c.s.RunningOn(c.s.HolderOf(seen.Host)), holds)
+			c.want(reserved, "reservation %s is busy on host %s, which it does not have", w.Reservation, seen.Host)
 		}
 	}
 }

@@ -164,11 +164,6 @@ func (b *Booking) CutOffIn(sb *SubBlock) bool {
 	return b.Stage == Named && sb.Interconnect.Fault != nil
 }
 
-// HasJobs reports whether a scheduler last saw jobs on a host of the sub-block. The booking may be nil.
-func (b *Booking) HasJobs(sb *SubBlock, host string) bool {
-	return b != nil && slices.Contains(b.Share(sb.Name).Busy, host)
-}
-
 // Clone returns a copy whose shares may be changed. Their lists of hosts are still the original's.
 func (b *Booking) Clone() *Booking {
 	c := *b
@@ -199,10 +194,8 @@ func (b *Booking) Without(slots []Slot) *Booking {
 		if hosts == nil {
 			continue
 		}
-		kept := func(h string) bool { return !slices.Contains(hosts, h) }
 		share.Count -= len(hosts)
-		share.Hosts = FilterHosts(share.Hosts, kept)
-		share.Busy = FilterHosts(share.Busy, kept)
+		share.Hosts = FilterHosts(share.Hosts, func(h string) bool { return !slices.Contains(hosts, h) })
 	}
 	return b
 }

@@ -1,24 +1,19 @@
 package model
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
 )
 
-// IdleTimerKind is the kind under which an idle timer is stored.
-const IdleTimerKind = "idleTimer"
-
-// IdleTimer counts how long a running reservation has been unused, in a pool that releases no-shows.
-type IdleTimer struct {
-	// Reservation is a key.
-	Reservation string `json:"reservation"`
-	ID          uint64 `json:"id,string"`
+// NoShow says how much of a reservation's idle time counts towards its release.
+type NoShow struct {
 	// Limit is the pool's ReleaseIdle when the count began.
 	Limit time.Duration `json:"limit"`
-	// Counted is the time that counted before Since, which is zero while none does. Both begin again at the warning.
-	Counted time.Duration `json:"counted,omitempty"`
-	Since   timeline.Time `json:"since,omitempty"`
+	// Excused is the idle time that does not count, and Paused is set while none does. All before a warning is excused once that is given.
+	Excused time.Duration `json:"excused,omitempty"`
+	Paused  timeline.Time `json:"paused,omitempty"`
 	Warned  bool          `json:"warned,omitempty"`
 	// KeptUntil puts the count off, on the owner's word.
 	KeptUntil timeline.Time `json:"keptUntil,omitempty"`
@@ -29,22 +24,30 @@ type IdleTimer struct {
 	Due timeline.Time `json:"due,omitempty"`
 }
 
-// Identity implements record.Record.
-func (t *IdleTimer) Identity() (kind, key string) { return IdleTimerKind, t.Reservation }
-
 // Grace returns the time from the warning to the release.
-func (t *IdleTimer) Grace() time.Duration { return min(t.Limit/2, timeline.Day) }
+func (n *NoShow) Grace() time.Duration { return min(n.Limit/2, timeline.Day) }
 
 // RunsOut returns when the owner is warned or, if it has been, when the reservation is released. It is Forever while no time counts.
-func (t *IdleTimer) RunsOut() timeline.Time {
-	switch {
-	case t.Since == 0:
+func (r *Reminders) RunsOut() timeline.Time {
+	if r.NoShow.Limit == 0 || r.Idle.About == 0 || r.NoShow.Paused != 0 {
 		return timeline.Forever
-	case t.Warned:
-		return t.Since.Add(t.Grace() - t.Counted)
 	}
-	return t.Since.Add(t.Limit - t.Counted)
+	return r.RunsOutIfResumed(0)
 }
 
-// Reset forgets the time counted, and any warning.
-func (t *IdleTimer) Reset() { t.Counted, t.Since, t.Warned = 0, 0, false }
+// RunsOutIfResumed is RunsOut for an idle reservation whose count, if it is paused, goes on at a time.
+func (r *Reminders) RunsOutIfResumed(at timeline.Time) timeline.Time {
+	n, allowed := &r.NoShow, r.NoShow.Limit
+	if n.Warned {
+		allowed = n.Grace()
+	}
+	if n.Paused != 0 {
+		allowed += at.Sub(n.Paused)
+	}
+	return r.Idle.About.Add(n.Excused + allowed)
+}
+
+// Excuse has none of the idle time so far count, and takes back any warning.
+func (r *Reminders) Excuse(now timeline.Time) {
+	r.NoShow.Excused, r.NoShow.Paused, r.NoShow.Warned = now.Sub(cmp.Or(r.Idle.About, now)), 0, false
+}

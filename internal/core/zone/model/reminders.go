@@ -7,10 +7,13 @@ const RemindersKind = "watch"
 
 // Reminders holds the reminders of one running reservation, so that each is given once.
 type Reminders struct {
-	Key  string   `json:"key"`
-	ID   uint64   `json:"id,string"`
-	End  Reminder `json:"end,omitzero"`
+	Key string   `json:"key"`
+	ID  uint64   `json:"id,string"`
+	End Reminder `json:"end,omitzero"`
+	// Idle is about the time since which it has been unused. That is the one clock of its idleness.
 	Idle Reminder `json:"idle,omitzero"`
+	// NoShow is set in a pool that releases idle reservations.
+	NoShow NoShow `json:"noShow,omitzero"`
 }
 
 // Identity implements record.Record.

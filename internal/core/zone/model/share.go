@@ -13,8 +13,6 @@ type Share struct {
 	// Hosts is empty until the booking is named. After that it is shorter than
 	// Count only while failures leave no host to give.
 	Hosts []string `json:"hosts,omitempty"`
-	// Busy holds those of the hosts on which a scheduler last saw jobs.
-	Busy []string `json:"busy,omitempty"`
 	// BlockLabel and SubBlockLabel number the share as its holder sees it.
 	// They do not change while it has hosts.
 	BlockLabel    Label `json:"block,omitzero"`

@@ -38,6 +38,11 @@ type Work struct {
 	Preemptible bool `json:"preemptible,omitempty"`
 }
 
+// ReportedUse returns the work that stands for a monitor's word that a reservation's GPUs on a host are busy.
+func ReportedUse(reservation string, gpus int) Work {
+	return Work{ID: "reported use", Reservation: reservation, GPUs: gpus}
+}
+
 // RunsAt reports whether the work may still be running at a later time.
 func (w *Work) RunsAt(t timeline.Time) bool { return w.End == 0 || w.End > t }
 
@@ -51,8 +56,9 @@ func (w *Work) Equal(o *Work) bool {
 type HostWork struct {
 	Host string `json:"host"`
 	// Pool and SubBlock are where the host stood at the time.
-	Pool      PoolID `json:"pool"`
-	SubBlock  string `json:"subBlock"`
+	Pool     PoolID `json:"pool"`
+	SubBlock string `json:"subBlock"`
+	// Scheduler is empty if only a monitor has reported the host as busy.
 	Scheduler string `json:"scheduler"`
 	// Closed is why the scheduler starts nothing there though the host has not failed, as when it is cordoned.
 	Closed string `json:"closed,omitempty"`

@@ -221,10 +221,10 @@ func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
 // noShowEvents tells of the reservations that will be released unless they are used or kept.
 func noShowEvents(s *zone.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
-		t, _ := c.New.(*model.IdleTimer)
-		old, _ := c.Old.(*model.IdleTimer)
-		if t != nil && t.Warned && (old == nil || !old.Warned) {
-			r := s.ReservationByKey(t.Reservation)
+		now, _ := c.New.(*model.Reminders)
+		old, _ := c.Old.(*model.Reminders)
+		if now != nil && now.NoShow.Warned && (old == nil || !old.NoShow.Warned) {
+			r := s.ReservationByKey(now.Key)
 			event := eventAbout(s, ReservationReleasing, r)
 			event.RemoveAt = s.ReleaseTime(r)
 			events = append(events, event)

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"slices"
-
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -30,21 +28,16 @@ type hostStatus struct {
 	spareGPUs, gpusBesideForeignWork int
 }
 
-func (h holding) hostStatus(sb *model.SubBlock, share *model.Share, host string, count int) (status hostStatus) {
+func (h holding) hostStatus(sb *model.SubBlock, host string, count int) (status hostStatus) {
 	work, working := h.s.UseOf(host, h.tenants), count*btoi(sb.Host(host).Fault == nil)
 	if h.reservation == nil {
 		return hostStatus{assured: working, used: count} // no scheduler holds a host for an instance
 	}
 	status.withheld = working * btoi(work.Withheld())
 	status.assured = working - status.withheld
-	usedGPUs := count * h.reservation.Full.GPUs
-	if slices.Contains(share.Busy, host) {
-		status.used = count
-	} else {
-		instances := h.s.ConsumersOn(h.reservation, host)
-		status.used = min(count, len(instances)+btoi(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
-		usedGPUs = min(usedGPUs, work.GPUs+model.GPUsOf(instances))
-	}
+	instances := h.s.ConsumersOn(h.reservation, host)
+	status.used = min(count, len(instances)+btoi(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
+	usedGPUs := min(count*h.reservation.Full.GPUs, work.GPUs+model.GPUsOf(instances))
 	switch {
 	case status.assured > 0:
 		status.spareGPUs = max(0, status.used*h.reservation.Full.GPUs-usedGPUs)
@@ -56,7 +49,7 @@ func (h holding) hostStatus(sb *model.SubBlock, share *model.Share, host string,
 
 func (h holding) subBlockStatus(sb *model.SubBlock, share *model.Share) Status {
 	status := Status{Count: len(share.Hosts), Assured: len(share.Hosts), InUse: h.s.InUseIn(h.reservation, sb.Name)}
-	if len(share.Busy) > 0 || sb.Impaired() || h.s.AnyWork() || h.s.AnySliceInstances() {
+	if sb.Impaired() || h.s.AnyWork() || h.s.AnySliceInstances() {
 		h.countHosts(&status, sb, share)
 	}
 	if len(sb.Maintenance) > 0 || sb.Impaired() {
@@ -72,7 +65,7 @@ func (h holding) subBlockStatus(sb *model.SubBlock, share *model.Share) Status {
 func (h holding) countHosts(status *Status, sb *model.SubBlock, share *model.Share) {
 	status.Assured, status.InUse = 0, 0
 	for name, count := range share.EachHost {
-		host := h.hostStatus(sb, share, name, count)
+		host := h.hostStatus(sb, name, count)
 		status.Assured += host.assured
 		status.InUse += host.used
 		status.UnassuredInUse += host.used * btoi(host.assured == 0)

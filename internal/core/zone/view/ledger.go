@@ -84,7 +84,7 @@ func (h holding) hosts(subBlocks map[string]bool) iter.Seq2[string, ledger.Count
 			}
 			sb := h.s.SubBlock(h.booking.Pool, share.SubBlock)
 			for host, count := range share.EachHost {
-				if !yield(host, h.hostStatus(sb, share, host, count).counts()) {
+				if !yield(host, h.hostStatus(sb, host, count).counts()) {
 					return
 				}
 			}
@@ -128,8 +128,9 @@ func (h holding) users() map[string]ledger.Counts {
 // gpusByUser shares the GPUs that the booking has on a host out among its tenants' work.
 func (h holding) gpusByUser(host string, left int) map[string]int {
 	byUser := map[string]int{}
-	for w := range h.s.WorkOn(host).All {
-		if h.tenants.Own(w) {
+	seen := h.s.WorkOn(host)
+	for w := range seen.All {
+		if h.tenants.Own(w) && seen.Scheduler != "" { // a monitor names no user
 			taken := min(left, w.GPUs)
 			byUser[w.User] += taken
 			left -= taken

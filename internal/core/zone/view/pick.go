@@ -61,7 +61,7 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 // ready counts the hosts or slices that work, run nothing but spot instances, and are not being maintained.
 func (h holding) ready(v SubBlock) (n int) {
 	for name, count := range v.Share.EachHost {
-		host, status := v.SubBlock.Host(name), h.hostStatus(v.SubBlock, v.Share, name, count)
+		host, status := v.SubBlock.Host(name), h.hostStatus(v.SubBlock, name, count)
 		next := UpcomingOn(v.SubBlock, host, timeline.Forever)
 		if v.SubBlock.Allocatable(host) && (next == nil || !next.Ongoing) && !h.s.UseOf(name, h.tenants).Borrowed {
 			n += max(0, status.assured-status.used)

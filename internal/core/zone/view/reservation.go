@@ -107,10 +107,10 @@ func (status *Status) add(child *Status) {
 	status.Maintenance.Next = sooner(status.Maintenance.Next, child.Maintenance.Next)
 }
 
-// HasJobs reports whether a scheduler runs anyone's work on a host. The booking that has the host may be nil.
-func HasJobs(s *zone.State, holder *model.Booking, sb *model.SubBlock, host string) bool {
+// HasJobs reports whether a sync or a monitor has seen anyone's work on a host.
+func HasJobs(s *zone.State, host string) bool {
 	seen := s.WorkOn(host)
-	return holder.HasJobs(sb, host) || seen != nil && len(seen.Work) > 0
+	return seen != nil && len(seen.Work) > 0
 }
 
 // HealthCounts counts the healthy and degraded children of something.

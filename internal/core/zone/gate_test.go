@@ -1,0 +1,205 @@
+package zone_test
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+// way is one of the ways to get hosts. Each would have team-a hold three at once, for at least two days.
+type way struct {
+	// prepare runs before the limit is set.
+	prepare func(z *story)
+	ask     func(*zone.Tx) error
+	// then, if set, lets in what has waited.
+	then func(z *story)
+	// by says which of the rule set's limits know of it.
+	byRequest, direct bool
+}
+
+func forDays(days time.Duration) model.Launch {
+	l := anywhere()
+	l.RunFor = days * day
+	return l
+}
+
+func inGroup(project, name string, decide func(zone.Region, *model.Group) error) func(*zone.Tx) error {
+	return func(tx *zone.Tx) (err error) {
+		fresh := model.Group{Meta: record.Meta{Project: project, Name: name}, Scope: "zones/z", Zones: []string{"z"}, BaseName: name}
+		g := tx.GroupByKey(fresh.Key())
+		if g == nil {
+			if g, err = (zone.Region{tx}).CreateGroup(fresh); err != nil {
+				return err
+			}
+		}
+		return decide(zone.Region{tx}, g)
+	}
+}
+
+func resizeGroup(project, name string, size int, l model.Launch) func(*zone.Tx) error {
+	return inGroup(project, name, func(r zone.Region, g *model.Group) error {
+		return only(r.ResizeGroup(g, size, zone.BulkInstance{Launch: l}))
+	})
+}
+
+func requestResize(project, name string, count int, l model.Launch) func(*zone.Tx) error {
+	return inGroup(project, "gang", func(r zone.Region, g *model.Group) error {
+		asked := &model.ResizeRequest{Meta: record.Meta{Name: name}}
+		return only(r.RequestResize(g, asked, slices.Repeat([]zone.BulkInstance{{Launch: l}}, count)))
+	})
+}
+
+func all(steps ...func(*zone.Tx) error) func(*zone.Tx) error {
+	return func(tx *zone.Tx) error {
+		for _, step := range steps {
+			if err := step(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func first(steps ...func(*zone.Tx) error) func(*story) {
+	return func(z *story) {
+		for _, step := range steps {
+			z.must(step)
+		}
+	}
+}
+
+func waysIn() map[string]way {
+	const hour = time.Hour
+	threeInstances := func(each func(name string) func(*zone.Tx) error) func(*zone.Tx) error {
+		return all(each("a"), each("b"), each("c"))
+	}
+	create := func(l model.Launch) func(*zone.Tx) error {
+		return threeInstances(func(name string) func(*zone.Tx) error { return launch(owner, name, l) })
+	}
+	hog := requestAs("team-b", "hog", draft(8, 0, hour))
+	endHog := func(z *story) { z.must(func(tx *zone.Tx) error { return tx.End("team-b", "hog", zone.ByOwner) }) }
+	twoDays := func(s *model.Series) { s.Duration = 2 * day }
+	return map[string]way{
+		"a reservation": {ask: reserve("r", 3, at(2*day)), direct: true},
+		"growing one":   {prepare: first(reserve("r", 1, at(2*day))), ask: resize("r", 3), direct: true},
+		"a later delete time": {
+			prepare: first(reserve("r", 3, at(hour))), ask: edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(2 * day)}}),
+		},
+		"extending a reservation": {prepare: first(reserve("r", 3, at(hour))), ask: askUntil("r", 2*day)},
+		"slices":                  {ask: reserve("r", 12, at(2*day), slicesOf(1)), direct: true},
+
+		"a request":          {ask: submit("r", instant(3, day, 3*day)), byRequest: true},
+		"automatic approval": {ask: submit("r", draft(3, day, 3*day)), byRequest: true},
+		"a flexible start":   {ask: submit("r", startingBy(5*day, instant(3, day, 3*day))), byRequest: true},
+		"an amendment": {
+			prepare: first(submit("r", instant(1, day, day+hour))), byRequest: true,
+			ask: amend("r", func(d *model.Draft) { d.Count, d.Window.End = 3, at(3*day) }),
+		},
+		"extending a request":       {prepare: first(submit("r", instant(3, day, day+hour))), ask: askUntil("r", 3*day), byRequest: true},
+		"extending one that runs":   {prepare: first(submit("r", instant(3, 0, hour))), ask: askUntil("r", 2*day), byRequest: true},
+		"a series":                  {ask: createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode, twoDays), byRequest: true},
+		"a later date of a series":  {prepare: first(createSeries("s", 3, "FREQ=YEARLY;BYMONTH=4;COUNT=1", inCalendarMode, twoDays)), then: func(z *story) { z.goTo(at(40 * day)) }, byRequest: true},
+		"moving a skipped date":     {prepare: first(createSeries("s", 3, "FREQ=WEEKLY;COUNT=1", inCalendarMode, twoDays), skipDate("s", "2027-01-02")), ask: moveDate("s", "2027-01-02", 3*day), byRequest: true},
+		"a grant from the waitlist": {prepare: first(hog, submit("r", patient(instant(3, 0, 2*day)))), then: endHog, byRequest: true},
+
+		"instances": {ask: create(forDays(2))},
+		"starting them again": {
+			prepare: first(create(forDays(2)), threeInstances(func(name string) func(*zone.Tx) error {
+				return func(tx *zone.Tx) error { return only(tx.StopInstance(owner, name)) }
+			})),
+			ask: threeInstances(func(name string) func(*zone.Tx) error {
+				return func(tx *zone.Tx) error { return only(tx.StartInstance(owner, name, "")) }
+			}),
+		},
+		"outlasting a reservation": {prepare: first(reserve("r", 3, at(hour), automatic), create(forDays(3))), then: func(z *story) { z.goTo(at(hour)) }},
+		"pending instances": {
+			prepare: first(hog, threeInstances(func(name string) func(*zone.Tx) error {
+				spec := zone.BulkInstance{Name: name, Launch: forDays(2)}
+				return func(tx *zone.Tx) error {
+					return only(zone.Region{tx}.CreateOrQueue("z", owner, spec, zone.Patience{For: day}))
+				}
+			})),
+			then: endHog,
+		},
+		"a group":         {ask: resizeGroup(owner, "g", 3, forDays(2))},
+		"resize requests": {ask: all(requestResize(owner, "x", 2, forDays(2)), requestResize(owner, "y", 1, forDays(2)))},
+	}
+}
+
+// holdsAll reports whether team-a has three hosts' GPUs in bookings that last nearly two days.
+func (z *story) holdsAll() bool {
+	gpus := 0
+	for _, b := range z.BookingsOf(owner) {
+		if b.Window.End.Sub(b.Window.Start) > 40*time.Hour {
+			gpus += b.Count() * cmp.Or(b.Slice.GPUs, fullSpec.GPUs)
+		}
+	}
+	return gpus >= 3*fullSpec.GPUs
+}
+
+func TestEveryWayInMeetsEveryLimit(t *testing.T) {
+	always := func(way) bool { return true }
+	short := zone.RequestRules{Longest: day}
+	for limitName, limit := range map[string]struct {
+		set   func(z *story)
+		holds func(way) bool
+	}{
+		"none":                  {func(*story) {}, func(way) bool { return false }},
+		"quota":                 {func(z *story) { z.limits.Hosts = map[string]int{zone.EveryPool: 2} }, always},
+		"length":                {func(z *story) { z.limits.Longest = day }, always},
+		"budget":                {func(z *story) { z.limits.MonthlyGPUHours = new(500) }, always},
+		"review":                {func(z *story) { z.limits.ReviewAbove = new(2) }, always},
+		"the rule set's length": {func(z *story) { z.env.Rules = zone.Rules{Standard: short, Calendar: short} }, func(w way) bool { return w.byRequest }},
+		"the rule set's size":   {func(z *story) { z.env.Rules = zone.Rules{MostHosts: 2} }, func(w way) bool { return w.direct }},
+	} {
+		for wayName, w := range waysIn() {
+			t.Run(limitName+"/"+wayName, func(t *testing.T) {
+				z := slicedZone(t, racks(8))
+				if z.limits.AutoApprove = 8; w.prepare != nil {
+					w.prepare(z)
+				}
+				limit.set(z)
+				if w.ask != nil {
+					_ = z.try(w.ask) // it may be refused, declined or left waiting
+				} else {
+					w.then(z)
+				}
+				want(z, "whether the team got it all", z.holdsAll(), !limit.holds(w))
+			})
+		}
+	}
+}
+
+func TestTurnaroundCountsAgainstQuotaAndBudget(t *testing.T) {
+	for name, spec := range map[string]struct {
+		count   int
+		options []option
+	}{"hosts": {1, nil}, "slices": {1, []option{slicesOf(1)}}} {
+		t.Run(name, func(t *testing.T) {
+			z := slicedZone(t, racks(18))
+			z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
+			z.limits.Hosts = map[string]int{zone.EveryPool: 1}
+			z.must(reserve("a", spec.count, at(time.Second), spec.options...))
+			z.goTo(at(time.Second))
+			facts := z.refused(problem.KindQuota, "until its turnaround is over", reserve("b", spec.count, at(2*time.Second), spec.options...))
+			want(z, "the earliest start", facts.Earliest, at(time.Hour+time.Second))
+			z.wantFreePerRack(17)
+		})
+	}
+
+	z := newZone(t, racks(18))
+	z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
+	z.limits = zone.Limits{Hosts: map[string]int{zone.EveryPool: 1}, MonthlyGPUHours: new(12)}
+	z.must(submit("a", instant(1, day, day+time.Hour)))
+	z.refused(problem.KindQuota, "_HOSTS", submit("b", instant(1, day+time.Hour, day+time.Hour+time.Second)))
+	z.refused(problem.KindQuota, "has 4 GPU-hours left", submit("b", instant(1, 2*day, 2*day+time.Second)))
+	z.goTo(at(3 * day))
+	want(z, "the charge", z.charged(0), 8)
+	z.wantBooksToBalance()
+}

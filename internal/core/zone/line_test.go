@@ -1,0 +1,118 @@
+package zone_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+)
+
+func (z *story) wantRunning(project string, count int) {
+	z.t.Helper()
+	running := 0
+	for in := range z.Instances(project, "") {
+		if in.Status == model.Running {
+			running++
+		}
+	}
+	want(z, project+"'s running instances", running, count)
+}
+
+func TestAGroupsNewerMembersWaitBehindAnOlderRequest(t *testing.T) {
+	z := newZone(t, racks(3))
+	z.must(reserve("hog", 3, at(day)))
+	z.must(resizeGroup("team-b", "g", 1, anywhere()))
+	z.must(submit("older", patient(instant(2, time.Hour, day))))
+	z.must(resizeGroup("team-b", "g", 3, anywhere()))
+	z.must(remove("hog"))
+	z.wantGranted("older", time.Hour, day)
+	z.wantRunning("team-b", 1)
+}
+
+func TestWaitersAreWokenAsSoonAsTheBudgetAllows(t *testing.T) {
+	for name, ask := range map[string]func(*zone.Tx) error{
+		"a member": resizeGroup(owner, "g", 1, forDays(2)), "a resize request": requestResize(owner, "x", 1, forDays(2)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(2))
+			z.limits.MonthlyGPUHours = new(3 * hostDay)
+			z.must(reserve("spent", 1, at(2*day)))
+			z.must(ask)
+			// January can pay for one more day, and February for the other.
+			z.goTo(at(30*day - time.Second))
+			z.wantRunning(owner, 0)
+			z.goTo(at(30 * day))
+			z.wantRunning(owner, 1)
+		})
+	}
+}
+
+func TestWaitersAreWokenByAChangedSetting(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(resizeGroup(owner, "g", 2, sized(1, anywhere())))
+	z.must(requestResize(owner, "x", 2, sized(2, anywhere())))
+	z.wantRunning(owner, 0)
+	z.must(configure(func(s *model.PoolSettings) { s.Slices = true }))
+	z.wantRunning(owner, 4)
+}
+
+func TestAWaiterOverItsLimitIsWokenByItsOwnProject(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(requestAs("team-b", "hog", draft(3, day, 3*day)))
+	z.limits.Hosts = map[string]int{zone.EveryPool: 2}
+	z.must(submit("waits", patient(instant(2, day, 2*day))))
+	z.must(submit("own", instant(1, day, 2*day)))
+	z.must(func(tx *zone.Tx) error { return tx.End("team-b", "hog", zone.ByOwner) })
+	want(z, "whether it waits for its limits", z.req("waits").OverLimit, true)
+	z.must(cancel("own"))
+	z.wantGranted("waits", day, 2*day)
+}
+
+// Whatever a history leaves waiting, a newcomer who asks for the same is refused too.
+func (z *story) wantNobodyPassedOver() {
+	for r := range z.Records() {
+		var newcomer func(*zone.Tx) error
+		switch r := r.(type) {
+		case *model.Request:
+			if d := r.Draft(); r.Waitlisted && d.Window.Start >= z.Now {
+				d.Calendar, d.Waitlist = true, false
+				newcomer = func(tx *zone.Tx) error { return only(tx.CreateRequest(r.Project, "newcomer", d)) }
+			}
+		case *model.Instance:
+			if r.Wait != nil && (r.Placement == nil || !r.Placement.PerGroup) {
+				newcomer = launch(r.Project, "newcomer", r.Launch)
+			}
+		}
+		if _, key := r.Identity(); newcomer != nil && newcomer(z.Begin(z.env)) == nil {
+			z.t.Fatal("a newcomer would get what ", key, " waits for")
+		}
+	}
+}
+
+func TestPlacementDoesNotDependOnTheSeed(t *testing.T) {
+	for history := range uint64(*seeds / 2) {
+		var placements [2][]string
+		for i := range placements {
+			z := newZone(t, racks(4, 4, 4), racks(4, 3))
+			z.env.Seed += uint64(i) * 12345
+			d := dice{rand.New(rand.NewPCG(history, 7)), z, true}
+			z.must(configure(func(s *model.PoolSettings) { s.Slices, s.Turnaround = true, time.Hour }))
+			for range 100 {
+				z.goTo(z.env.Now.Add(d.hours() / 16))
+				commands := oneOf(d, d.commands, d.commands, d.launchCommands)()
+				_ = z.try(commands[oneOf(d, slices.Sorted(maps.Keys(commands))...)])
+				for _, b := range z.Bookings() {
+					placements[i] = append(placements[i], fmt.Sprint(b.Holder, b.Plan))
+				}
+			}
+		}
+		if !slices.Equal(placements[0], placements[1]) {
+			t.Errorf("history %d is placed differently under another seed", history)
+		}
+	}
+}
