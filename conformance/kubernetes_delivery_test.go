@@ -226,7 +226,7 @@ func (s kubeSite) handsOver() {
 	s.server.Restart()
 	s.server.Ready()
 	k.kubectl(`patch clusterrole berth-sync --type=json -p '[{"op":"replace","path":"/rules/1/verbs","value":["list"]}]'`)
-	s.pass().says("may not list and watch pods")
+	s.try(s.passCommand()).says("may not list and watch pods;")
 	s.wantDelivery("^UNENFORCED .*cannot read")
 	s.wantAlive(stays, true)
 	k.kubectl("apply", "-f", "../deploy/sync-kubernetes.yaml")

@@ -22,7 +22,7 @@ func TestKubernetes(t *testing.T) {
 	cluster := startScheduledKubernetes(t)
 	t.Run("WalkThrough", func(t *testing.T) { kubernetesWalkThrough(t, cluster.in(t)) })
 	t.Run("FollowsBerth", func(t *testing.T) { kubernetesFollowsBerth(t, cluster.api) })
-	t.Run("FirstRole", func(t *testing.T) { kubernetesKeepsWorkingUnderTheFirstRole(t, cluster.in(t)) })
+	t.Run("FirstRole", func(t *testing.T) { kubernetesStopsUnderTheFirstRole(t, cluster.in(t)) })
 	t.Run("Delivers", func(t *testing.T) { kubernetesDelivers(t, cluster.in(t)) })
 	t.Run("Lends", func(t *testing.T) { kubernetesLends(t, cluster.in(t)) })
 	t.Run("SharesAHost", func(t *testing.T) { kubernetesSharesAHost(t, cluster.in(t)) })
@@ -171,7 +171,7 @@ const firstRole = `rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [topologies, resourceflavors, clusterqueues], verbs: [list, create, patch, delete]}`
 
-func kubernetesKeepsWorkingUnderTheFirstRole(t *testing.T, k *busyKubernetes) {
+func kubernetesStopsUnderTheFirstRole(t *testing.T, k *busyKubernetes) {
 	s, _ := production(t, "--sandbox", "--clock=2027-01-01", "--fleet=../examples/fleet.csv")
 	s.with("CLOUDSDK_COMPUTE_ZONE=" + zone).useKubernetes(k.api)
 	s.installKueue()
@@ -184,24 +184,23 @@ func kubernetesKeepsWorkingUnderTheFirstRole(t *testing.T, k *busyKubernetes) {
 	s.run("berth pools update " + a4x + " --clear-after=1m")
 	s.reserve("team-a", "r", 2, "")
 
-	t.Log("nodes and queues are kept, and nothing is vouched for or evicted")
-	site.pass().says("apply this version's deploy/sync-kubernetes.yaml", "create clusterqueue/berth.team-a.r")
-	s.nodesOf("team-a", "r", "node[001-002]")
+	t.Log("the sync names what it lacks, and nothing is marked, vouched for or evicted")
+	const lacks = "may not list and watch pods or nodes"
+	s.try(site.passCommand()).says(lacks, "apply this version's deploy/sync-kubernetes.yaml")
 	s.run("berth clock advance 1h")
 	running := rig.Start(t, s.env, append([]string{"berth", "sync", "--interval=100ms"}, k.SyncArgs()...)...)
 	logged := func(text string) { running.Await(func() bool { return strings.Contains(running.Log(), text) }) }
-	logged("in step")
-	k.call(http.MethodPatch, "/api/v1/nodes/node002", "spec: {taints: null}", nil)
-	logged("node/node002")
-	site.wantDelivery("^UNENFORCED .*may not list and watch pods")
+	logged(lacks)
+	site.wantDelivery("^UNENFORCED .*" + lacks)
 	site.wantAlive(intruder, true)
-	if log := running.Log(); strings.Count(log, "WARN") != 1 || strings.Contains(log, "ERROR") {
-		t.Errorf("want one warning and no error:\n%s", log)
+	if log := running.Log(); strings.Count(log, "ERROR") != 1 || strings.Contains(log, "node/") {
+		t.Errorf("want one error and no change:\n%s", log)
 	}
 
 	t.Log("the wider role counts without a restart")
 	k.kubectl("apply", "-f", "../deploy/sync-kubernetes.yaml")
 	logged(intruder)
+	s.nodesOf("team-a", "r", "node[001-002]")
 	running.Await(func() bool { return strings.HasPrefix(site.delivery(), "OCCUPIED") })
 	site.wantAlive(intruder, true)
 }

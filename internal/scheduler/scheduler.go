@@ -37,8 +37,6 @@ type Observation struct {
 	Work  []Work
 	// Waiting holds, by the key of a lent reservation, its tenants' work that waits for hosts.
 	Waiting map[string][]Need
-	// Blind is why the sync may not see work, and what to do about it. It is empty if Work is all that there is.
-	Blind string
 }
 
 // Node is what a scheduler says of a host. Neither field tells of a mark that Berth has made.
@@ -95,9 +93,6 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(err, p.reportEnforcement(ctx, berthv1.EnforcementReport{Failure: err.Error()}))
 	}
-	if seen.Blind != "" {
-		return p.runBlind(ctx, seen)
-	}
 	// Work goes first, so that healing knows which hosts are busy.
 	outcome, errWork := p.reportWork(ctx, seen)
 	if errWork != nil {
@@ -119,18 +114,6 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return errEnforce
 	}
 	return errors.Join(errEnforce, p.reportEnforcement(ctx, result))
-}
-
-// runBlind holds what is booked, but vouches for no booking. It reports no work, so it gets no order to remove any.
-func (p *pass) runBlind(ctx context.Context, seen *Observation) (err error) {
-	p.report.Warnf("the sync removes no work, and bookings read UNENFORCED: %s", seen.Blind)
-	errReport := p.reportEnforcement(ctx, berthv1.EnforcementReport{Failure: seen.Blind})
-	if p.reportHealth(ctx, seen.Nodes) && !p.DryRun {
-		if p.schedule, err = Fetch(ctx, p.berth, p.Query); err != nil {
-			return err
-		}
-	}
-	return errors.Join(p.scheduler.Enforce(ctx, p.schedule, p.report), errReport)
 }
 
 func (p *pass) checkNodes(nodes map[string]Node) error {

@@ -90,7 +90,6 @@ type fakeScheduler struct {
 	errObserve, errEnforce error
 	enforced               *Schedule
 	work                   []Work
-	blind                  string
 	// unenforced is the key of a reservation that it cannot apply.
 	unenforced string
 	// done holds the orders that it has carried out.
@@ -100,7 +99,7 @@ type fakeScheduler struct {
 func (*fakeScheduler) Name() string { return "Fake" }
 
 func (s *fakeScheduler) Observe(context.Context, *Schedule) (*Observation, error) {
-	return &Observation{Nodes: s.nodes, Work: s.work, Blind: s.blind}, s.errObserve
+	return &Observation{Nodes: s.nodes, Work: s.work}, s.errObserve
 }
 
 func (s *fakeScheduler) Warn(_ context.Context, order berthv1.Order) error {
@@ -226,18 +225,6 @@ func TestWorkThatIsLeavingIsNotRemovedAgain(t *testing.T) {
 	wantEqual(t, berth.mustPass(t, s, false).Changes, nil)
 	wantEqual(t, s.done, []string{"remove old"})
 	wantEqual(t, berth.enforcement[1].Orders, []berthv1.OrderOutcome{{ID: "old"}})
-}
-
-func TestASyncThatSeesNoWorkEnforcesAndHealsButVouchesForNothing(t *testing.T) {
-	berth := newBerth("n[1-2]")
-	berth.schedule.Reservations, berth.healed = reservationOn("n1"), reservationOn("n2")
-	berth.orders = []berthv1.Order{{Action: berthv1.Remove, ID: "old", Hosts: "n2", Reservation: "p/r"}}
-	s := &fakeScheduler{nodes: map[string]Node{"n1": down, "n2": {}}, blind: "no role"}
-	wantEqual(t, berth.mustPass(t, s, false).Warnings, []string{"the sync removes no work, and bookings read UNENFORCED: no role"})
-	wantEqual(t, s.enforced.Reservations[0].Hosts, map[string]berthv1.AssignmentPart{"n2": {Hosts: "n2"}})
-	wantEqual(t, berth.enforcement, []berthv1.EnforcementReport{{Scheduler: "Fake", Interval: "1s", Failure: "no role"}})
-	wantEqual(t, berth.work, nil)
-	wantEqual(t, s.done, nil)
 }
 
 func TestThePassThatReportsAFailureEnforcesItsReplacement(t *testing.T) {

@@ -80,7 +80,7 @@ func (c *Cluster) listAccess(ctx context.Context, schedule *scheduler.Schedule, 
 		switch missing := apierrors.IsNotFound(err); {
 		case missing && slices.ContainsFunc(schedule.Reservations, sliced):
 			report.Warnf("nothing makes a pod on a shared node keep to its slices, so it can take a neighbour's GPUs; apply deploy/admission-policy.yaml")
-		case !missing && !c.explained(err):
+		case !missing:
 			report.Warnf("the admission policy, if it is installed, is not kept up to date: %v", err)
 		}
 		return

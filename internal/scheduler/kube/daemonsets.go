@@ -48,7 +48,7 @@ func (d *daemonSet) belongsOn(n *node) bool {
 // checkDaemonSets warns of each that Berth's taints keep off a node.
 func (c *Cluster) checkDaemonSets(ctx context.Context, wanted map[string]marks, report *scheduler.Report) {
 	all, err := c.daemonSetMirror.read(ctx, c, daemonSetSource)
-	if err != nil && !c.explained(err) {
+	if err != nil {
 		report.Warnf("it is not known whether Berth's taints shut out a DaemonSet: %v", err)
 	}
 	for _, d := range all {

@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -54,8 +55,6 @@ type Cluster struct {
 	// waiting holds the needs of each lent reservation, and errWaiting is why some may be missing.
 	waiting    map[string][]scheduler.Need
 	errWaiting error
-	// blind is whether the sync's role kept it from observing pods.
-	blind bool
 	// patched holds the nodes that Berth has changed, until the watch has caught up with them.
 	patched map[string]node
 	// done holds, by the UID of a pod that still runs, what need not be done to it again.
@@ -112,29 +111,37 @@ func (*Cluster) Name() string { return "Kubernetes" }
 
 // Observe implements scheduler.Scheduler. The watches that it starts last as long as ctx.
 func (c *Cluster) Observe(ctx context.Context, schedule *scheduler.Schedule) (*scheduler.Observation, error) {
-	pods, err := c.podMirror.read(ctx, c, podSource)
-	var nodes []node
-	if c.blind = apierrors.IsForbidden(err); c.blind {
-		// The role that has no pods has no watch of nodes either.
-		c.nodeMirror.stop()
-		nodes, err = nodeSource.list(ctx, c)
-	} else if err == nil {
-		nodes, err = c.nodeMirror.read(ctx, c, nodeSource)
+	pods, errPods := c.podMirror.read(ctx, c, podSource)
+	if errPods != nil && !apierrors.IsForbidden(errPods) {
+		return nil, errPods
 	}
-	if err != nil {
+	nodes, errNodes := c.nodeMirror.read(ctx, c, nodeSource)
+	if err := cmp.Or(missingPermissions(errPods, errNodes), errNodes); err != nil {
 		return nil, err
 	}
 	c.keepNodes(nodes)
 	c.keepPods(pods)
 	c.waiting, c.errWaiting = c.readNeeds(ctx, schedule)
 	seen := &scheduler.Observation{Nodes: make(map[string]scheduler.Node, len(nodes)), Work: c.work(schedule), Waiting: c.waiting}
-	if c.blind {
-		seen.Blind = "its role may not list and watch pods, so it cannot see work; apply this version's deploy/sync-kubernetes.yaml"
-	}
 	for _, n := range c.nodes {
 		seen.Nodes[n.Metadata.Name] = scheduler.Node{Trouble: n.trouble(c.Conditions), Closed: n.closure()}
 	}
 	return seen, nil
+}
+
+// missingPermissions names all that the role kept a pass from reading, so that it can be mended in one go.
+func missingPermissions(errPods, errNodes error) error {
+	var refused []string
+	if apierrors.IsForbidden(errPods) {
+		refused = append(refused, "pods")
+	}
+	if apierrors.IsForbidden(errNodes) {
+		refused = append(refused, "nodes")
+	}
+	if refused == nil {
+		return nil
+	}
+	return fmt.Errorf("the sync's role may not list and watch %s; apply this version's deploy/sync-kubernetes.yaml", strings.Join(refused, " or "))
 }
 
 // Enforce implements scheduler.Scheduler.
@@ -148,9 +155,6 @@ func (c *Cluster) Enforce(ctx context.Context, schedule *scheduler.Schedule, rep
 	c.warnOfEnds(ctx, schedule, report)
 	return c.applyKueue(ctx, schedule, report)
 }
-
-// explained reports whether the warning of a role without pods already covers an error.
-func (c *Cluster) explained(err error) bool { return c.blind && apierrors.IsForbidden(err) }
 
 // namespacesOf returns, in order, those that may use a reservation.
 func namespacesOf(r *scheduler.Reservation, byProject map[string][]string) (all []string) {

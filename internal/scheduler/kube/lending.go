@@ -26,10 +26,9 @@ func (p placement) borrows() bool {
 }
 
 // lend labels the nodes that borrowers may take: those on which a lender has no pod, unless it has one waiting.
-// A sync that cannot see pods could not tell, nor take a node back.
 func (c *Cluster) lend(schedule *scheduler.Schedule, wanted map[string]marks, report *scheduler.Report) {
 	lent := schedule.Lent()
-	if lent == nil || c.blind {
+	if lent == nil {
 		return
 	}
 	if c.errWaiting != nil {
@@ -58,7 +57,7 @@ func (c *Cluster) lend(schedule *scheduler.Schedule, wanted map[string]marks, re
 // readNeeds returns what waits for each lent reservation. With an error, Kueue's part is missing.
 func (c *Cluster) readNeeds(ctx context.Context, schedule *scheduler.Schedule) (map[string][]scheduler.Need, error) {
 	lent := schedule.Lent()
-	if lent == nil || c.blind {
+	if lent == nil {
 		return nil, nil
 	}
 	queued, err := c.queuedPods(ctx, lent)

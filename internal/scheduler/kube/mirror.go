@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -51,24 +50,6 @@ func (s source[T]) entry(u *unstructured.Unstructured) (*entry[T], error) {
 	}
 	meta := metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion()}
 	return &entry[T]{ObjectMeta: meta, value: value}, nil
-}
-
-// list reads the objects without a watch, in the order of their keys as a mirror does.
-func (s source[T]) list(ctx context.Context, c *Cluster) (all []T, err error) {
-	byKey := map[string]*T{}
-	_, err = eachListed(ctx, c.client.Resource(s.resource), s.fields, func(u *unstructured.Unstructured) (err error) {
-		byKey[cache.MetaObjectToName(u).String()], err = s.convert(u)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list the %s: %w", s.resource.Resource, err)
-	}
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		if byKey[key] != nil {
-			all = append(all, *byKey[key])
-		}
-	}
-	return all, nil
 }
 
 // mirror is a copy of one kind of object, which a watch keeps up to date. The zero value starts when it is first read.

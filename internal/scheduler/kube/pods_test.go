@@ -121,6 +121,16 @@ func TestAnOldCopyIsNeverObserved(t *testing.T) {
 	})
 }
 
+func TestARoleThatMayNotWatchIsToldAllThatItLacks(t *testing.T) {
+	atSite(t, func(s *site) {
+		s.api.noWatch = apierrors.NewForbidden(podSource.resource.GroupResource(), "", errors.New("refused"))
+		s.wantUnobservable("the sync's role may not list and watch pods or nodes; apply this version's deploy/sync-kubernetes.yaml")
+		synctest.Wait()
+		s.api.noWatch = nil
+		wantEqual(s, len(s.observe().Nodes), 3)
+	})
+}
+
 func TestOnlyTheHoldersPodsAreToldOfTheEndAndOnlyOnce(t *testing.T) {
 	atSite(t, func(s *site) {
 		s.run("p", "own")
