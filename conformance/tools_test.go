@@ -26,6 +26,7 @@ func TestXPKCountsHealthySlices(t *testing.T) {
 	s := sandbox(t)
 	const policy = "projects/" + project + "/regions/us-central1/resourcePolicies/p"
 	const machine = `{"machineType":"` + a4x + `","guestAccelerators":[{"acceleratorType":"nvidia-gb200","acceleratorCount":4}]}`
+	s.rest("POST", betaProject+"/regions/us-central1/resourcePolicies", `{"name":"p","groupPlacementPolicy":{"collocation":"COLLOCATED"}}`)
 	s.rest("POST", betaZone+"/reservations", `{"name":"r","deploymentType":"DENSE","resourcePolicies":{"policy":"`+policy+`"},
 		"specificReservation":{"count":36,"instanceProperties":`+machine+`}}`)
 	s.run("berth fleet fail node001")

@@ -204,8 +204,5 @@ func (c *call) showBulk(out *gce.Operation, op *store.Operation) {
 		return
 	}
 	message := fmt.Sprintf("Requested minimum count of %d VMs could not be created.", cmp.Or(op.Least, op.Wanted))
-	out.Error.Errors = append(out.Error.Errors, gce.OperationErrorErrors{Code: gce.MinCountCode, Message: message})
-	if c.World.Rules().SummaryFirst {
-		slices.Reverse(out.Error.Errors)
-	}
+	out.Error.Errors = slices.Insert(out.Error.Errors, 0, gce.OperationErrorErrors{Code: gce.MinCountCode, Message: message})
 }

@@ -69,7 +69,7 @@ func termsOf(p *gce.ResourcePolicy) (*model.Placement, error) {
 	return terms, nil
 }
 
-// readPolicy returns the terms of the policy that a field names. One that is not there has none, and is only matched by name.
+// readPolicy returns the terms of the policy that a field names. Another project's has none, and is only matched by name.
 func (c *call) readPolicy(field, ref string) (*model.Placement, error) {
 	if ref == "" {
 		return nil, nil
@@ -78,7 +78,7 @@ func (c *call) readPolicy(field, ref string) (*model.Placement, error) {
 	path := c.pathTo(scope+"/resourcePolicies", ref)
 	r := c.World.Global.ResourceAt(c.Project.ID, path)
 	switch own := strings.HasPrefix(path, "projects/"+c.Project.ID+"/"); {
-	case r == nil && own && c.World.Rules().PoliciesExist:
+	case r == nil && own:
 		return nil, problem.NotFound(path)
 	case r == nil:
 		return nil, nil

@@ -41,6 +41,7 @@ func TestMachineChangesOnlyWhileStoppedAndDecidesWhatItConsumes(t *testing.T) {
 	}
 	b.post(inZone+"/instances", `{"name":"vm","machineType":"a2-highgpu-1g",
 		"guestAccelerators":[{"acceleratorType":"nvidia-tesla-a100","acceleratorCount":1}]}`).ok()
+	b.policy("p", `"groupPlacementPolicy":{"collocation":"COLLOCATED"}`).ok()
 	for _, c := range []struct{ method, body, inUse string }{
 		{"setMachineType", `{"machineType":"zones/us-central1-a/machineTypes/a2-highgpu-2g"}`, `["0","1"]`},
 		{"setScheduling", `{"provisioningModel":"SPOT"}`, `["0","0"]`},

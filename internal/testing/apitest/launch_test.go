@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -65,31 +66,41 @@ func (b berth) insertsOf(op reply, zone string) reply {
 	return b.get(inProject + "/zones/" + zone + "/operations?filter=" + url.QueryEscape(filter))
 }
 
+// bulkFailed wants the summary first, and then the cause.
+func (r reply) bulkFailed(code, words string) reply {
+	r.t.Helper()
+	r.failed("VM_MIN_COUNT_NOT_REACHED", "Requested minimum count")
+	if r.at("error.errors.1.code") != code || !strings.Contains(r.at("error.errors.1.message"), words) {
+		r.t.Errorf("%s: %s, want the cause %s with %q", r.call, r.body, code, words)
+	}
+	return r
+}
+
 func TestBulkCreateThatFailsSaysSoAsGoogleDoes(t *testing.T) {
 	t.Parallel()
 	b := sandbox(t, 1)
 	b.reserve("two", 2, "").ok()
 	b.reserve("rest", 16, "").ok()
 	for code, properties := range map[string]string{"CONDITION_NOT_MET": into("two"), soldOut: ""} {
-		op := b.create("vm", 4, properties).failed(code, "")
+		op := b.create("vm", 4, properties).bulkFailed(code, "")
 		const none = `{"createdVmCount":0,"failedToCreateVmCount":4,"status":"DONE","targetVmCount":4}`
-		if op.at("error.errors.1.code") != "VM_MIN_COUNT_NOT_REACHED" || op.at(statuses+zone) != none {
+		if op.at(statuses+zone) != none {
 			t.Errorf("the operation is %s", op.body)
 		}
 		b.insertsOf(op, zone).has("items.#", "4", "items.3.error.errors.*.code", `["`+code+`"]`,
-			"items.3.targetLink", "https://www.googleapis.com"+inZone+"/instances/vm-04", "items.3.error.errors.0.message", op.at("error.errors.0.message"))
+			"items.3.targetLink", "https://www.googleapis.com"+inZone+"/instances/vm-04", "items.3.error.errors.0.message", op.at("error.errors.1.message"))
 		b.get(inZone+"/instances").has("items", "")
 	}
 	some := b.bulk(`"count":3,"minCount":1,"namePattern":"vm-#",`, into("two")).has(statuses+zone+".failedToCreateVmCount", "1")
 	b.insertsOf(some, zone).has("items.*.error.errors.0.code", `[null,null,"CONDITION_NOT_MET"]`)
 
 	b.post("/berth/v1/sandbox/faults", `{"method":"instances.bulkInsert","operationError":%q}`, soldOut).ok()
-	b.insertsOf(b.create("hit", 2, "").failed(soldOut, ""), zone).has("items.1.targetLink", "https://www.googleapis.com"+inZone+"/instances/hit-02")
+	b.insertsOf(b.create("hit", 2, "").bulkFailed(soldOut, ""), zone).has("items.1.targetLink", "https://www.googleapis.com"+inZone+"/instances/hit-02")
 }
 
-func TestUnderGooglesRulesTheSummaryComesFirst(t *testing.T) {
+func TestBerthsClientPassesOverABulkCreatesSummary(t *testing.T) {
 	t.Parallel()
-	b := start(t, server.Config{Sandbox: true, Rules: "google", Fleet: fleetFile(t, 1)})
+	b := sandbox(t, 1)
 	b.create("vm", 19, "").failed("VM_MIN_COUNT_NOT_REACHED", "Requested minimum count of 19 VMs could not be created")
 	_, err := (&client.Client{URL: b.server.URL, HTTP: http.DefaultClient}).Operate(t.Context(), "POST", inZone+"/instances/bulkInsert",
 		json.RawMessage(`{"count":19,"namePattern":"vm-##","instanceProperties":{"machineType":"`+a4x+`"}}`))
@@ -106,7 +117,7 @@ func TestRegionalBulkCreateKeepsToItsZones(t *testing.T) {
 		return b.post(inRegion+"/instances/bulkInsert", body, count, zones, a4x)
 	}
 	bulk(1, "zones/europe-west4-a").refused(400, "locationPolicy.zones")
-	b.insertsOf(bulk(19, "zones/us-central1-b").failed(soldOut, "18 of the 19"), "us-central1-b").has("items.#", "19")
+	b.insertsOf(bulk(19, "zones/us-central1-b").bulkFailed(soldOut, "18 of the 19"), "us-central1-b").has("items.#", "19")
 	bulk(18, "zones/us-central1-b").has(statuses+"us-central1-b.createdVmCount", "18")
 	b.get(inZone+"/instances").has("items", "")
 }
@@ -256,7 +267,7 @@ func TestPolicyRefusalOffersAStartThatWorks(t *testing.T) {
 	b.post(inZone+"/reservations/a/resize", `{"specificSkuCount":"9"}`).ok()
 	const reason = "Policy rack keeps its hosts in one sub-block, which has no room for more. 9 of the 18 a4x-highgpu-4g instances requested would fit. " +
 		"The earliest start at which all would fit is 2027-01-09T00:00:00Z."
-	b.create("vm", 18, under("rack")).failed(soldOut, reason)
+	b.create("vm", 18, under("rack")).bulkFailed(soldOut, reason)
 	b.reserve("r", 18, `"resourcePolicies":{"p":"rack"},`).failed(soldOut, "fragmented: 9 of the 18")
 	b.setClock("2027-01-09T00:00:00Z")
 	b.create("vm", 18, under("rack")).ok()
@@ -286,7 +297,7 @@ func TestPolicyShapesAReservationAndStaysWhileNamed(t *testing.T) {
 	b.do("DELETE", inRegion+"/resourcePolicies/block", "").refused(400, "instances/vm")
 	b.do("DELETE", inZone+"/instances/vm", "").ok()
 	b.do("DELETE", inRegion+"/resourcePolicies/block", "").ok()
-	b.launch("team-a", "vm", under("block")).ok() // it is now only a name
+	b.launch("team-a", "vm", under("block")).refused(404, "resourcePolicies/block")
 }
 
 func TestPolicyThatCannotBeKeptIsRefused(t *testing.T) {

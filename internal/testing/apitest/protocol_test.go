@@ -195,6 +195,7 @@ func TestNoInputGivesAServerError(t *testing.T) {
 	b.reserve("r", 18, "").ok()
 	b.request("fr", 1, 5, 6, `"planningStatus":"DRAFT",`).ok()
 	b.launch("team-a", "vm", "").ok()
+	b.policy("q", oneRack).ok()
 	machine := `"instanceProperties":{"machineType":"` + a4x + `","minCpuPlatform":"x"}`
 	bodies := map[string]string{
 		"/reservations": `{"name":"n","deleteAfterDuration":{"seconds":5,"nanos":1},"resourcePolicies":{"p":"q"},` + sharedWith("p2") +

@@ -110,7 +110,7 @@ func TestBulkInsertIsAllOrAtLeastTheMinimum(t *testing.T) {
 	bulk := func(scope, more string) reply {
 		return b.post(inProject+scope+"/instances/bulkInsert", `{%s"sourceInstanceTemplate":"projects/team-a/global/instanceTemplates/t"}`, more)
 	}
-	bulk("/zones/"+zone, `"count":19,"namePattern":"n-##",`).failed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 19")
+	bulk("/zones/"+zone, `"count":19,"namePattern":"n-##",`).bulkFailed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 19")
 	b.get(inZone+"/instances").has("items", "")
 	bulk("/regions/us-central1", `"perInstanceProperties":{"x":{},"n-07":{}},`).ok()
 	partial := bulk("/zones/"+zone, `"count":19,"minCount":1,"namePattern":"n-##",`)
@@ -130,7 +130,7 @@ func TestRegionalBulkInsertChoosesAZoneWithRoom(t *testing.T) {
 		return b.post(inProject+"/regions/us-central1/instances/bulkInsert", body, pattern, count, shape, a4x)
 	}
 	bulk("one-##", 20, "ANY_SINGLE_ZONE").has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/us-central1-b.createdVmCount", "20")
-	bulk("two-##", 20, "ANY_SINGLE_ZONE").failed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 20")
+	bulk("two-##", 20, "ANY_SINGLE_ZONE").bulkFailed("ZONE_RESOURCE_POOL_EXHAUSTED", "18 of the 20")
 	bulk("two-##", 20, "BALANCED").has("instancesBulkInsertOperationMetadata.perLocationStatus.zones/us-central1-a.createdVmCount", "10")
 }
 
