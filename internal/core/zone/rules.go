@@ -26,10 +26,6 @@ type Rules struct {
 	Exclusive bool
 	// BoundInCalendar refuses an instance in a calendar-mode reservation unless it is reservation-bound.
 	BoundInCalendar bool
-	// PoliciesExist refuses the name of a resource policy that was never created.
-	PoliciesExist bool
-	// SummaryFirst puts VM_MIN_COUNT_NOT_REACHED before its cause, in a bulk operation's errors.
-	SummaryFirst bool
 	// Standard, Block and Calendar are for the three kinds of request. Block is a DENSE one outside calendar mode.
 	Standard, Block, Calendar RequestRules
 }
@@ -39,9 +35,9 @@ var RuleSets = map[string]Rules{
 	"default": {},
 	"google": {
 		MostHosts: 1000, MostConsumers: 100, KeepConsumers: true, Exclusive: true,
-		BoundInCalendar: true, PoliciesExist: true, SummaryFirst: true,
-		NotOnDemand: []string{"a4x-*", "a4-*", "a3-ultragpu-*", "a3-highgpu-[124]g"},
-		Reportable:  []string{"a4x-*", "a4-*", "a3-*-8g"},
+		BoundInCalendar: true,
+		NotOnDemand:     []string{"a4x-*", "a4-*", "a3-ultragpu-*", "a3-highgpu-[124]g"},
+		Reportable:      []string{"a4x-*", "a4-*", "a3-*-8g"},
 		Standard: RequestRules{
 			MostLead: 365 * timeline.Day, Shortest: timeline.Day,
 			Deadlines: model.Deadlines{Lock: 56 * timeline.Day, Grace: 5 * time.Minute, Provision: timeline.Day},
