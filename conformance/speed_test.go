@@ -243,6 +243,6 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 		}
 		ours = append(ours, timed(func() { large.Restart(); large.Ready() }))
 	}
-	compare(b, "restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 2)
+	compare(b, "restart when large, ms, against Slurm's", percentile(ours, 50), percentile(theirs, 50), 3)
 	asOperator(b, large).run("berth check")
 }

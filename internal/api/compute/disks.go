@@ -104,7 +104,7 @@ func (c *call) attachments(scope string) map[string][]attachment {
 	described := map[string][]gce.AttachedDisk{}
 	for in := range z.Instances(c.Project.ID, "") {
 		list, known := described[in.GuestDigest]
-		if !known || in.GuestDigest == "" {
+		if !known {
 			list = c.guest(z.GuestOf(in)).Disks
 			described[in.GuestDigest] = list
 		}

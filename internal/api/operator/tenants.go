@@ -43,12 +43,7 @@ func listProjects(c *call, _ *berthv1.Empty) (iter.Seq[berthv1.Project], error) 
 }
 
 func createProject(c *call, in *berthv1.NewProject) (berthv1.Project, error) {
-	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) {
-		if err := tx.CheckUnclaimed(in.ProjectID, c.World.StoredZones()); err != nil {
-			return nil, err
-		}
-		return tx.CreateProject(in.ProjectID, in.Organization)
-	})
+	return changeGlobal(c, project, func(tx *global.Tx) (*global.Project, error) { return tx.CreateProject(in.ProjectID, in.Organization) })
 }
 
 func getProject(c *call, _ *berthv1.Empty) (berthv1.Project, error) { return project(c.Project), nil }

@@ -1,17 +1,14 @@
 package record
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
-
-	// encoding/json writes the documents, but reading them with it doubles the time that a large fleet takes to start.
-	"github.com/segmentio/encoding/json"
 )
 
-// Decoder reads stored documents, for one goroutine.
+// Decoder reads stored documents.
 type Decoder struct {
 	kinds map[string]reflect.Type
-	doc   []byte // used again for each document
 }
 
 // NewDecoder takes an empty record of each kind that it is to know.
@@ -34,15 +31,8 @@ func (d *Decoder) Decode(kind, key, doc string) (Change, error) {
 		return c, nil
 	}
 	c.New, _ = reflect.New(t).Interface().(Record)
-	if many, ok := c.New.(Presizer); ok {
-		many.Presize()
-	}
-	d.doc = append(d.doc[:0], doc...)
-	if err := json.Unmarshal(d.doc, c.New); err != nil {
+	if err := json.Unmarshal([]byte(doc), c.New); err != nil {
 		return c, fmt.Errorf("record %s %q: %w", kind, key, err)
-	}
-	if old, ok := c.New.(Upgrader); ok {
-		old.Upgrade()
 	}
 	return c, nil
 }

@@ -23,19 +23,6 @@ type Redactor interface {
 	Redacted() Record
 }
 
-// Upgrader is a kind of record that an earlier format stored differently.
-type Upgrader interface {
-	// Upgrade brings a decoded record to the present format. It leaves one of that format as it is.
-	Upgrade()
-}
-
-// Presizer is a kind of record that is held in great numbers, and has a list that is usually short.
-type Presizer interface {
-	// Presize gives an empty record's list its usual capacity. The decoder would otherwise make room for ten.
-	// The list must not be omitempty, or a nil one would come back as an empty one.
-	Presize()
-}
-
 // Change replaces Old with New. New is nil for a deletion, and Old for a creation.
 // Applying a change does not need Old.
 type Change struct {

@@ -88,7 +88,8 @@ func migrator(ctx context.Context, dialect goose.Dialect, db *sql.DB) (_ *goose.
 	if err != nil {
 		return nil, false, err
 	}
-	provider, err := goose.NewProvider(dialect, db, files)
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithExcludeNames([]string{format4Script}),
+		goose.WithGoMigrations(goose.NewGoMigration(4, &goose.GoFunc{RunTx: migrateTo4}, nil)))
 	if err != nil {
 		return nil, false, err
 	}

@@ -2,6 +2,8 @@ package apitest
 
 import (
 	"compress/gzip"
+	"database/sql"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -89,6 +91,32 @@ func TestFormat1OpensWhole(t *testing.T) {
 	b.get(run).has("status.fulfilledCount", "143", "status.procurementStatus", "FAILED_PARTIALLY_FULFILLED")
 	b.post(fleetZone+"/repair", `{"hosts":["gb288"]}`).ok()
 	b.get(run).has("status.fulfilledCount", "144")
+	b.audit()
+}
+
+func TestAProjectThatWasDeletedWhileNamedIsNotInherited(t *testing.T) {
+	t.Parallel()
+	backup := writeFile(t, "backup.db", string(unzip(t, "format-2.db")))
+	db, err := sql.Open("sqlite", backup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = db.ExecContext(t.Context(), `UPDATE records SET doc = json_set(doc, '$.projects', json('["gone"]')) WHERE kind = 'webhook'`)
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	at := place(t, t.TempDir())
+	if err := store.Restore(t.Context(), backup, at, false); err != nil {
+		t.Fatal(err)
+	}
+	b := start(t, server.Config{Demo: true, Data: at.Data})
+	b.audit()
+	b.get("/berth/v1/projects/gone").has("organization", "deleted-projects")
+	b.post("/berth/v1/projects", `{"projectId":"gone"}`).refused(409, "already exists")
+	b.do("DELETE", "/berth/v1/projects/gone", "").refused(400, "webhooks/on-call")
+	b.do("DELETE", "/berth/v1/webhooks/on-call", "").ok()
+	b.do("DELETE", "/berth/v1/projects/gone", "").ok()
+	b.post("/berth/v1/projects", `{"projectId":"gone"}`).has("organization", "default")
 	b.audit()
 }
 

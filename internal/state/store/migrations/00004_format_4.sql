@@ -1,4 +1,5 @@
--- +goose Up
+-- migrateTo4 runs this, and then rewrites the stored documents.
+
 -- The ledger's entries of every kind. Each holds from its time until it ends, which is when the next about the same
 -- subject begins. Its span is its length, rounded up to one of a few values, so that the entries which hold at some
 -- time can be found without reading those that ended long before. One that counts nothing has a span of zero.
