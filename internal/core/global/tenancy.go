@@ -181,15 +181,6 @@ func (s *State) referenceTo(project string, zones []*zone.State) string {
 	return ""
 }
 
-// CheckUnclaimed refuses a new project's id if something still names an earlier project of that id,
-// as data from an earlier release can. The new project would inherit it.
-func (s *State) CheckUnclaimed(id string, zones []*zone.State) error {
-	if path := s.referenceTo(id, zones); s.Project(id) == nil && path != "" {
-		return problem.Invalid("projectId", id, "An earlier project had this id, and %s still names it. Take it off there first.", path)
-	}
-	return nil
-}
-
 // DeleteProject removes a project with its templates and stored resources. Nothing else may name it.
 func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
 	if path := tx.referenceTo(p.ID, zones); path != "" {

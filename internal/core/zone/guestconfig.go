@@ -16,7 +16,7 @@ func (s *State) GuestOf(in *model.Instance) json.RawMessage {
 	if g := s.guestConfigs.Get(in.GuestKey()); g != nil {
 		return g.Document
 	}
-	return in.Guest
+	return nil
 }
 
 // detachGuest has a new instance refer to its Guest. It returns the record referred to, which may not be stored yet, or nil.

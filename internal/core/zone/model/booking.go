@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 )
@@ -57,13 +56,6 @@ func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key() }
 
 // Key returns the text under which the booking is stored.
 func (b *Booking) Key() string { return b.Holder.String() }
-
-// Upgrade implements record.Upgrader. Until format 3 a booking had no id.
-func (b *Booking) Upgrade() {
-	if b.ID == 0 {
-		b.ID = BookingID(record.DerivedID(uint64(b.Window.Start), b.Key()))
-	}
-}
 
 // Occupied is the window with its turnaround.
 func (b *Booking) Occupied() timeline.Window {

@@ -153,14 +153,6 @@ type Extended struct {
 // Identity implements record.Record.
 func (r *Request) Identity() (kind, key string) { return RequestKind, r.Key() }
 
-// Upgrade implements record.Upgrader. Format 1 stored the machine twice, which would make every edit an amendment.
-func (r *Request) Upgrade() {
-	r.Sent = nil
-	if r.Amendment != nil {
-		r.Amendment.Sent = nil
-	}
-}
-
 // Status returns the stage that callers see.
 func (r *Request) Status() Stage {
 	if r.Amendment != nil {
