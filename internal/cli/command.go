@@ -25,6 +25,8 @@ type app struct {
 	projectFlag, zoneFlag string
 	output                output.Options
 	quiet, dryRun         bool
+	// hits is what a dry run has been told that it would hit.
+	hits []berthv1.Hit
 }
 
 // command is a cobra command under construction.
@@ -77,6 +79,9 @@ func (a *app) command(about help, run func(args []string) error) *command {
 			}
 		}
 		if err = run(args); err == nil && a.dryRun {
+			for _, hit := range a.hits {
+				a.notef("Hits %s %s: %s", hit.Kind, hit.Label(), strings.Join(hit.Effects, " "))
+			}
 			a.notef("This was a dry run: nothing has changed.")
 		}
 		return err

@@ -73,7 +73,8 @@ func (a *app) client() *client.Client {
 	if !strings.Contains(url, "://") {
 		url = "http://" + url
 	}
-	return &client.Client{URL: url, Token: strings.TrimSpace(cmp.Or(os.Getenv("BERTH_TOKEN"), a.config.Tokens[url])), DryRun: a.dryRun}
+	token := strings.TrimSpace(cmp.Or(os.Getenv("BERTH_TOKEN"), a.config.Tokens[url]))
+	return &client.Client{URL: url, Token: token, DryRun: a.dryRun, Hits: &a.hits}
 }
 
 func (a *app) optionalProject() string {

@@ -120,6 +120,9 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		gce.WriteError(w, r, api.Log, err)
 		return
 	}
+	if c.Access != nil {
+		response = berthv1.WithHits(response, c.Hits())
+	}
 	gce.WriteJSON(w, http.StatusOK, response)
 }
 

@@ -27,15 +27,20 @@ func listApprovals(c *call) error {
 		"Request", "Project", "Zone", "Machines", "Start", "Length", "Fit", "Effect", "Decide")
 	from, to, pages := c.paged("page", len(queue), 20)
 	for _, r := range queue[from:to] {
-		t.add(c.approvalRow(r.zone, r.Request)...)
+		judged, err := c.judged(r.zone.Name, r.Request)
+		if err != nil {
+			return err
+		}
+		if judged.Fits != nil { // or it has just been decided
+			t.add(c.approvalRow(r.zone, r.Request, judged)...)
+		}
 	}
 	return c.show(page{Title: "Approvals", Sections: []section{{Text: "Each request is judged as if it were approved next.", Table: t, Pager: pages}}})
 }
 
-func (c *call) approvalRow(z *zone.State, r *model.Request) []cell {
+func (c *call) approvalRow(z *zone.State, r *model.Request, judged berthv1.Request) []cell {
 	url := requestURL(r.Project, z.Name, r.Name)
 	spec := r.Latest()
-	fits, effect := c.effectOf(z, r)
 	return []cell{
 		linked(r.Name+kindOfRequest(z, r), url),
 		text(r.Project),
@@ -43,8 +48,8 @@ func (c *call) approvalRow(z *zone.State, r *model.Request) []cell {
 		text(machines(spec.Count, spec.Full.MachineType)),
 		text(when(spec.Window.Start)),
 		text(timeline.FormatDuration(spec.Window.End.Sub(spec.Window.Start))),
-		badge(either(fits, "FITS", "NO_ROOM")),
-		text(effect),
+		badge(either(judged.Effect != nil, "FITS", "NO_ROOM")),
+		text(effectInWords(judged)),
 		choices(c.offer(decidesRequests, "Approve", url+"/approve"), c.offer(decidesRequests, "Decline", url+"/decline")),
 	}
 }
@@ -61,39 +66,41 @@ func kindOfRequest(z *zone.State, r *model.Request) string {
 	return ""
 }
 
-func (c *call) effectOf(z *zone.State, r *model.Request) (fits bool, effect string) {
-	tx := c.Scratch(z)
-	approved, err := tx.Approve(r.Project, r.Name, false)
-	if err != nil {
-		refusal := cmp.Or(problem.As(c.Explain(c.r.Context(), err)), &problem.Error{Detail: "It could not be judged."})
-		return false, shortRefusal(refusal)
+// judged returns a request as the API lists it, with what approving it next would do.
+func (c *call) judged(zone string, r *model.Request) (berthv1.Request, error) {
+	query := berthv1.RequestQuery{Zone: zone, Project: r.Project, Name: r.Name, Waiting: true}
+	found, err := fetchList[berthv1.Request](c, operator("requests"), query)
+	if len(found) == 0 {
+		return berthv1.Request{}, err
 	}
-	res := tx.ReservationOfRequest(approved)
-	if res == nil {
-		return false, either(approved.Waitlisted, "It would join the waitlist.", approved.Note())
-	}
-	var racks, moved []string
-	for _, share := range tx.BookingOf(res).Plan {
-		racks = append(racks, share.SubBlock)
-	}
-	for _, m := range tx.Moves(res) {
-		moved = append(moved, m.To.Holder.Key())
-	}
-	shift := either(approved.Window.Start == r.Latest().Window.Start, "", "Starts at "+when(approved.Window.Start)+". ")
-	takes := either(r.Extends != nil || r.HasStarted(), "Keeps ", "Takes ") + few(racks)
-	return true, shift + takes + ". Moves " + cmp.Or(few(moved), "nothing") + "." + overstay(approved)
+	return found[0], err
 }
 
-// overstay says how long a request would keep its hosts beyond its window, if at all.
-func overstay(r *model.Request) string {
-	switch end := r.DeleteTime(r.Window); end {
-	case r.Window.End:
-		return ""
-	case timeline.Forever:
-		return " It has no auto-delete, so it is open-ended."
-	default:
-		return " It keeps its hosts until " + when(end) + "."
+func effectInWords(r berthv1.Request) string {
+	if r.Effect == nil {
+		return r.Refusal
 	}
+	booking := r.Effect.Booking
+	var racks, moved []string
+	for _, share := range booking.Plan {
+		racks = append(racks, share.SubBlock)
+	}
+	for _, m := range r.Effect.Moves {
+		moved = append(moved, m.Project+"/"+m.Name)
+	}
+	words := "Takes "
+	if r.Extends != "" {
+		words = "Keeps "
+	} else if booking.StartTime != r.StartTime {
+		words = "Starts at " + stamp(booking.StartTime) + ". Takes "
+	}
+	words += few(racks) + ". Moves " + cmp.Or(few(moved), "nothing") + "."
+	if r.OpenEnded {
+		words += " It has no auto-delete, so it is open-ended."
+	} else if r.DeleteTime != r.EndTime {
+		words += " It keeps its hosts until " + stamp(booking.EndTime) + "."
+	}
+	return words
 }
 
 // shortRefusal puts a refusal for capacity in a line.
@@ -109,7 +116,10 @@ func shortRefusal(e *problem.Error) string {
 
 func approveRequest(c *call) error {
 	return c.decide("Approve", func(f *form, r *model.Request) func() any {
-		_, f.Intro = c.effectOf(c.State, r)
+		if c.Can(listsAllRequests) {
+			judged, _ := c.judged(c.Zone, r) // the form's own dry run reports a failure
+			f.Intro = effectInWords(judged)
+		}
 		if c.State.SeriesProposedBy(r) != nil {
 			f.Intro += " This is the first date of a series, and approving it approves every date."
 		}

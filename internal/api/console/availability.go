@@ -52,7 +52,6 @@ func (c *call) draft(f *form, old *model.Request) (d model.Draft, err error) {
 	d.Window = timeline.Window{Start: f.time("start"), End: f.time("end")}
 	d.Calendar, d.Submit = d.Calendar || f.on("calendar"), d.Submit || f.on("submit")
 	d.LatestStart = f.time("latestStartTime")
-	d.AutoDelete = d.AutoDelete || d.Calendar
 	return d, nil
 }
 
@@ -87,8 +86,9 @@ func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 // Each is put to the test that picking it will meet.
 func (c *call) windowsFor(z *zone.State, tx *zone.Tx, old *model.Request, d model.Draft) (offers []option) {
 	search := zone.Search{
-		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense, OpenEnded: !d.AutoDelete,
+		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense,
 		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: max(d.Window.Start, c.World.Global.Soonest(c.Now))}, Limit: 3,
+		OpenEnded: !d.AutoDelete && !d.Calendar,
 	}
 	_ = c.Search(c.r.Context(), func() error { // with a refusal there is nothing to offer
 		windows, err := tx.FindWindows(c.r.Context(), search)

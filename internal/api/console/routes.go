@@ -42,6 +42,7 @@ const (
 	listsRequests     = "compute.futureReservations.list"
 	updatesRequests   = "compute.futureReservations.update"
 	operatesBookings  = "berth.bookings.update"
+	listsAllRequests  = "berth.requests.list"
 	decidesRequests   = "berth.requests.decide"
 	readsFleet        = "berth.fleet.get"
 	updatesFleet      = "berth.fleet.update"
@@ -142,7 +143,7 @@ func requestRoutes() []Route {
 		formAt(request+"/delete", deleteRequest, may+"delete"),
 		formAt(request+"/approve", approveRequest, decidesRequests),
 		formAt(request+"/decline", declineRequest, decidesRequests),
-		pageAt("/approvals", listApprovals, "berth.requests.list"),
+		pageAt("/approvals", listApprovals, listsAllRequests),
 
 		pageAt(inProject+"/series", listSeries, listsRequests),
 		formAt(inProject+"/series/new", createSeries, may+"create"),

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -100,8 +101,9 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 	}
 	if err != nil {
 		access.Refused(r.Context(), err)
+		return nil, err
 	}
-	return response, err
+	return berthv1.WithHits(response, access.Hits()), nil
 }
 
 // call is one authorized request.

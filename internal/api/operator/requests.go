@@ -2,6 +2,7 @@ package operator
 
 import (
 	"iter"
+	"strings"
 	"sync"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -72,6 +73,8 @@ func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
 	case err != nil && problem.As(err) == nil: // the caller has hung up
 	case err != nil:
 		out.Fits, out.Refusal = new(false), gce.Message(problem.As(c.Explain(c.r.Context(), err)))
+	case approved.Waitlisted:
+		out.Fits, out.Refusal = new(false), strings.TrimSpace("It would join the waitlist. "+approved.Note())
 	case tx.ReservationOfRequest(approved) == nil:
 		out.Fits, out.Refusal = new(false), approved.Note()
 	default:

@@ -52,6 +52,7 @@ type Access struct {
 	control *Control
 	// starts holds what the searches for a write have found.
 	starts zone.Starts
+	trials []trial
 }
 
 // Authorize checks a call's permission before it looks anything up, so that a caller

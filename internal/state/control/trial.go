@@ -2,21 +2,26 @@ package control
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
-// Trial is what a dry run would have made of one zone.
-type Trial struct {
-	Before, After *zone.State
-	Changes       []record.Change
+// trial is what a dry run would have made of one zone.
+type trial struct {
+	before, after *zone.State
+	changes       []record.Change
 }
 
 // Trials is what a dry run, made in this process, leaves for its caller.
 type Trials struct {
-	Zones []Trial
+	Changes []record.Change
 	// InEarnest means that the change follows if the dry run passes. Only then is a refusal audited.
 	InEarnest bool
 }
@@ -33,13 +38,54 @@ func trialsIn(ctx context.Context) *Trials {
 	return t
 }
 
-// keepTrials finishes a dry run's decision, if its caller wants to see the result.
-func (w *write) keepTrials(ctx context.Context, tx *Tx) {
-	t := trialsIn(ctx)
-	for i := 0; t != nil && i < len(tx.Zones); i++ {
-		after, changes := tx.Zones[i].Finish()
-		t.Zones = append(t.Zones, Trial{w.world.zone(after.Name), after, changes})
+// keepTrials finishes a dry run's decision, since healing and the waitlist hit things too.
+func (a *Access) keepTrials(ctx context.Context, w *write, tx *Tx) {
+	for _, z := range tx.Zones {
+		after, changes := z.Finish()
+		a.trials = append(a.trials, trial{w.world.zone(after.Name), after, changes})
+		if t := trialsIn(ctx); t != nil {
+			t.Changes = append(t.Changes, changes...)
+		}
 	}
+}
+
+// Hits returns what the call's dry run would stop, move or take from, as far as the caller may know of it.
+func (a *Access) Hits() (hits []berthv1.Hit) {
+	for _, t := range a.trials {
+		for _, hit := range view.Hits(t.before, t.after, t.changes) {
+			if !a.maySee(hit) {
+				continue
+			}
+			out := berthv1.Hit{Zone: t.after.Name, Effects: hit.Effects}
+			switch {
+			case hit.Instance != nil:
+				out.Kind, out.Name = "instance", a.nameOf(hit.Instance)
+			case hit.Work != nil:
+				out.Kind, out.Name, out.User = "job", hit.Work.ID, hit.Work.User
+			default:
+				out.Kind, out.Name = "booking", hit.Booking.Holder.Key()
+			}
+			hits = append(hits, out)
+		}
+	}
+	return hits
+}
+
+// maySee keeps other tenants from all but an operator.
+func (a *Access) maySee(hit *view.Hit) bool {
+	if a.Project == nil {
+		return iam.IsGlobal(a.Permission) && a.Can(a.Permission)
+	}
+	return hit.Owner == a.Project.ID || a.Can("berth.bookings.list")
+}
+
+// nameOf gives only the id of an instance that the caller may not list, as a reservation's hosts do.
+func (a *Access) nameOf(in *model.Instance) string {
+	g := a.World.Global
+	if a.Can("berth.fleet.get") || g.Allows(a.Caller, "compute.instances.list", g.Project(in.Project)) {
+		return in.Key()
+	}
+	return strconv.FormatUint(in.ID, 10)
 }
 
 // auditTrial records a refusal that lies in a dry run's operation, since that is not kept and no change will follow.

@@ -159,7 +159,7 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	}
 	switch {
 	case err == nil && a.DryRun:
-		w.keepTrials(ctx, tx)
+		a.keepTrials(ctx, w, tx)
 	case err == nil:
 		if err := w.finish(ctx, tx, &diff); err != nil {
 			return nil, err

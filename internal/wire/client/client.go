@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -22,6 +23,8 @@ type Client struct {
 	URL, Token string
 	// DryRun asks the server to decide each change, and keep nothing.
 	DryRun bool
+	// Hits, if set, gathers what the dry runs would hit.
+	Hits *[]berthv1.Hit
 	// IfMatch, if set, is sent with each change, which then needs its resource to have that ETag.
 	IfMatch string
 	// HTTP is http.DefaultClient if nil.
@@ -55,6 +58,11 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		return err
 	}
 	defer resp.Body.Close()
+	if c.DryRun && c.Hits != nil && method != http.MethodGet {
+		if err := c.gatherHits(resp); err != nil {
+			return fmt.Errorf("read the answer from %s: %w", c.URL, err)
+		}
+	}
 	dec := json.NewDecoder(resp.Body)
 	dec.UseNumber()
 	if resp.StatusCode != http.StatusOK {
@@ -72,6 +80,16 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		return fmt.Errorf("read the answer from %s: %w", c.URL, err)
 	}
 	return nil
+}
+
+// gatherHits leaves the body to be read again.
+func (c *Client) gatherHits(resp *http.Response) error {
+	body, err := io.ReadAll(resp.Body)
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	var answer berthv1.DryRun
+	_ = json.Unmarshal(body, &answer) // what is no JSON has no hits, and Do says what is wrong with it
+	*c.Hits = append(*c.Hits, answer.Hits...)
+	return err
 }
 
 func (c *Client) request(ctx context.Context, method, path string, in any) (*http.Request, error) {

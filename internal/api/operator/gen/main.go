@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/berth/berth/internal/api/operator"
+	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -65,6 +66,7 @@ const (
 	overview = "Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. " +
 		"A refusal has its facts in error.details[0], a google.rpc.ErrorInfo: reason is its kind, and metadata holds those it has of " +
 		"field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. " +
+		"With dryRun, an answer also has the fields of DryRun. " +
 		"A change that does not list If-Match refuses it."
 	ifMatch = "The ETag from a GET of the reservation or future reservation under /compute, a list of them, or *."
 )
@@ -78,6 +80,7 @@ func main() {
 	}
 	doc.Components.Security = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
 	doc.Components.Schemas = map[string]*schema{}
+	doc.schema(reflect.TypeFor[berthv1.DryRun]())
 	for _, rt := range operator.Routes() {
 		path := operator.Prefix + rt.Path
 		if doc.Paths[path] == nil {
