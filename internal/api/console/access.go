@@ -79,8 +79,12 @@ func listRoles(c *call) error {
 	t := newTable("Roles", "", "Role", "For", "Permissions", "Actions")
 	for _, r := range roles {
 		which := "?name=" + url.QueryEscape(r.Name)
-		t.add(text(r.Name), text(either(r.Custom, few(r.Permissions), sentence(purposes[r.Name]))), text(len(r.Permissions)), choices(
-			c.offer(updatesAccess, either(r.Custom, "Edit", "Copy"), "/access/roles/edit"+which),
+		purpose, edit := sentence(purposes[r.Name]), "Copy"
+		if r.Custom {
+			purpose, edit = few(r.Permissions), "Edit"
+		}
+		t.add(text(r.Name), text(purpose), text(len(r.Permissions)), choices(
+			c.offer(updatesAccess, edit, "/access/roles/edit"+which),
 			c.offerIf(r.Custom, updatesAccess, "Delete", "/access/roles/delete"+which)))
 	}
 	return c.showAccessPage(c.browse(t), c.offer(updatesAccess, "Create role", "/access/roles/edit"))

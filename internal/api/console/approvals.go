@@ -109,9 +109,14 @@ func shortRefusal(e *problem.Error) string {
 	if s == nil || e.Kind == problem.KindQuota {
 		return gce.Message(e)
 	}
-	cause := either(s.Occupied, "Occupied", either(s.Fragmented, "Fragmented", "Sold out"))
-	return fmt.Sprintf("%s: %d of %d would fit. ", cause, s.Fits, s.Requested) +
-		either(s.Earliest == 0, "No later start has room.", "All would fit from "+when(s.Earliest)+".")
+	cause := "Sold out"
+	if s.Occupied {
+		cause = "Occupied"
+	} else if s.Fragmented {
+		cause = "Fragmented"
+	}
+	later := either(s.Earliest == 0, "No later start has room.", "All would fit from "+when(s.Earliest)+".")
+	return fmt.Sprintf("%s: %d of %d would fit. %s", cause, s.Fits, s.Requested, later)
 }
 
 func approveRequest(c *call) error {

@@ -49,7 +49,10 @@ func listAudit(c *call) error {
 	if err != nil {
 		return c.refuseSearch(p, f, err)
 	}
-	pages := &pager{Text: "Newest first. Choose a time to see each record before and after.", Previous: either(before != "", c.with("before", ""), "")}
+	pages := &pager{Text: "Newest first. Choose a time to see each record before and after."}
+	if before != "" {
+		pages.Previous = c.with("before", "")
+	}
 	if len(events) > rowsPerPage {
 		events = events[:rowsPerPage]
 		pages.Next = c.with("before", events[rowsPerPage-1].ID)
@@ -82,7 +85,13 @@ func gist(e store.AuditEvent) string {
 }
 
 func nameOfChange(change store.AuditChange) string {
-	return strings.TrimSpace(either(change.Before == nil, "Created ", either(change.After == nil, "Deleted ", "Changed ")) + change.Kind + " " + change.Key)
+	verb := "Changed "
+	if change.Before == nil {
+		verb = "Created "
+	} else if change.After == nil {
+		verb = "Deleted "
+	}
+	return strings.TrimSpace(verb + change.Kind + " " + change.Key)
 }
 
 // maxDifferences bounds what a page shows of one record.

@@ -23,7 +23,10 @@ var (
 // offerOnBooking offers one of a booking's forms, if its state allows that.
 func (c *call) offerOnBooking(z *zone.State, r *model.Reservation, allowed bool, permissions []string, text, page string) link {
 	may := func(p string) bool { return c.Can(p) && (p != updatesRequests || r.Origin != nil) }
-	return either(allowed && slices.ContainsFunc(permissions, may), link{text, reservationURL(r.Project, z.Name, r.Name) + "/" + page}, link{})
+	if !allowed || !slices.ContainsFunc(permissions, may) {
+		return link{}
+	}
+	return link{text, reservationURL(r.Project, z.Name, r.Name) + "/" + page}
 }
 
 // bookingActions offers the ways to get more time, and to give some back.

@@ -72,8 +72,14 @@ func (c *call) poolNote(z *zone.State, pool model.PoolID) string {
 	for _, slice := range c.slicesOf(z, pool) {
 		types = append(types, slice.MachineType)
 	}
-	price := z.Settings(pool).Prices.Current()
-	return either(price == 0, "", fmt.Sprintf("A GPU-hour costs %v. ", price)) + either(types == nil, "", "A part of a host is booked as "+inWords(types)+".")
+	var words string
+	if price := z.Settings(pool).Prices.Current(); price != 0 {
+		words = fmt.Sprintf("A GPU-hour costs %v. ", price)
+	}
+	if types != nil {
+		words += "A part of a host is booked as " + inWords(types) + "."
+	}
+	return words
 }
 
 // addSliceFigures gives a table of days a column for each size of slice.
@@ -182,7 +188,11 @@ func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Wind
 		ch.text(ch.left-10, y+15, "end", clip(who.Text), who.URL)
 		tip := fmt.Sprintf("%s: %s from %s; ends: %s", who.Text, plural(b.Count(), b.Unit()), when(b.Window.Start), when(b.Window.End))
 		ch.box(b.Window, y+2, rowHeight-5, either(b.Stage == model.Started, "running", "planned"), tip)
-		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", either(b.Slice.IsSet(), plural(b.Count(), b.Unit()), strconv.Itoa(b.Count())), "")
+		size := strconv.Itoa(b.Count())
+		if b.Slice.IsSet() {
+			size = plural(b.Count(), b.Unit())
+		}
+		ch.text(min(ch.x(b.Window.Start)+5, chartWidth-40), y+15, "inside", size, "")
 	}
 	ch.Label = fmt.Sprintf("%d bookings, each with its count of hosts.", to-from)
 	ch.Legend = []option{{"running", "Running"}, {"planned", "Approved"}}
@@ -209,7 +219,10 @@ func (c *call) blocksSection(z *zone.State, pool model.PoolID, w timeline.Window
 		for _, day := range daysOf(w) {
 			o := z.Occupancy(pool, i, day.From(c.Now))
 			class := "heat" + strconv.Itoa(min(4, (4*o.Booked+o.Size-1)/max(1, o.Size)))
-			ch.box(day, y+2, rowHeight-4, class+either(o.Maintained > 0, " ringed", ""), fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
+			if o.Maintained > 0 {
+				class += " ringed"
+			}
+			ch.box(day, y+2, rowHeight-4, class, fmt.Sprintf("%d of %d booked", o.Booked, o.Size))
 			if o.Booked != last {
 				changes, last = append(changes, fmt.Sprint(day.Start.Std().Format("2 Jan"), ": ", o.Booked)), o.Booked
 			}

@@ -98,7 +98,10 @@ func (c *call) consumersField(chosen []string) *field {
 			f.Options = append(f.Options, option{p.ID, p.ID})
 		}
 	}
-	f.Hint = either(f.Options == nil, "The organization has no other projects.", "Projects of this organization that may launch instances into it.")
+	f.Hint = "Projects of this organization that may launch instances into it."
+	if f.Options == nil {
+		f.Hint = "The organization has no other projects."
+	}
 	return f
 }
 

@@ -106,7 +106,12 @@ func alertRow(z *zone.State, a zone.Alert) []cell {
 }
 
 func (c *call) syncRow(z *zone.State, s *model.Sync) []cell {
-	state := badge(either(s.Silent, "SILENT", either(s.Failure != "", "FAILED", "RUNNING")))
+	state := badge("RUNNING")
+	if s.Silent {
+		state = badge("SILENT")
+	} else if s.Failure != "" {
+		state = badge("FAILED")
+	}
 	forget := c.offer(updatesFleet, "Forget", "/fleet/"+z.Name+"/syncs/forget?name="+url.QueryEscape(s.Scheduler))
 	return []cell{text(s.Scheduler), text(z.Name), state, text("About " + when(s.Renewed.WholeSecond())), choices(forget)}
 }

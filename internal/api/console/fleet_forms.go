@@ -66,7 +66,10 @@ func repairRack(c *call) error {
 func changeService(c *call) error {
 	host, verb, back := c.r.URL.Query().Get("host"), "drain", poolURL(c.Zone, c.pool())
 	if sb := c.State.SubBlockOf(host); sb != nil {
-		verb, back = either(sb.Host(host).ServiceState == model.InService, "drain", "resume"), rackURL(c.Zone, sb.Pool, "", sb.Name)
+		back = rackURL(c.Zone, sb.Pool, "", sb.Name)
+		if sb.Host(host).ServiceState != model.InService {
+			verb = "resume"
+		}
 	}
 	f := &form{
 		Title: "Drain, retire or resume hosts", Submit: "Apply", Asks: true, Back: back, Base: "berth fleet --zone=" + c.Zone,

@@ -108,7 +108,11 @@ func importFleet(c *call) error {
 func fleetChangeTable(change berthv1.FleetChange) *table {
 	t := newTable("Changes to the fleet", "The fleet is already as the file has it.", "Change", "Zone", "Hosts", "Place")
 	for _, h := range change.Changes[:min(len(change.Changes), maxHitsShown)] {
-		t.add(badge(h.Change), text(h.Zone), text(problem.Clip(h.Hosts)), text(either(h.To == "", "", fmt.Sprintf("From %s to %s", h.From, h.To))))
+		place := ""
+		if h.To != "" {
+			place = fmt.Sprintf("From %s to %s", h.From, h.To)
+		}
+		t.add(badge(h.Change), text(h.Zone), text(problem.Clip(h.Hosts)), text(place))
 	}
 	return t
 }

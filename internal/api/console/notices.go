@@ -80,8 +80,12 @@ func (c *call) projectNotices() (section, error) {
 	feed, errFeed := fetch[berthv1.CalendarFeed](c, c.feedPath(), nil)
 	hasFeed, here := client.StatusOf(errFeed) != http.StatusNotFound, c.projectURL("settings")
 	create := c.offer(updatesProject, either(hasFeed, "Replace", "Create"), here+"/feed")
+	intro := sendsNoMail
+	if contacts.Sending {
+		intro = "Whoever asked for a booking is told what happens to it, and so are these contacts."
+	}
 	return section{
-		Title: "Notices", Text: either(contacts.Sending, "Whoever asked for a booking is told what happens to it, and so are these contacts.", sendsNoMail),
+		Title: "Notices", Text: intro,
 		Facts: []fact{
 			{"Contacts", addresses(contacts), c.offer(updatesProject, "Edit", here+"/contacts")},
 			{"Calendar feed", text(either(hasFeed, "Since "+stamp(feed.CreateTime), "None")), create},

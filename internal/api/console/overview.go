@@ -103,7 +103,10 @@ func (c *call) runningSections(running []held, hasComing bool) []section {
 	from, to, pages := c.paged("running", len(running), cardsPerPage)
 	sections := []section{{Title: "Running now"}}
 	if len(running) == 0 {
-		advice := either(c.Can("compute.futureReservations.create"), "See what is free on the calendar, and create a request.", askAdministrator)
+		advice := askAdministrator
+		if c.Can("compute.futureReservations.create") {
+			advice = "See what is free on the calendar, and create a request."
+		}
 		sections[0].Text = either(hasComing, "Nothing has started yet.", "This project has no hosts. "+advice)
 	}
 	for _, h := range running[from:to] {

@@ -128,7 +128,11 @@ func grantRole(c *call) error {
 	role.Values = value(either(h.installation, "roles/viewer", "roles/compute.admin"))
 	for _, r := range c.World.Global.Roles() {
 		if h.installation || !slices.ContainsFunc(r.Permissions, iam.IsGlobal) {
-			role.Options = append(role.Options, option{r.Name, r.Name + either(purposes[r.Name] == "", "", ": "+purposes[r.Name])})
+			label := r.Name
+			if purpose := purposes[r.Name]; purpose != "" {
+				label += ": " + purpose
+			}
+			role.Options = append(role.Options, option{r.Name, label})
 		}
 	}
 	f := &form{Title: "Grant a role on " + h.name, Submit: "Grant", Back: h.page, Base: h.commandTo("add"), Fields: []*field{

@@ -66,7 +66,10 @@ func poolFields(s berthv1.PoolSettings) []*field {
 // factsOf shows what a form would edit.
 func factsOf(fields []*field) (facts []fact) {
 	for _, f := range fields {
-		shown := either(f.Kind == "checkbox", either(f.Value() == "", "No", "Yes"), f.Value())
+		shown := f.Value()
+		if f.Kind == "checkbox" {
+			shown = either(shown == "", "No", "Yes")
+		}
 		facts = append(facts, textFact(f.Label, cmp.Or(shown, f.ifEmpty, "No limit")))
 	}
 	return facts

@@ -35,7 +35,11 @@ const everyPool = "*"
 func quotaInWords(hosts map[string]int) string {
 	var parts []string
 	for _, machineType := range slices.Sorted(maps.Keys(hosts)) {
-		parts = append(parts, either(machineType == everyPool, fmt.Sprint(hosts[machineType], " in each pool"), machines(hosts[machineType], machineType)))
+		quota := machines(hosts[machineType], machineType)
+		if machineType == everyPool {
+			quota = fmt.Sprint(hosts[machineType], " in each pool")
+		}
+		parts = append(parts, quota)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "No limit")
 }

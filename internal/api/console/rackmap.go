@@ -46,8 +46,10 @@ func tenantsOf(z *zone.State, b *model.Booking) (tenants model.Tenants) {
 // useOf returns the class for what a host is to its holder, which may be nil. For a reservation, a neighbour's work is none.
 func useOf(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
 	if holder == nil {
-		busy := z.InstanceOn(h.Name) != nil || view.HasJobs(z, nil, sb, h.Name)
-		return either(busy, "used", either(h.ServiceState == model.InService, "free", "withdrawn"))
+		if z.InstanceOn(h.Name) != nil || view.HasJobs(z, nil, sb, h.Name) {
+			return "used"
+		}
+		return either(h.ServiceState == model.InService, "free", "withdrawn")
 	}
 	instances, work := z.InstancesOn(h.Name), z.UseOf(h.Name, tenants)
 	if r := z.ReservationOf(holder); r != nil && instances != nil {

@@ -13,7 +13,10 @@ func requestURL(project, zone, name string) string {
 }
 
 func listRequests(c *call) error {
-	advice := either(c.Can("compute.futureReservations.create"), "Create a request to book hosts for a window ahead.", askAdministrator)
+	advice := askAdministrator
+	if c.Can("compute.futureReservations.create") {
+		advice = "Create a request to book hosts for a window ahead."
+	}
 	t := newTable("Future reservations", "This project has asked for no future capacity. "+advice,
 		"Name", "Zone", "Machine type", "Count", "Start", "End", "Status")
 	var all []asked

@@ -88,10 +88,14 @@ func maintenanceCell(r *model.Reservation, m view.MaintenanceSummary) cell {
 }
 
 func machineFacts(s catalog.Spec) []fact {
+	ssds := "None"
+	if s.SSDs > 0 {
+		ssds = fmt.Sprintf("%d × %d GB, %s", s.SSDs, s.SSDGB, s.SSDInterface)
+	}
 	return []fact{
 		{Name: "Machine type", cell: text(s.MachineType)},
 		{Name: "Accelerators", cell: text(either(s.GPUs > 0, fmt.Sprintf("%d × %s", s.GPUs, s.GPU), "None"))},
-		{Name: "Local SSDs", cell: text(either(s.SSDs > 0, fmt.Sprintf("%d × %d GB, %s", s.SSDs, s.SSDGB, s.SSDInterface), "None"))},
+		{Name: "Local SSDs", cell: text(ssds)},
 		textFact("Minimum CPU platform", s.MinCPUPlatform),
 		textFact("Location hint", s.LocationHint),
 		textFact("Placement policy", s.Policy),
@@ -99,10 +103,18 @@ func machineFacts(s catalog.Spec) []fact {
 }
 
 func specFacts(t model.ReservationSpec) []fact {
+	slice := ""
+	if t.Slice.IsSet() {
+		slice = fmt.Sprintf("One in %d of a %s host", t.Slice.PerHost, t.Slice.Pool)
+	}
+	deployment := "No promise of shape"
+	if t.Deployment == model.Dense {
+		deployment = "DENSE: the fewest sub-blocks and blocks"
+	}
 	return append(machineFacts(t.Full),
-		textFact("Slice", either(t.Slice.IsSet(), fmt.Sprintf("One in %d of a %s host", t.Slice.PerHost, t.Slice.Pool), "")),
+		textFact("Slice", slice),
 		fact{Name: "Instance template", cell: text(cmp.Or(t.Template, &model.Template{}).Path)},
-		fact{Name: "Deployment", cell: text(either(t.Deployment == model.Dense, "DENSE: the fewest sub-blocks and blocks", "No promise of shape"))},
+		fact{Name: "Deployment", cell: text(deployment)},
 		fact{Name: "Consumed by", cell: text(either(t.SpecificOnly, "Instances that name it", "Any matching instance"))})
 }
 

@@ -194,7 +194,10 @@ func totals(rows []berthv1.Usage) (tiles []fact) {
 const noUsage = "Nothing ran in these days."
 
 func (c *call) ownerTable(rows []berthv1.Usage) *table {
-	t := either(c.Project == nil, measureTable("By project", noUsage, "Project"), measureTable("By reservation", noUsage, "Reservation", "Zone"))
+	t := measureTable("By project", noUsage, "Project")
+	if c.Project != nil {
+		t = measureTable("By reservation", noUsage, "Reservation", "Zone")
+	}
 	days := url.Values{"from": c.r.Form["from"], "to": c.r.Form["to"], "zone": c.r.Form["zone"]}.Encode()
 	for _, u := range rows {
 		if c.Project != nil {
@@ -202,8 +205,11 @@ func (c *call) ownerTable(rows []berthv1.Usage) *table {
 			continue
 		}
 		p := c.World.Global.Project(u.Project) // one that has been deleted is still billed, and its id may be another's now
-		readable := p != nil && u.ProjectDeleteTime == "" && c.World.Global.Allows(c.Caller, listsReservations, p)
-		t.add(measureRow(&u, linked(billedProject(&u), either(readable, strings.TrimSuffix("/projects/"+u.Project+"/usage?"+days, "?"), "")))...)
+		name := text(billedProject(&u))
+		if p != nil && u.ProjectDeleteTime == "" && c.World.Global.Allows(c.Caller, listsReservations, p) {
+			name.URL = strings.TrimSuffix("/projects/"+u.Project+"/usage?"+days, "?")
+		}
+		t.add(measureRow(&u, name)...)
 	}
 	return t
 }
@@ -232,7 +238,8 @@ func (c *call) budgetTable(r report) (*table, error) {
 		if !wanted || p.Limits.MonthlyGPUHours == nil || !c.World.Global.Allows(c.Caller, listsReservations, p) {
 			continue
 		}
-		budgets, err := fetchList[berthv1.Budget](c, operator("projects", p.ID, "budget"), berthv1.BudgetQuery{Zone: r.zone, Months: either(c.Project == nil, 1, 3)})
+		query := berthv1.BudgetQuery{Zone: r.zone, Months: either(c.Project == nil, 1, 3)}
+		budgets, err := fetchList[berthv1.Budget](c, operator("projects", p.ID, "budget"), query)
 		if err != nil {
 			return nil, err
 		}

@@ -69,7 +69,10 @@ func inWords(parts []string) string {
 
 func few(names []string) string {
 	const most = 4
-	return strings.Join(names[:min(most, len(names))], ", ") + either(len(names) > most, fmt.Sprintf(" and %d more", len(names)-most), "")
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
 // amount writes a figure with commas between its thousands.
