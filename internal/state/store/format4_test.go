@@ -2,13 +2,16 @@ package store
 
 import (
 	"database/sql"
+	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/pressly/goose/v3"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/testing/testdb"
 )
 
@@ -37,41 +40,36 @@ func format3(t *testing.T) (*sql.DB, goose.Dialect) {
 }
 
 func TestFormat4RewritesOldDocuments(t *testing.T) {
-	const digest = "RBNvo1WzZ4oRRq0W9-hknpT7T8If536DEMBg9hyq_4o" // of {}
-	// An empty document is a tombstone, or no row.
-	docs := []struct{ scope, kind, key, before, after string }{
-		{"z", "booking", "old", `{"window":{"start":1798761600000000001}}`, `{"id":"BOOKINGID","window":{"start":1798761600000000001}}`},
-		{"z", "booking", "new", `{"id":"7","window":{"start":1}}`, `{"id":"7","window":{"start":1}}`},
-		{"z", "request", "p/r", `{"project":"p","spec":{},"amendment":{"count":2,"spec":{}}}`, `{"amendment":{"count":2},"project":"p"}`},
-		{"z", "instance", "p/a", `{"project":"p","guest":{}}`, `{"guestDigest":"` + digest + `","project":"p"}`},
-		{"z", "instance", "p/b", `{"project":"p","guest":{}}`, `{"guestDigest":"` + digest + `","project":"p"}`},
-		{"z", "guestConfig", "p/" + digest, "", `{"digest":"` + digest + `","document":{},"project":"p"}`},
-		{"global", "project", "p", `{"id":"p"}`, `{"id":"p"}`},
-		{"global", "webhook", "w", `{"projects":["p","gone"]}`, `{"projects":["p","gone"]}`},
-		{"global", "project", "gone", "", `{"id":"gone","organization":"deleted-projects","number":"NUM1"}`},
-		{"global", "project", "forgotten", "", ""},
-		{"global", "organization", "deleted-projects", "", `{"name":"deleted-projects","number":"NUM2"}`},
-	}
 	db, dialect := format3(t)
-	want := map[string]string{}
-	for _, d := range docs {
-		const insert = `INSERT INTO records (scope, kind, key, revision, doc) VALUES ($1, $2, $3, 1, $4)`
-		if _, err := db.ExecContext(t.Context(), insert, d.scope, d.kind, d.key, orNull(d.before)); err != nil {
-			t.Fatal(err)
-		}
-		want[d.kind+" "+d.key] = d.after
-	}
-	if err := migrate(t.Context(), dialect, db); err != nil {
+	_, err := db.ExecContext(t.Context(), `INSERT INTO scopes (name, revision, now) VALUES ('global', 1, 0), ('z', 1, 0);
+		INSERT INTO records (scope, kind, key, revision, doc) VALUES
+		('z', 'booking', 'reservations/kept/old', 1, '{"key":"reservations/kept/old","window":{"start":1}}'),
+		('z', 'booking', 'reservations/kept/new', 1, '{"key":"reservations/kept/new","id":"7"}'),
+		('z', 'request', 'kept/r', 1, '{"project":"kept","name":"r","spec":{},"amendment":{"spec":{},"sharing":{"consumers":["asked"]}}}'),
+		('z', 'reservation', 'kept/r', 1, '{"project":"kept","name":"r","sharing":{"shared":true,"consumers":["consumer"]}}'),
+		('z', 'instance', 'owner/a', 1, '{"project":"owner","name":"a","guest":{}}'),
+		('z', 'instance', 'owner/b', 1, '{"project":"owner","name":"b","guest":{}}'),
+		('global', 'webhook', 'w', 1, '{"name":"w","projects":["kept","watched"]}'),
+		('global', 'project', 'kept', 1, '{"id":"kept","organization":"default"}'),
+		('global', 'project', 'watched', 1, NULL),
+		('global', 'project', 'forgotten', 1, NULL)`)
+	if err := errors.Join(err, migrate(t.Context(), dialect, db)); err != nil {
 		t.Fatal(err)
 	}
-	got := map[string]string{}
-	err := each(t.Context(), &Store{reader: db}, func(rows *sql.Rows) error {
-		var name, doc string
-		err := rows.Scan(&name, &doc)
-		got[name] = doc
-		return err
-	}, `SELECT kind || ' ' || key, COALESCE(doc, '') FROM records`)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+	const digest = "RBNvo1WzZ4oRRq0W9-hknpT7T8If536DEMBg9hyq_4o" // of {}
+	for _, c := range []struct{ kind, text, want string }{
+		{"booking", fmt.Sprintf(`"id":"%d"`, record.DerivedID(1, "reservations/kept/old")), "reservations/kept/old"},
+		{"booking", `"id":"7"`, "reservations/kept/new"},
+		{"request", `"spec"`, ""},
+		{"instance", `"guest"`, ""},
+		{"instance", `"guestDigest":"` + digest, "owner/a owner/b"},
+		{"guestConfig", `"document":{}`, "owner/" + digest},
+		{"project", `"deleted-projects"`, "asked consumer owner watched"},
+	} {
+		const query = `SELECT key FROM records WHERE kind = $1 AND doc LIKE $2 ORDER BY key`
+		keys, err := collect(t.Context(), &Store{reader: db}, scanOne[string], query, c.kind, "%"+c.text+"%")
+		if got := strings.Join(keys, " "); err != nil || got != c.want {
+			t.Errorf("the records of kind %s with %s are %q, %v; want %q", c.kind, c.text, got, err, c.want)
+		}
 	}
 }
