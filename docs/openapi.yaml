@@ -1,7 +1,7 @@
 # Generated from the route table by 'go generate ./...'. Do not edit.
 openapi: 3.1.0
 info:
-  description: 'Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. A refusal has its facts in error.details[0], a google.rpc.ErrorInfo: reason is its kind, and metadata holds those it has of field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. A change that does not list If-Match refuses it.'
+  description: 'Times are RFC 3339. Durations are written like 1d2h30m. A host may be a list with ranges, such as gpu[001-018]. A refusal has its facts in error.details[0], a google.rpc.ErrorInfo: reason is its kind, and metadata holds those it has of field, value, cause, resource, requested, fits, earliestStartTime and latestEndTime. With dryRun, an answer also has the fields of DryRun. A change that does not list If-Match refuses it.'
   title: Berth operator API
   version: v1
 security:
@@ -2615,6 +2615,13 @@ components:
           type: string
         reservation:
           type: string
+    DryRun:
+      type: object
+      properties:
+        hits:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hit'
     Effect:
       type: object
       required: [booking, moves]
@@ -2903,6 +2910,21 @@ components:
         reason:
           type: string
         subBlock:
+          type: string
+    Hit:
+      type: object
+      required: [kind, zone, name, effect]
+      properties:
+        effect:
+          type: string
+        kind:
+          type: string
+          enum: [instance, job, booking]
+        name:
+          type: string
+        user:
+          type: string
+        zone:
           type: string
     Host:
       type: object

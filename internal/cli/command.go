@@ -80,7 +80,7 @@ func (a *app) command(about help, run func(args []string) error) *command {
 		}
 		if err = run(args); err == nil && a.dryRun {
 			for _, hit := range a.hits {
-				a.notef("Hits %s %s: %s", hit.Kind, hit.Label(), strings.Join(hit.Effects, " "))
+				a.notef("Hits %s %s: %s", hit.Kind, hit.Label(), hit.Effect)
 			}
 			a.notef("This was a dry run: nothing has changed.")
 		}

@@ -120,9 +120,6 @@ func (api *API) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		gce.WriteError(w, r, api.Log, err)
 		return
 	}
-	if c.Access != nil {
-		response = berthv1.WithHits(response, c.Hits())
-	}
 	gce.WriteJSON(w, http.StatusOK, response)
 }
 
@@ -171,6 +168,9 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 		}
 	}
 	response, err := rt.handler.serve(c)
+	if op, ok := response.(*gce.Operation); ok && err == nil {
+		c.warnOfHits(op)
+	}
 	if err != nil || selection == nil {
 		return response, err
 	}

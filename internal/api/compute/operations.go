@@ -131,10 +131,21 @@ func (c *call) operation(op *store.Operation) *gce.Operation {
 	}
 	out.StatusMessage = op.Message
 	for _, message := range op.Warnings {
-		out.Warnings = append(out.Warnings, gce.OperationWarnings{Code: "RESOURCE_IN_USE_BY_OTHER_RESOURCE_WARNING", Message: message})
+		out.Warnings = append(out.Warnings, gce.OperationWarnings{Code: inUseWarning, Message: message})
 	}
 	if op.Wanted > 0 {
 		c.showBulk(out, op)
 	}
 	return out
+}
+
+const inUseWarning = "RESOURCE_IN_USE_BY_OTHER_RESOURCE_WARNING"
+
+// warnOfHits gives a dry run's hits as warnings, since Google's schema has no other place for them.
+func (c *call) warnOfHits(op *gce.Operation) {
+	for _, hit := range c.Hits() {
+		op.Warnings = append(op.Warnings, gce.OperationWarnings{Code: inUseWarning, Message: hit.Effect, Data: []gce.OperationWarningsData{
+			{Key: "kind", Value: hit.Kind}, {Key: "zone", Value: hit.Zone}, {Key: "name", Value: hit.Name}, {Key: "user", Value: hit.User},
+		}})
+	}
 }

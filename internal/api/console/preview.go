@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -81,7 +80,7 @@ func countHits(hits []berthv1.Hit) string {
 func hitTable(hits []berthv1.Hit) *table {
 	t := newTable("What is hit", "", "Kind", "Name", "What happens").stacked()
 	for _, hit := range hits[:min(len(hits), maxHitsShown)] {
-		t.add(text(sentence(hit.Kind)), text(hit.Label()), text(strings.Join(hit.Effects, " ")))
+		t.add(text(sentence(hit.Kind)), text(hit.Label()), text(hit.Effect))
 	}
 	return t
 }

@@ -103,7 +103,19 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 		access.Refused(r.Context(), err)
 		return nil, err
 	}
-	return berthv1.WithHits(response, access.Hits()), nil
+	return withHits(response, access.Hits()), nil
+}
+
+// withHits adds the fields of berthv1.DryRun to an answer.
+func withHits(answer any, hits []berthv1.Hit) any {
+	if hits == nil {
+		return answer
+	}
+	var fields map[string]json.RawMessage
+	usual, _ := json.Marshal(answer) // a change's answer is always an object
+	_ = json.Unmarshal(usual, &fields)
+	fields["hits"], _ = json.Marshal(hits)
+	return fields
 }
 
 // call is one authorized request.

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/iam"
@@ -56,7 +57,7 @@ func (a *Access) Hits() (hits []berthv1.Hit) {
 			if !a.maySee(hit) {
 				continue
 			}
-			out := berthv1.Hit{Zone: t.after.Name, Effects: hit.Effects}
+			out := berthv1.Hit{Zone: t.after.Name, Effect: strings.Join(hit.Effects, " ")}
 			switch {
 			case hit.Instance != nil:
 				out.Kind, out.Name = "instance", a.nameOf(hit.Instance)

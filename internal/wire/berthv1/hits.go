@@ -1,8 +1,6 @@
 package berthv1
 
-import "encoding/json"
-
-// DryRun is what the answer to a dry run has beside its usual fields, in either API.
+// DryRun is what the answer to a dry run has beside its usual fields.
 type DryRun struct {
 	Hits []Hit `json:"hits,omitempty"`
 }
@@ -15,8 +13,8 @@ type Hit struct {
 	Name string `json:"name"`
 	// User is whose job it is.
 	User string `json:"user,omitempty"`
-	// Effects says what becomes of it, in sentences.
-	Effects []string `json:"effects"`
+	// Effect says what becomes of it, in sentences.
+	Effect string `json:"effect"`
 }
 
 // Label returns the name, with a job's user.
@@ -25,19 +23,4 @@ func (h Hit) Label() string {
 		return h.Name
 	}
 	return h.Name + " (" + h.User + ")"
-}
-
-// WithHits adds hits to an answer, which must encode as an object if there are any.
-func WithHits(answer any, hits []Hit) any {
-	if len(hits) == 0 {
-		return answer
-	}
-	var fields map[string]json.RawMessage
-	usual, _ := json.Marshal(answer) // every answer encodes
-	_ = json.Unmarshal(usual, &fields)
-	all := map[string]any{"hits": hits}
-	for name, value := range fields {
-		all[name] = value
-	}
-	return all
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -137,10 +138,26 @@ func (c *Client) Operate(ctx context.Context, method, path string, in any) (*gce
 	if err := c.Do(ctx, method, path, in, op); err != nil {
 		return nil, err
 	}
+	if c.Hits != nil {
+		op.Warnings = slices.DeleteFunc(op.Warnings, c.takeHit)
+	}
 	for _, e := range gce.Value(op.Error).Errors {
 		if e.Code != gce.MinCountCode {
 			return op, newError(gce.Value(op.HttpErrorStatusCode), e.Code, e.Message, e.Facts())
 		}
 	}
 	return op, nil
+}
+
+// takeHit gathers the hit that a warning stands for, and reports whether it stands for one.
+func (c *Client) takeHit(warning gce.OperationWarnings) bool {
+	data := map[string]string{}
+	for _, pair := range warning.Data {
+		data[pair.Key] = pair.Value
+	}
+	if data["kind"] == "" {
+		return false
+	}
+	*c.Hits = append(*c.Hits, berthv1.Hit{Kind: data["kind"], Zone: data["zone"], Name: data["name"], User: data["user"], Effect: warning.Message})
+	return true
 }
