@@ -168,6 +168,9 @@ func (api *API) run(c *call, rt Route, path string) (any, error) {
 		}
 	}
 	response, err := rt.handler.serve(c)
+	if op, ok := response.(*gce.Operation); ok && err == nil {
+		c.warnOfHits(op)
+	}
 	if err != nil || selection == nil {
 		return response, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
+	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -100,8 +101,21 @@ func (cfg Config) run(rt Route, w http.ResponseWriter, r *http.Request, caller i
 	}
 	if err != nil {
 		access.Refused(r.Context(), err)
+		return nil, err
 	}
-	return response, err
+	return withHits(response, access.Hits()), nil
+}
+
+// withHits adds the fields of berthv1.DryRun to an answer.
+func withHits(answer any, hits []berthv1.Hit) any {
+	if hits == nil {
+		return answer
+	}
+	var fields map[string]json.RawMessage
+	usual, _ := json.Marshal(answer) // a change's answer is always an object
+	_ = json.Unmarshal(usual, &fields)
+	fields["hits"], _ = json.Marshal(hits)
+	return fields
 }
 
 // call is one authorized request.
