@@ -111,3 +111,6 @@ func (t Time) Month() Window {
 
 // MonthName returns words such as "March 2027".
 func (t Time) MonthName() string { return t.Std().Format("January 2006") }
+
+// Roughly is String without the fraction of a second.
+func (t Time) Roughly() string { return t.Std().Format(time.RFC3339) }

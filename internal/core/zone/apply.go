@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
@@ -175,7 +176,7 @@ func (s *State) indexInstance(in *model.Instance, present bool) {
 }
 
 func tally(counts *record.Table[int], key string, present bool) {
-	n := counts.Get(key) + 2*btoi(present) - 1
+	n := counts.Get(key) + bit.Sign(present)
 	counts.Keep(key, n, n > 0)
 }
 

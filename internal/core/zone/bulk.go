@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -95,7 +96,7 @@ func (bulk Bulk) bestOf(zones Region) *Tx {
 	for _, tx := range zones {
 		trial := bulk.fill(Region{tx.fork()})
 		// A zone that lacks the named reservation is the worst choice, even for the error.
-		if n := len(trial.Placed) - btoi(problem.Is(trial.Refusal, problem.KindInvalid)); n > most {
+		if n := len(trial.Placed) - bit.Of(problem.Is(trial.Refusal, problem.KindInvalid)); n > most {
 			best, most = tx, n
 		}
 		if most == len(bulk.Instances) {

@@ -3,6 +3,7 @@ package zone
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -37,7 +38,7 @@ func (s *State) unconfirmed(pool model.PoolID) (u unconfirmed) {
 			count(&sb.Interconnect, 1)
 		}
 		for i := range sb.Hosts {
-			count(&sb.Hosts[i].Health, btoi(sb.Hosts[i].ServiceState != model.Retired))
+			count(&sb.Hosts[i].Health, bit.Of(sb.Hosts[i].ServiceState != model.Retired))
 		}
 	}
 	u.limit = max(s.pools[pool].Size()*s.Settings(pool).FailureCap/100, leastCap)

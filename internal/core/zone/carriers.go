@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -123,7 +124,7 @@ func (tx *Tx) joinCarriers(name string, w timeline.Window, chosen func(name stri
 			later = append(later, tx.carrier(span.name))
 		}
 	}
-	elsewhere := func(d *model.Booking) int { return btoi(slotOf(d).SubBlock != slotOf(c).SubBlock) }
+	elsewhere := func(d *model.Booking) int { return bit.Of(slotOf(d).SubBlock != slotOf(c).SubBlock) }
 	slices.SortStableFunc(later, func(x, y *model.Booking) int { return cmp.Or(elsewhere(x)-elsewhere(y), ByStart(x, y)) })
 	for _, d := range later[:min(mostJoins, len(later))] {
 		if c, d = tx.carrier(name), tx.carrier(d.Holder.Name); d.Window.Start < c.Window.End {

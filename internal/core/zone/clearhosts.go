@@ -121,7 +121,10 @@ func (a avoidance) hostsLeft(index int, w timeline.Window) int {
 		free, named := p.Slack(index, instant), s.namedDuring(sb, instant)
 		for _, h := range avoided {
 			host := sb.Host(h.Host)
-			free -= btoi(host != nil && sb.Allocatable(host) && !named[h.Host] && obstacleOn(h, a.tenants, max(at, start)) > a.most)
+			countedAsFree := host != nil && sb.Allocatable(host) && !named[h.Host]
+			if countedAsFree && obstacleOn(h, a.tenants, max(at, start)) > a.most {
+				free--
+			}
 		}
 		left = min(left, free+a.but)
 	}
@@ -180,7 +183,9 @@ func (s *State) obstructed(b *model.Booking) (hosts int) {
 	}
 	tenants := s.TenantsOf(b)
 	for _, slot := range b.Slots() {
-		hosts += btoi(obstacleOn(HostWork.In(s).Get(slot.Host), tenants, max(b.Window.Start, s.Now)) > ownWork)
+		if obstacleOn(s.WorkOn(slot.Host), tenants, max(b.Window.Start, s.Now)) > ownWork {
+			hosts++
+		}
 	}
 	return hosts
 }

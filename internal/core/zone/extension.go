@@ -3,6 +3,7 @@ package zone
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -100,7 +101,7 @@ func (s *State) keepableHosts(b *model.Booking, w timeline.Window, counting bool
 		named := s.namedDuring(s.SubBlock(b.Pool, share.SubBlock), w)
 		n := share.Count
 		for _, host := range share.Hosts {
-			n -= btoi(named[host])
+			n -= bit.Of(named[host])
 		}
 		if counting {
 			n = max(0, min(n, p.Slack(p.index[share.SubBlock], w)))

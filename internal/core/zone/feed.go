@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -50,8 +51,8 @@ func (tx *Tx) Feed(reports []Report) (FeedOutcome, error) {
 		err := cmp.Or(problem.CheckDescription("reason", r.Note), edits.each(parts, func(sb *model.SubBlock, h *model.Health) {
 			before := *h
 			applyReport(h, r, tx.Now, tx.Settings(sb.Pool).SettleTime)
-			out.Changed += btoi(*h != before)
-			out.Flapping += btoi(h.Flapping(tx.Now) && !before.Flapping(tx.Now))
+			out.Changed += bit.Of(*h != before)
+			out.Flapping += bit.Of(h.Flapping(tx.Now) && !before.Flapping(tx.Now))
 			worse[sb.Pool] = worse[sb.Pool] || *h != before && !r.Healthy
 		}))
 		if err != nil {

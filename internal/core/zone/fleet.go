@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
@@ -36,7 +37,7 @@ func (s *State) Pools() []model.PoolID { return slices.Sorted(maps.Keys(s.pools)
 func (s *State) PoolSize(pool model.PoolID) (hosts, failed int) {
 	for sb := range s.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		for i := range sb.Hosts {
-			failed += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].ServiceState != model.Retired)
+			failed += bit.Of(sb.Hosts[i].Fault != nil && sb.Hosts[i].ServiceState != model.Retired)
 		}
 	}
 	if p := s.pools[pool]; p != nil {
@@ -66,20 +67,25 @@ func (s *State) subBlocksNamed(name string) ([]*model.SubBlock, error) {
 
 // usePool invents a sandbox's pool on first use: 4 blocks of 16 sub-blocks of 18 hosts.
 func (tx *Tx) usePool(pool model.PoolID) error {
+	const blocks, racksPerBlock, hostsPerRack = 4, 16, 18
 	if tx.pools[pool] != nil || !tx.env.InventPools || tx.env.Catalog.IsDerivedSlice(pool.MachineType()) {
 		return nil
 	}
-	machineType, hosts := pool.MachineType(), make([]model.Location, 4*16*18)
-	for i := range hosts {
-		hosts[i] = model.Location{
-			Host:        fmt.Sprintf("%s-%04d", machineType, i+1),
-			SubBlock:    fmt.Sprintf("%s-rack%02d", machineType, i/18+1),
-			Block:       fmt.Sprintf("%s-block%d", machineType, i/(16*18)+1),
-			Cluster:     tx.Name + "-cluster",
-			MachineType: machineType,
+	var racks []record.Change
+	for rack := range blocks * racksPerBlock {
+		sb := &model.SubBlock{Pool: pool, Cluster: tx.Name + "-cluster"}
+		sb.Name, sb.Block = fmt.Sprintf("%s-rack%02d", pool, rack+1), fmt.Sprintf("%s-block%d", pool, rack/racksPerBlock+1)
+		for i := range hostsPerRack {
+			host := fmt.Sprintf("%s-%04d", pool, rack*hostsPerRack+i+1)
+			if other := tx.SubBlockOf(host); other != nil {
+				return problem.Invalid("host", host, "It is in the fleet as a %s, so a pool of %s cannot be invented.", other.Pool, pool)
+			}
+			sb.Hosts = append(sb.Hosts, model.Host{Name: host})
 		}
+		racks = append(racks, record.Put(sb))
 	}
-	return tx.Add(hosts)
+	tx.change(racks...)
+	return nil
 }
 
 // subBlockEdits gathers changes to many hosts, so that each record is copied and stored once.

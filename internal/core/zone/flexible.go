@@ -29,16 +29,16 @@ type unsearched struct {
 
 func (*unsearched) Error() string { return "zone: the decision needs a search of the calendar" }
 
-// NeedsSearch reports whether a decision should be made again, after Starts.Search.
+// NeedsSearch reports whether a decision should be made again, after SearchStart.
 func NeedsSearch(err error) bool {
 	_, ok := errors.AsType[*unsearched](err)
 	return ok
 }
 
-// Search makes the search that a decision has stopped for.
-func (s Starts) Search(ctx context.Context, stopped error) error {
+// SearchStart makes the search that a decision has stopped for, and adds what it finds to the starts.
+func SearchStart(ctx context.Context, found Starts, stopped error) error {
 	if u, ok := errors.AsType[*unsearched](stopped); ok {
-		s[u.key] = u.query.earliest(ctx)
+		found[u.key] = u.query.earliest(ctx)
 	}
 	return ctx.Err()
 }
@@ -51,7 +51,7 @@ func (tx *Tx) checkFlexibility(d *model.Draft) error {
 	case d.LatestStart < d.Window.Start:
 		return problem.Invalid(field, d.LatestStart, "It cannot be before the start time, %s.", d.Window.Start)
 	case d.Window.MoveTo(d.LatestStart).End > tx.horizon():
-		return problem.Invalid(field, d.LatestStart, "The window would end beyond the booking horizon of 10 years, %s.", roughly(tx.horizon()))
+		return problem.Invalid(field, d.LatestStart, "The window would end beyond the booking horizon of 10 years, %s.", tx.horizon().Roughly())
 	case lead > 0 && d.LatestStart > tx.Now.Add(lead):
 		return problem.Invalid(field, d.LatestStart, "It must be at most %s ahead.", timeline.FormatDuration(lead))
 	}

@@ -107,7 +107,7 @@ func TestASearchThatTheCalendarHasOvertakenIsMadeAgain(t *testing.T) {
 	flexible := submit("r", startingBy(9*day, instant(4, day, 2*day)))
 	stopped := flexible(z.Begin(z.env))
 	want(z, "it stops for a search", zone.NeedsSearch(stopped), true)
-	want(z, "the search", z.env.Starts.Search(t.Context(), stopped), nil)
+	want(z, "the search", zone.SearchStart(t.Context(), z.env.Starts, stopped), nil)
 	want(z, "the start found", z.env.Starts[owner+"/r"], at(3*day))
 
 	z.must(submit("quicker", instant(4, 3*day, 5*day)))

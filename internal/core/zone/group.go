@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -134,7 +135,7 @@ func (r Region) ResizeGroup(g *model.Group, size int, like BulkInstance) ([]Plac
 
 // leavingOrder puts first the members that do not run, and then the newest of whichever zone has the most left.
 func leavingOrder(members []Placed) []Placed {
-	runs := func(m Placed) int { return btoi(m.Instance.Status == model.Running) }
+	runs := func(m Placed) int { return bit.Of(m.Instance.Status == model.Running) }
 	slices.SortStableFunc(members, func(a, b Placed) int {
 		return cmp.Or(runs(b)-runs(a), cmp.Compare(a.Instance.Created, b.Instance.Created))
 	})
@@ -205,12 +206,12 @@ func (r Region) deal(g *model.Group, how model.Distribution, specs []BulkInstanc
 		members[tx], room[tx] = countOf(tx.Members(g)), tx.mostThatCouldRun(like, len(specs))
 	}
 	if how == model.SingleZone || like.Placement != nil {
-		inUse := func(tx *Tx) int { return btoi(g.Distribution == model.SingleZone && members[tx] > 0) }
-		offers := func(tx *Tx) int { return btoi(tx.pools[tx.poolFor(like)] != nil) }
+		inUse := func(tx *Tx) int { return bit.Of(g.Distribution == model.SingleZone && members[tx] > 0) }
+		offers := func(tx *Tx) int { return bit.Of(tx.pools[tx.poolFor(like)] != nil) }
 		best := slices.MaxFunc(zones, func(a, b *Tx) int { return cmp.Or(inUse(a)-inUse(b), room[a]-room[b], offers(a)-offers(b)) })
 		return slices.Repeat([]*Tx{best}, len(specs)), nil
 	}
-	hasRoom := func(tx *Tx) int { return btoi(how != model.Even && room[tx] > 0) }
+	hasRoom := func(tx *Tx) int { return bit.Of(how != model.Even && room[tx] > 0) }
 	for range specs {
 		next := slices.MaxFunc(zones, func(a, b *Tx) int {
 			if how == model.AnyZones && hasRoom(a)+hasRoom(b) == 2 {

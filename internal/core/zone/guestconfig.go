@@ -3,6 +3,7 @@ package zone
 import (
 	"encoding/json"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -58,7 +59,7 @@ func (tx *Tx) dropUnusedGuest(in *model.Instance) {
 }
 
 func (s *State) indexGuestConfig(g *model.GuestConfig, present bool) {
-	total := s.index.GuestBytes.Get(g.Project) + (2*btoi(present)-1)*len(g.Document)
+	total := s.index.GuestBytes.Get(g.Project) + bit.Sign(present)*len(g.Document)
 	s.index.GuestBytes.Keep(g.Project, total, total > 0)
 }
 

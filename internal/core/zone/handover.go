@@ -3,6 +3,7 @@ package zone
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -35,7 +36,7 @@ func (tx *Tx) namedFor(tenants model.Tenants, b *model.Booking, prefer []model.S
 		for _, host := range tx.freeHosts(sb, w) {
 			cost := 0
 			if !preferred[host] {
-				cost = 1 + 2*btoi(sb.HasMaintenance(host, w)) + btoi(tx.InstanceOn(host) != nil)
+				cost = 1 + 2*bit.Of(sb.HasMaintenance(host, w)) + bit.Of(tx.InstanceOn(host) != nil)
 				cost += 4 * int(obstacleOn(HostWork.In(tx).Get(host), tenants, w.Start))
 			}
 			byCost[cost] = append(byCost[cost], host)

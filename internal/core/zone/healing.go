@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
@@ -287,7 +288,7 @@ func (s *State) Shortfall(b *model.Booking) int {
 		sb := s.SubBlock(b.Pool, share.SubBlock)
 		n += share.Count
 		for _, host := range share.Hosts {
-			n -= btoi(sb.Host(host).Fault == nil && !b.CutOffIn(sb))
+			n -= bit.Of(sb.Host(host).Fault == nil && !b.CutOffIn(sb))
 		}
 	}
 	return n

@@ -3,6 +3,7 @@ package zone
 import (
 	"cmp"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -127,7 +128,7 @@ func (tx *Tx) ProtectInstance(project, name string, protected bool) (*model.Inst
 	}
 	in := *old
 	in.Protected = protected
-	in.Edits.All += btoi(protected != old.Protected)
+	in.Edits.All += bit.Of(protected != old.Protected)
 	tx.put(&in)
 	return &in, nil
 }

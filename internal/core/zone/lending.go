@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -153,10 +154,14 @@ func (s *State) Borrowers(r *model.Reservation) (all []Borrower) {
 			}
 		}
 		for _, in := range s.InstancesOn(slot.Host) {
-			add(in.Project, "", btoi(in.Lender != "")*in.Spec.GPUs)
+			if in.Lender != "" {
+				add(in.Project, "", in.Spec.GPUs)
+			}
 		}
 		for w := range s.WorkOn(slot.Host).All {
-			add(cmp.Or(w.Projects...), w.User, btoi(tenants.Borrowed(w))*w.GPUs)
+			if tenants.Borrowed(w) {
+				add(cmp.Or(w.Projects...), w.User, w.GPUs)
+			}
 		}
 	}
 	return all
@@ -212,7 +217,7 @@ func (s *State) recalled(b *model.Booking, scheduler string) []PlacedWork {
 		case use.Borrowed:
 			work := s.WorkIn([]model.Slot{slot}, tenants.Borrowed)
 			unwarned := slices.ContainsFunc(work, func(w PlacedWork) bool { return s.ClearanceOf(w) == nil })
-			lent, cost[slot.Host] = append(lent, slot), btoi(unwarned)*MaxCount+len(work)
+			lent, cost[slot.Host] = append(lent, slot), bit.Of(unwarned)*MaxCount+len(work)
 		default:
 			short--
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -32,7 +33,7 @@ func (w sizedWaiter) Before(o sizedWaiter) bool {
 }
 
 func (s *size) compareSize(o *size) int {
-	sort := func(s *size) int { return 4*btoi(s.spot) + 2*btoi(s.atOnce) + btoi(s.dense) }
+	sort := func(s *size) int { return 4*bit.Of(s.spot) + 2*bit.Of(s.atOnce) + bit.Of(s.dense) }
 	return cmp.Or(cmp.Compare(s.pool, o.pool), s.slice.GPUs-o.slice.GPUs, s.count-o.count, sort(s)-sort(o))
 }
 
@@ -52,7 +53,7 @@ type projectWaiter struct{ *waiter }
 
 // Before implements the order of a record.Set.
 func (w projectWaiter) Before(o projectWaiter) bool {
-	return cmp.Or(cmp.Compare(w.project, o.project), btoi(o.atOnce)-btoi(w.atOnce), w.compare(o.waiter)) < 0
+	return cmp.Or(cmp.Compare(w.project, o.project), bit.Of(o.atOnce)-bit.Of(w.atOnce), w.compare(o.waiter)) < 0
 }
 
 // Detach is record.Set's.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -120,7 +121,7 @@ func (l *loading) offers(most, look int) (offers []carrierOffer) {
 	}
 	l.eachCandidate(look, consider)
 	slices.SortStableFunc(offers, func(a, b carrierOffer) int {
-		return cmp.Or(btoi(b.preferred)-btoi(a.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
+		return cmp.Or(bit.Of(b.preferred)-bit.Of(a.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
 	})
 	return offers
 }

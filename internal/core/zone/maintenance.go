@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -44,14 +45,14 @@ const maxMaintenanceTasks = 256
 // Schedule plans maintenance, and returns its id. It refuses no booking and moves none.
 func (tx *Tx) Schedule(plan MaintenancePlan) (string, error) {
 	switch w := plan.Window; {
-	case btoi(len(plan.Hosts) > 0)+btoi(plan.SubBlock != "")+btoi(plan.Block != "") != 1:
+	case bit.Of(len(plan.Hosts) > 0)+bit.Of(plan.SubBlock != "")+bit.Of(plan.Block != "") != 1:
 		return "", problem.Invalid("hosts", "", "Name exactly one of hosts, subBlock and block.")
 	case plan.Type != model.Scheduled && plan.Type != model.Unscheduled:
 		return "", problem.Invalid("type", plan.Type, "It must be %s or %s.", model.Scheduled, model.Unscheduled)
 	case w.End <= w.Start:
 		return "", problem.Invalid("endTime", w.End, "The window must end after its start, %s.", w.Start)
 	case w.End <= tx.Now:
-		return "", problem.Invalid("endTime", w.End, "The window is in the past. It is now %s.", roughly(tx.Now))
+		return "", problem.Invalid("endTime", w.End, "The window is in the past. It is now %s.", tx.Now.Roughly())
 	case w.End > tx.horizon():
 		return "", problem.Invalid("endTime", w.End, "It is beyond the booking horizon of 10 years.")
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -28,7 +29,7 @@ func (s *State) tallyHost(hosts *record.Table[int], group string, in *model.Inst
 	if in.Slice.IsSet() {
 		tally(&s.index.Sliced.InstancesIn, group, present)
 		tally(&s.index.Sliced.InstancesOn, group+sep+in.Host, present)
-		if s.index.Sliced.InstancesOn.Get(group+sep+in.Host) != btoi(present) {
+		if s.index.Sliced.InstancesOn.Get(group+sep+in.Host) != bit.Of(present) {
 			return
 		}
 	}

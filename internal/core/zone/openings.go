@@ -87,7 +87,11 @@ func (o *openings) fitsAtOnce(s size, length time.Duration) bool {
 		if o.spotHosts == nil {
 			o.spotHosts = new(tx.hostsForSpots(o.pool))
 		}
-		fits = s.slice.Hosts(s.count) <= *o.spotHosts+btoi(s.slice.IsSet())*tx.index.Sliced.SpotHosts.Len()
+		hosts := *o.spotHosts
+		if s.slice.IsSet() {
+			hosts += tx.index.Sliced.SpotHosts.Len()
+		}
+		fits = s.slice.Hosts(s.count) <= hosts
 	case s.slice.IsSet():
 		if _, known := o.roomNow[s.slice]; !known {
 			o.roomNow[s.slice] = tx.roomFor(s.slice, tx.fromNow())
@@ -172,7 +176,10 @@ func (o *openings) leastShare(n *size) int {
 }
 
 func (o *openings) firstIn(spans []timeline.Window, n *need, notBefore timeline.Time) timeline.Time {
-	turnaround := o.turnaround * time.Duration(btoi(!n.slice.IsSet()))
+	turnaround := o.turnaround
+	if n.slice.IsSet() {
+		turnaround = 0
+	}
 	for _, span := range spans[sort.Search(len(spans), func(i int) bool { return spans[i].End > notBefore }):] {
 		start := max(notBefore, span.Start)
 		if start > n.latest {

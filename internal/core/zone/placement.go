@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -117,9 +118,9 @@ func (tx *Tx) placeIn(in *model.Instance, r *model.Reservation, shares []model.S
 			continue
 		}
 		sb := tx.SubBlock(r.Pool(), share.SubBlock)
-		score += connected * btoi(sb.Interconnect.Fault == nil)
+		score += connected * bit.Of(sb.Interconnect.Fault == nil)
 		host := tx.idleHost(sb, share.Hosts)
-		score += noWork * btoi(HostWork.In(tx).Get(host) == nil)
+		score += noWork * bit.Of(HostWork.In(tx).Get(host) == nil)
 		if host != "" && score > bestScore {
 			best, bestScore = model.Slot{SubBlock: share.SubBlock, Host: host}, score
 		}
@@ -148,7 +149,7 @@ func (tx *Tx) idleHost(sb *model.SubBlock, hosts []string) (found string) {
 			continue
 		}
 		maintained := sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1})
-		cost := 4*btoi(HostWork.In(tx).Get(host) != nil) + 2*btoi(maintained) + btoi(tx.InstanceOn(host) != nil)
+		cost := 4*bit.Of(HostWork.In(tx).Get(host) != nil) + 2*bit.Of(maintained) + bit.Of(tx.InstanceOn(host) != nil)
 		if cost == 0 {
 			return host
 		}

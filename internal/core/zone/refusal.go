@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -163,8 +162,6 @@ func soldOut(facts problem.Shortfall, b *model.Booking) string {
 	return fmt.Sprintf("%s: %s %s", reasonFor(false), fitSentence(facts, b, b.Window), offerSentence(facts, false))
 }
 
-func roughly(t timeline.Time) string { return t.Std().Format(time.RFC3339) }
-
 func reasonFor(fragmented bool) string {
 	if fragmented {
 		return "Enough hosts are free but they are fragmented"
@@ -175,10 +172,10 @@ func reasonFor(fragmented bool) string {
 func fitSentence(facts problem.Shortfall, b *model.Booking, w timeline.Window) string {
 	until := "with no end"
 	if w.End != timeline.Forever {
-		until = "to " + roughly(w.End)
+		until = "to " + w.End.Roughly()
 	}
 	requested := fmt.Sprintf("%d %s %ss", facts.Requested, b.MachineType(), b.Unit())
-	return fmt.Sprintf("%d of the %s requested would fit from %s %s.", facts.Fits, requested, roughly(w.Start), until)
+	return fmt.Sprintf("%d of the %s requested would fit from %s %s.", facts.Fits, requested, w.Start.Roughly(), until)
 }
 
 // offerSentence gives the earliest start, for a new booking or for what was to be added to one.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -141,7 +142,7 @@ func (l *relayout) carry(old *model.Booking) *model.Booking {
 	for i, was := range old.Plan {
 		for _, host := range was.Hosts {
 			if l.lost[host] {
-				b.Plan[i].Count -= btoi(b.Holder.Kind == model.TurnaroundHolder)
+				b.Plan[i].Count -= bit.Of(b.Holder.Kind == model.TurnaroundHolder)
 				continue
 			}
 			name := was.SubBlock

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -42,15 +43,15 @@ func (tx *Tx) checkDraft(project string, d *model.Draft, old *model.Request) err
 	case w.Start == 0:
 		return problem.Invalid(window+"startTime", "", "A start time is required.")
 	case newStart && w.Start < tx.Now:
-		return problem.Invalid(window+"startTime", w.Start, "The start time is in the past or too early. It is now %s.", roughly(tx.Now))
+		return problem.Invalid(window+"startTime", w.Start, "The start time is in the past or too early. It is now %s.", tx.Now.Roughly())
 	case w.Start > horizon:
-		return problem.Invalid(window+"startTime", w.Start, "It is beyond the booking horizon of 10 years, %s.", roughly(horizon))
+		return problem.Invalid(window+"startTime", w.Start, "It is beyond the booking horizon of 10 years, %s.", horizon.Roughly())
 	case w.End == 0:
 		return problem.Invalid(window+"endTime", "", "An end time or a duration is required.")
 	case w.End <= w.Start:
 		return problem.Invalid(window+"endTime", w.End, "The end time must be after the start time, %s.", w.Start)
 	case w.End > horizon:
-		return problem.Invalid(window+"endTime", w.End, "It is beyond the booking horizon of 10 years, %s.", roughly(horizon))
+		return problem.Invalid(window+"endTime", w.End, "It is beyond the booking horizon of 10 years, %s.", horizon.Roughly())
 	case d.DeleteAt != 0 && (old == nil || d.DeleteAt != old.LatestOptions().DeleteAt) && (d.DeleteAt < w.End || d.DeleteAt > timeline.Last):
 		return problem.Invalid("resource.autoCreatedReservationsDeleteTime", d.DeleteAt, "It must be between the end time, %s, and %s.", w.End, timeline.Last)
 	case len(d.NamePrefix) > maxNamePrefix:
@@ -295,7 +296,7 @@ func (s *State) MatchingUsage(r *model.Request) int {
 		}
 	}
 	for in := range s.index.Unreserved.Under(prefix) {
-		if n += btoi(spec.Full.Accepts(in.Spec)); n == spec.Count {
+		if n += bit.Of(spec.Full.Accepts(in.Spec)); n == spec.Count {
 			break
 		}
 	}

@@ -35,7 +35,7 @@ func (e Expiry) resolve(now timeline.Time) (timeline.Time, error) {
 	}
 	switch {
 	case at <= now:
-		return 0, problem.Invalid(field, cmp.Or(e.Text, at.String()), "The delete time must be in the future. It is now %s.", roughly(now))
+		return 0, problem.Invalid(field, cmp.Or(e.Text, at.String()), "The delete time must be in the future. It is now %s.", now.Roughly())
 	case at > timeline.Last:
 		return 0, problem.Invalid(field, cmp.Or(e.Text, e.After.String()), "The delete time must be no later than %s.", timeline.Last)
 	}

@@ -65,8 +65,10 @@ func (tx *Tx) mostThatCouldRun(like *model.Instance, enough int) (hosts int) {
 	in := tx.startingNow(like)
 	p := tx.pools[in.Pool()]
 	switch {
+	case p == nil && tx.env.InventPools:
+		return enough
 	case p == nil:
-		return enough * btoi(tx.env.InventPools)
+		return 0
 	case in.Slice.IsSet():
 		return enough // only a trial tells what the carriers have left
 	case in.Model == model.Spot:

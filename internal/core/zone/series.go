@@ -66,7 +66,7 @@ func (tx *Tx) checkSeries(s *model.Series) error {
 	case len(slices.Collect(tx.AllSeries(s.Project))) >= maxSeries:
 		return problem.New(problem.KindState, "The project already has %d series in %s, which is the limit.", maxSeries, tx.Name)
 	case s.Rule.Start < tx.Now:
-		return problem.Invalid("startTime", s.Rule.Start, "It is in the past. It is now %s.", roughly(tx.Now))
+		return problem.Invalid("startTime", s.Rule.Start, "It is in the past. It is now %s.", tx.Now.Roughly())
 	case s.Duration <= 0 || s.Duration > SeriesHorizon:
 		return problem.Invalid("duration", s.Duration, "It must be above zero, and at most %s.", timeline.FormatDuration(SeriesHorizon))
 	}

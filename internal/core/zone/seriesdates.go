@@ -27,7 +27,7 @@ func (s *State) dateOf(series *model.Series, text string) (timeline.Time, error)
 	// A rule's dates can be found only by counting from its start.
 	switch asked := cmp.Or(instant, day); {
 	case asked.After(s.horizon().Std()):
-		return 0, problem.Invalid("date", text, "It is beyond the booking horizon of 10 years, %s.", roughly(s.horizon()))
+		return 0, problem.Invalid("date", text, "It is beyond the booking horizon of 10 years, %s.", s.horizon().Roughly())
 	case asked.Before(series.Rule.Start.Std().Add(-2 * timeline.Day)):
 		return 0, problem.Invalid("date", text, "Series '%s' has no such date.", series.Name)
 	}
@@ -58,7 +58,7 @@ func (tx *Tx) SkipDate(project, name, date string) (*model.Series, error) {
 // MoveDate gives one date of a series another start, with no new approval. If there is no room then, it stays as it was.
 func (tx *Tx) MoveDate(project, name, date string, start timeline.Time) (*model.Series, error) {
 	if start < tx.Now {
-		return nil, problem.Invalid("startTime", start, "It is in the past. It is now %s.", roughly(tx.Now))
+		return nil, problem.Invalid("startTime", start, "It is in the past. It is now %s.", tx.Now.Roughly())
 	}
 	return tx.changeDate(project, name, date, start)
 }

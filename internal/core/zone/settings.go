@@ -20,7 +20,9 @@ const (
 // Settings returns a pool's settings, or the defaults.
 func (s *State) Settings(pool model.PoolID) model.PoolSettings {
 	p := model.PoolSettings{Pool: pool, SettleTime: 5 * time.Minute, FailureCap: 10}
-	set(&p, Settings.In(s).Get(string(pool)))
+	if stored := Settings.In(s).Get(string(pool)); stored != nil {
+		p = *stored
+	}
 	p.EndNotice, p.IdleNotice = cmp.Or(p.EndNotice, timeline.Day), cmp.Or(p.IdleNotice, timeline.Day)
 	return p
 }

@@ -3,6 +3,7 @@ package zone
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -44,7 +45,7 @@ func (s *State) sortWorkOn(c, b *model.Booking, claims map[*model.Work]model.Cla
 	}
 	unbooked := &entitlement{gpus: hostGPUs - booked}
 	// Work that names its reservation has the first call on it.
-	work := slices.SortedStableFunc(seen.All, func(x, y *model.Work) int { return btoi(x.Reservation == "") - btoi(y.Reservation == "") })
+	work := slices.SortedStableFunc(seen.All, func(x, y *model.Work) int { return bit.Of(x.Reservation == "") - bit.Of(y.Reservation == "") })
 	for _, w := range work {
 		if at > s.Now && !w.RunsAt(at) {
 			continue
@@ -66,7 +67,7 @@ func (s *State) sortWorkOn(c, b *model.Booking, claims map[*model.Work]model.Cla
 // ownersOf returns the entitlements that some work may draw on, that of the reservation which it names first.
 func ownersOf(w *model.Work, all []*entitlement) []*entitlement {
 	owners := slices.DeleteFunc(slices.Clone(all), func(e *entitlement) bool { return !e.tenants.Own(w) })
-	named := func(e *entitlement) int { return btoi(w.Reservation != "" && e.tenants.Reservation == w.Reservation) }
+	named := func(e *entitlement) int { return bit.Of(w.Reservation != "" && e.tenants.Reservation == w.Reservation) }
 	slices.SortStableFunc(owners, func(x, y *entitlement) int { return named(y) - named(x) })
 	return owners
 }

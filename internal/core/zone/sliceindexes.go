@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -55,7 +56,7 @@ func (c carrierSpan) Before(o carrierSpan) bool {
 }
 
 func (s *State) indexSlices(b *model.Booking, present bool) {
-	x, sign := &s.index.Sliced, 2*btoi(present)-1
+	x, sign := &s.index.Sliced, bit.Sign(present)
 	for _, share := range b.Carriers {
 		gpus, load := sign*share.Count*b.Slice.GPUs, x.Loads.Get(share.Carrier)
 		load.gpus, load.bookings = load.gpus.Add(s.owner, b.Window, gpus), load.bookings+sign

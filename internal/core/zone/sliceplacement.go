@@ -3,6 +3,7 @@ package zone
 import (
 	"math"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -24,7 +25,7 @@ func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []mo
 				continue
 			}
 			hasOthers := !r.Slice.IsSet() && (tx.WorkOn(host) != nil || len(tx.InstancesOn(host)) > len(consumers))
-			if cost := left + btoi(hasOthers)*MaxCount; cost < least {
+			if cost := left + bit.Of(hasOthers)*MaxCount; cost < least {
 				best, least = model.Slot{SubBlock: share.SubBlock, Host: host}, cost
 			}
 		}
@@ -40,7 +41,7 @@ func (tx *Tx) placeSliceIn(in *model.Instance, r *model.Reservation, shares []mo
 func (s *State) hasRoomOn(r *model.Reservation, at model.Slot) bool {
 	share, count := s.BookingOf(r).Share(at.SubBlock), 0
 	for i := 0; share != nil && i < len(share.Hosts); i++ {
-		count += btoi(share.Hosts[i] == at.Host)
+		count += bit.Of(share.Hosts[i] == at.Host)
 	}
 	return count > len(s.ConsumersOn(r, at.Host)) && s.SubBlockOf(at.Host).Host(at.Host).Fault == nil
 }

@@ -3,6 +3,7 @@ package zone
 import (
 	"fmt"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
@@ -142,7 +143,7 @@ func (tx *Tx) rescueSlices(pool model.PoolID) {
 		for _, share := range Bookings.In(tx).Get(b.Key()).Carriers {
 			// An earlier move may have joined the carrier to another.
 			if c := tx.carrier(share.Carrier); c != nil && b.Pool == pool && misses > 0 && tx.Shortfall(c) > 0 {
-				misses -= btoi(!tx.moveSlices(b.Key(), share.Carrier))
+				misses -= bit.Of(!tx.moveSlices(b.Key(), share.Carrier))
 			}
 		}
 	}

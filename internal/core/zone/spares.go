@@ -38,7 +38,9 @@ func (s *State) downByBlock(pool model.PoolID) []int {
 	for sb := range s.index.Impaired.Under(model.SubBlockKey(pool, "")) {
 		p := s.pools[pool]
 		for i := range sb.Hosts {
-			down[p.BlockOf(p.index[sb.Name])] += btoi(sb.Hosts[i].Fault != nil && sb.Hosts[i].ServiceState != model.Retired)
+			if h := &sb.Hosts[i]; h.Fault != nil && h.ServiceState != model.Retired {
+				down[p.BlockOf(p.index[sb.Name])]++
+			}
 		}
 	}
 	return down

@@ -77,7 +77,7 @@ func (s *State) Stalls() []*model.Stall {
 // StallReason says what has been set aside, and why.
 func StallReason(s *model.Stall) string {
 	const reason = "The timed event %s failed through a fault in Berth, and is tried again at %s or at a restart: %s"
-	return fmt.Sprintf(reason, s.Action, roughly(s.RetryAt), s.Cause)
+	return fmt.Sprintf(reason, s.Action, s.RetryAt.Roughly(), s.Cause)
 }
 
 // RetryStalls has the clock try again, with its next tick, all that has been set aside.

@@ -162,11 +162,3 @@ func find[P interface {
 	}
 	return r, nil
 }
-
-// btoi counts a condition.
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -84,7 +85,7 @@ func tightestPart(rooms []room, level model.Level, beside *model.SubBlock, count
 
 // fillRooms takes the largest rooms whole, and for the rest the smallest that holds it.
 func fillRooms(rooms []room, beside *model.SubBlock, count int) (route []string) {
-	isHome := func(r room) int { return btoi(beside != nil && r.Name == beside.Name) }
+	isHome := func(r room) int { return bit.Of(beside != nil && r.Name == beside.Name) }
 	slices.SortStableFunc(rooms, func(a, b room) int { return cmp.Or(isHome(b)-isHome(a), b.hosts-a.hosts) })
 	for ; len(rooms) > 0 && len(route) < count; rooms = rooms[1:] {
 		next, need := rooms[0], count-len(route)
@@ -121,7 +122,9 @@ func (s *State) roomsIn(r *model.Reservation, shares []model.Share) []room {
 			continue
 		}
 		for _, host := range share.Hosts {
-			rooms[i].hosts += btoi(!s.isConsumed(host) && sb.Host(host).Fault == nil && HostWork.In(s).Get(host) == nil)
+			if !s.isConsumed(host) && sb.Host(host).Fault == nil && s.WorkOn(host) == nil {
+				rooms[i].hosts++
+			}
 		}
 	}
 	return rooms

@@ -1,6 +1,9 @@
 package zone
 
-import "github.com/berth/berth/internal/core/zone/model"
+import (
+	"github.com/berth/berth/internal/base/bit"
+	"github.com/berth/berth/internal/core/zone/model"
+)
 
 // TenantsOf returns whom a booking is for. A carrier is for those of its slices.
 func (s *State) TenantsOf(b *model.Booking) model.Tenants {
@@ -40,7 +43,7 @@ func (u HostUse) Withheld() bool { return u.Foreign || u.Closed }
 // SlicesUsed returns how many slices the tenants' work takes. With no slice set, the host is one.
 func (u HostUse) SlicesUsed(slice model.Slice) int {
 	if !u.Own || !slice.IsSet() {
-		return btoi(u.Own)
+		return bit.Of(u.Own)
 	}
 	return max(1, (u.GPUs+slice.GPUs-1)/slice.GPUs)
 }

@@ -39,11 +39,7 @@ type Trimming struct {
 
 // trim works out how a booking, started or not, is cut down to a count.
 func (s *State) trim(b *model.Booking, count int) (t Trimming) {
-	units := s.hostUnits
-	if b.Slice.IsSet() {
-		units = s.sliceUnits
-	}
-	all := units(b)
+	all := s.unitsOf(b)
 	slices.SortStableFunc(all, func(x, y unit) int { return cmp.Or(cmp.Compare(x.use, y.use), x.load-y.load) })
 	var fewer []model.CarrierShare
 	for _, u := range all[:len(all)-count] {
@@ -71,7 +67,10 @@ func (s *State) runningIn(b *model.Booking, host string) []*model.Instance {
 	return s.ConsumersOn(s.ReservationOf(b), host)
 }
 
-func (s *State) hostUnits(b *model.Booking) (all []unit) {
+func (s *State) unitsOf(b *model.Booking) (all []unit) {
+	if b.Slice.IsSet() {
+		return s.sliceUnits(b)
+	}
 	tenants := s.TenantsOf(b)
 	for _, share := range slices.Backward(b.Plan) {
 		sb, first := s.SubBlock(b.Pool, share.SubBlock), len(all)

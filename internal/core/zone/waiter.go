@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -139,7 +140,7 @@ func (s *State) WaitlistPlace(r *model.Request) (place int) {
 		if !r.Waitlisted || w.ticket > r.Ticket {
 			break
 		}
-		place += btoi(w.numbered && w.pool == r.Pool())
+		place += bit.Of(w.numbered && w.pool == r.Pool())
 	}
 	return place
 }

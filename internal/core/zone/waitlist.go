@@ -124,7 +124,9 @@ func (s *serving) serveRequest(w *waiter) (granted bool) {
 		tx.setStage(r, r.Stage, "There may be room, but it now needs an operator's review.")
 	case problem.As(err).InOperation():
 		s.missed[w.need] = true
-		s.misses[w.dense] += btoi(repack && problem.Is(err, problem.KindCapacity))
+		if repack && problem.Is(err, problem.KindCapacity) {
+			s.misses[w.dense]++
+		}
 	default:
 		tx.decline(r, problem.As(err).Detail)
 	}

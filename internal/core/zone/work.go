@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -248,7 +249,7 @@ func (e workEnd) Before(o workEnd) bool { return e.at > o.at || e.at == o.at && 
 func (s *State) indexHostWork(h *model.HostWork, present bool) {
 	s.index.WorkIn.Keep(model.SubBlockKey(h.Pool, h.SubBlock)+sep+h.Host, h, present)
 	if slices.ContainsFunc(h.Work, func(w model.Work) bool { return w.Preemptible }) {
-		s.index.Lending.Preemptible += 2*btoi(present) - 1
+		s.index.Lending.Preemptible += bit.Sign(present)
 	}
 	if end := h.LastEnd(); end != 0 {
 		s.index.WorkEnds.Keep(workEnd{end, h.Host}, present)

@@ -23,7 +23,7 @@ func (w *World) messagesOf(before *zone.State, after *zone.Tx, changes []record.
 		return nil
 	}
 	wall := Wall()
-	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after, changes)...) {
+	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after.State, after.BudgetsRunLow(), changes)...) {
 		for _, hook := range hooks {
 			if hook.Wants(event) {
 				messages = append(messages, store.Message{Queue: hook.Name, Created: wall, Due: wall, Payload: webhook.Payload(event)})

@@ -58,7 +58,7 @@ func (a *Access) Write(ctx context.Context, cmd Command) (op *store.Operation, e
 	a.starts = zone.Starts{}
 	op, err = a.write(ctx, cmd)
 	for zone.NeedsSearch(err) {
-		if err := a.Search(ctx, func() error { return a.starts.Search(ctx, err) }); err != nil {
+		if err := a.Search(ctx, func() error { return zone.SearchStart(ctx, a.starts, err) }); err != nil {
 			return nil, err
 		}
 		op, err = a.write(ctx, cmd)

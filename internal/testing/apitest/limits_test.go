@@ -245,7 +245,7 @@ func storedCopies(t *testing.T, data, text string) (n int) {
 		t.Fatal(err)
 	}
 	defer tx.Rollback()
-	if err := tx.ChangesSince(t.Context(), zone, 0, zones.Kinds, func(changes []record.Change) {
+	if err := tx.ChangesSince(t.Context(), zone, 0, zones.Kinds(), func(changes []record.Change) {
 		documents, _ := json.Marshal(changes)
 		n += strings.Count(string(documents), text)
 	}); err != nil {

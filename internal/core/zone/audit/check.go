@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
@@ -124,7 +125,7 @@ func (c *checker) booking(b *model.Booking) {
 				c.tenures[host] = append(c.tenures[host], b)
 				h := sb.Host(host)
 				c.want(h.ServiceState != model.Retired, "booking %s has host %s, which is retired", b.Holder, host)
-				needed -= btoi(h.Fault != nil || h.ServiceState == model.Drained || sb.Interconnect.Fault != nil)
+				needed -= bit.Of(h.Fault != nil || h.ServiceState == model.Drained || sb.Interconnect.Fault != nil)
 			}
 		}
 		if b.Stage != model.Planned && len(share.Hosts) < share.Count {
@@ -231,12 +232,4 @@ func recordsOf[R record.Record](s *zone.State) iter.Seq[R] {
 			}
 		}
 	}
-}
-
-// btoi counts a condition.
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -58,7 +59,7 @@ func (c *checker) instance(in *model.Instance) {
 func (c *checker) occupants(host string, instances []*model.Instance) {
 	gpus, spots, inReservation := 0, 0, map[string]int{}
 	for _, in := range instances {
-		gpus, spots = gpus+in.Spec.GPUs, spots+btoi(in.Model == model.Spot)
+		gpus, spots = gpus+in.Spec.GPUs, spots+bit.Of(in.Model == model.Spot)
 		inReservation[in.Reservation]++
 		c.want(len(instances) == 1 || in.Slice.IsSet(), "host %s runs two instances", host)
 	}

@@ -24,8 +24,8 @@ const (
 // ReservationSpec is what a reservation holds, and for whom. A request asks for the same.
 type ReservationSpec struct {
 	Count int `json:"count"`
-	// Sent is the machine as it reads back, or nil if that is Full.
-	// Full adds what is built in, and is what instances must match.
+	// Sent is the machine as it reads back, or nil if that is Machine.
+	// Machine adds what is built in, and is what instances must match.
 	Sent     *catalog.Spec `json:"spec,omitempty"`
 	Full     catalog.Spec  `json:"full"`
 	Template *Template     `json:"template,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -52,7 +53,7 @@ func Hits(before, after *zone.State, changes []record.Change) []*Hit {
 	for _, b := range after.ShorterThan(before.Shortfalls()) {
 		h.booking(b, fmt.Sprintf("It is left short by %d of %d.", after.Shortfall(b), b.Count()))
 	}
-	rank := func(hit *Hit) int { return btoi(hit.Work != nil) + 2*btoi(hit.Booking != nil) }
+	rank := func(hit *Hit) int { return bit.Of(hit.Work != nil) + 2*bit.Of(hit.Booking != nil) }
 	slices.SortStableFunc(h.found, func(a, b *Hit) int { return rank(a) - rank(b) })
 	return h.found
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -29,14 +30,14 @@ type hostStatus struct {
 }
 
 func (h holding) hostStatus(sb *model.SubBlock, host string, count int) (status hostStatus) {
-	work, working := h.s.UseOf(host, h.tenants), count*btoi(sb.Host(host).Fault == nil)
+	work, working := h.s.UseOf(host, h.tenants), count*bit.Of(sb.Host(host).Fault == nil)
 	if h.reservation == nil {
 		return hostStatus{assured: working, used: count} // no scheduler holds a host for an instance
 	}
-	status.withheld = working * btoi(work.Withheld())
+	status.withheld = working * bit.Of(work.Withheld())
 	status.assured = working - status.withheld
 	instances := h.s.ConsumersOn(h.reservation, host)
-	status.used = min(count, len(instances)+btoi(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
+	status.used = min(count, len(instances)+bit.Of(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
 	usedGPUs := min(count*h.reservation.Full.GPUs, work.GPUs+model.GPUsOf(instances))
 	switch {
 	case status.assured > 0:
@@ -68,7 +69,7 @@ func (h holding) countHosts(status *Status, sb *model.SubBlock, share *model.Sha
 		host := h.hostStatus(sb, name, count)
 		status.Assured += host.assured
 		status.InUse += host.used
-		status.UnassuredInUse += host.used * btoi(host.assured == 0)
+		status.UnassuredInUse += host.used * bit.Of(host.assured == 0)
 		status.Withheld += host.withheld
 		status.SpareGPUs += host.spareGPUs
 		status.GPUsBesideForeignWork += host.gpusBesideForeignWork

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -70,7 +71,7 @@ func countAffected(s *zone.State, sb *model.SubBlock, task model.MaintenanceTask
 		share := b.Share(sb.Name)
 		n := min(share.Count-len(share.Hosts), len(task.Hosts))
 		for _, host := range share.Hosts {
-			n += btoi(slices.Contains(task.Hosts, host))
+			n += bit.Of(slices.Contains(task.Hosts, host))
 		}
 		if n > 0 || task.Interconnect {
 			affected[b] += n
@@ -96,7 +97,7 @@ func (c *MaintenanceCounts) add(o MaintenanceCounts) {
 
 func (c *MaintenanceCounts) count(u *Upcoming) {
 	if u != nil {
-		c.add(MaintenanceCounts{btoi(!u.Ongoing), btoi(u.Ongoing)})
+		c.add(MaintenanceCounts{bit.Of(!u.Ongoing), bit.Of(u.Ongoing)})
 	}
 }
 

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
@@ -39,7 +40,7 @@ func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
 		total = 0
 		for _, block := range found.View.Blocks {
 			for _, v := range block.SubBlocks {
-				n := h.ready(v) * btoi(!flawless || !v.Degraded && v.Maintenance.Next == nil)
+				n := h.ready(v) * bit.Of(!flawless || !v.Degraded && v.Maintenance.Next == nil)
 				free = append(free, n)
 				total += n
 			}

@@ -3,6 +3,7 @@ package view
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -119,8 +120,8 @@ type HealthCounts struct {
 }
 
 func (c *HealthCounts) count(degraded bool) {
-	c.Healthy += btoi(!degraded)
-	c.Degraded += btoi(degraded)
+	c.Healthy += bit.Of(!degraded)
+	c.Degraded += bit.Of(degraded)
 }
 
 // Part is the views of what a Target names. Block and SubBlock are nil if it does not go that deep.
@@ -147,12 +148,4 @@ func Find(s *zone.State, at model.Target) (Part, error) {
 		part.SubBlock = &part.Block.SubBlocks[i]
 	}
 	return part, nil
-}
-
-// btoi counts a condition.
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

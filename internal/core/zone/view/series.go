@@ -1,6 +1,7 @@
 package view
 
 import (
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -29,7 +30,7 @@ func DatesOf(s *zone.State, series *model.Series, now timeline.Time) (dates []Da
 	}
 	for date := range series.Rule.After(now.Add(-recentDates)) {
 		d := Date{Date: date, Start: series.StartOf(date), Status: "UPCOMING", Request: requests[date]}
-		if upcoming += btoi(date > series.Through); upcoming > upcomingDates || upcoming > 0 && series.Stage == model.Declined {
+		if upcoming += bit.Of(date > series.Through); upcoming > upcomingDates || upcoming > 0 && series.Stage == model.Declined {
 			break
 		}
 		switch {

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 )
@@ -48,7 +49,7 @@ func (d digest) value(v reflect.Value) digest {
 	case reflect.String:
 		return d.text(v.String())
 	case reflect.Bool:
-		return d.number(uint64(btoi(v.Bool())))
+		return d.number(uint64(bit.Of(v.Bool())))
 	case reflect.Int, reflect.Int64:
 		return d.number(uint64(v.Int()))
 	case reflect.Uint64:

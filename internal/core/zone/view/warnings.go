@@ -55,11 +55,11 @@ func eventsAboutWork(s *zone.State, w zone.PlacedWork, clearance *model.Clearanc
 	return events
 }
 
-// BudgetEvents tells of the budgets that a finished decision has run low. A state alone does not know a project's limits.
-func BudgetEvents(tx *zone.Tx, changes []record.Change) (events []Event) {
-	for _, b := range tx.BudgetsRunLow() {
+// BudgetEvents tells of the budgets that the changes have run low. A state alone does not know a project's limits.
+func BudgetEvents(s *zone.State, low []zone.Budget, changes []record.Change) (events []Event) {
+	for _, b := range low {
 		event := Event{
-			Type: BudgetLow, Zone: tx.Name, At: tx.Now, Asker: askerIn(b.Project, changes),
+			Type: BudgetLow, Zone: s.Name, At: s.Now, Asker: askerIn(b.Project, changes),
 			Month: b.Month.Start, BudgetHours: timeline.Hours(b.Limit), LeftHours: timeline.Hours(b.Left()),
 		}
 		event.Project = b.Project
