@@ -19,7 +19,8 @@ func (tx *Tx) newBooking(holder model.Holder, pool model.PoolID, w timeline.Wind
 	settings := tx.Settings(pool)
 	return &model.Booking{
 		ID: tx.newBookingID(holder), Holder: holder, Pool: pool, Window: w,
-		Turnaround: settings.Turnaround, Stage: model.Planned, NameAt: w.Start.Add(-settings.NameAhead()),
+		Turnaround: settings.Turnaround, PaysTurnaround: settings.Turnaround > 0,
+		Stage: model.Planned, NameAt: w.Start.Add(-settings.NameAhead()),
 	}
 }
 

@@ -73,7 +73,9 @@ func holdingsOf(b *model.Booking) iter.Seq2[holding, heldPart] {
 		default:
 			add(bookedHosts, b.Window, count)
 			add(attachedGPUs, b.Window, count*b.AttachedGPUs)
-			add(restingHosts, timeline.Window{Start: b.Window.End, End: b.Occupied().End}, count)
+			if b.PaysTurnaround {
+				add(restingHosts, timeline.Window{Start: b.Window.End, End: b.Occupied().End}, count)
+			}
 		}
 		extended := min(cmp.Or(b.Unreviewed.From, timeline.Forever), b.Window.End)
 		add(unreviewed, timeline.Window{Start: b.Window.Start, End: extended}, min(count, b.Unreviewed.Count)*each)

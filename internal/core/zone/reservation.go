@@ -94,8 +94,7 @@ func (tx *Tx) DeleteReservation(project, name string) (*model.Reservation, error
 		}
 		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: user}
 	}
-	b := tx.BookingOf(r)
-	if work := tx.ownWork(b, b.Slots()); r.SpecificOnly && len(work) > 0 {
+	if work := tx.knownWork(tx.BookingOf(r)); r.SpecificOnly && len(work) > 0 {
 		return nil, &problem.Error{Kind: problem.KindInUse, Subject: tx.Path(r.Project, "reservations", r.Name), Value: NameWork(work)}
 	}
 	tx.endReservation(r)

@@ -2,6 +2,7 @@ package zone
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -43,20 +44,26 @@ func (s *State) checkUse(r *model.Reservation, field string, count int) error {
 	case count < s.InUse(r):
 		return problem.Invalid(field, count, why+"Stop, suspend or delete instances first.", s.InUse(r))
 	case count < r.Count && count < s.countInUse(r):
-		return problem.Invalid(field, count, why+"Stop this work first: %s.", s.countInUse(r), NameWork(s.ownWork(b, b.Slots())))
+		return problem.Invalid(field, count, why+"Stop this work first: %s.", s.countInUse(r), NameWork(s.knownWork(b)))
 	}
 	return nil
 }
 
-// countInUse counts a reservation's hosts or slices that run an instance, or work of its tenants.
+// knownWork returns the work of a booking's tenants that a sync has seen. A monitor's word may be old, so nothing is refused for it.
+func (s *State) knownWork(b *model.Booking) []PlacedWork {
+	return slices.DeleteFunc(s.ownWork(b, b.Slots()), func(w PlacedWork) bool { return w.Scheduler == "" })
+}
+
+// countInUse counts a reservation's hosts or slices that run an instance, or work of its tenants that a sync has seen.
 func (s *State) countInUse(r *model.Reservation) (used int) {
 	b := s.BookingOf(r)
 	tenants := s.TenantsOf(b)
 	for _, share := range b.NumberedShares() {
 		for host, count := range share.EachHost {
 			var use HostUse
-			for w := range s.WorkOn(host).All {
-				if tenants.Own(w) && w.RunsAt(s.Now) {
+			seen := s.WorkOn(host)
+			for w := range seen.All {
+				if tenants.Own(w) && w.RunsAt(s.Now) && seen.Scheduler != "" {
 					use.Own, use.GPUs = true, use.GPUs+w.GPUs
 				}
 			}

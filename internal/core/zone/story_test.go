@@ -86,6 +86,7 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 	for _, n := range view.Events(z.State, before, changes) {
 		z.events = append(z.events, n.Type+" "+n.Name)
 	}
+	dbg(z, changes) //DBG
 	z.keepBooks(view.LedgerSince(z.State, before, changes))
 	for _, c := range changes {
 		z.unreplicated[[2]string{c.Kind, c.Key}] = c.New

@@ -21,7 +21,10 @@ func (tx *Tx) restAfter(last model.Predecessor, b *model.Booking, slots []model.
 	holder := tx.newHolder(model.TurnaroundHolder, fmt.Sprint(b.Key(), int64(tx.Now)))
 	turnaround := &model.Booking{
 		ID: tx.newBookingID(holder), Holder: holder, Pool: b.Pool, Window: w,
-		Stage: model.Started, KeepsFailed: true, After: last,
+		Stage: model.Started, KeepsFailed: true,
+	}
+	if b.PaysTurnaround {
+		turnaround.After = last
 	}
 	p := tx.pools[b.Pool]
 	for _, group := range bySubBlock(slots) {

@@ -34,6 +34,8 @@ type Booking struct {
 	Window timeline.Window `json:"window"`
 	// Turnaround keeps the hosts from the next booking for a while after the window.
 	Turnaround time.Duration `json:"turnaround,omitempty"`
+	// PaysTurnaround means that this counts against the project's quota and budget. It does not for a booking that format 3 stored.
+	PaysTurnaround bool `json:"paysTurnaround,omitempty"`
 	// Shape is the promise made to a dense booking.
 	Shape planner.Shape `json:"shape,omitzero"`
 	// AttachedGPUs is how many each host has beyond those that its machine type has built in.
