@@ -42,6 +42,8 @@ var pastRuns = []pastRun{
 func (s *seeder) history() {
 	s.setPrice(europe, a3, 2.5)
 	s.setPrice(Zone, a4x, 4)
+	// It borrows before it has a reservation, and must exist to be billed for that.
+	s.call(http.MethodPost, "projects", berthv1.NewProject{ProjectID: "inference"}, nil)
 	outage := berthv1.HealthChange{Hosts: []string{"gb[001-006]"}, Reason: "A power shelf failed"}
 	for day := -int(History / timeline.Day); day < 0; day += daysPerReport {
 		s.setClock(s.now.AddDate(0, 0, day))
