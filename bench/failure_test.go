@@ -10,40 +10,44 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const machineType = "a4x-highgpu-4g"
 
-var env = zone.Env{Now: 1, Catalog: catalog.BuiltIn()}
+var env = state.Env{Now: 1, Catalog: catalog.BuiltIn()}
 
 func hostName(i int) string { return fmt.Sprintf("n%06d", i) }
 
 // bookedZone has half its hosts in running reservations, and an approved request for every four hosts.
-func bookedZone(b *testing.B, hosts int) *zone.State {
+func bookedZone(b *testing.B, hosts int) *state.State {
 	locations := make([]model.Location, hosts)
 	for i := range locations {
 		locations[i] = model.Location{Host: hostName(i), Cluster: "c", Block: fmt.Sprint("b", i/288), SubBlock: fmt.Sprint("r", i/18), MachineType: machineType}
 	}
-	tx := zone.New("z").Begin(env)
-	if err := tx.Add(locations); err != nil {
+	tx := zone.Begin(state.New("z"), env)
+	if err := fleet.Add(tx, locations); err != nil {
 		b.Fatal(err)
 	}
 	spec, _ := env.Catalog.Full(catalog.Spec{MachineType: machineType})
 	rng := rand.New(rand.NewPCG(3, 3))
 	for i, running := 0, 0; i < hosts/4; i++ {
 		count, w, dense := small.draw(rng)
-		reservation := model.ReservationSpec{Count: count, Full: spec, SpecificOnly: true, Mode: model.HighlyAvailable}
+		asked := model.ReservationSpec{Count: count, Machine: spec, SpecificOnly: true, Mode: model.HighlyAvailable}
 		if dense {
-			reservation.Deployment = model.Dense
+			asked.Deployment = model.Dense
 		}
 		var err error
 		if name := fmt.Sprint("r", i); running < hosts/2 {
-			_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: reservation}, zone.Expiry{At: w.End - w.Start})
+			_, err = reservation.Reserve(tx, model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: asked}, reservation.Expiry{At: w.End - w.Start})
 			running += count
 		} else {
-			draft := model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: reservation, Window: w}, Submit: true, Calendar: true}
-			_, err = tx.CreateRequest("p", name, draft)
+			draft := model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: name, Window: w}, Submit: true, Calendar: true}
+			_, err = request.Create(tx, "p", name, draft)
 		}
 		if err != nil {
 			b.Fatal(err)
@@ -57,17 +61,17 @@ func bookedZone(b *testing.B, hosts int) *zone.State {
 // the running bookings and re-plans the others.
 func BenchmarkBlockFailure(b *testing.B) {
 	const blocks = 8
-	zones := map[size]*zone.State{small: bookedZone(b, small.hosts), large: bookedZone(b, large.hosts)}
+	zones := map[size]*state.State{small: bookedZone(b, small.hosts), large: bookedZone(b, large.hosts)}
 	spent, changed := map[size]time.Duration{}, map[size]int{}
 	for b.Loop() {
 		for s, z := range zones {
 			for block := range blocks {
-				var parts zone.Parts
+				var parts fleet.Parts
 				for i := range 288 {
 					parts.Hosts = append(parts.Hosts, hostName(s.hosts/288*block/(2*blocks)*288+i))
 				}
-				start, tx := time.Now(), z.Begin(env)
-				err := tx.Fail(parts, "")
+				start, tx := time.Now(), zone.Begin(z, env)
+				err := fleet.Fail(tx, parts, "")
 				after, changes := tx.Finish()
 				spent[s], changed[s] = spent[s]+time.Since(start), changed[s]+len(changes)
 				now := timeline.Window{Start: 1, End: 2}

@@ -9,8 +9,11 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -25,11 +28,11 @@ func BenchmarkSliceBooking(b *testing.B) {
 	}
 	for i := range booked {
 		spec, w := draw(i)
-		if !s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("slice-", i), spec, w) }) {
+		if !s.decide(func(tx *state.Tx) error { return book(tx, fmt.Sprint("slice-", i), spec, w) }) {
 			b.Fatalf("only %d slices fit", i)
 		}
 	}
-	s.changed = func(before *zone.State, changes []record.Change) {
+	s.changed = func(before *state.State, changes []record.Change) {
 		view.LedgerSince(s.State, before, changes)
 		view.Events(s.State, before, changes)
 		for _, c := range changes {
@@ -38,7 +41,7 @@ func BenchmarkSliceBooking(b *testing.B) {
 	}
 	timeOf := func(spec model.ReservationSpec, w timeline.Window, i int) time.Duration {
 		start := time.Now()
-		if !s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("timed-", i), spec, w) }) {
+		if !s.decide(func(tx *state.Tx) error { return book(tx, fmt.Sprint("timed-", i), spec, w) }) {
 			b.Fatal("the fleet is sold out")
 		}
 		return time.Since(start)
@@ -66,7 +69,7 @@ func BenchmarkSliceBooking(b *testing.B) {
 }
 
 // carrierUse returns the percentage of the GPU-time that carriers hold which their slices have.
-func carrierUse(s *zone.State) float64 {
+func carrierUse(s *state.State) float64 {
 	var held, booked float64
 	for _, b := range s.Bookings() {
 		if length := float64(b.Window.Milliseconds()); b.IsCarrier() {
@@ -86,18 +89,20 @@ func BenchmarkLargestSliceBooking(b *testing.B) {
 		for _, hosts := range []int{1008, 10_008} {
 			s := newSimulation(b, hosts, 18, 16, func(p *model.PoolSettings) { p.Slices = true })
 			spec, start := s.spec(1, 8*(hosts-1)), time.Now()
-			launch := model.Launch{Spec: spec.Full, Affinity: model.Affinity{Targets: []model.Target{{Project: "p", Reservation: "r"}}}}
-			for _, decision := range []func(*zone.Tx) error{
-				func(tx *zone.Tx) error { return book(tx, "r", spec, timeline.Window{Start: tx.Now, End: tx.Now + day}) },
-				func(tx *zone.Tx) (err error) {
+			launch := model.Launch{Spec: spec.Machine, Affinity: model.Affinity{Targets: []model.Target{{Project: "p", Reservation: "r"}}}}
+			for _, decision := range []func(*state.Tx) error{
+				func(tx *state.Tx) error {
+					return book(tx, "r", spec, timeline.Window{Start: tx.Now, End: tx.Now + day})
+				},
+				func(tx *state.Tx) (err error) {
 					for i := 0; i < instances && err == nil; i++ {
-						_, err = tx.CreateInstance("p", fmt.Sprint("vm-", i), "", launch)
+						_, err = instance.Create(tx, "p", fmt.Sprint("vm-", i), "", launch)
 					}
 					return err
 				},
-				func(tx *zone.Tx) error { return tx.Fail(zone.Parts{Hosts: []string{hostName(0)}}, "") },
-				func(tx *zone.Tx) error {
-					_, err := tx.Resize("p", "r", spec.Count/2)
+				func(tx *state.Tx) error { return fleet.Fail(tx, fleet.Parts{Hosts: []string{hostName(0)}}, "") },
+				func(tx *state.Tx) error {
+					_, err := reservation.Resize(tx, "p", "r", spec.Count/2)
 					return err
 				},
 			} {

@@ -23,7 +23,11 @@ import (
 	"github.com/berth/berth/internal/core/usage"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -56,32 +60,32 @@ func number(b *testing.B, text string) float64 {
 
 // simulation is a zone of hosts with 8 GPUs, whose clock moves when it is told to.
 type simulation struct {
-	*zone.State
+	*state.State
 	b   *testing.B
-	env zone.Env
+	env state.Env
 	// changed, if set, is told of every decision.
-	changed func(before *zone.State, changes []record.Change)
+	changed func(before *state.State, changes []record.Change)
 }
 
 func newSimulation(b *testing.B, hosts, perRack, racksPerBlock int, configure func(*model.PoolSettings)) *simulation {
-	s := &simulation{State: zone.New("z"), b: b, env: zone.Env{Now: day, Catalog: catalog.BuiltIn()}}
+	s := &simulation{State: state.New("z"), b: b, env: state.Env{Now: day, Catalog: catalog.BuiltIn()}}
 	locations := make([]model.Location, hosts)
 	for i := range locations {
 		block, rack := fmt.Sprint("b", i/perRack/racksPerBlock), fmt.Sprint("r", i/perRack)
 		locations[i] = model.Location{Host: hostName(i), Cluster: "c", Block: block, SubBlock: rack, MachineType: eightGPUs}
 	}
-	s.decide(func(tx *zone.Tx) error {
+	s.decide(func(tx *state.Tx) error {
 		settings := tx.Settings(eightGPUs)
 		configure(&settings)
-		return cmp.Or(tx.Add(locations), tx.Configure(settings))
+		return cmp.Or(fleet.Add(tx, locations), fleet.Configure(tx, settings))
 	})
 	return s
 }
 
 // decide reports whether there was room.
-func (s *simulation) decide(decision func(*zone.Tx) error) bool {
+func (s *simulation) decide(decision func(*state.Tx) error) bool {
 	s.env.Seed += 1 << 32
-	before, tx := s.State, s.Begin(s.env)
+	before, tx := s.State, zone.Begin(s.State, s.env)
 	if err := decision(tx); problem.Is(err, problem.KindCapacity) {
 		return false
 	} else if err != nil {
@@ -97,7 +101,7 @@ func (s *simulation) decide(decision func(*zone.Tx) error) bool {
 func (s *simulation) goTo(t timeline.Time) {
 	for s.env.Now < t {
 		s.env.Now = min(t, s.NextDue())
-		s.decide(func(*zone.Tx) error { return nil })
+		s.decide(func(*state.Tx) error { return nil })
 	}
 }
 
@@ -112,15 +116,15 @@ func (s *simulation) spec(gpusEach, count int) model.ReservationSpec {
 	if err != nil {
 		s.b.Fatal(err)
 	}
-	return model.ReservationSpec{Count: count, Full: full, SpecificOnly: true}
+	return model.ReservationSpec{Count: count, Machine: full, SpecificOnly: true}
 }
 
 // book reserves a window that starts now, and asks for any other in calendar mode.
-func book(tx *zone.Tx, name string, spec model.ReservationSpec, w timeline.Window) (err error) {
+func book(tx *state.Tx, name string, spec model.ReservationSpec, w timeline.Window) (err error) {
 	if w.Start == tx.Now {
-		_, err = tx.Reserve(model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: spec}, zone.Expiry{At: w.End})
+		_, err = reservation.Reserve(tx, model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: spec}, reservation.Expiry{At: w.End})
 	} else {
-		_, err = tx.CreateRequest("p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: spec, Window: w}, Submit: true, Calendar: true})
+		_, err = request.Create(tx, "p", name, model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: spec, Window: w}, Submit: true, Calendar: true})
 	}
 	return err
 }
@@ -137,7 +141,7 @@ func shareGranted(b *testing.B, jobs [][]string, hosts int, sliced bool) float64
 			spec = s.spec(1<<bits.Len(uint(gpus-1)), 1)
 		}
 		w := timeline.Window{Start: s.env.Now, End: s.env.Now.Add(time.Duration(seconds) * time.Second)}
-		if asked += seconds * float64(gpus); s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("job-", i), spec, w) }) {
+		if asked += seconds * float64(gpus); s.decide(func(tx *state.Tx) error { return book(tx, fmt.Sprint("job-", i), spec, w) }) {
 			granted += seconds * float64(gpus)
 		}
 		if i%100 == 0 {
@@ -185,7 +189,7 @@ func underFaults(b *testing.B, faults [][]string, seed uint64, configure func(*m
 			b.Fatal(err)
 		}
 	}
-	s.changed = func(before *zone.State, changes []record.Change) {
+	s.changed = func(before *state.State, changes []record.Change) {
 		for _, e := range view.LedgerSince(s.State, before, changes).Entries {
 			if e.Kind == ledger.Total {
 				count(latest[e.Subject], e.At)
@@ -200,8 +204,8 @@ func underFaults(b *testing.B, faults [][]string, seed uint64, configure func(*m
 			s.goTo(at(faults[0]))
 			host := hostName(hostOf[int(number(b, faults[0][1]))])
 			open[host] += map[string]int{"start": 1, "end": -1}[faults[0][2]]
-			s.decide(func(tx *zone.Tx) error {
-				_, err := tx.Feed([]zone.Report{{Host: host, Healthy: open[host] == 0}})
+			s.decide(func(tx *state.Tx) error {
+				_, err := fleet.Feed(tx, []fleet.Report{{Host: host, Healthy: open[host] == 0}})
 				return err
 			})
 		}
@@ -211,7 +215,7 @@ func underFaults(b *testing.B, faults [][]string, seed uint64, configure func(*m
 		if rng.IntN(2) == 0 {
 			spec.Deployment = model.Dense
 		}
-		s.decide(func(tx *zone.Tx) error { return book(tx, fmt.Sprint("request-", i), spec, w) })
+		s.decide(func(tx *state.Tx) error { return book(tx, fmt.Sprint("request-", i), spec, w) })
 		if i%20 == 0 {
 			s.audit()
 		}

@@ -22,6 +22,23 @@ var pure = []string{"base", "core"}
 // reaches narrows what a group may import beside itself. A sync is a client of the API like any other.
 var reaches = map[string][]string{"scheduler": {"base", "wire"}}
 
+// layers is the packages of core/zone. Each may import only those before it, and zone itself all of them.
+var layers = strings.Fields("model state limits calendar instance reservation request launch waitlist fleet idle work")
+
+// mayImportLayer is mayImport from one package of core/zone to another. The views and the auditor read only the state.
+func mayImportLayer(dir, other string) bool {
+	from, to := slices.Index(layers, filepath.Base(dir)), slices.Index(layers, filepath.Base(other))
+	switch {
+	case to < 0:
+		return filepath.Base(dir) == "audit" && filepath.Base(other) == "view"
+	case dir == "core/zone":
+		return true
+	case from < 0:
+		return to <= slices.Index(layers, "state")
+	}
+	return to < from
+}
+
 var (
 	impure    = regexp.MustCompile(`^(os|net|database|log|math/rand|crypto/rand)(/|$)`)
 	readClock = regexp.MustCompile(`time\.(Now|Since|Until|Sleep)\(`)
@@ -43,6 +60,8 @@ func mayImport(dir, path string) bool {
 		return true // addresses as values, with no I/O
 	case !ours:
 		return !slices.Contains(pure, group) || !impure.MatchString(path)
+	case strings.HasPrefix(dir, "core/zone") && strings.HasPrefix(other, "core/zone"):
+		return mayImportLayer(dir, other)
 	case groupOf(other) == group:
 		return true
 	case groupOf(other) == "testing":
@@ -67,6 +86,7 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s may not import %s", dir, path)
 			}
 		}
+		lines := 0
 		for _, file := range pkg.GoFiles {
 			text, err := os.ReadFile(filepath.Join(dir, file))
 			if err != nil {
@@ -75,6 +95,10 @@ func TestImportsPointOneWay(t *testing.T) {
 			if slices.Contains(pure, groupOf(dir)) && readClock.Match(text) {
 				t.Errorf("%s/%s reads the clock", dir, file)
 			}
+			lines += strings.Count(string(text), "\n")
+		}
+		if groupOf(dir) == "core" && lines > 4000 {
+			t.Errorf("%s has %d lines. Split it before it passes 4,000", dir, lines)
 		}
 		return nil
 	})
@@ -87,6 +111,10 @@ func TestForbiddenImportsAreCaught(t *testing.T) {
 	for _, c := range [][2]string{
 		{"core/zone", module + "wire/gce"},
 		{"core/zone", "net/http"},
+		{"core/zone/calendar", module + "core/zone/instance"},
+		{"core/zone/fleet", module + "core/zone"},
+		{"core/zone/view", module + "core/zone/calendar"},
+		{"core/zone/request", module + "core/zone/view"},
 		{"scheduler/slurm", module + "core/zone"},
 		{"cli", module + "testing/rig"},
 		{"api/compute", "database/sql"},

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -135,7 +135,7 @@ func (a *app) noteEffect(e *berthv1.Effect) {
 }
 
 func (a *app) noteCost(cost float64) {
-	if sentence := (zone.Quote{Cost: cost}).String(); sentence != "" {
+	if sentence := (limits.Quote{Cost: cost}).String(); sentence != "" {
 		a.notef("%s", sentence)
 	}
 }

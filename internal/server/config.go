@@ -13,7 +13,7 @@ import (
 
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/email"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -78,7 +78,7 @@ func (c *Config) check() error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	public, errPublic := url.Parse(c.OIDC.PublicURL)
-	_, knownRules := zone.RuleSets[cmp.Or(c.Rules, "default")]
+	_, knownRules := limits.RuleSets[cmp.Or(c.Rules, "default")]
 	switch remote := !isLoopback(host); {
 	case !knownRules:
 		return fmt.Errorf("--rules must be default or google, not %q", c.Rules)

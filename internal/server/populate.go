@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/sandbox/demo"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -71,7 +71,7 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 // seedDemo builds the sample, unless the server already has hosts. It begins in the past, so that there is usage to show.
 func seedDemo(ctx context.Context, c *control.Control, self *client.Client) error {
 	system := c.System("berth.install")
-	if slices.ContainsFunc(system.World.StoredZones(), (*zone.State).HasHosts) {
+	if slices.ContainsFunc(system.World.StoredZones(), (*state.State).HasHosts) {
 		return nil
 	}
 	setClock := func(clock global.Clock) error {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/berth/berth/internal/api/auth"
 	"github.com/berth/berth/internal/api/links"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/panics"
@@ -124,7 +124,7 @@ func (s *Server) open(ctx context.Context, cfg *Config, mail *control.Mail) (_ *
 	s.db, s.closers = db, append(s.closers, db.Close)
 	return control.Open(ctx, db, control.Config{
 		Sandbox: cfg.Sandbox, InventPools: cfg.Sandbox && cfg.Fleet == "" && cfg.Groups == nil && !cfg.Demo, StopClockAt: cfg.Clock, Seed: cfg.Seed,
-		Rules: zone.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Mail: mail, Log: cfg.Log,
+		Rules: limits.RuleSets[cfg.Rules], RateLimit: cfg.RateLimit, Mail: mail, Log: cfg.Log,
 	})
 }
 

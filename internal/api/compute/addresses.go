@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -30,7 +30,7 @@ func completeAddress(c *call, tx *control.Tx, a *gce.Address) error {
 		}
 		return nil
 	}
-	var subnet zone.Subnet
+	var subnet launch.Subnet
 	if r := c.World.Global.ResourceAt(c.Project.ID, a.Subnetwork); r != nil && r.Scope == c.scope() {
 		subnet = c.subnet(r)
 	}
@@ -38,7 +38,7 @@ func completeAddress(c *call, tx *control.Tx, a *gce.Address) error {
 		a.Address = unroutable(record.DerivedID(c.Project.Number, c.scope()+a.Name), cmp.Or(gce.Value(a.PrefixLength), 32))
 		return nil
 	}
-	ip, err := zone.Region(tx.Zones).FreeAddress(subnet)
+	ip, err := launch.Region(tx.Zones).FreeAddress(subnet)
 	a.Address = ip.String()
 	return err
 }
@@ -50,8 +50,8 @@ func unroutable(seed uint64, bits int) string {
 }
 
 // subnet returns a stored subnetwork as addresses are drawn from it.
-func (c *call) subnet(r *global.Resource) zone.Subnet {
-	s := zone.Subnet{Path: r.Path(), Reserved: map[netip.Addr]bool{}}
+func (c *call) subnet(r *global.Resource) launch.Subnet {
+	s := launch.Subnet{Path: r.Path(), Reserved: map[netip.Addr]bool{}}
 	s.Range, _ = netip.ParsePrefix(subnetworks.read(r).IpCidrRange) // one for IPv6 only has none
 	for user := range c.World.Global.UsersOf(r.Path()) {
 		var reserved gce.Address
@@ -84,10 +84,10 @@ func (c *call) subnetworkOf(nic *gce.NetworkInterface) (*global.Resource, error)
 }
 
 // readInterfaces returns where each of an instance's interfaces gets its address.
-func (c *call) readInterfaces(in *gce.Instance) ([]zone.Interface, error) {
+func (c *call) readInterfaces(in *gce.Instance) ([]launch.Interface, error) {
 	in.NetworkInterfaces = slices.Clone(in.NetworkInterfaces)
-	all := make([]zone.Interface, len(in.NetworkInterfaces))
-	subnets := map[*global.Resource]zone.Subnet{nil: {}}
+	all := make([]launch.Interface, len(in.NetworkInterfaces))
+	subnets := map[*global.Resource]launch.Subnet{nil: {}}
 	for i := range all {
 		nic := &in.NetworkInterfaces[i]
 		r, err := c.subnetworkOf(nic)

@@ -12,8 +12,9 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -58,7 +59,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 			tx := c.Scratch(c.World.Zone(name))
 			var windows []timeline.Window
 			switch err := c.Search(c.r.Context(), func() (err error) {
-				windows, err = tx.Advise(c.r.Context(), search)
+				windows, err = calendar.Advise(tx, c.r.Context(), search)
 				return err
 			}); {
 			case problem.Is(err, problem.KindQuota):
@@ -87,10 +88,10 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 	return out, nil
 }
 
-func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
+func (c *call) readSearch(spec gce.FutureResourcesSpec) (calendar.Search, error) {
 	const target, span = "targetResources.specificSkuResources", "timeRangeSpec."
 	sku, times := gce.Value(gce.Value(spec.TargetResources).SpecificSkuResources), gce.Value(spec.TimeRangeSpec)
-	q := zone.Search{MachineType: gce.NameOf(sku.MachineType), Count: whole(sku.InstanceCount), Dense: spec.DeploymentType == model.Dense, Limit: 1}
+	q := calendar.Search{MachineType: gce.NameOf(sku.MachineType), Count: whole(sku.InstanceCount), Dense: spec.DeploymentType == model.Dense, Limit: 1}
 	_, errType := c.World.Global.Catalog.Full(catalog.Spec{MachineType: q.MachineType, SSDs: len(sku.LocalSsdPartitions)})
 	var errs [4]error
 	q.Duration, errs[0] = parseSeconds(span+"minDuration", cmp.Or(times.MinDuration, times.MaxDuration))
@@ -100,7 +101,7 @@ func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
 	if path := gce.Unsupported(&spec, "targetResources.aggregateResources", span+"endTimeNotEarlierThan", span+"endTimeNotLaterThan"); path != "" {
 		return q, problem.Invalid(path, "", "Berth does not support this field.")
 	}
-	switch err := cmp.Or(problem.Within(target, errType), problem.CheckRange(target+".instanceCount", q.Count, 1, zone.MaxCount), cmp.Or(errs[:]...)); {
+	switch err := cmp.Or(problem.Within(target, errType), problem.CheckRange(target+".instanceCount", q.Count, 1, state.MaxCount), cmp.Or(errs[:]...)); {
 	case err != nil:
 		return q, err
 	case q.Longest < q.Duration:
@@ -115,7 +116,7 @@ func (c *call) readSearch(spec gce.FutureResourcesSpec) (zone.Search, error) {
 
 func parseSeconds(field, text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 || d > zone.Horizon || !strings.HasSuffix(text, "s") {
+	if err != nil || d <= 0 || d > state.Horizon || !strings.HasSuffix(text, "s") {
 		return 0, problem.Invalid(field, text, "Must be a number of seconds above zero and within 10 years, such as 86400s.")
 	}
 	return d, nil

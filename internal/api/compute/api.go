@@ -14,8 +14,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/panics"
@@ -233,7 +233,7 @@ func (c *call) scope() string {
 func (c *call) region() string { return cmp.Or(c.r.PathValue("region"), catalog.RegionOf(c.Zone)) }
 
 // zonesOf returns the zone of a scope, or the zones of a regional one.
-func (c *call) zonesOf(scope string) (zones []*zone.State) {
+func (c *call) zonesOf(scope string) (zones []*state.State) {
 	names := []string{gce.NameOf(scope)}
 	if strings.HasPrefix(scope, "regions/") {
 		names = c.World.ZonesIn(names[0])

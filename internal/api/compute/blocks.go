@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -80,7 +80,7 @@ func (c *call) checkView(views ...string) error {
 	return nil
 }
 
-func (c *call) topologyID(z *zone.State, level, name string) string {
+func (c *call) topologyID(z *state.State, level, name string) string {
 	return c.World.Global.TopologyID(c.Project.Organization, z.Name, level, name)
 }
 
@@ -130,7 +130,7 @@ func (c *call) subBlock(v *view.SubBlock) *gce.ReservationSubBlock {
 }
 
 // sharePath returns the path of the block that a share is in, or of its sub-block.
-func sharePath(z *zone.State, r *model.Reservation, share *model.Share, subBlock bool) string {
+func sharePath(z *state.State, r *model.Reservation, share *model.Share, subBlock bool) string {
 	path := z.Path(r.Project, "reservations", r.Name) + "/reservationBlocks/" + share.BlockName(r.Name)
 	if subBlock {
 		path += "/reservationSubBlocks/" + share.SubBlockName(r.Name)

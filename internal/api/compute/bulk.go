@@ -10,7 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/wire/gce"
@@ -22,7 +23,7 @@ const maxBulkBytes = 64 << 20
 // bulkCreate is one call of bulkInsert.
 type bulkCreate struct {
 	*prepared
-	zone.Bulk
+	launch.Bulk
 	namePattern string
 	// refusedIn is the zone in which the last try ran out of room.
 	refusedIn string
@@ -46,7 +47,7 @@ func (b *bulkCreate) decide(tx *control.Tx) error {
 	if err := b.name(tx); err != nil {
 		return err
 	}
-	result, err := zone.CreateInstances(tx.Zones, b.Bulk)
+	result, err := launch.CreateInstances(tx.Zones, b.Bulk)
 	if b.refusedIn = result.Zone; err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func (b *bulkCreate) name(tx *control.Tx) error {
 	if b.namePattern == "" {
 		return nil
 	}
-	names, err := zone.NamesFrom(tx.Zones, b.Project, b.namePattern, len(b.Instances))
+	names, err := launch.NamesFrom(tx.Zones, b.Project, b.namePattern, len(b.Instances))
 	for i, name := range names {
 		b.Instances[i].Name = name
 	}
@@ -74,7 +75,7 @@ func (b *bulkCreate) name(tx *control.Tx) error {
 }
 
 // record fills in the operation and its children. The instances after those that were placed have been refused.
-func (b *bulkCreate) record(tx *control.Tx, placed []zone.Placed, refusal *problem.Error) {
+func (b *bulkCreate) record(tx *control.Tx, placed []launch.Placed, refusal *problem.Error) {
 	op := tx.Operation
 	op.Group, op.TargetID = uuid.NewSHA1(uuid.Nil, []byte(op.Name)).String(), b.call.Project.Number
 	op.Wanted, op.Least, op.Created = len(b.Instances), b.Least, map[string]int{}
@@ -94,10 +95,10 @@ func (b *bulkCreate) record(tx *control.Tx, placed []zone.Placed, refusal *probl
 func (c *call) readBulk(document []byte, body *gce.BulkInsertInstanceResource) (*bulkCreate, error) {
 	names := slices.Sorted(maps.Keys(body.PerInstanceProperties))
 	wanted := whole(cmp.Or(body.Count, count(len(names))))
-	b := &bulkCreate{Bulk: zone.Bulk{Project: c.Project.ID, Least: cmp.Or(whole(body.MinCount), wanted)}, namePattern: body.NamePattern}
+	b := &bulkCreate{Bulk: launch.Bulk{Project: c.Project.ID, Least: cmp.Or(whole(body.MinCount), wanted)}, namePattern: body.NamePattern}
 	switch err := cmp.Or(
 		refuseUnsupported("resource", body, "instanceFlexibilityPolicy"),
-		problem.CheckRange("resource.count", wanted, 1, zone.MaxBulk), problem.CheckRange("resource.minCount", b.Least, 1, wanted),
+		problem.CheckRange("resource.count", wanted, 1, launch.MaxBulk), problem.CheckRange("resource.minCount", b.Least, 1, wanted),
 	); {
 	case err != nil:
 		return nil, err
@@ -113,11 +114,11 @@ func (c *call) readBulk(document []byte, body *gce.BulkInsertInstanceResource) (
 	if b.prepared, err = c.prepare("resource.instanceProperties", machine); err != nil {
 		return nil, err
 	}
-	each := zone.BulkInstance{Description: machine.Description, Launch: b.launch}
+	each := instance.Spec{Description: machine.Description, Launch: b.launch}
 	if err := checkBulkBytes(each, wanted); err != nil {
 		return nil, err
 	}
-	b.Instances = slices.Repeat([]zone.BulkInstance{each}, wanted)
+	b.Instances = slices.Repeat([]instance.Spec{each}, wanted)
 	for i, name := range names {
 		if err := problem.CheckName("resource.perInstanceProperties", name); err != nil {
 			return nil, err
@@ -129,7 +130,7 @@ func (c *call) readBulk(document []byte, body *gce.BulkInsertInstanceResource) (
 	return b, err
 }
 
-func checkBulkBytes(each zone.BulkInstance, count int) error {
+func checkBulkBytes(each instance.Spec, count int) error {
 	each.Launch.Guest = nil // it is stored once
 	own, err := json.Marshal(each)
 	if err == nil && len(own)*count > maxBulkBytes {
@@ -139,7 +140,7 @@ func checkBulkBytes(each zone.BulkInstance, count int) error {
 	return err
 }
 
-func (c *call) readLocations(bulk *zone.Bulk, given *gce.LocationPolicy) ([]string, error) {
+func (c *call) readLocations(bulk *launch.Bulk, given *gce.LocationPolicy) ([]string, error) {
 	policy := gce.Value(given)
 	if c.Zone != "" {
 		if len(policy.Locations)+len(policy.Zones) > 0 {

@@ -11,8 +11,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -120,7 +120,7 @@ func (c *call) attachments(scope string) map[string][]attachment {
 
 // attachedDisks is what attachments has worked out for one state of a zone.
 type attachedDisks struct {
-	zone   *zone.State
+	zone   *state.State
 	byDisk map[string][]attachment
 }
 
@@ -225,7 +225,7 @@ func resizeDisk(c *call) (*gce.Operation, error) {
 }
 
 // disksToKeep returns the disks that came with an instance and are to outlive it.
-func (c *call) disksToKeep(z *zone.State, in *model.Instance) (kept []*global.Resource) {
+func (c *call) disksToKeep(z *state.State, in *model.Instance) (kept []*global.Resource) {
 	for i, d := range c.guest(z.GuestOf(in)).Disks {
 		if d.AutoDelete == nil || *d.AutoDelete {
 			continue
@@ -239,7 +239,7 @@ func (c *call) disksToKeep(z *zone.State, in *model.Instance) (kept []*global.Re
 }
 
 // showDisks fills in an instance's disks.
-func (c *call) showDisks(out *gce.Instance, z *zone.State, in *model.Instance) {
+func (c *call) showDisks(out *gce.Instance, z *state.State, in *model.Instance) {
 	for i := range out.Disks {
 		d := &out.Disks[i]
 		if name := diskName(in, i, d); name != "" {

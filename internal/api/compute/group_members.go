@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -22,10 +23,10 @@ import (
 const maxMemberBytes = 64 << 20
 
 // members returns a group's instances in all of its zones.
-func (c *call) members(g *model.Group) (all []zone.Placed) {
+func (c *call) members(g *model.Group) (all []launch.Placed) {
 	for _, z := range c.zonesOf(g.Scope) {
 		for in := range z.Members(g) {
-			all = append(all, zone.Placed{Zone: z.Name, Instance: in})
+			all = append(all, launch.Placed{Zone: z.Name, Instance: in})
 		}
 	}
 	c.renderSteps += int64(len(all))
@@ -81,12 +82,12 @@ func addMetadata(in *gce.Instance, values map[string]string) {
 }
 
 // member returns a member that has no name yet.
-func (p *prepared) member() zone.BulkInstance {
-	return zone.BulkInstance{Description: p.description.Description, Launch: p.launch}
+func (p *prepared) member() instance.Spec {
+	return instance.Spec{Description: p.description.Description, Launch: p.launch}
 }
 
 // named returns the members that a call lists under field.
-func (p *prepared) named(field string, configs []gce.PerInstanceConfig) (members []zone.BulkInstance, err error) {
+func (p *prepared) named(field string, configs []gce.PerInstanceConfig) (members []instance.Spec, err error) {
 	bytes := 0
 	for _, config := range configs {
 		if err := cmp.Or(
@@ -115,10 +116,10 @@ func (p *prepared) named(field string, configs []gce.PerInstanceConfig) (members
 
 // resize gives a group the size that a field asks for.
 func (p *prepared) resize(tx *control.Tx, g *model.Group, field string, size int) error {
-	if err := cmp.Or(problem.CheckRange(field, size, 0, zone.MaxGroupSize), checkBulkBytes(p.member(), size)); err != nil {
+	if err := cmp.Or(problem.CheckRange(field, size, 0, launch.MaxGroupSize), checkBulkBytes(p.member(), size)); err != nil {
 		return err
 	}
-	added, err := zone.Region(tx.Zones).ResizeGroup(g, size, p.member())
+	added, err := launch.Region(tx.Zones).ResizeGroup(g, size, p.member())
 	if err != nil {
 		return err
 	}
@@ -153,7 +154,7 @@ func createMembers(c *call) (*gce.Operation, error) {
 		if err != nil {
 			return err
 		}
-		added, err := zone.Region(tx.Zones).AddMembers(g, members)
+		added, err := launch.Region(tx.Zones).AddMembers(g, members)
 		if err != nil {
 			return err
 		}
@@ -171,7 +172,7 @@ func deleteMembers(c *call) (*gce.Operation, error) {
 		names[i] = gce.NameOf(ref)
 	}
 	return c.changeGroup("compute.instanceGroupManagers.deleteInstances", func(tx *control.Tx, g *model.Group) error {
-		return zone.Region(tx.Zones).DeleteMembers(g, names, gce.Value(body.SkipInstancesOnValidationError))
+		return launch.Region(tx.Zones).DeleteMembers(g, names, gce.Value(body.SkipInstancesOnValidationError))
 	})
 }
 
@@ -186,7 +187,7 @@ func pageOfMembers[T any](c *call, wanted func(*model.Instance) bool, render fun
 		return nil, "", err
 	}
 	if strings.HasSuffix(c.r.URL.Path, "/listManagedInstances") && c.describeGroup(g).ListManagedInstancesResults != "PAGINATED" {
-		p.room = zone.MaxGroupSize
+		p.room = launch.MaxGroupSize
 	}
 	var entries []entry[T]
 	for _, m := range c.members(g) {

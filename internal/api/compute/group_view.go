@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -76,7 +76,7 @@ func (c *call) completeGroup(out *gce.InstanceGroupManager, g *model.Group) {
 
 // instanceGroup shows a group as the plain list of instances that Google keeps beside it.
 func (c *call) instanceGroup(g *model.Group) *gce.InstanceGroup {
-	existing := slices.DeleteFunc(c.members(g), func(m zone.Placed) bool { return m.Instance.Status == model.Creating })
+	existing := slices.DeleteFunc(c.members(g), func(m launch.Placed) bool { return m.Instance.Status == model.Creating })
 	ports := c.describeGroup(g).NamedPorts
 	out := &gce.InstanceGroup{
 		Kind: "compute#instanceGroup", Id: id(record.DerivedID(g.ID, "instanceGroup")), Name: g.Name, CreationTimestamp: gce.Timestamp(g.Created),

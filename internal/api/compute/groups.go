@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -85,7 +85,7 @@ func insertGroup(c *call) (*gce.Operation, error) {
 		if g.Zones, err = c.readGroupZones(body, p.launch.Pool()); err != nil {
 			return err
 		}
-		created, err := zone.Region(tx.Zones).CreateGroup(g)
+		created, err := launch.Region(tx.Zones).CreateGroup(g)
 		if err != nil {
 			return err
 		}
@@ -227,7 +227,7 @@ func (c *call) editGroup(opType string, change func(*gce.InstanceGroupManager) (
 		case size > 0 && g.Template != old.Template && gce.Value(next.UpdatePolicy).Type == "PROACTIVE":
 			return problem.Invalid("resource.updatePolicy.type", "PROACTIVE", "Berth has no rolling updates. With OPPORTUNISTIC, new instances get the new template.")
 		}
-		if err := zone.Region(tx.Zones).UpdateGroup(&g); err != nil {
+		if err := launch.Region(tx.Zones).UpdateGroup(&g); err != nil {
 			return err
 		}
 		return problem.Within("resource", p.resize(tx, &g, "targetSize", *cmp.Or(next.TargetSize, &size)))
@@ -237,7 +237,7 @@ func (c *call) editGroup(opType string, change func(*gce.InstanceGroupManager) (
 
 func deleteGroup(c *call) (*gce.Operation, error) {
 	return c.changeGroup("compute.instanceGroupManagers.delete", func(tx *control.Tx, g *model.Group) error {
-		zone.Region(tx.Zones).DeleteGroup(g)
+		launch.Region(tx.Zones).DeleteGroup(g)
 		return nil
 	})
 }

@@ -10,8 +10,9 @@ import (
 
 	"github.com/berth/berth/internal/base/filter"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -39,7 +40,7 @@ func instanceChangeRoutes() (routes []Route) {
 }
 
 // describe returns an instance as its caller described it, with the fields of every version.
-func describe(z *zone.State, in *model.Instance) *gce.Instance {
+func describe(z *state.State, in *model.Instance) *gce.Instance {
 	guest := new(gce.Instance)
 	_ = json.Unmarshal(z.GuestOf(in), guest) // it fails only if there is no document
 	guest.MachineType = cmp.Or(guest.MachineType, in.Spec.MachineType)
@@ -47,7 +48,7 @@ func describe(z *zone.State, in *model.Instance) *gce.Instance {
 }
 
 // editGuest changes a part of an instance's description that has no bearing on its host.
-func editGuest(tx *zone.Tx, in *model.Instance, change func(*gce.Instance) error) (*model.Instance, error) {
+func editGuest(tx *state.Tx, in *model.Instance, change func(*gce.Instance) error) (*model.Instance, error) {
 	guest := describe(tx.State, in)
 	if err := change(guest); err != nil {
 		return nil, err
@@ -62,11 +63,11 @@ func editGuest(tx *zone.Tx, in *model.Instance, change func(*gce.Instance) error
 	}
 	launch := in.Launch
 	launch.SetGuest(document)
-	return tx.UpdateInstance(in, updateOf(tx, in, guest, launch))
+	return instance.Update(tx, in, updateOf(tx, in, guest, launch))
 }
 
 // updateOf returns the update that gives an instance a new description. It outdates the fingerprints of the parts that change.
-func updateOf(tx *zone.Tx, in *model.Instance, next *gce.Instance, launch model.Launch) zone.InstanceUpdate {
+func updateOf(tx *state.Tx, in *model.Instance, next *gce.Instance, launch model.Launch) instance.Change {
 	old, edits := describe(tx.State, in), in.Edits
 	edits.All++
 	if !maps.Equal(old.Labels, next.Labels) {
@@ -78,7 +79,7 @@ func updateOf(tx *zone.Tx, in *model.Instance, next *gce.Instance, launch model.
 	if !slices.Equal(gce.Value(old.Tags).Items, gce.Value(next.Tags).Items) {
 		edits.Tags++
 	}
-	return zone.InstanceUpdate{Description: in.Description, Launch: launch, Edits: edits}
+	return instance.Change{Description: in.Description, Launch: launch, Edits: edits}
 }
 
 // setPart serves a method whose body, of type B, replaces a part of an instance that has no bearing on its host.
@@ -87,14 +88,14 @@ func setPart[B any](c *call, opType string, set func(in *model.Instance, guest *
 	if err != nil {
 		return nil, err
 	}
-	return c.withInstance(opType, func(tx *zone.Tx, in *model.Instance) (*model.Instance, error) {
+	return c.withInstance(opType, func(tx *state.Tx, in *model.Instance) (*model.Instance, error) {
 		return editGuest(tx, in, func(guest *gce.Instance) error { return set(in, guest, body) })
 	})
 }
 
 // editMachine is the editor for what may decide an instance's host.
 func editMachine(c *call, opType string, change func(*gce.Instance) (*gce.Instance, error)) (*gce.Operation, error) {
-	return c.withInstance(opType, func(tx *zone.Tx, in *model.Instance) (*model.Instance, error) {
+	return c.withInstance(opType, func(tx *state.Tx, in *model.Instance) (*model.Instance, error) {
 		guest, err := change(describe(tx.State, in))
 		if err != nil {
 			return nil, err
@@ -105,12 +106,12 @@ func editMachine(c *call, opType string, change func(*gce.Instance) (*gce.Instan
 			return nil, err
 		}
 		launch.Affinity = in.Affinity // one that was loaded from a file has no description to read it from
-		return tx.UpdateInstance(in, updateOf(tx, in, guest, launch))
+		return instance.Update(tx, in, updateOf(tx, in, guest, launch))
 	})
 }
 
-func (c *call) withInstance(opType string, decide func(*zone.Tx, *model.Instance) (*model.Instance, error)) (*gce.Operation, error) {
-	return c.changeInstance(opType, func(tx *zone.Tx, project, name string) (*model.Instance, error) {
+func (c *call) withInstance(opType string, decide func(*state.Tx, *model.Instance) (*model.Instance, error)) (*gce.Operation, error) {
+	return c.changeInstance(opType, func(tx *state.Tx, project, name string) (*model.Instance, error) {
 		in, err := tx.Instance(project, name)
 		if err != nil {
 			return nil, err
@@ -228,7 +229,7 @@ func updateInstance(c *call) (*gce.Operation, error) {
 	if slices.Index(updateActions, least) > slices.Index(updateActions, most) {
 		return nil, problem.Invalid("minimalAction", least, "It is more than mostDisruptiveAllowedAction, %s.", most)
 	}
-	return c.withInstance("update", func(tx *zone.Tx, in *model.Instance) (*model.Instance, error) {
+	return c.withInstance("update", func(tx *state.Tx, in *model.Instance) (*model.Instance, error) {
 		shown := c.instance(tx.State, in)
 		if err := cmp.Or(gce.CheckFingerprint("fingerprint", body.Fingerprint, shown.Fingerprint), checkSameDevices(shown, body)); err != nil {
 			return nil, err
@@ -245,7 +246,7 @@ func updateInstance(c *call) (*gce.Operation, error) {
 		}
 		update := updateOf(tx, in, &guest, launch)
 		update.Description, update.MayRestart, update.Restart = body.Description, most == "RESTART", least == "RESTART"
-		return tx.UpdateInstance(in, update)
+		return instance.Update(tx, in, update)
 	})
 }
 
@@ -270,7 +271,7 @@ func checkSameDevices(shown, next *gce.Instance) error {
 }
 
 func resetInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("reset", (*zone.Tx).ResetInstance)
+	return c.changeInstance("reset", instance.Reset)
 }
 
 func simulateMaintenance(c *call) (*gce.Operation, error) {
@@ -278,8 +279,8 @@ func simulateMaintenance(c *call) (*gce.Operation, error) {
 	if strings.EqualFold(c.query.Get(notice), "true") {
 		return nil, problem.Invalid(notice, true, "Berth does not support this. For a notice, use 'berth maintenance schedule'.")
 	}
-	return c.withInstance("simulateMaintenanceEvent", func(tx *zone.Tx, in *model.Instance) (*model.Instance, error) {
+	return c.withInstance("simulateMaintenanceEvent", func(tx *state.Tx, in *model.Instance) (*model.Instance, error) {
 		migrates := c.instance(tx.State, in).Scheduling.OnHostMaintenance == "MIGRATE"
-		return tx.SimulateMaintenance(in.Project, in.Name, migrates)
+		return instance.SimulateMaintenance(tx, in.Project, in.Name, migrates)
 	})
 }

@@ -11,8 +11,10 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -20,7 +22,7 @@ import (
 
 var instances = collection[gce.Instance]{
 	name: "instances", kind: "instanceList", aggregateKind: "instanceAggregatedList",
-	entries: zonal((*zone.State).Instances, (*call).instance),
+	entries: zonal((*state.State).Instances, (*call).instance),
 }
 
 func getInstance(c *call) (*gce.Instance, error) {
@@ -51,15 +53,15 @@ func insertInstance(c *call) (*gce.Operation, error) {
 		return nil, err
 	}
 	cmd := control.Command{Zones: p.lockedWith(c.Zone), Decide: func(tx *control.Tx) error {
-		op, spec := tx.Operation, zone.BulkInstance{Name: body.Name, Description: body.Description, Launch: p.launch}
-		in, err := zone.Region(tx.Zones).CreateOrQueue(c.Zone, c.Project.ID, spec, zone.Patience{For: patience, Operation: op.Name})
+		op, spec := tx.Operation, instance.Spec{Name: body.Name, Description: body.Description, Launch: p.launch}
+		in, err := launch.Region(tx.Zones).CreateOrQueue(c.Zone, c.Project.ID, spec, launch.WaitLimit{For: patience, Operation: op.Name})
 		if err != nil {
 			return err
 		}
 		if op.TargetID, op.Waiting = in.ID, in.Status == model.Pending; op.Waiting {
 			op.Message = "There is no room yet, so the instance is on the waitlist."
 		}
-		return p.connect(tx, []zone.Placed{{Zone: c.Zone, Instance: in}})
+		return p.connect(tx, []launch.Placed{{Zone: c.Zone, Instance: in}})
 	}}
 	return c.operate("insert", c.State.Path(c.Project.ID, "instances", body.Name), cmd)
 }
@@ -68,11 +70,11 @@ func insertInstance(c *call) (*gce.Operation, error) {
 func deleteInstance(c *call) (*gce.Operation, error) {
 	in, err := c.State.Instance(c.Project.ID, c.name())
 	if err != nil || len(c.disksToKeep(c.State, in)) == 0 {
-		return c.changeInstance("delete", (*zone.Tx).DeleteInstance)
+		return c.changeInstance("delete", instance.Delete)
 	}
 	target := c.State.Path(c.Project.ID, "instances", in.Name)
 	return c.operate("delete", target, control.Command{Global: true, Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
-		in, err := tx.Zones[0].DeleteInstance(c.Project.ID, c.name())
+		in, err := instance.Delete(tx.Zones[0], c.Project.ID, c.name())
 		if err != nil {
 			return err
 		}
@@ -87,22 +89,22 @@ func deleteInstance(c *call) (*gce.Operation, error) {
 }
 
 func stopInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("stop", (*zone.Tx).StopInstance)
+	return c.changeInstance("stop", instance.Stop)
 }
 
 func suspendInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("suspend", (*zone.Tx).SuspendInstance)
+	return c.changeInstance("suspend", instance.Suspend)
 }
 
 func startInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("start", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
-		return tx.StartInstance(project, name, c.Service())
+	return c.changeInstance("start", func(tx *state.Tx, project, name string) (*model.Instance, error) {
+		return instance.Start(tx, project, name, c.Service())
 	})
 }
 
 func resumeInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("resume", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
-		return tx.ResumeInstance(project, name, c.Service())
+	return c.changeInstance("resume", func(tx *state.Tx, project, name string) (*model.Instance, error) {
+		return instance.Resume(tx, project, name, c.Service())
 	})
 }
 
@@ -112,13 +114,13 @@ func protectInstance(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, problem.Invalid("deletionProtection", text, "Must be true or false.")
 	}
-	return c.changeInstance("setDeletionProtection", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
-		return tx.ProtectInstance(project, name, protected)
+	return c.changeInstance("setDeletionProtection", func(tx *state.Tx, project, name string) (*model.Instance, error) {
+		return instance.Protect(tx, project, name, protected)
 	})
 }
 
-func (c *call) changeInstance(opType string, decide func(tx *zone.Tx, project, name string) (*model.Instance, error)) (*gce.Operation, error) {
-	return change(c, opType, "instances", c.name(), func(tx *zone.Tx) (*model.Instance, error) { return decide(tx, c.Project.ID, c.name()) })
+func (c *call) changeInstance(opType string, decide func(tx *state.Tx, project, name string) (*model.Instance, error)) (*gce.Operation, error) {
+	return change(c, opType, "instances", c.name(), func(tx *state.Tx) (*model.Instance, error) { return decide(tx, c.Project.ID, c.name()) })
 }
 
 type decodedGuest struct {
@@ -156,7 +158,7 @@ func (c *call) decodeStored(document json.RawMessage, into any) {
 
 // instance gives back what the caller sent, with what Google would have filled in.
 // Terraform crashes without metadata and scheduling.
-func (c *call) instance(z *zone.State, in *model.Instance) *gce.Instance {
+func (c *call) instance(z *state.State, in *model.Instance) *gce.Instance {
 	out := c.guest(z.GuestOf(in))
 	out.Hostname = cmp.Or(in.Hostname, out.Hostname)
 	inZone := func(path string) string { return c.projectLink("zones/" + z.Name + path) }
@@ -199,7 +201,7 @@ func scheduling(in *model.Instance, s gce.Scheduling) *gce.Scheduling {
 }
 
 // placement fills in where a running instance is, and what it consumes.
-func (c *call) placement(out *gce.Instance, z *zone.State, in *model.Instance) {
+func (c *call) placement(out *gce.Instance, z *state.State, in *model.Instance) {
 	sb, status := z.SubBlockOf(in.Host), out.ResourceStatus
 	host := sb.Host(in.Host)
 	if host.Fault != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -73,7 +73,7 @@ func (c *call) prepare(prefix string, in *gce.Instance) (*prepared, error) {
 		return nil, err
 	}
 	p.launch.Placement, err = c.readPolicy(prefix+".resourcePolicies", cmp.Or(in.ResourcePolicies...))
-	p.regional = p.launch.Placement != nil || slices.ContainsFunc(interfaces, func(nic zone.Interface) bool { return nic.Subnet.Path != "" })
+	p.regional = p.launch.Placement != nil || slices.ContainsFunc(interfaces, func(nic launch.Interface) bool { return nic.Subnet.Path != "" })
 	return p, err
 }
 
@@ -86,12 +86,12 @@ func (p *prepared) lockedWith(zones ...string) []string {
 }
 
 // connect gives new instances their addresses. It reads the subnetworks again, now that no address can be reserved meanwhile.
-func (p *prepared) connect(tx *control.Tx, placed []zone.Placed) error {
+func (p *prepared) connect(tx *control.Tx, placed []launch.Placed) error {
 	interfaces, err := p.call.readInterfaces(p.description)
 	if err != nil {
 		return problem.Within(p.prefix, err)
 	}
-	return zone.Region(tx.Zones).Connect(placed, interfaces)
+	return launch.Region(tx.Zones).Connect(placed, interfaces)
 }
 
 func specOfInstance(in *gce.Instance) (spec catalog.Spec, err error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -62,7 +62,7 @@ func newestFirst(a, b position) int {
 
 // zonal returns the entries function for resources that a zone holds.
 func zonal[R interface{ Common() *record.Meta }, T any](
-	records func(z *zone.State, project, after string) iter.Seq[R], render func(*call, *zone.State, R) *T,
+	records func(z *state.State, project, after string) iter.Seq[R], render func(*call, *state.State, R) *T,
 ) func(*call, string, string) iter.Seq2[entry[T], error] {
 	return func(c *call, scope, after string) iter.Seq2[entry[T], error] {
 		z := c.World.Zone(gce.NameOf(scope))

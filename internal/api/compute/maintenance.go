@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
@@ -18,8 +19,8 @@ func performMaintenance(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.changeLocated("performMaintenance", func(tx *zone.Tx) (zone.Located, error) {
-		return tx.PerformMaintenance(c.Target, cmp.Or(zone.Scope(body.MaintenanceScope), zone.AllHosts))
+	return c.changeLocated("performMaintenance", func(tx *state.Tx) (state.Located, error) {
+		return fleet.PerformMaintenance(tx, c.Target, cmp.Or(fleet.Scope(body.MaintenanceScope), fleet.AllHosts))
 	})
 }
 
@@ -35,12 +36,12 @@ func reportSubBlock(c *call) (*gce.Operation, error) {
 	for _, reason := range body.FaultReasons {
 		notes = append(notes, reason.Behavior+" "+reason.Description)
 	}
-	return c.changeLocated("reportFaulty", func(tx *zone.Tx) (zone.Located, error) {
-		return tx.ReportSubBlock(c.Target, body.FailureComponent == "NVLINK_SWITCH", joinNotes(notes))
+	return c.changeLocated("reportFaulty", func(tx *state.Tx) (state.Located, error) {
+		return fleet.ReportSubBlock(tx, c.Target, body.FailureComponent == "NVLINK_SWITCH", joinNotes(notes))
 	})
 }
 
-func (c *call) changeLocated(opType string, decide func(*zone.Tx) (zone.Located, error)) (*gce.Operation, error) {
+func (c *call) changeLocated(opType string, decide func(*state.Tx) (state.Located, error)) (*gce.Operation, error) {
 	if c.Target.SubBlock != "" {
 		// With a plain verb, gcloud builds a wrong URL for the sub-block and fails.
 		opType = "ReservationSubBlocks." + opType
@@ -64,7 +65,7 @@ func (c *call) changeLocated(opType string, decide func(*zone.Tx) (zone.Located,
 }
 
 func maintainInstance(c *call) (*gce.Operation, error) {
-	return c.changeInstance("performMaintenance", (*zone.Tx).MaintainInstance)
+	return c.changeInstance("performMaintenance", fleet.MaintainInstance)
 }
 
 func reportHost(c *call) (*gce.Operation, error) {
@@ -79,8 +80,8 @@ func reportHost(c *call) (*gce.Operation, error) {
 	for _, reason := range body.FaultReasons {
 		notes = append(notes, reason.Behavior+" "+reason.Description)
 	}
-	return c.changeInstance("reportHostAsFaulty", func(tx *zone.Tx, project, name string) (*model.Instance, error) {
-		return tx.ReportHost(project, name, joinNotes(notes))
+	return c.changeInstance("reportHostAsFaulty", func(tx *state.Tx, project, name string) (*model.Instance, error) {
+		return fleet.ReportHost(tx, project, name, joinNotes(notes))
 	})
 }
 

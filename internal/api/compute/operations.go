@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/wire/gce"
@@ -91,7 +91,7 @@ func (c *call) operate(opType, target string, cmd control.Command) (*gce.Operati
 type namedRecord interface{ Common() *record.Meta }
 
 // change is operate for a decision about one named resource of the call's zone.
-func change[R namedRecord](c *call, opType, collection, name string, decide func(*zone.Tx) (R, error)) (*gce.Operation, error) {
+func change[R namedRecord](c *call, opType, collection, name string, decide func(*state.Tx) (R, error)) (*gce.Operation, error) {
 	return c.operate(opType, c.State.Path(c.Project.ID, collection, name), control.Command{Zones: []string{c.Zone}, Decide: func(tx *control.Tx) error {
 		r, err := decide(tx.Zones[0])
 		if err == nil {

@@ -6,8 +6,9 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -41,12 +42,12 @@ func setPolicy(c *call) (*gce.Policy, error) {
 		bindings = append(bindings, iam.Binding{Role: b.Role, Members: b.Members})
 	}
 	var policy iam.Policy
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
+	err = c.Change(c.r.Context(), func(tx *state.Tx) (err error) {
 		if err := c.ifMatch.Check(tx.State); err != nil {
 			return err
 		}
 		before := membersUnder(tx.State, c.Target)
-		policy, err = tx.SetPolicy(c.Target, bindings, wire.Etag, c.World.Global.Role)
+		policy, err = reservation.SetPolicy(tx, c.Target, bindings, wire.Etag, c.World.Global.Role)
 		if after := membersUnder(tx.State, c.Target); after > max(before, maxReservationMembers) {
 			return problem.Invalid("policy.bindings", after,
 				"The policies of a reservation, its blocks and its sub-blocks hold at most %d members in all.", maxReservationMembers)
@@ -57,7 +58,7 @@ func setPolicy(c *call) (*gce.Policy, error) {
 }
 
 // membersUnder counts the members of every policy in the target's reservation.
-func membersUnder(z *zone.State, at model.Target) (n int) {
+func membersUnder(z *state.State, at model.Target) (n int) {
 	r, err := z.Reservation(at.Project, at.Reservation)
 	if err != nil {
 		return 0

@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -34,9 +35,9 @@ func updateRequest(c *call) (*gce.Operation, error) {
 		const cause = "The mask names it, but the body does not have it. gcloud sends --total-count only together with --machine-type."
 		return nil, problem.Invalid("resource.specificSkuProperties.totalCount", "", cause)
 	}
-	return c.changeRequest("update", func(tx *zone.Tx, project, name string) (*model.Request, error) {
+	return c.changeRequest("update", func(tx *state.Tx, project, name string) (*model.Request, error) {
 		var asked model.Flexibility
-		r, err := tx.UpdateRequest(project, name, func(d *model.Draft) error {
+		r, err := request.Update(tx, project, name, func(d *model.Draft) error {
 			for _, consumer := range named {
 				d.Sharing.Consumers = slices.DeleteFunc(slices.Clone(d.Sharing.Consumers), func(p string) bool { return p == consumer })
 				if slices.Contains(sharing.Consumers, consumer) {
@@ -92,7 +93,7 @@ func (c *call) applyMask(d *model.Draft, body *gce.FutureReservation, paths []st
 	merged.AdvancedDeploymentControl = &gce.ReservationAdvancedDeploymentControl{ReservationOperationalMode: d.Mode}
 	merged.ProtectionTier = d.Protection
 	merged.SpecificSkuProperties = &gce.FutureReservationSpecificSKUProperties{
-		TotalCount: count(d.Count), InstanceProperties: propertiesOf(c.World.Global.Catalog.Added(d.Full)),
+		TotalCount: count(d.Count), InstanceProperties: propertiesOf(c.World.Global.Catalog.Added(d.Machine)),
 	}
 	masked := func(prefix string) bool {
 		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, prefix) })
@@ -114,7 +115,7 @@ func (c *call) applyMask(d *model.Draft, body *gce.FutureReservation, paths []st
 		gce.CopyField(merged, body, strings.Split(path, "."))
 	}
 	next, err := c.readDraft(merged)
-	next.Template, next.Full.Policy, next.Flexibility = d.Template, d.Full.Policy, d.Flexibility
+	next.Template, next.Machine.Policy, next.Flexibility = d.Template, d.Machine.Policy, d.Flexibility
 	*d = next
 	return err
 }

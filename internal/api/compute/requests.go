@@ -9,15 +9,16 @@ import (
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 var requests = collection[gce.FutureReservation]{
 	name: "futureReservations", kind: "futureReservationsListResponse", aggregateKind: "futureReservationsAggregatedListResponse",
-	entries: zonal((*zone.State).Requests, (*call).request),
+	entries: zonal((*state.State).Requests, (*call).request),
 }
 
 func getRequest(c *call) (*gce.FutureReservation, error) {
@@ -44,8 +45,8 @@ func insertRequest(c *call) (*gce.Operation, error) {
 	if err := cmp.Or(err, c.readFlexibility(&draft.Flexibility)); err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "futureReservations", body.Name, func(tx *zone.Tx) (*model.Request, error) {
-		r, err := tx.CreateRequest(c.Project.ID, body.Name, draft)
+	return change(c, "insert", "futureReservations", body.Name, func(tx *state.Tx) (*model.Request, error) {
+		r, err := request.Create(tx, c.Project.ID, body.Name, draft)
 		if err == nil {
 			c.outcome = outcomeOf(tx, r, draft.Flexibility)
 		}
@@ -68,7 +69,7 @@ func (c *call) readFlexibility(f *model.Flexibility) (err error) {
 }
 
 // outcomeOf says what became of a request, where its author could not know beforehand.
-func outcomeOf(tx *zone.Tx, r *model.Request, asked model.Flexibility) string {
+func outcomeOf(tx *state.Tx, r *model.Request, asked model.Flexibility) string {
 	switch {
 	case r.Waitlisted:
 		return fmt.Sprintf("There is no room yet. It is number %d on the waitlist, until %s.", tx.WaitlistPlace(r), r.LastStart())
@@ -144,15 +145,15 @@ func readEnd(start timeline.Time, timeField, text, durationField string, duratio
 }
 
 func cancelRequest(c *call) (*gce.Operation, error) {
-	return c.changeRequest("cancel", (*zone.Tx).CancelRequest)
+	return c.changeRequest("cancel", request.Cancel)
 }
 
 func deleteRequest(c *call) (*gce.Operation, error) {
-	return c.changeRequest("delete", (*zone.Tx).DeleteRequest)
+	return c.changeRequest("delete", request.Delete)
 }
 
-func (c *call) changeRequest(opType string, decide func(tx *zone.Tx, project, name string) (*model.Request, error)) (*gce.Operation, error) {
-	return change(c, opType, "futureReservations", c.name(), func(tx *zone.Tx) (*model.Request, error) { return decide(tx, c.Project.ID, c.name()) })
+func (c *call) changeRequest(opType string, decide func(tx *state.Tx, project, name string) (*model.Request, error)) (*gce.Operation, error) {
+	return change(c, opType, "futureReservations", c.name(), func(tx *state.Tx) (*model.Request, error) { return decide(tx, c.Project.ID, c.name()) })
 }
 
 // draft returns the fields of a request that its author writes, as they read back.
@@ -182,7 +183,7 @@ func (c *call) draft(d model.Draft) *gce.FutureReservation {
 
 func (c *call) specs(spec model.RequestSpec) *gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs {
 	out := &gce.FutureReservationStatusLastKnownGoodStateFutureReservationSpecs{
-		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(spec.Count), InstanceProperties: propertiesOf(spec.Full)},
+		SpecificSkuProperties: &gce.FutureReservationSpecificSKUProperties{TotalCount: count(spec.Count), InstanceProperties: propertiesOf(spec.Machine)},
 		TimeWindow:            &gce.FutureReservationTimeWindow{StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End)},
 	}
 	if spec.Template != nil {
@@ -194,7 +195,7 @@ func (c *call) specs(spec model.RequestSpec) *gce.FutureReservationStatusLastKno
 	return out
 }
 
-func (c *call) request(z *zone.State, r *model.Request) *gce.FutureReservation {
+func (c *call) request(z *state.State, r *model.Request) *gce.FutureReservation {
 	out := c.draft(r.Draft())
 	out.Kind = "compute#futureReservation"
 	out.Id = id(r.ID)

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -20,8 +21,8 @@ func updateReservation(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.changeReservation("compute.allocations.update", func(tx *zone.Tx, project, name string) (*model.Reservation, error) {
-		return tx.UpdateReservation(project, name, edit)
+	return c.changeReservation("compute.allocations.update", func(tx *state.Tx, project, name string) (*model.Reservation, error) {
+		return reservation.Update(tx, project, name, edit)
 	})
 }
 
@@ -49,7 +50,7 @@ func sharedProject(path string) (string, bool) {
 }
 
 // readEdit obeys the paths: a field that is named and absent from the body is cleared.
-func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err error) {
+func (c *call) readEdit(body *gce.Reservation) (edit reservation.Edit, err error) {
 	paths := c.maskPaths()
 	if len(paths) == 0 {
 		return edit, problem.Invalid("paths", "", "Name the fields to change, in paths or updateMask.")
@@ -73,9 +74,9 @@ func (c *call) readEdit(body *gce.Reservation) (edit zone.ReservationEdit, err e
 	for _, path := range paths {
 		switch path {
 		case "deleteAtTime":
-			edit.Expiry, expiry.DeleteAtTime = &zone.Expiry{}, body.DeleteAtTime
+			edit.Expiry, expiry.DeleteAtTime = &reservation.Expiry{}, body.DeleteAtTime
 		case "deleteAfterDuration", "deleteAfterDuration.seconds", "deleteAfterDuration.nanos":
-			edit.Expiry, expiry.DeleteAfterDuration = &zone.Expiry{}, body.DeleteAfterDuration
+			edit.Expiry, expiry.DeleteAfterDuration = &reservation.Expiry{}, body.DeleteAfterDuration
 		case "shareSettings":
 			edit.Shared, edit.ClearConsumers, edit.AddConsumers = &sharing.Shared, true, sharing.Consumers
 		case "shareSettings.projectMap", "shareSettings.projects":

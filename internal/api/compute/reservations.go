@@ -10,15 +10,16 @@ import (
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 var reservations = collection[gce.Reservation]{
 	name: "reservations", kind: "reservationList", aggregateKind: "reservationAggregatedList",
-	entries: zonal((*zone.State).Reservations, (*call).reservation),
+	entries: zonal((*state.State).Reservations, (*call).reservation),
 }
 
 func getReservation(c *call) (*gce.Reservation, error) {
@@ -43,7 +44,7 @@ func insertReservation(c *call) (*gce.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return change(c, "insert", "reservations", body.Name, func(tx *zone.Tx) (*model.Reservation, error) { return tx.Reserve(r, *expiry) })
+	return change(c, "insert", "reservations", body.Name, func(tx *state.Tx) (*model.Reservation, error) { return reservation.Reserve(tx, r, *expiry) })
 }
 
 func (c *call) readReservation(body *gce.Reservation) (r model.Reservation, err error) {
@@ -76,7 +77,7 @@ func (c *call) readReservation(body *gce.Reservation) (r model.Reservation, err 
 	}
 	if len(r.Policies) > 0 {
 		refs := slices.Collect(maps.Values(r.Policies))
-		if r.Full.Policy, err = onePolicy(refs); err != nil {
+		if r.Machine.Policy, err = onePolicy(refs); err != nil {
 			return r, problem.Within("resource", err)
 		}
 		policy = refs[0]
@@ -98,10 +99,10 @@ func onePolicy(refs []string) (string, error) {
 	return gce.NameOf(cmp.Or(refs...)), nil
 }
 
-func readExpiry(body *gce.Reservation) (*zone.Expiry, error) {
+func readExpiry(body *gce.Reservation) (*reservation.Expiry, error) {
 	at, errAt := gce.ParseTime("resource.deleteAtTime", body.DeleteAtTime)
 	after, errAfter := body.DeleteAfterDuration.Std("resource.deleteAfterDuration")
-	expiry := &zone.Expiry{At: at, After: after}
+	expiry := &reservation.Expiry{At: at, After: after}
 	if strings.Contains(body.DeleteAtTime, "T") {
 		expiry.Text = body.DeleteAtTime
 	}
@@ -125,22 +126,22 @@ func resizeReservation(c *call) (*gce.Operation, error) {
 	if body.Sharing != nil && strings.HasSuffix(c.r.Pattern, "/resize") {
 		return nil, problem.Invalid("shareSettings", "", "A resize changes only the count.")
 	}
-	return c.changeReservation("resize", func(tx *zone.Tx, project, name string) (*model.Reservation, error) {
-		return tx.Resize(project, name, whole(body.Count))
+	return c.changeReservation("resize", func(tx *state.Tx, project, name string) (*model.Reservation, error) {
+		return reservation.Resize(tx, project, name, whole(body.Count))
 	})
 }
 
 func deleteReservation(c *call) (*gce.Operation, error) {
-	return c.changeReservation("delete", (*zone.Tx).DeleteReservation)
+	return c.changeReservation("delete", reservation.Delete)
 }
 
-func (c *call) changeReservation(opType string, decide func(tx *zone.Tx, project, name string) (*model.Reservation, error)) (*gce.Operation, error) {
-	return change(c, opType, "reservations", c.Target.Reservation, func(tx *zone.Tx) (*model.Reservation, error) {
+func (c *call) changeReservation(opType string, decide func(tx *state.Tx, project, name string) (*model.Reservation, error)) (*gce.Operation, error) {
+	return change(c, opType, "reservations", c.Target.Reservation, func(tx *state.Tx) (*model.Reservation, error) {
 		return decide(tx, c.Project.ID, c.Target.Reservation)
 	})
 }
 
-func (c *call) reservation(z *zone.State, r *model.Reservation) *gce.Reservation {
+func (c *call) reservation(z *state.State, r *model.Reservation) *gce.Reservation {
 	v := view.Of(z, r)
 	out := &gce.Reservation{
 		Kind: "compute#reservation", Id: id(r.ID), Name: r.Name, Description: r.Description, Status: "READY",
@@ -188,7 +189,7 @@ func (c *call) reservation(z *zone.State, r *model.Reservation) *gce.Reservation
 	return out
 }
 
-func skuAllocation(z *zone.State, r *model.Reservation) *gce.AllocationResourceStatusSpecificSKUAllocation {
+func skuAllocation(z *state.State, r *model.Reservation) *gce.AllocationResourceStatusSpecificSKUAllocation {
 	byService := z.Utilizations(r)
 	if r.Template == nil && byService == nil {
 		return nil

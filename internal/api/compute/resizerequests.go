@@ -8,8 +8,10 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -40,7 +42,7 @@ func insertResizeRequest(c *call) (*gce.Operation, error) {
 	}
 	by := cmp.Or(gce.Value(body.ResizeBy), gce.Value(body.Count))
 	runFor, err := body.RequestedRunDuration.Std("resource.requestedRunDuration")
-	if err := cmp.Or(err, problem.CheckRange("resource.resizeBy", by+len(body.Instances), 1, zone.MaxGroupSize)); err != nil {
+	if err := cmp.Or(err, problem.CheckRange("resource.resizeBy", by+len(body.Instances), 1, launch.MaxGroupSize)); err != nil {
 		return nil, err
 	}
 	if by != 0 && len(body.Instances) > 0 {
@@ -60,7 +62,7 @@ func insertResizeRequest(c *call) (*gce.Operation, error) {
 		for _, member := range members {
 			r.Names = append(r.Names, member.Name)
 		}
-		added, err := zone.Region(tx.Zones).RequestResize(g, r, append(members, slices.Repeat([]zone.BulkInstance{p.member()}, by)...))
+		added, err := launch.Region(tx.Zones).RequestResize(g, r, append(members, slices.Repeat([]instance.Spec{p.member()}, by)...))
 		if err != nil {
 			return err
 		}
@@ -69,14 +71,14 @@ func insertResizeRequest(c *call) (*gce.Operation, error) {
 }
 
 func cancelResizeRequest(c *call) (*gce.Operation, error) {
-	return c.changeResizeRequest("cancel", (*zone.Tx).CancelResize)
+	return c.changeResizeRequest("cancel", launch.CancelResize)
 }
 
 func deleteResizeRequest(c *call) (*gce.Operation, error) {
-	return c.changeResizeRequest("delete", (*zone.Tx).DeleteResize)
+	return c.changeResizeRequest("delete", launch.DeleteResize)
 }
 
-func (c *call) changeResizeRequest(verb string, decide func(*zone.Tx, *model.ResizeRequest) error) (*gce.Operation, error) {
+func (c *call) changeResizeRequest(verb string, decide func(*state.Tx, *model.ResizeRequest) error) (*gce.Operation, error) {
 	return c.changeGroup("compute.instanceGroupManagerResizeRequests."+verb, func(tx *control.Tx, g *model.Group) error {
 		for _, z := range tx.Zones {
 			if r := z.ResizeRequest(g, c.name()); r != nil {

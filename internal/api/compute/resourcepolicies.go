@@ -8,8 +8,8 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -45,7 +45,7 @@ func termsOf(p *gce.ResourcePolicy) (*model.Placement, error) {
 	distances := []model.Level{model.Anywhere, model.OneSubBlock, model.OneBlock, model.OneCluster}
 	if err := cmp.Or(
 		problem.CheckRange("groupPlacementPolicy.maxDistance", gce.Value(group.MaxDistance), 0, len(distances)-1),
-		problem.CheckRange("groupPlacementPolicy.vmCount", terms.MostInstances, 0, zone.MaxCount),
+		problem.CheckRange("groupPlacementPolicy.vmCount", terms.MostInstances, 0, state.MaxCount),
 	); err != nil {
 		return nil, err
 	}

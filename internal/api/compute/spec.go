@@ -9,15 +9,15 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 // readMachine fills in the machine of a reservation or request, which the caller gave
 // under prefix either as properties or as a template. It returns the policy that the template names.
 func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.ReservedProperties, templateRef string) (policy string, err error) {
-	t.Sent = new(catalog.Spec)
+	t.AsWritten = new(catalog.Spec)
 	switch {
 	case templateRef != "" && !reflect.ValueOf(gce.Value(props)).IsZero():
 		return policy, problem.Invalid(prefix+".sourceInstanceTemplate", templateRef, "Give instanceProperties or sourceInstanceTemplate, not both.")
@@ -27,7 +27,7 @@ func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.R
 			return policy, err
 		}
 		t.Template = &model.Template{Path: template.Path(), ID: template.ID}
-		if *t.Sent, err = specOfInstance(in); err != nil {
+		if *t.AsWritten, err = specOfInstance(in); err != nil {
 			return policy, err
 		}
 		policy = cmp.Or(in.ResourcePolicies...)
@@ -37,10 +37,10 @@ func (c *call) readMachine(t *model.ReservationSpec, prefix string, props *gce.R
 		if err := refuseUnsupported(prefix+".instanceProperties", props, "maintenanceFreezeDurationHours", "maintenanceInterval"); err != nil {
 			return policy, err
 		}
-		*t.Sent, err = props.Spec()
+		*t.AsWritten, err = props.Spec()
 	}
 	if err == nil {
-		t.Full, err = c.World.Global.Catalog.Full(*t.Sent)
+		t.Machine, err = c.World.Global.Catalog.Full(*t.AsWritten)
 	}
 	return policy, problem.Within(prefix+".instanceProperties", err)
 }
@@ -68,9 +68,9 @@ func projectsIn(s *gce.ShareSettings) []string {
 
 // ensureProjects makes the projects exist in a sandbox. It writes, so it comes before any decision.
 func (c *call) ensureProjects(projects []string) error {
-	if len(projects) > zone.MaxConsumers {
+	if len(projects) > state.MaxConsumers {
 		const cause = "A reservation can be shared with at most %d projects."
-		return problem.Invalid("resource.shareSettings.projectMap", len(projects), cause, zone.MaxConsumers)
+		return problem.Invalid("resource.shareSettings.projectMap", len(projects), cause, state.MaxConsumers)
 	}
 	return c.EnsureProjects(c.r.Context(), projects...)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/api/auth"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 )
@@ -71,7 +71,7 @@ func (s *sender) send(method, path string, body any) error {
 	err := s.exchange(method, path, body, &answer)
 	effect := either(answer.Within != nil, answer.Within, &answer.Effect)
 	s.warnings = append(s.warnings, effect.Warnings...)
-	s.say(zone.Quote{Cost: effect.Cost}.String())
+	s.say(limits.Quote{Cost: effect.Cost}.String())
 	if effect.WaitingRequest != "" {
 		s.sayf("It waits for an operator's approval, as the request %s. Until then the present end stands.", effect.WaitingRequest)
 	}

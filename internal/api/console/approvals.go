@@ -8,8 +8,8 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -38,14 +38,14 @@ func listApprovals(c *call) error {
 	return c.show(page{Title: "Approvals", Sections: []section{{Text: "Each request is judged as if it were approved next.", Table: t, Pager: pages}}})
 }
 
-func (c *call) approvalRow(z *zone.State, r *model.Request, judged berthv1.Request) []cell {
+func (c *call) approvalRow(z *state.State, r *model.Request, judged berthv1.Request) []cell {
 	url := requestURL(r.Project, z.Name, r.Name)
 	spec := r.Latest()
 	return []cell{
 		linked(r.Name+kindOfRequest(z, r), url),
 		text(r.Project),
 		text(z.Name),
-		text(machines(spec.Count, spec.Full.MachineType)),
+		text(machines(spec.Count, spec.Machine.MachineType)),
 		text(when(spec.Window.Start)),
 		text(timeline.FormatDuration(spec.Window.End.Sub(spec.Window.Start))),
 		badge(either(judged.Effect != nil, "FITS", "NO_ROOM")),
@@ -54,7 +54,7 @@ func (c *call) approvalRow(z *zone.State, r *model.Request, judged berthv1.Reque
 	}
 }
 
-func kindOfRequest(z *zone.State, r *model.Request) string {
+func kindOfRequest(z *state.State, r *model.Request) string {
 	switch {
 	case r.Extends != nil || r.HasStarted():
 		return " (extension)"
@@ -173,7 +173,7 @@ func (c *call) decide(title string, build func(*form, *model.Request) (body func
 // allowances is what an approver weighs a request against.
 func (c *call) allowances(r *model.Request) []fact {
 	spec, limits := r.Latest(), c.Project.Limits
-	gpuHours := float64(spec.Count*spec.Full.GPUs) * timeline.Hours(spec.Window.Milliseconds())
+	gpuHours := float64(spec.Count*spec.Machine.GPUs) * timeline.Hours(spec.Window.Milliseconds())
 	facts := []fact{textFact("GPU-hours", hours(gpuHours)), textFact("Project's quota", quotaInWords(limits.Hosts))}
 	if limits.MonthlyGPUHours != nil {
 		b := c.State.BudgetIn(r.Project, max(c.Now, spec.Window.Start), *limits.MonthlyGPUHours, c.World.Global.Catalog)

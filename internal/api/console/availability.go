@@ -9,8 +9,10 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // fit says whether a request would fit, and offers the earliest windows that would.
@@ -45,7 +47,7 @@ func (c *call) prepareCheck(f *form) {
 func (c *call) draft(f *form, old *model.Request) (d model.Draft, err error) {
 	if old != nil {
 		d = old.Draft()
-	} else if d.Full, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: f.text("type")}); err != nil {
+	} else if d.Machine, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: f.text("type")}); err != nil {
 		return d, err
 	}
 	d.Count, d.Deployment, d.SpecificOnly, d.AutoDelete = f.count(), f.deployment(), f.on("specific"), f.on("auto")
@@ -56,7 +58,7 @@ func (c *call) draft(f *form, old *model.Request) (d model.Draft, err error) {
 }
 
 // check tries the form on a scratch copy of the zone if that is what was asked, and then returns errShown or the refusal.
-func (c *call) check(f *form, z *zone.State, old *model.Request) error {
+func (c *call) check(f *form, z *state.State, old *model.Request) error {
 	if !c.checking() {
 		return nil
 	}
@@ -68,7 +70,7 @@ func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 		return err
 	}
 	tx := c.Scratch(z)
-	refusal := c.Explain(c.r.Context(), tx.WouldFit(c.Project.ID, old, d))
+	refusal := c.Explain(c.r.Context(), request.WouldFit(tx, c.Project.ID, old, d))
 	switch e := problem.As(refusal); {
 	case refusal == nil:
 		f.Fit = &fit{Verdict: badge("FITS"), Why: "There is room for it, as things stand. Nothing is held until it is approved."}
@@ -84,17 +86,17 @@ func (c *call) check(f *form, z *zone.State, old *model.Request) error {
 
 // windowsFor offers the earliest windows, from a draft's own start on, in which it would be granted.
 // Each is put to the test that picking it will meet.
-func (c *call) windowsFor(z *zone.State, tx *zone.Tx, old *model.Request, d model.Draft) (offers []option) {
-	search := zone.Search{
-		Project: c.Project.ID, MachineType: d.Full.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense,
+func (c *call) windowsFor(z *state.State, tx *state.Tx, old *model.Request, d model.Draft) (offers []option) {
+	search := calendar.Search{
+		Project: c.Project.ID, MachineType: d.Machine.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense,
 		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: max(d.Window.Start, c.World.Global.Soonest(c.Now))}, Limit: 3,
 		OpenEnded: !d.AutoDelete && !d.Calendar,
 	}
 	_ = c.Search(c.r.Context(), func() error { // with a refusal there is nothing to offer
-		windows, err := tx.FindWindows(c.r.Context(), search)
+		windows, err := calendar.FindWindows(tx, c.r.Context(), search)
 		windows = slices.DeleteFunc(windows, func(w timeline.Window) bool {
 			d.Window, d.LatestStart = w, 0
-			return c.Scratch(z).WouldFit(c.Project.ID, old, d) != nil
+			return request.WouldFit(c.Scratch(z), c.Project.ID, old, d) != nil
 		})
 		for _, w := range windows {
 			offers = append(offers, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})

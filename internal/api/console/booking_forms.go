@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -21,7 +21,7 @@ var (
 )
 
 // offerOnBooking offers one of a booking's forms, if its state allows that.
-func (c *call) offerOnBooking(z *zone.State, r *model.Reservation, allowed bool, permissions []string, text, page string) link {
+func (c *call) offerOnBooking(z *state.State, r *model.Reservation, allowed bool, permissions []string, text, page string) link {
 	may := func(p string) bool { return c.Can(p) && (p != updatesRequests || r.Origin != nil) }
 	if !allowed || !slices.ContainsFunc(permissions, may) {
 		return link{}
@@ -30,7 +30,7 @@ func (c *call) offerOnBooking(z *zone.State, r *model.Reservation, allowed bool,
 }
 
 // bookingActions offers the ways to get more time, and to give some back.
-func (c *call) bookingActions(z *zone.State, r *model.Reservation) []link {
+func (c *call) bookingActions(z *state.State, r *model.Reservation) []link {
 	return offered(
 		c.offerOnBooking(z, r, z.EndOf(r) != timeline.Forever, updatesBookings, "Extend", "extend"),
 		c.offerOnBooking(z, r, !r.Slice.IsSet() && !r.Lends(), updatesBookings, "Lend", "lend"),
@@ -71,7 +71,7 @@ func shrinkBooking(c *call) error {
 	if err != nil {
 		return err
 	}
-	f.Intro = "It has " + machines(r.Count, r.Full.MachineType) + ". Idle ones go first, and are on sale again at once."
+	f.Intro = "It has " + machines(r.Count, r.Machine.MachineType) + ". Idle ones go first, and are on sale again at once."
 	f.Fields = []*field{{Name: "count", Label: "Number to keep", Kind: "number", Required: true, Flag: "--count", Values: value(strconv.Itoa(r.Count))}}
 	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Shrinking{Count: f.count()}) })
 }

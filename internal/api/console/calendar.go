@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 func showCalendar(c *call) error {
 	p := page{Title: "Capacity calendar"}
-	var z *zone.State
+	var z *state.State
 	pool, chosen, largest := model.PoolID(""), 0, 0
 	for _, name := range c.World.ZoneNames() {
 		for _, candidate := range c.World.Zone(name).Pools() {
@@ -48,7 +48,7 @@ func showCalendar(c *call) error {
 	p.Actions = offered(c.offer("compute.futureReservations.create", "Create request", c.projectURL("future-reservations/new?"+inPool)))
 	today := c.Now.Std().Truncate(timeline.Day)
 	first, err := time.Parse(time.DateOnly, c.r.FormValue("from"))
-	if err != nil || first.Before(today) || first.After(today.Add(zone.Horizon)) {
+	if err != nil || first.Before(today) || first.After(today.Add(state.Horizon)) {
 		first = today
 	}
 	w := timeline.Window{Start: timeline.At(first), End: timeline.At(first).Add(calendarDays * timeline.Day)}
@@ -67,7 +67,7 @@ func showCalendar(c *call) error {
 }
 
 // poolNote says what the pool costs, and in what parts it is sold.
-func (c *call) poolNote(z *zone.State, pool model.PoolID) string {
+func (c *call) poolNote(z *state.State, pool model.PoolID) string {
 	var types []string
 	for _, slice := range c.slicesOf(z, pool) {
 		types = append(types, slice.MachineType)
@@ -83,7 +83,7 @@ func (c *call) poolNote(z *zone.State, pool model.PoolID) string {
 }
 
 // addSliceFigures gives a table of days a column for each size of slice.
-func (c *call) addSliceFigures(t *table, z *zone.State, pool model.PoolID, days []timeline.Window) {
+func (c *call) addSliceFigures(t *table, z *state.State, pool model.PoolID, days []timeline.Window) {
 	days[0] = days[0].From(c.Now)
 	for _, slice := range c.slicesOf(z, pool) {
 		t.Headings = append(t.Headings, heading{link: link{Text: "Free " + slice.MachineType}})
@@ -111,7 +111,7 @@ func daysOf(w timeline.Window) (days []timeline.Window) {
 	return days
 }
 
-func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *chart {
+func (c *call) freeChart(z *state.State, pool model.PoolID, w timeline.Window) *chart {
 	const top, bottom = 24, 144
 	ch := newCalendar(w, bottom+rowHeight)
 	hosts, _ := z.PoolSize(pool)
@@ -145,7 +145,7 @@ func (c *call) freeChart(z *zone.State, pool model.PoolID, w timeline.Window) *c
 }
 
 // bookingsSection shows a tenant only its own project's bookings. An operator sees all, block by block in a large pool.
-func (c *call) bookingsSection(z *zone.State, pool model.PoolID, w timeline.Window) section {
+func (c *call) bookingsSection(z *state.State, pool model.PoolID, w timeline.Window) section {
 	s := section{Title: "Bookings"}
 	var bookings []*model.Booking
 	hosts, _ := z.PoolSize(pool)
@@ -207,7 +207,7 @@ func clip(name string) string {
 }
 
 // blocksSection shades each block's days by how full it is.
-func (c *call) blocksSection(z *zone.State, pool model.PoolID, w timeline.Window) section {
+func (c *call) blocksSection(z *state.State, pool model.PoolID, w timeline.Window) section {
 	from, to, pages := c.paged("page", z.BlockCount(pool), blocksPerPage)
 	ch := newCalendar(w, rowHeight*(to-from+1)+4)
 	ch.Figures = newTable("The blocks' figures", "", "Block", "Hosts", "Booked, from each day on")

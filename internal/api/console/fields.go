@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
@@ -57,7 +57,7 @@ func (c *call) identityFields() []*field {
 	}
 }
 
-func (c *call) slicesOf(z *zone.State, pool model.PoolID) []model.Slice {
+func (c *call) slicesOf(z *state.State, pool model.PoolID) []model.Slice {
 	if !z.Settings(pool).Slices {
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -43,7 +43,7 @@ func showFleet(c *call) error {
 	alerts := newTable("Alerts", "Everything is healthy.", "Host", "Sub-block", "Zone", "State", "Since", "Reported by", "Reason")
 	p.Sections = append(p.Sections, fromEveryZone(c, "Failed and doubtful hardware", "alerts", alerts, c.alertsIn, alertRow))
 	syncs := newTable("Schedulers", "", "Scheduler", "Zone", "State", "Last heard from", "Actions")
-	if s := fromEveryZone(c, "Schedulers", "syncs", syncs, (*zone.State).Syncs, c.syncRow); syncs.Rows != nil {
+	if s := fromEveryZone(c, "Schedulers", "syncs", syncs, (*state.State).Syncs, c.syncRow); syncs.Rows != nil {
 		p.Sections = append(p.Sections, s)
 	}
 	undelivered := newTable("Not delivered", "", "Reservation", "Zone", "Delivery", "Since", "Cause")
@@ -51,20 +51,20 @@ func showFleet(c *call) error {
 		p.Sections = append(p.Sections, s)
 	}
 	stalls := newTable("Stalled events", "", "For", "Zone", "Due since", "Reason")
-	if s := fromEveryZone(c, "Stalled events", "stalls", stalls, (*zone.State).Stalls, stallRow); stalls.Rows != nil {
+	if s := fromEveryZone(c, "Stalled events", "stalls", stalls, (*state.State).Stalls, stallRow); stalls.Rows != nil {
 		p.Sections = append(p.Sections, s)
 	}
 	if c.Can("berth.bookings.list") {
 		risks := newTable("Bookings at risk", "No booking is short, or will be.", "Booking", "Zone", "Hosts", "Short by", "Start")
-		p.Sections = append(p.Sections, fromEveryZone(c, "Bookings at risk", "risks", risks, (*zone.State).Risks, riskRow))
+		p.Sections = append(p.Sections, fromEveryZone(c, "Bookings at risk", "risks", risks, (*state.State).Risks, riskRow))
 	}
 	return c.show(p)
 }
 
 // fromEveryZone fills a table with one page of what the zones list. It makes rows only of that page.
-func fromEveryZone[T any](c *call, title, parameter string, t *table, list func(*zone.State) []T, row func(*zone.State, T) []cell) section {
+func fromEveryZone[T any](c *call, title, parameter string, t *table, list func(*state.State) []T, row func(*state.State, T) []cell) section {
 	var items []T
-	var zones []*zone.State
+	var zones []*state.State
 	for _, name := range c.World.ZoneNames() {
 		z := c.World.Zone(name)
 		for _, item := range list(z) {
@@ -78,7 +78,7 @@ func fromEveryZone[T any](c *call, title, parameter string, t *table, list func(
 	return section{Title: title, Table: t, Pager: pages}
 }
 
-func (c *call) alertsIn(z *zone.State) []zone.Alert { return z.Alerts(c.Now) }
+func (c *call) alertsIn(z *state.State) []state.Alert { return z.Alerts(c.Now) }
 
 func (c *call) poolTable() *table {
 	t := newTable("Pools", "There are no hosts yet. Import them from a spreadsheet, Slurm's topology or Kubernetes' nodes.",
@@ -100,12 +100,12 @@ func (c *call) poolTable() *table {
 	return t
 }
 
-func alertRow(z *zone.State, a zone.Alert) []cell {
+func alertRow(z *state.State, a state.Alert) []cell {
 	rack := linked(a.SubBlock, rackURL(z.Name, a.Pool, "", a.SubBlock))
 	return []cell{text(cmp.Or(a.Host, "Interconnect")), rack, text(z.Name), badge(a.State), text(when(a.Since)), text(a.Source), text(a.Note)}
 }
 
-func (c *call) syncRow(z *zone.State, s *model.Sync) []cell {
+func (c *call) syncRow(z *state.State, s *model.Sync) []cell {
 	state := badge("RUNNING")
 	if s.Silent {
 		state = badge("SILENT")
@@ -116,7 +116,7 @@ func (c *call) syncRow(z *zone.State, s *model.Sync) []cell {
 	return []cell{text(s.Scheduler), text(z.Name), state, text("About " + when(s.Renewed.WholeSecond())), choices(forget)}
 }
 
-func undeliveredRow(z *zone.State, a view.DeliveryAlert) []cell {
+func undeliveredRow(z *state.State, a view.DeliveryAlert) []cell {
 	subject := text("Every reservation")
 	if r := z.ReservationByKey(a.Reservation); r != nil {
 		subject = holder(z.Name, z.BookingOf(r))
@@ -124,16 +124,16 @@ func undeliveredRow(z *zone.State, a view.DeliveryAlert) []cell {
 	return []cell{subject, text(z.Name), badge(a.State), text(when(a.Since)), text(a.Cause)}
 }
 
-func stallRow(z *zone.State, s *model.Stall) []cell {
-	return []cell{text(s.Key), text(z.Name), text(when(s.Due)), text(zone.StallReason(s))}
+func stallRow(z *state.State, s *model.Stall) []cell {
+	return []cell{text(s.Key), text(z.Name), text(when(s.Due)), text(state.StallReason(s))}
 }
 
-func riskRow(z *zone.State, b *model.Booking) []cell {
+func riskRow(z *state.State, b *model.Booking) []cell {
 	return []cell{holder(z.Name, b), text(z.Name), text(b.Count()), text(z.Shortfall(b)), text(when(b.Window.Start))}
 }
 
 // chosenBlock returns the block that the URL drills down to, or -1.
-func (c *call) chosenBlock(z *zone.State, pool model.PoolID) int {
+func (c *call) chosenBlock(z *state.State, pool model.PoolID) int {
 	if n, err := strconv.Atoi(c.r.FormValue("block")); err == nil && n >= 1 && n <= z.BlockCount(pool) {
 		return n - 1
 	}

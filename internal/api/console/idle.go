@@ -5,20 +5,20 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // releaseWarning tells the owner of a no-show when it will be ended. It is empty until then.
-func (c *call) releaseWarning(z *zone.State, r *model.Reservation) string {
+func (c *call) releaseWarning(z *state.State, r *model.Reservation) string {
 	if at := z.ReleaseTime(r); at != 0 {
 		return fmt.Sprintf("Nothing has run on %s, so it will be released at %s. Use it, or keep it.", r.Name, ahead(at.WholeSecond(), c.Now))
 	}
 	return ""
 }
 
-func (c *call) offerKeep(z *zone.State, r *model.Reservation) []link {
+func (c *call) offerKeep(z *state.State, r *model.Reservation) []link {
 	return offered(c.offerOnBooking(z, r, z.ReleaseTime(r) != 0, updatesBookings, "Keep", "keep"))
 }
 
@@ -32,7 +32,7 @@ func (c *call) warningSections(all ...held) (sections []section) {
 	return sections
 }
 
-func lendingInWords(z *zone.State, r *model.Reservation) string {
+func lendingInWords(z *state.State, r *model.Reservation) string {
 	if !r.Lends() {
 		return ""
 	}
@@ -56,7 +56,7 @@ func lendBooking(c *call) error {
 		return err
 	}
 	f.Intro = "Its idle hosts take others' preemptible work. They stay assured, and what others have of them is not charged to you."
-	f.Fields = []*field{noticeField(timeline.FormatDuration(cmp.Or(r.Loan, &model.Loan{Notice: zone.UsualLoanNotice}).Notice))}
+	f.Fields = []*field{noticeField(timeline.FormatDuration(cmp.Or(r.Loan, &model.Loan{Notice: state.UsualLoanNotice}).Notice))}
 	return c.run(f, func(s *sender) error { return s.post(path, berthv1.Lending{Notice: f.text("notice")}) })
 }
 

@@ -83,8 +83,8 @@ func importFleet(c *call) error {
 			return err
 		}
 		var change berthv1.FleetChange
-		fleet := berthv1.Import{Groups: file.Groups, Remove: f.on("remove"), MachineType: f.text("machineType")}
-		if err := s.exchange(http.MethodPost, operator("hosts"), fleet, &change); err != nil {
+		listed := berthv1.Import{Groups: file.Groups, Remove: f.on("remove"), MachineType: f.text("machineType")}
+		if err := s.exchange(http.MethodPost, operator("hosts"), listed, &change); err != nil {
 			return err
 		}
 		for _, notice := range file.Notices {

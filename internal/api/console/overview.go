@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
@@ -21,14 +22,14 @@ const (
 // held is a reservation, with its zone and booking.
 type held struct {
 	*model.Reservation
-	zone    *zone.State
+	zone    *state.State
 	booking *model.Booking
 }
 
 // asked is a request, with its zone.
 type asked struct {
 	*model.Request
-	zone *zone.State
+	zone *state.State
 }
 
 // showOverview answers what a project has, when that starts, and how to run on it.
@@ -124,7 +125,7 @@ func (c *call) card(h held) section {
 		Card: true, Title: h.Name, URL: c.bookingURL(h.zone.Name, h.Reservation), Text: c.deliveryNote(delivery),
 		Actions: c.bookingActions(h.zone, h.Reservation), Snippets: howToRun(h.zone, h.Reservation),
 		Facts: []fact{
-			textFact("Machines", machines(h.Count, h.Full.MachineType)+" in "+h.zone.Name),
+			textFact("Machines", machines(h.Count, h.Machine.MachineType)+" in "+h.zone.Name),
 			textFact("Ends", ahead(h.booking.Window.End, c.Now)),
 		},
 	}
@@ -152,7 +153,7 @@ func (c *call) comingSection(coming []held) section {
 			risk = cell{Text: fmt.Sprint("Short by ", short), Tone: "bad"}
 		}
 		name := linked(h.Name, c.bookingURL(h.zone.Name, h.Reservation))
-		t.add(name, text(machines(h.Count, h.Full.MachineType)), text(h.zone.Name), text(ahead(w.Start, c.Now)), text(length(w)), risk)
+		t.add(name, text(machines(h.Count, h.Machine.MachineType)), text(h.zone.Name), text(ahead(w.Start, c.Now)), text(length(w)), risk)
 	}
 	return section{Title: "Coming up", Table: t, Pager: pages}
 }
@@ -182,7 +183,7 @@ func (c *call) unsettledSection(all []asked) section {
 	for _, r := range all[from:to] {
 		spec := r.Latest()
 		name := linked(r.Name, c.ifReadable("compute.futureReservations.get", requestURL(r.Project, r.zone.Name, r.Name)))
-		t.add(name, text(machines(spec.Count, spec.Full.MachineType)), text(when(spec.Window.Start)), statusOf(r.Request), text(c.standing(r)))
+		t.add(name, text(machines(spec.Count, spec.Machine.MachineType)), text(when(spec.Window.Start)), statusOf(r.Request), text(c.standing(r)))
 	}
 	return section{Title: "Not granted yet", Table: t, Pager: pages}
 }
@@ -207,7 +208,7 @@ func (c *call) standing(r asked) string {
 func (c *call) placeInLine(r asked) string {
 	var likely timeline.Time
 	_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
-		likely = c.Scratch(r.zone).LikelyStart(c.r.Context(), r.Request)
+		likely = request.LikelyStart(c.Scratch(r.zone), c.r.Context(), r.Request)
 		return nil
 	})
 	place := fmt.Sprintf("It is number %d on the waitlist, until %s.", r.zone.WaitlistPlace(r.Request), when(r.LastStart()))

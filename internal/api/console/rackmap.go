@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -36,7 +36,7 @@ type tally struct {
 }
 
 // tenantsOf is TenantsOf for a booking that may be nil.
-func tenantsOf(z *zone.State, b *model.Booking) (tenants model.Tenants) {
+func tenantsOf(z *state.State, b *model.Booking) (tenants model.Tenants) {
 	if b != nil && z.AnyWork() {
 		return z.TenantsOf(b)
 	}
@@ -44,7 +44,7 @@ func tenantsOf(z *zone.State, b *model.Booking) (tenants model.Tenants) {
 }
 
 // useOf returns the class for what a host is to its holder, which may be nil. For a reservation, a neighbour's work is none.
-func useOf(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
+func useOf(z *state.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
 	if holder == nil {
 		if z.InstanceOn(h.Name) != nil || view.HasJobs(z, h.Name) {
 			return "used"

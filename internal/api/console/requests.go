@@ -36,7 +36,7 @@ func requestRow(r asked) []cell {
 	spec := r.Latest()
 	request := linked(r.Name, requestURL(r.Project, r.zone.Name, r.Name))
 	start, end := text(when(spec.Window.Start)), text(when(spec.Window.End))
-	return []cell{request, text(r.zone.Name), text(spec.Full.MachineType), text(spec.Count), start, end, statusOf(r.Request)}
+	return []cell{request, text(r.zone.Name), text(spec.Machine.MachineType), text(spec.Count), start, end, statusOf(r.Request)}
 }
 
 func (c *call) request() (*model.Request, error) {
@@ -149,7 +149,7 @@ func (c *call) requestFacts(r *model.Request) []fact {
 	}, reviewedFacts(r.Latest(), r.LatestOptions()), []fact{
 		textFact("Latest start", either(r.LatestStart == 0, "", when(r.LatestStart))),
 		textFact("With no room", either(r.Waitlist, "It joins the waitlist", "")),
-		textFact("Dense shape", either(r.Loosened, "Waived by the approver", "")),
+		textFact("Dense shape", either(r.ShapeWaived, "Waived by the approver", "")),
 		textFact("Scheduling", r.Maintenance.Scheduling),
 		textFact("Unscheduled work", either(r.Maintenance.IsEmergent(), "With a week's notice", "")),
 		textFact("Protection tier", r.Protection),

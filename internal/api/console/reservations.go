@@ -58,7 +58,7 @@ func reservationRow(h held) []cell {
 	count := reserved(h.Reservation, v)
 	return []cell{
 		linked(h.Name, reservationURL(h.Project, h.zone.Name, h.Name)),
-		text(h.zone.Name), text(h.Full.MachineType), text(count), text(v.Assured), outOf(v.InUse, count),
+		text(h.zone.Name), text(h.Machine.MachineType), text(count), text(v.Assured), outOf(v.InUse, count),
 		condition(v), text(either(h.Sharing.Shared, "Shared", "Local")), text(when(h.booking.Window.End)),
 	}
 }
@@ -111,7 +111,7 @@ func specFacts(t model.ReservationSpec) []fact {
 	if t.Deployment == model.Dense {
 		deployment = "DENSE: the fewest sub-blocks and blocks"
 	}
-	return append(machineFacts(t.Full),
+	return append(machineFacts(t.Machine),
 		textFact("Slice", slice),
 		fact{Name: "Instance template", cell: text(cmp.Or(t.Template, &model.Template{}).Path)},
 		fact{Name: "Deployment", cell: text(deployment)},
@@ -196,7 +196,7 @@ func (c *call) reservationFacts(r *model.Reservation, v view.Reservation) []fact
 		services += fmt.Sprintf(" (%s uses %d)", service, use[service])
 	}
 	editable := c.editable(r)
-	shareable := v.Booking.Stage == model.Started && r.Full.GPUs > 0
+	shareable := v.Booking.Stage == model.Started && r.Machine.GPUs > 0
 	notice := either(r.Maintenance.IsEmergent(), ", with a week's notice of unscheduled work", "")
 	return given([]fact{
 		textFact("Description", r.Description),

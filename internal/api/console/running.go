@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -25,8 +25,8 @@ containers:
 // waysToRun returns how a job asks for all of a reservation's hosts or for one of its slices, and how a pod asks for one of either.
 func waysToRun(r *model.Reservation) []snippet {
 	size, pod := fmt.Sprint("--nodes=", r.Count), fmt.Sprintf(podFields, berthv1.ProjectLabel, r.Project, berthv1.ReservationLabel, r.Name)
-	if r.Full.GPUs > 0 {
-		size += fmt.Sprint(" --gres=gpu:", r.Full.GPUs)
+	if r.Machine.GPUs > 0 {
+		size += fmt.Sprint(" --gres=gpu:", r.Machine.GPUs)
 	}
 	if r.Slice.IsSet() {
 		size = fmt.Sprint("--gres=gpu:", r.Slice.GPUs)
@@ -39,7 +39,7 @@ func waysToRun(r *model.Reservation) []snippet {
 }
 
 // howToRun returns what to copy for the schedulers that enforce a zone's bookings or, where none does, for every way.
-func howToRun(z *zone.State, r *model.Reservation) []snippet {
+func howToRun(z *state.State, r *model.Reservation) []snippet {
 	ways := waysToRun(r)
 	if z.BookingOf(r).Stage != model.Started {
 		ways[0].Note = "Slurm knows this name once the hosts have been chosen, which is no later than the start."
@@ -57,15 +57,15 @@ func howToRun(z *zone.State, r *model.Reservation) []snippet {
 		ways[i].Note = "This works once an operator has connected " + ways[i].Title + " to the zone."
 	}
 	const launch = "berth compute instances create vm1 --project=%s --zone=%s --machine-type=%s --reservation=%s"
-	return slices.Insert(ways, 0, snippet{Title: "An instance", Text: fmt.Sprintf(launch, r.Project, z.Name, r.Full.MachineType, r.Name), Open: true})
+	return slices.Insert(ways, 0, snippet{Title: "An instance", Text: fmt.Sprintf(launch, r.Project, z.Name, r.Machine.MachineType, r.Name), Open: true})
 }
 
 // deliveryNote says why a booking is not delivered. The cause can name hosts and others' work, so only an operator has it.
-func (c *call) deliveryNote(d zone.Delivery) string {
+func (c *call) deliveryNote(d state.Delivery) string {
 	switch {
 	case d.Cause == "" || c.Can("berth.bookings.list"):
 		return d.Cause
-	case d.State == zone.Occupied:
+	case d.State == state.Occupied:
 		return "Others' work is still on some of its hosts. Those are neither assured nor charged, and the operator has been alerted."
 	case d.Expected:
 		return "The scheduler does not hold all of its hosts just now: it has just changed, or a host is being maintained."

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Of returns the entity tag of a version, as a header spells it.
@@ -59,7 +59,7 @@ func Read(r *http.Request, resource Resource, project string) (*Precondition, er
 
 // Check refuses unless the precondition holds in z. A change must call it inside its decision, under the zone's lock.
 // A resource that is gone is not found, as it would be without If-Match.
-func (p *Precondition) Check(z *zone.State) error {
+func (p *Precondition) Check(z *state.State) error {
 	if p == nil {
 		return nil
 	}

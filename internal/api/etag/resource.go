@@ -1,15 +1,15 @@
 package etag
 
 import (
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
 // Resource finds what a route names, and returns its path and the versions that are current for it.
-type Resource func(z *zone.State, project, name string) (path string, versions []string, err error)
+type Resource func(z *state.State, project, name string) (path string, versions []string, err error)
 
 // Reservation is the Resource of a route that names a reservation.
-func Reservation(z *zone.State, project, name string) (string, []string, error) {
+func Reservation(z *state.State, project, name string) (string, []string, error) {
 	r, err := z.Reservation(project, name)
 	if err != nil {
 		return "", nil, err
@@ -18,7 +18,7 @@ func Reservation(z *zone.State, project, name string) (string, []string, error) 
 }
 
 // Request is the Resource of a route that names a future reservation.
-func Request(z *zone.State, project, name string) (string, []string, error) {
+func Request(z *state.State, project, name string) (string, []string, error) {
 	r, err := z.Request(project, name)
 	if err != nil {
 		return "", nil, err
@@ -28,7 +28,7 @@ func Request(z *zone.State, project, name string) (string, []string, error) {
 
 // Booking is the Resource of a route that names a reservation by itself or by its request.
 // The caller may have read either, so the version of either will do.
-func Booking(z *zone.State, project, name string) (string, []string, error) {
+func Booking(z *state.State, project, name string) (string, []string, error) {
 	res, err := z.BookedReservation(project, name)
 	if err != nil {
 		return "", nil, err

@@ -11,8 +11,8 @@ import (
 	ics "github.com/arran4/golang-ical"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const (
@@ -69,7 +69,7 @@ func (s server) calendar(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func booked(z *zone.State, project string) (entries []entry) {
+func booked(z *state.State, project string) (entries []entry) {
 	for r := range z.Reservations(project, "") {
 		e := entry{zone: z.Name, name: r.Name, description: r.Description, spec: &r.ReservationSpec, window: z.BookingOf(r).Window}
 		e.uid = fmt.Sprint(r.ID)
@@ -84,7 +84,7 @@ func booked(z *zone.State, project string) (entries []entry) {
 	return entries
 }
 
-func tentative(z *zone.State, project string) (entries []entry) {
+func tentative(z *state.State, project string) (entries []entry) {
 	for r := range z.Requests(project, "") {
 		if !r.Undecided() {
 			continue
@@ -106,7 +106,7 @@ func tentative(z *zone.State, project string) (entries []entry) {
 }
 
 func (e entry) addTo(calendar *ics.Calendar, now timeline.Time) {
-	summary, status := fmt.Sprintf("%s: %d × %s", e.name, e.spec.Count, e.spec.Full.MachineType), ics.ObjectStatusConfirmed
+	summary, status := fmt.Sprintf("%s: %d × %s", e.name, e.spec.Count, e.spec.Machine.MachineType), ics.ObjectStatusConfirmed
 	if e.waitsFor != "" {
 		summary, status = summary+" ("+e.waitsFor+")", ics.ObjectStatusTentative
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -136,8 +136,8 @@ type call struct {
 }
 
 // changeIfMatch is Change for a route whose resource has an ETag.
-func (c *call) changeIfMatch(decide func(*zone.Tx) error) error {
-	return c.Change(c.r.Context(), func(tx *zone.Tx) error {
+func (c *call) changeIfMatch(decide func(*state.Tx) error) error {
+	return c.Change(c.r.Context(), func(tx *state.Tx) error {
 		if err := c.ifMatch.Check(tx.State); err != nil {
 			return err
 		}
@@ -202,12 +202,12 @@ func (c *call) input(limit int64) ([]byte, error) {
 }
 
 // zones returns the named zone or, with no name, every zone.
-func (c *call) zones(name string) ([]*zone.State, error) {
+func (c *call) zones(name string) ([]*state.State, error) {
 	names := []string{name}
 	if name == "" {
 		names = c.World.ZoneNames()
 	}
-	states := make([]*zone.State, len(names))
+	states := make([]*state.State, len(names))
 	for i, name := range names {
 		if states[i] = c.World.Zone(name); states[i] == nil {
 			return nil, problem.Invalid("zone", name, "Unknown zone. The zones are: %s.", problem.Clip(strings.Join(c.World.ZoneNames(), ", ")))

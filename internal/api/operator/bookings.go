@@ -8,18 +8,21 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
-func effect(tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
+func effect(tx *state.Tx, res *model.Reservation) *berthv1.Effect {
 	return &berthv1.Effect{
 		Booking:  booking(tx.State, tx.BookingOf(res)),
-		Warnings: tx.Warnings(res.Project),
-		Cost:     money(tx.Quote(res.Project).Cost),
-		Moves: convert(tx.Moves(res), func(m zone.Move) berthv1.Move {
+		Warnings: limits.Warnings(tx, res.Project),
+		Cost:     money(limits.QuoteFor(tx, res.Project).Cost),
+		Moves: convert(calendar.Moves(tx, res), func(m calendar.Move) berthv1.Move {
 			project, name := m.To.Holder.Project, m.To.Holder.Name
 			return berthv1.Move{Project: project, Name: name, From: convert(m.From.Plan, share), To: convert(m.To.Plan, share)}
 		}),
@@ -31,7 +34,7 @@ func listBookings(c *call, in *berthv1.BookingQuery) (iter.Seq[berthv1.Booking],
 	if err != nil {
 		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Booking] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Booking] {
 		source := z.Bookings
 		if in.AtRisk {
 			source = z.Risks
@@ -45,7 +48,7 @@ func listBookings(c *call, in *berthv1.BookingQuery) (iter.Seq[berthv1.Booking],
 
 // listOwnBookings leaves out what only an operator sees.
 func listOwnBookings(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Booking], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Booking] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Booking] {
 		return listOf(z.BookingsOf(c.Project.ID), func(b *model.Booking) berthv1.Booking { return forOwner(booking(z, b)) })
 	})
 }
@@ -62,41 +65,41 @@ const (
 )
 
 // changeBooking runs a change to a booking as whoever the caller is to it. The permission to update requests covers only theirs.
-func (c *call) changeBooking(ownersPermission string, decide func(*zone.Tx, zone.Party) error) error {
-	return c.changeIfMatch(func(tx *zone.Tx) error {
+func (c *call) changeBooking(ownersPermission string, decide func(*state.Tx, request.Party) error) error {
+	return c.changeIfMatch(func(tx *state.Tx) error {
 		if c.Can(operatesBookings) {
-			return decide(tx, zone.ByOperator)
+			return decide(tx, request.ByOperator)
 		}
 		if res, err := tx.BookedReservation(c.Project.ID, c.Target.Reservation); err == nil && res.Origin == nil {
 			if err := c.Require(ownersPermission); err != nil {
 				return err
 			}
 		}
-		return decide(tx, zone.ByOwner)
+		return decide(tx, request.ByOwner)
 	})
 }
 
-func effectFor(by zone.Party, tx *zone.Tx, res *model.Reservation) *berthv1.Effect {
+func effectFor(by request.Party, tx *state.Tx, res *model.Reservation) *berthv1.Effect {
 	out := effect(tx, res)
-	if by == zone.ByOwner {
+	if by == request.ByOwner {
 		out.Booking, out.Moves = forOwner(out.Booking), []berthv1.Move{}
 	}
 	return out
 }
 
 func extendBooking(c *call, in *berthv1.Extension) (*berthv1.Effect, error) {
-	return c.extend(in, func(z *zone.State) (*model.Reservation, error) {
+	return c.extend(in, func(z *state.State) (*model.Reservation, error) {
 		return z.BookedReservation(c.Project.ID, c.Target.Reservation)
 	})
 }
 
 func extendRequest(c *call, in *berthv1.Extension) (*berthv1.Effect, error) {
-	return c.extend(in, func(z *zone.State) (*model.Reservation, error) {
+	return c.extend(in, func(z *state.State) (*model.Reservation, error) {
 		return z.RequestedReservation(c.Project.ID, c.r.PathValue("name"))
 	})
 }
 
-func (c *call) extend(in *berthv1.Extension, find func(*zone.State) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
+func (c *call) extend(in *berthv1.Extension, find func(*state.State) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
 	var longer time.Duration
 	end, err := gce.ParseTime("endTime", in.EndTime)
 	switch err := cmp.Or(err, readDuration(&longer, "by", in.By)); {
@@ -107,12 +110,12 @@ func (c *call) extend(in *berthv1.Extension, find func(*zone.State) (*model.Rese
 	case in.EndTime != "" && in.By != "":
 		return nil, problem.Invalid("by", in.By, "Give endTime or by, not both.")
 	}
-	err = c.changeBooking("compute.reservations.update", func(tx *zone.Tx, by zone.Party) (err error) {
+	err = c.changeBooking("compute.reservations.update", func(tx *state.Tx, by request.Party) (err error) {
 		res, err := find(tx.State)
 		if err != nil {
 			return err
 		}
-		res, waiting, err := tx.Extend(res.Project, res.Name, cmp.Or(end, tx.EndOf(res).Add(longer)), by)
+		res, waiting, err := request.ExtendBooking(tx, res.Project, res.Name, cmp.Or(end, tx.EndOf(res).Add(longer)), by)
 		if err != nil {
 			return err
 		}
@@ -125,8 +128,8 @@ func (c *call) extend(in *berthv1.Extension, find func(*zone.State) (*model.Rese
 }
 
 func shrinkBooking(c *call, in *berthv1.Shrinking) (out *berthv1.Effect, err error) {
-	err = c.changeBooking("compute.reservations.resize", func(tx *zone.Tx, by zone.Party) error {
-		res, err := tx.Shrink(c.Project.ID, c.Target.Reservation, in.Count, by)
+	err = c.changeBooking("compute.reservations.resize", func(tx *state.Tx, by request.Party) error {
+		res, err := request.ShrinkBooking(tx, c.Project.ID, c.Target.Reservation, in.Count, by)
 		if err == nil {
 			out = effectFor(by, tx, res)
 		}
@@ -136,23 +139,23 @@ func shrinkBooking(c *call, in *berthv1.Shrinking) (out *berthv1.Effect, err err
 }
 
 func endBooking(c *call, _ *berthv1.Empty) (berthv1.Warnings, error) {
-	return c.end(c.Target.Reservation, (*zone.Tx).End)
+	return c.end(c.Target.Reservation, request.EndBooking)
 }
 
 func endRequest(c *call, _ *berthv1.Empty) (berthv1.Warnings, error) {
-	return c.end(c.r.PathValue("name"), (*zone.Tx).EndRequest)
+	return c.end(c.r.PathValue("name"), request.End)
 }
 
-func (c *call) end(name string, end func(tx *zone.Tx, project, name string, by zone.Party) error) (out berthv1.Warnings, err error) {
-	err = c.changeBooking("compute.reservations.delete", func(tx *zone.Tx, by zone.Party) error {
+func (c *call) end(name string, end func(tx *state.Tx, project, name string, by request.Party) error) (out berthv1.Warnings, err error) {
+	err = c.changeBooking("compute.reservations.delete", func(tx *state.Tx, by request.Party) error {
 		err := end(tx, c.Project.ID, name, by)
-		out.Warnings, out.Cost = tx.Warnings(c.Project.ID), money(tx.Quote(c.Project.ID).Cost)
+		out.Warnings, out.Cost = limits.Warnings(tx, c.Project.ID), money(limits.QuoteFor(tx, c.Project.ID).Cost)
 		return err
 	})
 	return out, err
 }
 
-func booking(z *zone.State, b *model.Booking) berthv1.Booking {
+func booking(z *state.State, b *model.Booking) berthv1.Booking {
 	delivery := z.DeliveryOf(b)
 	out := berthv1.Booking{
 		Project: b.Holder.Project, Zone: z.Name, Name: b.Holder.Name, Kind: string(b.Holder.Kind),

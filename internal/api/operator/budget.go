@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -15,7 +15,7 @@ func showBudget(c *call, in *berthv1.BudgetQuery) (iter.Seq[berthv1.Budget], err
 	if err := problem.CheckRange("months", months, 1, 120); err != nil {
 		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Budget] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Budget] {
 		var all []berthv1.Budget
 		asOfNow := c.Scratch(z) // what is lent is refunded as time passes
 		for t := c.Now; len(all) < months && (z.HasHosts() || in.Zone != ""); t = t.Month().End {

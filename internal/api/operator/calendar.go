@@ -8,8 +8,9 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -29,7 +30,7 @@ func (c *call) projectID(ref string) (string, error) {
 }
 
 func findWindows(c *call, in *berthv1.WindowQuery) (out iter.Seq[berthv1.Window], err error) {
-	q := zone.Search{MachineType: in.MachineType, Count: in.Count, Dense: in.Dense, Limit: cmp.Or(in.Limit, 3)}
+	q := calendar.Search{MachineType: in.MachineType, Count: in.Count, Dense: in.Dense, Limit: cmp.Or(in.Limit, 3)}
 	notBefore, err := gce.ParseTime("notBefore", in.NotBefore)
 	if err := cmp.Or(err, readDuration(&q.Duration, "duration", in.Duration)); err != nil {
 		return out, err
@@ -40,7 +41,7 @@ func findWindows(c *call, in *berthv1.WindowQuery) (out iter.Seq[berthv1.Window]
 	}
 	var windows []timeline.Window
 	err = c.Search(c.r.Context(), func() (err error) {
-		windows, err = c.Scratch(c.State).FindWindows(c.r.Context(), q)
+		windows, err = calendar.FindWindows(c.Scratch(c.State), c.r.Context(), q)
 		return err
 	})
 	return listOf(windows, func(w timeline.Window) berthv1.Window {
@@ -70,7 +71,7 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (iter.Seq[berthv1.Outlook], 
 		day := today.Add(time.Duration(i) * timeline.Day)
 		windows[i] = timeline.Window{Start: max(day, c.Now), End: day.Add(timeline.Day)}
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Outlook] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Outlook] {
 		tx := c.Scratch(z)
 		wanted := cmp.Or(tx.SliceFor(in.MachineType).Pool, model.PoolFor(in.MachineType))
 		pools := only(slices.Values(z.Pools()), func(pool model.PoolID) bool { return cmp.Or(wanted, pool) == pool })
@@ -78,7 +79,7 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (iter.Seq[berthv1.Outlook], 
 	})
 }
 
-func outlook(tx *zone.Tx, pool model.PoolID, days []timeline.Window) berthv1.Outlook {
+func outlook(tx *state.Tx, pool model.PoolID, days []timeline.Window) berthv1.Outlook {
 	o := berthv1.Outlook{Zone: tx.Name, MachineType: pool.MachineType(), FirstDay: days[0].Start.Std().Format(time.DateOnly)}
 	o.Hosts, _ = tx.PoolSize(pool)
 	o.PricePerGPUHour = tx.Settings(pool).Prices.Current()

@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -23,7 +23,7 @@ func addMachineTypes(c *call, in *berthv1.MachineTypes) (out berthv1.Imported, e
 }
 
 func listHosts(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Host], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Host] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Host] {
 		return flatten(slices.Values(z.SubBlocks()), func(sb *model.SubBlock) iter.Seq[berthv1.Host] {
 			holders := z.Holders(sb)
 			return listOf(sb.Hosts, func(h model.Host) berthv1.Host { return host(z, sb, &h, holders[h.Name]) })
@@ -74,7 +74,7 @@ func pickSubBlocks(c *call, in *berthv1.Job) (iter.Seq[berthv1.Pick], error) {
 	}), err
 }
 
-func host(z *zone.State, sb *model.SubBlock, h *model.Host, holder *model.Booking) berthv1.Host {
+func host(z *state.State, sb *model.SubBlock, h *model.Host, holder *model.Booking) berthv1.Host {
 	out := berthv1.Host{
 		Name: h.Name, Zone: z.Name, Cluster: sb.Cluster, Block: sb.Block, SubBlock: sb.Name, MachineType: sb.Pool.MachineType(),
 		Health: healthOf(h.Health), Interconnect: healthOf(sb.Interconnect), ServiceState: string(h.ServiceState),

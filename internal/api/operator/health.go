@@ -9,31 +9,33 @@ import (
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 func failParts(c *call, in *berthv1.HealthChange) (berthv1.HealthOutcome, error) {
-	return c.changeHealth(in, func(tx *zone.Tx, parts zone.Parts) error { return tx.Fail(parts, in.Reason) })
+	return c.changeHealth(in, func(tx *state.Tx, parts fleet.Parts) error { return fleet.Fail(tx, parts, in.Reason) })
 }
 
 func repairParts(c *call, in *berthv1.HealthChange) (berthv1.HealthOutcome, error) {
-	return c.changeHealth(in, (*zone.Tx).Repair)
+	return c.changeHealth(in, fleet.Repair)
 }
 
-func (c *call) changeHealth(in *berthv1.HealthChange, decide func(*zone.Tx, zone.Parts) error) (out berthv1.HealthOutcome, err error) {
+func (c *call) changeHealth(in *berthv1.HealthChange, decide func(*state.Tx, fleet.Parts) error) (out berthv1.HealthOutcome, err error) {
 	hosts, err := expandHosts(in.Hosts)
 	if err != nil {
 		return out, err
 	}
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-		if err := decide(tx, zone.Parts{Hosts: hosts, SubBlocks: in.SubBlocks}); err != nil {
+	err = c.Change(c.r.Context(), func(tx *state.Tx) error {
+		if err := decide(tx, fleet.Parts{Hosts: hosts, SubBlocks: in.SubBlocks}); err != nil {
 			return err
 		}
-		out.Mended = convert(tx.Moves(nil), func(m zone.Move) berthv1.Booking { return booking(tx.State, m.To) })
+		out.Mended = convert(calendar.Moves(tx, nil), func(m calendar.Move) berthv1.Booking { return booking(tx.State, m.To) })
 		out.AtRisk = convert(tx.Risks(), func(b *model.Booking) berthv1.Booking { return booking(tx.State, b) })
 		return nil
 	})
@@ -53,14 +55,14 @@ func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
 	if i := slices.IndexFunc(in.Reports, func(r berthv1.HealthReport) bool { return r.Health == "" }); i >= 0 {
 		return berthv1.FeedOutcome{}, problem.Invalid("reports.health", "", "Report %d needs a health of HEALTHY or DEGRADED.", i+1)
 	}
-	reports := convert(in.Reports, func(r berthv1.HealthReport) zone.Report {
-		return zone.Report{Host: r.Host, SubBlock: r.SubBlock, Healthy: r.Health == "HEALTHY", Note: r.Reason}
+	reports := convert(in.Reports, func(r berthv1.HealthReport) fleet.Report {
+		return fleet.Report{Host: r.Host, SubBlock: r.SubBlock, Healthy: r.Health == "HEALTHY", Note: r.Reason}
 	})
 	// Most batches say nothing new, and those need not wait for the zone's lock.
-	out, err := c.Scratch(c.State).Feed(reports)
+	out, err := fleet.Feed(c.Scratch(c.State), reports)
 	if err == nil && out.Changed > 0 {
-		err = c.Change(c.r.Context(), func(tx *zone.Tx) (err error) {
-			out, err = tx.Feed(reports)
+		err = c.Change(c.r.Context(), func(tx *state.Tx) (err error) {
+			out, err = fleet.Feed(tx, reports)
 			return err
 		})
 	}
@@ -71,15 +73,15 @@ func takeFeed(c *call, in *berthv1.HealthFeed) (berthv1.FeedOutcome, error) {
 }
 
 func listAlerts(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Alert], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Alert] {
-		hardware := listOf(z.Alerts(c.Now), func(a zone.Alert) berthv1.Alert {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Alert] {
+		hardware := listOf(z.Alerts(c.Now), func(a state.Alert) berthv1.Alert {
 			return berthv1.Alert{
 				Zone: z.Name, Host: a.Host, SubBlock: a.SubBlock, Subject: cmp.Or(a.Host, "interconnect"),
 				State: a.State, Since: gce.UTC(a.Since), Source: string(a.Source), Reason: a.Note,
 			}
 		})
 		stalls := listOf(z.Stalls(), func(s *model.Stall) berthv1.Alert {
-			return berthv1.Alert{Zone: z.Name, Subject: s.Key, State: zone.Stalled, Since: gce.UTC(s.Due), Source: "clock", Reason: zone.StallReason(s)}
+			return berthv1.Alert{Zone: z.Name, Subject: s.Key, State: state.Stalled, Since: gce.UTC(s.Due), Source: "clock", Reason: state.StallReason(s)}
 		})
 		delivery := listOf(view.DeliveryAlerts(z), func(a view.DeliveryAlert) berthv1.Alert {
 			return berthv1.Alert{
@@ -92,14 +94,14 @@ func listAlerts(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Alert], error) {
 }
 
 func listMaintenance(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Maintenance], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Maintenance] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Maintenance] {
 		return listOf(view.Maintenances(z), func(m *view.Maintenance) berthv1.Maintenance { return maintenance(z, m) })
 	})
 }
 
 func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Maintenance, err error) {
 	reasons := slices.Compact(slices.Sorted(slices.Values(in.Reasons)))
-	plan := zone.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: reasons}
+	plan := fleet.MaintenancePlan{SubBlock: in.SubBlock, Block: in.Block, Type: cmp.Or(in.Type, model.Scheduled), Reasons: reasons}
 	if len(plan.Reasons) == 0 && plan.Type == model.Scheduled {
 		plan.Reasons = []string{"PLANNED_UPDATE"}
 	}
@@ -115,8 +117,8 @@ func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Main
 		return out, err
 	}
 	plan.Hosts, plan.Window = hosts, timeline.Window{Start: start, End: end}
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-		id, err := tx.Schedule(plan)
+	err = c.Change(c.r.Context(), func(tx *state.Tx) error {
+		id, err := fleet.Schedule(tx, plan)
 		for _, m := range view.Maintenances(tx.State) {
 			if m.ID == id {
 				out = maintenance(tx.State, m)
@@ -128,10 +130,10 @@ func scheduleMaintenance(c *call, in *berthv1.MaintenancePlan) (out berthv1.Main
 }
 
 func cancelMaintenance(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.CancelMaintenance(c.r.PathValue("name")) })
+	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *state.Tx) error { return fleet.CancelMaintenance(tx, c.r.PathValue("name")) })
 }
 
-func maintenance(z *zone.State, m *view.Maintenance) berthv1.Maintenance {
+func maintenance(z *state.State, m *view.Maintenance) berthv1.Maintenance {
 	return berthv1.Maintenance{
 		ID: m.ID, Zone: z.Name, Status: progressOf(len(m.Ongoing) > 0), Type: m.Type, Reasons: m.Reasons,
 		StartTime: gce.UTC(m.Window.Start), EndTime: gce.UTC(m.Window.End), Interconnects: m.Interconnects,

@@ -5,15 +5,17 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/inventory"
 )
 
 func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err error) {
-	fleet, err := inventory.Expand(in.Groups, func(name string) bool { return c.World.Global.Catalog.Type(name) != nil })
+	listed, err := inventory.Expand(in.Groups, func(name string) bool { return c.World.Global.Catalog.Type(name) != nil })
 	if err != nil {
 		return out, err
 	}
@@ -24,21 +26,21 @@ func importHosts(c *call, in *berthv1.Import) (out berthv1.FleetChange, err erro
 	if err := inventory.RefuseReservedNames(in.Groups, inFleet); err != nil {
 		return out, err
 	}
-	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(fleet)), Decide: func(tx *control.Tx) error {
+	_, err = c.Write(c.r.Context(), control.Command{Zones: slices.Collect(maps.Keys(listed)), Decide: func(tx *control.Tx) error {
 		out = berthv1.FleetChange{Changes: []berthv1.HostChange{}}
 		for _, z := range tx.Zones {
-			diff, err := z.Import(zone.Listing{Hosts: fleet[z.Name], Pool: model.PoolFor(in.MachineType), Remove: in.Remove})
+			diff, err := fleet.Import(z, fleet.Listing{Hosts: listed[z.Name], Pool: model.PoolFor(in.MachineType), Remove: in.Remove})
 			if err != nil {
 				return err
 			}
-			addDifference(&out, z, fleet[z.Name], diff)
+			addDifference(&out, z, listed[z.Name], diff)
 		}
 		return nil
 	}})
 	return out, err
 }
 
-func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []model.Location, diff zone.Difference) {
+func addDifference(out *berthv1.FleetChange, tx *state.Tx, listed []model.Location, diff fleet.Difference) {
 	var kinds []berthv1.HostChange
 	hosts, changed := map[berthv1.HostChange][]string{}, make(map[string]bool, len(diff.Added))
 	note := func(kind berthv1.HostChange, names ...string) {
@@ -73,9 +75,9 @@ func addDifference(out *berthv1.FleetChange, tx *zone.Tx, listed []model.Locatio
 	addImpact(&out.Impact, tx, diff.Impact)
 }
 
-func addImpact(out *berthv1.Impact, tx *zone.Tx, impact zone.Impact) {
+func addImpact(out *berthv1.Impact, tx *state.Tx, impact fleet.Impact) {
 	show := func(b *model.Booking) berthv1.Booking { return booking(tx.State, b) }
-	for _, m := range tx.Moves(nil) {
+	for _, m := range calendar.Moves(tx, nil) {
 		if m.To.Holder.IsTenant() && !slices.ContainsFunc(impact.Short, func(b *model.Booking) bool { return b.ID == m.To.ID }) {
 			out.Mended = append(out.Mended, show(m.To))
 		}
@@ -84,14 +86,14 @@ func addImpact(out *berthv1.Impact, tx *zone.Tx, impact zone.Impact) {
 	out.Stopped = append(out.Stopped, impact.Stopped...)
 }
 
-func setServiceState(state model.ServiceState) Handler {
+func setServiceState(serviceState model.ServiceState) Handler {
 	return serve(func(c *call, in *berthv1.Hosts) (out berthv1.Impact, err error) {
 		hosts, err := expandHosts(in.Hosts)
 		if err != nil {
 			return out, err
 		}
-		err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
-			impact, err := tx.SetServiceState(hosts, state)
+		err = c.Change(c.r.Context(), func(tx *state.Tx) error {
+			impact, err := fleet.SetServiceState(tx, hosts, serviceState)
 			if out = (berthv1.Impact{}); err == nil {
 				addImpact(&out, tx, impact)
 			}

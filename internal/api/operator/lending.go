@@ -7,8 +7,11 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/idle"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -32,7 +35,7 @@ func idleRoutes() []Route {
 
 // readLending returns the notice that is asked for, or nil to stop.
 func readLending(in *berthv1.Lending) (*time.Duration, error) {
-	notice := zone.UsualLoanNotice
+	notice := state.UsualLoanNotice
 	switch {
 	case in.Stop && in.Notice != "":
 		return nil, problem.Invalid("notice", in.Notice, "Give notice or stop, not both.")
@@ -48,11 +51,11 @@ func lendBooking(c *call, in *berthv1.Lending) (*berthv1.Effect, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.updateBooking(func(tx *zone.Tx) (*model.Reservation, error) {
+	return c.updateBooking(func(tx *state.Tx) (*model.Reservation, error) {
 		if notice == nil {
-			return tx.StopLending(c.Project.ID, c.Target.Reservation)
+			return reservation.StopLending(tx, c.Project.ID, c.Target.Reservation)
 		}
-		return tx.Lend(c.Project.ID, c.Target.Reservation, *notice)
+		return reservation.Lend(tx, c.Project.ID, c.Target.Reservation, *notice)
 	})
 }
 
@@ -61,13 +64,13 @@ func keepBooking(c *call, in *berthv1.Keeping) (*berthv1.Effect, error) {
 	if err := readDuration(&pause, "for", in.For); err != nil {
 		return nil, err
 	}
-	return c.updateBooking(func(tx *zone.Tx) (*model.Reservation, error) {
-		return tx.Keep(c.Project.ID, c.Target.Reservation, pause)
+	return c.updateBooking(func(tx *state.Tx) (*model.Reservation, error) {
+		return idle.Keep(tx, c.Project.ID, c.Target.Reservation, pause)
 	})
 }
 
-func (c *call) updateBooking(decide func(*zone.Tx) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
-	err = c.changeBooking("compute.reservations.update", func(tx *zone.Tx, by zone.Party) error {
+func (c *call) updateBooking(decide func(*state.Tx) (*model.Reservation, error)) (out *berthv1.Effect, err error) {
+	err = c.changeBooking("compute.reservations.update", func(tx *state.Tx, by request.Party) error {
 		res, err := decide(tx)
 		if err == nil {
 			out = effectFor(by, tx, res)

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -47,7 +47,7 @@ func servePage[In, T any](f func(*call, *In) (page[T], error)) Handler {
 }
 
 // listByZone yields a list from the named zone or, with no name, from every zone.
-func listByZone[T any](c *call, name string, items func(*zone.State) iter.Seq[T]) (iter.Seq[T], error) {
+func listByZone[T any](c *call, name string, items func(*state.State) iter.Seq[T]) (iter.Seq[T], error) {
 	zones, err := c.zones(name)
 	return flatten(slices.Values(zones), items), err
 }

@@ -9,18 +9,19 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 func listPools(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Pool], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Pool] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Pool] {
 		return listOf(z.Pools(), func(name model.PoolID) berthv1.Pool { return pool(c.Scratch(z), name) })
 	})
 }
 
-func pool(z *zone.Tx, name model.PoolID) berthv1.Pool {
+func pool(z *state.Tx, name model.PoolID) berthv1.Pool {
 	s, now := z.Settings(name), z.Now
 	hosts, failed := z.PoolSize(name)
 	return berthv1.Pool{
@@ -37,7 +38,7 @@ func pool(z *zone.Tx, name model.PoolID) berthv1.Pool {
 	}
 }
 
-func advice(a *zone.SpareAdvice) *berthv1.SpareAdvice {
+func advice(a *state.SpareAdvice) *berthv1.SpareAdvice {
 	if a == nil {
 		return nil
 	}
@@ -94,7 +95,7 @@ func readReleaseIdle(s *model.PoolSettings, text string) error {
 }
 
 func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error) {
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+	err = c.Change(c.r.Context(), func(tx *state.Tx) error {
 		s := tx.Settings(model.PoolID(c.r.PathValue("name")))
 		readInt(&s.Spares.PerSubBlock, in.SparesPerSubBlock)
 		readInt(&s.Spares.PerPool, in.SparesPerPool)
@@ -114,7 +115,7 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 			return err
 		}
 		// The pool is looked for afterwards, since in a sandbox Configure may create it.
-		err := tx.Configure(s)
+		err := fleet.Configure(tx, s)
 		if !slices.Contains(tx.Pools(), s.Pool) {
 			return unknownPool(tx.State, s.Pool)
 		}
@@ -126,7 +127,7 @@ func updatePool(c *call, in *berthv1.PoolSettings) (out berthv1.Pool, err error)
 	return out, err
 }
 
-func unknownPool(z *zone.State, name model.PoolID) error {
+func unknownPool(z *state.State, name model.PoolID) error {
 	const cause = "Zone %s has no hosts of that type, and so no such pool."
 	pools := convert(z.Pools(), model.PoolID.MachineType)
 	if len(pools) == 0 {

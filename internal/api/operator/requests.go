@@ -6,8 +6,9 @@ import (
 	"sync"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -20,7 +21,7 @@ func listRequests(c *call, in *berthv1.RequestQuery) (iter.Seq[berthv1.Request],
 	if err != nil {
 		return nil, err
 	}
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Request] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Request] {
 		placeOf := placesIn(z)
 		wanted := only(requestsNamed(z, project, in.Name), func(r *model.Request) bool { return r.Waiting() || !in.Waiting })
 		return convertEach(wanted, func(r *model.Request) berthv1.Request {
@@ -33,12 +34,12 @@ func listRequests(c *call, in *berthv1.RequestQuery) (iter.Seq[berthv1.Request],
 }
 
 // requestsNamed yields the requests of a project that have a name. Either may be empty, for any.
-func requestsNamed(z *zone.State, project, name string) iter.Seq[*model.Request] {
+func requestsNamed(z *state.State, project, name string) iter.Seq[*model.Request] {
 	return only(z.Requests(project, ""), func(r *model.Request) bool { return name == "" || r.Name == name })
 }
 
 // placesIn finds requests' places on the waitlist. The line is every tenant's, so only a list that has a place in it pays to number it.
-func placesIn(z *zone.State) func(*model.Request) int {
+func placesIn(z *state.State) func(*model.Request) int {
 	places := sync.OnceValue(z.WaitlistPlaces)
 	return func(r *model.Request) int {
 		if !r.Waitlisted {
@@ -49,12 +50,12 @@ func placesIn(z *zone.State) func(*model.Request) int {
 }
 
 // requestInLine returns a request with its place on the waitlist, if it has one, and its likely start.
-func (c *call) requestInLine(z *zone.State, r *model.Request, place int) berthv1.Request {
-	out := request(z, r)
+func (c *call) requestInLine(z *state.State, r *model.Request, place int) berthv1.Request {
+	out := wireRequest(z, r)
 	if out.WaitlistPlace = place; place > 0 && c.likelyStarts < mostLikelyStarts {
 		c.likelyStarts++
 		_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
-			out.LikelyStartTime = gce.UTC(c.Scratch(z).LikelyStart(c.r.Context(), r))
+			out.LikelyStartTime = gce.UTC(request.LikelyStart(c.Scratch(z), c.r.Context(), r))
 			return nil
 		})
 	}
@@ -62,11 +63,11 @@ func (c *call) requestInLine(z *zone.State, r *model.Request, place int) berthv1
 }
 
 // preview returns a waiting request with what would happen if it were approved next.
-func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
-	out, tx := request(z, r), c.Scratch(z)
+func (c *call) preview(z *state.State, r *model.Request) berthv1.Request {
+	out, tx := wireRequest(z, r), c.Scratch(z)
 	var approved *model.Request
 	err := c.Search(c.r.Context(), func() (err error) {
-		approved, err = tx.Approve(r.Project, r.Name, false)
+		approved, err = request.Approve(tx, r.Project, r.Name, false)
 		return err
 	})
 	switch {
@@ -84,7 +85,7 @@ func (c *call) preview(z *zone.State, r *model.Request) berthv1.Request {
 }
 
 func listOwnRequests(c *call, in *berthv1.OwnRequestQuery) (iter.Seq[berthv1.Request], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Request] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Request] {
 		placeOf := placesIn(z)
 		return convertEach(requestsNamed(z, c.Project.ID, in.Name), func(r *model.Request) berthv1.Request {
 			return c.requestInLine(z, r, placeOf(r))
@@ -93,12 +94,12 @@ func listOwnRequests(c *call, in *berthv1.OwnRequestQuery) (iter.Seq[berthv1.Req
 }
 
 func approveRequest(c *call, in *berthv1.Approval) (out berthv1.Request, err error) {
-	err = c.changeIfMatch(func(tx *zone.Tx) error {
-		r, err := tx.Approve(c.Project.ID, c.r.PathValue("name"), in.LoosenDense)
+	err = c.changeIfMatch(func(tx *state.Tx) error {
+		r, err := request.Approve(tx, c.Project.ID, c.r.PathValue("name"), in.LoosenDense)
 		if err != nil {
 			return err
 		}
-		out = request(tx.State, r)
+		out = wireRequest(tx.State, r)
 		out.WaitlistPlace = tx.WaitlistPlace(r)
 		if res := tx.ReservationOfRequest(r); res != nil {
 			out.Effect = effect(tx, res)
@@ -109,21 +110,21 @@ func approveRequest(c *call, in *berthv1.Approval) (out berthv1.Request, err err
 }
 
 func declineRequest(c *call, in *berthv1.Declination) (out berthv1.Request, err error) {
-	err = c.changeIfMatch(func(tx *zone.Tx) error {
-		r, err := tx.Decline(c.Project.ID, c.r.PathValue("name"), in.Reason)
+	err = c.changeIfMatch(func(tx *state.Tx) error {
+		r, err := request.Decline(tx, c.Project.ID, c.r.PathValue("name"), in.Reason)
 		if err == nil {
-			out = request(tx.State, r)
+			out = wireRequest(tx.State, r)
 		}
 		return err
 	})
 	return out, err
 }
 
-func request(z *zone.State, r *model.Request) berthv1.Request {
+func wireRequest(z *state.State, r *model.Request) berthv1.Request {
 	spec := r.Latest()
 	out := berthv1.Request{
-		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: spec.Full.MachineType, Count: spec.Count,
-		Dense: spec.Deployment == model.Dense && !r.Loosened, StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End),
+		Project: r.Project, Zone: z.Name, Name: r.Name, Status: string(r.Status()), MachineType: spec.Machine.MachineType, Count: spec.Count,
+		Dense: spec.Deployment == model.Dense && !r.ShapeWaived, StartTime: gce.UTC(spec.Window.Start), EndTime: gce.UTC(spec.Window.End),
 		DeleteTime: gce.UTC(r.LatestOptions().DeleteTime(spec.Window)), OpenEnded: !r.LatestOptions().AutoDelete,
 		Reservation: r.Reservation, Reason: r.Note(), Asker: r.Asker,
 		LatestStartTime: gce.UTC(r.LatestStart), Waitlist: r.Waitlist, Series: r.Series,

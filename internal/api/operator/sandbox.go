@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/api/compute"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/sandbox"
 	"github.com/berth/berth/internal/sandbox/saved"
 	"github.com/berth/berth/internal/state/control"
@@ -77,7 +77,7 @@ func loadSaved(c *call, in *berthv1.SavedFiles) (berthv1.Loaded, error) {
 	}
 	cmd := control.Command{Global: true, Decide: func(tx *control.Tx) error {
 		for _, r := range plan.Reservations {
-			z := tx.Zones[slices.IndexFunc(tx.Zones, func(z *zone.Tx) bool { return z.Name == r.Zone })]
+			z := tx.Zones[slices.IndexFunc(tx.Zones, func(z *state.Tx) bool { return z.Name == r.Zone })]
 			if err := tx.Global.Recreate(z, r.SavedReservation); err != nil {
 				return problem.New(problem.KindInvalid, "%s: %s: %s", problem.Clip(r.File), r.Path, gce.Message(problem.As(err)))
 			}

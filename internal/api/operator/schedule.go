@@ -9,8 +9,9 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/work"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -56,7 +57,7 @@ func assignment(r *model.Reservation, b *model.Booking, machine *catalog.Machine
 	out := berthv1.Assignment{
 		Project: r.Project, Name: r.Name, Consumers: r.Sharing.Consumers,
 		Started: b.Stage == model.Started, StartTime: gce.UTC(b.Window.Start), EndTime: gce.UTC(b.Window.End),
-		MachineType: machine.Name, Count: r.Count, GPUs: r.Full.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024),
+		MachineType: machine.Name, Count: r.Count, GPUs: r.Machine.GPUs, CPUs: machine.CPUs, MemoryMB: int(machine.MemoryGB * 1024),
 		Parts:   []berthv1.AssignmentPart{},
 		Version: r.EnforcedVersion(b), LeadTime: timeline.FormatDuration(pool.LeadTime),
 		EndNotice:     timeline.FormatDuration(cmp.Or(pool.EndNotice, timeline.Day)),
@@ -81,7 +82,7 @@ func assignment(r *model.Reservation, b *model.Booking, machine *catalog.Machine
 	return out
 }
 
-func outages(z *zone.State) []berthv1.Outage {
+func outages(z *state.State) []berthv1.Outage {
 	all, hosts := []berthv1.Outage{}, map[berthv1.Outage][]string{}
 	for _, sb := range z.SubBlocks() {
 		for _, w := range sb.Maintenance {
@@ -114,8 +115,8 @@ func takeUse(c *call, in *berthv1.UseReport) (out berthv1.UseOutcome, err error)
 		}
 		busy[host] = false
 	}
-	_, err = c.changeIfNew(func(tx *zone.Tx) (err error) {
-		out.Changed, err = tx.ReportUse(busy)
+	_, err = c.changeIfNew(func(tx *state.Tx) (err error) {
+		out.Changed, err = work.ReportUse(tx, busy)
 		return err
 	})
 	return out, err

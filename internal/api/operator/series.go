@@ -11,8 +11,10 @@ import (
 	"github.com/berth/berth/internal/base/recurrence"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -35,7 +37,7 @@ func seriesRoutes() []Route {
 }
 
 func listSeries(c *call, in *berthv1.InZone) (iter.Seq[berthv1.Series], error) {
-	return listByZone(c, in.Zone, func(z *zone.State) iter.Seq[berthv1.Series] {
+	return listByZone(c, in.Zone, func(z *state.State) iter.Seq[berthv1.Series] {
 		return convertEach(z.AllSeries(c.Target.Project), func(s *model.Series) berthv1.Series { return series(z, s, c.Now) })
 	})
 }
@@ -55,7 +57,7 @@ func createSeries(c *call, in *berthv1.NewSeries) (out berthv1.Series, err error
 		s.Deployment = model.Dense
 	}
 	start, errStart := requiredTime("startTime", in.StartTime)
-	s.Full, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: in.MachineType})
+	s.Machine, err = c.World.Global.Catalog.Full(catalog.Spec{MachineType: in.MachineType})
 	if err := cmp.Or(c.Require("compute.reservations.create"), err, errStart, readDuration(&s.Duration, "duration", in.Duration)); err != nil {
 		return out, err
 	}
@@ -66,16 +68,16 @@ func createSeries(c *call, in *berthv1.NewSeries) (out berthv1.Series, err error
 	}); err != nil {
 		return out, err
 	}
-	return c.changeSeries(func(tx *zone.Tx) (*model.Series, error) { return tx.CreateSeries(s) })
+	return c.changeSeries(func(tx *state.Tx) (*model.Series, error) { return request.CreateSeries(tx, s) })
 }
 
 func deleteSeries(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.DeleteSeries(c.Project.ID, c.r.PathValue("name")) })
+	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *state.Tx) error { return request.DeleteSeries(tx, c.Project.ID, c.r.PathValue("name")) })
 }
 
 func skipDate(c *call, in *berthv1.DateSkip) (berthv1.Series, error) {
-	return c.changeSeries(func(tx *zone.Tx) (*model.Series, error) {
-		return tx.SkipDate(c.Project.ID, c.r.PathValue("name"), in.Date)
+	return c.changeSeries(func(tx *state.Tx) (*model.Series, error) {
+		return request.SkipDate(tx, c.Project.ID, c.r.PathValue("name"), in.Date)
 	})
 }
 
@@ -84,30 +86,30 @@ func moveDate(c *call, in *berthv1.DateMove) (berthv1.Series, error) {
 	if err != nil {
 		return berthv1.Series{}, err
 	}
-	return c.changeSeries(func(tx *zone.Tx) (*model.Series, error) {
-		return tx.MoveDate(c.Project.ID, c.r.PathValue("name"), in.Date, start)
+	return c.changeSeries(func(tx *state.Tx) (*model.Series, error) {
+		return request.MoveDate(tx, c.Project.ID, c.r.PathValue("name"), in.Date, start)
 	})
 }
 
-func (c *call) changeSeries(decide func(*zone.Tx) (*model.Series, error)) (out berthv1.Series, err error) {
-	err = c.Change(c.r.Context(), func(tx *zone.Tx) error {
+func (c *call) changeSeries(decide func(*state.Tx) (*model.Series, error)) (out berthv1.Series, err error) {
+	err = c.Change(c.r.Context(), func(tx *state.Tx) error {
 		s, err := decide(tx)
 		if err == nil {
 			out = seriesWithDates(tx.State, s, tx.Now)
-			out.Warnings = tx.Warnings(s.Project)
+			out.Warnings = limits.Warnings(tx, s.Project)
 		}
 		return err
 	})
 	return out, err
 }
 
-func series(z *zone.State, s *model.Series, now timeline.Time) berthv1.Series {
+func series(z *state.State, s *model.Series, now timeline.Time) berthv1.Series {
 	out := berthv1.Series{
 		Project: s.Project, Zone: z.Name, Name: s.Name, Description: s.Description,
-		MachineType: s.Full.MachineType, Count: s.Count, Dense: s.Deployment == model.Dense,
+		MachineType: s.Machine.MachineType, Count: s.Count, Dense: s.Deployment == model.Dense,
 		StartTime: gce.UTC(s.Rule.Start), Duration: seriesDuration(s), RRule: s.Rule.Text, TimeZone: s.Rule.TimeZone,
 		Status: string(s.Stage), Reason: s.Reason, Proposal: s.Proposal,
-		Cost: money(float64(s.Count*s.Full.GPUs) * s.Duration.Hours() * z.Settings(s.Pool()).Prices.Current()),
+		Cost: money(float64(s.Count*s.Machine.GPUs) * s.Duration.Hours() * z.Settings(s.Pool()).Prices.Current()),
 	}
 	next := timeline.Forever
 	for _, r := range z.RequestsOf(s) {
@@ -121,7 +123,7 @@ func series(z *zone.State, s *model.Series, now timeline.Time) berthv1.Series {
 	return out
 }
 
-func seriesWithDates(z *zone.State, s *model.Series, now timeline.Time) berthv1.Series {
+func seriesWithDates(z *state.State, s *model.Series, now timeline.Time) berthv1.Series {
 	out := series(z, s, now)
 	out.Dates = convert(view.DatesOf(z, s, now), func(d view.Date) berthv1.SeriesDate {
 		date := berthv1.SeriesDate{Date: s.Rule.Local(d.Date).Format(time.RFC3339), StartTime: gce.UTC(d.Start), Status: d.Status}

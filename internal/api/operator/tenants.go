@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -51,7 +52,7 @@ func getProject(c *call, _ *berthv1.Empty) (berthv1.Project, error) { return pro
 func deleteProject(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
 	return c.changeEverywhere(func(tx *control.Tx) error {
 		for _, z := range tx.Zones {
-			z.ForgetProject(c.Project.ID)
+			zone.ForgetProject(z, c.Project.ID)
 		}
 		return tx.Global.DeleteProject(c.Project, c.World.StoredZones())
 	})
@@ -75,7 +76,7 @@ func setLimits(c *call, in *berthv1.Limits) (out berthv1.Project, err error) {
 			return err
 		}
 		for _, z := range tx.Zones {
-			z.LimitsChanged(p.ID)
+			zone.LimitsChanged(z, p.ID)
 		}
 		out = project(p)
 		return nil
@@ -83,7 +84,7 @@ func setLimits(c *call, in *berthv1.Limits) (out berthv1.Project, err error) {
 	return out, err
 }
 
-func changedLimits(limits zone.Limits, in *berthv1.Limits) (zone.Limits, error) {
+func changedLimits(limits state.Limits, in *berthv1.Limits) (state.Limits, error) {
 	hosts := map[string]int{}
 	maps.Copy(hosts, limits.Hosts)
 	maps.Copy(hosts, in.Hosts)

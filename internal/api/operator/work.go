@@ -9,8 +9,9 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/work"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -40,7 +41,7 @@ func workRoutes() []Route {
 }
 
 // changeIfNew runs a decision that seldom changes anything. It waits for the zone's lock only if this time it does.
-func (c *call) changeIfNew(decide func(*zone.Tx) error) (changed bool, err error) {
+func (c *call) changeIfNew(decide func(*state.Tx) error) (changed bool, err error) {
 	trial := c.Scratch(c.State)
 	if err := decide(trial); err != nil {
 		return false, err
@@ -56,16 +57,16 @@ func takeWork(c *call, in *berthv1.WorkReport) (out berthv1.WorkOutcome, err err
 	if err != nil {
 		return out, err
 	}
-	out.Changed, err = c.changeIfNew(func(tx *zone.Tx) error {
-		orders, err := tx.ReportWork(report)
+	out.Changed, err = c.changeIfNew(func(tx *state.Tx) error {
+		orders, err := work.Observe(tx, report)
 		out.Orders = convert(orders, order)
 		return err
 	})
 	return out, err
 }
 
-func readWork(in *berthv1.WorkReport) (zone.WorkReport, error) {
-	report := zone.WorkReport{Scheduler: in.Scheduler}
+func readWork(in *berthv1.WorkReport) (work.Report, error) {
+	report := work.Report{Scheduler: in.Scheduler}
 	hosts, err := expandHosts([]string{in.Hosts})
 	if err := cmp.Or(err, readDuration(&report.Interval, "interval", in.Interval)); err != nil {
 		return report, err
@@ -104,7 +105,7 @@ func readDemands(waiting []berthv1.Demand) (map[string]model.Demand, error) {
 	for i, d := range waiting {
 		named, err := expandHosts([]string{d.Named})
 		total += len(named)
-		if err := cmp.Or(err, problem.CheckRange("hosts", d.Hosts, 0, zone.MaxCount), problem.CheckRange("named", total, 0, maxWork)); err != nil {
+		if err := cmp.Or(err, problem.CheckRange("hosts", d.Hosts, 0, state.MaxCount), problem.CheckRange("named", total, 0, maxWork)); err != nil {
 			return nil, problem.Within(fmt.Sprintf("waiting[%d]", i), err)
 		}
 		demands[d.Reservation] = model.Demand{Hosts: d.Hosts, Named: named}
@@ -129,11 +130,11 @@ func readJob(in *berthv1.Work) (model.Work, []string, error) {
 	work.End, errEnd = gce.ParseTime("endTime", in.EndTime)
 	return work, hosts, cmp.Or(
 		errHosts, errEnd,
-		problem.CheckRange("gpus", in.GPUs, 0, zone.MaxCount), problem.CheckRange("projects", len(in.Projects), 0, maxWorkProjects),
+		problem.CheckRange("gpus", in.GPUs, 0, state.MaxCount), problem.CheckRange("projects", len(in.Projects), 0, maxWorkProjects),
 	)
 }
 
-func order(o zone.Order) berthv1.Order {
+func order(o work.Order) berthv1.Order {
 	out := berthv1.Order{
 		Action: berthv1.Warn, ID: o.ID, Run: o.Run, User: o.User, Hosts: hostlist.Compress(o.Hosts),
 		Reservation: o.Booking.Holder.Key(), RemoveTime: gce.UTC(o.RemoveAt.WholeSecond()),
@@ -145,23 +146,23 @@ func order(o zone.Order) berthv1.Order {
 }
 
 func takeEnforcement(c *call, in *berthv1.EnforcementReport) (berthv1.Empty, error) {
-	report := zone.EnforcementReport{
+	report := work.EnforcementReport{
 		Scheduler: in.Scheduler,
 		Failure:   problem.Clip(in.Failure),
 		Reservations: convert(in.Reservations, func(e berthv1.Enforcement) model.Enforcement {
 			return model.Enforcement{Reservation: e.Reservation, Version: problem.Clip(e.Version), Failure: problem.Clip(e.Failure)}
 		}),
-		Orders: convert(in.Orders, func(o berthv1.OrderOutcome) zone.OrderOutcome {
-			return zone.OrderOutcome{ID: o.ID, Run: o.Run, Failure: problem.Clip(o.Failure)}
+		Orders: convert(in.Orders, func(o berthv1.OrderOutcome) work.OrderOutcome {
+			return work.OrderOutcome{ID: o.ID, Run: o.Run, Failure: problem.Clip(o.Failure)}
 		}),
 	}
 	if err := readDuration(&report.Interval, "interval", in.Interval); err != nil {
 		return berthv1.Empty{}, err
 	}
-	_, err := c.changeIfNew(func(tx *zone.Tx) error { return tx.ReportEnforcement(report) })
+	_, err := c.changeIfNew(func(tx *state.Tx) error { return work.ReportEnforcement(tx, report) })
 	return berthv1.Empty{}, err
 }
 
 func forgetSync(c *call, _ *berthv1.Empty) (berthv1.Empty, error) {
-	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *zone.Tx) error { return tx.ForgetSync(c.r.PathValue("name")) })
+	return berthv1.Empty{}, c.Change(c.r.Context(), func(tx *state.Tx) error { return work.ForgetSync(tx, c.r.PathValue("name")) })
 }

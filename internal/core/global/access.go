@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const kindService = "service"
@@ -33,7 +33,7 @@ func (tx *Tx) PutRole(id string, permissions []string) (*iam.Role, error) {
 }
 
 // DeleteRole removes a custom role that no policy names, so that a later role of the same name inherits no members.
-func (tx *Tx) DeleteRole(name string, zones []*zone.Tx) error {
+func (tx *Tx) DeleteRole(name string, zones []*state.Tx) error {
 	role := tx.roles.Get(name)
 	switch {
 	case iam.Predefined()[name] != nil:
@@ -51,7 +51,7 @@ func (tx *Tx) DeleteRole(name string, zones []*zone.Tx) error {
 }
 
 // policies returns every policy, by the path of what it is on. A reservation's are merged.
-func (tx *Tx) policies(zones []*zone.Tx) map[string]iam.Policy {
+func (tx *Tx) policies(zones []*state.Tx) map[string]iam.Policy {
 	all := map[string]iam.Policy{"the installation": tx.Installation().Policy}
 	for o := range tx.Organizations() {
 		all["organizations/"+o.Name] = o.Policy

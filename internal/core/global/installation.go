@@ -12,8 +12,8 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const kindInstallation = "installation"
@@ -145,7 +145,7 @@ func (s *State) TopologyID(organization, zone, level, name string) string {
 // AddMachineTypes extends the catalog, and returns how many types were new. A type
 // never changes, since reservations have been matched against it. A generic one gives way
 // to the operator's, unless it has hosts in one of the zones.
-func (tx *Tx) AddMachineTypes(types []catalog.MachineType, zones []*zone.State) (added int, err error) {
+func (tx *Tx) AddMachineTypes(types []catalog.MachineType, zones []*state.State) (added int, err error) {
 	for _, m := range types {
 		if err := m.Check(); err != nil {
 			return 0, err
@@ -153,7 +153,7 @@ func (tx *Tx) AddMachineTypes(types []catalog.MachineType, zones []*zone.State) 
 		if len(m.AttachableGPUs) == 0 {
 			m.AttachableGPUs = nil
 		}
-		hasHosts := func(z *zone.State) bool { return slices.Contains(z.Pools(), model.PoolID(m.Name)) }
+		hasHosts := func(z *state.State) bool { return slices.Contains(z.Pools(), model.PoolID(m.Name)) }
 		switch old := tx.Catalog.Type(m.Name); {
 		case old == nil, tx.Catalog.IsDerivedSlice(m.Name), old.Generic && !slices.ContainsFunc(zones, hasHosts):
 			tx.put(&m)

@@ -5,13 +5,13 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // CheckReferences returns a sentence for each thing that a record names, here or in the zones, and that this
 // scope does not have. The zones must be of the same moment.
-func (s *State) CheckReferences(zones []*zone.State) []string {
+func (s *State) CheckReferences(zones []*state.State) []string {
 	c := referenceChecker{s: s, scope: "scope global"}
 	for c.record = range s.Records() {
 		c.checkGlobal()
@@ -92,7 +92,7 @@ func (c *referenceChecker) checkZonal() {
 }
 
 func (c *referenceChecker) spec(project string, t model.ReservationSpec) {
-	c.machineType(t.Full.MachineType)
+	c.machineType(t.Machine.MachineType)
 	owner := c.project(project)
 	for _, id := range t.Sharing.Consumers {
 		if consumer := c.project(id); owner != nil && consumer != nil && consumer.Organization != owner.Organization {

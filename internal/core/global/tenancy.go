@@ -11,7 +11,8 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const (
@@ -39,7 +40,7 @@ type Project struct {
 	Organization string        `json:"organization"`
 	Created      timeline.Time `json:"created"`
 	Policy       iam.Policy    `json:"policy,omitzero"`
-	Limits       zone.Limits   `json:"limits,omitzero"`
+	Limits       state.Limits  `json:"limits,omitzero"`
 }
 
 // Identity implements record.Record.
@@ -135,7 +136,7 @@ func (tx *Tx) Invent(ref string) error {
 }
 
 // Recreate recreates a reservation in a zone, with the projects that it names by id or number.
-func (tx *Tx) Recreate(z *zone.Tx, r zone.SavedReservation) error {
+func (tx *Tx) Recreate(z *state.Tx, r fleet.SavedReservation) error {
 	ids := append([]string{r.Project}, r.Sharing.Consumers...)
 	for i, ref := range ids {
 		if err := tx.Invent(ref); err != nil || tx.Project(ref) == nil {
@@ -147,7 +148,7 @@ func (tx *Tx) Recreate(z *zone.Tx, r zone.SavedReservation) error {
 		}
 	}
 	r.Project, r.Sharing.Consumers = ids[0], ids[1:]
-	return z.Recreate(r)
+	return fleet.Recreate(z, r)
 }
 
 // CreateOrganization adds an organization with no projects.
@@ -167,7 +168,7 @@ func (tx *Tx) CreateOrganization(name string) (*Organization, error) {
 func numberFor(path string) uint64 { return 1e11 + record.DerivedID(0, path)%8e11 }
 
 // referenceTo returns the path of something that names a project by its id, or "".
-func (s *State) referenceTo(project string, zones []*zone.State) string {
+func (s *State) referenceTo(project string, zones []*state.State) string {
 	for _, z := range zones {
 		if path := z.ReferenceTo(project); path != "" {
 			return path
@@ -182,7 +183,7 @@ func (s *State) referenceTo(project string, zones []*zone.State) string {
 }
 
 // DeleteProject removes a project with its templates and stored resources. Nothing else may name it.
-func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
+func (tx *Tx) DeleteProject(p *Project, zones []*state.State) error {
 	if path := tx.referenceTo(p.ID, zones); path != "" {
 		return &problem.Error{Kind: problem.KindInUse, Subject: "projects/" + p.ID, Value: path}
 	}
@@ -199,7 +200,7 @@ func (tx *Tx) DeleteProject(p *Project, zones []*zone.State) error {
 }
 
 // SetLimits replaces a project's quota and policy. Bookings that it already has stay.
-func (tx *Tx) SetLimits(id string, limits zone.Limits) (*Project, error) {
+func (tx *Tx) SetLimits(id string, limits state.Limits) (*Project, error) {
 	if err := limits.Check(tx.Catalog); err != nil {
 		return nil, err
 	}
@@ -210,11 +211,11 @@ func (tx *Tx) SetLimits(id string, limits zone.Limits) (*Project, error) {
 }
 
 // Limits returns a project's quota and policy.
-func (s *State) Limits(id string) zone.Limits {
+func (s *State) Limits(id string) state.Limits {
 	if p := s.projects.Get(id); p != nil {
 		return p.Limits
 	}
-	return zone.Limits{}
+	return state.Limits{}
 }
 
 // Consumer returns the id of a project that owner may share with. A project in

@@ -5,7 +5,7 @@ package notice
 import (
 	"slices"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -42,7 +42,7 @@ func is(types ...string) func(view.Event) bool {
 }
 
 func isRelease(e view.Event) bool {
-	return e.Type == view.ReservationReleasing || e.Type == view.ReservationEnded && e.Reason == zone.ReleasedNote
+	return e.Type == view.ReservationReleasing || e.Type == view.ReservationEnded && e.Reason == state.ReleasedNote
 }
 
 // KindOf returns the kind of notice that tells of an event, or nil if none does.

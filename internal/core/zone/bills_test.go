@@ -8,8 +8,10 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func pricedZone(t *testing.T, hosts int) *story {
@@ -23,22 +25,22 @@ func (z *story) wantCost(project string, cost float64) {
 	want(z, project+"'s cost", math.Round(z.bill(project).Cost*100)/100, cost)
 }
 
-func reserveAs(project string, end timeline.Time) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
+func reserveAs(project string, end timeline.Time) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
 		r := model.Reservation{Meta: record.Meta{Project: project, Name: "r"}, ReservationSpec: reservationSpec(1)}
-		return only(tx.Reserve(r, zone.Expiry{At: end}))
+		return only(reservation.Reserve(tx, r, reservation.Expiry{At: end}))
 	}
 }
 
 func TestANewMachineTypeLeavesAnInstancesPastCostAlone(t *testing.T) {
 	z := pricedZone(t, 2)
-	z.must(launch(owner, "vm", anywhere()))
+	z.must(runInstance(owner, "vm", anywhere()))
 	z.goTo(at(500 * time.Hour))
-	z.must(func(tx *zone.Tx) error { return only(tx.StopInstance(owner, "vm")) })
-	z.must(func(tx *zone.Tx) error {
-		return only(tx.UpdateInstance(z.InstanceByKey("team-a/vm"), zone.InstanceUpdate{Launch: sized(1, anywhere())}))
+	z.must(func(tx *state.Tx) error { return only(instance.Stop(tx, owner, "vm")) })
+	z.must(func(tx *state.Tx) error {
+		return only(instance.Update(tx, z.InstanceByKey("team-a/vm"), instance.Change{Launch: sized(1, anywhere())}))
 	})
-	z.must(func(tx *zone.Tx) error { return only(tx.StartInstance(owner, "vm", "")) })
+	z.must(func(tx *state.Tx) error { return only(instance.Start(tx, owner, "vm", "")) })
 	z.wantCost(owner, 4000)
 	z.goTo(at(510 * time.Hour))
 	z.wantCost(owner, 4020)
@@ -46,18 +48,18 @@ func TestANewMachineTypeLeavesAnInstancesPastCostAlone(t *testing.T) {
 
 func TestTeamsThatLendToEachOtherStillPay(t *testing.T) {
 	z := pricedZone(t, 2)
-	z.limits = zone.Limits{MonthlyGPUHours: new(400), LendNotice: new(time.Minute)}
+	z.limits = state.Limits{MonthlyGPUHours: new(400), LendNotice: new(time.Minute)}
 	z.must(reserveAs(owner, at(50*time.Hour)))
 	z.must(reserveAs("team-b", at(50*time.Hour)))
 	// The first to ask borrows the first lender's host.
-	z.must(launch("team-b", "vm", spotInstance()))
-	z.must(launch(owner, "vm", spotInstance()))
+	z.must(runInstance("team-b", "vm", spotInstance()))
+	z.must(runInstance(owner, "vm", spotInstance()))
 	want(z, "the lender to team-a", z.InstanceByKey("team-a/vm").Lender, "team-b/r")
 	z.goTo(at(40 * time.Hour))
 	z.wantCost(owner, 40*4*2)
 	z.wantCost("team-b", 40*4*2)
-	extend := func(hours time.Duration) func(*zone.Tx) error {
-		return edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(hours * time.Hour)}})
+	extend := func(hours time.Duration) func(*state.Tx) error {
+		return edit("r", reservation.Edit{Expiry: &reservation.Expiry{At: at(hours * time.Hour)}})
 	}
 	z.refused(problem.KindQuota, "MONTHLY_GPU_HOURS", extend(101))
 	z.must(extend(100))
@@ -65,15 +67,15 @@ func TestTeamsThatLendToEachOtherStillPay(t *testing.T) {
 
 func TestALenderIsRefundedOnlyWhatItsBorrowerPays(t *testing.T) {
 	z := pricedZone(t, 1)
-	z.env.Limits = func(project string) zone.Limits {
+	z.env.Limits = func(project string) state.Limits {
 		if project == "team-b" {
-			return zone.Limits{MonthlyGPUHours: new(40)}
+			return state.Limits{MonthlyGPUHours: new(40)}
 		}
-		return zone.Limits{}
+		return state.Limits{}
 	}
 	z.must(reserve("r", 1, at(40*day)))
 	z.must(lend("r", time.Minute))
-	z.must(launch("team-b", "vm", spotInstance()))
+	z.must(runInstance("team-b", "vm", spotInstance()))
 	z.goTo(at(day))
 	z.wantCost("team-b", 40*2)
 	z.wantCost(owner, (24*4-40)*2)

@@ -7,8 +7,11 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // hostDay is in GPU-hours.
@@ -37,18 +40,18 @@ func TestAGrantIsChargedToTheMonthsThatItCovers(t *testing.T) {
 func TestEveryWayToHostsIsHeldToTheBudget(t *testing.T) {
 	timed := anywhere()
 	timed.RunUntil = at(2 * day)
-	for name, ask := range map[string]func(*zone.Tx) error{
+	for name, ask := range map[string]func(*state.Tx) error{
 		"a reservation":       reserve("new", 1, at(2*day)),
 		"a request":           submit("new", draft(2, day, 2*day)),
 		"growing":             resize("direct", 3),
-		"a later end":         edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(3 * day)}}),
+		"a later end":         edit("direct", reservation.Edit{Expiry: &reservation.Expiry{At: at(3 * day)}}),
 		"an extension":        askUntil("direct", 3*day),
 		"an amendment":        amend("asked", func(d *model.Draft) { d.Count = 3 }),
 		"a later delete time": amend("asked", func(d *model.Draft) { d.DeleteAt = at(4 * day) }),
-		"an instance":         launch(owner, "vm", timed),
+		"an instance":         runInstance(owner, "vm", timed),
 		"no end":              reserve("new", 1, 0),
-		"dropping the end":    edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{}}),
-		"an endless instance": launch(owner, "vm", anywhere()),
+		"dropping the end":    edit("direct", reservation.Edit{Expiry: &reservation.Expiry{}}),
+		"an endless instance": runInstance(owner, "vm", anywhere()),
 	} {
 		t.Run(name, func(t *testing.T) {
 			z := newZone(t, racks(18))
@@ -70,10 +73,10 @@ func TestOnlyTimeToComeIsRefunded(t *testing.T) {
 	z.must(resize("r", 4))
 	want(z, "after growing", z.charged(0), (2*2+4*8)*hostDay)
 	z.goTo(at(3 * day))
-	z.must(shrinkAs(zone.ByOwner, "r", 1))
+	z.must(shrinkAs(request.ByOwner, "r", 1))
 	want(z, "after shrinking", z.charged(0), (2*2+4+7)*hostDay)
 	z.goTo(at(5 * day))
-	z.must(endAs(zone.ByOwner, "r"))
+	z.must(endAs(request.ByOwner, "r"))
 	want(z, "after ending", z.charged(0), (2*2+4+2)*hostDay)
 
 	z.must(reserve("r", 1, at(33*day)))
@@ -104,9 +107,9 @@ func TestABudgetIsToldOfOnceAsItRunsLow(t *testing.T) {
 		{time.Hour, "192 of 960 GPU-hours are left", 1},
 		{time.Hour, "188 of 960 GPU-hours are left", 0},
 	} {
-		z.wantWarning(c.warning, func(tx *zone.Tx) error {
+		z.wantWarning(c.warning, func(tx *state.Tx) error {
 			err := reserve(fmt.Sprint("r", i), 1, at(c.length))(tx)
-			want(z, "the budgets run low", len(tx.BudgetsRunLow()), c.runLow)
+			want(z, "the budgets run low", len(limits.BudgetsRunLow(tx)), c.runLow)
 			return err
 		})
 	}
@@ -117,21 +120,21 @@ func TestAQuoteIsWhatADecisionAddsToTheBill(t *testing.T) {
 	z := newZone(t, racks(18))
 	z.must(configure(func(s *model.PoolSettings) { s.Prices = s.Prices.With(0.5, epoch) }))
 	for _, c := range []struct {
-		decide func(*zone.Tx) error
+		decide func(*state.Tx) error
 		quote  string
 	}{
 		{reserve("timed", 2, at(day)), "The cost is 96.00."},
 		{askUntil("timed", 3*day), "The cost is 192.00."},
-		{shrinkAs(zone.ByOwner, "timed", 1), "It saves 144.00."},
+		{shrinkAs(request.ByOwner, "timed", 1), "It saves 144.00."},
 		{reserve("endless", 3, 0), "The cost is 6.00 for each hour."},
 		{submit("asked", draft(1, day, 2*day)), "The cost is 48.00."},
 		{approve("asked"), "The cost is 48.00."},
 		{amend("asked", func(d *model.Draft) { d.Count = 3 }), "The cost is 96.00."},
 		{submitAs("team-b", "theirs", instant(1, day, 2*day)), ""},
 	} {
-		z.must(func(tx *zone.Tx) error {
+		z.must(func(tx *state.Tx) error {
 			err := c.decide(tx)
-			want(z, "the quote", tx.Quote(owner).String(), c.quote)
+			want(z, "the quote", limits.QuoteFor(tx, owner).String(), c.quote)
 			return err
 		})
 	}

@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
 func TestWorkIsRemovedOnAWholeSecondAndNeverBeforeItsNoticeIsUp(t *testing.T) {
@@ -26,14 +27,14 @@ func TestWorkIsRemovedOnAWholeSecondAndNeverBeforeItsNoticeIsUp(t *testing.T) {
 func TestAnAlertDatesFromItsCauseAndNotFromTheBookingsStart(t *testing.T) {
 	z := newZone(t, racks(2))
 	first, second := outsider("first", "r1-1", 0), outsider("second", "r1-1", 0)
-	closed := func(tx *zone.Tx) error {
+	closed := func(tx *state.Tx) error {
 		r := workReport(tx, nil)
 		r.Hosts["r1-2"].Closed = "cordoned"
-		return only(tx.ReportWork(r))
+		return only(work.Observe(tx, r))
 	}
 	z.must(pass(first))
 	for i, c := range []struct {
-		change func(*zone.Tx) error
+		change func(*state.Tx) error
 		since  time.Duration
 	}{
 		{reserve("r", 2, 0), 1},
@@ -41,7 +42,7 @@ func TestAnAlertDatesFromItsCauseAndNotFromTheBookingsStart(t *testing.T) {
 		{pass(second), 2},
 		{closed, 4},
 		{closed, 4},
-		{func(tx *zone.Tx) error { return cmp.Or(report()(tx), feed(false, "r1-1")(tx)) }, 6},
+		{func(tx *state.Tx) error { return cmp.Or(report()(tx), feed(false, "r1-1")(tx)) }, 6},
 		{fail("r1-1", "r1-2"), 7},
 	} {
 		z.goTo(at(time.Duration(i+1) * time.Minute))

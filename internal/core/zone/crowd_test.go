@@ -13,8 +13,10 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/recurrence"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // shift is the grain of a crowd's calendar. All that it books starts and ends on one, so much happens at the same instant.
@@ -53,41 +55,41 @@ func (c crowd) held(team string) string {
 	return "none"
 }
 
-func (c crowd) teamCommands(team string) map[string]func(*zone.Tx) error {
+func (c crowd) teamCommands(team string) map[string]func(*state.Tx) error {
 	now, name, held := c.z.env.Now, c.newName(), c.held(team)
 	meta, start := record.Meta{Project: team, Name: name}, now.Add(c.shifts())
-	request := model.Draft{
+	asked := model.Draft{
 		RequestSpec: model.RequestSpec{ReservationSpec: c.spec(), Window: timeline.Window{Start: start, End: start.Add(c.shifts())}},
 		Options:     model.Options{AutoDelete: true}, Submit: true, Calendar: true,
 	}
-	request.Waitlist = c.IntN(2) == 0
+	asked.Waitlist = c.IntN(2) == 0
 	instance := anywhere()
 	instance.Spec, instance.RunFor, instance.DeleteAtEnd = specOf(oneOf(c.dice, 1, 1, 2, 4)), c.shifts(), true
 	backToBack, err := recurrence.New("FREQ=HOURLY;INTERVAL=6;COUNT=3", "UTC", start)
 	want(c.z, "reading the rule", err, nil)
-	return map[string]func(*zone.Tx) error{
-		"reserve": func(tx *zone.Tx) error {
-			return only(tx.Reserve(model.Reservation{Meta: meta, ReservationSpec: c.spec()}, zone.Expiry{At: start}))
+	return map[string]func(*state.Tx) error{
+		"reserve": func(tx *state.Tx) error {
+			return only(reservation.Reserve(tx, model.Reservation{Meta: meta, ReservationSpec: c.spec()}, reservation.Expiry{At: start}))
 		},
-		"request": func(tx *zone.Tx) error { return only(tx.CreateRequest(team, name, request)) },
-		"launch":  launch(team, name, instance),
-		"series": func(tx *zone.Tx) error {
-			return only(tx.CreateSeries(model.Series{Meta: meta, ReservationSpec: c.spec(), Rule: backToBack, Duration: shift, Calendar: true}))
+		"request": func(tx *state.Tx) error { return only(request.Create(tx, team, name, asked)) },
+		"launch":  runInstance(team, name, instance),
+		"series": func(tx *state.Tx) error {
+			return only(request.CreateSeries(tx, model.Series{Meta: meta, ReservationSpec: c.spec(), Rule: backToBack, Duration: shift, Calendar: true}))
 		},
-		"end":    func(tx *zone.Tx) error { return tx.End(team, held, zone.ByOwner) },
-		"shrink": func(tx *zone.Tx) error { return only(tx.Shrink(team, held, 1, zone.ByOwner)) },
-		"extend": func(tx *zone.Tx) error {
-			_, _, err := tx.Extend(team, held, start.Add(shift), zone.ByOwner)
+		"end":    func(tx *state.Tx) error { return request.EndBooking(tx, team, held, request.ByOwner) },
+		"shrink": func(tx *state.Tx) error { return only(request.ShrinkBooking(tx, team, held, 1, request.ByOwner)) },
+		"extend": func(tx *state.Tx) error {
+			_, _, err := request.ExtendBooking(tx, team, held, start.Add(shift), request.ByOwner)
 			return err
 		},
 		"group": resizeGroup(team, "g", c.IntN(3), instance),
-		"lend":  func(tx *zone.Tx) error { return only(tx.Lend(team, held, 0)) },
+		"lend":  func(tx *state.Tx) error { return only(reservation.Lend(tx, team, held, 0)) },
 	}
 }
 
-func (c crowd) operatorCommands() map[string]func(*zone.Tx) error {
+func (c crowd) operatorCommands() map[string]func(*state.Tx) error {
 	host := c.host()
-	return map[string]func(*zone.Tx) error{
+	return map[string]func(*state.Tx) error{
 		"drain": setServiceState(model.Drained, host), "resume": setServiceState(model.InService, host),
 		"fail": fail(host), "repair": repair(host),
 	}
@@ -145,7 +147,7 @@ func TestNoTeamWorsensAnothersPromiseOnAFullFleet(t *testing.T) {
 }
 
 // wantPromisesKept wants every team but one to have what it had, as far as that has not run out.
-func (z *story) wantPromisesKept(before *zone.State, but string) {
+func (z *story) wantPromisesKept(before *state.State, but string) {
 	for _, old := range before.Bookings() {
 		if !old.Holder.IsTenant() || old.Holder.Project == but || old.Window.End <= z.Now {
 			continue

@@ -10,9 +10,14 @@ import (
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
 // job is work on one host.
@@ -38,8 +43,8 @@ func outsiders(list string, end timeline.Time) (jobs []job) {
 	return jobs
 }
 
-func workReport(tx *zone.Tx, jobs []job) zone.WorkReport {
-	r := zone.WorkReport{Scheduler: "Slurm", Interval: time.Hour, Hosts: map[string]*model.HostWork{}}
+func workReport(tx *state.Tx, jobs []job) work.Report {
+	r := work.Report{Scheduler: "Slurm", Interval: time.Hour, Hosts: map[string]*model.HostWork{}}
 	for _, sb := range tx.SubBlocks() {
 		for _, h := range sb.Hosts {
 			r.Hosts[h.Name] = new(model.HostWork)
@@ -51,39 +56,39 @@ func workReport(tx *zone.Tx, jobs []job) zone.WorkReport {
 	return r
 }
 
-func report(jobs ...job) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.ReportWork(workReport(tx, jobs))) }
+func report(jobs ...job) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(work.Observe(tx, workReport(tx, jobs))) }
 }
 
 // makePass acts as a sync with which nothing goes wrong.
-func makePass(tx *zone.Tx, jobs []job) ([]zone.Order, error) {
+func makePass(tx *state.Tx, jobs []job) ([]work.Order, error) {
 	return passWith(tx, workReport(tx, jobs))
 }
 
-func passWith(tx *zone.Tx, seen zone.WorkReport) ([]zone.Order, error) {
-	orders, err := tx.ReportWork(seen)
+func passWith(tx *state.Tx, seen work.Report) ([]work.Order, error) {
+	orders, err := work.Observe(tx, seen)
 	if err != nil {
 		return nil, err
 	}
-	done := zone.EnforcementReport{Scheduler: "Slurm", Interval: time.Hour}
+	done := work.EnforcementReport{Scheduler: "Slurm", Interval: time.Hour}
 	for r := range tx.Reservations("", "") {
 		done.Reservations = append(done.Reservations, model.Enforcement{Reservation: r.Key(), Version: r.EnforcedVersion(tx.BookingOf(r))})
 	}
 	for _, o := range orders {
-		done.Orders = append(done.Orders, zone.OrderOutcome{ID: o.ID, Run: o.Run})
+		done.Orders = append(done.Orders, work.OrderOutcome{ID: o.ID, Run: o.Run})
 	}
-	return orders, tx.ReportEnforcement(done)
+	return orders, work.ReportEnforcement(tx, done)
 }
 
-func pass(jobs ...job) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(makePass(tx, jobs)) }
+func pass(jobs ...job) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(makePass(tx, jobs)) }
 }
 
 // wantOrders makes a pass, and takes orders such as "warn a, remove b".
 func (z *story) wantOrders(orders string, jobs ...job) {
 	z.t.Helper()
 	var got []string
-	z.must(func(tx *zone.Tx) error {
+	z.must(func(tx *state.Tx) error {
 		given, err := makePass(tx, jobs)
 		for _, o := range given {
 			got = append(got, map[bool]string{false: "warn ", true: "remove "}[o.Remove]+o.ID)
@@ -109,12 +114,12 @@ func (z *story) wantDelivery(name, state, words string) {
 	}
 }
 
-func (z *story) wantWarning(words string, decide func(*zone.Tx) error) {
+func (z *story) wantWarning(words string, decide func(*state.Tx) error) {
 	z.t.Helper()
 	var warnings []string
-	z.must(func(tx *zone.Tx) error {
+	z.must(func(tx *state.Tx) error {
 		err := decide(tx)
-		warnings = tx.Warnings(owner)
+		warnings = limits.Warnings(tx, owner)
 		return err
 	})
 	if all := strings.Join(warnings, " "); !strings.Contains(all, words) || words == "" && all != "" {
@@ -122,7 +127,7 @@ func (z *story) wantWarning(words string, decide func(*zone.Tx) error) {
 	}
 }
 
-func clearAfter(d time.Duration) func(*zone.Tx) error {
+func clearAfter(d time.Duration) func(*state.Tx) error {
 	return configure(func(s *model.PoolSettings) { s.ClearAfter = &d })
 }
 
@@ -137,9 +142,9 @@ func TestPlacementGrowthAndHealingTakeClearHosts(t *testing.T) {
 			z.wantHosts("a", "r2-3,r3-[1-4]")
 			z.must(fail("r3-1"))
 			z.wantHosts("a", "r2-[3-4],r3-[2-4]")
-			z.wantDelivery("a", zone.Unenforced, "since it last changed")
+			z.wantDelivery("a", state.Unenforced, "since it last changed")
 			z.must(pass(busy...))
-			z.wantDelivery("a", zone.Delivered, "")
+			z.wantDelivery("a", state.Delivered, "")
 		})
 	}
 }
@@ -149,11 +154,11 @@ func TestInstancesTakeClearHosts(t *testing.T) {
 	z.must(reserve("a", 4, 0))
 	z.wantHosts("a", "r1-[1-2],r2-[1-2]")
 	z.must(pass(outsiders("r1-[1-2],r2-1,r4-[1-2]", 0)...))
-	z.must(launch(owner, "vm", into("a")))
+	z.must(runInstance(owner, "vm", into("a")))
 	z.wantInstance(owner+"/vm", "RUNNING r2-2 team-a/a")
 	spot := anywhere()
 	spot.Model = model.Spot
-	z.must(launch(owner, "spot", spot))
+	z.must(runInstance(owner, "spot", spot))
 	z.wantInstance(owner+"/spot", "RUNNING r3-2")
 }
 
@@ -171,11 +176,11 @@ func TestWorkWithNoEndOccupiesABookingUntilItGoes(t *testing.T) {
 	z.wantWarning("1 of the 4 hosts are occupied", reserve("a", 4, 0))
 	z.goTo(at(time.Hour))
 	z.wantOrders("", endless, ours("mine", "r1-1"), ours("more", "r1-2"))
-	z.wantDelivery("a", zone.Occupied, "r1-1: endless (outsider)")
+	z.wantDelivery("a", state.Occupied, "r1-1: endless (outsider)")
 	v := view.Of(z.State, z.res("a"))
 	want(z, "assured, in use and degraded", fmt.Sprint(v.Assured, v.InUse, v.Degraded), "3 1 true")
 	z.must(pass())
-	z.wantDelivery("a", zone.Delivered, "")
+	z.wantDelivery("a", state.Delivered, "")
 	about := slices.DeleteFunc(z.events, func(e string) bool { return !strings.Contains(e, "undelivered") && !strings.Contains(e, "recovered") })
 	want(z, "the events", strings.Join(about, ", "), "reservation.undelivered a, reservation.recovered a")
 }
@@ -193,7 +198,7 @@ func TestForeignWorkGetsItsWholeNotice(t *testing.T) {
 	z.must(report(jobs[0]))
 	z.goTo(at(5 * time.Hour))
 	z.wantOrders("warn late", jobs[0])
-	z.wantDelivery("a", zone.Occupied, "is removed at 2027-01-01T07:00:00Z")
+	z.wantDelivery("a", state.Occupied, "is removed at 2027-01-01T07:00:00Z")
 	z.goTo(at(7*time.Hour - time.Second))
 	z.wantOrders("", jobs[0])
 	z.goTo(at(7 * time.Hour))
@@ -203,11 +208,11 @@ func TestForeignWorkGetsItsWholeNotice(t *testing.T) {
 }
 
 func TestNothingIsRemovedOnceItsReasonHasGone(t *testing.T) {
-	for name, change := range map[string]func(*zone.Tx) error{
+	for name, change := range map[string]func(*state.Tx) error{
 		"the booking is deleted": remove("a"),
 		"clearing is turned off": configure(func(s *model.PoolSettings) { s.ClearAfter = nil }),
 		"the host fails":         fail("r1-1"),
-		"it becomes a consumer":  edit("a", zone.ReservationEdit{Shared: new(true), AddConsumers: []string{"team-b"}}),
+		"it becomes a consumer":  edit("a", reservation.Edit{Shared: new(true), AddConsumers: []string{"team-b"}}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			z, j := newZone(t, racks(1)), outsider("j", "r1-1", 0)
@@ -228,10 +233,10 @@ func TestTheLastHoldersWorkIsForeignFromItsEnd(t *testing.T) {
 	z.must(reserve("first", 1, at(time.Hour)))
 	z.book("second", draft(1, time.Hour, day))
 	z.must(pass(last))
-	z.wantDelivery("first", zone.Delivered, "")
+	z.wantDelivery("first", state.Delivered, "")
 	z.goTo(at(time.Hour))
 	z.must(pass(last))
-	z.wantDelivery("second", zone.Occupied, "last (outsider)")
+	z.wantDelivery("second", state.Occupied, "last (outsider)")
 }
 
 func TestASilentSyncIsNoticed(t *testing.T) {
@@ -240,12 +245,12 @@ func TestASilentSyncIsNoticed(t *testing.T) {
 	z.wantDelivery("a", "", "")
 	z.must(pass())
 	z.goTo(at(6 * time.Hour))
-	z.wantDelivery("a", zone.Unenforced, "silent since")
+	z.wantDelivery("a", state.Unenforced, "silent since")
 	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 2)
 	want(z, "the last events", fmt.Sprint(z.events[len(z.events)-2:]), "[reservation.undelivered a alert.raised Slurm sync]")
 	z.must(pass())
-	z.wantDelivery("a", zone.Delivered, "")
-	z.must(func(tx *zone.Tx) error { return tx.ForgetSync("slurm") })
+	z.wantDelivery("a", state.Delivered, "")
+	z.must(func(tx *state.Tx) error { return work.ForgetSync(tx, "slurm") })
 	z.wantDelivery("a", "", "")
 }
 
@@ -257,7 +262,7 @@ func TestGivingUpHostsSparesWork(t *testing.T) {
 	z.wantHosts("a", "r1-[3-4]")
 	z.refused(problem.KindInvalid, "x (member), y (member)", resize("a", 1))
 	z.refused(problem.KindInUse, "", remove("a"))
-	z.wantWarning("x (member), y (member)", func(tx *zone.Tx) error { return tx.End(owner, "a", zone.ByOperator) })
+	z.wantWarning("x (member), y (member)", func(tx *state.Tx) error { return request.EndBooking(tx, owner, "a", request.ByOperator) })
 }
 
 func TestANamedBookingMovesOutOfTheWay(t *testing.T) {
@@ -278,12 +283,12 @@ func TestANamedBookingMovesOutOfTheWay(t *testing.T) {
 func TestMaintenanceSuspendsDeliveryWithoutAnAlert(t *testing.T) {
 	z := newZone(t, racks(2))
 	z.must(reserve("a", 1, 0))
-	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, time.Hour, 2*time.Hour))
+	z.must(schedule(fleet.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, time.Hour, 2*time.Hour))
 	z.must(pass())
-	z.wantDelivery("a", zone.Delivered, "")
+	z.wantDelivery("a", state.Delivered, "")
 	z.goTo(at(time.Hour))
-	z.wantDelivery("a", zone.Unenforced, "r1-1 is under maintenance")
+	z.wantDelivery("a", state.Unenforced, "r1-1 is under maintenance")
 	want(z, "the alerts", len(view.DeliveryAlerts(z.State)), 0)
 	z.goTo(at(2 * time.Hour))
-	z.wantDelivery("a", zone.Delivered, "")
+	z.wantDelivery("a", state.Delivered, "")
 }

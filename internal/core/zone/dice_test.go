@@ -10,8 +10,13 @@ import (
 	"github.com/berth/berth/internal/base/recurrence"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
 // dice makes random commands for a small zone.
@@ -102,7 +107,7 @@ func (d dice) series(name string) model.Series {
 }
 
 // tenantsPass reports work on the hosts of a running reservation, of its own and of borrowers, and that more of its own waits.
-func (d dice) tenantsPass(name string) func(*zone.Tx) error {
+func (d dice) tenantsPass(name string) func(*state.Tx) error {
 	jobs := several(d.IntN(3), d.job)
 	if r := d.z.res(name); r != nil {
 		for i, slot := range d.z.BookingOf(r).Slots() {
@@ -129,14 +134,14 @@ func (d dice) launch(reservation string) model.Launch {
 	return l
 }
 
-func (d dice) commands() map[string]func(*zone.Tx) error {
+func (d dice) commands() map[string]func(*state.Tx) error {
 	name, fr, project, vm := d.name(), "fr-"+d.name(), d.project(), "vm-"+d.name()
 	either, next := oneOf(d, name, fr), d.draft()
 	if held := slices.Collect(d.z.Reservations(owner, "")); len(held) > 0 && d.IntN(4) > 0 {
 		either = oneOf(d, held...).Name
 	}
 	target := model.Target{Project: owner, Reservation: either}
-	edits := []zone.ReservationEdit{{AddConsumers: []string{"team-b"}}, {Shared: new(false)}, {Emergent: new(true)}}
+	edits := []reservation.Edit{{AddConsumers: []string{"team-b"}}, {Shared: new(false)}, {Emergent: new(true)}}
 	amendments := []func(*model.Draft){
 		func(e *model.Draft) { e.RequestSpec = next.RequestSpec },
 		func(e *model.Draft) { e.Count = next.Count },
@@ -146,64 +151,70 @@ func (d dice) commands() map[string]func(*zone.Tx) error {
 	spot := d.launch(either)
 	spot.Model = model.Spot
 	subBlockName := func() string { return d.subBlock().Name }
-	return map[string]func(*zone.Tx) error{
+	return map[string]func(*state.Tx) error{
 		"reserve": reserve(name, d.count(), d.expiry(), d.options()...), "resize": resize(either, d.count()), "remove": remove(either),
-		"expire": edit(either, zone.ReservationEdit{Expiry: &zone.Expiry{At: d.expiry()}}),
+		"expire": edit(either, reservation.Edit{Expiry: &reservation.Expiry{At: d.expiry()}}),
 		"share":  edit(either, oneOf(d, edits...)),
 		"submit": submit(fr, next), "submit again": submit(fr, next),
 		"approve": approve(fr), "decline": decline(fr), "cancel": cancel(fr), "discard": discard(fr),
 		"amend":  amend(fr, oneOf(d, amendments...)),
 		"extend": extendAsOperator(either, d.later().Add(d.hours())),
-		"end":    func(tx *zone.Tx) error { return tx.End(owner, either, zone.ByOwner) },
-		"shrink": func(tx *zone.Tx) error { return only(tx.Shrink(owner, either, d.count(), zone.ByOwner)) },
-		"ask for longer": func(tx *zone.Tx) error {
-			_, _, err := tx.Extend(owner, either, d.later().Add(d.hours()), zone.ByOwner)
+		"end":    func(tx *state.Tx) error { return request.EndBooking(tx, owner, either, request.ByOwner) },
+		"shrink": func(tx *state.Tx) error {
+			return only(request.ShrinkBooking(tx, owner, either, d.count(), request.ByOwner))
+		},
+		"ask for longer": func(tx *state.Tx) error {
+			_, _, err := request.ExtendBooking(tx, owner, either, d.later().Add(d.hours()), request.ByOwner)
 			return err
 		},
 		"queue": submit(fr, d.flexibleDraft()), "queue again": submit(fr, d.flexibleDraft()),
-		"series":        func(tx *zone.Tx) error { return only(tx.CreateSeries(d.series("weekly"))) },
-		"delete series": func(tx *zone.Tx) error { return tx.DeleteSeries(owner, "weekly") },
+		"series":        func(tx *state.Tx) error { return only(request.CreateSeries(tx, d.series("weekly"))) },
+		"delete series": func(tx *state.Tx) error { return request.DeleteSeries(tx, owner, "weekly") },
 		"lend":          lend(either, d.hours()/8), "lend again": lend(either, 0), "stop lending": stopLending(either), "keep": keep(either, d.hours()),
-		"spot": launch(project, "spot-"+name, spot), "tenants' pass": d.tenantsPass(either),
+		"spot": runInstance(project, "spot-"+name, spot), "tenants' pass": d.tenantsPass(either),
 		"reserve again": reserve(name, d.count(), d.later(), d.options()...),
-		"launch":        launch(project, vm, d.launch(either)), "launch again": launch(project, vm, d.launch(either)),
-		"stop":   func(tx *zone.Tx) error { return only(tx.StopInstance(project, vm)) },
-		"start":  func(tx *zone.Tx) error { return only(tx.StartInstance(project, vm, "")) },
-		"delete": func(tx *zone.Tx) error { return only(tx.DeleteInstance(project, vm)) },
-		"report": func(tx *zone.Tx) error { return only(tx.ReportHost(project, vm, "")) },
-		"report rack": func(tx *zone.Tx) error {
+		"launch":        runInstance(project, vm, d.launch(either)), "launch again": runInstance(project, vm, d.launch(either)),
+		"stop":   func(tx *state.Tx) error { return only(instance.Stop(tx, project, vm)) },
+		"start":  func(tx *state.Tx) error { return only(instance.Start(tx, project, vm, "")) },
+		"delete": func(tx *state.Tx) error { return only(instance.Delete(tx, project, vm)) },
+		"report": func(tx *state.Tx) error { return only(fleet.ReportHost(tx, project, vm, "")) },
+		"report rack": func(tx *state.Tx) error {
 			rack := target
 			rack.Block, rack.SubBlock = either+"-block-0001", either+"-block-0001-subblock-0001"
-			return only(tx.ReportSubBlock(rack, d.IntN(3) == 0, ""))
+			return only(fleet.ReportSubBlock(tx, rack, d.IntN(3) == 0, ""))
 		},
 		"fail": fail(d.host(), d.host()), "repair": repair(several(6, d.host)...),
 		"feed": feed(d.IntN(2) == 0, d.host()),
-		"cut":  func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: []string{d.subBlock().Name}}, "") },
-		"join": func(tx *zone.Tx) error {
-			return tx.Repair(zone.Parts{SubBlocks: several(6, subBlockName)})
+		"cut": func(tx *state.Tx) error {
+			return fleet.Fail(tx, fleet.Parts{SubBlocks: []string{d.subBlock().Name}}, "")
 		},
-		"perform": func(tx *zone.Tx) error {
+		"join": func(tx *state.Tx) error {
+			return fleet.Repair(tx, fleet.Parts{SubBlocks: several(6, subBlockName)})
+		},
+		"perform": func(tx *state.Tx) error {
 			// There is seldom any pending by chance.
 			if r := tx.ReservationByKey(owner + "/" + either); r != nil {
-				plan := zone.MaintenancePlan{SubBlock: tx.BookingOf(r).Plan[0].SubBlock, Type: model.Scheduled}
+				plan := fleet.MaintenancePlan{SubBlock: tx.BookingOf(r).Plan[0].SubBlock, Type: model.Scheduled}
 				if err := schedule(plan, from, to)(tx); err != nil {
 					return err
 				}
 			}
-			return only(tx.PerformMaintenance(target, oneOf(d, zone.AllHosts, zone.BusyHosts, zone.UnusedHosts)))
+			return only(fleet.PerformMaintenance(tx, target, oneOf(d, fleet.AllHosts, fleet.BusyHosts, fleet.UnusedHosts)))
 		},
-		"schedule": schedule(zone.MaintenancePlan{SubBlock: subBlockName(), Type: oneOf(d, model.Scheduled, model.Unscheduled)}, from, to),
-		"import": func(tx *zone.Tx) error {
+		"schedule": schedule(fleet.MaintenancePlan{SubBlock: subBlockName(), Type: oneOf(d, model.Scheduled, model.Unscheduled)}, from, to),
+		"import": func(tx *state.Tx) error {
 			sb := d.subBlock()
 			// Moving a host that is known already may endanger a booking, and is left to "reimport".
-			return tx.Add([]model.Location{place("extra-"+name, sb.Block, sb.Name)})
+			return fleet.Add(tx, []model.Location{place("extra-"+name, sb.Block, sb.Name)})
 		},
-		"reimport": func(tx *zone.Tx) error { return only(tx.Import(zone.Listing{Hosts: d.shuffledFleet(), Remove: true})) },
-		"drain":    setServiceState(model.Drained, d.host()),
-		"retire":   setServiceState(model.Retired, d.host()),
-		"resume":   setServiceState(model.InService, several(8, d.host)...),
-		"use": func(tx *zone.Tx) error {
-			return only(tx.ReportUse(map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
+		"reimport": func(tx *state.Tx) error {
+			return only(fleet.Import(tx, fleet.Listing{Hosts: d.shuffledFleet(), Remove: true}))
+		},
+		"drain":  setServiceState(model.Drained, d.host()),
+		"retire": setServiceState(model.Retired, d.host()),
+		"resume": setServiceState(model.InService, several(8, d.host)...),
+		"use": func(tx *state.Tx) error {
+			return only(work.ReportUse(tx, map[string]bool{d.host(): true, d.host(): true, d.host(): false}))
 		},
 		"work": report(several(d.IntN(8), d.job)...), "pass": pass(several(d.IntN(8), d.job)...),
 		"configure": configure(func(s *model.PoolSettings) {

@@ -6,14 +6,15 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // askUntil is the owner's extension.
-func askUntil(name string, end time.Duration) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
-		_, _, err := tx.Extend(owner, name, at(end), zone.ByOwner)
+func askUntil(name string, end time.Duration) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
+		_, _, err := request.ExtendBooking(tx, owner, name, at(end), request.ByOwner)
 		return err
 	}
 }
@@ -34,7 +35,7 @@ func TestAnExtensionNeedsRoomQuotaAndBudgetButAnOperatorsOnlyRoom(t *testing.T) 
 	z.refused(problem.KindInvalid, "after the present end", askUntil("r", 2*day))
 	offer := z.refused(problem.KindCapacity, "cannot be extended beyond", askUntil("r", 10*day))
 	want(z, "the latest end", offer.LatestEnd, at(9*day))
-	for name, limits := range map[string]zone.Limits{
+	for name, limits := range map[string]state.Limits{
 		"A4X_HIGHGPU_4G_HOSTS": {Hosts: map[string]int{machine: 2}},
 		"BOOKING_HOURS":        {Longest: 3 * day},
 		"MONTHLY_GPU_HOURS":    {MonthlyGPUHours: new(800)},
@@ -42,7 +43,7 @@ func TestAnExtensionNeedsRoomQuotaAndBudgetButAnOperatorsOnlyRoom(t *testing.T) 
 		z.limits = limits
 		z.refused(problem.KindQuota, name, askUntil("r", 4*day))
 	}
-	z.limits = zone.Limits{Hosts: map[string]int{machine: 0}, Longest: day, MonthlyGPUHours: new(0), ReviewAbove: new(0)}
+	z.limits = state.Limits{Hosts: map[string]int{machine: 0}, Longest: day, MonthlyGPUHours: new(0), ReviewAbove: new(0)}
 	z.must(extendAsOperator("r", at(9*day)))
 	z.wantBookedUntil("r", 9*day)
 }
@@ -83,7 +84,7 @@ func TestALargeReservationIsExtendedThroughARequest(t *testing.T) {
 	z.must(askUntil("r", 3*day))
 	z.must(askUntil("r", 4*day))
 	z.wantBookedUntil("r", 2*day)
-	z.must(shrinkAs(zone.ByOwner, "r", 3))
+	z.must(shrinkAs(request.ByOwner, "r", 3))
 	want(z, "the hosts asked for", z.req("r").Count, 3)
 	z.must(approve("r"))
 	z.wantBookedUntil("r", 4*day)
@@ -108,13 +109,13 @@ func TestAnExtensionInReviewGoesWithItsReservation(t *testing.T) {
 	z.wantBookedUntil("asked", 2*day)
 	z.must(remove("direct"))
 	z.refused(problem.KindState, "DECLINED", approve("direct"))
-	z.must(endAs(zone.ByOwner, "asked"))
+	z.must(endAs(request.ByOwner, "asked"))
 	z.refused(problem.KindState, "FULFILLED", approve("asked"))
 }
 
-func extendAsOperator(name string, end timeline.Time) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
-		_, _, err := tx.Extend(owner, name, end, zone.ByOperator)
+func extendAsOperator(name string, end timeline.Time) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
+		_, _, err := request.ExtendBooking(tx, owner, name, end, request.ByOperator)
 		return err
 	}
 }

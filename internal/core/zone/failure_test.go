@@ -6,19 +6,20 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
-func cut(subBlocks ...string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: subBlocks}, "") }
+func cut(subBlocks ...string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return fleet.Fail(tx, fleet.Parts{SubBlocks: subBlocks}, "") }
 }
 
-func reportRack(rack int, interconnect bool) func(*zone.Tx) error {
-	const reservation = "r"
-	block := reservation + "-block-0001"
-	target := model.Target{Project: owner, Reservation: reservation, Block: block, SubBlock: fmt.Sprintf("%s-subblock-%04d", block, rack)}
-	return func(tx *zone.Tx) error { return only(tx.ReportSubBlock(target, interconnect, "")) }
+func reportRack(rack int, interconnect bool) func(*state.Tx) error {
+	const name = "r"
+	block := name + "-block-0001"
+	target := model.Target{Project: owner, Reservation: name, Block: block, SubBlock: fmt.Sprintf("%s-subblock-%04d", block, rack)}
+	return func(tx *state.Tx) error { return only(fleet.ReportSubBlock(tx, target, interconnect, "")) }
 }
 
 func (z *story) wantForSale(hosts int) {
@@ -94,7 +95,7 @@ func TestRetiringAFailedHostDoesNotRepairIt(t *testing.T) {
 }
 
 func TestDrainIsJudgedAsIfTheHardwareWereRepaired(t *testing.T) {
-	for _, failure := range []func(*zone.Tx) error{fail("r1-1"), cut("r1")} {
+	for _, failure := range []func(*state.Tx) error{fail("r1-1"), cut("r1")} {
 		z := newZone(t, racks(4))
 		z.book("fr", draft(4, day, 2*day))
 		z.must(failure)

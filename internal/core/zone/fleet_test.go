@@ -7,19 +7,21 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
-func setServiceState(s model.ServiceState, hosts ...string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.SetServiceState(hosts, s)) }
+func setServiceState(s model.ServiceState, hosts ...string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(fleet.SetServiceState(tx, hosts, s)) }
 }
 
 // reimport lists the fleet as it is, but for the edit, which drops a host by returning false.
-func (z *story) reimport(remove bool, edit func(*model.Location) bool) (diff zone.Difference) {
+func (z *story) reimport(remove bool, edit func(*model.Location) bool) (diff fleet.Difference) {
 	z.t.Helper()
-	listing := zone.Listing{Remove: remove}
+	listing := fleet.Listing{Remove: remove}
 	for _, sb := range z.SubBlocks() {
 		for _, h := range sb.Hosts {
 			if at := sb.Location(h.Name); edit(&at) {
@@ -27,8 +29,8 @@ func (z *story) reimport(remove bool, edit func(*model.Location) bool) (diff zon
 			}
 		}
 	}
-	z.must(func(tx *zone.Tx) (err error) {
-		diff, err = tx.Import(listing)
+	z.must(func(tx *state.Tx) (err error) {
+		diff, err = fleet.Import(tx, listing)
 		return err
 	})
 	return diff
@@ -45,7 +47,7 @@ func TestRenamingARackDisturbsNobody(t *testing.T) {
 	z.must(reserve("r", 2, at(day), dense))
 	z.must(reserve("other", 2, 0))
 	z.book("later", draft(2, 2*day, 3*day, dense))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.must(fail("r1-2"))
 	diff := z.reimport(false, func(h *model.Location) bool {
 		h.SubBlock, h.Block = strings.Replace(h.SubBlock, "r1", "new", 1), "pod"
@@ -63,7 +65,7 @@ func TestRenamingARackDisturbsNobody(t *testing.T) {
 func TestAHostThatMovesTakesItsBookingAndMaintenanceAlong(t *testing.T) {
 	z := newZone(t, racks(2, 2))
 	z.must(reserve("r", 2, 0, dense))
-	z.must(schedule(zone.MaintenancePlan{Hosts: []string{"r1-1", "r1-2"}, Type: model.Scheduled}, day, 2*day))
+	z.must(schedule(fleet.MaintenancePlan{Hosts: []string{"r1-1", "r1-2"}, Type: model.Scheduled}, day, 2*day))
 	diff := z.reimport(false, func(h *model.Location) bool {
 		if h.Host == "r1-2" {
 			h.SubBlock = "r2"
@@ -79,8 +81,8 @@ func TestRemovingHostsNeedsAskingAndShowsWhoPays(t *testing.T) {
 	z := newZone(t, racks(2, 2, 1))
 	z.must(reserve("r", 2, 0))
 	z.book("later", draft(2, day, 2*day))
-	z.must(launch(owner, "a", into("r")))
-	z.must(launch(owner, "b", into("r")))
+	z.must(runInstance(owner, "a", into("r")))
+	z.must(runInstance(owner, "b", into("r")))
 	without := func(racks ...string) func(*model.Location) bool {
 		return func(h *model.Location) bool { return !slices.Contains(racks, h.SubBlock) }
 	}
@@ -89,11 +91,11 @@ func TestRemovingHostsNeedsAskingAndShowsWhoPays(t *testing.T) {
 	want(z, "removed, short and stopped", fmt.Sprint(diff.Removed, " ", diff.Short[0].Key(), diff.Stopped), "[r1-1 r1-2] reservations/team-a/r[team-a/b]")
 	z.wantInstance("team-a/a", "RUNNING r3-1 team-a/r")
 
-	z.must(func(tx *zone.Tx) error { return tx.Add([]model.Location{place("new", "b1", "r4")}) })
+	z.must(func(tx *state.Tx) error { return fleet.Add(tx, []model.Location{place("new", "b1", "r4")}) })
 	want(z, "assured", view.Of(z.State, z.res("r")).Assured, 2)
 	want(z, "the emptied rack", z.SubBlock(machine, "r1"), nil)
-	z.refused(problem.KindInvalid, "needs --remove", func(tx *zone.Tx) error {
-		return only(tx.Import(zone.Listing{Hosts: []model.Location{{Host: "new", SubBlock: "r4", MachineType: "a4-highgpu-8g"}}}))
+	z.refused(problem.KindInvalid, "needs --remove", func(tx *state.Tx) error {
+		return only(fleet.Import(tx, fleet.Listing{Hosts: []model.Location{{Host: "new", SubBlock: "r4", MachineType: "a4-highgpu-8g"}}}))
 	})
 }
 
@@ -112,7 +114,7 @@ func TestADrainedHostStaysWithItsHolderAndARetiredOneDoesNot(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, at(day), dense))
 	z.book("later", draft(3, day, 2*day))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.must(setServiceState(model.Drained, "r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
 	z.refused(problem.KindState, "team-a/later, which starts at 2027-01-02T00:00:00Z, short by 1", setServiceState(model.Drained, "r1-4"))
@@ -129,9 +131,9 @@ func TestADrainedHostStaysWithItsHolderAndARetiredOneDoesNot(t *testing.T) {
 func TestBusyHostsCountAsUseAndAreGivenUpLast(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 3, 0))
-	z.must(launch(owner, "vm", into("r")))
-	z.must(func(tx *zone.Tx) error {
-		return only(tx.ReportUse(map[string]bool{"r1-1": true, "r1-3": true, "r1-4": true}))
+	z.must(runInstance(owner, "vm", into("r")))
+	z.must(func(tx *state.Tx) error {
+		return only(work.ReportUse(tx, map[string]bool{"r1-1": true, "r1-3": true, "r1-4": true}))
 	})
 	want(z, "in use", view.Of(z.State, z.res("r")).InUse, 2)
 	z.must(resize("r", 2))
@@ -157,7 +159,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	z.goTo(at(3 * day))
 	z.must(fail("r1-2"))
 	z.wantEvents("reservation.idle r", "reservation.degraded r", "alert.raised r1-2")
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.goTo(at(4 * day))
 	z.wantEvents("reservation.ending r")
 	z.must(extendAsOperator("r", at(7*day)))

@@ -8,6 +8,8 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // instant returns a draft that needs no operator.
@@ -20,8 +22,8 @@ func startingBy(latest time.Duration, d model.Draft) model.Draft {
 	return d
 }
 
-func submitAs(project, name string, d model.Draft) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.CreateRequest(project, name, d)) }
+func submitAs(project, name string, d model.Draft) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Create(tx, project, name, d)) }
 }
 
 // wantGranted wants a request and its booking to have a window.
@@ -61,19 +63,19 @@ func TestTheLatestStartIsInclusiveAndARefusalLooksBeyondIt(t *testing.T) {
 	z.wantGranted("r", 3*day, 4*day)
 
 	z.refused(problem.KindInvalid, "before the start time", submit("bad", startingBy(day, instant(1, 2*day, 3*day))))
-	z.refused(problem.KindInvalid, "horizon", submit("bad", startingBy(zone.Horizon, instant(1, 2*day, 3*day))))
+	z.refused(problem.KindInvalid, "horizon", submit("bad", startingBy(state.Horizon, instant(1, 2*day, 3*day))))
 	z.refused(problem.KindState, "cannot be flexible", amend("r", func(d *model.Draft) { d.LatestStart = at(9 * day) }))
 }
 
 func TestAFlexibleStartKeepsToTheQuotaTheBudgetAndTheShape(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	z.limits.Hosts = map[string]int{zone.EveryPool: 2}
+	z.limits.Hosts = map[string]int{state.EveryPool: 2}
 	z.must(submit("first", instant(2, day, 3*day)))
 	z.must(submit("quota", startingBy(9*day, instant(1, day, 2*day))))
 	z.wantGranted("quota", 3*day, 4*day)
 
 	// 480 GPU-hours are charged to January, which leaves half a day of one host.
-	z.limits = zone.Limits{MonthlyGPUHours: new(528)}
+	z.limits = state.Limits{MonthlyGPUHours: new(528)}
 	z.must(submit("budget", startingBy(40*day, instant(1, 5*day, 7*day))))
 	z.wantGranted("budget", 30*day+12*time.Hour, 32*day+12*time.Hour)
 
@@ -103,11 +105,11 @@ func TestAFlexibleRequestFindsItsStartWhenItIsApproved(t *testing.T) {
 func TestASearchThatTheCalendarHasOvertakenIsMadeAgain(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(submit("first", instant(4, day, 3*day)))
-	z.env.Starts = zone.Starts{}
+	z.env.Starts = state.Starts{}
 	flexible := submit("r", startingBy(9*day, instant(4, day, 2*day)))
-	stopped := flexible(z.Begin(z.env))
-	want(z, "it stops for a search", zone.NeedsSearch(stopped), true)
-	want(z, "the search", zone.SearchStart(t.Context(), z.env.Starts, stopped), nil)
+	stopped := flexible(zone.Begin(z.State, z.env))
+	want(z, "it stops for a search", request.NeedsSearch(stopped), true)
+	want(z, "the search", request.SearchStart(t.Context(), z.env.Starts, stopped), nil)
 	want(z, "the start found", z.env.Starts[owner+"/r"], at(3*day))
 
 	z.must(submit("quicker", instant(4, 3*day, 5*day)))

@@ -8,15 +8,19 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // way is one of the ways to get hosts. Each would have team-a hold three at once, for at least two days.
 type way struct {
 	// prepare runs before the limit is set.
 	prepare func(z *story)
-	ask     func(*zone.Tx) error
+	ask     func(*state.Tx) error
 	// then, if set, lets in what has waited.
 	then func(z *story)
 	// by says which of the rule set's limits know of it.
@@ -29,34 +33,34 @@ func forDays(days time.Duration) model.Launch {
 	return l
 }
 
-func inGroup(project, name string, decide func(zone.Region, *model.Group) error) func(*zone.Tx) error {
-	return func(tx *zone.Tx) (err error) {
+func inGroup(project, name string, decide func(launch.Region, *model.Group) error) func(*state.Tx) error {
+	return func(tx *state.Tx) (err error) {
 		fresh := model.Group{Meta: record.Meta{Project: project, Name: name}, Scope: "zones/z", Zones: []string{"z"}, BaseName: name}
 		g := tx.GroupByKey(fresh.Key())
 		if g == nil {
-			if g, err = (zone.Region{tx}).CreateGroup(fresh); err != nil {
+			if g, err = (launch.Region{tx}).CreateGroup(fresh); err != nil {
 				return err
 			}
 		}
-		return decide(zone.Region{tx}, g)
+		return decide(launch.Region{tx}, g)
 	}
 }
 
-func resizeGroup(project, name string, size int, l model.Launch) func(*zone.Tx) error {
-	return inGroup(project, name, func(r zone.Region, g *model.Group) error {
-		return only(r.ResizeGroup(g, size, zone.BulkInstance{Launch: l}))
+func resizeGroup(project, name string, size int, l model.Launch) func(*state.Tx) error {
+	return inGroup(project, name, func(r launch.Region, g *model.Group) error {
+		return only(r.ResizeGroup(g, size, instance.Spec{Launch: l}))
 	})
 }
 
-func requestResize(project, name string, count int, l model.Launch) func(*zone.Tx) error {
-	return inGroup(project, "gang", func(r zone.Region, g *model.Group) error {
+func requestResize(project, name string, count int, l model.Launch) func(*state.Tx) error {
+	return inGroup(project, "gang", func(r launch.Region, g *model.Group) error {
 		asked := &model.ResizeRequest{Meta: record.Meta{Name: name}}
-		return only(r.RequestResize(g, asked, slices.Repeat([]zone.BulkInstance{{Launch: l}}, count)))
+		return only(r.RequestResize(g, asked, slices.Repeat([]instance.Spec{{Launch: l}}, count)))
 	})
 }
 
-func all(steps ...func(*zone.Tx) error) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
+func all(steps ...func(*state.Tx) error) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
 		for _, step := range steps {
 			if err := step(tx); err != nil {
 				return err
@@ -66,7 +70,7 @@ func all(steps ...func(*zone.Tx) error) func(*zone.Tx) error {
 	}
 }
 
-func first(steps ...func(*zone.Tx) error) func(*story) {
+func first(steps ...func(*state.Tx) error) func(*story) {
 	return func(z *story) {
 		for _, step := range steps {
 			z.must(step)
@@ -76,20 +80,22 @@ func first(steps ...func(*zone.Tx) error) func(*story) {
 
 func waysIn() map[string]way {
 	const hour = time.Hour
-	threeInstances := func(each func(name string) func(*zone.Tx) error) func(*zone.Tx) error {
+	threeInstances := func(each func(name string) func(*state.Tx) error) func(*state.Tx) error {
 		return all(each("a"), each("b"), each("c"))
 	}
-	create := func(l model.Launch) func(*zone.Tx) error {
-		return threeInstances(func(name string) func(*zone.Tx) error { return launch(owner, name, l) })
+	create := func(l model.Launch) func(*state.Tx) error {
+		return threeInstances(func(name string) func(*state.Tx) error { return runInstance(owner, name, l) })
 	}
 	hog := requestAs("team-b", "hog", draft(8, 0, hour))
-	endHog := func(z *story) { z.must(func(tx *zone.Tx) error { return tx.End("team-b", "hog", zone.ByOwner) }) }
+	endHog := func(z *story) {
+		z.must(func(tx *state.Tx) error { return request.EndBooking(tx, "team-b", "hog", request.ByOwner) })
+	}
 	twoDays := func(s *model.Series) { s.Duration = 2 * day }
 	return map[string]way{
 		"a reservation": {ask: reserve("r", 3, at(2*day)), direct: true},
 		"growing one":   {prepare: first(reserve("r", 1, at(2*day))), ask: resize("r", 3), direct: true},
 		"a later delete time": {
-			prepare: first(reserve("r", 3, at(hour))), ask: edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(2 * day)}}),
+			prepare: first(reserve("r", 3, at(hour))), ask: edit("r", reservation.Edit{Expiry: &reservation.Expiry{At: at(2 * day)}}),
 		},
 		"extending a reservation": {prepare: first(reserve("r", 3, at(hour))), ask: askUntil("r", 2*day)},
 		"slices":                  {ask: reserve("r", 12, at(2*day), slicesOf(1)), direct: true},
@@ -110,19 +116,19 @@ func waysIn() map[string]way {
 
 		"instances": {ask: create(forDays(2))},
 		"starting them again": {
-			prepare: first(create(forDays(2)), threeInstances(func(name string) func(*zone.Tx) error {
-				return func(tx *zone.Tx) error { return only(tx.StopInstance(owner, name)) }
+			prepare: first(create(forDays(2)), threeInstances(func(name string) func(*state.Tx) error {
+				return func(tx *state.Tx) error { return only(instance.Stop(tx, owner, name)) }
 			})),
-			ask: threeInstances(func(name string) func(*zone.Tx) error {
-				return func(tx *zone.Tx) error { return only(tx.StartInstance(owner, name, "")) }
+			ask: threeInstances(func(name string) func(*state.Tx) error {
+				return func(tx *state.Tx) error { return only(instance.Start(tx, owner, name, "")) }
 			}),
 		},
 		"outlasting a reservation": {prepare: first(reserve("r", 3, at(hour), automatic), create(forDays(3))), then: func(z *story) { z.goTo(at(hour)) }},
 		"pending instances": {
-			prepare: first(hog, threeInstances(func(name string) func(*zone.Tx) error {
-				spec := zone.BulkInstance{Name: name, Launch: forDays(2)}
-				return func(tx *zone.Tx) error {
-					return only(zone.Region{tx}.CreateOrQueue("z", owner, spec, zone.Patience{For: day}))
+			prepare: first(hog, threeInstances(func(name string) func(*state.Tx) error {
+				spec := instance.Spec{Name: name, Launch: forDays(2)}
+				return func(tx *state.Tx) error {
+					return only(launch.Region{tx}.CreateOrQueue("z", owner, spec, launch.WaitLimit{For: day}))
 				}
 			})),
 			then: endHog,
@@ -145,18 +151,18 @@ func (z *story) holdsAll() bool {
 
 func TestEveryWayInMeetsEveryLimit(t *testing.T) {
 	always := func(way) bool { return true }
-	short := zone.RequestRules{Longest: day}
+	short := state.RequestRules{Longest: day}
 	for limitName, limit := range map[string]struct {
 		set   func(z *story)
 		holds func(way) bool
 	}{
 		"none":                  {func(*story) {}, func(way) bool { return false }},
-		"quota":                 {func(z *story) { z.limits.Hosts = map[string]int{zone.EveryPool: 2} }, always},
+		"quota":                 {func(z *story) { z.limits.Hosts = map[string]int{state.EveryPool: 2} }, always},
 		"length":                {func(z *story) { z.limits.Longest = day }, always},
 		"budget":                {func(z *story) { z.limits.MonthlyGPUHours = new(500) }, always},
 		"review":                {func(z *story) { z.limits.ReviewAbove = new(2) }, always},
-		"the rule set's length": {func(z *story) { z.env.Rules = zone.Rules{Standard: short, Calendar: short} }, func(w way) bool { return w.byRequest }},
-		"the rule set's size":   {func(z *story) { z.env.Rules = zone.Rules{MostHosts: 2} }, func(w way) bool { return w.direct }},
+		"the rule set's length": {func(z *story) { z.env.Rules = state.Rules{Standard: short, Calendar: short} }, func(w way) bool { return w.byRequest }},
+		"the rule set's size":   {func(z *story) { z.env.Rules = state.Rules{MostHosts: 2} }, func(w way) bool { return w.direct }},
 	} {
 		for wayName, w := range waysIn() {
 			t.Run(limitName+"/"+wayName, func(t *testing.T) {
@@ -184,7 +190,7 @@ func TestTurnaroundCountsAgainstQuotaAndBudget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			z := slicedZone(t, racks(18))
 			z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
-			z.limits.Hosts = map[string]int{zone.EveryPool: 1}
+			z.limits.Hosts = map[string]int{state.EveryPool: 1}
 			z.must(reserve("a", spec.count, at(time.Second), spec.options...))
 			z.goTo(at(time.Second))
 			facts := z.refused(problem.KindQuota, "until its turnaround is over", reserve("b", spec.count, at(2*time.Second), spec.options...))
@@ -195,7 +201,7 @@ func TestTurnaroundCountsAgainstQuotaAndBudget(t *testing.T) {
 
 	z := newZone(t, racks(18))
 	z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
-	z.limits = zone.Limits{Hosts: map[string]int{zone.EveryPool: 1}, MonthlyGPUHours: new(12)}
+	z.limits = state.Limits{Hosts: map[string]int{state.EveryPool: 1}, MonthlyGPUHours: new(12)}
 	z.must(submit("a", instant(1, day, day+time.Hour)))
 	z.refused(problem.KindQuota, "_HOSTS", submit("b", instant(1, day+time.Hour, day+time.Hour+time.Second)))
 	z.refused(problem.KindQuota, "has 4 GPU-hours left", submit("b", instant(1, 2*day, 2*day+time.Second)))

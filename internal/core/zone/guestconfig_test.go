@@ -7,9 +7,11 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const script = `{"script":"echo hello"}`
@@ -19,15 +21,15 @@ func withGuest(l model.Launch, document string) model.Launch {
 	return l
 }
 
-func deleteInstanceNamed(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.DeleteInstance(owner, name)) }
+func deleteInstanceNamed(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(instance.Delete(tx, owner, name)) }
 }
 
 func TestGuestConfigLastsAsLongAsItsLastInstance(t *testing.T) {
 	z := newZone(t, racks(4))
-	z.must(launch(owner, "a", withGuest(anywhere(), script)))
-	z.must(launch(owner, "b", withGuest(anywhere(), script)))
-	z.must(launch(owner, "c", withGuest(anywhere(), `{}`)))
+	z.must(runInstance(owner, "a", withGuest(anywhere(), script)))
+	z.must(runInstance(owner, "b", withGuest(anywhere(), script)))
+	z.must(runInstance(owner, "c", withGuest(anywhere(), `{}`)))
 	want(z, "configurations", z.GuestConfigCount(), 2)
 
 	z.State = reload(z)
@@ -44,16 +46,16 @@ func TestGuestConfigSurvivesPreemptingItsOnlyInstance(t *testing.T) {
 	z := newZone(t, racks(1))
 	spot := withGuest(anywhere(), script)
 	spot.Model, spot.DeleteAtEnd = model.Spot, true
-	z.must(launch(owner, "spot", spot))
-	z.must(launch(owner, "firm", withGuest(anywhere(), script)))
+	z.must(runInstance(owner, "spot", spot))
+	z.must(runInstance(owner, "firm", withGuest(anywhere(), script)))
 	z.wantInstance(owner+"/spot", "gone")
 	want(z, "firm's guest", string(z.GuestOf(z.InstanceByKey(owner+"/firm"))), script)
 }
 
 func TestInstanceThatDoesNotFitLeavesNoGuestConfig(t *testing.T) {
 	z := newZone(t, racks(1))
-	z.must(func(tx *zone.Tx) error {
-		return only(zone.CreateInstances([]*zone.Tx{tx}, zone.Bulk{Project: owner, Least: 1, Instances: []zone.BulkInstance{
+	z.must(func(tx *state.Tx) error {
+		return only(launch.CreateInstances([]*state.Tx{tx}, launch.Bulk{Project: owner, Least: 1, Instances: []instance.Spec{
 			{Name: "a", Launch: withGuest(anywhere(), `{}`)}, {Name: "b", Launch: withGuest(anywhere(), script)},
 		}}))
 	})
@@ -62,16 +64,16 @@ func TestInstanceThatDoesNotFitLeavesNoGuestConfig(t *testing.T) {
 
 func TestProjectsGuestConfigsAreBounded(t *testing.T) {
 	z := newZone(t, racks(4))
-	z.must(launch(owner, "a", withGuest(anywhere(), script)))
-	z.SetGuestBytes(owner, zone.MaxGuestBytes-1)
-	want(z, "a new one is refused", problem.Is(z.try(launch(owner, "b", withGuest(anywhere(), `{}`))), problem.KindQuota), true)
-	z.must(launch(owner, "same", withGuest(anywhere(), script)))
-	z.must(launch("team-b", "other", withGuest(anywhere(), `{}`)))
+	z.must(runInstance(owner, "a", withGuest(anywhere(), script)))
+	z.SetGuestBytes(owner, instance.MaxGuestBytes-1)
+	want(z, "a new one is refused", problem.Is(z.try(runInstance(owner, "b", withGuest(anywhere(), `{}`))), problem.KindQuota), true)
+	z.must(runInstance(owner, "same", withGuest(anywhere(), script)))
+	z.must(runInstance("team-b", "other", withGuest(anywhere(), `{}`)))
 }
 
 func TestCheckAuditsGuestConfigs(t *testing.T) {
 	z := newZone(t, racks(1))
-	z.must(launch(owner, "a", withGuest(anywhere(), script)))
+	z.must(runInstance(owner, "a", withGuest(anywhere(), script)))
 	stored := z.GuestConfigOf(z.InstanceByKey(owner + "/a"))
 	for words, damage := range map[string]record.Change{
 		"has lost":       record.Delete(stored),

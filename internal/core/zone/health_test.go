@@ -7,8 +7,10 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -18,24 +20,24 @@ func (z *story) wantAssured(name string, assured int, degraded bool) {
 	want(z, name+"'s assured count and whether it is degraded", fmt.Sprint(v.Assured, v.Degraded), fmt.Sprint(assured, degraded))
 }
 
-func feed(healthy bool, hosts ...string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
-		var reports []zone.Report
+func feed(healthy bool, hosts ...string) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
+		var reports []fleet.Report
 		for _, host := range hosts {
-			reports = append(reports, zone.Report{Host: host, Healthy: healthy})
+			reports = append(reports, fleet.Report{Host: host, Healthy: healthy})
 		}
-		return only(tx.Feed(reports))
+		return only(fleet.Feed(tx, reports))
 	}
 }
 
 func TestAllCapacityKeepsAFailedHost(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0, dense))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.must(fail("r1-1", "r1-2"))
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
 	z.wantAssured("r", 0, true)
-	z.refused(problem.KindTargetFull, "", launch(owner, "more", into("r")))
+	z.refused(problem.KindTargetFull, "", runInstance(owner, "more", into("r")))
 	z.must(repair("r1-1", "r1-2"))
 	z.wantAssured("r", 2, false)
 }
@@ -43,7 +45,7 @@ func TestAllCapacityKeepsAFailedHost(t *testing.T) {
 func TestReplacementComesFromTheSameRackAndDenseNeverSpreads(t *testing.T) {
 	z := newZone(t, racks(18, 18))
 	z.must(reserve("r", 16, 0, dense, swapping))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.must(fail("r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-17 team-a/r")
 	z.must(fail("r1-2", "r1-3"))
@@ -121,7 +123,7 @@ func TestRequestFailsWhenNothingCanBeDelivered(t *testing.T) {
 func TestFailedInterconnectDegradesItsRackAndStopsItsSale(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0))
-	z.must(func(tx *zone.Tx) error { return tx.Fail(zone.Parts{SubBlocks: []string{"r1"}}, "") })
+	z.must(func(tx *state.Tx) error { return fleet.Fail(tx, fleet.Parts{SubBlocks: []string{"r1"}}, "") })
 	z.wantAssured("r", 2, true)
 	z.refused(problem.KindCapacity, "", reserve("more", 1, 0))
 }
@@ -129,7 +131,7 @@ func TestFailedInterconnectDegradesItsRackAndStopsItsSale(t *testing.T) {
 func TestFeedSettlesAndAFlappingHostMovesNothing(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 1, 0))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	for minute := range 30 {
 		z.goTo(at(time.Duration(minute) * time.Minute))
 		z.must(feed(minute%2 == 1, "r1-1"))
@@ -164,17 +166,17 @@ func TestMassFailureIsHeldForTheOperator(t *testing.T) {
 
 func TestOneTenantCannotFailThePoolByReporting(t *testing.T) {
 	z := newZone(t, racks(18))
-	z.must(launch(owner, "vm", anywhere()))
-	report := func(tx *zone.Tx) error { return only(tx.ReportHost(owner, "vm", "")) }
-	for range zone.LeastCap {
+	z.must(runInstance(owner, "vm", anywhere()))
+	report := func(tx *state.Tx) error { return only(fleet.ReportHost(tx, owner, "vm", "")) }
+	for range fleet.LeastCap {
 		z.must(report)
 	}
 	z.refused(problem.KindRateLimited, "operator", report)
 }
 
-func schedule(plan zone.MaintenancePlan, start, end time.Duration) func(*zone.Tx) error {
+func schedule(plan fleet.MaintenancePlan, start, end time.Duration) func(*state.Tx) error {
 	plan.Window = timeline.Window{Start: at(start), End: at(end)}
-	return func(tx *zone.Tx) error { return only(tx.Schedule(plan)) }
+	return func(tx *state.Tx) error { return only(fleet.Schedule(tx, plan)) }
 }
 
 func (z *story) wantMaintenance(name, counts string) {
@@ -185,20 +187,20 @@ func (z *story) wantMaintenance(name, counts string) {
 
 func TestMaintenanceMovesOnTheClockAndCanBeBroughtForward(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	perform := func(scope zone.Scope) func(*zone.Tx) error {
-		return func(tx *zone.Tx) error {
-			return only(tx.PerformMaintenance(model.Target{Project: owner, Reservation: "r"}, scope))
+	perform := func(scope fleet.Scope) func(*state.Tx) error {
+		return func(tx *state.Tx) error {
+			return only(fleet.PerformMaintenance(tx, model.Target{Project: owner, Reservation: "r"}, scope))
 		}
 	}
 	z.must(reserve("r", 4, 0))
-	z.must(launch(owner, "vm", into("r")))
-	z.refused(problem.KindState, "no pending maintenance", perform(zone.AllHosts))
-	z.must(schedule(zone.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, day, day+time.Hour))
+	z.must(runInstance(owner, "vm", into("r")))
+	z.refused(problem.KindState, "no pending maintenance", perform(fleet.AllHosts))
+	z.must(schedule(fleet.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, day, day+time.Hour))
 	z.wantMaintenance("r", "{4 0} {1 0} {1 0}")
 	want(z, "touched", view.Maintenances(z.State)[0].Affected[0].Hosts, 4)
-	z.must(perform(zone.UnusedHosts))
+	z.must(perform(fleet.UnusedHosts))
 	z.wantMaintenance("r", "{1 3} {1 0} {1 0}")
-	z.refused(problem.KindState, "no pending maintenance", perform(zone.UnusedHosts))
+	z.refused(problem.KindState, "no pending maintenance", perform(fleet.UnusedHosts))
 	z.goTo(at(time.Hour))
 	z.wantMaintenance("r", "{1 0} {1 0} {1 0}")
 	z.goTo(at(day))
@@ -211,9 +213,9 @@ func TestTenantCannotBringForwardAnInterconnectThatOthersUse(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0))
 	z.must(reserve("other", 2, 0))
-	z.must(schedule(zone.MaintenancePlan{Block: "b1", Type: model.Scheduled}, day, 2*day))
-	z.must(func(tx *zone.Tx) error {
-		return only(tx.PerformMaintenance(model.Target{Project: owner, Reservation: "r"}, zone.AllHosts))
+	z.must(schedule(fleet.MaintenancePlan{Block: "b1", Type: model.Scheduled}, day, 2*day))
+	z.must(func(tx *state.Tx) error {
+		return only(fleet.PerformMaintenance(tx, model.Target{Project: owner, Reservation: "r"}, fleet.AllHosts))
 	})
 	z.wantMaintenance("r", "{0 2} {0 0} {1 0}")
 	z.wantMaintenance("other", "{2 0} {0 0} {1 0}")
@@ -223,8 +225,8 @@ func TestEmergentMaintenanceGivesAWeeksNotice(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("warned", 2, 0))
 	z.must(reserve("other", 2, 0))
-	z.must(edit("warned", zone.ReservationEdit{Emergent: new(true)}))
-	z.must(schedule(zone.MaintenancePlan{Hosts: []string{"r1-1", "r1-3"}, Type: model.Unscheduled}, time.Hour, 2*time.Hour))
+	z.must(edit("warned", reservation.Edit{Emergent: new(true)}))
+	z.must(schedule(fleet.MaintenancePlan{Hosts: []string{"r1-1", "r1-3"}, Type: model.Unscheduled}, time.Hour, 2*time.Hour))
 	want(z, "warned's window", view.Of(z.State, z.res("warned")).Maintenance.Next.Window, timeline.Window{Start: at(7 * day), End: at(7*day + time.Hour)})
 	want(z, "other's start", view.Of(z.State, z.res("other")).Maintenance.Next.Window.Start, at(time.Hour))
 }
@@ -233,7 +235,7 @@ func TestBadHealthAndMaintenanceInput(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.refused(problem.KindInvalid, "r9-9", fail("r1-1", "r9-9"))
 	z.refused(problem.KindInvalid, "r9-9", feed(false, "r1-1", "r9-9"))
-	z.refused(problem.KindInvalid, "endTime", schedule(zone.MaintenancePlan{Block: "b1", Type: model.Scheduled}, 2*day, day))
-	z.refused(problem.KindInvalid, "no block", schedule(zone.MaintenancePlan{Block: "b9", Type: model.Scheduled}, day, 2*day))
+	z.refused(problem.KindInvalid, "endTime", schedule(fleet.MaintenancePlan{Block: "b1", Type: model.Scheduled}, 2*day, day))
+	z.refused(problem.KindInvalid, "no block", schedule(fleet.MaintenancePlan{Block: "b9", Type: model.Scheduled}, day, 2*day))
 	z.wantFreePerRack(4)
 }

@@ -7,17 +7,20 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
-func lend(name string, notice time.Duration) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.Lend(owner, name, notice)) }
+func lend(name string, notice time.Duration) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(reservation.Lend(tx, owner, name, notice)) }
 }
 
-func stopLending(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.StopLending(owner, name)) }
+func stopLending(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(reservation.StopLending(tx, owner, name)) }
 }
 
 func borrower(id, host string) job {
@@ -25,8 +28,8 @@ func borrower(id, host string) job {
 }
 
 // waitingPass is a pass in which a reservation's own work waits for so many hosts.
-func waitingPass(name string, hosts int, jobs ...job) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
+func waitingPass(name string, hosts int, jobs ...job) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
 		seen := workReport(tx, jobs)
 		seen.Waiting = map[string]model.Demand{owner + "/" + name: {Hosts: hosts}}
 		return only(passWith(tx, seen))
@@ -42,15 +45,15 @@ func spotInstance() model.Launch {
 func TestASpotInstanceBorrowsUntilTheOwnerWantsTheHost(t *testing.T) {
 	z := newZone(t, racks(2))
 	z.must(reserve("r", 2, at(9*day)))
-	z.refused(problem.KindCapacity, "sold out", launch("team-b", "spot", spotInstance()))
+	z.refused(problem.KindCapacity, "sold out", runInstance("team-b", "spot", spotInstance()))
 	z.must(lend("r", time.Hour))
-	z.must(launch("team-b", "spot", spotInstance()))
+	z.must(runInstance("team-b", "spot", spotInstance()))
 	z.wantAssured("r", 2, false)
 	want(z, "the hosts in use", view.Of(z.State, z.res("r")).InUse, 0)
-	z.refused(problem.KindState, "shares its hosts", func(tx *zone.Tx) error { return only(tx.ReportHost("team-b", "spot", "")) })
-	z.must(launch(owner, "first", into("r")))
+	z.refused(problem.KindState, "shares its hosts", func(tx *state.Tx) error { return only(fleet.ReportHost(tx, "team-b", "spot", "")) })
+	z.must(runInstance(owner, "first", into("r")))
 	z.wantInstance("team-b/spot", "RUNNING r1-2")
-	z.must(launch(owner, "second", into("r")))
+	z.must(runInstance(owner, "second", into("r")))
 	z.wantInstance("team-b/spot", "TERMINATED")
 }
 
@@ -58,7 +61,7 @@ func TestBorrowersLeaveWhenLendingStopsAndStayWhenTheHostIsGivenUp(t *testing.T)
 	z := newZone(t, racks(2))
 	z.must(reserve("r", 2, at(day)))
 	z.must(lend("r", time.Hour))
-	z.must(launch("team-b", "spot", spotInstance()))
+	z.must(runInstance("team-b", "spot", spotInstance()))
 	z.wantOrders("", borrower("job", "r1-1"))
 	z.wantWarning("preempted now: 1. Jobs and pods that borrow its hosts, and are removed after a notice of 1h: 1.", stopLending("r"))
 	z.wantInstance("team-b/spot", "TERMINATED")
@@ -67,7 +70,7 @@ func TestBorrowersLeaveWhenLendingStopsAndStayWhenTheHostIsGivenUp(t *testing.T)
 	z.wantOrders("remove job", borrower("job", "r1-1"))
 
 	z.must(lend("r", time.Hour))
-	z.must(launch("team-b", "later", spotInstance()))
+	z.must(runInstance("team-b", "later", spotInstance()))
 	z.goTo(at(day))
 	z.wantInstance("team-b/later", "RUNNING r1-2")
 }
@@ -79,7 +82,7 @@ func TestOnlyAsManyBorrowersLeaveAsTheOwnerNeeds(t *testing.T) {
 	jobs := []job{borrower("one", "r1-1"), borrower("two", "r1-1"), borrower("alone", "r1-2")}
 	ordersFor := func(hosts int) string {
 		var got []string
-		z.must(func(tx *zone.Tx) error {
+		z.must(func(tx *state.Tx) error {
 			seen := workReport(tx, jobs)
 			seen.Waiting = map[string]model.Demand{"team-a/r": {Hosts: hosts}}
 			orders, err := passWith(tx, seen)
@@ -91,7 +94,7 @@ func TestOnlyAsManyBorrowersLeaveAsTheOwnerNeeds(t *testing.T) {
 		return strings.Join(got, ", ")
 	}
 	want(z, "the orders while a host is idle", ordersFor(1), "")
-	z.wantDelivery("r", zone.Delivered, "")
+	z.wantDelivery("r", state.Delivered, "")
 	want(z, "the orders for two hosts", ordersFor(2), "alone false")
 	z.goTo(at(10*time.Minute) - 1e6)
 	want(z, "the orders during the notice", ordersFor(2), "")
@@ -105,18 +108,18 @@ func TestOnlyPreemptibleWorkBorrows(t *testing.T) {
 	z.must(reserve("r", 1, at(day)))
 	z.must(lend("r", 0))
 	z.wantOrders("", outsider("job", "r1-1", 0))
-	z.wantDelivery("r", zone.Occupied, "job")
+	z.wantDelivery("r", state.Occupied, "job")
 }
 
 func TestHoursLentToOthersAreRefunded(t *testing.T) {
 	z := newZone(t, racks(2))
-	z.limits = zone.Limits{MonthlyGPUHours: new(1000), LendNotice: new(time.Minute)}
+	z.limits = state.Limits{MonthlyGPUHours: new(1000), LendNotice: new(time.Minute)}
 	z.must(reserve("r", 2, at(2*day)))
-	z.must(launch(owner, "own", spotInstance()))
-	z.must(launch("team-b", "theirs", spotInstance()))
+	z.must(runInstance(owner, "own", spotInstance()))
+	z.must(runInstance("team-b", "theirs", spotInstance()))
 	z.goTo(at(day))
 	want(z, "the charge while it borrows", z.charged(0), 3*hostDay)
-	z.must(func(tx *zone.Tx) error { return only(tx.StopInstance("team-b", "theirs")) })
+	z.must(func(tx *state.Tx) error { return only(instance.Stop(tx, "team-b", "theirs")) })
 	z.goTo(at(3 * day))
 	want(z, "the charge in the end", z.charged(0), 3*hostDay)
 }

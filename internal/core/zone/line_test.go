@@ -10,6 +10,8 @@ import (
 
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func (z *story) wantRunning(project string, count int) {
@@ -35,7 +37,7 @@ func TestAGroupsNewerMembersWaitBehindAnOlderRequest(t *testing.T) {
 }
 
 func TestWaitersAreWokenAsSoonAsTheBudgetAllows(t *testing.T) {
-	for name, ask := range map[string]func(*zone.Tx) error{
+	for name, ask := range map[string]func(*state.Tx) error{
 		"a member": resizeGroup(owner, "g", 1, forDays(2)), "a resize request": requestResize(owner, "x", 1, forDays(2)),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,10 +66,10 @@ func TestWaitersAreWokenByAChangedSetting(t *testing.T) {
 func TestAWaiterOverItsLimitIsWokenByItsOwnProject(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(requestAs("team-b", "hog", draft(3, day, 3*day)))
-	z.limits.Hosts = map[string]int{zone.EveryPool: 2}
+	z.limits.Hosts = map[string]int{state.EveryPool: 2}
 	z.must(submit("waits", patient(instant(2, day, 2*day))))
 	z.must(submit("own", instant(1, day, 2*day)))
-	z.must(func(tx *zone.Tx) error { return tx.End("team-b", "hog", zone.ByOwner) })
+	z.must(func(tx *state.Tx) error { return request.EndBooking(tx, "team-b", "hog", request.ByOwner) })
 	want(z, "whether it waits for its limits", z.req("waits").OverLimit, true)
 	z.must(cancel("own"))
 	z.wantGranted("waits", day, 2*day)
@@ -76,19 +78,19 @@ func TestAWaiterOverItsLimitIsWokenByItsOwnProject(t *testing.T) {
 // Whatever a history leaves waiting, a newcomer who asks for the same is refused too.
 func (z *story) wantNobodyPassedOver() {
 	for r := range z.Records() {
-		var newcomer func(*zone.Tx) error
+		var newcomer func(*state.Tx) error
 		switch r := r.(type) {
 		case *model.Request:
 			if d := r.Draft(); r.Waitlisted && d.Window.Start >= z.Now {
 				d.Calendar, d.Waitlist = true, false
-				newcomer = func(tx *zone.Tx) error { return only(tx.CreateRequest(r.Project, "newcomer", d)) }
+				newcomer = func(tx *state.Tx) error { return only(request.Create(tx, r.Project, "newcomer", d)) }
 			}
 		case *model.Instance:
 			if r.Wait != nil && (r.Placement == nil || !r.Placement.PerGroup) {
-				newcomer = launch(r.Project, "newcomer", r.Launch)
+				newcomer = runInstance(r.Project, "newcomer", r.Launch)
 			}
 		}
-		if _, key := r.Identity(); newcomer != nil && newcomer(z.Begin(z.env)) == nil {
+		if _, key := r.Identity(); newcomer != nil && newcomer(zone.Begin(z.State, z.env)) == nil {
 			z.t.Fatal("a newcomer would get what ", key, " waits for")
 		}
 	}

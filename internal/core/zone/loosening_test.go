@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func healInBlock(s *model.PoolSettings) { s.HealInBlock = true }
@@ -19,7 +19,7 @@ func (z *story) wantLoosened(loosened bool) {
 func TestAFullRackBorrowsInItsBlockAndReturnsWhenThatStopsNoWork(t *testing.T) {
 	z := newZone(t, racks(4, 2), racks(2))
 	z.must(reserve("r", 4, 0, dense, swapping))
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.must(fail("r1-1"))
 	z.wantAssured("r", 3, true)
 	z.must(configure(healInBlock))
@@ -67,6 +67,6 @@ func TestSparesAreAdvisedFromThePoolsOwnFailures(t *testing.T) {
 	z.must(fail("r1-2", "r1-3"))
 	z.goTo(at(6*day + time.Hour))
 	z.must(repair("r1-1", "r1-2", "r1-3", "r2-1"))
-	want(z, "the advice", *z.AdviseSpares(machine, at(10*day)), zone.SpareAdvice{PerPool: 2, PerBlock: 1, History: 10 * day})
+	want(z, "the advice", *z.AdviseSpares(machine, at(10*day)), state.SpareAdvice{PerPool: 2, PerBlock: 1, History: 10 * day})
 	want(z, "the advice after a quiet year", z.AdviseSpares(machine, at(360*day)).PerPool, 0)
 }

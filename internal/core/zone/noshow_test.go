@@ -5,12 +5,15 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/idle"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
-func keep(name string, pause time.Duration) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.Keep(owner, name, pause)) }
+func keep(name string, pause time.Duration) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(idle.Keep(tx, owner, name, pause)) }
 }
 
 // releasing has one host, which r holds for nine days, and releases what is idle for four hours.
@@ -75,13 +78,13 @@ func TestOnlyTimeThatWasDeliveredAndReportedCounts(t *testing.T) {
 
 	z.goTo(at(8 * day))
 	want(z, "released with no report in hand", z.res("r") == nil, false)
-	z.must(func(tx *zone.Tx) error { return tx.ForgetSync("Slurm") })
+	z.must(func(tx *state.Tx) error { return work.ForgetSync(tx, "Slurm") })
 	want(z, "released as its sync was forgotten", z.res("r") == nil, false)
 }
 
 func TestWithNoSyncInstancesOrAMonitorShowUse(t *testing.T) {
 	z := releasing(t)
-	z.must(launch(owner, "vm", into("r")))
+	z.must(runInstance(owner, "vm", into("r")))
 	z.goTo(at(day))
 	z.must(deleteInstanceNamed("vm"))
 	z.goTo(at(day + 6*time.Hour))
@@ -91,14 +94,14 @@ func TestWithNoSyncInstancesOrAMonitorShowUse(t *testing.T) {
 	for hour := range time.Duration(7) {
 		want(z, "released early", z.res("r") == nil, false)
 		z.goTo(at(2*day + hour*time.Hour))
-		z.must(func(tx *zone.Tx) error { return only(tx.ReportUse(map[string]bool{"r1-1": false})) })
+		z.must(func(tx *state.Tx) error { return only(work.ReportUse(tx, map[string]bool{"r1-1": false})) })
 	}
 	want(z, "released on a monitor's word", z.res("r") == nil, true)
 }
 
 func TestAReservationWithNoEndIsNeverReleased(t *testing.T) {
 	z := releasing(t)
-	z.must(edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
+	z.must(edit("r", reservation.Edit{Expiry: &reservation.Expiry{}}))
 	z.passUntil(day)
 	z.wantRelease(0)
 	z.wantWarning("needs no keeping", keep("r", 0))

@@ -16,7 +16,9 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -29,7 +31,7 @@ func TestRandomCommandsKeepEveryPromise(t *testing.T) {
 		if seed%5 == 4 {
 			z.limits.MonthlyGPUHours = new(800)
 		}
-		replica := zone.New(z.Name)
+		replica := state.New(z.Name)
 		for step := range 250 {
 			if d.IntN(8) == 0 {
 				z.goTo(z.env.Now.Add(d.hours() / 4))
@@ -132,14 +134,14 @@ type offerTally struct{ made, late int }
 func (o *offerTally) check(d dice) {
 	z, asked := d.z, d.draft()
 	asked.Calendar = true
-	env, quota := z.env, zone.Limits{Hosts: map[string]int{zone.EveryPool: oneOf(d, 6, 12, zone.MaxCount)}}
-	env.Limits = func(string) zone.Limits { return quota }
+	env, quota := z.env, state.Limits{Hosts: map[string]int{state.EveryPool: oneOf(d, 6, 12, state.MaxCount)}}
+	env.Limits = func(string) state.Limits { return quota }
 	try := func(count int, start timeline.Time) error {
 		moved := asked
 		moved.Count, moved.Window = count, asked.Window.MoveTo(start)
-		return submit("probe", moved)(z.Begin(env))
+		return submit("probe", moved)(zone.Begin(z.State, env))
 	}
-	refusal := problem.As(zone.Explain(z.t.Context(), try(asked.Count, asked.Window.Start)))
+	refusal := problem.As(calendar.Explain(z.t.Context(), try(asked.Count, asked.Window.Start)))
 	if refusal == nil || d.slicing && !z.Settings(machine).Slices {
 		return
 	}
@@ -162,7 +164,7 @@ func (o *offerTally) check(d dice) {
 }
 
 // catchUp gives a replica the latest document of each record that has changed, in any order, as the store does.
-func catchUp(d dice, replica *zone.State) *zone.State {
+func catchUp(d dice, replica *state.State) *state.State {
 	var changes []record.Change
 	for _, id := range slices.SortedFunc(maps.Keys(d.z.unreplicated), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
 		changes = append(changes, stored(d.z, id[0], id[1], d.z.unreplicated[id]))
@@ -178,7 +180,7 @@ func stored(z *story, kind, key string, r record.Record) record.Change {
 	if r != nil {
 		doc, _ = json.Marshal(r)
 	}
-	c, err := record.NewDecoder(zone.Kinds()).Decode(kind, key, string(doc))
+	c, err := record.NewDecoder(state.Kinds()).Decode(kind, key, string(doc))
 	if err != nil {
 		z.t.Fatal(err)
 	}
@@ -196,7 +198,7 @@ func several[T any](n int, draw func() T) []T {
 }
 
 // wantNoWorse checks that no booking whose window, count and stage are unchanged has come closer to being short.
-func (z *story) wantNoWorse(before *zone.State) {
+func (z *story) wantNoWorse(before *state.State) {
 	for _, b := range z.Bookings() {
 		old := before.Booking(b.Holder)
 		if old == nil || b.Holder.Kind != model.ReservationHolder {
@@ -210,14 +212,14 @@ func (z *story) wantNoWorse(before *zone.State) {
 }
 
 // reload passes every record through JSON, and loads them in reverse order, a few at a time.
-func reload(z *story) *zone.State {
+func reload(z *story) *state.State {
 	var changes []record.Change
 	for r := range z.Records() {
 		kind, key := r.Identity()
 		changes = append(changes, stored(z, kind, key, r))
 	}
 	slices.Reverse(changes)
-	loader := zone.NewLoader(z.Name, z.Now)
+	loader := state.NewLoader(z.Name, z.Now)
 	for batch := range slices.Chunk(changes, 3) {
 		loader.Add(batch)
 	}
@@ -225,9 +227,9 @@ func reload(z *story) *zone.State {
 }
 
 // dump spells out a state's records, and what is derived from them.
-func dump(s *zone.State) string {
+func dump(s *state.State) string {
 	records, _ := json.Marshal(slices.Collect(s.Records()))
-	return string(records) + s.DumpIndexes(owner, machine)
+	return string(records) + dumpIndexes(s, owner, machine)
 }
 
 type prefixed struct {

@@ -9,7 +9,14 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
+	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func calendarMode(d model.Draft) model.Draft {
@@ -31,7 +38,7 @@ func staggered(t *testing.T) *story {
 func TestOfferedStartCountsOnRepacking(t *testing.T) {
 	z := staggered(t)
 	facts := z.refused(problem.KindCapacity, "is 2027-01-04T00:00:00Z.", submit("fr", calendarMode(draft(4, day, 5*day, dense))))
-	windows, err := z.Begin(z.env).FindWindows(t.Context(), zone.Search{MachineType: machine, Count: 4, Dense: true, Duration: 4 * day, Limit: 1})
+	windows, err := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), calendar.Search{MachineType: machine, Count: 4, Dense: true, Duration: 4 * day, Limit: 1})
 	want(z, "the first window", fmt.Sprint(windows[0].Start, err), fmt.Sprint(facts.Earliest, nil))
 	z.must(submit("fr", calendarMode(draft(4, 3*day, 7*day, dense))))
 }
@@ -43,20 +50,20 @@ func TestHostsThatWouldFitCountOnRepacking(t *testing.T) {
 
 func TestOfferedStartKeepsToTheQuota(t *testing.T) {
 	z := newZone(t, racks(8))
-	z.must(func(tx *zone.Tx) error {
-		return only(tx.CreateRequest("team-b", "all", calendarMode(draft(8, day, 2*day))))
+	z.must(func(tx *state.Tx) error {
+		return only(request.Create(tx, "team-b", "all", calendarMode(draft(8, day, 2*day))))
 	})
 	z.book("own", draft(3, 2*day, 9*day))
-	z.limits.Hosts = map[string]int{zone.EveryPool: 4}
+	z.limits.Hosts = map[string]int{state.EveryPool: 4}
 	want(z, "earliest", z.refused(problem.KindCapacity, "", submit("fr", calendarMode(draft(2, day, 2*day)))).Earliest, at(9*day))
 	facts := z.refused(problem.KindQuota, "1 of the 2", submit("fr", calendarMode(draft(2, 3*day, 4*day))))
 	want(z, "facts of a refusal for quota", *facts, problem.Shortfall{Requested: 2, Fits: 1, Earliest: at(9 * day)})
 
-	search := zone.Search{Project: owner, MachineType: machine, Count: 2, Duration: day, Starts: timeline.Window{Start: at(day)}, Limit: 1}
-	windows, _ := z.Begin(z.env).FindWindows(t.Context(), search)
+	search := calendar.Search{Project: owner, MachineType: machine, Count: 2, Duration: day, Starts: timeline.Window{Start: at(day)}, Limit: 1}
+	windows, _ := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), search)
 	want(z, "the first window's start", windows[0].Start, at(9*day))
 	search.Count = 5
-	z.refused(problem.KindQuota, "_HOSTS", func(tx *zone.Tx) error { return only(tx.FindWindows(t.Context(), search)) })
+	z.refused(problem.KindQuota, "_HOSTS", func(tx *state.Tx) error { return only(calendar.FindWindows(tx, t.Context(), search)) })
 }
 
 func TestOfferedStartIsAWholeSecondThatWorks(t *testing.T) {
@@ -73,7 +80,7 @@ func TestOfferedStartKeepsToTheRules(t *testing.T) {
 	z.must(reserve("r", 4, at(400*day)))
 	z.must(submit("fr", draft(1, day, 2*day)))
 	want(z, "earliest", z.refused(problem.KindCapacity, "", approve("fr")).Earliest, at(400*day))
-	z.env.Rules = zone.RuleSets["google"]
+	z.env.Rules = limits.RuleSets["google"]
 	z.refused(problem.KindCapacity, "no later start", approve("fr"))
 }
 
@@ -83,8 +90,8 @@ func TestRefusedExtensionOffersTheLatestEnd(t *testing.T) {
 	z.must(reserve("r", 4, at(day), dense))
 	z.book("movable", draft(4, 2*day, 3*day, dense))
 	z.book("all", draft(8, 4*day, 5*day))
-	until := func(end timeline.Time) func(*zone.Tx) error {
-		return edit("r", zone.ReservationEdit{Expiry: &zone.Expiry{At: end}})
+	until := func(end timeline.Time) func(*state.Tx) error {
+		return edit("r", reservation.Edit{Expiry: &reservation.Expiry{At: end}})
 	}
 	for _, end := range []timeline.Time{at(9 * day), 0} {
 		facts := z.refused(problem.KindCapacity, "beyond 2027-01-04T23:00:00Z", until(end))
@@ -100,12 +107,12 @@ func TestBulkSaysWhenTheFreeHostsAreFragmented(t *testing.T) {
 	z.must(reserve("early", 1, at(3*day)))
 	z.book("late", draft(1, 2*day, 5*day))
 	z.must(remove("gone"))
-	z.must(edit("early", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}}))
+	z.must(edit("early", reservation.Edit{Expiry: &reservation.Expiry{At: at(day)}}))
 	// One host is free at every moment of the four days, but neither is throughout.
 	l := anywhere()
 	l.RunFor = 4 * day
-	bulk := zone.Bulk{Project: owner, Least: 1, Instances: []zone.BulkInstance{{Name: "vm", Launch: l}}}
-	create := func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, bulk)) }
+	bulk := launch.Bulk{Project: owner, Least: 1, Instances: []instance.Spec{{Name: "vm", Launch: l}}}
+	create := func(tx *state.Tx) error { return only(launch.CreateInstances([]*state.Tx{tx}, bulk)) }
 	want(z, "fragmented", z.refused(problem.KindCapacity, "fragmented", create).Fragmented, true)
 }
 
@@ -113,14 +120,14 @@ func TestBulkIsOfferedAStartOnlyIfAllWouldFit(t *testing.T) {
 	for _, model := range []model.Model{"", model.Spot} {
 		z := newZone(t, racks(4, 4))
 		z.must(reserve("r", 2, at(day)))
-		create := func(count int) func(*zone.Tx) error {
-			bulk := zone.Bulk{Project: owner, Least: count}
+		create := func(count int) func(*state.Tx) error {
+			bulk := launch.Bulk{Project: owner, Least: count}
 			for i := range count {
 				l := anywhere()
 				l.Model, l.RunFor = model, time.Hour
-				bulk.Instances = append(bulk.Instances, zone.BulkInstance{Name: fmt.Sprint("vm", i), Launch: l})
+				bulk.Instances = append(bulk.Instances, instance.Spec{Name: fmt.Sprint("vm", i), Launch: l})
 			}
-			return func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, bulk)) }
+			return func(tx *state.Tx) error { return only(launch.CreateInstances([]*state.Tx{tx}, bulk)) }
 		}
 		want(z, "more than the pool", *z.refused(problem.KindCapacity, "no later start", create(9)), problem.Shortfall{Requested: 9, Fits: 6})
 		want(z, "earliest for the whole pool", z.refused(problem.KindCapacity, "", create(8)).Earliest, at(day))
@@ -131,7 +138,7 @@ func TestBulkIsOfferedAStartOnlyIfAllWouldFit(t *testing.T) {
 
 func TestOfferedStartDoesNotCountOnRunningInstancesHosts(t *testing.T) {
 	z := newZone(t, racks(4))
-	z.must(launch(owner, "vm", anywhere()))
+	z.must(runInstance(owner, "vm", anywhere()))
 	z.must(reserve("r", 3, at(day)))
 	z.refused(problem.KindCapacity, "no later start", reserve("all", 4, at(day), automatic))
 }
@@ -140,6 +147,6 @@ func TestRefusalStandsWithoutItsFactsIfTheCallerHasGone(t *testing.T) {
 	z := newZone(t, racks(4))
 	ctx, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	refusal := problem.As(zone.Explain(ctx, reserve("r", 5, 0)(z.Begin(z.env))))
+	refusal := problem.As(calendar.Explain(ctx, reserve("r", 5, 0)(zone.Begin(z.State, z.env))))
 	want(z, "refusal", fmt.Sprint(refusal.Kind, " ", refusal.Shortfall), "capacity <nil>")
 }

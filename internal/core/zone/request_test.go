@@ -8,20 +8,24 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
-func cancel(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.CancelRequest(owner, name)) }
+func cancel(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Cancel(tx, owner, name)) }
 }
 
-func decline(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.Decline(owner, name, "No.")) }
+func decline(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Decline(tx, owner, name, "No.")) }
 }
 
-func discard(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.DeleteRequest(owner, name)) }
+func discard(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Delete(tx, owner, name)) }
 }
 
 func TestRequestLivesFromDraftToItsEnd(t *testing.T) {
@@ -38,18 +42,18 @@ func TestRequestLivesFromDraftToItsEnd(t *testing.T) {
 	z.must(amend("fr", func(d *model.Draft) { d.Count = 3 }))
 	z.must(approve("fr"))
 	want(z, "hosts before the start", view.Of(z.State, z.res("fr")).Count, 0)
-	z.refused(problem.KindTargetFull, "", launch(owner, "vm", into("fr")))
-	z.refused(problem.KindState, "before its start", edit("fr", zone.ReservationEdit{ServiceSharing: new(true)}))
+	z.refused(problem.KindTargetFull, "", runInstance(owner, "vm", into("fr")))
+	z.refused(problem.KindState, "before its start", edit("fr", reservation.Edit{ServiceSharing: new(true)}))
 
 	z.goTo(at(day - 5*time.Minute))
 	z.refused(problem.KindState, "locked", cancel("fr"))
 	z.refused(problem.KindState, "locked", discard("fr"))
 	z.goTo(at(day))
-	z.must(launch(owner, "vm", into("fr")))
-	z.must(edit("fr", zone.ReservationEdit{ServiceSharing: new(true), Emergent: new(true)}))
+	z.must(runInstance(owner, "vm", into("fr")))
+	z.must(edit("fr", reservation.Edit{ServiceSharing: new(true), Emergent: new(true)}))
 	z.refused(problem.KindState, "Until its end", resize("fr", 4))
 	z.refused(problem.KindState, "Until its end", remove("fr"))
-	z.refused(problem.KindState, "Until its end", edit("fr", zone.ReservationEdit{AddConsumers: []string{"team-b"}}))
+	z.refused(problem.KindState, "Until its end", edit("fr", reservation.Edit{AddConsumers: []string{"team-b"}}))
 
 	z.goTo(at(2 * day))
 	want(z, "reservation exists after the end", z.res("fr") != nil, false)
@@ -169,9 +173,9 @@ func TestApprovalRepacksAndSaysWhatMoved(t *testing.T) {
 	z.wantPlan("b", "r2:4")
 	z.wantPlan("c", "r1:4")
 	z.must(submit("long", draft(4, 3*day, 6*day, dense)))
-	z.must(func(tx *zone.Tx) error {
-		r, err := tx.Approve(owner, "long", false)
-		want(z, "moves", len(tx.Moves(tx.ReservationFor(r))), 1)
+	z.must(func(tx *state.Tx) error {
+		r, err := request.Approve(tx, owner, "long", false)
+		want(z, "moves", len(calendar.Moves(tx, tx.ReservationFor(r))), 1)
 		return err
 	})
 }
@@ -183,13 +187,13 @@ func TestApproverCanLoosenDense(t *testing.T) {
 	z.must(resize("a", 2))
 	z.must(submit("fr", draft(4, day, 2*day, dense)))
 	z.refused(problem.KindCapacity, "fragmented", approve("fr"))
-	z.must(func(tx *zone.Tx) error { return only(tx.Approve(owner, "fr", true)) })
+	z.must(func(tx *state.Tx) error { return only(request.Approve(tx, owner, "fr", true)) })
 	z.wantPlan("fr", "r1:2 r2:2")
 }
 
 func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z := newZone(t, racks(4, 4))
-	extend := func(end time.Duration) func(*zone.Tx) error {
+	extend := func(end time.Duration) func(*state.Tx) error {
 		return extendAsOperator("running", at(end))
 	}
 	z.book("running", draft(4, 0, 2*day, dense))
@@ -201,7 +205,7 @@ func TestExtendingMovesLaterBookingsButBreaksNone(t *testing.T) {
 	z.refused(problem.KindCapacity, "beyond 2027-01-05", extend(4*day+time.Second))
 	want(z, "request's end", z.req("running").Window.End, at(3*day))
 	z.goTo(at(day))
-	z.must(func(tx *zone.Tx) error { return tx.End(owner, "running", zone.ByOperator) })
+	z.must(func(tx *state.Tx) error { return request.EndBooking(tx, owner, "running", request.ByOperator) })
 	z.wantFreePerRack(4, 4)
 	z.must(discard("running"))
 }
@@ -211,7 +215,7 @@ func TestBadWindowsNameTheirField(t *testing.T) {
 	z.refused(problem.KindInvalid, "resource.timeWindow.startTime", submit("fr", draft(1, -day, day)))
 	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, 2*day, day)))
 	z.refused(problem.KindInvalid, "resource.timeWindow.endTime", submit("fr", draft(1, day, day)))
-	z.refused(problem.KindInvalid, "horizon", submit("fr", draft(1, day, zone.Horizon+1)))
+	z.refused(problem.KindInvalid, "horizon", submit("fr", draft(1, day, state.Horizon+1)))
 }
 
 func TestPendingRequestLapsesAtItsEnd(t *testing.T) {
@@ -229,7 +233,7 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.book("a", draft(8, day, 2*day))
 	z.book("b", draft(6, 3*day, 6*day))
-	windows, err := z.Begin(z.env).FindWindows(t.Context(), zone.Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	windows, err := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), calendar.Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
 	gaps := []timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}
 	want(z, "windows", fmt.Sprint(windows), fmt.Sprint(gaps))

@@ -6,8 +6,11 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/instance"
+	"github.com/berth/berth/internal/core/zone/launch"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // underReview has a reservation and a request of three hosts each, from before a review above two.
@@ -15,13 +18,13 @@ func underReview(t *testing.T) *story {
 	z := newZone(t, racks(18))
 	z.must(reserve("direct", 3, at(2*day)))
 	z.must(submit("asked", instant(3, day, 2*day)))
-	z.limits = zone.Limits{ReviewAbove: new(2), AutoApprove: 18}
+	z.limits = state.Limits{ReviewAbove: new(2), AutoApprove: 18}
 	return z
 }
 
 func TestWhatIsLargerThanTheReviewSizeWaits(t *testing.T) {
 	for name, c := range map[string]struct {
-		ask     func(*zone.Tx) error
+		ask     func(*state.Tx) error
 		request string
 	}{
 		"calendar mode":        {submit("new", instant(3, day, 2*day)), "new"},
@@ -58,16 +61,16 @@ func TestDroppingAutoDeleteIsReviewed(t *testing.T) {
 
 func TestWhatCannotWaitForAReviewIsRefusedWithAdvice(t *testing.T) {
 	z := underReview(t)
-	bulk := func(count int) func(*zone.Tx) error {
-		b := zone.Bulk{Project: owner, Least: count}
+	bulk := func(count int) func(*state.Tx) error {
+		b := launch.Bulk{Project: owner, Least: count}
 		for i := range count {
-			b.Instances = append(b.Instances, zone.BulkInstance{Name: fmt.Sprint("vm", i), Launch: anywhere()})
+			b.Instances = append(b.Instances, instance.Spec{Name: fmt.Sprint("vm", i), Launch: anywhere()})
 		}
-		return func(tx *zone.Tx) error { return only(zone.CreateInstances([]*zone.Tx{tx}, b)) }
+		return func(tx *state.Tx) error { return only(launch.CreateInstances([]*state.Tx{tx}, b)) }
 	}
 	z.refused(problem.KindQuota, "HOSTS_WITHOUT_REVIEW", reserve("large", 3, at(day)))
-	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(3 * day)}}))
-	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{}}))
+	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", reservation.Edit{Expiry: &reservation.Expiry{At: at(3 * day)}}))
+	z.refused(problem.KindQuota, "berth bookings extend", edit("direct", reservation.Edit{Expiry: &reservation.Expiry{}}))
 
 	z.goTo(at(2 * day))
 	z.must(reserve("small", 2, 0))
@@ -80,7 +83,7 @@ func TestWhatCannotWaitForAReviewIsRefusedWithAdvice(t *testing.T) {
 func TestGivingBackNeedsNoReview(t *testing.T) {
 	z := underReview(t)
 	z.limits.ReviewAbove = new(0)
-	z.must(edit("direct", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}}))
+	z.must(edit("direct", reservation.Edit{Expiry: &reservation.Expiry{At: at(day)}}))
 	z.must(resize("direct", 2))
 	z.must(amend("asked", func(d *model.Draft) { d.Count = 2 }))
 	want(z, "the count", z.res("asked").Count, 2)
@@ -93,7 +96,7 @@ func TestSmallBookingsAddUpToAReview(t *testing.T) {
 	z.must(reserve("a", 1, at(day)))
 	z.must(reserve("b", 4, at(2*day), slicesOf(1)))
 	z.refused(problem.KindQuota, "would hold 3 at once", reserve("c", 1, at(day), slicesOf(1)))
-	z.refused(problem.KindQuota, "would hold 3 at once", launch(owner, "vm", anywhere()))
+	z.refused(problem.KindQuota, "would hold 3 at once", runInstance(owner, "vm", anywhere()))
 
 	z.must(submit("later", instant(1, day, 3*day)))
 	z.must(submit("too-many", instant(1, day, 3*day)))
@@ -114,7 +117,7 @@ func TestInstancesDoNotOutlastAnApprovedHour(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.limits.ReviewAbove = new(0)
 	z.book("hour", draft(2, 0, time.Hour, automatic))
-	z.must(launch(owner, "vm", anywhere()))
+	z.must(runInstance(owner, "vm", anywhere()))
 	z.goTo(at(time.Hour))
 	z.wantInstance("team-a/vm", "TERMINATED")
 	z.wantFreePerRack(4)

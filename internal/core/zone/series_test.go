@@ -9,8 +9,9 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/recurrence"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -20,8 +21,8 @@ const firstClass = day + 8*time.Hour
 func inCalendarMode(s *model.Series) { s.Calendar = true }
 
 // createSeries asks for three hours on each date from firstClass on.
-func createSeries(name string, count int, rule string, options ...func(*model.Series)) func(*zone.Tx) error {
-	return func(tx *zone.Tx) (err error) {
+func createSeries(name string, count int, rule string, options ...func(*model.Series)) func(*state.Tx) error {
+	return func(tx *state.Tx) (err error) {
 		s := model.Series{Meta: record.Meta{Project: owner, Name: name}, ReservationSpec: reservationSpec(count), Duration: 3 * time.Hour}
 		if s.Rule, err = recurrence.New(rule, "Europe/Berlin", at(firstClass)); err != nil {
 			return err
@@ -29,16 +30,16 @@ func createSeries(name string, count int, rule string, options ...func(*model.Se
 		for _, o := range options {
 			o(&s)
 		}
-		return only(tx.CreateSeries(s))
+		return only(request.CreateSeries(tx, s))
 	}
 }
 
-func skipDate(name, date string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.SkipDate(owner, name, date)) }
+func skipDate(name, date string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.SkipDate(tx, owner, name, date)) }
 }
 
-func moveDate(name, date string, start time.Duration) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.MoveDate(owner, name, date, at(start))) }
+func moveDate(name, date string, start time.Duration) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.MoveDate(tx, owner, name, date, at(start))) }
 }
 
 func (z *story) seriesNamed(name string) *model.Series {
@@ -67,9 +68,9 @@ func TestASeriesIsApprovedOnceAndBooksUpToARollingHorizon(t *testing.T) {
 	z.wantDates("s", "APPROVED APPROVED UPCOMING UPCOMING")
 
 	const march, april = firstClass + 59*day, firstClass + 90*day - time.Hour
-	z.goTo(at(march - zone.SeriesHorizon - time.Second))
+	z.goTo(at(march - request.SeriesHorizon - time.Second))
 	want(z, "March's request", z.req("s-20270302-0900"), nil)
-	z.goTo(at(march - zone.SeriesHorizon))
+	z.goTo(at(march - request.SeriesHorizon))
 	z.wantGranted("s-20270302-0900", march, march+3*time.Hour)
 
 	// Berlin's clocks have gone forward by then.
@@ -167,7 +168,7 @@ func TestDeletingASeriesLeavesTheDateThatRuns(t *testing.T) {
 	z.must(createSeries("s", 4, "FREQ=DAILY", inCalendarMode))
 	z.must(createSeries("s-2", 1, "FREQ=YEARLY;BYMONTH=6", inCalendarMode))
 	z.goTo(at(firstClass))
-	z.must(func(tx *zone.Tx) error { return tx.DeleteSeries(owner, "s") })
+	z.must(func(tx *state.Tx) error { return request.DeleteSeries(tx, owner, "s") })
 	want(z, "the bookings", len(z.Bookings()), 1)
 	z.wantFreePerRack(0)
 	z.goTo(at(10 * day))
@@ -181,7 +182,7 @@ func TestASeriesThatCouldNeverBeHadIsRefused(t *testing.T) {
 	z.refused(problem.KindQuota, "HOSTS", createSeries("s", 3, once))
 	z.refused(problem.KindInvalid, "at most 40 characters", createSeries(strings.Repeat("s", 41), 1, once))
 	z.refused(problem.KindInvalid, "above zero", createSeries("s", 1, once, func(s *model.Series) { s.Duration = 0 }))
-	z.refused(problem.KindInvalid, "no hosts of that type", createSeries("s", 1, once, func(s *model.Series) { s.Full.MachineType = "a4-highgpu-8g" }))
+	z.refused(problem.KindInvalid, "no hosts of that type", createSeries("s", 1, once, func(s *model.Series) { s.Machine.MachineType = "a4-highgpu-8g" }))
 	for i := range 100 {
 		z.must(createSeries(fmt.Sprint("s", i), 1, once))
 	}
@@ -190,50 +191,50 @@ func TestASeriesThatCouldNeverBeHadIsRefused(t *testing.T) {
 }
 
 func TestMovingADateKeepsWhatWasDecidedAboutIt(t *testing.T) {
-	const date, request, moved = "2027-01-02", "s-20270102-0900", firstClass + 12*time.Hour
-	for name, detour := range map[string]func(*zone.Tx) error{
-		"at once":           func(*zone.Tx) error { return nil },
+	const date, date1, moved = "2027-01-02", "s-20270102-0900", firstClass + 12*time.Hour
+	for name, detour := range map[string]func(*state.Tx) error{
+		"at once":           func(*state.Tx) error { return nil },
 		"after a skip":      skipDate("s", date),
-		"after a cancel":    cancel(request),
-		"after its removal": discard(request),
+		"after a cancel":    cancel(date1),
+		"after its removal": discard(date1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			z := newZone(t, racks(4))
 			z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
-			z.must(extendAsOperator(request, at(firstClass+5*time.Hour)))
-			z.must(shrinkAs(zone.ByOperator, request, 1))
+			z.must(extendAsOperator(date1, at(firstClass+5*time.Hour)))
+			z.must(shrinkAs(request.ByOperator, date1, 1))
 			z.must(detour)
 			z.must(moveDate("s", date, moved))
-			z.wantGranted(request, moved, moved+5*time.Hour)
-			want(z, "its count", z.res(request).Count, 1)
+			z.wantGranted(date1, moved, moved+5*time.Hour)
+			want(z, "its count", z.res(date1).Count, 1)
 		})
 	}
 }
 
 func TestMovingADateTakesItsWaitingExtensionAlong(t *testing.T) {
-	const request, moved = "s-20270102-0900", firstClass + 12*time.Hour
+	const date1, moved = "s-20270102-0900", firstClass + 12*time.Hour
 	z := newZone(t, racks(4))
 	z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2"))
-	z.must(approve(request))
-	z.must(func(tx *zone.Tx) error {
-		_, _, err := tx.Extend(owner, request, at(firstClass+5*time.Hour), zone.ByOwner)
+	z.must(approve(date1))
+	z.must(func(tx *state.Tx) error {
+		_, _, err := request.ExtendBooking(tx, owner, date1, at(firstClass+5*time.Hour), request.ByOwner)
 		return err
 	})
 	z.must(moveDate("s", "2027-01-02", moved))
-	want(z, "the end until it is approved", z.req(request).Window.End, at(moved+3*time.Hour))
-	z.must(approve(request))
-	z.wantGranted(request, moved, moved+5*time.Hour)
+	want(z, "the end until it is approved", z.req(date1).Window.End, at(moved+3*time.Hour))
+	z.must(approve(date1))
+	z.wantGranted(date1, moved, moved+5*time.Hour)
 }
 
 func TestADateThatAnOperatorHasEndedStaysEnded(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
-	z.must(endAs(zone.ByOperator, "s-20270102-0900"))
+	z.must(endAs(request.ByOperator, "s-20270102-0900"))
 	z.refused(problem.KindState, "An operator has ended", moveDate("s", "2027-01-02", firstClass))
 	z.must(skipDate("s", "2027-01-02"))
 	z.refused(problem.KindState, "An operator has ended", moveDate("s", "2027-01-02", firstClass))
 
-	z.must(endAs(zone.ByOwner, "s-20270109-0900"))
+	z.must(endAs(request.ByOwner, "s-20270109-0900"))
 	z.must(moveDate("s", "2027-01-09", firstClass+8*day))
 }
 

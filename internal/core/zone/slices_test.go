@@ -10,9 +10,11 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -21,7 +23,7 @@ func specOf(gpus int) catalog.Spec {
 	return spec
 }
 
-func slicesOf(gpus int) option { return func(s *model.ReservationSpec) { s.Full = specOf(gpus) } }
+func slicesOf(gpus int) option { return func(s *model.ReservationSpec) { s.Machine = specOf(gpus) } }
 
 func slicedZone(t *testing.T, blocks ...[]int) *story {
 	z := newZone(t, blocks...)
@@ -41,7 +43,7 @@ func TestSlicesAreSoldOnlyWhereAnOperatorAllows(t *testing.T) {
 	z.must(reserve("r", 1, at(day), slicesOf(1)))
 	z.must(configure(func(s *model.PoolSettings) { s.Slices = false }))
 	z.refused(problem.KindState, "no longer sells slices", resize("r", 2))
-	z.must(launch(owner, "vm", sized(1, into("r"))))
+	z.must(runInstance(owner, "vm", sized(1, into("r"))))
 	z.wantInstance("team-a/vm", "RUNNING r1-1 team-a/r")
 }
 
@@ -95,12 +97,12 @@ func TestSlicesAreResizedAndKeepThoseInUse(t *testing.T) {
 	z := slicedZone(t, racks(2))
 	z.must(reserve("r", 1, 0, slicesOf(2)))
 	z.must(resize("r", 3))
-	z.must(launch(owner, "vm", sized(2, into("r"))))
+	z.must(runInstance(owner, "vm", sized(2, into("r"))))
 	z.must(resize("r", 1))
 	z.wantInstance("team-a/vm", "RUNNING r1-2 team-a/r")
 	z.wantFreePerRack(1)
-	z.refused(problem.KindTargetFull, "does not have available resources", launch(owner, "second", sized(2, into("r"))))
-	z.refused(problem.KindInvalid, "must match", launch(owner, "small", sized(1, into("r"))))
+	z.refused(problem.KindTargetFull, "does not have available resources", runInstance(owner, "second", sized(2, into("r"))))
+	z.refused(problem.KindInvalid, "must match", runInstance(owner, "small", sized(1, into("r"))))
 }
 
 func TestWhatSlicesCannotPromiseIsRefused(t *testing.T) {
@@ -112,16 +114,16 @@ func TestWhatSlicesCannotPromiseIsRefused(t *testing.T) {
 	z.wantPlan("together", "r1:3")
 	want(z, "its hosts", len(z.BookingOf(z.res("together")).Carriers), 1)
 	z.refused(problem.KindState, "only whole hosts can be lent", lend("r", 0))
-	z.must(launch(owner, "vm", sized(2, into("r"))))
-	z.refused(problem.KindState, "shares its hosts", func(tx *zone.Tx) error { return only(tx.ReportHost(owner, "vm", "")) })
-	z.refused(problem.KindState, "shares its hosts", func(tx *zone.Tx) error { return only(tx.MaintainInstance(owner, "vm")) })
+	z.must(runInstance(owner, "vm", sized(2, into("r"))))
+	z.refused(problem.KindState, "shares its hosts", func(tx *state.Tx) error { return only(fleet.ReportHost(tx, owner, "vm", "")) })
+	z.refused(problem.KindState, "shares its hosts", func(tx *state.Tx) error { return only(fleet.MaintainInstance(tx, owner, "vm")) })
 }
 
 func TestAFailedCarrierHealsWithAllThatIsOnIt(t *testing.T) {
 	z := slicedZone(t, racks(2))
 	z.must(reserve("r", 1, 0, slicesOf(2)))
-	z.must(launch(owner, "vm", sized(2, into("r"))))
-	z.must(launch("team-b", "own", sized(1, anywhere())))
+	z.must(runInstance(owner, "vm", sized(2, into("r"))))
+	z.must(runInstance("team-b", "own", sized(1, anywhere())))
 	z.must(fail("r1-1"))
 	z.wantInstance("team-a/vm", "RUNNING r1-2 team-a/r")
 	z.wantInstance("team-b/own", "RUNNING r1-2")
@@ -147,18 +149,18 @@ func TestWholeHostsAreConsumedByTheirSlices(t *testing.T) {
 	z := slicedZone(t, racks(2))
 	z.must(reserve("r", 2, 0))
 	for i, gpus := range []int{1, 2, 2, 1} {
-		z.must(launch(owner, fmt.Sprint("vm", i), sized(gpus, into("r"))))
+		z.must(runInstance(owner, fmt.Sprint("vm", i), sized(gpus, into("r"))))
 	}
 	z.wantInstance("team-a/vm2", "RUNNING r1-2 team-a/r")
 	z.wantInstance("team-a/vm3", "RUNNING r1-1 team-a/r")
 	v := view.Of(z.State, z.res("r"))
 	want(z, "the hosts in use, and their spare GPUs", fmt.Sprint(v.InUse, v.SpareGPUs), "2 2")
-	z.refused(problem.KindTargetFull, "does not have available resources", launch(owner, "whole", into("r")))
+	z.refused(problem.KindTargetFull, "does not have available resources", runInstance(owner, "whole", into("r")))
 }
 
 func TestSlicesCountAgainstQuotaAndBudgetAsPartsOfAHost(t *testing.T) {
 	z := slicedZone(t, racks(4))
-	z.limits = zone.Limits{Hosts: map[string]int{machine: 2, "a4x-highgpu-1g": 1}, MonthlyGPUHours: new(1000)}
+	z.limits = state.Limits{Hosts: map[string]int{machine: 2, "a4x-highgpu-1g": 1}, MonthlyGPUHours: new(1000)}
 	z.must(reserve("whole", 1, at(day)))
 	z.must(reserve("half", 1, at(day), slicesOf(2)))
 	z.refused(problem.KindQuota, "has 1.5 booked in z at that time, and asks for 1 more", reserve("r", 1, at(day)))
@@ -183,11 +185,11 @@ func TestANeighbourIsForeignOnlyBeyondItsSlices(t *testing.T) {
 	z.must(submitAs("team-b", "theirs", instant(1, 0, day, slicesOf(2))))
 	neighbour := job{model.Work{ID: "theirs", User: "b", Projects: []string{"team-b"}, GPUs: 2}, "r1-1"}
 	z.must(pass(neighbour))
-	z.wantDelivery("r", zone.Delivered, "")
+	z.wantDelivery("r", state.Delivered, "")
 	want(z, "the slices in use", view.Of(z.State, z.res("r")).InUse, 0)
 	neighbour.GPUs = 3
 	z.must(pass(neighbour))
-	z.wantDelivery("r", zone.Occupied, "theirs")
+	z.wantDelivery("r", state.Occupied, "theirs")
 }
 
 func TestTheAuditFindsAGPUThatIsPromisedTwice(t *testing.T) {
@@ -200,15 +202,15 @@ func TestTheAuditFindsAGPUThatIsPromisedTwice(t *testing.T) {
 	want(z, breaches, strings.Contains(breaches, "has 4 GPUs, but 5 are promised at once"), true)
 }
 
-func requestAs(project, name string, d model.Draft) func(*zone.Tx) error {
+func requestAs(project, name string, d model.Draft) func(*state.Tx) error {
 	d.Calendar = true
-	return func(tx *zone.Tx) error { return only(tx.CreateRequest(project, name, d)) }
+	return func(tx *state.Tx) error { return only(request.Create(tx, project, name, d)) }
 }
 
 func TestAnInstanceJoinsACarrierAtTheInstantThatItStarts(t *testing.T) {
 	z := slicedZone(t, racks(18))
 	z.must(reserve("r", 1, at(time.Hour), automatic))
-	z.must(launch(owner, "vm", sized(1, anywhere())))
+	z.must(runInstance(owner, "vm", sized(1, anywhere())))
 	z.must(requestAs("team-b", "next", draft(1, time.Hour, 2*time.Hour, slicesOf(1))))
 	z.goTo(at(time.Hour))
 	next := z.BookingOf(z.ReservationByKey("team-b/next"))
@@ -216,7 +218,7 @@ func TestAnInstanceJoinsACarrierAtTheInstantThatItStarts(t *testing.T) {
 }
 
 func TestACarrierKeepsAHostThatItCouldNotGetAgain(t *testing.T) {
-	for name, trouble := range map[string]func(*zone.Tx) error{
+	for name, trouble := range map[string]func(*state.Tx) error{
 		"its own is drained": setServiceState(model.Drained, "r1-2"),
 		"the other fails":    fail("r1-1"),
 		"the other retires":  setServiceState(model.Retired, "r1-1"),
@@ -228,7 +230,7 @@ func TestACarrierKeepsAHostThatItCouldNotGetAgain(t *testing.T) {
 			z.must(requestAs("team-b", "second", draft(1, 10*time.Hour, 18*time.Hour, slicesOf(1))))
 			z.must(trouble)
 			z.goTo(at(time.Hour))
-			z.must(endAs(zone.ByOwner, "first"))
+			z.must(endAs(request.ByOwner, "first"))
 			z.goTo(at(10 * time.Hour))
 			want(z, "the second team's request", z.RequestByKey("team-b/second").Stage, model.Fulfilled)
 		})
@@ -240,7 +242,7 @@ func TestACarrierGivesUpItsGapOnceTheHardwareIsBack(t *testing.T) {
 	z.must(reserve("first", 1, at(20*time.Hour), slicesOf(1)))
 	z.must(requestAs("team-b", "second", draft(1, 10*time.Hour, 18*time.Hour, slicesOf(1))))
 	z.must(setServiceState(model.Drained, "r1-1"))
-	z.must(endAs(zone.ByOwner, "first"))
+	z.must(endAs(request.ByOwner, "first"))
 	z.must(setServiceState(model.InService, "r1-1"))
 	z.must(reserve("between", 1, at(10*time.Hour)))
 }
@@ -257,7 +259,7 @@ func TestAShorterLeadTimeLeavesABookingItsDrainedHost(t *testing.T) {
 
 func TestFutureSlicesAreLimitedByTheHostsUnderThem(t *testing.T) {
 	z := slicedZone(t, racks(1000))
-	inSlices := func(s *model.Series) { s.Full = specOf(1) }
+	inSlices := func(s *model.Series) { s.Machine = specOf(1) }
 	z.refused(problem.KindQuota, "has 0, and this needs 60939", createSeries("s", 4000, "FREQ=DAILY", inCalendarMode, inSlices))
 	for i := range time.Duration(2) {
 		z.must(requestAs(owner, fmt.Sprint("r", int(i)), draft(4000, (2*i+1)*day, (2*i+2)*day, slicesOf(1))))
@@ -267,6 +269,6 @@ func TestFutureSlicesAreLimitedByTheHostsUnderThem(t *testing.T) {
 	oneMore := draft(5, 20*day, 21*day, slicesOf(1))
 	z.refused(problem.KindQuota, "at most 2500 hosts", requestAs(owner, "more", oneMore))
 	z.must(requestAs("team-b", "more", oneMore))
-	z.must(endAs(zone.ByOwner, "r0"))
+	z.must(endAs(request.ByOwner, "r0"))
 	z.must(requestAs(owner, "more", oneMore))
 }

@@ -1,29 +1,25 @@
 package zone
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
-
-// Stalled is the state of the alert for a timed event that has been set aside.
-const Stalled = "STALLED"
 
 // Tick runs the timers that are due at env.Now. Finish must finish the Tx that it is given, and return any panic as an
 // error. If it fails, Tick finds the timer that is at fault, sets that aside, and runs the rest.
-func Tick[T any](s *State, env Env, finish func(*Tx) (T, error)) (T, error) {
+func Tick[T any](s *state.State, env state.Env, finish func(*state.Tx) (T, error)) (T, error) {
 	var stalls []*model.Stall
 	attempt := func(c *clock) (T, error) {
-		tx := s.newTx(env, c.settle)
+		tx := s.NewTx(env, c.settle)
 		for _, stall := range stalls {
-			tx.put(stall)
+			tx.Put(stall)
 		}
 		return finish(tx)
 	}
@@ -43,7 +39,7 @@ func Tick[T any](s *State, env Env, finish func(*Tx) (T, error)) (T, error) {
 			}
 			return err != nil
 		})
-		if culprit.action == retryStall {
+		if culprit.Action == state.RetryStall {
 			return outcome, failure
 		}
 		stalls = append(stalls, newStall(culprit, max(s.Now, env.Now), failure))
@@ -51,40 +47,17 @@ func Tick[T any](s *State, env Env, finish func(*Tx) (T, error)) (T, error) {
 }
 
 // newStall waits as long again as the timer is overdue, and at least a minute.
-func newStall(t timer, now timeline.Time, failure error) *model.Stall {
+func newStall(t state.Timer, now timeline.Time, failure error) *model.Stall {
 	cause, _, _ := strings.Cut(failure.Error(), "\n")
-	wait := max(time.Minute, now.Sub(t.at))
-	return &model.Stall{Action: actionNames[t.action], Key: t.key, Due: t.at, RetryAt: now.Add(wait), Cause: problem.Clip(cause)}
-}
-
-func stallTimer(s *model.Stall) timer { return timer{s.RetryAt, retryStall, record.Put(s).Key} }
-
-func (s *State) isStalled(t timer) bool {
-	if Stalls.In(s).Len() == 0 {
-		return false
-	}
-	stall := Stalls.In(s).Get(actionNames[t.action] + "/" + t.key)
-	return stall != nil && stall.Due == t.at
-}
-
-// Stalls returns the timed events that have been set aside, and are still wanted.
-func (s *State) Stalls() []*model.Stall {
-	return slices.DeleteFunc(slices.Collect(Stalls.In(s).Under("")), func(stall *model.Stall) bool {
-		return !s.index.Timers.Has(timer{stall.Due, action(slices.Index(actionNames[:], stall.Action)), stall.Key})
-	})
-}
-
-// StallReason says what has been set aside, and why.
-func StallReason(s *model.Stall) string {
-	const reason = "The timed event %s failed through a fault in Berth, and is tried again at %s or at a restart: %s"
-	return fmt.Sprintf(reason, s.Action, s.RetryAt.Roughly(), s.Cause)
+	wait := max(time.Minute, now.Sub(t.At))
+	return &model.Stall{Action: state.ActionNames[t.Action], Key: t.Key, Due: t.At, RetryAt: now.Add(wait), Cause: problem.Clip(cause)}
 }
 
 // RetryStalls has the clock try again, with its next tick, all that has been set aside.
-func (tx *Tx) RetryStalls() {
-	for _, old := range slices.Collect(Stalls.In(tx).Under("")) {
+func RetryStalls(tx *state.Tx) {
+	for _, old := range slices.Collect(state.Stalls.In(tx).Under("")) {
 		stall := *old
-		stall.RetryAt = lastMoment(tx.Now)
-		tx.put(&stall)
+		stall.RetryAt = state.LastMoment(tx.Now)
+		tx.Put(&stall)
 	}
 }

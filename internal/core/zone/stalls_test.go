@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // tickUntil runs the clock under a fault that strikes, after all the timers have run, whenever one of some reservations has ended.
@@ -17,7 +18,7 @@ func (z *story) tickUntil(end time.Duration, cursed ...string) {
 	z.t.Helper()
 	for z.NextDue() <= at(end) {
 		z.env.Now = z.NextDue()
-		next, err := zone.Tick(z.State, z.env, func(tx *zone.Tx) (*zone.State, error) {
+		next, err := zone.Tick(z.State, z.env, func(tx *state.Tx) (*state.State, error) {
 			after, _ := tx.Finish()
 			if slices.ContainsFunc(cursed, func(name string) bool { return after.ReservationByKey(owner+"/"+name) == nil }) {
 				return nil, errors.New("panic: cursed\nand a stack")
@@ -52,8 +53,8 @@ func TestATimerThatFailsIsSetAsideWhileTheRestRun(t *testing.T) {
 	z.tickUntil(2*time.Hour, "d")
 	want(z, "what is left once one is mended", fmt.Sprint(state()), "[d next reservations/team-a/d panic: cursed 2h4m0s]")
 
-	tx := z.Begin(z.env)
-	tx.RetryStalls()
+	tx := zone.Begin(z.State, z.env)
+	zone.RetryStalls(tx)
 	z.State, _ = tx.Finish()
 	z.tickUntil(2 * time.Hour)
 	want(z, "what is left after a restart", fmt.Sprint(state()), "[next]")

@@ -13,7 +13,13 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/fleet"
+	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -32,10 +38,10 @@ func at(d time.Duration) timeline.Time { return epoch.Add(d) }
 
 // story is a zone that a test acts on. It is audited after every step.
 type story struct {
-	*zone.State
+	*state.State
 	t      testing.TB
-	env    zone.Env
-	limits zone.Limits
+	env    state.Env
+	limits state.Limits
 	// events holds what webhooks would have told, and books the ledger so far.
 	events []string
 	books  *books
@@ -45,10 +51,10 @@ type story struct {
 
 // newZone builds blocks of racks. Rack r2's third host is r2-3.
 func newZone(t testing.TB, blocks ...[]int) *story {
-	z := &story{State: zone.New("z"), t: t, books: newBooks()}
+	z := &story{State: state.New("z"), t: t, books: newBooks()}
 	z.unreplicated = map[[2]string]record.Record{}
-	z.env = zone.Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) zone.Limits { return z.limits }}
-	z.must(func(tx *zone.Tx) error { return tx.Add(layout(blocks)) })
+	z.env = state.Env{Now: epoch, Catalog: catalog.BuiltIn(), Limits: func(string) state.Limits { return z.limits }}
+	z.must(func(tx *state.Tx) error { return fleet.Add(tx, layout(blocks)) })
 	return z
 }
 
@@ -73,12 +79,12 @@ func racks(sizes ...int) []int { return sizes }
 
 func only[T any](_ T, err error) error { return err }
 
-func (z *story) try(decide func(*zone.Tx) error) error {
+func (z *story) try(decide func(*state.Tx) error) error {
 	z.t.Helper()
 	z.env.Seed += 1 << 32
-	tx := z.Begin(z.env)
+	tx := zone.Begin(z.State, z.env)
 	if err := decide(tx); err != nil {
-		return zone.Explain(z.t.Context(), err)
+		return calendar.Explain(z.t.Context(), err)
 	}
 	before := z.State
 	var changes []record.Change
@@ -86,7 +92,6 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 	for _, n := range view.Events(z.State, before, changes) {
 		z.events = append(z.events, n.Type+" "+n.Name)
 	}
-	dbg(z, changes) //DBG
 	z.keepBooks(view.LedgerSince(z.State, before, changes))
 	for _, c := range changes {
 		z.unreplicated[[2]string{c.Kind, c.Key}] = c.New
@@ -97,14 +102,14 @@ func (z *story) try(decide func(*zone.Tx) error) error {
 	return nil
 }
 
-func (z *story) must(decide func(*zone.Tx) error) {
+func (z *story) must(decide func(*state.Tx) error) {
 	z.t.Helper()
 	if err := z.try(decide); err != nil {
 		z.t.Fatal(err)
 	}
 }
 
-func (z *story) refused(kind problem.Kind, words string, decide func(*zone.Tx) error) *problem.Shortfall {
+func (z *story) refused(kind problem.Kind, words string, decide func(*state.Tx) error) *problem.Shortfall {
 	z.t.Helper()
 	err := z.try(decide)
 	if !problem.Is(err, kind) || !strings.Contains(err.Error(), words) {
@@ -117,7 +122,7 @@ func (z *story) goTo(t timeline.Time) {
 	z.t.Helper()
 	for z.env.Now < t {
 		z.env.Now = min(t, z.NextDue())
-		z.must(func(*zone.Tx) error { return nil })
+		z.must(func(*state.Tx) error { return nil })
 	}
 }
 
@@ -133,17 +138,17 @@ func sharedWith(projects ...string) option {
 }
 
 func reservationSpec(count int, options ...option) model.ReservationSpec {
-	t := model.ReservationSpec{Count: count, Full: fullSpec, SpecificOnly: true}
+	t := model.ReservationSpec{Count: count, Machine: fullSpec, SpecificOnly: true}
 	for _, o := range options {
 		o(&t)
 	}
 	return t
 }
 
-func reserve(name string, count int, end timeline.Time, options ...option) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
+func reserve(name string, count int, end timeline.Time, options ...option) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
 		r := model.Reservation{Meta: record.Meta{Project: owner, Name: name}, ReservationSpec: reservationSpec(count, options...)}
-		return only(tx.Reserve(r, zone.Expiry{At: end}))
+		return only(reservation.Reserve(tx, r, reservation.Expiry{At: end}))
 	}
 }
 
@@ -158,45 +163,45 @@ func draft(count int, start, end time.Duration, options ...option) model.Draft {
 	}
 }
 
-func submit(name string, d model.Draft) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.CreateRequest(owner, name, d)) }
+func submit(name string, d model.Draft) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Create(tx, owner, name, d)) }
 }
 
-func approve(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.Approve(owner, name, false)) }
+func approve(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(request.Approve(tx, owner, name, false)) }
 }
 
-func amend(name string, edit func(*model.Draft)) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
-		return only(tx.UpdateRequest(owner, name, func(d *model.Draft) error { edit(d); return nil }))
+func amend(name string, edit func(*model.Draft)) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
+		return only(request.Update(tx, owner, name, func(d *model.Draft) error { edit(d); return nil }))
 	}
 }
 
-func resize(name string, count int) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.Resize(owner, name, count)) }
+func resize(name string, count int) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(reservation.Resize(tx, owner, name, count)) }
 }
 
-func edit(name string, e zone.ReservationEdit) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.UpdateReservation(owner, name, e)) }
+func edit(name string, e reservation.Edit) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(reservation.Update(tx, owner, name, e)) }
 }
 
-func remove(name string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.DeleteReservation(owner, name)) }
+func remove(name string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(reservation.Delete(tx, owner, name)) }
 }
 
-func fail(hosts ...string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return tx.Fail(zone.Parts{Hosts: hosts}, "") }
+func fail(hosts ...string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return fleet.Fail(tx, fleet.Parts{Hosts: hosts}, "") }
 }
 
-func repair(hosts ...string) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return tx.Repair(zone.Parts{Hosts: hosts}) }
+func repair(hosts ...string) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return fleet.Repair(tx, fleet.Parts{Hosts: hosts}) }
 }
 
-func configure(change func(*model.PoolSettings)) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error {
+func configure(change func(*model.PoolSettings)) func(*state.Tx) error {
+	return func(tx *state.Tx) error {
 		s := tx.Settings(machine)
 		change(&s)
-		return tx.Configure(s)
+		return fleet.Configure(tx, s)
 	}
 }
 
@@ -208,8 +213,8 @@ func into(reservation string) model.Launch {
 	return model.Launch{Spec: fullSpec, Affinity: model.Affinity{Targets: []model.Target{{Project: owner, Reservation: reservation}}}}
 }
 
-func launch(project, name string, l model.Launch) func(*zone.Tx) error {
-	return func(tx *zone.Tx) error { return only(tx.CreateInstance(project, name, "", l)) }
+func runInstance(project, name string, l model.Launch) func(*state.Tx) error {
+	return func(tx *state.Tx) error { return only(instance.Create(tx, project, name, "", l)) }
 }
 
 func (z *story) book(name string, d model.Draft) {

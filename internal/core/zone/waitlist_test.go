@@ -11,7 +11,11 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func patient(d model.Draft) model.Draft {
@@ -58,12 +62,12 @@ func TestTheOldestThatFitsIsGrantedByTheChangeThatMakesRoom(t *testing.T) {
 func TestEveryWayOfMakingRoomServesTheLine(t *testing.T) {
 	held := submit("held", instant(4, day, 5*day))
 	running := reserve("held", 4, at(5*day))
-	for name, c := range map[string]struct{ block, free func(*zone.Tx) error }{
+	for name, c := range map[string]struct{ block, free func(*state.Tx) error }{
 		"cancelling":     {held, cancel("held")},
 		"deleting":       {held, discard("held")},
-		"ending":         {running, endAs(zone.ByOwner, "held")},
-		"shrinking":      {held, shrinkAs(zone.ByOwner, "held", 2)},
-		"an earlier end": {running, edit("held", zone.ReservationEdit{Expiry: &zone.Expiry{At: at(day)}})},
+		"ending":         {running, endAs(request.ByOwner, "held")},
+		"shrinking":      {held, shrinkAs(request.ByOwner, "held", 2)},
+		"an earlier end": {running, edit("held", reservation.Edit{Expiry: &reservation.Expiry{At: at(day)}})},
 		"a later start":  {held, amend("held", func(d *model.Draft) { d.Window.Start = at(4 * day) })},
 		"a repair":       {fail("r1-1", "r1-2", "r1-3"), repair("r1-1")},
 		"undraining":     {setServiceState(model.Drained, "r1-1", "r1-2", "r1-3"), setServiceState(model.InService, "r1-1")},
@@ -71,8 +75,8 @@ func TestEveryWayOfMakingRoomServesTheLine(t *testing.T) {
 			configure(func(s *model.PoolSettings) { s.Spares.PerPool = 3 }),
 			configure(func(s *model.PoolSettings) { s.Spares.PerPool = 2 }),
 		},
-		"new hosts": {held, func(tx *zone.Tx) error {
-			return tx.Add([]model.Location{place("r2-1", "b1", "r2"), place("r2-2", "b1", "r2")})
+		"new hosts": {held, func(tx *state.Tx) error {
+			return fleet.Add(tx, []model.Location{place("r2-1", "b1", "r2"), place("r2-2", "b1", "r2")})
 		}},
 		"work that ends early": {report(outsiders("r1-[1-3]", at(5*day))...), report(outsiders("r1-[1-2]", at(5*day))...)},
 	} {
@@ -92,7 +96,7 @@ func TestAWaitingRequestStartsAtOnceOrIsDeclinedAfterItsLatestStart(t *testing.T
 	z.must(reserve("hog", 4, at(9*day)))
 	z.must(submit("fixed", patient(instant(4, day, 3*day))))
 	z.must(submit("flexible", patient(startingBy(5*day, instant(4, day, 3*day)))))
-	want(z, "the likely start", z.Begin(z.env).LikelyStart(t.Context(), z.req("flexible")), at(9*day))
+	want(z, "the likely start", request.LikelyStart(zone.Begin(z.State, z.env), t.Context(), z.req("flexible")), at(9*day))
 
 	z.goTo(at(day))
 	z.wantLine("fixed", "flexible")
@@ -140,7 +144,7 @@ func TestOnlyALackOfRoomPutsARequestInLine(t *testing.T) {
 
 	// The budget is spent meanwhile, so the room is no use until that is refunded.
 	z.must(submit("later", instant(1, 20*day, 21*day)))
-	z.must(func(tx *zone.Tx) error { return only(tx.CancelRequest("team-b", "hog")) })
+	z.must(func(tx *state.Tx) error { return only(request.Cancel(tx, "team-b", "hog")) })
 	z.wantLine("r")
 	z.must(cancel("later"))
 	z.wantGranted("r", day, 2*day)
@@ -192,7 +196,7 @@ func TestOneChangeServesAllWhoFit(t *testing.T) {
 // crowded has more bookings than a calendar in which any freed room earns a re-pack.
 func crowded(t *testing.T) *story {
 	z := newZone(t, racks(4, 4))
-	z.must(func(tx *zone.Tx) (err error) {
+	z.must(func(tx *state.Tx) (err error) {
 		for i := range time.Duration(300) {
 			err = cmp.Or(err, submit(fmt.Sprint("far-", int(i)), instant(1, 50*day+i*time.Hour, 50*day+(i+1)*time.Hour))(tx))
 		}
@@ -224,7 +228,7 @@ func TestNobodyIsLeftWaitingForWhatANewcomerWouldGet(t *testing.T) {
 	served := 0
 	for seed := range uint64(6) {
 		z, rng := newZone(t, racks(4, 4), racks(4)), rand.New(rand.NewPCG(seed, 7))
-		z.limits = []zone.Limits{{}, {MonthlyGPUHours: new(3000)}, {Hosts: map[string]int{machine: 7}}}[seed%3]
+		z.limits = []state.Limits{{}, {MonthlyGPUHours: new(3000)}, {Hosts: map[string]int{machine: 7}}}[seed%3]
 		z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Duration(seed%2) * time.Hour }))
 		hours := func(most int) time.Duration { return time.Duration(rng.IntN(most)) * time.Hour }
 		for step := range 150 {
@@ -233,7 +237,7 @@ func TestNobodyIsLeftWaitingForWhatANewcomerWouldGet(t *testing.T) {
 			_ = z.try(submitAs([]string{owner, "team-b", "team-c"}[rng.IntN(3)], fmt.Sprint("r", step), d))
 			if held, before := slices.Collect(z.Reservations("", "")), len(z.WaitlistPlaces()); rng.IntN(3) == 0 {
 				r := held[rng.IntN(len(held))]
-				z.must(func(tx *zone.Tx) error { return tx.End(r.Project, r.Name, zone.ByOwner) })
+				z.must(func(tx *state.Tx) error { return request.EndBooking(tx, r.Project, r.Name, request.ByOwner) })
 				served += before - len(z.WaitlistPlaces())
 			}
 			z.goTo(z.Now.Add(hours(2)))
@@ -241,7 +245,7 @@ func TestNobodyIsLeftWaitingForWhatANewcomerWouldGet(t *testing.T) {
 				r := z.RequestByKey(key)
 				same := r.Draft()
 				same.Waitlist, same.Window = false, r.Window.MoveTo(max(r.Window.Start, z.Now))
-				if submitAs(r.Project, "newcomer", same)(z.Begin(z.env)) == nil {
+				if submitAs(r.Project, "newcomer", same)(zone.Begin(z.State, z.env)) == nil {
 					t.Fatalf("seed %d, step %d: %s waits for what a newcomer is granted", seed, step, key)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -32,7 +32,7 @@ type Plan struct {
 // Reservation is one to recreate. Its consumers are named by number, as Google saved them.
 type Reservation struct {
 	File, Path, Zone string
-	zone.SavedReservation
+	fleet.SavedReservation
 }
 
 // Read works out the reservations in the files. Where they lack a reservation's blocks or
@@ -101,10 +101,10 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		DeleteAtText:   in.DeleteAtTime, Policies: in.ResourcePolicies, Protection: in.ProtectionTier,
 	}
 	var errs [3]error
-	r.Sent = new(catalog.Spec)
-	*r.Sent, errs[0] = props.Spec()
-	r.Full, errs[1] = types.Full(*r.Sent)
-	r.Full.Policy = gce.NameOf(cmp.Or(slices.Sorted(maps.Values(r.Policies))...))
+	r.AsWritten = new(catalog.Spec)
+	*r.AsWritten, errs[0] = props.Spec()
+	r.Machine, errs[1] = types.Full(*r.AsWritten)
+	r.Machine.Policy = gce.NameOf(cmp.Or(slices.Sorted(maps.Values(r.Policies))...))
 	end, errEnd := gce.ParseTime("deleteAtTime", in.DeleteAtTime)
 	if errs[2] = problem.CheckName("zone", at[2]); at[2] == "global" {
 		errs[2] = errors.New("'global' is no zone")
@@ -123,12 +123,12 @@ func (p *Plan) add(saved filed[gce.Reservation], top *part, types catalog.Catalo
 		p.notef(top.path, "the files disagree on its use: %d hosts are in use, as its blocks and sub-blocks say", n)
 	}
 	racks, err := p.racks(top, at[2])
-	recreated := zone.SavedReservation{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}
+	recreated := fleet.SavedReservation{Reservation: r, End: cmp.Or(end, timeline.Forever), Racks: racks}
 	p.Reservations = append(p.Reservations, Reservation{saved.file, top.path, at[2], recreated})
 	return err
 }
 
-func (p *Plan) racks(top *part, zoneName string) (racks []zone.SavedSubBlock, err error) {
+func (p *Plan) racks(top *part, zoneName string) (racks []fleet.SavedSubBlock, err error) {
 	seen, moved := map[string]bool{}, false
 	for _, block := range top.parts {
 		cluster, blockID := block.cluster, block.blockID
@@ -136,7 +136,7 @@ func (p *Plan) racks(top *part, zoneName string) (racks []zone.SavedSubBlock, er
 			cluster, blockID = cmp.Or(cluster, rack.cluster), cmp.Or(blockID, rack.blockID)
 		}
 		for _, rack := range block.parts {
-			out := zone.SavedSubBlock{
+			out := fleet.SavedSubBlock{
 				Cluster: cmp.Or(cluster, zoneName+"-cluster"), Block: cmp.Or(blockID, madeUpID(block.path)), SubBlock: cmp.Or(rack.subBlockID, madeUpID(rack.path)),
 				BlockLabel: model.Label{Number: block.number, Since: block.created}, Label: model.Label{Number: rack.number, Since: rack.created},
 				Hosts: rack.hosts, Failed: rack.failed, InUse: rack.inUse, InterconnectFailed: rack.linksFailed, Pending: rack.pending, Ongoing: rack.ongoing,
@@ -156,7 +156,7 @@ func (p *Plan) racks(top *part, zoneName string) (racks []zone.SavedSubBlock, er
 }
 
 // schedule keeps each host's maintenance in the state that it was saved in, and reports whether that took another window.
-func (p *Plan) schedule(out *zone.SavedSubBlock, rack *part) (moved bool) {
+func (p *Plan) schedule(out *fleet.SavedSubBlock, rack *part) (moved bool) {
 	next := gce.Value(rack.next)
 	start, _ := gce.ParseTime("", next.WindowStartTime) // a group that is scheduled independently has no window
 	end, _ := gce.ParseTime("", next.WindowEndTime)

@@ -13,8 +13,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/state/control"
@@ -101,7 +101,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 					gauge(desc, value, name, r.Project, r.Name, v.Booking.MachineType())
 				}
 				if actual := z.DeliveryOf(v.Booking).State; actual != "" {
-					for _, state := range zone.DeliveryStates {
+					for _, state := range state.DeliveryStates {
 						gauge(delivery, bit[state == actual], name, r.Project, r.Name, v.Booking.MachineType(), state)
 					}
 				}
@@ -113,14 +113,14 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 			gauge(hosts, failed, name, pool.MachineType(), "DEGRADED")
 			gauge(forSale, z.ForSale(pool, timeline.Window{Start: now.Now, End: now.Now + 1}), name, pool.MachineType())
 		}
-		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0, zone.Occupied: 0, zone.Unenforced: 0}
+		byState := map[string]int{"HELD": 0, "FLAPPING": 0, "SETTLING": 0, "RECOVERING": 0, "FAILED": 0, state.Occupied: 0, state.Unenforced: 0}
 		for _, a := range view.DeliveryAlerts(z) {
 			byState[a.State]++
 		}
 		for _, a := range z.Alerts(now.Now) {
 			byState[a.State]++
 		}
-		byState[zone.Stalled] = len(z.Stalls())
+		byState[state.Stalled] = len(z.Stalls())
 		for state, n := range byState {
 			gauge(alerts, n, name, state)
 		}

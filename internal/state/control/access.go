@@ -15,6 +15,7 @@ import (
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // SignedIn is the permission that every caller with a good token holds. It is for
@@ -47,11 +48,11 @@ type Access struct {
 	Now   timeline.Time
 	// Project and State are those that the call names, or nil.
 	Project *global.Project
-	State   *zone.State
+	State   *state.State
 
 	control *Control
 	// starts holds what the searches for a write have found.
-	starts zone.Starts
+	starts state.Starts
 	trials []trial
 }
 
@@ -197,7 +198,7 @@ func denied(permission, path string) error {
 func (a *Access) Service() string { return a.World.Global.ServiceOf(a.Caller.Member) }
 
 // Scratch returns a Tx on which to try a decision. Nothing done in it is kept.
-func (a *Access) Scratch(z *zone.State) *zone.Tx {
+func (a *Access) Scratch(z *state.State) *state.Tx {
 	for z.NextDue() <= a.Now {
 		next, err := a.World.tick(z, 0)
 		if err != nil {
@@ -205,7 +206,7 @@ func (a *Access) Scratch(z *zone.State) *zone.Tx {
 		}
 		z = next.zone
 	}
-	return z.Begin(a.World.env(a.Now, 0))
+	return zone.Begin(z, a.World.env(a.Now, 0))
 }
 
 // Backup writes the database to a new or empty file.

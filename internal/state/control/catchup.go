@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -98,12 +98,12 @@ func (w *World) apply(ctx context.Context, tx *store.Tx, scope store.Scope, sinc
 		err = tx.ChangesSince(ctx, scope.Name, since, global.Kinds, gather)
 		w.Global = w.Global.Apply(changes)
 	case since == 0:
-		loader := zone.NewLoader(scope.Name, scope.Now)
-		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds(), loader.Add); err == nil {
+		loader := state.NewLoader(scope.Name, scope.Now)
+		if err = tx.ChangesSince(ctx, scope.Name, since, state.Kinds(), loader.Add); err == nil {
 			w.zones[scope.Name] = loader.Finish()
 		}
 	default:
-		if err = tx.ChangesSince(ctx, scope.Name, since, zone.Kinds(), gather); err == nil {
+		if err = tx.ChangesSince(ctx, scope.Name, since, state.Kinds(), gather); err == nil {
 			w.zones[scope.Name] = w.zone(scope.Name).Apply(scope.Now, changes)
 		}
 	}

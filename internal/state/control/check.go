@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -45,7 +45,7 @@ func (c *Control) snapshot(ctx context.Context) (*snapshot, error) {
 }
 
 // checkLedger leaves out the sums of a project that has a wrong account, since that is their cause.
-func (w *World) checkLedger(ctx context.Context, db *store.Tx, z *zone.State) (problems []string, err error) {
+func (w *World) checkLedger(ctx context.Context, db *store.Tx, z *state.State) (problems []string, err error) {
 	latest, err := db.LatestLedger(ctx, z.Name)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 )
@@ -31,7 +31,7 @@ type Config struct {
 	StopClockAt timeline.Time
 	// Seed, in a sandbox, chooses the ids that the same calls always get.
 	Seed  uint64
-	Rules zone.Rules
+	Rules state.Rules
 	// RateLimit is the calls a second that one principal may make. Zero is no limit.
 	RateLimit int
 	// Mail is nil unless there is an SMTP server.

@@ -15,8 +15,10 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/testing/testdb"
 )
@@ -62,7 +64,7 @@ func (s site) addZone(ctx context.Context, name string) {
 
 func (s site) tryAddZone(ctx context.Context, name string) error {
 	hosts := []model.Location{{Host: "h1", SubBlock: "r1", MachineType: machine}, {Host: "h2", SubBlock: "r1", MachineType: machine}}
-	_, err := s.System("import").Write(ctx, Command{Zones: []string{name}, Decide: func(tx *Tx) error { return tx.Zones[0].Add(hosts) }})
+	_, err := s.System("import").Write(ctx, Command{Zones: []string{name}, Decide: func(tx *Tx) error { return fleet.Add(tx.Zones[0], hosts) }})
 	return err
 }
 
@@ -81,17 +83,17 @@ func (s site) inEast() *Access {
 	return a
 }
 
-func reserve(name string, count int, end timeline.Time) func(*zone.Tx) error {
+func reserve(name string, count int, end timeline.Time) func(*state.Tx) error {
 	full, _ := catalog.BuiltIn().Full(catalog.Spec{MachineType: machine})
-	r := model.Reservation{Meta: record.Meta{Project: "team-a", Name: name}, ReservationSpec: model.ReservationSpec{Count: count, Full: full}}
-	return func(tx *zone.Tx) error {
-		_, err := tx.Reserve(r, zone.Expiry{At: end})
+	r := model.Reservation{Meta: record.Meta{Project: "team-a", Name: name}, ReservationSpec: model.ReservationSpec{Count: count, Machine: full}}
+	return func(tx *state.Tx) error {
+		_, err := reservation.Reserve(tx, r, reservation.Expiry{At: end})
 		return err
 	}
 }
 
 // operation is a command in the east that is recorded under a request id.
-func operation(requestID string, decide func(*zone.Tx) error) Command {
+func operation(requestID string, decide func(*state.Tx) error) Command {
 	return Command{
 		Zones:     []string{east},
 		Operation: &store.Operation{Scope: "zones/" + east, Type: "insert", RequestID: requestID},
@@ -151,7 +153,7 @@ func TestWriteIsThereAfterARestart(t *testing.T) {
 func TestFailedDecisionAndDryRunKeepNothing(t *testing.T) {
 	s := newSite(t)
 	broken := errors.New("broken")
-	err := s.inEast().Change(t.Context(), func(tx *zone.Tx) error {
+	err := s.inEast().Change(t.Context(), func(tx *state.Tx) error {
 		s.must(reserve("half-made", 1, 0)(tx))
 		return broken
 	})
@@ -196,7 +198,7 @@ func TestRefusalIsExplainedWhileOthersWrite(t *testing.T) {
 	s.must(err)
 	refused, answer := make(chan struct{}), make(chan *store.Operation)
 	go func() {
-		op, _ := s.inEast().Write(t.Context(), operation("", func(tx *zone.Tx) error {
+		op, _ := s.inEast().Write(t.Context(), operation("", func(tx *state.Tx) error {
 			defer close(refused)
 			return reserve("too-large", 2, 0)(tx)
 		}))
@@ -234,7 +236,7 @@ func TestWaitForALockEndsWithItsRequest(t *testing.T) {
 func TestHangingUpDoesNotInterruptADecidedWrite(t *testing.T) {
 	s := newSite(t)
 	ctx, hangUp := context.WithCancel(t.Context())
-	s.must(s.inEast().Change(ctx, func(tx *zone.Tx) error {
+	s.must(s.inEast().Change(ctx, func(tx *state.Tx) error {
 		hangUp()
 		return reserve("r", 1, 0)(tx)
 	}))

@@ -7,9 +7,9 @@ import (
 
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -61,7 +61,7 @@ func (a *Access) report(ctx context.Context, q usage.Query) (iter.Seq[usage.Row]
 }
 
 // imbalances returns the sums of this month that do not add up in a zone, but for those that are known.
-func (w *World) imbalances(ctx context.Context, db *store.Tx, z *zone.State) ([]audit.Imbalance, error) {
+func (w *World) imbalances(ctx context.Context, db *store.Tx, z *state.State) ([]audit.Imbalance, error) {
 	month := audit.NewMonth(z, w.site())
 	if err := db.Entries(ctx, month.Query(), ledger.Kinds, month.Add); err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -41,7 +41,7 @@ func (a *Access) record(ctx context.Context, w *write, tx *Tx, diff store.Diff) 
 }
 
 // endOperations ends those that were waiting for instances which have now started, or are gone.
-func (w *write) endOperations(ctx context.Context, z *zone.State, changes []record.Change) error {
+func (w *write) endOperations(ctx context.Context, z *state.State, changes []record.Change) error {
 	for _, c := range changes {
 		if name, failure := z.EndedWait(c); name != "" {
 			project, _, _ := strings.Cut(c.Key, "/")

@@ -9,7 +9,8 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/limits"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
@@ -17,13 +18,13 @@ import (
 )
 
 // messagesOf returns a message for each webhook and each person that wants to hear what a decision did.
-func (w *World) messagesOf(before *zone.State, after *zone.Tx, changes []record.Change) (messages []store.Message) {
+func (w *World) messagesOf(before *state.State, after *state.Tx, changes []record.Change) (messages []store.Message) {
 	hooks, mail := w.Global.Webhooks(), w.cfg.Mail
 	if len(hooks) == 0 && mail == nil {
 		return nil
 	}
 	wall := Wall()
-	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after.State, after.BudgetsRunLow(), changes)...) {
+	for _, event := range append(view.Events(after.State, before, changes), view.BudgetEvents(after.State, limits.BudgetsRunLow(after), changes)...) {
 		for _, hook := range hooks {
 			if hook.Wants(event) {
 				messages = append(messages, store.Message{Queue: hook.Name, Created: wall, Due: wall, Payload: webhook.Payload(event)})

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 func TestAPanicWhileRecordsAreReadIsAnError(t *testing.T) {
@@ -13,7 +13,7 @@ func TestAPanicWhileRecordsAreReadIsAnError(t *testing.T) {
 	tx, err := s.store.BeginRead(t.Context())
 	s.must(err)
 	defer tx.Rollback()
-	err = tx.ChangesSince(t.Context(), east, 0, zone.Kinds(), func([]record.Change) { panic("a bug") })
+	err = tx.ChangesSince(t.Context(), east, 0, state.Kinds(), func([]record.Change) { panic("a bug") })
 	if err == nil || !strings.Contains(err.Error(), "panic: a bug") {
 		t.Errorf("the error is %v", err)
 	}

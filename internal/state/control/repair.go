@@ -10,8 +10,8 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/ledger"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/audit"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/store"
 )
 
@@ -69,7 +69,7 @@ func (a *Access) repair(ctx context.Context, w *write) (repairs []Repair, err er
 	return repairs, a.control.commit(w)
 }
 
-func (w *write) repairZone(ctx context.Context, z *zone.State) (repairs []Repair, err error) {
+func (w *write) repairZone(ctx context.Context, z *state.State) (repairs []Repair, err error) {
 	latest, err := w.db.LatestLedger(ctx, z.Name)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
 )
 
 // searchCores bounds the searches of a calendar that are under way, so that half the cores stay free
@@ -31,9 +31,9 @@ func (a *Access) Search(ctx context.Context, search func() error) error {
 // Explain completes a refusal for capacity or quota with what would be granted instead.
 // If the caller hangs up first, the refusal stays as it is.
 func (a *Access) Explain(ctx context.Context, refusal error) error {
-	if zone.NeedsExplaining(refusal) {
+	if calendar.NeedsExplaining(refusal) {
 		_ = a.Search(ctx, func() error {
-			refusal = zone.Explain(ctx, refusal)
+			refusal = calendar.Explain(ctx, refusal)
 			return nil
 		})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/state/panics"
 	"github.com/berth/berth/internal/state/store"
 )
@@ -43,9 +44,9 @@ func (w *write) runOverdue(ctx context.Context, now timeline.Time) (ran bool, er
 }
 
 // tick runs the events of a zone's next instant. One that panics is logged, and set aside.
-func (w *World) tick(z *zone.State, seed uint64) (outcome, error) {
+func (w *World) tick(z *state.State, seed uint64) (outcome, error) {
 	var first error
-	next, err := zone.Tick(z, w.env(z.NextDue(), seed), func(tx *zone.Tx) (o outcome, err error) {
+	next, err := zone.Tick(z, w.env(z.NextDue(), seed), func(tx *state.Tx) (o outcome, err error) {
 		err = panics.In(func() { o = w.conclude(z, tx) })
 		first = cmp.Or(first, err)
 		return o, err
@@ -76,7 +77,7 @@ func (c *Control) RunDue(ctx context.Context) (failure error) {
 func (c *Control) retryStalls(ctx context.Context) error {
 	a := c.System("berth.clock.retry")
 	retry := func(tx *Tx) error {
-		tx.Zones[0].RetryStalls()
+		zone.RetryStalls(tx.Zones[0])
 		return nil
 	}
 	for name, z := range a.World.zones {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -16,7 +16,7 @@ import (
 
 // trial is what a dry run would have made of one zone.
 type trial struct {
-	before, after *zone.State
+	before, after *state.State
 	changes       []record.Change
 }
 

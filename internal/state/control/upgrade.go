@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
@@ -39,10 +40,10 @@ func (c *Control) upgrade(ctx context.Context) error {
 
 // upgradeZone has the ledger follow this format's rules from now on or, if events are overdue, from just before the first.
 // Earlier hours stay as they were billed.
-func (w *write) upgradeZone(ctx context.Context, old *zone.State) error {
+func (w *write) upgradeZone(ctx context.Context, old *state.State) error {
 	at := min(w.world.Global.Now(Wall()), old.NextDue().Add(-time.Millisecond))
-	tx := old.Begin(w.world.env(at, w.seed(old.Name)))
-	tx.Upgrade()
+	tx := zone.Begin(old, w.world.env(at, w.seed(old.Name)))
+	zone.Upgrade(tx)
 	z, changes := tx.Finish()
 	w.world.zones[z.Name] = z
 	if _, err := w.db.Write(ctx, store.Scope{Name: z.Name, Revision: w.world.revisions[z.Name], Now: z.Now}, changes); err != nil {

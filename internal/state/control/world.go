@@ -8,19 +8,19 @@ import (
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // World is every scope at one moment. It never changes.
 type World struct {
 	Global    *global.State
-	zones     map[string]*zone.State
+	zones     map[string]*state.State
 	revisions map[string]int64
 	cfg       *Config
 }
 
 func emptyWorld(cfg *Config) *World {
-	return &World{Global: global.New(), zones: map[string]*zone.State{}, revisions: map[string]int64{}, cfg: cfg}
+	return &World{Global: global.New(), zones: map[string]*state.State{}, revisions: map[string]int64{}, cfg: cfg}
 }
 
 // forget empties one scope of an unpublished world.
@@ -34,15 +34,15 @@ func (w *World) clone() *World {
 	return &World{Global: w.Global, zones: maps.Clone(w.zones), revisions: maps.Clone(w.revisions), cfg: w.cfg}
 }
 
-func (w *World) zone(name string) *zone.State {
+func (w *World) zone(name string) *state.State {
 	if z := w.zones[name]; z != nil {
 		return z
 	}
-	return zone.New(name)
+	return state.New(name)
 }
 
 // Zone returns a zone, or nil if there is none of that name.
-func (w *World) Zone(name string) *zone.State {
+func (w *World) Zone(name string) *state.State {
 	if z := w.zones[name]; z != nil && z.HasHosts() {
 		return z
 	}
@@ -53,8 +53,8 @@ func (w *World) Zone(name string) *zone.State {
 }
 
 // StoredZones returns every zone that has been written to, in name order, even one that has lost all its hosts.
-func (w *World) StoredZones() []*zone.State {
-	return slices.SortedFunc(maps.Values(w.zones), func(a, b *zone.State) int { return strings.Compare(a.Name, b.Name) })
+func (w *World) StoredZones() []*state.State {
+	return slices.SortedFunc(maps.Values(w.zones), func(a, b *state.State) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // ZoneNames returns every zone's name, sorted.
@@ -91,10 +91,10 @@ func (w *World) ZonesIn(region string) []string {
 func (w *World) InventsPools() bool { return w.cfg.InventPools }
 
 // Rules returns the limits that the server runs under.
-func (w *World) Rules() *zone.Rules { return &w.cfg.Rules }
+func (w *World) Rules() *state.Rules { return &w.cfg.Rules }
 
-func (w *World) env(now timeline.Time, seed uint64) zone.Env {
-	return zone.Env{
+func (w *World) env(now timeline.Time, seed uint64) state.Env {
+	return state.Env{
 		Now: now, Seed: seed, InventPools: w.cfg.InventPools, Rules: w.cfg.Rules,
 		Catalog: w.Global.Catalog, Limits: w.Global.Limits, HasProject: w.Global.HasProject, CheckConsumer: w.Global.CheckConsumer,
 	}

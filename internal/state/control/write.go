@@ -15,6 +15,10 @@ import (
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/limits"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/state/store"
 )
@@ -40,7 +44,7 @@ type Tx struct {
 	// Global is nil unless the command asked for it.
 	Global *global.Tx
 	// Zones is in name order.
-	Zones []*zone.Tx
+	Zones []*state.Tx
 	// Operation is the command's, to be filled in. Children are further ones in its group.
 	Operation *store.Operation
 	Children  []*store.Operation
@@ -55,15 +59,15 @@ func (a *Access) Write(ctx context.Context, cmd Command) (op *store.Operation, e
 	if err := a.rememberGroups(ctx); err != nil {
 		return nil, err
 	}
-	a.starts = zone.Starts{}
+	a.starts = state.Starts{}
 	op, err = a.write(ctx, cmd)
-	for zone.NeedsSearch(err) {
-		if err := a.Search(ctx, func() error { return zone.SearchStart(ctx, a.starts, err) }); err != nil {
+	for request.NeedsSearch(err) {
+		if err := a.Search(ctx, func() error { return request.SearchStart(ctx, a.starts, err) }); err != nil {
 			return nil, err
 		}
 		op, err = a.write(ctx, cmd)
 	}
-	if !zone.NeedsExplaining(err) {
+	if !calendar.NeedsExplaining(err) {
 		return op, err
 	}
 	// The locks are free while the calendar is searched. Then the refusal is recorded like any other.
@@ -103,7 +107,7 @@ func (cmd Command) scopes(w *World) []string {
 }
 
 // Change is Write for a command in the call's own zone.
-func (a *Access) Change(ctx context.Context, decide func(*zone.Tx) error) error {
+func (a *Access) Change(ctx context.Context, decide func(*state.Tx) error) error {
 	_, err := a.Write(ctx, Command{Zones: []string{a.Zone}, Decide: func(tx *Tx) error { return decide(tx.Zones[0]) }})
 	return err
 }
@@ -154,8 +158,8 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 	var diff auditDiff
 	err := cmd.Decide(tx)
 	for i := 0; err == nil && op != nil && i < len(tx.Zones); i++ {
-		op.Warnings = append(op.Warnings, tx.Zones[i].Warnings(op.Project)...)
-		op.Message = strings.TrimSpace(op.Message + " " + tx.Zones[i].Quote(op.Project).String())
+		op.Warnings = append(op.Warnings, limits.Warnings(tx.Zones[i], op.Project)...)
+		op.Message = strings.TrimSpace(op.Message + " " + limits.QuoteFor(tx.Zones[i], op.Project).String())
 	}
 	switch {
 	case err == nil && a.DryRun:
@@ -164,7 +168,7 @@ func (a *Access) attempt(ctx context.Context, w *write, cmd Command) (*store.Ope
 		if err := w.finish(ctx, tx, &diff); err != nil {
 			return nil, err
 		}
-	case zone.NeedsExplaining(err):
+	case calendar.NeedsExplaining(err):
 		return nil, err
 	case op != nil && problem.As(err) != nil && problem.As(err).InOperation():
 		op.Failure, tx.Children = problem.As(err), nil
@@ -195,7 +199,7 @@ func (a *Access) begin(w *write, now timeline.Time, op *store.Operation) *Tx {
 		if tx.Global != nil {
 			env.Limits, env.HasProject = tx.Global.Limits, tx.Global.HasProject
 		}
-		tx.Zones = append(tx.Zones, w.world.zone(name).Begin(env))
+		tx.Zones = append(tx.Zones, zone.Begin(w.world.zone(name), env))
 	}
 	return tx
 }
@@ -222,14 +226,14 @@ func (w *write) finish(ctx context.Context, tx *Tx, diff *auditDiff) error {
 
 // outcome is all that follows from a decision in one zone.
 type outcome struct {
-	zone     *zone.State
+	zone     *state.State
 	changes  []record.Change
 	ledger   ledger.Book
 	messages []store.Message
 }
 
 // conclude finishes a decision, and stores nothing.
-func (w *World) conclude(before *zone.State, tx *zone.Tx) outcome {
+func (w *World) conclude(before *state.State, tx *state.Tx) outcome {
 	after, changes := tx.Finish()
 	return outcome{after, changes, view.LedgerSince(after, before, changes), w.messagesOf(before, tx, changes)}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/global"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const format4Script = "00004_format_4.sql"
@@ -29,7 +29,7 @@ func migrateTo4(ctx context.Context, db *sql.Tx) error {
 	var named []string
 	for _, scope := range slices.DeleteFunc(slices.Clone(all), isGlobal) {
 		old := oldZone{}
-		_ = t.ChangesSince(ctx, scope.Name, 0, append(zone.Kinds(), &oldBooking{}, &oldIdleTimer{}), func(batch []record.Change) {
+		_ = t.ChangesSince(ctx, scope.Name, 0, append(state.Kinds(), &oldBooking{}, &oldIdleTimer{}), func(batch []record.Change) {
 			for _, c := range batch {
 				old[[2]string{c.Kind, c.Key}], named = c.New, append(named, projectsNamedBy(c.New)...)
 			}
@@ -91,8 +91,8 @@ func (z oldZone) mend(old record.Record, now timeline.Time) []record.Change {
 		return []record.Change{record.Delete(r), record.Put(reminders)}
 	case *model.Request:
 		// A second copy of the machine would make every edit an amendment.
-		if amendment := cmp.Or(r.Amendment, &model.RequestSpec{}); r.Sent != nil || amendment.Sent != nil {
-			r.Sent, amendment.Sent = nil, nil
+		if amendment := cmp.Or(r.Amendment, &model.RequestSpec{}); r.AsWritten != nil || amendment.AsWritten != nil {
+			r.AsWritten, amendment.AsWritten = nil, nil
 			return []record.Change{record.Put(r)}
 		}
 	case *model.Instance:
@@ -120,7 +120,7 @@ func (z oldZone) mendBooking(old *oldBooking, now timeline.Time) (changes []reco
 				seen = &model.HostWork{Host: host, Pool: b.Pool, SubBlock: share.SubBlock}
 				z[[2]string{model.HostWorkKind, host}], changes = seen, append(changes, record.Put(seen))
 			}
-			if work := model.ReportedUse(r.Key(), count*r.Full.GPUs); seen.Scheduler == "" {
+			if work := model.ReportedUse(r.Key(), count*r.Machine.GPUs); seen.Scheduler == "" {
 				work.Seen = now
 				seen.Work = append(seen.Work, work)
 			}

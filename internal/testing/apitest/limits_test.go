@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/berth/berth/internal/base/record"
-	zones "github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/state/store"
 )
@@ -245,7 +245,7 @@ func storedCopies(t *testing.T, data, text string) (n int) {
 		t.Fatal(err)
 	}
 	defer tx.Rollback()
-	if err := tx.ChangesSince(t.Context(), zone, 0, zones.Kinds(), func(changes []record.Change) {
+	if err := tx.ChangesSince(t.Context(), zone, 0, state.Kinds(), func(changes []record.Change) {
 		documents, _ := json.Marshal(changes)
 		n += strings.Count(string(documents), text)
 	}); err != nil {

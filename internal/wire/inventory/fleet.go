@@ -12,8 +12,8 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 const (
@@ -97,8 +97,8 @@ func (e *expander) add(g Group) error {
 		return fmt.Errorf("host %q: %w", problem.Clip(g.Hosts), err)
 	case len(hosts) == 0:
 		return errors.New("the host is empty")
-	case len(hosts) > zone.MaxSubBlockHosts:
-		return fmt.Errorf("host %q: %d hosts are more than the limit of %d in one sub-block", problem.Clip(g.Hosts), len(hosts), zone.MaxSubBlockHosts)
+	case len(hosts) > state.MaxSubBlockHosts:
+		return fmt.Errorf("host %q: %d hosts are more than the limit of %d in one sub-block", problem.Clip(g.Hosts), len(hosts), state.MaxSubBlockHosts)
 	case e.zones[g.Zone] == nil && len(e.zones) == maxZones:
 		return fmt.Errorf("a fleet has at most %d zones", maxZones)
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Check audits the guarantees, and returns a sentence for each breach. It works
 // from the stored records alone, with none of the planner's code, and then holds
 // the indexes and calendars against what it found.
-func Check(s *zone.State) []string {
+func Check(s *state.State) []string {
 	c := checker{
 		s:       s,
 		hosts:   map[string]*model.SubBlock{},
@@ -59,7 +59,7 @@ func Check(s *zone.State) []string {
 }
 
 type checker struct {
-	s         *zone.State
+	s         *state.State
 	hosts     map[string]*model.SubBlock
 	claims    map[string][]claim          // by sub-block's key
 	tenures   map[string][]*model.Booking // by host
@@ -153,7 +153,7 @@ func (c *checker) subBlock(sb *model.SubBlock) {
 	c.want(slack == free, "the calendar has %d hosts of sub-block %s free, but the records leave %d", slack, sb.Name, free)
 	for _, h := range sb.Hosts {
 		tenures := c.tenures[h.Name]
-		slices.SortFunc(tenures, zone.ByStart)
+		slices.SortFunc(tenures, state.ByStart)
 		for i := 1; i < len(tenures); i++ {
 			first, next := tenures[i-1], tenures[i]
 			apart := first.Occupied().End <= max(next.Window.Start, c.s.Now)
@@ -219,12 +219,12 @@ func (c *checker) request(r *model.Request) {
 	b := c.s.BookingOf(res)
 	covered := b.Window.Start <= max(r.Window.Start, c.s.Now) && b.Window.End >= r.Window.End
 	c.want(b.Count() == r.Count && covered, "request %s is not booked as it was approved", r.Key())
-	c.want(r.Deployment != model.Dense || r.Loosened || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
+	c.want(r.Deployment != model.Dense || r.ShapeWaived || b.Shape.Blocks > 0, "request %s has lost its dense shape", r.Key())
 	c.want(r.HoldsBooking() == (b.Stage != model.Started), "request %s is %s, but its booking is %s", r.Key(), r.Stage, b.Stage)
 }
 
 // recordsOf yields the stored records of one kind.
-func recordsOf[R record.Record](s *zone.State) iter.Seq[R] {
+func recordsOf[R record.Record](s *state.State) iter.Seq[R] {
 	return func(yield func(R) bool) {
 		for stored := range s.Records() {
 			if r, ok := stored.(R); ok && !yield(r) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/ledger"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -23,7 +23,7 @@ type Discrepancy struct {
 }
 
 // CheckLedger holds the latest entries that count something, and their accounts with all that are open, against what runs.
-func CheckLedger(s *zone.State, latest ledger.Book) (found []Discrepancy) {
+func CheckLedger(s *state.State, latest ledger.Book) (found []Discrepancy) {
 	wanted, stored := standings(view.OpeningLedger(s)), standings(latest)
 	either := maps.Clone(stored)
 	maps.Copy(either, wanted)

@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/usage"
-	"github.com/berth/berth/internal/core/zone"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Sum names one way in which a project's month must add up. The values are stored.
@@ -45,13 +45,13 @@ func (i Imbalance) Problem() string {
 
 // Month adds up a zone's ledger from the start of the month to the zone's last change.
 type Month struct {
-	zone *zone.State
+	zone *state.State
 	// reports holds one for each kind of entry.
 	reports map[ledger.Kind]*usage.Report
 }
 
 // NewMonth returns one with no entries yet.
-func NewMonth(s *zone.State, site usage.Site) *Month {
+func NewMonth(s *state.State, site usage.Site) *Month {
 	m := &Month{zone: s, reports: map[ledger.Kind]*usage.Report{}}
 	for _, kind := range ledger.Kinds {
 		m.reports[kind], _ = usage.New(m.Query(), site) // the query is valid

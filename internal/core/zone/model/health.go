@@ -57,8 +57,8 @@ type Fault struct {
 	Note   string        `json:"note,omitempty"`
 	// Repair is the reason that tenants see for the unscheduled maintenance that a report starts.
 	Repair string `json:"repair,omitempty"`
-	// Kept means that the tenant who reported it still has the hardware, so the failure cap does not count it yet.
-	Kept bool `json:"kept,omitempty"`
+	// WithReporter means that the tenant who reported it still has the hardware, so the failure cap does not count it yet.
+	WithReporter bool `json:"kept,omitempty"`
 	// SwapAt, while set, puts healing off until that time.
 	SwapAt timeline.Time `json:"swapAt,omitempty"`
 }

@@ -120,9 +120,9 @@ type Request struct {
 	SeriesDate timeline.Time `json:"seriesDate,omitempty"`
 	// Extends is set if it asks only to keep a running reservation until its own end.
 	Extends *Extended `json:"extends,omitempty"`
-	// Loosened means that the approver waived the dense shape.
-	Loosened bool  `json:"loosened,omitempty"`
-	Stage    Stage `json:"stage"`
+	// ShapeWaived means that the approver waived the dense shape.
+	ShapeWaived bool  `json:"loosened,omitempty"`
+	Stage       Stage `json:"stage"`
 	// Amendment waits for review. Meanwhile RequestSpec stays booked.
 	Amendment *RequestSpec `json:"amendment,omitempty"`
 	// AmendedDeletion is set if the amendment also puts off the reservation's deletion.
@@ -137,8 +137,8 @@ type Request struct {
 	// Delivered is the most hosts that the reservation has been given. It outlives the booking.
 	Delivered int    `json:"delivered,omitempty"`
 	History   []Step `json:"history"`
-	// Kept is when it was last kept beyond its time, for its reservation's sake.
-	Kept timeline.Time `json:"kept,omitempty"`
+	// RetainedAt is when it was last kept beyond its time, for its reservation's sake.
+	RetainedAt timeline.Time `json:"kept,omitempty"`
 }
 
 // RefusedAmendment is what an amendment asked for, and why it was declined.

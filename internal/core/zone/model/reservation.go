@@ -24,11 +24,11 @@ const (
 // ReservationSpec is what a reservation holds, and for whom. A request asks for the same.
 type ReservationSpec struct {
 	Count int `json:"count"`
-	// Sent is the machine as it reads back, or nil if that is Machine.
+	// AsWritten is the machine as it reads back, or nil if that is Machine.
 	// Machine adds what is built in, and is what instances must match.
-	Sent     *catalog.Spec `json:"spec,omitempty"`
-	Full     catalog.Spec  `json:"full"`
-	Template *Template     `json:"template,omitempty"`
+	AsWritten *catalog.Spec `json:"spec,omitempty"`
+	Machine   catalog.Spec  `json:"full"`
+	Template  *Template     `json:"template,omitempty"`
 	// SpecificOnly keeps out instances that do not name the reservation.
 	SpecificOnly bool   `json:"specificOnly,omitempty"`
 	Deployment   string `json:"deployment,omitempty"`
@@ -40,13 +40,13 @@ type ReservationSpec struct {
 }
 
 // Pool returns the pool that the hosts come from.
-func (s *ReservationSpec) Pool() PoolID { return cmp.Or(s.Slice.Pool, PoolFor(s.Full.MachineType)) }
+func (s *ReservationSpec) Pool() PoolID { return cmp.Or(s.Slice.Pool, PoolFor(s.Machine.MachineType)) }
 
 // Hosts returns the count, with slices as the hosts that they would fill.
 func (s *ReservationSpec) Hosts() int { return s.Slice.Hosts(s.Count) }
 
 // Shown returns the machine as it reads back.
-func (s *ReservationSpec) Shown() catalog.Spec { return *cmp.Or(s.Sent, &s.Full) }
+func (s *ReservationSpec) Shown() catalog.Spec { return *cmp.Or(s.AsWritten, &s.Machine) }
 
 // Template names the instance template that a spec came from.
 type Template struct {
@@ -116,17 +116,17 @@ func (r *Reservation) Admits(in *Instance) bool {
 
 // Matches reports whether an instance is the reservation's machine, or a slice of it.
 func (r *Reservation) Matches(in *Instance) bool {
-	if in.Slice.Pool != PoolFor(r.Full.MachineType) {
-		return r.Full.Accepts(in.Spec)
+	if in.Slice.Pool != PoolFor(r.Machine.MachineType) {
+		return r.Machine.Accepts(in.Spec)
 	}
-	whole := r.Full
+	whole := r.Machine
 	whole.MinCPUPlatform, whole.LocationHint, whole.Policy = in.Spec.MinCPUPlatform, in.Spec.LocationHint, in.Spec.Policy
-	return r.Full.Accepts(whole)
+	return r.Machine.Accepts(whole)
 }
 
 // AdmitsService is false only for a managed service's instance, if the reservation has GPUs and is closed to services.
 func (r *Reservation) AdmitsService(in *Instance) bool {
-	return in.Service == "" || r.ServiceSharing || r.Full.GPUs == 0
+	return in.Service == "" || r.ServiceSharing || r.Machine.GPUs == 0
 }
 
 // BlockID returns the numeric id that the reservation's holder sees for a sub-block's block.

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // holderShares holds, for the holder of each started booking that some changes concern, the sub-blocks in which they do.
 type holderShares map[model.Holder]map[string]bool
 
-func changedShares(s *zone.State, changes []record.Change) holderShares {
+func changedShares(s *state.State, changes []record.Change) holderShares {
 	found := holderShares{}
 	for _, c := range changes {
 		found.noteRecord(s, c.Old)
@@ -23,7 +23,7 @@ func changedShares(s *zone.State, changes []record.Change) holderShares {
 	return found
 }
 
-func (c holderShares) noteRecord(s *zone.State, r record.Record) {
+func (c holderShares) noteRecord(s *state.State, r record.Record) {
 	switch r := r.(type) {
 	case *model.Booking:
 		c.noteWhole(append(s.Neighbours(r), r))

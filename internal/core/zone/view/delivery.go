@@ -2,22 +2,22 @@ package view
 
 import (
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // DeliveryAlert is a sync, or one reservation, that needs an operator.
 type DeliveryAlert struct {
 	// Reservation is a key. It is empty where a whole sync is at fault.
 	Reservation string
-	zone.Delivery
+	state.Delivery
 }
 
 // DeliveryAlerts returns each sync that is silent or failing, then each reservation that is not delivered.
-func DeliveryAlerts(s *zone.State) (alerts []DeliveryAlert) {
+func DeliveryAlerts(s *state.State) (alerts []DeliveryAlert) {
 	for _, sync := range s.Syncs() {
-		if cause, since := zone.SyncTrouble(sync); cause != "" {
-			alerts = append(alerts, DeliveryAlert{Delivery: zone.Delivery{State: zone.Unenforced, Cause: cause, Since: since}})
+		if cause, since := state.SyncTrouble(sync); cause != "" {
+			alerts = append(alerts, DeliveryAlert{Delivery: state.Delivery{State: state.Unenforced, Cause: cause, Since: since}})
 		}
 	}
 	if len(s.Syncs()) == 0 {
@@ -32,7 +32,7 @@ func DeliveryAlerts(s *zone.State) (alerts []DeliveryAlert) {
 }
 
 // deliveryEvents tells of the reservations that have stopped being delivered, and of those that are again.
-func deliveryEvents(s, before *zone.State, changes []record.Change) (events []Event) {
+func deliveryEvents(s, before *state.State, changes []record.Change) (events []Event) {
 	if len(s.Syncs()) == 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func deliveryEvents(s, before *zone.State, changes []record.Change) (events []Ev
 		if r == nil {
 			continue
 		}
-		var was zone.Delivery
+		var was state.Delivery
 		if old := before.Booking(holder); old != nil {
 			was = before.DeliveryOf(old)
 		}

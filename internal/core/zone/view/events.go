@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // The types of event.
@@ -81,7 +81,7 @@ type Event struct {
 func (e *Event) MachineType() string { return cmp.Or(e.Slice.MachineType, e.Pool.MachineType()) }
 
 // Events returns what the changes mean to tenants and operators, on the way from before to s.
-func Events(s, before *zone.State, changes []record.Change) []Event {
+func Events(s, before *state.State, changes []record.Change) []Event {
 	return slices.Concat(
 		requestEvents(s, changes),
 		runningEvents(s, before, changes),
@@ -97,7 +97,7 @@ func Events(s, before *zone.State, changes []record.Change) []Event {
 }
 
 // requestEvents tells of the requests that have been decided, and of those that have come to need an operator.
-func requestEvents(s *zone.State, changes []record.Change) (events []Event) {
+func requestEvents(s *state.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
 		r, ok := c.New.(*model.Request)
 		if !ok {
@@ -125,7 +125,7 @@ func requestEvents(s *zone.State, changes []record.Change) (events []Event) {
 	return events
 }
 
-func eventAboutRequest(s *zone.State, eventType string, r, old *model.Request) Event {
+func eventAboutRequest(s *state.State, eventType string, r, old *model.Request) Event {
 	event := Event{
 		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta, Pool: r.Pool(), Slice: r.Slice, Count: r.Count, Window: r.Window,
 		Asker: r.Asker, Series: r.Series, Amendment: granted(old),
@@ -161,14 +161,14 @@ func decision(r, old *model.Request) string {
 }
 
 // runningEvents tells of the reservations that have started, ended or been degraded.
-func runningEvents(s, before *zone.State, changes []record.Change) (events []Event) {
+func runningEvents(s, before *state.State, changes []record.Change) (events []Event) {
 	for _, holder := range inOrder(changedShares(s, changes)) {
 		old, r := running(before, holder), running(s, holder)
 		if old != nil && (r == nil || r.ID != old.ID) {
 			ended := eventAbout(before, ReservationEnded, old)
 			ended.At, ended.Window.End = s.Now, s.Now
 			if before.WasReleased(old, s.Now) {
-				ended.Reason = zone.ReleasedNote
+				ended.Reason = state.ReleasedNote
 			}
 			events = append(events, ended)
 			old = nil
@@ -190,14 +190,14 @@ func runningEvents(s, before *zone.State, changes []record.Change) (events []Eve
 }
 
 // running returns the reservation that a holder is if it has started, or nil.
-func running(s *zone.State, holder model.Holder) *model.Reservation {
+func running(s *state.State, holder model.Holder) *model.Reservation {
 	if b := s.Booking(holder); b != nil && b.Stage == model.Started {
 		return s.ReservationOf(b)
 	}
 	return nil
 }
 
-func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
+func reminderEvents(s *state.State, changes []record.Change) (events []Event) {
 	given := func(now, was model.Reminder) bool { return now != was && now.Due == 0 && now.About != 0 }
 	for _, c := range changes {
 		reminders, ok := c.New.(*model.Reminders)
@@ -219,7 +219,7 @@ func reminderEvents(s *zone.State, changes []record.Change) (events []Event) {
 }
 
 // noShowEvents tells of the reservations that will be released unless they are used or kept.
-func noShowEvents(s *zone.State, changes []record.Change) (events []Event) {
+func noShowEvents(s *state.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
 		now, _ := c.New.(*model.Reminders)
 		old, _ := c.Old.(*model.Reminders)
@@ -234,7 +234,7 @@ func noShowEvents(s *zone.State, changes []record.Change) (events []Event) {
 }
 
 // riskEvents tells of the bookings that have yet to start, and that a change to the hardware has endangered.
-func riskEvents(s, before *zone.State, changes []record.Change) (events []Event) {
+func riskEvents(s, before *state.State, changes []record.Change) (events []Event) {
 	if !slices.ContainsFunc(changes, func(c record.Change) bool { return c.Kind == model.SubBlockKind }) {
 		return nil
 	}
@@ -246,7 +246,7 @@ func riskEvents(s, before *zone.State, changes []record.Change) (events []Event)
 	return events
 }
 
-func eventAbout(s *zone.State, eventType string, r *model.Reservation) Event {
+func eventAbout(s *state.State, eventType string, r *model.Reservation) Event {
 	b := s.BookingOf(r)
 	return Event{
 		Type: eventType, Zone: s.Name, At: s.Now, Meta: r.Meta,

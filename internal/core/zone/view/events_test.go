@@ -5,8 +5,8 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/notice"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 	"github.com/berth/berth/internal/core/zone/view"
 )
 
@@ -39,7 +39,7 @@ func TestEachTurnOfARequestIsToldInItsOwnWords(t *testing.T) {
 		{request{}, request{Stage: model.Declined, Series: "class"}, "Declined: Thu 1 Jan 1970 00:00 UTC of series class"},
 	} {
 		c.now.Meta, c.now.History = record.Meta{Project: "p", Name: "f"}, []model.Step{{}}
-		z, got := zone.New("z"), ""
+		z, got := state.New("z"), ""
 		for _, e := range view.Events(z, z, []record.Change{{Kind: model.RequestKind, Old: &c.old, New: &c.now}}) {
 			got += notice.KindOf(e).Write(e).Subject
 		}

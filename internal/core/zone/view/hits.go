@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/record"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Hit is an instance, a job or pod, or a booking that a change stops, moves or takes something from. One of the three is set.
@@ -24,13 +24,13 @@ type Hit struct {
 
 // hits gathers a Hit for each thing, in the order in which they are found.
 type hits struct {
-	before, after *zone.State
+	before, after *state.State
 	found         []*Hit
 	byKey         map[string]*Hit
 }
 
 // Hits returns what the changes from one state to another do to instances, to work and to bookings, in that order.
-func Hits(before, after *zone.State, changes []record.Change) []*Hit {
+func Hits(before, after *state.State, changes []record.Change) []*Hit {
 	h := &hits{before: before, after: after, byKey: map[string]*Hit{}}
 	for _, c := range changes {
 		switch old := c.Old.(type) {

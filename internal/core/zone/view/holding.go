@@ -2,20 +2,20 @@ package view
 
 import (
 	"github.com/berth/berth/internal/base/bit"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // holding is a running booking, with what it takes to say how each of its hosts serves it.
 type holding struct {
-	s       *zone.State
+	s       *state.State
 	booking *model.Booking
 	// reservation is nil for an instance's own booking.
 	reservation *model.Reservation
 	tenants     model.Tenants
 }
 
-func holdingOf(s *zone.State, b *model.Booking) holding {
+func holdingOf(s *state.State, b *model.Booking) holding {
 	h := holding{s: s, booking: b, reservation: s.ReservationOf(b)}
 	if s.AnyWork() {
 		h.tenants = s.TenantsOf(b)
@@ -38,10 +38,10 @@ func (h holding) hostStatus(sb *model.SubBlock, host string, count int) (status 
 	status.assured = working - status.withheld
 	instances := h.s.ConsumersOn(h.reservation, host)
 	status.used = min(count, len(instances)+bit.Of(!work.Foreign)*work.SlicesUsed(h.booking.Slice))
-	usedGPUs := min(count*h.reservation.Full.GPUs, work.GPUs+model.GPUsOf(instances))
+	usedGPUs := min(count*h.reservation.Machine.GPUs, work.GPUs+model.GPUsOf(instances))
 	switch {
 	case status.assured > 0:
-		status.spareGPUs = max(0, status.used*h.reservation.Full.GPUs-usedGPUs)
+		status.spareGPUs = max(0, status.used*h.reservation.Machine.GPUs-usedGPUs)
 	case working > 0 && !work.Closed:
 		status.gpusBesideForeignWork = usedGPUs
 	}

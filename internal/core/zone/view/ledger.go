@@ -6,12 +6,12 @@ import (
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/ledger"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // LedgerSince returns the entries that the changes call for, on the way from before to s, with the accounts that open or close.
-func LedgerSince(s, before *zone.State, changes []record.Change) (book ledger.Book) {
+func LedgerSince(s, before *state.State, changes []record.Change) (book ledger.Book) {
 	changed := changedShares(s, changes)
 	for _, holder := range inOrder(changed) {
 		step := ledger.Restate(bookOf(before, holder, changed[holder]), bookOf(s, holder, changed[holder]), s.Now)
@@ -22,16 +22,16 @@ func LedgerSince(s, before *zone.State, changes []record.Change) (book ledger.Bo
 }
 
 // OpeningLedger returns the entries that open an account for everything that runs.
-func OpeningLedger(s *zone.State) ledger.Book {
+func OpeningLedger(s *state.State) ledger.Book {
 	var changes []record.Change
 	for _, b := range s.Bookings() {
 		changes = append(changes, record.Put(b))
 	}
-	return LedgerSince(s, zone.New(s.Name), changes)
+	return LedgerSince(s, state.New(s.Name), changes)
 }
 
 // bookOf returns a holder's account, if it has one, with what that has now. It lists only the hosts of some sub-blocks.
-func bookOf(s *zone.State, holder model.Holder, subBlocks map[string]bool) (book ledger.Book) {
+func bookOf(s *state.State, holder model.Holder, subBlocks map[string]bool) (book ledger.Book) {
 	b := s.Booking(holder)
 	if b == nil || b.Stage != model.Started || !holder.IsTenant() {
 		return book
@@ -62,7 +62,7 @@ func (h holding) account() (ledger.Account, ledger.Counts) {
 	a.SliceType, a.PerHost = b.Slice.MachineType, b.Slice.PerHost
 	if r := h.reservation; r != nil {
 		v := Of(h.s, r)
-		a.ID, a.Name, a.GPUs = r.ID, r.Name, r.Full.GPUs
+		a.ID, a.Name, a.GPUs = r.ID, r.Name, r.Machine.GPUs
 		return a, ledger.Counts{
 			Reserved: r.Count, Assured: v.Assured, Used: v.InUse, Idle: v.Available(),
 			SpareGPUs: v.SpareGPUs, GPUs: v.GPUsBesideForeignWork,
@@ -112,11 +112,11 @@ func (h holding) users() map[string]ledger.Counts {
 			if !use.Own || use.Closed || h.s.SubBlockOf(host).Host(host).Fault != nil {
 				continue
 			}
-			for user, gpus := range h.gpusByUser(host, count*h.reservation.Full.GPUs) {
+			for user, gpus := range h.gpusByUser(host, count*h.reservation.Machine.GPUs) {
 				counts := users[user]
 				counts.GPUs += gpus
 				if !use.Foreign {
-					counts.Used += zone.HostUse{Own: true, GPUs: gpus}.SlicesUsed(h.booking.Slice)
+					counts.Used += state.HostUse{Own: true, GPUs: gpus}.SlicesUsed(h.booking.Slice)
 				}
 				users[user] = counts
 			}

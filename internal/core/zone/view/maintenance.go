@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Maintenance is all the tasks with one id.
@@ -31,7 +31,7 @@ type AffectedBooking struct {
 }
 
 // Maintenances returns the maintenance that is pending or ongoing, soonest first.
-func Maintenances(s *zone.State) []*Maintenance {
+func Maintenances(s *state.State) []*Maintenance {
 	byID, affected := map[string]*Maintenance{}, map[string]map[*model.Booking]int{}
 	for _, sb := range s.SubBlocks() {
 		for _, task := range sb.Maintenance {
@@ -63,7 +63,7 @@ func Maintenances(s *zone.State) []*Maintenance {
 	})
 }
 
-func countAffected(s *zone.State, sb *model.SubBlock, task model.MaintenanceTask, affected map[*model.Booking]int) {
+func countAffected(s *state.State, sb *model.SubBlock, task model.MaintenanceTask, affected map[*model.Booking]int) {
 	for b := range s.PromisesOn(sb) {
 		if !b.Window.Overlaps(task.Window) {
 			continue

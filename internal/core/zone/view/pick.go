@@ -7,8 +7,8 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Picked is a sub-block in which to run Count instances of a job.
@@ -20,9 +20,9 @@ type Picked struct {
 // Pick chooses a reservation's sub-blocks for a job, by the planner's best fit. It
 // takes those with no fault and no maintenance ahead if they are enough, and never one
 // whose interconnect is down.
-func Pick(s *zone.State, at model.Target, count int) ([]Picked, error) {
+func Pick(s *state.State, at model.Target, count int) ([]Picked, error) {
 	found, err := Find(s, at)
-	if err := cmp.Or(err, problem.CheckRange("count", count, 1, zone.MaxCount)); err != nil {
+	if err := cmp.Or(err, problem.CheckRange("count", count, 1, state.MaxCount)); err != nil {
 		return nil, err
 	}
 	if !found.Reservation.SpecificOnly {

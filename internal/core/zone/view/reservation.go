@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/base/bit"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // Reservation is a reservation with what is derived from its hosts.
@@ -17,7 +17,7 @@ type Reservation struct {
 }
 
 // Of derives a reservation's counts, health and maintenance at every level.
-func Of(s *zone.State, r *model.Reservation) Reservation {
+func Of(s *state.State, r *model.Reservation) Reservation {
 	v := Reservation{Booking: s.BookingOf(r)}
 	if v.Booking.Stage != model.Started {
 		return v
@@ -109,7 +109,7 @@ func (status *Status) add(child *Status) {
 }
 
 // HasJobs reports whether a sync or a monitor has seen anyone's work on a host.
-func HasJobs(s *zone.State, host string) bool {
+func HasJobs(s *state.State, host string) bool {
 	seen := s.WorkOn(host)
 	return seen != nil && len(seen.Work) > 0
 }
@@ -133,7 +133,7 @@ type Part struct {
 }
 
 // Find returns the views of a reservation, block or sub-block.
-func Find(s *zone.State, at model.Target) (Part, error) {
+func Find(s *state.State, at model.Target) (Part, error) {
 	found, err := s.Locate(at)
 	if err != nil {
 		return Part{}, err

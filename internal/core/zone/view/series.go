@@ -3,8 +3,8 @@ package view
 import (
 	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // How much of a series is shown: the dates of the recent past, and so many that have no request yet.
@@ -23,7 +23,7 @@ type Date struct {
 }
 
 // DatesOf returns a series' recent and coming dates.
-func DatesOf(s *zone.State, series *model.Series, now timeline.Time) (dates []Date) {
+func DatesOf(s *state.State, series *model.Series, now timeline.Time) (dates []Date) {
 	requests, upcoming := map[timeline.Time]*model.Request{}, 0
 	for _, r := range s.RequestsOf(series) {
 		requests[r.SeriesDate] = r

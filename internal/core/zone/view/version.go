@@ -5,13 +5,13 @@ import (
 	"strconv"
 
 	"github.com/berth/berth/internal/base/bit"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // ReservationVersion returns text that changes whenever someone edits the reservation.
 // What is derived from its hosts, such as use and health, does not change it.
-func ReservationVersion(s *zone.State, r *model.Reservation) string {
+func ReservationVersion(s *state.State, r *model.Reservation) string {
 	end := s.BookingOf(r).Window.End
 	return emptyDigest.value(reflect.ValueOf(r)).number(uint64(end)).String()
 }

@@ -8,12 +8,12 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
 )
 
 // clearingEvents tells of the work that has just been warned of its removal.
-func clearingEvents(s *zone.State, changes []record.Change) (events []Event) {
+func clearingEvents(s *state.State, changes []record.Change) (events []Event) {
 	warned, cleared := map[*model.Clearance]bool{}, map[string]bool{}
 	for _, c := range changes {
 		if clearance, ok := c.New.(*model.Clearance); ok && c.Old == nil {
@@ -36,7 +36,7 @@ func clearingEvents(s *zone.State, changes []record.Change) (events []Event) {
 
 // eventsAboutWork returns one event for each project that the work may be for, or one with no project.
 // None names the reservation that wants the hosts, which is another tenant's.
-func eventsAboutWork(s *zone.State, w zone.PlacedWork, clearance *model.Clearance) (events []Event) {
+func eventsAboutWork(s *state.State, w state.PlacedWork, clearance *model.Clearance) (events []Event) {
 	event := Event{Type: WorkClearing, Zone: s.Name, At: s.Now, Count: len(w.Hosts), User: w.User, RemoveAt: clearance.RemoveAt}
 	event.Name = w.ID
 	projects := w.Projects
@@ -56,7 +56,7 @@ func eventsAboutWork(s *zone.State, w zone.PlacedWork, clearance *model.Clearanc
 }
 
 // BudgetEvents tells of the budgets that the changes have run low. A state alone does not know a project's limits.
-func BudgetEvents(s *zone.State, low []zone.Budget, changes []record.Change) (events []Event) {
+func BudgetEvents(s *state.State, low []state.Budget, changes []record.Change) (events []Event) {
 	for _, b := range low {
 		event := Event{
 			Type: BudgetLow, Zone: s.Name, At: s.Now, Asker: askerIn(b.Project, changes),
@@ -79,7 +79,7 @@ func askerIn(project string, changes []record.Change) string {
 }
 
 // hardwareAlertEvents tells of the parts that have come to need an operator. A report that has yet to settle needs none.
-func hardwareAlertEvents(s, before *zone.State, changes []record.Change) (events []Event) {
+func hardwareAlertEvents(s, before *state.State, changes []record.Change) (events []Event) {
 	if !slices.ContainsFunc(changes, func(c record.Change) bool { return c.Kind == model.SubBlockKind }) {
 		return nil
 	}
@@ -105,7 +105,7 @@ func hardwareAlertEvents(s, before *zone.State, changes []record.Change) (events
 }
 
 // syncAlertEvents tells of the syncs that have fallen silent or begun to fail.
-func syncAlertEvents(s *zone.State, changes []record.Change) (events []Event) {
+func syncAlertEvents(s *state.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
 		sync, ok := c.New.(*model.Sync)
 		if !ok {
@@ -114,9 +114,9 @@ func syncAlertEvents(s *zone.State, changes []record.Change) (events []Event) {
 		old, _ := c.Old.(*model.Sync)
 		old = cmp.Or(old, &model.Sync{})
 		if sync.Silent && !old.Silent || sync.Failure != "" && old.Failure == "" {
-			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: zone.Unenforced}
+			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: state.Unenforced}
 			event.Name = sync.Scheduler + " sync"
-			event.Reason, _ = zone.SyncTrouble(sync)
+			event.Reason, _ = state.SyncTrouble(sync)
 			events = append(events, event)
 		}
 	}
@@ -124,10 +124,10 @@ func syncAlertEvents(s *zone.State, changes []record.Change) (events []Event) {
 }
 
 // stallEvents tells of the timed events that have been set aside for the first time.
-func stallEvents(s *zone.State, changes []record.Change) (events []Event) {
+func stallEvents(s *state.State, changes []record.Change) (events []Event) {
 	for _, c := range changes {
 		if stall, ok := c.New.(*model.Stall); ok && c.Old == nil {
-			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: zone.Stalled, Reason: zone.StallReason(stall)}
+			event := Event{Type: AlertRaised, Zone: s.Name, At: s.Now, Alert: state.Stalled, Reason: state.StallReason(stall)}
 			event.Name = stall.Key
 			events = append(events, event)
 		}

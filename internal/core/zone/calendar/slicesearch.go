@@ -1,0 +1,63 @@
+package calendar
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+)
+
+func firstAfter(times []timeline.Time, t timeline.Time) timeline.Time {
+	if i, _ := slices.BinarySearch(times, t+1); i < len(times) {
+		return times[i]
+	}
+	return timeline.Forever
+}
+
+// earliestSlices is earliest for slices. It tries the starts at which something changes, and room is not ruled out.
+func (q *StartQuery) earliestSlices(ctx context.Context) timeline.Time {
+	room := q.tx.RoomFor(q.slice, timeline.Window{Start: q.Window.Start, End: timeline.Forever})
+	if !q.Spend(len(room.Changes)) {
+		return 0
+	}
+	spans, workEnds := room.Spans(q.Count), q.tx.WorkEndsAfter(q.Window.Start)
+	for start, misses := q.FirstAllowed(q.Window.Start), 0; len(spans) > 0 && start != timeline.Forever && ctx.Err() == nil; {
+		switch w := q.Window.MoveTo(start); {
+		case w.End > spans[0].End:
+			spans = spans[1:]
+		case start < spans[0].Start:
+			start = q.FirstAllowed(spans[0].Start)
+		case !q.Spend(EffortPerSearch):
+			return 0
+		case q.fits(w, nil):
+			return start
+		default:
+			misses++
+			next := min(firstAfter(room.Changes, start), firstAfter(workEnds, start))
+			start = q.FirstAllowed(max(next, start.Add(strideAfter(misses))))
+		}
+	}
+	return 0
+}
+
+// strideAfter returns the least step to the next start. It doubles after many misses, so that a calendar of them is still crossed.
+func strideAfter(misses int) time.Duration {
+	const patience, missesPerDoubling, mostDoublings = 256, 8, 24
+	if misses < patience {
+		return 0
+	}
+	return time.Minute << min((misses-patience)/missesPerDoubling, mostDoublings)
+}
+
+// mostThatFit bisects for a count, up to most, that fits where one more does not.
+func mostThatFit(ctx context.Context, most int, fits func(count int) bool) (granted int) {
+	for guess, refused := most, most+1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
+		if fits(guess) {
+			granted = guess
+		} else {
+			refused = guess
+		}
+	}
+	return granted
+}

@@ -1,0 +1,2 @@
+// Package instance owns who runs on which host.
+package instance

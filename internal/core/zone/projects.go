@@ -1,0 +1,44 @@
+package zone
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/reservation"
+	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/waitlist"
+)
+
+// ForgetProject removes what a later project of the same id must not inherit.
+func ForgetProject(tx *state.Tx, project string) {
+	reservation.SetPaying(tx, project, false)
+	for _, b := range slices.Collect(state.Bookings.In(tx).Under(string(model.TurnaroundHolder))) {
+		if b.After.Project == project {
+			b = b.Clone()
+			b.After = model.Predecessor{}
+			tx.Put(b)
+		}
+	}
+	if spent := state.Spending.In(tx).Get(project); spent != nil {
+		tx.Delete(spent)
+	}
+}
+
+// LimitsChanged has the decision look again at a project's waiters, and at what it borrows.
+func LimitsChanged(tx *state.Tx, project string) {
+	reservation.ReviewBorrower(tx, project)
+	waitlist.Reconsider(tx, project)
+}
+
+// Upgrade brings a zone that an earlier format stored under this one's rules. Until format 4 a
+// reservation had one refund, under its own key, and no borrower paid for it.
+func Upgrade(tx *state.Tx) {
+	for _, old := range slices.Collect(tx.BorrowingsOf("")) {
+		tx.AddSpending(model.Spending{Project: old.Lender(), GPUMilliseconds: -old.GPUMilliseconds(tx.Now.Month(), tx.Now)})
+		tx.Change(record.Change{Kind: model.RefundKind, Key: old.Reservation})
+	}
+	for _, r := range slices.Collect(tx.Index.Lending.Lenders.Under("")) {
+		reservation.UpdateLoan(tx, r.Key())
+	}
+}

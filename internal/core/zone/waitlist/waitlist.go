@@ -1,0 +1,158 @@
+package waitlist
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/limits"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/request"
+	"github.com/berth/berth/internal/core/zone/state"
+)
+
+// mostMisses is how many of those who wait one change re-packs for in vain, among the dense and again
+// among the rest. Those behind them are still granted what fits as things stand.
+const mostMisses = 4
+
+// React is the reactor that grants, oldest first, whatever the changes have let in.
+func React(tx *state.Tx) {
+	if changes := tx.Unread("waitlist"); len(changes) > 0 && !tx.Index.Waitlist.Empty() {
+		serve(tx, newsOf(tx, changes))
+	}
+}
+
+// Reconsider serves the waiters of a project whose limits have changed.
+func Reconsider(tx *state.Tx, project string) {
+	serve(tx, &news{tx: tx, projects: map[string]bool{project: true}})
+}
+
+// serving is one pass over the waiters whom some news concerns.
+type serving struct {
+	*news
+	// freed holds the room that has been made in each pool, and everywhere all of a pool's, for those whose own limits have eased.
+	freed, everywhere map[model.PoolID]*openings
+	// missed holds the needs of requests that have not fitted, and misses counts the re-packs in vain, for the dense and for the rest.
+	missed map[state.Need]bool
+	misses map[bool]int
+	// refused holds what is known of the instances that are like one that could not start.
+	refused map[string]*model.Wait
+}
+
+func serve(tx *state.Tx, n *news) {
+	s := serving{n, map[model.PoolID]*openings{}, map[model.PoolID]*openings{}, map[state.Need]bool{}, map[bool]int{}, map[string]*model.Wait{}}
+	line, woken := s.concerned()
+	tx.Quietly(func() {
+		for len(line) > 0 {
+			w, alike, granted := line[0], 1, false
+			// Instances that stand together in line are placed together.
+			for w.Kind == state.InstanceWaiter && alike < len(line) && line[alike].Like == w.Like {
+				alike++
+			}
+			if w.Kind == state.RequestWaiter {
+				granted = s.serveRequest(w)
+			} else if woken[w.Ticket] || s.freed[w.Pool].fitsAtOnce(w.Size, w.Length()) {
+				granted = s.serveLaunch(line[:alike])
+			}
+			if line = line[alike:]; granted {
+				s.forget()
+			}
+		}
+	})
+}
+
+// concerned returns, oldest first, those whom the news may serve, and the tickets of those that are tried whatever room there is.
+func (s *serving) concerned() (line []*state.Waiter, woken map[int64]bool) {
+	tx := s.tx
+	line = s.due
+	for project, refunded := range s.projects {
+		line = append(line, tx.Index.Waitlist.Of(project, refunded)...)
+	}
+	if s.newPools {
+		for w := range tx.Index.Waitlist.All {
+			if w.AtOnce {
+				line = append(line, &w)
+			}
+		}
+	}
+	woken = make(map[int64]bool, len(line))
+	for _, w := range line {
+		woken[w.Ticket] = true
+	}
+	for pool, room := range s.room {
+		if tx.Calendars[pool] != nil {
+			s.freed[pool] = newOpenings(tx, pool, *room)
+			line = append(line, s.freed[pool].candidates()...)
+		}
+	}
+	slices.SortFunc(line, (*state.Waiter).Compare)
+	return slices.CompactFunc(line, func(a, b *state.Waiter) bool { return a.Ticket == b.Ticket && a.Key == b.Key }), woken
+}
+
+// forget drops what has been read from the calendars.
+func (s *serving) forget() {
+	for _, byPool := range []map[model.PoolID]*openings{s.freed, s.everywhere} {
+		for _, room := range byPool {
+			room.forget()
+		}
+	}
+}
+
+// roomFor returns the room that a request is offered.
+func (s *serving) roomFor(w *state.Waiter) *openings {
+	if !s.projects[w.Project] {
+		return s.freed[w.Pool]
+	}
+	if s.everywhere[w.Pool] == nil {
+		s.everywhere[w.Pool] = newOpenings(s.tx, w.Pool, freedRoom{window: fromNow(s.tx.State), anywhere: true, hosts: state.MaxCount})
+	}
+	return s.everywhere[w.Pool]
+}
+
+func (s *serving) serveRequest(w *state.Waiter) (granted bool) {
+	tx := s.tx
+	if !w.Numbered || tx.Calendars[w.Pool] == nil || !w.WantsRoom && s.holdForLimits(w) {
+		return false
+	}
+	start, repack := s.roomFor(w).firstFor(&w.Need, s.misses[w.Dense] < mostMisses)
+	if start == 0 || s.holdForLimits(w) || s.missed[w.Need] {
+		return false
+	}
+	r := *state.Requests.In(tx).Get(w.Key)
+	switch err := offer(tx, r, start, repack); {
+	case err == nil:
+		return true
+	case limits.NeedsReview(err):
+		r.Waitlisted = false
+		request.SetStage(tx, r, r.Stage, "There may be room, but it now needs an operator's review.")
+	case problem.As(err).InOperation():
+		s.missed[w.Need] = true
+		if repack && problem.Is(err, problem.KindCapacity) {
+			s.misses[w.Dense]++
+		}
+	default:
+		request.DeclineWith(tx, r, problem.As(err).Detail)
+	}
+	return false
+}
+
+// holdForLimits reports whether a request's project can have it at none of its starts. If so, only that project's own changes wake it.
+func (s *serving) holdForLimits(w *state.Waiter) bool {
+	r := *state.Requests.In(s.tx).Get(w.Key)
+	if overLimit := request.IsOverLimit(s.tx, &r); overLimit != r.OverLimit {
+		r.OverLimit = overLimit
+		s.tx.Put(&r)
+	}
+	return r.OverLimit
+}
+
+// offer grants a waiting request if it fits at or after a start. If it fails, it has changed nothing.
+func offer(tx *state.Tx, r model.Request, start timeline.Time, repack bool) error {
+	if spent := tx.Effort; !repack {
+		tx.Effort = state.Effort{Placements: calendar.MaxPlacements, Search: calendar.MaxSearchEffort}
+		defer func() { tx.Effort = spent }()
+	}
+	_, err := request.Grant(tx, r, request.StandingApproval(&r), start, "Granted from the waitlist.")
+	return err
+}

@@ -1,0 +1,2 @@
+// Package work owns what syncs and monitors report of hosts, and the orders to clear work away.
+package work

@@ -1,0 +1,146 @@
+package work
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/calendar"
+	"github.com/berth/berth/internal/core/zone/idle"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
+)
+
+// Report is all that a scheduler sees on the zone's hosts.
+type Report struct {
+	Scheduler string
+	// Interval is the pause between the sync's passes.
+	Interval time.Duration
+	// Hosts holds each host that the scheduler knows, by name. Only Closed and Work need be set.
+	Hosts map[string]*model.HostWork
+	// Waiting holds, by a lending reservation's key, what its tenants' waiting work needs. Only Hosts and Named need be set.
+	Waiting map[string]model.Demand
+}
+
+const (
+	// A sync is silent once it has missed passesPerLease passes, or after shortestLease if that is longer.
+	passesPerLease = 6
+	shortestLease  = 30 * time.Second
+	// maxSyncs bounds the schedulers of one zone.
+	maxSyncs = 16
+)
+
+// Observe replaces what is known of a scheduler's hosts. It passes over hosts that the zone lacks, which
+// an import may just have removed. It returns the work that is to be warned or removed.
+func Observe(tx *state.Tx, report Report) ([]Order, error) {
+	if err := renewSync(tx, report.Scheduler, report.Interval); err != nil {
+		return nil, err
+	}
+	replaceWork(tx, report)
+	idle.ReleaseNoShows(tx, report.Scheduler)
+	return orderClearing(tx, report.Scheduler), nil
+}
+
+func replaceWork(tx *state.Tx, report Report) {
+	setSyncFailure(tx, report.Scheduler, "")
+	var changes []record.Change
+	for old := range state.HostWork.In(tx).Under("") {
+		now := report.Hosts[old.Host]
+		// What a sync knows of a host takes the place of a monitor's word.
+		ours := old.Scheduler == report.Scheduler || old.Scheduler == "" && now != nil
+		if ours && (now == nil || now.Closed == "" && len(now.Work) == 0 || tx.SubBlockOf(old.Host) == nil) {
+			changes = append(changes, record.Delete(old))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(report.Hosts)) {
+		seen, sb := *report.Hosts[name], tx.SubBlockOf(name)
+		if sb == nil || seen.Closed == "" && len(seen.Work) == 0 {
+			continue
+		}
+		seen.Host, seen.Pool, seen.SubBlock, seen.Scheduler = name, sb.Pool, sb.Name, report.Scheduler
+		if old := state.HostWork.In(tx).Get(name); old == nil || !old.Equal(&seen) {
+			changes = append(changes, record.Put(seen.Dated(old, tx.Now)))
+		}
+	}
+	tx.Change(changes...)
+	replaceDemands(tx, report.Scheduler, report.Waiting)
+	if len(changes) > 0 {
+		followWork(tx)
+	}
+}
+
+// followWork moves what has not started out of the way of new work.
+func followWork(tx *state.Tx) {
+	// On a cluster with no clear host, every try is in vain and is made again at each pass. So only the soonest try.
+	const mostMoves = 16
+	obstructed := slices.DeleteFunc(calendar.NamedOnCalendar(tx.State), func(b *model.Booking) bool {
+		return b.Stage != model.Named || calendar.Obstructed(tx.State, b) == 0
+	})
+	for _, b := range obstructed[:min(mostMoves, len(obstructed))] {
+		calendar.MoveToClearHosts(tx, b.Key())
+	}
+	tx.Settle()
+}
+
+func renewSync(tx *state.Tx, scheduler string, interval time.Duration) error {
+	if scheduler == "" || problem.CheckName("", strings.ToLower(scheduler)) != nil {
+		return problem.Invalid("scheduler", scheduler, "It must be a name of up to 63 letters, digits and hyphens.")
+	}
+	if interval < 0 || interval > timeline.Day {
+		return problem.Invalid("interval", interval, "It must be at most a day.")
+	}
+	old, lease := state.Syncs.In(tx).Get(scheduler), max(shortestLease, passesPerLease*interval)
+	switch {
+	case old == nil && state.Syncs.In(tx).Len() == maxSyncs:
+		return problem.New(problem.KindState, "Zone %s already has %d syncs, which is the limit.", tx.Name, maxSyncs)
+	case old == nil:
+		old = &model.Sync{Scheduler: scheduler}
+	case old.Expires.Sub(old.Renewed) == lease && old.Expires.Sub(tx.Now) > lease/2:
+		return nil
+	}
+	renewed := *old
+	renewed.Renewed, renewed.Expires, renewed.Silent = tx.Now, tx.Now.Add(lease), false
+	tx.Put(&renewed)
+	return nil
+}
+
+func setSyncFailure(tx *state.Tx, scheduler, failure string) {
+	sync := *state.Syncs.In(tx).Get(scheduler)
+	if sync.Failure == failure {
+		return
+	}
+	sync.Failure, sync.FailedAt = failure, cmp.Or(sync.FailedAt, tx.Now)
+	if failure == "" {
+		sync.FailedAt = 0
+	}
+	tx.Put(&sync)
+}
+
+// Silence marks a sync whose lease has run out.
+func Silence(tx *state.Tx, old *model.Sync) {
+	silent := *old
+	silent.Silent = true
+	tx.Put(&silent)
+}
+
+// ForgetSync drops a sync that has been taken away for good, with all that it reported.
+func ForgetSync(tx *state.Tx, name string) error {
+	i := slices.IndexFunc(tx.Syncs(), func(s *model.Sync) bool { return strings.EqualFold(s.Scheduler, name) })
+	if i < 0 {
+		return problem.NotFound("zones/" + tx.Name + "/syncs/" + name)
+	}
+	scheduler := tx.Syncs()[i].Scheduler
+	// With no work left, no clearance is either.
+	replaceWork(tx, Report{Scheduler: scheduler})
+	orderClearing(tx, scheduler)
+	if err := ReportEnforcement(tx, EnforcementReport{Scheduler: scheduler}); err != nil {
+		return err
+	}
+	tx.Delete(state.Syncs.In(tx).Get(scheduler))
+	return nil
+}
