@@ -61,7 +61,7 @@ bench: tools build
 	go test ./bench -run '^$$' -bench 'Trace|SliceBooking' -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Import|Series' -benchtime 3x
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
-	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist|ReportAfterLoans' -benchtime 1x
+	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist|Waiters|ReportAfterLoans' -benchtime 1x
 	PATH="$(CURDIR):$$PATH" go test ./bench -run '^$$' -bench ReadsOf -benchtime 1x -timeout 30m
 	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6

@@ -43,10 +43,11 @@ func bookedZone(b *testing.B, hosts int) *state.State {
 		}
 		var err error
 		if name := fmt.Sprint("r", i); running < hosts/2 {
-			_, err = reservation.Reserve(tx, model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: asked}, reservation.Expiry{At: w.End - w.Start})
+			r := model.Reservation{Meta: record.Meta{Project: "p", Name: name}, ReservationSpec: asked}
+			_, err = reservation.Reserve(tx, r, reservation.Expiry{At: w.End - w.Start})
 			running += count
 		} else {
-			draft := model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: name, Window: w}, Submit: true, Calendar: true}
+			draft := model.Draft{RequestSpec: model.RequestSpec{ReservationSpec: asked, Window: w}, Submit: true, Calendar: true}
 			_, err = request.Create(tx, "p", name, draft)
 		}
 		if err != nil {

@@ -63,9 +63,11 @@ func (t *tenant) post(path, format string, args ...any) {
 func (t *tenant) reserve(description, others int) {
 	for i := range 500 {
 		text := func(n int) string { return (strings.Repeat("a", n) + fmt.Sprintf("%03d", i))[3:] }
-		t.post(tenantZone+"/reservations", `{"name":"r%d","description":%q,"resourcePolicies":{%[3]q:"projects/elsewhere/regions/z/resourcePolicies/%[3]s"},
-			"specificReservation":{"count":1,"instanceProperties":{"locationHint":%[3]q,"minCpuPlatform":%[3]q,"machineType":%q}}}`,
-			i, text(description), text(others), machineType)
+		const another = "projects/b/" // a policy of the project's own would have to exist
+		policy := another + text(max(3, others-len(another)))
+		t.post(tenantZone+"/reservations", `{"name":"r%d","description":%q,"resourcePolicies":{%[3]q:%[5]q},
+			"specificReservation":{"count":1,"instanceProperties":{"locationHint":%[3]q,"minCpuPlatform":%[3]q,"machineType":%[4]q}}}`,
+			i, text(description), text(others), machineType, policy)
 	}
 }
 

@@ -59,7 +59,7 @@ func (c *call) recommend(spec gce.FutureResourcesSpec) (out gce.FutureResourcesR
 			tx := c.Scratch(c.World.Zone(name))
 			var windows []timeline.Window
 			switch err := c.Search(c.r.Context(), func() (err error) {
-				windows, err = calendar.Advise(tx, c.r.Context(), search)
+				windows, err = calendar.Advise(c.r.Context(), tx, search)
 				return err
 			}); {
 			case problem.Is(err, problem.KindQuota):

@@ -93,7 +93,7 @@ func (c *call) windowsFor(z *state.State, tx *state.Tx, old *model.Request, d mo
 		OpenEnded: !d.AutoDelete && !d.Calendar,
 	}
 	_ = c.Search(c.r.Context(), func() error { // with a refusal there is nothing to offer
-		windows, err := calendar.FindWindows(tx, c.r.Context(), search)
+		windows, err := calendar.FindWindows(c.r.Context(), tx, search)
 		windows = slices.DeleteFunc(windows, func(w timeline.Window) bool {
 			d.Window, d.LatestStart = w, 0
 			return request.WouldFit(c.Scratch(z), c.Project.ID, old, d) != nil

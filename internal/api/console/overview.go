@@ -208,7 +208,7 @@ func (c *call) standing(r asked) string {
 func (c *call) placeInLine(r asked) string {
 	var likely timeline.Time
 	_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
-		likely = request.LikelyStart(c.Scratch(r.zone), c.r.Context(), r.Request)
+		likely = request.LikelyStart(c.r.Context(), c.Scratch(r.zone), r.Request)
 		return nil
 	})
 	place := fmt.Sprintf("It is number %d on the waitlist, until %s.", r.zone.WaitlistPlace(r.Request), when(r.LastStart()))

@@ -44,7 +44,7 @@ func tenantsOf(z *state.State, b *model.Booking) (tenants model.Tenants) {
 }
 
 // useOf returns the class for what a host is to its holder, which may be nil. For a reservation, a neighbour's work is none.
-func useOf(z *state.State, sb *model.SubBlock, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
+func useOf(z *state.State, h *model.Host, holder *model.Booking, tenants model.Tenants) string {
 	if holder == nil {
 		if z.InstanceOn(h.Name) != nil || view.HasJobs(z, h.Name) {
 			return "used"
@@ -121,7 +121,7 @@ func (c *call) fleetBlock(subBlocks []*model.SubBlock) mapBlock {
 		rack, holders := mapRack{link: link{sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)}, Down: sb.Interconnect.Fault != nil}, c.State.Holders(sb)
 		for i := range sb.Hosts {
 			h, b := &sb.Hosts[i], holders[sb.Hosts[i].Name]
-			rack.Hosts = append(rack.Hosts, rack.add(sb, h, useOf(c.State, sb, h, b, tenantsOf(c.State, b)), timeline.Forever))
+			rack.Hosts = append(rack.Hosts, rack.add(sb, h, useOf(c.State, h, b, tenantsOf(c.State, b)), timeline.Forever))
 		}
 		rack.reserved = len(holders)
 		block.Racks = append(block.Racks, rack)

@@ -41,7 +41,7 @@ func findWindows(c *call, in *berthv1.WindowQuery) (out iter.Seq[berthv1.Window]
 	}
 	var windows []timeline.Window
 	err = c.Search(c.r.Context(), func() (err error) {
-		windows, err = calendar.FindWindows(c.Scratch(c.State), c.r.Context(), q)
+		windows, err = calendar.FindWindows(c.r.Context(), c.Scratch(c.State), q)
 		return err
 	})
 	return listOf(windows, func(w timeline.Window) berthv1.Window {

@@ -55,7 +55,7 @@ func (c *call) requestInLine(z *state.State, r *model.Request, place int) berthv
 	if out.WaitlistPlace = place; place > 0 && c.likelyStarts < mostLikelyStarts {
 		c.likelyStarts++
 		_ = c.Search(c.r.Context(), func() error { // it fails only if the caller has hung up
-			out.LikelyStartTime = gce.UTC(request.LikelyStart(c.Scratch(z), c.r.Context(), r))
+			out.LikelyStartTime = gce.UTC(request.LikelyStart(c.r.Context(), c.Scratch(z), r))
 			return nil
 		})
 	}

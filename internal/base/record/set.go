@@ -55,8 +55,13 @@ func (s Set[V]) Last() (last V) {
 	return last
 }
 
-// Empty reports whether the set has no values.
-func (s Set[V]) Empty() bool { return s.tree == nil || s.tree.Len() == 0 }
+// Len returns the number of values.
+func (s Set[V]) Len() int {
+	if s.tree == nil {
+		return 0
+	}
+	return s.tree.Len()
+}
 
 // From is All from the first value that is not before pivot.
 func (s Set[V]) From(pivot V) iter.Seq[V] {

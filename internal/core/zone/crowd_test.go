@@ -82,7 +82,7 @@ func (c crowd) teamCommands(team string) map[string]func(*state.Tx) error {
 			_, _, err := request.ExtendBooking(tx, team, held, start.Add(shift), request.ByOwner)
 			return err
 		},
-		"group": resizeGroup(team, "g", c.IntN(3), instance),
+		"group": resizeGroup(team, c.IntN(3), instance),
 		"lend":  func(tx *state.Tx) error { return only(reservation.Lend(tx, team, held, 0)) },
 	}
 }

@@ -23,7 +23,7 @@ type way struct {
 	ask     func(*state.Tx) error
 	// then, if set, lets in what has waited.
 	then func(z *story)
-	// by says which of the rule set's limits know of it.
+	// byRequest and direct say which of the rule set's limits know of it.
 	byRequest, direct bool
 }
 
@@ -46,14 +46,14 @@ func inGroup(project, name string, decide func(launch.Region, *model.Group) erro
 	}
 }
 
-func resizeGroup(project, name string, size int, l model.Launch) func(*state.Tx) error {
-	return inGroup(project, name, func(r launch.Region, g *model.Group) error {
+func resizeGroup(project string, size int, l model.Launch) func(*state.Tx) error {
+	return inGroup(project, "g", func(r launch.Region, g *model.Group) error {
 		return only(r.ResizeGroup(g, size, instance.Spec{Launch: l}))
 	})
 }
 
-func requestResize(project, name string, count int, l model.Launch) func(*state.Tx) error {
-	return inGroup(project, "gang", func(r launch.Region, g *model.Group) error {
+func requestResize(name string, count int, l model.Launch) func(*state.Tx) error {
+	return inGroup(owner, "gang", func(r launch.Region, g *model.Group) error {
 		asked := &model.ResizeRequest{Meta: record.Meta{Name: name}}
 		return only(r.RequestResize(g, asked, slices.Repeat([]instance.Spec{{Launch: l}}, count)))
 	})
@@ -107,11 +107,17 @@ func waysIn() map[string]way {
 			prepare: first(submit("r", instant(1, day, day+hour))), byRequest: true,
 			ask: amend("r", func(d *model.Draft) { d.Count, d.Window.End = 3, at(3*day) }),
 		},
-		"extending a request":       {prepare: first(submit("r", instant(3, day, day+hour))), ask: askUntil("r", 3*day), byRequest: true},
-		"extending one that runs":   {prepare: first(submit("r", instant(3, 0, hour))), ask: askUntil("r", 2*day), byRequest: true},
-		"a series":                  {ask: createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode, twoDays), byRequest: true},
-		"a later date of a series":  {prepare: first(createSeries("s", 3, "FREQ=YEARLY;BYMONTH=4;COUNT=1", inCalendarMode, twoDays)), then: func(z *story) { z.goTo(at(40 * day)) }, byRequest: true},
-		"moving a skipped date":     {prepare: first(createSeries("s", 3, "FREQ=WEEKLY;COUNT=1", inCalendarMode, twoDays), skipDate("s", "2027-01-02")), ask: moveDate("s", "2027-01-02", 3*day), byRequest: true},
+		"extending a request":     {prepare: first(submit("r", instant(3, day, day+hour))), ask: askUntil("r", 3*day), byRequest: true},
+		"extending one that runs": {prepare: first(submit("r", instant(3, 0, hour))), ask: askUntil("r", 2*day), byRequest: true},
+		"a series":                {ask: createSeries("s", 3, "FREQ=WEEKLY;COUNT=2", inCalendarMode, twoDays), byRequest: true},
+		"a later date of a series": {
+			prepare: first(createSeries("s", 3, "FREQ=YEARLY;BYMONTH=4;COUNT=1", inCalendarMode, twoDays)),
+			then:    func(z *story) { z.goTo(at(40 * day)) }, byRequest: true,
+		},
+		"moving a skipped date": {
+			prepare: first(createSeries("s", 3, "FREQ=WEEKLY;COUNT=1", inCalendarMode, twoDays), skipDate("s", "2027-01-02")),
+			ask:     moveDate("s", "2027-01-02", 3*day), byRequest: true,
+		},
 		"a grant from the waitlist": {prepare: first(hog, submit("r", patient(instant(3, 0, 2*day)))), then: endHog, byRequest: true},
 
 		"instances": {ask: create(forDays(2))},
@@ -133,8 +139,8 @@ func waysIn() map[string]way {
 			})),
 			then: endHog,
 		},
-		"a group":         {ask: resizeGroup(owner, "g", 3, forDays(2))},
-		"resize requests": {ask: all(requestResize(owner, "x", 2, forDays(2)), requestResize(owner, "y", 1, forDays(2)))},
+		"a group":         {ask: resizeGroup(owner, 3, forDays(2))},
+		"resize requests": {ask: all(requestResize("x", 2, forDays(2)), requestResize("y", 1, forDays(2)))},
 	}
 }
 

@@ -25,7 +25,8 @@ func (z *story) GuestConfigOf(in *model.Instance) *model.GuestConfig {
 // dumpIndexes spells out what is derived from the records, with one project's hosts in one pool for the next 30 hours.
 func dumpIndexes(s *state.State, project string, pool model.PoolID) string {
 	derived := []any{
-		slices.Collect(s.Index.Timers.All), slices.Collect(s.Index.InUse.Under("")), slices.Collect(s.Index.Spots.Under("")), slices.Collect(s.Index.HostIn.Under("")),
+		slices.Collect(s.Index.Timers.All), slices.Collect(s.Index.InUse.Under("")), slices.Collect(s.Index.Spots.Under("")),
+		slices.Collect(s.Index.HostIn.Under("")),
 		s.Index.Unhealthy.Len(), s.Index.Waiting.Len(), s.Index.BookingsOn.Len(), s.Index.NeedHealing.Len(), s.Index.Impaired.Len(),
 		s.Index.Automatic.Len(), s.Index.OnHost.Len(), s.Index.Consumers.Len(), s.Index.Unreserved.Len(),
 		s.Index.WorkIn.Len(), s.Index.WithNames.Len(), slices.Collect(s.Index.WorkEnds.All),

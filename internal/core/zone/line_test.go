@@ -28,9 +28,9 @@ func (z *story) wantRunning(project string, count int) {
 func TestAGroupsNewerMembersWaitBehindAnOlderRequest(t *testing.T) {
 	z := newZone(t, racks(3))
 	z.must(reserve("hog", 3, at(day)))
-	z.must(resizeGroup("team-b", "g", 1, anywhere()))
+	z.must(resizeGroup("team-b", 1, anywhere()))
 	z.must(submit("older", patient(instant(2, time.Hour, day))))
-	z.must(resizeGroup("team-b", "g", 3, anywhere()))
+	z.must(resizeGroup("team-b", 3, anywhere()))
 	z.must(remove("hog"))
 	z.wantGranted("older", time.Hour, day)
 	z.wantRunning("team-b", 1)
@@ -38,7 +38,7 @@ func TestAGroupsNewerMembersWaitBehindAnOlderRequest(t *testing.T) {
 
 func TestWaitersAreWokenAsSoonAsTheBudgetAllows(t *testing.T) {
 	for name, ask := range map[string]func(*state.Tx) error{
-		"a member": resizeGroup(owner, "g", 1, forDays(2)), "a resize request": requestResize(owner, "x", 1, forDays(2)),
+		"a member": resizeGroup(owner, 1, forDays(2)), "a resize request": requestResize("x", 1, forDays(2)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			z := newZone(t, racks(2))
@@ -56,8 +56,8 @@ func TestWaitersAreWokenAsSoonAsTheBudgetAllows(t *testing.T) {
 
 func TestWaitersAreWokenByAChangedSetting(t *testing.T) {
 	z := newZone(t, racks(2))
-	z.must(resizeGroup(owner, "g", 2, sized(1, anywhere())))
-	z.must(requestResize(owner, "x", 2, sized(2, anywhere())))
+	z.must(resizeGroup(owner, 2, sized(1, anywhere())))
+	z.must(requestResize("x", 2, sized(2, anywhere())))
 	z.wantRunning(owner, 0)
 	z.must(configure(func(s *model.PoolSettings) { s.Slices = true }))
 	z.wantRunning(owner, 4)

@@ -38,7 +38,8 @@ func staggered(t *testing.T) *story {
 func TestOfferedStartCountsOnRepacking(t *testing.T) {
 	z := staggered(t)
 	facts := z.refused(problem.KindCapacity, "is 2027-01-04T00:00:00Z.", submit("fr", calendarMode(draft(4, day, 5*day, dense))))
-	windows, err := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), calendar.Search{MachineType: machine, Count: 4, Dense: true, Duration: 4 * day, Limit: 1})
+	windows, err := calendar.FindWindows(t.Context(), zone.Begin(z.State, z.env), calendar.Search{MachineType: machine, Count: 4,
+		Dense: true, Duration: 4 * day, Limit: 1})
 	want(z, "the first window", fmt.Sprint(windows[0].Start, err), fmt.Sprint(facts.Earliest, nil))
 	z.must(submit("fr", calendarMode(draft(4, 3*day, 7*day, dense))))
 }
@@ -60,10 +61,10 @@ func TestOfferedStartKeepsToTheQuota(t *testing.T) {
 	want(z, "facts of a refusal for quota", *facts, problem.Shortfall{Requested: 2, Fits: 1, Earliest: at(9 * day)})
 
 	search := calendar.Search{Project: owner, MachineType: machine, Count: 2, Duration: day, Starts: timeline.Window{Start: at(day)}, Limit: 1}
-	windows, _ := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), search)
+	windows, _ := calendar.FindWindows(t.Context(), zone.Begin(z.State, z.env), search)
 	want(z, "the first window's start", windows[0].Start, at(9*day))
 	search.Count = 5
-	z.refused(problem.KindQuota, "_HOSTS", func(tx *state.Tx) error { return only(calendar.FindWindows(tx, t.Context(), search)) })
+	z.refused(problem.KindQuota, "_HOSTS", func(tx *state.Tx) error { return only(calendar.FindWindows(t.Context(), tx, search)) })
 }
 
 func TestOfferedStartIsAWholeSecondThatWorks(t *testing.T) {

@@ -233,7 +233,8 @@ func TestFoundWindowsCanBeBooked(t *testing.T) {
 	z := newZone(t, racks(4, 4))
 	z.book("a", draft(8, day, 2*day))
 	z.book("b", draft(6, 3*day, 6*day))
-	windows, err := calendar.FindWindows(zone.Begin(z.State, z.env), t.Context(), calendar.Search{MachineType: machine, Count: 4, Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
+	windows, err := calendar.FindWindows(t.Context(), zone.Begin(z.State, z.env), calendar.Search{MachineType: machine, Count: 4,
+		Dense: true, Duration: day, Longest: 3 * day, Limit: 3})
 	want(z, "error", err, nil)
 	gaps := []timeline.Window{{Start: at(0), End: at(day)}, {Start: at(2 * day), End: at(3 * day)}, {Start: at(6 * day), End: at(9 * day)}}
 	want(z, "windows", fmt.Sprint(windows), fmt.Sprint(gaps))

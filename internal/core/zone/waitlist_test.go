@@ -96,7 +96,7 @@ func TestAWaitingRequestStartsAtOnceOrIsDeclinedAfterItsLatestStart(t *testing.T
 	z.must(reserve("hog", 4, at(9*day)))
 	z.must(submit("fixed", patient(instant(4, day, 3*day))))
 	z.must(submit("flexible", patient(startingBy(5*day, instant(4, day, 3*day)))))
-	want(z, "the likely start", request.LikelyStart(zone.Begin(z.State, z.env), t.Context(), z.req("flexible")), at(9*day))
+	want(z, "the likely start", request.LikelyStart(t.Context(), zone.Begin(z.State, z.env), z.req("flexible")), at(9*day))
 
 	z.goTo(at(day))
 	z.wantLine("fixed", "flexible")

@@ -88,7 +88,7 @@ func addHosts(tx *state.Tx, b *model.Booking, count int, wish Wish) bool {
 	return ok
 }
 
-// requestWith is plannerRequest with a wish.
+// requestWith is PlannerRequest with a wish.
 func requestWith(tx *state.Tx, b *model.Booking, count int, wish Wish) planner.Request {
 	req := Confine(tx.State, b.Pool, PlannerRequest(tx, b, count, wish.Prefer), wish.Within)
 	if wish.Dense {

@@ -130,7 +130,7 @@ func (q *StartQuery) FirstAllowed(t timeline.Time) timeline.Time {
 }
 
 // EarliestSpot returns the next time at which count more spot instances would find hosts, or zero.
-func EarliestSpot(tx *state.Tx, ctx context.Context, pool model.PoolID, count int) timeline.Time {
+func EarliestSpot(ctx context.Context, tx *state.Tx, pool model.PoolID, count int) timeline.Time {
 	for running := range tx.Index.Spots.Under(model.SubBlockKey(pool, "")) {
 		count += running
 	}

@@ -144,7 +144,7 @@ func RefuseSpot(tx *state.Tx, b *model.Booking) error {
 	}
 	u := &PendingRefusal{Summary: NoRoom(tx.State, ReasonFor(false)+".")}
 	u.Explain = func(ctx context.Context) (string, problem.Shortfall) {
-		facts := problem.Shortfall{Requested: 1, Earliest: EarliestSpot(tx, ctx, b.Pool, 1)}
+		facts := problem.Shortfall{Requested: 1, Earliest: EarliestSpot(ctx, tx, b.Pool, 1)}
 		return soldOut(facts, b), facts
 	}
 	return u

@@ -33,7 +33,7 @@ type Search struct {
 // FindWindows returns the earliest windows, none overlapping the next, in which the
 // search could be booked now. Booking one may move other planned bookings. The Tx
 // is only scratch space.
-func FindWindows(tx *state.Tx, ctx context.Context, q Search) ([]timeline.Window, error) {
+func FindWindows(ctx context.Context, tx *state.Tx, q Search) ([]timeline.Window, error) {
 	if tx.Env.Catalog.Type(q.MachineType) == nil {
 		return nil, problem.Invalid("machineType", q.MachineType, "Machine type with name '%s' does not exist.", problem.Clip(q.MachineType))
 	}
@@ -78,7 +78,7 @@ func (q *StartQuery) longest(ctx context.Context, w timeline.Window, length time
 }
 
 // Advise is FindWindows within the limits of calendar mode.
-func Advise(tx *state.Tx, ctx context.Context, q Search) ([]timeline.Window, error) {
+func Advise(ctx context.Context, tx *state.Tx, q Search) ([]timeline.Window, error) {
 	const sku = "targetResources.specificSkuResources."
 	k := &tx.Env.Rules.Calendar
 	if err := cmp.Or(
@@ -95,5 +95,5 @@ func Advise(tx *state.Tx, ctx context.Context, q Search) ([]timeline.Window, err
 	if k.MostLead > 0 {
 		q.Starts.End = min(cmp.Or(q.Starts.End, timeline.Forever), tx.Now.Add(k.MostLead))
 	}
-	return FindWindows(tx, ctx, q)
+	return FindWindows(ctx, tx, q)
 }

@@ -198,7 +198,8 @@ func placeAgain(tx *state.Tx, displaced []*model.Instance) (stopped []string) {
 	for _, was := range displaced {
 		in := *state.Instances.In(tx).Get(was.Key())
 		switch r := state.Reservations.In(tx).Get(was.Reservation); {
-		case r != nil && instance.PlaceIn(tx, &in, r, tx.BookingOf(r).Plan), r == nil && in.Model != model.Spot && instance.NewBatch(tx, 1).PlaceOnDemand(&in, nil) == nil:
+		case r != nil && instance.PlaceIn(tx, &in, r, tx.BookingOf(r).Plan),
+			r == nil && in.Model != model.Spot && instance.NewBatch(tx, 1).PlaceOnDemand(&in, nil) == nil:
 			tx.Put(&in)
 			continue
 		case in.Model == model.Spot:

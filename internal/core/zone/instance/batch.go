@@ -101,7 +101,7 @@ func fillRooms(rooms []room, beside *model.SubBlock, count int) (route []string)
 	return route
 }
 
-// placeTogetherIn is placeIn for an instance that may be one of a batch, or under a policy.
+// placeTogetherIn is PlaceIn for an instance that may be one of a batch, or under a policy.
 func (batch *Batch) placeTogetherIn(in *model.Instance, r *model.Reservation, shares []model.Share) bool {
 	tx := batch.tx
 	if within := tx.AreaOf(in); within != nil {

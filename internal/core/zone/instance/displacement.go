@@ -16,9 +16,11 @@ type displacedInstance struct {
 	booking  *model.Booking
 }
 
-type displacedInstances []displacedInstance
+// Displaced is several of them.
+type Displaced []displacedInstance
 
-func (all displacedInstances) Slots() []model.Slot {
+// Slots returns the hosts that they have left.
+func (all Displaced) Slots() []model.Slot {
 	slots := make([]model.Slot, len(all))
 	for i, d := range all {
 		slots[i] = d.from
@@ -28,8 +30,8 @@ func (all displacedInstances) Slots() []model.Slot {
 
 // Displace takes instances off their hosts, and releases any bookings of their own.
 // The caller must place or stop each of them.
-func Displace(tx *state.Tx, instances []*model.Instance) displacedInstances {
-	displaced := make(displacedInstances, len(instances))
+func Displace(tx *state.Tx, instances []*model.Instance) Displaced {
+	displaced := make(Displaced, len(instances))
 	for i, old := range instances {
 		in := *old
 		in.Host, in.SubBlock, in.Reservation, in.Lender = "", "", "", ""
@@ -79,9 +81,9 @@ func Adoptable(tx *state.Tx, r *model.Reservation, most int) []*model.Instance {
 
 // MoveIn places displaced instances in r, which has room for them. One whose host is now the
 // reservation's stays on it.
-func MoveIn(tx *state.Tx, r *model.Reservation, displaced displacedInstances) {
+func MoveIn(tx *state.Tx, r *model.Reservation, displaced Displaced) {
 	b := tx.BookingOf(r)
-	var moving displacedInstances
+	var moving Displaced
 	for _, d := range displaced {
 		if hasRoomOn(tx.State, r, d.from) {
 			in := *d.instance
@@ -103,7 +105,7 @@ func MoveIn(tx *state.Tx, r *model.Reservation, displaced displacedInstances) {
 // given up the released slots. Each stays on its host if the calendar allows, moves if
 // there is room elsewhere, and is stopped if there is none.
 func Evict(tx *state.Tx, instances []*model.Instance, b *model.Booking, released []model.Slot) {
-	var moving displacedInstances
+	var moving Displaced
 	for _, d := range Displace(tx, instances) {
 		switch in := *d.instance; {
 		case in.Model == model.Bound:

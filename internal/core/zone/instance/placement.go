@@ -193,7 +193,7 @@ func (batch *Batch) PlaceOnDemand(in *model.Instance, prefer []model.Slot) error
 	return err
 }
 
-// usePoolFor is usePool for an instance that runs outside any reservation.
+// usePoolFor is UsePool for an instance that runs outside any reservation.
 func usePoolFor(tx *state.Tx, in *model.Instance) error {
 	if in.Slice.IsSet() && in.Placement.IsStrict() {
 		return RefuseSliceDistance(in.Placement)

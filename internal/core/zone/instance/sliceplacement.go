@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/state"
 )
 
-// placeSliceIn is placeIn for an instance that needs a part of a host. It fills a host that is in use before it starts
+// placeSliceIn is PlaceIn for an instance that needs a part of a host. It fills a host that is in use before it starts
 // another, and takes one with others' work, which is only ever a borrower's in a whole-host reservation, last.
 func placeSliceIn(tx *state.Tx, in *model.Instance, r *model.Reservation, shares []model.Share) bool {
 	var best model.Slot

@@ -136,7 +136,7 @@ func (bulk Bulk) earliest(ctx context.Context, tx *state.Tx, placed []Placed) ti
 		return bulk.earliestTogether(ctx, tx, pool)
 	}
 	if launch.Model == model.Spot {
-		return calendar.EarliestSpot(tx, ctx, pool, slice.Hosts(bulk.Least))
+		return calendar.EarliestSpot(ctx, tx, pool, slice.Hosts(bulk.Least))
 	}
 	all := calendar.NewStartQuery(tx, bulk.Project, pool, bulk.Least, launch.Window(tx.Now)).Of(slice)
 	// While the reservations that took some instances last, only the rest need hosts of their own.

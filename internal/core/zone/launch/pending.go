@@ -23,24 +23,24 @@ type WaitLimit struct {
 	Operation string
 }
 
-// CreateOrQueue creates an instance in one of the zones. If it has patience and lacks only room, it is pending, and waits in line.
-func (r Region) CreateOrQueue(zone, project string, spec instance.Spec, patience WaitLimit) (*model.Instance, error) {
+// CreateOrQueue creates an instance in one of the zones. If it may wait and lacks only room, it is pending, and waits in line.
+func (r Region) CreateOrQueue(zone, project string, spec instance.Spec, limit WaitLimit) (*model.Instance, error) {
 	const field = "resource.params.requestValidForDuration"
-	if patience.For > LongestWait {
-		return nil, problem.Invalid(field, patience.For, "It must be at most %s.", timeline.FormatDuration(LongestWait))
+	if limit.For > LongestWait {
+		return nil, problem.Invalid(field, limit.For, "It must be at most %s.", timeline.FormatDuration(LongestWait))
 	}
 	if _, err := r.zonesFor(spec.Instance(project), []string{zone}); err != nil {
 		return nil, err
 	}
 	tx := r.Zone(zone)
 	in, err := instance.Create(tx, project, spec.Name, spec.Description, spec.Launch)
-	if patience.For == 0 || !problem.Is(err, problem.KindCapacity) && !problem.Is(err, problem.KindTargetFull) {
+	if limit.For == 0 || !problem.Is(err, problem.KindCapacity) && !problem.Is(err, problem.KindTargetFull) {
 		return in, err
 	}
 	refusal := problem.As(err)
 	return instance.CreateWith(tx, project, spec, func(in model.Instance) (*model.Instance, error) {
-		in.Status, in.EndsAt, in.Wait = model.Pending, state.LastMoment(tx.Now.Add(patience.For)), tx.NewWait(&in)
-		in.Wait.Refusal, in.Wait.Operation = refusal, patience.Operation
+		in.Status, in.EndsAt, in.Wait = model.Pending, state.LastMoment(tx.Now.Add(limit.For)), tx.NewWait(&in)
+		in.Wait.Refusal, in.Wait.Operation = refusal, limit.Operation
 		tx.Put(&in)
 		return &in, checkHostless(tx.State, project, model.Pending, MaxPending)
 	})

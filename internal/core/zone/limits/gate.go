@@ -137,6 +137,9 @@ func Decide(tx *state.Tx, ask Ask) Verdict {
 	return Verdict{Refusal: o.refusal(), Negotiable: !o.flat, Always: o.always, Later: o.later}
 }
 
+// Allows is Decide with no reason given.
+func Allows(tx *state.Tx, ask Ask) bool { return firstObjection(tx, ask) == nil }
+
 func firstObjection(tx *state.Tx, ask Ask) *objection {
 	for i := 0; i < len(rules) && ask.Approval != Overridden; i++ {
 		if o := rules[i](tx, ask); o != nil {

@@ -30,7 +30,7 @@ type Launch struct {
 	Service string `json:"service,omitempty"`
 	// Guest is the caller's own description of the machine: disks, networks, labels.
 	// Berth boots nothing, so it keeps this only to give it back.
-	// CreateInstance moves it to a GuestConfig, which State.GuestOf reads.
+	// instance.Create moves it to a GuestConfig, which State.GuestOf reads.
 	Guest       json.RawMessage `json:"guest,omitempty"`
 	GuestDigest string          `json:"guestDigest,omitempty"`
 	// Hostname is kept out of Guest, which instances that differ only in it can then share.

@@ -70,7 +70,7 @@ func flexibleStart(tx *state.Tx, r *model.Request, notBefore timeline.Time, appr
 		return max(r.Window.Start, tx.Now), nil
 	}
 	// The start of one that needs a review is for the operator's approval to find.
-	if limits.Decide(tx, askFor(tx, r, approval).StartingAt(first)).Refusal != nil || q.FitsAt(first, nil) {
+	if !limits.Allows(tx, askFor(tx, r, approval).StartingAt(first)) || q.FitsAt(first, nil) {
 		return first, nil
 	}
 	found, searched := tx.Env.Starts[r.Key()]
@@ -90,7 +90,7 @@ func flexibleStart(tx *state.Tx, r *model.Request, notBefore timeline.Time, appr
 
 // LikelyStart returns the earliest start that the calendar now has for a request that waits, or zero.
 // It is later than the request's latest, which it can be given only if others give time back. The Tx is only scratch space.
-func LikelyStart(tx *state.Tx, ctx context.Context, r *model.Request) timeline.Time {
+func LikelyStart(ctx context.Context, tx *state.Tx, r *model.Request) timeline.Time {
 	return startsOf(tx, r).Earliest(ctx)
 }
 

@@ -33,6 +33,7 @@ func checkDraft(tx *state.Tx, project string, d *model.Draft, old *model.Request
 	d.AsWritten = nil // a request shows the built-in accelerators and disks
 	d.AutoDelete = d.AutoDelete || d.Calendar && !tx.Env.Rules.Calendar.Strict
 	w, horizon := d.Window, tx.Horizon()
+	newDeleteTime := d.DeleteAt != 0 && (old == nil || d.DeleteAt != old.LatestOptions().DeleteAt)
 	newStart := old == nil || w.Start != old.Latest().Window.Start || d.Submit && old.InStage(model.Drafting, model.Declined)
 	switch {
 	case w.Start == 0:
@@ -47,7 +48,7 @@ func checkDraft(tx *state.Tx, project string, d *model.Draft, old *model.Request
 		return problem.Invalid(window+"endTime", w.End, "The end time must be after the start time, %s.", w.Start)
 	case w.End > horizon:
 		return problem.Invalid(window+"endTime", w.End, "It is beyond the booking horizon of 10 years, %s.", horizon.Roughly())
-	case d.DeleteAt != 0 && (old == nil || d.DeleteAt != old.LatestOptions().DeleteAt) && (d.DeleteAt < w.End || d.DeleteAt > timeline.Last):
+	case newDeleteTime && (d.DeleteAt < w.End || d.DeleteAt > timeline.Last):
 		return problem.Invalid("resource.autoCreatedReservationsDeleteTime", d.DeleteAt, "It must be between the end time, %s, and %s.", w.End, timeline.Last)
 	case len(d.NamePrefix) > maxNamePrefix:
 		return problem.Invalid("resource.namePrefix", d.NamePrefix, "It must be at most %d characters long.", maxNamePrefix)
@@ -60,10 +61,12 @@ func checkDraft(tx *state.Tx, project string, d *model.Draft, old *model.Request
 		d.Slice = old.Slice
 	}
 	return cmp.Or(
-		problem.CheckDescription("resource.description", d.Description), reservation.CheckSpec(&d.ReservationSpec, project, "resource.specificSkuProperties.totalCount"),
+		problem.CheckDescription("resource.description", d.Description), reservation.CheckSpec(&d.ReservationSpec, project,
+			"resource.specificSkuProperties.totalCount"),
 		reservation.CheckConsumers(tx, project, d.Sharing, cmp.Or(old, &model.Request{}).Latest().Sharing),
 		limits.CheckDemands(limits.RulesFor(&tx.Env.Rules, d.Calendar, &d.ReservationSpec), d),
-		limits.CheckRuleSet(tx, requestOf(project, cmp.Or(old, &model.Request{}).Name, d), newStart), checkFlexibility(tx, d), calendar.CheckSliceSpec(&d.ReservationSpec),
+		limits.CheckRuleSet(tx, requestOf(project, cmp.Or(old, &model.Request{}).Name, d), newStart), checkFlexibility(tx, d),
+		calendar.CheckSliceSpec(&d.ReservationSpec),
 	)
 }
 

@@ -51,7 +51,8 @@ func checkSeries(tx *state.Tx, s *model.Series) error {
 	s.AsWritten = nil
 	if err := cmp.Or(
 		calendar.ResolveSlice(tx, &s.ReservationSpec),
-		reservation.CheckSpec(&s.ReservationSpec, s.Project, "count"), reservation.CheckConsumers(tx, s.Project, s.Sharing, model.Sharing{}), calendar.UsePool(tx, s.Pool()),
+		reservation.CheckSpec(&s.ReservationSpec, s.Project, "count"), reservation.CheckConsumers(tx, s.Project, s.Sharing,
+			model.Sharing{}), calendar.UsePool(tx, s.Pool()),
 	); err != nil {
 		return err
 	}

@@ -12,10 +12,10 @@ type launchIndexes struct {
 	Members    record.Table[*model.Instance] // group's key, name
 	Hostless   record.Table[int]             // project, status: its instances that have yet to run
 	Requested  record.Table[*model.Instance] // the key of the resize request that it waits for, name
-	Peers      record.Table[*model.Instance] // peerKey, name, if it has a host
-	PeerCounts record.Table[int]             // peerKey
-	Addresses  record.Table[*model.Instance] // subnetKey, address
-	InSubnet   record.Table[int]             // subnetKey
+	Peers      record.Table[*model.Instance] // PeerKey, name, if it has a host
+	PeerCounts record.Table[int]             // PeerKey
+	Addresses  record.Table[*model.Instance] // SubnetKey, address
+	InSubnet   record.Table[int]             // SubnetKey
 }
 
 func (s *State) indexLaunch(in *model.Instance, present bool) {

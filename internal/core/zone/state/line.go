@@ -76,6 +76,9 @@ func (l *line) Keep(w Waiter, present bool) {
 	}
 }
 
+// RequestsForRoom returns how many requests wait only for room.
+func (l *line) RequestsForRoom() int { return l.bySpan.Len() }
+
 // LongestSpan returns the most time that one request which wants room could cover.
 func (l *line) LongestSpan() time.Duration { return l.bySpan.Last().length }
 

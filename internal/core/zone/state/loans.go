@@ -21,7 +21,7 @@ const (
 type lendingIndexes struct {
 	Lenders   record.Table[*model.Reservation] // pool, reservation's key
 	Borrowers record.Table[*model.Instance]    // lender's key, instance's key
-	Borrowed  record.Table[int]                // lentShare: hosts with spot instances
+	Borrowed  record.Table[int]                // LentShare: hosts with spot instances
 	RefundsBy record.Table[*model.Refund]      // borrower, reservation's key
 	// Preemptible counts the hosts that have such work.
 	Preemptible int

@@ -47,7 +47,8 @@ func fulfil(tx *state.Tx, old *model.ResizeRequest) bool {
 	}
 	// A trial is dear, so one is made only if it may succeed, or may be refused for a new reason.
 	if lack := assess(tx, like, r.Count, old.Wait.Refusal); renewed(old.Wait, lack) == old.Wait {
-		if instance.MostThatCouldRun(tx, like, r.Count) < r.Count || lack.Need.Count == 0 && instance.ReservedRoom(tx.State, instance.StartingNow(tx, like)) < r.Count {
+		heldBack := lack.Need.Count == 0 && instance.ReservedRoom(tx.State, instance.StartingNow(tx, like)) < r.Count
+		if heldBack || instance.MostThatCouldRun(tx, like, r.Count) < r.Count {
 			return false
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/state"
 )
 
-// In a zone with more than fewBookings, a re-pack is too dear to try for a sliver of a waiter's host-hours.
+// With a long line, in a zone with more than fewBookings, a re-pack is too dear to try for a sliver of a waiter's host-hours.
 const fewBookings, sliversPerNeed = 256, 16
 
 // openings rules out, at almost no cost each, the waiters whom some freed room cannot serve.
@@ -163,7 +163,8 @@ func (o *openings) firstByCount(n *state.Need) timeline.Time {
 // If the pool had fewer than count hosts for sale without the room, every length is worth a re-pack.
 func (o *openings) longestWorthRepacking(count int, part timeline.Window) time.Duration {
 	longest := float64(part.End.Sub(part.Start)) * float64(o.hosts) * sliversPerNeed / float64(count)
-	if state.Bookings.In(o.tx).Len() <= fewBookings || longest > float64(state.Horizon) || o.tx.Calendars[o.pool].ForSale(part)-o.hosts < count {
+	affordable := isShort(o.tx) || state.Bookings.In(o.tx).Len() <= fewBookings
+	if affordable || longest > float64(state.Horizon) || o.tx.Calendars[o.pool].ForSale(part)-o.hosts < count {
 		return state.Endless
 	}
 	return time.Duration(longest)

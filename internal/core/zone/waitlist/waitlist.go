@@ -12,13 +12,19 @@ import (
 	"github.com/berth/berth/internal/core/zone/state"
 )
 
-// mostMisses is how many of those who wait one change re-packs for in vain, among the dense and again
-// among the rest. Those behind them are still granted what fits as things stand.
-const mostMisses = 4
+const (
+	// shortLine is how many requests can want room while each still gets every re-pack that a newcomer would.
+	shortLine = 32
+	// In a longer line, one change re-packs in vain for mostMisses of the dense, and as many of the rest.
+	// Those behind them are still granted what fits as things stand.
+	mostMisses = 4
+)
+
+func isShort(tx *state.Tx) bool { return tx.Index.Waitlist.RequestsForRoom() <= shortLine }
 
 // React is the reactor that grants, oldest first, whatever the changes have let in.
 func React(tx *state.Tx) {
-	if changes := tx.Unread("waitlist"); len(changes) > 0 && !tx.Index.Waitlist.Empty() {
+	if changes := tx.Unread("waitlist"); len(changes) > 0 && tx.Index.Waitlist.Len() > 0 {
 		serve(tx, newsOf(tx, changes))
 	}
 }
@@ -115,7 +121,7 @@ func (s *serving) serveRequest(w *state.Waiter) (granted bool) {
 	if !w.Numbered || tx.Calendars[w.Pool] == nil || !w.WantsRoom && s.holdForLimits(w) {
 		return false
 	}
-	start, repack := s.roomFor(w).firstFor(&w.Need, s.misses[w.Dense] < mostMisses)
+	start, repack := s.roomFor(w).firstFor(&w.Need, s.misses[w.Dense] < mostMisses || isShort(tx))
 	if start == 0 || s.holdForLimits(w) || s.missed[w.Need] {
 		return false
 	}
@@ -149,9 +155,11 @@ func (s *serving) holdForLimits(w *state.Waiter) bool {
 
 // offer grants a waiting request if it fits at or after a start. If it fails, it has changed nothing.
 func offer(tx *state.Tx, r model.Request, start timeline.Time, repack bool) error {
-	if spent := tx.Effort; !repack {
-		tx.Effort = state.Effort{Placements: calendar.MaxPlacements, Search: calendar.MaxSearchEffort}
+	if spent := tx.Effort; !repack || isShort(tx) {
 		defer func() { tx.Effort = spent }()
+		if tx.Effort = (state.Effort{}); !repack {
+			tx.Effort = state.Effort{Placements: calendar.MaxPlacements, Search: calendar.MaxSearchEffort}
+		}
 	}
 	_, err := request.Grant(tx, r, request.StandingApproval(&r), start, "Granted from the waitlist.")
 	return err
