@@ -69,7 +69,7 @@ func (t *tenant) crowd(kind, lacks string, waiters int) {
 	machine, scheduling, together := machineType, "", 1
 	switch kind {
 	case "slices":
-		machine = strings.Replace(machineType, "8g", "1g", 1)
+		machine = strings.Replace(machineType, "4g", "1g", 1)
 	case "spot-resize-requests":
 		scheduling, together = `"provisioningModel":"SPOT",`, 2
 	}

@@ -3,13 +3,11 @@ package console
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/catalog"
-	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -79,25 +77,16 @@ func (c *call) check(f *form, z *state.State, old *model.Request) error {
 	case e.Shortfall != nil && e.Shortfall.Earliest != 0 && e.Shortfall.Earliest <= d.LatestStart:
 		f.Fit = &fit{Verdict: badge("FITS"), Why: "As things stand, it would start at " + when(e.Shortfall.Earliest) + "."}
 	default:
-		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: shortRefusal(e), Windows: c.windowsFor(z, tx, old, d)}
+		f.Fit = &fit{Verdict: badge("NO_ROOM"), Why: shortRefusal(e), Windows: c.windowsFor(tx, old, d)}
 	}
 	return errShown
 }
 
-// windowsFor offers the earliest windows, from a draft's own start on, in which it would be granted.
-// Each is put to the test that picking it will meet.
-func (c *call) windowsFor(z *state.State, tx *state.Tx, old *model.Request, d model.Draft) (offers []option) {
-	search := calendar.Search{
-		Project: c.Project.ID, MachineType: d.Machine.MachineType, Count: d.Count, Dense: d.Deployment == model.Dense,
-		Duration: d.Window.End.Sub(d.Window.Start), Starts: timeline.Window{Start: max(d.Window.Start, c.World.Global.Soonest(c.Now))}, Limit: 3,
-		OpenEnded: !d.AutoDelete && !d.Calendar,
-	}
+// windowsFor offers the earliest windows in which a draft would be granted.
+func (c *call) windowsFor(tx *state.Tx, old *model.Request, d model.Draft) (offers []option) {
+	d.Window, d.LatestStart = d.Window.MoveTo(max(d.Window.Start, c.World.Global.Soonest(c.Now))), 0
 	_ = c.Search(c.r.Context(), func() error { // with a refusal there is nothing to offer
-		windows, err := calendar.FindWindows(c.r.Context(), tx, search)
-		windows = slices.DeleteFunc(windows, func(w timeline.Window) bool {
-			d.Window, d.LatestStart = w, 0
-			return request.WouldFit(c.Scratch(z), c.Project.ID, old, d) != nil
-		})
+		windows, err := request.WindowsFor(c.r.Context(), tx, c.Project.ID, old, d)
 		for _, w := range windows {
 			offers = append(offers, option{timeValue(w.Start)[0] + "/" + timeValue(w.End)[0], when(w.Start) + " to " + when(w.End)})
 		}

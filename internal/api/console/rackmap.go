@@ -107,7 +107,7 @@ func (c *call) reservedBlock(url, name string, subBlocks []view.SubBlock, b *mod
 		rack := mapRack{link: link{strings.TrimPrefix(v.Name(), name+"-"), url + "/sub-blocks/" + v.Name()}, Down: v.SubBlock.Interconnect.Fault != nil}
 		for host := range v.Share.EachHost {
 			h := v.SubBlock.Host(host)
-			rack.Hosts = append(rack.Hosts, rack.add(v.SubBlock, h, useOf(c.State, v.SubBlock, h, b, tenants), b.Window.End))
+			rack.Hosts = append(rack.Hosts, rack.add(v.SubBlock, h, useOf(c.State, h, b, tenants), b.Window.End))
 		}
 		rack.size, rack.used = v.Count, v.InUse
 		block.Racks = append(block.Racks, rack)

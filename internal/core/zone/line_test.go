@@ -118,3 +118,25 @@ func TestPlacementDoesNotDependOnTheSeed(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaiterBehindManyThatCannotFitStillGetsARepack(t *testing.T) {
+	z := newZone(t, racks(3, 3))
+	z.must(all(reserve("left", 3, 0), reserve("right", 3, 0), resize("left", 1), resize("right", 1)))
+	z.must(all(submit("blocker", instant(1, day, 5*day)), submit("p", instant(1, day, 2*day)), submit("q", instant(1, day, 2*day))))
+	for i := range 8 {
+		z.must(submit(fmt.Sprint("whole-rack-", i), patient(instant(3, 3*day, 4*day+time.Duration(i)*time.Hour, dense))))
+	}
+	z.must(submit("pair", patient(instant(2, day, 2*day, dense))))
+	z.must(cancel("blocker"))
+	z.wantGranted("pair", day, 2*day)
+}
+
+func TestAnHourEarnsARepackInALargeCalendar(t *testing.T) {
+	z := crowded(t)
+	z.must(all(reserve("left", 4, at(9*day)), reserve("hour", 1, at(day+time.Hour)), submit("planned", instant(1, 2*day, 3*day))))
+	z.must(resize("left", 1))
+	z.must(submit("r", patient(instant(4, day, 5*day, dense))))
+	z.wantLine("r")
+	z.must(remove("hour"))
+	z.wantGranted("r", day, 5*day)
+}

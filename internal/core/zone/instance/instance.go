@@ -71,7 +71,7 @@ func Start(tx *state.Tx, project, name, service string) (*model.Instance, error)
 	return NewBatch(tx, 1).run(*in, service)
 }
 
-// Resume is StartInstance for a suspended instance.
+// Resume is Start for a suspended instance.
 func Resume(tx *state.Tx, project, name, service string) (*model.Instance, error) {
 	in, err := FindIn(tx, project, name, "resumed", model.Suspended)
 	if err != nil {

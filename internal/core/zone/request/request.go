@@ -275,19 +275,3 @@ func Advance(tx *state.Tx, r *model.Request) {
 		SetStage(tx, *r, model.Provisioning, "")
 	}
 }
-
-// WouldFit returns the refusal that approving a draft would meet, or nil. If old is
-// given, the draft is in its place, and the Tx is left without its booking. The Tx is
-// only scratch space.
-func WouldFit(tx *state.Tx, project string, old *model.Request, d model.Draft) error {
-	if err := checkDraft(tx, project, &d, old); err != nil {
-		return err
-	}
-	if old != nil && old.HoldsBooking() {
-		tx.Delete(tx.BookingOf(tx.ReservationFor(old)))
-		calendar.TendCarriers(tx)
-	}
-	r := requestOf(project, cmp.Or(old, &model.Request{}).Name, &d)
-	_, err := calendar.Book(tx, askFor(tx, r, limits.Approved), calendar.Wish{Dense: d.Deployment == model.Dense})
-	return err
-}
