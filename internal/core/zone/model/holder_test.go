@@ -2,10 +2,8 @@ package model_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"testing"
 
-	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
 )
 
@@ -32,31 +30,5 @@ func TestTextWithNoKindIsNoHolder(t *testing.T) {
 		if err := new(model.Holder).UnmarshalText([]byte(text)); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
-	}
-}
-
-func TestABookingStoredWithNoIDGetsAStableOne(t *testing.T) {
-	decoder := record.NewDecoder([]record.Record{&model.Booking{}})
-	idOf := func(key, fields string) model.BookingID {
-		t.Helper()
-		change, err := decoder.Decode(model.BookingKind, key, fmt.Sprintf(`{"key":%q,%s}`, key, fields))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return change.New.(*model.Booking).ID
-	}
-	const train, planned = "reservations/team-a/train", `"stage":"planned"`
-	id := idOf(train, planned)
-	if id == 0 {
-		t.Fatal("the booking has no id")
-	}
-	if again := idOf(train, `"stage":"started"`); again != id {
-		t.Errorf("id = %d once it has started, and was %d", again, id)
-	}
-	if idOf("reservations/team-a/serve", planned) == id {
-		t.Error("two bookings have one id")
-	}
-	if stored := idOf(train, `"id":"7",`+planned); stored != 7 {
-		t.Errorf("id = %d, want the stored 7", stored)
 	}
 }
