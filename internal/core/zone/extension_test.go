@@ -1,6 +1,7 @@
 package zone_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
 	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/work"
 )
 
 // askUntil is the owner's extension.
@@ -118,4 +120,35 @@ func extendAsOperator(name string, end timeline.Time) func(*state.Tx) error {
 		_, _, err := request.ExtendBooking(tx, owner, name, end, request.ByOperator)
 		return err
 	}
+}
+
+func busyHosts(hosts ...string) func(*state.Tx) error {
+	busy := map[string]bool{}
+	for _, host := range hosts {
+		busy[host] = true
+	}
+	return func(tx *state.Tx) error { return only(work.ReportUse(tx, busy)) }
+}
+
+func TestAMonitorsReportRefusesNoExtension(t *testing.T) {
+	for _, reported := range []bool{false, true} {
+		t.Run(fmt.Sprint(reported), func(t *testing.T) {
+			z := newZone(t, racks(2))
+			z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 2 * time.Hour }))
+			z.must(all(reserve("a", 1, at(time.Hour)), reserveAs("team-c", at(time.Hour))))
+			if reported {
+				z.must(busyHosts("r1-2"))
+			}
+			z.must(requestAs("team-b", "next", draft(1, time.Hour, 3*time.Hour)))
+			z.must(askUntil("a", 2*time.Hour))
+		})
+	}
+}
+
+func TestAMonitorsReportIsNoObstacleToTheNextBooking(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(configure(func(s *model.PoolSettings) { s.LeadTime = 2 * time.Hour }))
+	z.must(reserve("r", 2, at(time.Hour)))
+	z.must(busyHosts("r1-1", "r1-2"))
+	z.wantWarning("", requestAs("team-b", "next", draft(2, time.Hour, 3*time.Hour)))
 }

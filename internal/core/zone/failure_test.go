@@ -104,3 +104,27 @@ func TestDrainIsJudgedAsIfTheHardwareWereRepaired(t *testing.T) {
 		z.must(setServiceState(model.Drained, "r1-1"))
 	}
 }
+
+func TestAnInstanceFollowsABookingThatIsHealedAndFilledAtOnce(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(submit("r", instant(3, day, 3*day, swapping)))
+	z.must(fail("r1-3", "r1-4"))
+	z.goTo(at(day))
+	z.must(all(runInstance(owner, "a", into("r")), runInstance(owner, "b", into("r"))))
+	z.must(fail("r1-1"))
+	z.must(repair("r1-3", "r1-4"))
+	z.wantRunning(owner, 2)
+	want(z, "instances on the failed host", len(z.InstancesOn("r1-1")), 0)
+}
+
+func TestAnInstanceFollowsSlicesThatAreHealedAndFilledAtOnce(t *testing.T) {
+	z := slicedZone(t, racks(3))
+	z.must(submit("r", instant(8, day, 3*day, slicesOf(1))))
+	z.must(fail("r1-2", "r1-3"))
+	z.goTo(at(day))
+	z.must(runInstance(owner, "a", sized(1, into("r"))))
+	z.must(fail("r1-1"))
+	z.must(repair("r1-2", "r1-3"))
+	z.wantRunning(owner, 1)
+	want(z, "instances on the failed host", len(z.InstancesOn("r1-1")), 0)
+}

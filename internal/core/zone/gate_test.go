@@ -215,3 +215,38 @@ func TestTurnaroundCountsAgainstQuotaAndBudget(t *testing.T) {
 	want(z, "the charge", z.charged(0), 8)
 	z.wantBooksToBalance()
 }
+
+func TestBackToBackApprovedReservationsKeepTheirInstances(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.limits.ReviewAbove = new(0)
+	z.book("one", draft(1, time.Hour, day, automatic))
+	z.book("two", draft(1, day, 2*day, automatic))
+	z.goTo(at(time.Hour))
+	z.must(runInstance(owner, "vm", anywhere()))
+	z.goTo(at(day))
+	z.wantRunning(owner, 1)
+	want(z, "its last stop", z.InstanceByKey("team-a/vm").LastStop, 0)
+	z.goTo(at(2 * day))
+	z.wantRunning(owner, 0)
+}
+
+func TestExtendingABookingOfFormat3MeetsTheQuota(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(configure(func(s *model.PoolSettings) { s.Turnaround = 2 * time.Hour }))
+	z.limits.Hosts = map[string]int{state.EveryPool: 1}
+	asFormat3 := func(name string) func(*state.Tx) error {
+		return func(tx *state.Tx) error {
+			b := tx.BookingOf(z.res(name)).Clone()
+			b.PaysTurnaround = false
+			tx.Put(b)
+			return nil
+		}
+	}
+	z.must(reserve("old", 1, at(day)))
+	z.must(asFormat3("old"))
+	z.must(submit("next", instant(1, day, day+time.Hour)))
+	z.must(asFormat3("next"))
+	if z.try(askUntil("old", 5*day)) == nil {
+		t.Fatal("with a quota of 1, it holds 2 for an hour")
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
@@ -139,4 +140,47 @@ func TestAnHourEarnsARepackInALargeCalendar(t *testing.T) {
 	z.wantLine("r")
 	z.must(remove("hour"))
 	z.wantGranted("r", day, 5*day)
+}
+
+func TestAWaiterWithAFixedEndIsWokenOnceWhatIsLeftIsAllowed(t *testing.T) {
+	for name, limits := range map[string]state.Limits{"length": {Longest: 2 * day}, "budget": {MonthlyGPUHours: new(2 * hostDay)}} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(2))
+			z.limits = limits
+			l := anywhere()
+			l.RunUntil = at(5 * day)
+			z.must(resizeGroup(owner, 1, l))
+			z.goTo(at(3*day - time.Second))
+			z.wantRunning(owner, 0)
+			z.goTo(at(3 * day))
+			z.wantRunning(owner, 1)
+		})
+	}
+}
+
+func TestAWaiterOfFormat3IsWokenByANewMonth(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.limits.MonthlyGPUHours = new(2 * hostDay)
+	z.must(reserve("spent", 1, at(2*day)))
+	z.must(resizeGroup(owner, 1, forDays(2)))
+	z.goTo(at(3 * day))
+	for old := range state.Instances.In(z).Under("") {
+		in, wait := *old, *old.Wait
+		wait.Need, wait.RetryAt, in.Wait = nil, 0, &wait
+		z.State = z.Apply(z.Now, []record.Change{record.Put(&in)})
+	}
+	z.must(func(tx *state.Tx) error { zone.Upgrade(tx); return nil })
+	z.goTo(at(32 * day))
+	z.wantRunning(owner, 1)
+}
+
+func TestAResizeRequestBesideAFailedReservedHostIsWokenWhenItsBudgetAllows(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(reserve("r", 1, at(40*day), automatic, func(s *model.ReservationSpec) { s.Mode = model.AllCapacity }))
+	z.must(fail("r1-1"))
+	z.limits.MonthlyGPUHours = new(34 * hostDay)
+	z.must(requestResize("x", 2, forDays(2)))
+	z.wantRunning(owner, 0)
+	z.goTo(at(31 * day))
+	z.wantRunning(owner, 2)
 }

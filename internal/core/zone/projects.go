@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/base/record"
@@ -41,4 +42,10 @@ func Upgrade(tx *state.Tx) {
 	for _, r := range slices.Collect(tx.Index.Lending.Lenders.Under("")) {
 		reservation.UpdateLoan(tx, r.Key())
 	}
+	// Nor did a waiter say what it needs, or when to try it again.
+	waiting := map[string]bool{}
+	for w := range tx.Index.Waitlist.All {
+		waiting[w.Project] = true
+	}
+	waitlist.Reconsider(tx, slices.Collect(maps.Keys(waiting))...)
 }

@@ -261,3 +261,38 @@ func TestADateBeyondTheHorizonIsRefused(t *testing.T) {
 	z.refused(problem.KindInvalid, "beyond the booking horizon", moveDate("s", "2200-01-01T09:00:00Z", day))
 	z.refused(problem.KindInvalid, "no such date", skipDate("s", "0001-01-02"))
 }
+
+func TestAnAmendedDateStaysUnreviewedThroughASkipAndAMove(t *testing.T) {
+	z := newZone(t, racks(18))
+	z.limits.ReviewAbove = new(4)
+	z.must(createSeries("s", 1, "FREQ=WEEKLY;COUNT=3"))
+	z.must(approve(z.seriesNamed("s").Proposal))
+	z.limits.AutoApprove = 4
+	for _, r := range z.RequestsOf(z.seriesNamed("s")) {
+		date := r.SeriesDate.Std().Format(time.DateOnly)
+		z.must(amend(r.Name, func(d *model.Draft) { d.Count, d.Window.End = 4, d.Window.End.Add(3*day) }))
+		z.must(skipDate("s", date))
+		_ = z.try(moveDate("s", date, 25*day))
+	}
+	hosts := 0
+	for _, b := range z.BookingsOf(owner) {
+		if b.Window.Start == at(25*day) {
+			hosts += b.Count()
+		}
+	}
+	if hosts != 4 {
+		t.Fatalf("it holds %d hosts at once, want the review size of 4", hosts)
+	}
+}
+
+func TestAnAmendedDateStaysApprovedThroughASkipAndAMove(t *testing.T) {
+	z := newZone(t, racks(18))
+	z.limits.ReviewAbove = new(2)
+	z.must(createSeries("s", 1, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
+	r := z.RequestsOf(z.seriesNamed("s"))[1]
+	date := r.SeriesDate.Std().Format(time.DateOnly)
+	z.must(amend(r.Name, func(d *model.Draft) { d.Count = 5 }))
+	z.must(approve(r.Name))
+	z.must(skipDate("s", date))
+	z.must(moveDate("s", date, r.SeriesDate.Sub(epoch)))
+}

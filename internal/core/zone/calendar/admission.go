@@ -97,7 +97,7 @@ func requestWith(tx *state.Tx, b *model.Booking, count int, wish Wish) planner.R
 	return req
 }
 
-// BookHost is book for one very host, which nothing else may need.
+// BookHost is Book for one very host, which nothing else may need.
 func BookHost(tx *state.Tx, ask limits.Ask, at model.Slot) (*model.Booking, error) {
 	b, p := ask.Booking, tx.Calendars[ask.Booking.Pool]
 	if err := limits.Decide(tx, ask).Refusal; err != nil {

@@ -23,8 +23,12 @@ const (
 )
 
 // obstacleOn returns the worst that is still on a host, which may be nil, at a booking's start.
+// What a monitor reports is its holder's use, which ends with the holder's booking.
 func obstacleOn(h *model.HostWork, tenants model.Tenants, start timeline.Time) (worst obstacle) {
-	if h != nil && h.Closed != "" {
+	if h == nil || h.Scheduler == "" {
+		return noObstacle
+	}
+	if h.Closed != "" {
 		worst = openEndedWork
 	}
 	for w := range h.All {

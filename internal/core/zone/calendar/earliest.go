@@ -23,7 +23,7 @@ type StartQuery struct {
 	Count        int
 	attachedGPUs int
 	Dense        bool
-	// Window is the booking at the first start to consider, and latest the last one.
+	// Window is the booking at the first start to consider, and Latest the last one.
 	Window timeline.Window
 	Latest timeline.Time
 	// Tenants is whose work is not in its way.

@@ -16,7 +16,7 @@ func withNames(tx *state.Tx, b *model.Booking, prefer []model.Slot) *model.Booki
 	return namedFor(tx, tx.TenantsOf(b), b, prefer)
 }
 
-// namedFor is named for a booking whose tenants cannot be looked up yet.
+// namedFor is withNames for a booking whose tenants cannot be looked up yet.
 func namedFor(tx *state.Tx, tenants model.Tenants, b *model.Booking, prefer []model.Slot) *model.Booking {
 	b = b.Clone()
 	if b.Stage == model.Planned {

@@ -3,6 +3,7 @@ package instance
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
 )
@@ -10,7 +11,8 @@ import (
 // React is the reactor that keeps instances in step with the calendar.
 func React(tx *state.Tx) {
 	changes := tx.Unread("instances")
-	if tx.Index.OnHost.Len() == 0 {
+	stopped := stoppedByAnEnd(tx, changes)
+	if tx.Index.OnHost.Len() == 0 && len(stopped) == 0 {
 		return
 	}
 	for _, c := range changes {
@@ -23,9 +25,41 @@ func React(tx *state.Tx) {
 	}
 	for _, c := range changes {
 		if r := tx.Delivered(c); r != nil {
+			stopped = slices.DeleteFunc(stopped, func(in *model.Instance) bool { return carryOver(tx, in, r) })
 			Adopt(tx, r)
 		}
 	}
+}
+
+// stoppedByAnEnd returns, as they were, the instances that would take any reservation and that have been stopped because theirs has ended.
+func stoppedByAnEnd(tx *state.Tx, changes []record.Change) (stopped []*model.Instance) {
+	for _, c := range changes {
+		old, _ := c.Old.(*model.Instance)
+		in, _ := c.New.(*model.Instance)
+		if old == nil || in == nil || in.Status != model.Stopped || old.Reservation == "" {
+			continue
+		}
+		if old.TakesAny() && old.EndsAt > tx.Now && state.Reservations.In(tx).Get(old.Reservation) == nil {
+			stopped = append(stopped, old)
+		}
+	}
+	return stopped
+}
+
+// carryOver has such an instance run on in a reservation that has started in the same instant, on the same host if it can.
+func carryOver(tx *state.Tx, old *model.Instance, r *model.Reservation) bool {
+	if r.SpecificOnly || !r.UsableBy(old.Project) || !r.Admits(old) {
+		return false
+	}
+	in := *old
+	in.Host, in.SubBlock, in.Reservation = "", "", ""
+	if r.Machine.MachineType == in.Spec.MachineType && !in.Placement.IsStrict() && hasRoomOn(tx.State, r, old.Slot()) {
+		consume(tx, &in, r, old.Slot())
+	} else if !NewBatch(tx, 1).placeInAutomatic(&in) {
+		return false
+	}
+	tx.Put(&in)
+	return true
 }
 
 // preemptFor takes a running booking's hosts from the spot instances that it does not lend them to.

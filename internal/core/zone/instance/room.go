@@ -61,7 +61,25 @@ func ReservedRoom(s *state.State, in *model.Instance) (count int) {
 	}
 	for _, r := range found {
 		if r.Admits(in) && s.BookingOf(r).Stage == model.Started {
-			count += r.Count*max(1, r.Machine.GPUs/max(1, in.Spec.GPUs)) - s.InUse(r)
+			count += max(0, r.Count*max(1, r.Machine.GPUs/max(1, in.Spec.GPUs))-s.InUse(r)-idleAndFailed(s, r))
+		}
+	}
+	return count
+}
+
+// idleAndFailed returns how many of a running reservation's hosts or slices are not in use, and cannot be.
+func idleAndFailed(s *state.State, r *model.Reservation) int {
+	b := s.BookingOf(r)
+	count := b.Count() - b.NamedCount()
+	for _, share := range b.NumberedShares() {
+		sb := s.SubBlock(b.Pool, share.SubBlock)
+		if sb.Usable() == len(sb.Hosts) {
+			continue
+		}
+		for host, held := range share.EachHost {
+			if sb.Host(host).Fault != nil {
+				count += max(0, held-len(s.ConsumersOn(r, host)))
+			}
 		}
 	}
 	return count

@@ -91,10 +91,15 @@ func (a Ask) whole() timeline.Window {
 
 // added returns the time for which the hosts are taken off sale, their turnaround included.
 func (a Ask) added(now timeline.Time) timeline.Window {
-	if a.Way == ForExtension {
-		return a.Booking.ExtensionWindow(a.End)
+	switch b := a.Booking; {
+	case a.Way != ForExtension:
+		return b.Occupied().From(now)
+	case b.PaysTurnaround && !b.Slice.IsSet():
+		return b.ExtensionWindow(a.End)
+	default:
+		// Its turnaround is in no count yet, so the time that takes its place is new.
+		return timeline.Window{Start: b.Window.End, End: a.End}
 	}
-	return a.Booking.Occupied().From(now)
 }
 
 // size returns how many hosts or slices the booking would have.

@@ -44,6 +44,8 @@ type DateException struct {
 	Start timeline.Time `json:"start,omitempty"`
 	// Spec is what it was last booked with, if its request is gone and that was not the series' own.
 	Spec *RequestSpec `json:"spec,omitempty"`
+	// Unreviewed is that request's, and counts only with a Spec.
+	Unreviewed bool `json:"unreviewed,omitempty"`
 	// Closed means that an operator has ended or declined it.
 	Closed bool `json:"closed,omitempty"`
 }

@@ -107,7 +107,7 @@ func lengthen(tx *state.Tx, old *model.Reservation, end timeline.Time, by Party,
 	return &res, nil
 }
 
-// amendEnd is Extend for a request that has not started.
+// amendEnd is ExtendBooking for a request that has not started.
 func amendEnd(tx *state.Tx, old model.Request, end timeline.Time, by Party) (res *model.Reservation, waiting *model.Request, err error) {
 	r := endingLater(tx, old, end)
 	var asked *model.Request

@@ -131,13 +131,14 @@ func requestDate(tx *state.Tx, s *model.Series, date timeline.Time) *model.Reque
 		name = fmt.Sprint(stem, "-", n)
 	}
 	exception := s.Exception(date)
-	d := s.Draft(exception.Start)
+	d, unreviewed := s.Draft(exception.Start), s.Unreviewed
 	if spec := exception.Spec; spec != nil {
+		unreviewed = exception.Unreviewed
 		d.ReservationSpec, d.Window = spec.ReservationSpec, s.Moved(spec.Window, exception.Start)
 	}
 	r := *requestOf(s.Project, name, &d)
 	r.Meta, r.Series, r.SeriesDate = tx.NewMeta(s.Project, name, s.Description), s.Name, date
-	r.Asker, r.Calendar, r.Unreviewed = s.Asker, s.Calendar, s.Unreviewed
+	r.Asker, r.Calendar, r.Unreviewed = s.Asker, s.Calendar, unreviewed
 	if r.Waitlist {
 		r.Ticket = tx.NextTicket()
 	}

@@ -144,6 +144,7 @@ func rememberDate(tx *state.Tx, r *model.Request) {
 	if exception.Spec = new(r.RequestSpec); reflect.DeepEqual(r.RequestSpec, s.Draft(r.Window.Start).RequestSpec) {
 		exception.Spec = nil
 	}
+	exception.Unreviewed = exception.Spec != nil && r.Unreviewed
 	tx.Put(s.With(exception))
 }
 

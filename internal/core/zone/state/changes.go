@@ -33,9 +33,24 @@ func GivesBack(c record.Change) bool {
 		}
 		return slices.ContainsFunc(old.Plan, func(was model.Share) bool {
 			is := shares[was.SubBlock]
-			return is == nil || is.Count < was.Count || len(is.Hosts) <= len(was.Hosts) && !slices.Equal(is.Hosts, was.Hosts)
+			return is == nil || is.Count < was.Count || losesName(was.Hosts, is.Hosts)
 		})
 	}
+}
+
+// losesName reports whether a share has any host fewer times than it had. One of slices names a host once for each.
+func losesName(was, is []string) bool {
+	if len(was) == 0 || slices.Equal(was, is) {
+		return false
+	}
+	left := make(map[string]int, len(is))
+	for _, host := range is {
+		left[host]++
+	}
+	return slices.ContainsFunc(was, func(host string) bool {
+		left[host]--
+		return left[host] < 0
+	})
 }
 
 // Delivered returns the reservation that a change has started or given more hosts, or nil.

@@ -78,7 +78,7 @@ func (tx *Tx) Try(step func(*Tx) error) error {
 
 var errFailed = errors.New("the step has failed")
 
-// Succeeds is try for a step that has no reason to give.
+// Succeeds is Try for a step that has no reason to give.
 func (tx *Tx) Succeeds(step func(*Tx) bool) bool {
 	return nil == tx.Try(func(trial *Tx) error {
 		if !step(trial) {
@@ -100,7 +100,7 @@ func (tx *Tx) Finish() (*State, []record.Change) {
 // Changes returns each record that the decision has touched, as it first was and as it now is.
 func (tx *Tx) Changes() []record.Change { return tx.journal.Since(0) }
 
-// Unread is changes for those since a reactor last asked.
+// Unread is Changes for those since a reactor last asked.
 func (tx *Tx) Unread(reactor string) []record.Change { return tx.journal.Unread(reactor) }
 
 // Steps returns how many changes have been made. It only ever grows.

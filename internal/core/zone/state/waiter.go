@@ -40,7 +40,7 @@ type Waiter struct {
 type Need struct {
 	Size
 	Project string
-	// Window is the booking at its first start, and latest the last start. What must start at once has only a length.
+	// Window is the booking at its first start, and Latest the last start. What must start at once has only a length.
 	Window timeline.Window
 	Latest timeline.Time
 }

@@ -3,6 +3,8 @@ package waitlist
 import (
 	"reflect"
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
@@ -82,16 +84,36 @@ func assess(tx *state.Tx, like *model.Instance, count int, refusal error) *model
 		return wait
 	}
 	count = max(1, count-instance.ReservedRoom(tx.State, in))
-	switch verdict := limits.Decide(tx, limits.Ask{Way: limits.ForInstance, Booking: instance.OwnBooking(tx, in), Count: count}); {
+	ask := limits.Ask{Way: limits.ForInstance, Booking: instance.OwnBooking(tx, in), Count: count}
+	switch verdict := limits.Decide(tx, ask); {
 	case verdict.Refusal == nil:
 		wait.Need = &model.Need{Count: count, Slice: in.Slice, For: in.RunFor}
 		if in.EndsAt == timeline.Forever {
 			wait.Need.For = state.Endless
 		}
+	case in.RunUntil != 0:
+		wait.RetryAt = firstAllowedStart(tx, ask)
 	case !verdict.Always && tx.LimitsOf(in.Project).MonthlyGPUHours != nil:
 		wait.RetryAt = min(max(verdict.Later, tx.Now+1).WholeSecond(), tx.Now.Month().End)
 	}
 	return wait
+}
+
+// firstAllowedStart returns the first whole second from which an ask with a fixed end would be allowed, or zero.
+// A later start only takes time out of it, so it is allowed from then on.
+func firstAllowedStart(tx *state.Tx, ask limits.Ask) timeline.Time {
+	b, first := *ask.Booking, (tx.Now + 1).WholeSecond()
+	ask.Booking = &b
+	after := func(seconds int) timeline.Time { return first.Add(time.Duration(seconds) * time.Second) }
+	allowedAfter := func(seconds int) bool {
+		b.Window.Start = after(seconds)
+		return limits.Allows(tx, ask)
+	}
+	last := int((b.Window.End - 1).Sub(first) / time.Second)
+	if b.Window.End <= first || !allowedAfter(last) {
+		return 0
+	}
+	return after(sort.Search(last, allowedAfter))
 }
 
 // renewed returns a wait with what has been found of it, or the very same if that is nothing new. Most tries then write nothing.

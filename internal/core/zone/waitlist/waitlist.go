@@ -29,9 +29,13 @@ func React(tx *state.Tx) {
 	}
 }
 
-// Reconsider serves the waiters of a project whose limits have changed.
-func Reconsider(tx *state.Tx, project string) {
-	serve(tx, &news{tx: tx, projects: map[string]bool{project: true}})
+// Reconsider serves the waiters of projects whose limits have changed.
+func Reconsider(tx *state.Tx, projects ...string) {
+	n := &news{tx: tx, projects: map[string]bool{}}
+	for _, project := range projects {
+		n.projects[project] = true
+	}
+	serve(tx, n)
 }
 
 // serving is one pass over the waiters whom some news concerns.
