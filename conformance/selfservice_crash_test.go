@@ -37,8 +37,9 @@ const (
 var teamRound = []teamStep{
 	{false, http.MethodPost, teamsRequests, fmt.Sprintf(teamsRequest, "hog", 4)},
 	{false, http.MethodPost, teamsRequests + "?waitlist=true&latestStartTime=2027-01-31", fmt.Sprintf(teamsRequest, "next", 2)},
-	{true, http.MethodPatch, teamsLimits, `{"monthlyGpuHours":900,"reviewAboveHosts":1}`},
+	{true, http.MethodPatch, teamsLimits, `{"monthlyGpuHours":900}`},
 	{false, http.MethodPost, teamsZone + "/bookings/hog/shrink", `{"count":2}`},
+	{true, http.MethodPatch, teamsLimits, `{"reviewAboveHosts":1}`},
 	{false, http.MethodPost, teamsZone + "/bookings/next/extend", `{"by":"2d"}`},
 	{true, http.MethodPost, teamsZone + "/requests/next/approve", `{}`},
 	{false, http.MethodPost, teamsZone + "/series", teamsSeries},

@@ -12,8 +12,9 @@ func TestGcloudMeetsTheWaitlistReviewAndBudgets(t *testing.T) {
 			" --deployment-type=DENSE --require-specific-reservation --start-time=2027-01-05T00:00:00Z --end-time=2027-01-10T00:00:00Z"
 		read = " --format='value(status.procurementStatus,specificSkuProperties.totalCount,timeWindow.startTime,timeWindow.endTime)'"
 	)
-	s.run("berth projects create " + project + " && berth projects set-quota " + project + " --review-above=18 --monthly-gpu-hours=50000")
+	s.run("berth projects create " + project + " && berth projects set-quota " + project + " --review-above=18")
 	s.refuses("reservations create r --vm-count=19 --machine-type="+a4x, "Ask with a future reservation")
+	s.run("berth projects set-quota " + project + " --monthly-gpu-hours=50000")
 	s.refuses("reservations create r --vm-count=1 --machine-type="+a4x, "cannot have an open-ended booking")
 	s.gcloud("future-reservations create hog --reservation-name=hog --total-count=72" + calendar)
 	s.gcloud("future-reservations describe hog" + read).says("^PENDING_APPROVAL 72")
