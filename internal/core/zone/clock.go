@@ -62,7 +62,7 @@ func runTimer(tx *state.Tx, t state.Timer) {
 		calendar.NameHosts(tx, state.Bookings.In(tx).Get(t.Key))
 	case state.StartBooking:
 		tx.Put(calendar.Started(tx, state.Bookings.In(tx).Get(t.Key)))
-	case state.RetryInstance, state.RetryResize:
+	case state.RetryInstance, state.RetryResize, state.RetryRequest:
 		waitlist.Retry(tx, t)
 	case state.Remind:
 		idle.Remind(tx, t.Key)

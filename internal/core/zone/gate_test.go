@@ -237,7 +237,7 @@ func TestExtendingABookingOfFormat3MeetsTheQuota(t *testing.T) {
 	asFormat3 := func(name string) func(*state.Tx) error {
 		return func(tx *state.Tx) error {
 			b := tx.BookingOf(z.res(name)).Clone()
-			b.PaysTurnaround = false
+			b.PaidTurnaround = 0
 			tx.Put(b)
 			return nil
 		}
@@ -249,4 +249,24 @@ func TestExtendingABookingOfFormat3MeetsTheQuota(t *testing.T) {
 	if z.try(askUntil("old", 5*day)) == nil {
 		t.Fatal("with a quota of 1, it holds 2 for an hour")
 	}
+}
+
+func TestSlicesPayForTheTurnaroundThatTheyMayCause(t *testing.T) {
+	z := slicedZone(t, racks(1))
+	z.must(configure(func(s *model.PoolSettings) { s.Turnaround = time.Hour }))
+	z.limits.MonthlyGPUHours = new(10)
+	z.must(submit("a", instant(4, day, day+time.Hour, slicesOf(1))))
+	z.refused(problem.KindQuota, "has 2 GPU-hours left", submit("b", instant(4, 2*day, 2*day+time.Second, slicesOf(1))))
+
+	// Another's slice stays longer, so that the host does not rest after this one.
+	z.must(shrinkAs(request.ByOwner, "a", 2))
+	z.must(requestAs("team-b", "longer", draft(1, day, day+2*time.Hour, slicesOf(1))))
+	z.goTo(at(3 * day))
+	want(z, "the charge", z.charged(0), 2)
+	z.wantBooksToBalance()
+
+	z.must(submit("last", instant(1, 4*day, 4*day+time.Hour, slicesOf(1))))
+	z.goTo(at(5 * day))
+	want(z, "the charge, with a whole host's rest", z.charged(0), 2+1+4)
+	z.wantBooksToBalance()
 }

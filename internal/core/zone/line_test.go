@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
@@ -71,7 +72,7 @@ func TestAWaiterOverItsLimitIsWokenByItsOwnProject(t *testing.T) {
 	z.must(submit("waits", patient(instant(2, day, 2*day))))
 	z.must(submit("own", instant(1, day, 2*day)))
 	z.must(func(tx *state.Tx) error { return request.EndBooking(tx, "team-b", "hog", request.ByOwner) })
-	want(z, "whether it waits for its limits", z.req("waits").OverLimit, true)
+	want(z, "whether it waits for its limits", z.req("waits").AllowedFrom, timeline.Forever)
 	z.must(cancel("own"))
 	z.wantGranted("waits", day, 2*day)
 }
@@ -183,4 +184,77 @@ func TestAResizeRequestBesideAFailedReservedHostIsWokenWhenItsBudgetAllows(t *te
 	z.wantRunning(owner, 0)
 	z.goTo(at(31 * day))
 	z.wantRunning(owner, 2)
+}
+
+func TestAFlexibleWaiterWantsRoomOnlyWhereItsQuotaAllows(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(requestAs("team-b", "hog", draft(2, 3*day, 30*day)))
+	z.limits.Hosts = map[string]int{state.EveryPool: 1}
+	z.must(all(submit("first", instant(1, day, day+time.Hour)), submit("second", instant(1, 2*day, 2*day+time.Hour))))
+	z.must(submit("waits", patient(startingBy(9*day, instant(1, day, 2*day)))))
+	want(z, "its first allowed start", z.req("waits").AllowedFrom, at(2*day+time.Hour))
+	z.must(cancel("second"))
+	z.wantGranted("waits", day+time.Hour, 2*day+time.Hour)
+}
+
+func TestAWaiterThatWasSentToReviewKeepsItsPlace(t *testing.T) {
+	z := newZone(t, racks(4))
+	z.must(requestAs("team-b", "hog", draft(3, day, 3*day)))
+	z.limits.ReviewAbove = new(2)
+	z.must(submit("waits", patient(instant(2, day, 2*day))))
+	z.must(submit("own", instant(1, day, 2*day)))
+	z.must(func(tx *state.Tx) error { return request.EndBooking(tx, "team-b", "hog", request.ByOwner) })
+	want(z, "whether it waits for an operator", z.req("waits").Waiting(), true)
+	z.must(cancel("own"))
+	z.wantGranted("waits", day, 2*day)
+}
+
+func TestALendersWaiterIsWokenAsItsRefundGrows(t *testing.T) {
+	lending := func(t *testing.T, budget int) *story {
+		z := newZone(t, racks(2))
+		z.env.Limits = func(project string) state.Limits {
+			if project == owner {
+				return state.Limits{MonthlyGPUHours: new(budget * hostDay)}
+			}
+			return state.Limits{}
+		}
+		z.must(all(reserve("r", 1, at(10*day)), lend("r", time.Hour), reserveAs("team-c", at(time.Hour))))
+		return z
+	}
+	t.Run("a member", func(t *testing.T) {
+		z := lending(t, 10)
+		z.must(resizeGroup(owner, 1, forDays(1)))
+		z.must(runInstance("team-b", "spot", spotInstance()))
+		z.goTo(at(day - time.Second))
+		z.wantRunning(owner, 0)
+		z.goTo(at(day))
+		z.wantRunning(owner, 1)
+	})
+	t.Run("a request", func(t *testing.T) {
+		z := lending(t, 11)
+		z.must(requestAs("team-c", "hog", draft(2, 20*day, 21*day)))
+		z.must(submit("waits", patient(instant(1, 20*day, 21*day))))
+		z.must(submit("own", instant(1, 15*day, 16*day)))
+		z.must(runInstance("team-b", "spot", spotInstance()))
+		z.must(func(tx *state.Tx) error { return request.EndBooking(tx, "team-c", "hog", request.ByOwner) })
+		z.goTo(at(day - time.Second))
+		z.wantLine("waits")
+		z.goTo(at(day))
+		z.wantGranted("waits", 20*day, 21*day)
+	})
+}
+
+func TestAResizeRequestWaitsForRoomInOneRack(t *testing.T) {
+	z := newZone(t, racks(3, 3))
+	z.must(all(reserve("left", 3, 0), reserve("right", 3, 0), resize("left", 1), resize("right", 1)))
+	for _, name := range []string{"x", "y"} {
+		l := anywhere()
+		l.Placement = &model.Placement{Policy: name, Within: model.OneSubBlock}
+		z.must(requestResize(name, 3, l))
+	}
+	z.wantRunning(owner, 0)
+	z.must(remove("right"))
+	z.wantRunning(owner, 3)
+	z.must(remove("left"))
+	z.wantRunning(owner, 6)
 }

@@ -15,9 +15,9 @@ import (
 func ForgetProject(tx *state.Tx, project string) {
 	reservation.SetPaying(tx, project, false)
 	for _, b := range slices.Collect(state.Bookings.In(tx).Under(string(model.TurnaroundHolder))) {
-		if b.After.Project == project {
+		if b.After == project {
 			b = b.Clone()
-			b.After = model.Predecessor{}
+			b.After = ""
 			tx.Put(b)
 		}
 	}

@@ -22,7 +22,7 @@ func NewBooking(tx *state.Tx, holder model.Holder, pool model.PoolID, w timeline
 	settings := tx.Settings(pool)
 	return &model.Booking{
 		ID: tx.NewBookingID(holder), Holder: holder, Pool: pool, Window: w,
-		Turnaround: settings.Turnaround, PaysTurnaround: settings.Turnaround > 0,
+		Turnaround: settings.Turnaround, PaidTurnaround: settings.Turnaround,
 		Stage: model.Planned, NameAt: w.Start.Add(-settings.NameAhead()),
 	}
 }

@@ -161,8 +161,8 @@ func TendCarriers(tx *state.Tx) {
 }
 
 // outOfStep returns the carriers whose windows some changes concern, each with who has just left it, and the keys of the slices whose plans they do.
-func outOfStep(s *state.State, changes []record.Change) (carriers map[string]model.Predecessor, sliced map[string]bool) {
-	carriers, sliced = map[string]model.Predecessor{}, map[string]bool{}
+func outOfStep(s *state.State, changes []record.Change) (carriers map[string]string, sliced map[string]bool) {
+	carriers, sliced = map[string]string{}, map[string]bool{}
 	note := func(c *model.Booking) { carriers[c.Holder.Name] = cmp.Or(carriers[c.Holder.Name]) }
 	for _, c := range changes {
 		if sb, ok := c.New.(*model.SubBlock); ok && s.Index.Sliced.Loads.Len() > 0 {
@@ -175,7 +175,7 @@ func outOfStep(s *state.State, changes []record.Change) (carriers map[string]mod
 		old, b := state.BookingChange(c)
 		if old != nil && (b == nil || b.Window != old.Window || !slices.Equal(b.Carriers, old.Carriers)) {
 			for _, share := range old.Carriers {
-				carriers[share.Carrier] = old.Predecessor()
+				carriers[share.Carrier] = old.Holder.Project
 			}
 		}
 		if b == nil || !b.IsCarrier() {
@@ -199,22 +199,22 @@ func followCarriers(tx *state.Tx, old *model.Booking) {
 
 // fitCarrier gives back the time that none of a carrier's slices needs. Those beyond a gap get a carrier of their own.
 // Where hardware is out, the host may be the last that they can have, and then the carrier keeps it through the gap.
-func fitCarrier(tx *state.Tx, c *model.Booking, last model.Predecessor) {
+func fitCarrier(tx *state.Tx, c *model.Booking, lastProject string) {
 	spans := neededSpans(tx, c)
 	if len(spans) == 1 && spans[0] == c.Window {
 		return
 	}
 	if slot := state.SlotOf(c); len(spans) == 0 || slot.Host == "" || !tx.SubBlock(c.Pool, slot.SubBlock).Impaired() {
-		splitCarrier(tx, c, last, spans)
+		splitCarrier(tx, c, lastProject, spans)
 		return
 	}
-	if !tx.Succeeds(func(tx *state.Tx) bool { return FindHosts(tx, splitCarrier(tx, c, last, spans)) }) {
-		splitCarrier(tx, c, last, []timeline.Window{{Start: c.Window.Start, End: spans[len(spans)-1].End}})
+	if !tx.Succeeds(func(tx *state.Tx) bool { return FindHosts(tx, splitCarrier(tx, c, lastProject, spans)) }) {
+		splitCarrier(tx, c, lastProject, []timeline.Window{{Start: c.Window.Start, End: spans[len(spans)-1].End}})
 	}
 }
 
 // splitCarrier replaces a carrier with one for each span, and returns their keys.
-func splitCarrier(tx *state.Tx, c *model.Booking, last model.Predecessor, spans []timeline.Window) (keys []string) {
+func splitCarrier(tx *state.Tx, c *model.Booking, lastProject string, spans []timeline.Window) (keys []string) {
 	if len(spans) == 1 && spans[0] == c.Window {
 		return nil
 	}
@@ -235,7 +235,7 @@ func splitCarrier(tx *state.Tx, c *model.Booking, last model.Predecessor, spans 
 		handOver(tx, beyond, c.Holder.Name, later.Holder.Name)
 	}
 	if !inUse {
-		restAfter(tx, last, c, c.Slots())
+		restAfter(tx, lastProject, c, c.Slots())
 	}
 	return keys
 }

@@ -11,10 +11,10 @@ import (
 
 // HoldForTurnaround holds hosts that b has given up for its turnaround, unless they were taken over.
 func HoldForTurnaround(tx *state.Tx, b *model.Booking, slots []model.Slot) {
-	restAfter(tx, b.Predecessor(), b, slots)
+	restAfter(tx, b.Holder.Project, b, slots)
 }
 
-func restAfter(tx *state.Tx, last model.Predecessor, b *model.Booking, slots []model.Slot) {
+func restAfter(tx *state.Tx, project string, b *model.Booking, slots []model.Slot) {
 	if b.Turnaround == 0 || b.Stage != model.Started {
 		return
 	}
@@ -24,8 +24,8 @@ func restAfter(tx *state.Tx, last model.Predecessor, b *model.Booking, slots []m
 		ID: tx.NewBookingID(holder), Holder: holder, Pool: b.Pool, Window: w,
 		Stage: model.Started, KeepsFailed: true,
 	}
-	if b.PaysTurnaround {
-		turnaround.After = last
+	if b.PaidTurnaround > 0 {
+		turnaround.After = project
 	}
 	p := tx.Calendars[b.Pool]
 	for _, group := range bySubBlock(slots) {

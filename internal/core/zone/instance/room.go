@@ -3,6 +3,7 @@ package instance
 import (
 	"slices"
 
+	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
 )
@@ -83,4 +84,32 @@ func idleAndFailed(s *state.State, r *model.Reservation) int {
 		}
 	}
 	return count
+}
+
+// AreaFor returns where an instance's policy has it run.
+func AreaFor(s *state.State, in *model.Instance) model.Area {
+	if !in.Placement.IsStrict() {
+		return model.Area{}
+	}
+	area := model.Area{Within: in.Placement.Within}
+	if beside := s.BesidePeers(in); beside != nil {
+		area.Name = area.Within.Of(beside)
+	}
+	return area
+}
+
+// MostUnbookedIn returns how many of a pool's hosts in one area have no booking now.
+func MostUnbookedIn(s *state.State, pool model.PoolID, area model.Area) (most int) {
+	p, totals := s.Calendars[pool], map[string]int{}
+	for i, subBlock := range p.Names {
+		if hosts := p.Slack(i, timeline.Window{Start: s.Now, End: s.Now + 1}); hosts > 0 {
+			name := area.Within.Of(s.SubBlock(pool, subBlock))
+			totals[name] += hosts
+			most = max(most, totals[name])
+		}
+	}
+	if area.Name != "" {
+		return totals[area.Name]
+	}
+	return most
 }

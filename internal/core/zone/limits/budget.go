@@ -20,6 +20,17 @@ func BudgetLeft(tx *state.Tx, project string) int64 {
 	return tx.BudgetIn(project, tx.Now, *hours, tx.Env.Catalog).Left()
 }
 
+// NextRefund returns when to look again at a budget that lending is paying back, or zero if none is.
+func NextRefund(tx *state.Tx, project string) timeline.Time {
+	for r := range state.Refunds.In(tx).Under(project + "/") {
+		if !r.Unpaid && tx.LimitsOf(project).MonthlyGPUHours != nil {
+			// Any sooner, and two teams that lend to each other would pass their last second back and forth.
+			return timeline.At(tx.Now.Std().Truncate(time.Hour).Add(time.Hour))
+		}
+	}
+	return 0
+}
+
 // budgetsOver returns a project's standing in each month of w, which must have an end. With no budget it returns none.
 func budgetsOver(tx *state.Tx, project string, w timeline.Window) (months []state.Budget) {
 	hours := tx.LimitsOf(project).MonthlyGPUHours
@@ -35,6 +46,9 @@ func budgetRule(tx *state.Tx, ask Ask) *objection {
 	hours := tx.LimitsOf(project).MonthlyGPUHours
 	if hours == nil || gpus == 0 {
 		return nil
+	}
+	if ask.Booking.Slice.IsSet() && ask.Way != ForExtension {
+		w.End = w.End.Add(ask.Booking.PaidTurnaround)
 	}
 	exceeded := func(why string) error { return quotaError(tx, "MONTHLY_GPU_HOURS", float64(*hours), why) }
 	if w.Start.Add(state.Horizon) < w.End {

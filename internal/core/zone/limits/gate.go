@@ -94,7 +94,7 @@ func (a Ask) added(now timeline.Time) timeline.Window {
 	switch b := a.Booking; {
 	case a.Way != ForExtension:
 		return b.Occupied().From(now)
-	case b.PaysTurnaround && !b.Slice.IsSet():
+	case b.PaidTurnaround > 0:
 		return b.ExtensionWindow(a.End)
 	default:
 		// Its turnaround is in no count yet, so the time that takes its place is new.

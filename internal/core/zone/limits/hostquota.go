@@ -3,6 +3,7 @@ package limits
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -30,12 +31,38 @@ func (u usage) peak(w timeline.Window) (peak int) {
 	return peak
 }
 
-func (u usage) nextChange(t timeline.Time) timeline.Time {
-	next := timeline.Forever
-	for _, line := range u {
-		next = min(next, line.Next(t))
+// levels yields the parts of w, in order, each with the GPUs that are held throughout it.
+func (u usage) levels(w timeline.Window) iter.Seq2[timeline.Window, int] {
+	return func(yield func(timeline.Window, int) bool) {
+		for part, level := range u[0].Levels(w) {
+			if len(u) == 1 {
+				if !yield(part, u[0].gpus*level) {
+					return
+				}
+				continue
+			}
+			for inner, rest := range u[1:].levels(part) {
+				if !yield(inner, u[0].gpus*level+rest) {
+					return
+				}
+			}
+		}
 	}
-	return next
+}
+
+// firstRoom returns the first start, from that of w on, of a window as long in which at most so many GPUs are held. It may be Forever.
+func (u usage) firstRoom(w timeline.Window, most int) timeline.Time {
+	for part, held := range u.levels(timeline.Window{Start: w.Start, End: timeline.Forever}) {
+		switch {
+		case part.Start >= w.End:
+			return w.Start
+		case held > most && part.End == timeline.Forever:
+			return timeline.Forever
+		case held > most:
+			w = w.MoveTo(part.End)
+		}
+	}
+	return w.Start
 }
 
 // unitGPUs returns the GPUs of a booking's host, and of each thing that it counts. A host has at least 1, so that those with none can be counted too.
@@ -57,7 +84,7 @@ func hostQuotaRule(tx *state.Tx, ask Ask) *objection {
 	}
 	host, unit := unitGPUs(tx, b)
 	held := usage{{tx.Held(state.SliceGPUs, project, b.Pool), 1}}
-	for _, hosts := range []state.Holding{state.RestingAfterSlices, state.RestingHosts, state.BookedHosts} {
+	for _, hosts := range []state.Holding{state.RestingHosts, state.BookedHosts} {
 		held = append(held, weighted{tx.Held(hosts, project, b.Pool), host})
 	}
 	return objectToQuota(tx, ask, quota{b.Pool.MachineType() + "_HOSTS", limit, host, unit, held})
@@ -96,5 +123,6 @@ func objectToQuota(tx *state.Tx, ask Ask, q quota) *objection {
 		}
 		return quotaError(tx, strings.ToUpper(strings.ReplaceAll(q.name, "-", "_")), float64(q.limit), why)
 	}
-	return &objection{refusal: refusal, most: left, later: q.held.nextChange(w.Start), always: ask.Count*q.unit > q.limit*q.size}
+	beside := q.limit*q.size - ask.Count*q.unit
+	return &objection{refusal: refusal, most: left, later: q.held.firstRoom(w, beside), always: beside < 0}
 }

@@ -34,8 +34,9 @@ type Booking struct {
 	Window timeline.Window `json:"window"`
 	// Turnaround keeps the hosts from the next booking for a while after the window.
 	Turnaround time.Duration `json:"turnaround,omitempty"`
-	// PaysTurnaround means that this counts against the project's quota and budget. It does not for a booking that format 3 stored.
-	PaysTurnaround bool `json:"paysTurnaround,omitempty"`
+	// PaidTurnaround is the turnaround that counts against the project's limits. A booking that format 3 stored has none.
+	// Slices have only this one: their budget sets it aside, in case they are the last on their host.
+	PaidTurnaround time.Duration `json:"paidTurnaround,omitempty"`
 	// Shape is the promise made to a dense booking.
 	Shape planner.Shape `json:"shape,omitzero"`
 	// AttachedGPUs is how many each host has beyond those that its machine type has built in.
@@ -53,8 +54,8 @@ type Booking struct {
 	Carriers []CarrierShare `json:"carriers,omitempty"`
 
 	Unreviewed Unreviewed `json:"unreviewed,omitzero"`
-	// After is set for a turnaround.
-	After Predecessor `json:"after,omitzero"`
+	// After is the project whose booking a turnaround follows.
+	After string `json:"after,omitempty"`
 }
 
 // Unreviewed is the part of a booking that no operator has approved.
@@ -65,18 +66,8 @@ type Unreviewed struct {
 	From timeline.Time `json:"from,omitempty"`
 }
 
-// Predecessor is whose booking a turnaround follows.
-type Predecessor struct {
-	Project string `json:"project,omitempty"`
-	// Slices means that the project had only a part of the host.
-	Slices bool `json:"slices,omitempty"`
-}
-
 // Payer returns the project whose limits the booking counts against, or "".
-func (b *Booking) Payer() string { return cmp.Or(b.Holder.Project, b.After.Project) }
-
-// Predecessor returns what a turnaround after the booking follows.
-func (b *Booking) Predecessor() Predecessor { return Predecessor{b.Holder.Project, b.Slice.IsSet()} }
+func (b *Booking) Payer() string { return cmp.Or(b.Holder.Project, b.After) }
 
 // Identity implements record.Record.
 func (b *Booking) Identity() (kind, key string) { return BookingKind, b.Key() }

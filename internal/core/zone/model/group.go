@@ -122,4 +122,5 @@ type Need struct {
 	Slice Slice         `json:"slice,omitzero"`
 	For   time.Duration `json:"for,omitempty"`
 	Spot  bool          `json:"spot,omitempty"`
+	Area  Area          `json:"area,omitzero"`
 }

@@ -46,3 +46,9 @@ type Placement struct {
 
 // IsStrict reports whether the placement, which may be nil, promises a distance.
 func (p *Placement) IsStrict() bool { return p != nil && p.Within != Anywhere }
+
+// Area is where hosts must all lie: in one sub-block, block or cluster, and with a name in that very one. The zero value is anywhere.
+type Area struct {
+	Within Level  `json:"within,omitempty"`
+	Name   string `json:"name,omitempty"`
+}

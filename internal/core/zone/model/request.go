@@ -111,8 +111,10 @@ type Request struct {
 	Ticket int64 `json:"ticket,omitempty"`
 	// Waitlisted means that it has what approval it needs, and lacks only room.
 	Waitlisted bool `json:"waitlisted,omitempty"`
-	// OverLimit means that it waits for its project's quota or budget, and not for room.
-	OverLimit bool `json:"overLimit,omitempty"`
+	// AllowedFrom is set on the waitlist if its project's quota or budget allows no earlier start. It is Forever if they allow none that it would take.
+	// RetryAt, if set, is when time alone may have changed that.
+	AllowedFrom timeline.Time `json:"allowedFrom,omitempty"`
+	RetryAt     timeline.Time `json:"retryAt,omitempty"`
 	// Unreviewed means that it was last approved with no operator.
 	Unreviewed bool `json:"unreviewed,omitempty"`
 	// Series names the series that it is for, and SeriesDate the date, wherever that has moved.

@@ -233,5 +233,22 @@ func enqueue(tx *state.Tx, r model.Request) *model.Request {
 		tx.Warnf("The pool has only %d hosts, so the request can be granted only if it gets more.", hosts)
 	}
 	r.Waitlisted = true
+	NoteLimits(tx, &r, 0)
 	return SetStage(tx, r, model.PendingApproval, "There is no room yet, so it is on the waitlist.")
+}
+
+// SendToReview takes a request off the waitlist for an operator to decide. It keeps its ticket.
+func SendToReview(tx *state.Tx, r model.Request) {
+	r.Waitlisted, r.AllowedFrom, r.RetryAt = false, 0, 0
+	SetStage(tx, r, r.Stage, "There may be room, but it now needs an operator's review.")
+}
+
+// Rejoin puts a request that was sent to review back in its place if it no longer needs one, and reports whether it did.
+func Rejoin(tx *state.Tx, r model.Request) bool {
+	if !r.Unreviewed || limits.CheckReview(tx, askFor(tx, &r, limits.Unapproved)) != nil {
+		return false
+	}
+	r.Waitlisted = true
+	SetStage(tx, r, r.Stage, "It no longer needs a review, so it is back on the waitlist.")
+	return true
 }

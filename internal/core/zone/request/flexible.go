@@ -94,20 +94,26 @@ func LikelyStart(ctx context.Context, tx *state.Tx, r *model.Request) timeline.T
 	return startsOf(tx, r).Earliest(ctx)
 }
 
-// IsOverLimit reports whether the project's quota and budget allow a waiting request none of the starts that it would take.
-func IsOverLimit(tx *state.Tx, r *model.Request) bool {
-	if tx.LimitsOf(r.Project).IsZero() {
-		return false
+// NoteLimits sets the first start that its project's limits allow a request on the waitlist. They allow none before notBefore.
+func NoteLimits(tx *state.Tx, r *model.Request, notBefore timeline.Time) {
+	if r.AllowedFrom, r.RetryAt = 0, 0; tx.LimitsOf(r.Project).IsZero() {
+		return
 	}
 	ask := askFor(tx, r, limits.Approved)
 	ask.Request = nil // what the rule set has against it is for the offer to say
-	start := ask.Booking.Window.Start
-	for last := max(start, r.LatestStart); start <= last; {
+	first := ask.Booking.Window.Start
+	start, last := max(first, notBefore), max(first, r.LatestStart)
+	for start <= last {
 		next := limits.NextAllowed(tx, ask, start)
 		if next == start {
-			return false
+			break
 		}
 		start = next.WholeSecond()
 	}
-	return true
+	if start > last {
+		start = timeline.Forever
+	}
+	if start > first {
+		r.AllowedFrom, r.RetryAt = start, limits.NextRefund(tx, r.Project)
+	}
 }

@@ -20,7 +20,7 @@ const maxNamePrefix, maxHistory = 20, 100
 // SetStage stores the request at a stage, and notes that in its history.
 func SetStage(tx *state.Tx, r model.Request, stage model.Stage, note string) *model.Request {
 	if r.Stage = stage; stage != model.PendingApproval {
-		r.Ticket, r.Waitlisted, r.OverLimit = 0, false, false
+		r.Ticket, r.Waitlisted, r.AllowedFrom, r.RetryAt = 0, false, 0, 0
 	}
 	r.History = slices.Concat(r.History[max(0, len(r.History)-maxHistory+1):], []model.Step{newStep(tx, &r, note)})
 	tx.Put(&r)

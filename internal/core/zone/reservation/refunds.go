@@ -126,8 +126,7 @@ func nextReview(tx *state.Tx, project string, borrowings []*model.Refund) timeli
 		milliseconds := min(limits.BudgetLeft(tx, project)/int64(spends-earns), monthEnd.Sub(tx.Now).Milliseconds())
 		return min(monthEnd, tx.Now.Add(time.Duration(milliseconds)*time.Millisecond))
 	case spends == 0 && earns > 0:
-		// Any sooner, and two teams that lend to each other would pass their last second back and forth.
-		return timeline.At(tx.Now.Std().Truncate(time.Hour).Add(time.Hour))
+		return limits.NextRefund(tx, project)
 	}
 	return monthEnd
 }

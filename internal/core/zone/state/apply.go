@@ -140,7 +140,7 @@ func (s *State) indexRequest(r *model.Request, present bool) {
 		s.Index.Waiting.Keep(fmt.Sprintf("%020d", int64(r.Created))+Sep+r.Key(), r, present)
 	}
 	if r.Ticket != 0 {
-		s.Index.Waitlist.Keep(waiterFor(r), present)
+		s.Index.Waitlist.Keep(WaiterFor(r), present)
 	}
 	if r.AsksForExtension() {
 		// Another request may already be indexed for the reservation.

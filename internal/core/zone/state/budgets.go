@@ -49,7 +49,7 @@ func (s *State) charged(project string, month timeline.Window, c catalog.Catalog
 		area := func(what Holding) int64 { return s.Held(what, project, pool).Area(month) }
 		gpus := int64(c.Type(pool.MachineType()).GPUs)
 		total += gpus*area(BookedHosts) + area(SliceGPUs) + area(attachedGPUs)
-		resting += gpus * area(RestingHosts)
+		resting += gpus*area(RestingHosts) + area(sliceDeposit)
 	}
 	for refund := range Refunds.In(s).Under(project + "/") {
 		total -= refund.GPUMilliseconds(month, s.Now)

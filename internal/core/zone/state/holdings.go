@@ -13,13 +13,13 @@ type Holding string
 
 // The holdings. A host rests for its pool's turnaround after a booking.
 const (
-	BookedHosts        Holding = "hosts"
-	SliceGPUs          Holding = "slice GPUs"
-	attachedGPUs       Holding = "attached GPUs"
-	RestingHosts       Holding = "resting"
-	RestingAfterSlices Holding = "resting after slices"
-	UnreviewedHosts    Holding = "unreviewed hosts"
-	UnreviewedGPUs     Holding = "unreviewed slice GPUs"
+	BookedHosts     Holding = "hosts"
+	SliceGPUs       Holding = "slice GPUs"
+	attachedGPUs    Holding = "attached GPUs"
+	RestingHosts    Holding = "resting"
+	sliceDeposit    Holding = "slice GPUs set aside for a turnaround"
+	UnreviewedHosts Holding = "unreviewed hosts"
+	UnreviewedGPUs  Holding = "unreviewed slice GPUs"
 )
 
 // SlicesOf is the holding that counts the slices of one size.
@@ -59,23 +59,21 @@ func holdingsOf(b *model.Booking) iter.Seq2[Holding, heldPart] {
 			}
 		}
 		count, unreviewed, each := b.Count(), UnreviewedHosts, 1
+		rest := timeline.Window{Start: b.Window.End, End: b.Window.End.Add(b.PaidTurnaround)}
 		switch {
 		case b.Payer() == "":
 			return
-		case b.After.Slices:
-			add(RestingAfterSlices, b.Window, count)
 		case !b.Holder.IsTenant():
 			add(RestingHosts, b.Window, count)
 		case b.Slice.IsSet():
 			unreviewed, each = UnreviewedGPUs, b.Slice.GPUs
 			add(SliceGPUs, b.Window, count*each)
 			add(SlicesOf(b.Slice), b.Window, count)
+			add(sliceDeposit, rest, count*each)
 		default:
 			add(BookedHosts, b.Window, count)
 			add(attachedGPUs, b.Window, count*b.AttachedGPUs)
-			if b.PaysTurnaround {
-				add(RestingHosts, timeline.Window{Start: b.Window.End, End: b.Occupied().End}, count)
-			}
+			add(RestingHosts, rest, count)
 		}
 		extended := min(cmp.Or(b.Unreviewed.From, timeline.Forever), b.Window.End)
 		add(unreviewed, timeline.Window{Start: b.Window.Start, End: extended}, min(count, b.Unreviewed.Count)*each)

@@ -35,7 +35,8 @@ func (w sizedWaiter) Before(o sizedWaiter) bool {
 
 func (s *Size) compareSize(o *Size) int {
 	sort := func(s *Size) int { return 4*bit.Of(s.Spot) + 2*bit.Of(s.AtOnce) + bit.Of(s.Dense) }
-	return cmp.Or(cmp.Compare(s.Pool, o.Pool), s.Slice.GPUs-o.Slice.GPUs, s.Count-o.Count, sort(s)-sort(o))
+	return cmp.Or(cmp.Compare(s.Pool, o.Pool), s.Slice.GPUs-o.Slice.GPUs, s.Count-o.Count, sort(s)-sort(o),
+		cmp.Compare(s.Within, o.Within), cmp.Compare(s.Name, o.Name))
 }
 
 // waiterSpan is the length of a waiter's span.

@@ -26,6 +26,7 @@ const (
 	StartBooking
 	RetryInstance
 	RetryResize
+	RetryRequest
 	Remind
 	ReviewBorrower
 	ForgetRequest
@@ -36,7 +37,7 @@ const (
 var ActionNames = [...]string{
 	RetryStall: "retry", EndInstance: "endInstance", EndBooking: "endBooking", AdvanceSubBlock: "advanceSubBlock",
 	AdvanceSeries: "advanceSeries", AdvanceRequest: "advanceRequest", NameBooking: "nameBooking", StartBooking: "startBooking",
-	RetryInstance: "retryInstance", RetryResize: "retryResize",
+	RetryInstance: "retryInstance", RetryResize: "retryResize", RetryRequest: "retryRequest",
 	Remind: "remind", ReviewBorrower: "reviewBorrower", ForgetRequest: "forgetRequest", SilenceSync: "silenceSync",
 }
 
@@ -113,6 +114,9 @@ func requestTimer(r *model.Request) Timer {
 		t.At = r.Window.End
 		if r.Flexibility != (model.Flexibility{}) {
 			t.At = LastMoment(r.LastStart())
+		}
+		if r.RetryAt != 0 && r.RetryAt < t.At {
+			t.Action, t.At = RetryRequest, r.RetryAt
 		}
 	case model.Approved:
 		t.At = r.LockTime()

@@ -51,6 +51,7 @@ type Size struct {
 	Slice               model.Slice
 	Count               int
 	Dense, AtOnce, Spot bool
+	model.Area
 }
 
 // Before is the order of the line.
@@ -69,10 +70,14 @@ func (n *Need) Span() timeline.Window {
 // Length returns how long the booking would last.
 func (n *Need) Length() time.Duration { return n.Window.End.Sub(n.Window.Start) }
 
-func waiterFor(r *model.Request) Waiter {
-	w := Waiter{Ticket: r.Ticket, Key: r.Key(), Numbered: r.Waitlisted, WantsRoom: r.Waitlisted && !r.OverLimit}
+// WaiterFor returns a request that has a ticket as a waiter.
+func WaiterFor(r *model.Request) Waiter {
+	w := Waiter{Ticket: r.Ticket, Key: r.Key(), Numbered: r.Waitlisted, WantsRoom: r.Waitlisted && r.AllowedFrom != timeline.Forever}
 	w.Size = Size{Pool: r.Pool(), Slice: r.Slice, Count: r.Count, Dense: r.Deployment == model.Dense && !r.ShapeWaived}
 	w.Project, w.Window, w.Latest = r.Project, timeline.Window{Start: r.Window.Start, End: r.DeleteTime(r.Window)}, r.LastStart()
+	if w.WantsRoom && r.AllowedFrom > w.Window.Start {
+		w.Window = w.Window.MoveTo(r.AllowedFrom)
+	}
 	return w
 }
 
@@ -84,23 +89,23 @@ func LaunchWaiter(r record.Record) *Waiter {
 	case *model.Instance:
 		w = Waiter{Kind: InstanceWaiter, Key: r.Key(), Numbered: r.Member == nil}
 		if w.Project, wait = r.Project, r.Wait; wait != nil {
-			w.Like = likenessOf(r)
+			w.Like = Likeness(r)
 		}
 	case *model.ResizeRequest:
-		w = Waiter{Kind: ResizeWaiter, Key: r.Key(), Like: r.Key(), Numbered: true}
+		w = Waiter{Kind: ResizeWaiter, Key: r.Key(), Numbered: true}
 		w.Project, wait = r.Project, r.Wait
 	}
 	if wait == nil {
 		return nil
 	}
 	known := cmp.Or(wait.Need, &model.Need{})
-	w.Size = Size{Pool: wait.Pool, Slice: known.Slice, Count: known.Count, AtOnce: true, Spot: known.Spot}
+	w.Size = Size{Pool: wait.Pool, Slice: known.Slice, Count: known.Count, AtOnce: true, Spot: known.Spot, Area: known.Area}
 	w.Ticket, w.Window.End, w.WantsRoom = wait.Ticket, timeline.Time(known.For), wait.Need == nil || known.Count > 0
 	return &w
 }
 
-// likenessOf spells out all that decides whether an instance finds a host.
-func likenessOf(in *model.Instance) string {
+// Likeness spells out all that decides whether an instance finds a host.
+func Likeness(in *model.Instance) string {
 	group := cmp.Or(in.Member, &model.Membership{}).Group
 	return fmt.Sprintln(in.Project, group, in.Spec, in.Affinity, in.Model, in.Placement, in.RunFor, int64(in.RunUntil), in.Service)
 }

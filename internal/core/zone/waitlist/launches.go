@@ -1,6 +1,8 @@
 package waitlist
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"sort"
@@ -19,7 +21,7 @@ import (
 func (s *serving) serveLaunch(waiters []*state.Waiter) (started bool) {
 	tx, first := s.tx, waiters[0]
 	if first.Kind == state.ResizeWaiter {
-		return fulfil(tx, state.ResizeRequests.In(tx).Get(first.Key))
+		return s.fulfil(state.ResizeRequests.In(tx).Get(first.Key))
 	}
 	batch := instance.NewBatch(tx, len(waiters))
 	for _, w := range waiters {
@@ -41,35 +43,47 @@ func (s *serving) serveLaunch(waiters []*state.Waiter) (started bool) {
 }
 
 // fulfil creates all the members that a request asks for, or none, and reports which.
-func fulfil(tx *state.Tx, old *model.ResizeRequest) bool {
-	r := *old
-	var like *model.Instance
-	for like = range launch.Requested(tx.State, old) {
+func (s *serving) fulfil(old *model.ResizeRequest) bool {
+	tx, r := s.tx, *old
+	var member *model.Instance
+	for member = range launch.Requested(tx.State, old) {
 		break
 	}
+	like := fmt.Sprint(state.Likeness(member), r.Count)
+	if s.refused[like] == nil {
+		s.refused[like] = startAll(tx, old, member)
+	}
+	if r.State, r.Wait = model.ResizeSucceeded, nil; s.refused[like] != nil {
+		r.State, r.Wait = old.State, renewed(old.Wait, s.refused[like])
+	}
+	if r.Wait != old.Wait {
+		tx.Put(&r)
+	}
+	return r.Wait == nil
+}
+
+// startAll starts a request's members, of which one is given. If it cannot, it returns what they wait for.
+func startAll(tx *state.Tx, r *model.ResizeRequest, member *model.Instance) *model.Wait {
 	// A trial is dear, so one is made only if it may succeed, or may be refused for a new reason.
-	if lack := assess(tx, like, r.Count, old.Wait.Refusal); renewed(old.Wait, lack) == old.Wait {
-		heldBack := lack.Need.Count == 0 && instance.ReservedRoom(tx.State, instance.StartingNow(tx, like)) < r.Count
-		if heldBack || instance.MostThatCouldRun(tx, like, r.Count) < r.Count {
-			return false
+	if lack := assess(tx, member, r.Count, r.Wait.Refusal); renewed(r.Wait, lack) == r.Wait {
+		heldBack := lack.Need.Count == 0 && instance.ReservedRoom(tx.State, instance.StartingNow(tx, member)) < r.Count
+		if heldBack || instance.MostThatCouldRun(tx, member, r.Count) < r.Count {
+			return lack
 		}
 	}
-	err := tx.Try(func(tx *state.Tx) (err error) {
+	err := tx.Try(func(tx *state.Tx) error {
 		batch := instance.NewBatch(tx, r.Count)
-		for _, member := range slices.Collect(launch.Requested(tx.State, old)) {
+		for _, member := range slices.Collect(launch.Requested(tx.State, r)) {
 			if err := batch.Start(member); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if r.State, r.Wait = model.ResizeSucceeded, nil; err != nil {
-		r.State, r.Wait = old.State, renewed(old.Wait, assess(tx, like, r.Count, err))
+	if err != nil {
+		return assess(tx, member, r.Count, err)
 	}
-	if r.Wait != old.Wait {
-		tx.Put(&r)
-	}
-	return err == nil
+	return nil
 }
 
 // assess returns what so many instances like one wait for, now that they have been refused.
@@ -87,7 +101,7 @@ func assess(tx *state.Tx, like *model.Instance, count int, refusal error) *model
 	ask := limits.Ask{Way: limits.ForInstance, Booking: instance.OwnBooking(tx, in), Count: count}
 	switch verdict := limits.Decide(tx, ask); {
 	case verdict.Refusal == nil:
-		wait.Need = &model.Need{Count: count, Slice: in.Slice, For: in.RunFor}
+		wait.Need = &model.Need{Count: count, Slice: in.Slice, For: in.RunFor, Area: instance.AreaFor(tx.State, in)}
 		if in.EndsAt == timeline.Forever {
 			wait.Need.For = state.Endless
 		}
@@ -95,6 +109,9 @@ func assess(tx *state.Tx, like *model.Instance, count int, refusal error) *model
 		wait.RetryAt = firstAllowedStart(tx, ask)
 	case !verdict.Always && tx.LimitsOf(in.Project).MonthlyGPUHours != nil:
 		wait.RetryAt = min(max(verdict.Later, tx.Now+1).WholeSecond(), tx.Now.Month().End)
+	}
+	if refund := limits.NextRefund(tx, in.Project); refund != 0 && wait.Need.Count == 0 {
+		wait.RetryAt = min(refund, cmp.Or(wait.RetryAt, timeline.Forever))
 	}
 	return wait
 }
@@ -127,21 +144,4 @@ func renewed(old, found *model.Wait) *model.Wait {
 		return old
 	}
 	return &wait
-}
-
-// Retry has an instance or a resize request that waits for its project's budget tried again.
-func Retry(tx *state.Tx, t state.Timer) {
-	due := func(wait model.Wait) *model.Wait {
-		wait.Need, wait.RetryAt = nil, 0
-		return &wait
-	}
-	if t.Action == state.RetryResize {
-		r := *state.ResizeRequests.In(tx).Get(t.Key)
-		r.Wait = due(*r.Wait)
-		tx.Put(&r)
-		return
-	}
-	in := *state.Instances.In(tx).Get(t.Key)
-	in.Wait = due(*in.Wait)
-	tx.Put(&in)
 }

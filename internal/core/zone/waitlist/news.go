@@ -65,8 +65,14 @@ func newsOf(tx *state.Tx, changes []record.Change) *news {
 		case *model.PoolSettings:
 			n.newPools = true
 			n.free(r.Pool, fromNow(tx.State), state.MaxCount, nil)
+			// A shorter turnaround costs less.
+			for w := range tx.Index.Waitlist.All {
+				n.refund(w.Project)
+			}
 		case *model.Refund:
-			if next, _ := c.New.(*model.Refund); c.Old != nil && (next == nil || next.Since != r.Since) {
+			next, _ := c.New.(*model.Refund)
+			onlyRetimed := c.Old != nil && next != nil && next.Since == r.Since
+			if !onlyRetimed && tx.LimitsOf(r.Lender()).MonthlyGPUHours != nil {
 				n.refund(r.Lender())
 			}
 		}

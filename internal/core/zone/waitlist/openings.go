@@ -101,6 +101,7 @@ func (o *openings) fitsAtOnce(s state.Size, length time.Duration) bool {
 		fits = o.roomNow[s.Slice].Least(w) >= s.Count
 	default:
 		fits = tx.ForSale(o.pool, timeline.Window{Start: w.Start, End: w.End.Add(o.turnaround)}) >= s.Count
+		fits = fits && (s.Within == model.Anywhere || instance.MostUnbookedIn(tx.State, o.pool, s.Area) >= s.Count)
 	}
 	if !fits {
 		o.tooLong[s] = length

@@ -38,6 +38,29 @@ func Reconsider(tx *state.Tx, projects ...string) {
 	serve(tx, n)
 }
 
+// Retry has a waiter tried again that time alone may have brought within its project's limits.
+func Retry(tx *state.Tx, t state.Timer) {
+	due := func(wait model.Wait) *model.Wait {
+		wait.Need, wait.RetryAt = nil, 0
+		return &wait
+	}
+	switch t.Action {
+	case state.RetryRequest:
+		r := *state.Requests.In(tx).Get(t.Key)
+		r.RetryAt = 0
+		tx.Put(&r)
+		Reconsider(tx, r.Project)
+	case state.RetryResize:
+		r := *state.ResizeRequests.In(tx).Get(t.Key)
+		r.Wait = due(*r.Wait)
+		tx.Put(&r)
+	default:
+		in := *state.Instances.In(tx).Get(t.Key)
+		in.Wait = due(*in.Wait)
+		tx.Put(&in)
+	}
+}
+
 // serving is one pass over the waiters whom some news concerns.
 type serving struct {
 	*news
@@ -46,7 +69,7 @@ type serving struct {
 	// missed holds the needs of requests that have not fitted, and misses counts the re-packs in vain, for the dense and for the rest.
 	missed map[state.Need]bool
 	misses map[bool]int
-	// refused holds what is known of the instances that are like one that could not start.
+	// refused holds what is known of the instances and resize requests that are like one that could not start.
 	refused map[string]*model.Wait
 }
 
@@ -122,11 +145,14 @@ func (s *serving) roomFor(w *state.Waiter) *openings {
 
 func (s *serving) serveRequest(w *state.Waiter) (granted bool) {
 	tx := s.tx
-	if !w.Numbered || tx.Calendars[w.Pool] == nil || !w.WantsRoom && s.holdForLimits(w) {
+	if tx.Calendars[w.Pool] == nil || !w.Numbered && !request.Rejoin(tx, *state.Requests.In(tx).Get(w.Key)) {
+		return false
+	}
+	if w = s.withLimits(w); !w.WantsRoom {
 		return false
 	}
 	start, repack := s.roomFor(w).firstFor(&w.Need, s.misses[w.Dense] < mostMisses || isShort(tx))
-	if start == 0 || s.holdForLimits(w) || s.missed[w.Need] {
+	if start == 0 || s.missed[w.Need] {
 		return false
 	}
 	r := *state.Requests.In(tx).Get(w.Key)
@@ -134,8 +160,7 @@ func (s *serving) serveRequest(w *state.Waiter) (granted bool) {
 	case err == nil:
 		return true
 	case limits.NeedsReview(err):
-		r.Waitlisted = false
-		request.SetStage(tx, r, r.Stage, "There may be room, but it now needs an operator's review.")
+		request.SendToReview(tx, r)
 	case problem.As(err).InOperation():
 		s.missed[w.Need] = true
 		if repack && problem.Is(err, problem.KindCapacity) {
@@ -147,14 +172,20 @@ func (s *serving) serveRequest(w *state.Waiter) (granted bool) {
 	return false
 }
 
-// holdForLimits reports whether a request's project can have it at none of its starts. If so, only that project's own changes wake it.
-func (s *serving) holdForLimits(w *state.Waiter) bool {
-	r := *state.Requests.In(s.tx).Get(w.Key)
-	if overLimit := request.IsOverLimit(s.tx, &r); overLimit != r.OverLimit {
-		r.OverLimit = overLimit
+// withLimits returns a request as a waiter for only the starts that its project can have. Only that project's own changes give it earlier ones.
+func (s *serving) withLimits(w *state.Waiter) *state.Waiter {
+	if s.tx.LimitsOf(w.Project).IsZero() && !s.projects[w.Project] {
+		return w
+	}
+	old := state.Requests.In(s.tx).Get(w.Key)
+	r, notBefore := *old, old.AllowedFrom
+	if s.projects[w.Project] {
+		notBefore = 0
+	}
+	if request.NoteLimits(s.tx, &r, notBefore); r.AllowedFrom != old.AllowedFrom || r.RetryAt != old.RetryAt {
 		s.tx.Put(&r)
 	}
-	return r.OverLimit
+	return new(state.WaiterFor(&r))
 }
 
 // offer grants a waiting request if it fits at or after a start. If it fails, it has changed nothing.
