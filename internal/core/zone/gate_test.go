@@ -270,3 +270,16 @@ func TestSlicesPayForTheTurnaroundThatTheyMayCause(t *testing.T) {
 	want(z, "the charge, with a whole host's rest", z.charged(0), 2+1+4)
 	z.wantBooksToBalance()
 }
+
+func TestDatesOfAnApprovedSeriesCannotBeStackedPastTheReviewSize(t *testing.T) {
+	z := newZone(t, racks(18))
+	z.limits.ReviewAbove = new(2)
+	z.must(createSeries("s", 4, "FREQ=WEEKLY;COUNT=2", inCalendarMode))
+	z.must(approve(z.seriesNamed("s").Proposal))
+	dates := z.RequestsOf(z.seriesNamed("s"))
+	second, firstStart := dates[1].SeriesDate.Std().Format(time.DateOnly), dates[0].Window.Start.Sub(epoch)
+	z.refused(problem.KindQuota, "HOSTS_WITHOUT_REVIEW", moveDate("s", second, firstStart))
+	z.must(skipDate("s", second))
+	z.refused(problem.KindQuota, "HOSTS_WITHOUT_REVIEW", moveDate("s", second, firstStart))
+	z.must(moveDate("s", second, firstStart+3*day))
+}

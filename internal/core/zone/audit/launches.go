@@ -36,7 +36,8 @@ func (c *checker) launches() {
 		waits := r.State == model.ResizeAccepted
 		c.want(c.s.GroupByKey(r.Group) != nil, "resize request %s has lost its group", r.Key())
 		c.want(waits == (r.Wait != nil), "resize request %s is %s, which its place in line does not match", r.Key(), r.State)
-		c.want(requested[r.Key()] == r.Count*bit.Of(waits), "resize request %s is %s for %d, but %d wait for it", r.Key(), r.State, r.Count, requested[r.Key()])
+		members := requested[r.Key()]
+		c.want(members == r.Count*bit.Of(waits), "resize request %s is %s for %d, but %d wait for it", r.Key(), r.State, r.Count, members)
 		delete(requested, r.Key())
 	}
 	for _, key := range slices.Sorted(maps.Keys(requested)) {

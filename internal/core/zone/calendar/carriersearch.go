@@ -122,7 +122,7 @@ func (l *carrierSearch) offers(most, look int) (offers []carrierOffer) {
 	}
 	l.eachCandidate(look, consider)
 	slices.SortStableFunc(offers, func(a, b carrierOffer) int {
-		return cmp.Or(bit.Of(b.preferred)-bit.Of(a.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
+		return cmp.Or(bit.First(a.preferred, b.preferred), a.freeGPUs-b.freeGPUs, cmp.Compare(a.stretch, b.stretch))
 	})
 	return offers
 }

@@ -152,7 +152,8 @@ func idleHost(tx *state.Tx, sb *model.SubBlock, hosts []string) (found string) {
 			continue
 		}
 		maintained := sb.HasMaintenance(host, timeline.Window{Start: tx.Now, End: tx.Now + 1})
-		cost := 4*bit.Of(state.HostWork.In(tx).Get(host) != nil) + 2*bit.Of(maintained) + bit.Of(tx.InstanceOn(host) != nil)
+		hasWork, hasSpot := tx.WorkOn(host) != nil, tx.InstanceOn(host) != nil
+		cost := 4*bit.Of(hasWork) + 2*bit.Of(maintained) + bit.Of(hasSpot)
 		if cost == 0 {
 			return host
 		}

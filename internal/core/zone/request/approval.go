@@ -67,8 +67,8 @@ func decideAtOnce(tx *state.Tx, r *model.Request) (*model.Request, error) {
 }
 
 // StandingApproval returns that which a request has had.
-func StandingApproval(r *model.Request) limits.Approval {
-	if r.Unreviewed {
+func StandingApproval(tx *state.Tx, r *model.Request) limits.Approval {
+	if r.Unreviewed || tx.LimitsOf(r.Project).ReviewAbove != nil && isMovedOntoAnotherDate(tx.State, r) {
 		return limits.Unapproved
 	}
 	return limits.Approved

@@ -150,7 +150,7 @@ func requestDate(tx *state.Tx, s *model.Series, date timeline.Time) *model.Reque
 func bookDate(tx *state.Tx, r *model.Request, newStart bool) {
 	err := limits.CheckRuleSet(tx, r, newStart)
 	if err == nil {
-		_, err = approve(tx, *r, StandingApproval(r), false)
+		_, err = approve(tx, *r, StandingApproval(tx, r), false)
 	}
 	if err != nil && !limits.NeedsReview(err) {
 		SetStage(tx, *r, model.Declined, problem.As(err).Detail)

@@ -104,7 +104,7 @@ func changeDate(tx *state.Tx, project, name, text string, start timeline.Time) (
 		r := *requestDate(tx, s, date)
 		r.Flexibility = model.Flexibility{}
 		if err = limits.CheckRuleSet(tx, &r, true); err == nil {
-			_, err = approve(tx, r, StandingApproval(&r), false)
+			_, err = approve(tx, r, StandingApproval(tx, &r), false)
 		}
 	}
 	if err != nil {
@@ -122,7 +122,7 @@ func moveBooked(tx *state.Tx, r model.Request, w timeline.Window) error {
 	if err := limits.CheckRuleSet(tx, &r, true); err != nil {
 		return err
 	}
-	granted, err := Grant(tx, r, StandingApproval(&r), tx.Now, "Its date was moved.")
+	granted, err := Grant(tx, r, StandingApproval(tx, &r), tx.Now, "Its date was moved.")
 	if err != nil || amendment == nil {
 		return err
 	}
@@ -131,6 +131,18 @@ func moveBooked(tx *state.Tx, r model.Request, w timeline.Window) error {
 	r.Amendment.Window = amendment.Window.MoveTo(amendment.Window.Start.Add(shift))
 	tx.Put(&r)
 	return nil
+}
+
+// isMovedOntoAnotherDate reports whether a series would hold more at once than the operator who approved it saw.
+func isMovedOntoAnotherDate(s *state.State, r *model.Request) bool {
+	series := state.Series.In(s).Get(r.Project + "/" + r.Series)
+	if series == nil || r.Window.Start == r.SeriesDate {
+		return false
+	}
+	return slices.ContainsFunc(s.RequestsOf(series), func(other *model.Request) bool {
+		holds := other.HoldsBooking() || other.HasStarted()
+		return holds && other.SeriesDate != r.SeriesDate && other.Window.Overlaps(r.Window)
+	})
 }
 
 // rememberDate has a series keep what a date's request has become, since that is about to give up its booking.

@@ -55,7 +55,7 @@ type projectWaiter struct{ *Waiter }
 
 // Before implements the order of a record.Set.
 func (w projectWaiter) Before(o projectWaiter) bool {
-	return cmp.Or(cmp.Compare(w.Project, o.Project), bit.Of(o.AtOnce)-bit.Of(w.AtOnce), w.Compare(o.Waiter)) < 0
+	return cmp.Or(cmp.Compare(w.Project, o.Project), bit.First(w.AtOnce, o.AtOnce), w.Compare(o.Waiter)) < 0
 }
 
 // Detach is record.Set's.

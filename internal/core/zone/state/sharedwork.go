@@ -45,7 +45,7 @@ func (s *State) sortWorkOn(c, b *model.Booking, claims map[*model.Work]model.Cla
 	}
 	unbooked := &entitlement{gpus: hostGPUs - booked}
 	// Work that names its reservation has the first call on it.
-	work := slices.SortedStableFunc(seen.All, func(x, y *model.Work) int { return bit.Of(x.Reservation == "") - bit.Of(y.Reservation == "") })
+	work := slices.SortedStableFunc(seen.All, func(x, y *model.Work) int { return bit.First(x.Reservation != "", y.Reservation != "") })
 	for _, w := range work {
 		if at > s.Now && !w.RunsAt(at) {
 			continue

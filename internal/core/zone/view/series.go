@@ -1,7 +1,6 @@
 package view
 
 import (
-	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -30,7 +29,10 @@ func DatesOf(s *state.State, series *model.Series, now timeline.Time) (dates []D
 	}
 	for date := range series.Rule.After(now.Add(-recentDates)) {
 		d := Date{Date: date, Start: series.StartOf(date), Status: "UPCOMING", Request: requests[date]}
-		if upcoming += bit.Of(date > series.Through); upcoming > upcomingDates || upcoming > 0 && series.Stage == model.Declined {
+		if date > series.Through {
+			upcoming++
+		}
+		if upcoming > upcomingDates || upcoming > 0 && series.Stage == model.Declined {
 			break
 		}
 		switch {

@@ -196,6 +196,6 @@ func offer(tx *state.Tx, r model.Request, start timeline.Time, repack bool) erro
 			tx.Effort = state.Effort{Placements: calendar.MaxPlacements, Search: calendar.MaxSearchEffort}
 		}
 	}
-	_, err := request.Grant(tx, r, request.StandingApproval(&r), start, "Granted from the waitlist.")
+	_, err := request.Grant(tx, r, request.StandingApproval(tx, &r), start, "Granted from the waitlist.")
 	return err
 }
