@@ -149,10 +149,11 @@ func decision(r, old *model.Request) string {
 	hadAmendment := old.Amendment != nil || r.HoldsBooking() && reviewedChange
 	amended := old.HoldsBooking() && hadAmendment && r.AmendmentOutcome == model.AmendmentApproved
 	amendedWhileRunning := old.HasStarted() && old.Amendment != nil && r.AmendmentOutcome == model.AmendmentApproved
+	moved := old.HoldsBooking() && r.HoldsBooking() && r.Window.Start != old.Window.Start
 	declined := old.Stage != model.Declined && r.Stage == model.Declined
 	amendmentDeclined := old.Amendment != nil && r.AmendmentOutcome == model.AmendmentDeclined
 	switch {
-	case firstApproval, extended, amended, amendedWhileRunning:
+	case firstApproval, extended, amended, amendedWhileRunning, moved:
 		return RequestApproved
 	case declined, amendmentDeclined:
 		return RequestDeclined
