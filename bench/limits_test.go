@@ -177,11 +177,13 @@ func BenchmarkLimitsBulkCreate(b *testing.B) {
 	wantRatio(b, "MB-restarted", held[0], held[1], 1.2)
 }
 
-// 500 reservations have every free text at its limit, or 8 bytes long. Memory is taken after a restart.
+// 500 reservations have every free text at its limit, or 8 bytes long. What the long texts add to memory after
+// a restart is set against their own bytes. Against the plain case's memory, smaller records would count as a loss.
 func BenchmarkLimitsLargestFields(b *testing.B) {
+	const description, other, others, short = 2048, 1024, 4, 8
 	var held [2]float64
 	for b.Loop() {
-		for i, lengths := range [][2]int{{8, 8}, {2048, 1024}} {
+		for i, lengths := range [][2]int{{short, short}, {description, other}} {
 			t := newTenant(b)
 			heap := liveHeap()
 			t.reserve(lengths[0], lengths[1])
@@ -191,5 +193,6 @@ func BenchmarkLimitsLargestFields(b *testing.B) {
 			t.stop()
 		}
 	}
-	wantRatio(b, "MB", held[0], held[1], 4)
+	text := float64(b.N*500*(description-short+others*(other-short))) / 1e6
+	wantRatio(b, "MB", text, held[1]-held[0], 1.6)
 }
