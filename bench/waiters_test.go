@@ -71,7 +71,8 @@ func (t *tenant) crowdForARack(waiters int) {
 		t.post(otherZone+"/reservations", "%s", reservationOf(fmt.Sprint("rack", rack), 17, 30*86400))
 	}
 	const policy = "projects/team-a/regions/z/resourcePolicies/rack"
-	t.post("/compute/v1/projects/team-a/regions/z/resourcePolicies", `{"name":"rack","workloadPolicy":{"type":"HIGH_THROUGHPUT","maxTopologyDistance":"SUBBLOCK"}}`)
+	t.post("/compute/v1/projects/team-a/regions/z/resourcePolicies",
+		`{"name":"rack","workloadPolicy":{"type":"HIGH_THROUGHPUT","maxTopologyDistance":"SUBBLOCK"}}`)
 	t.post("/compute/v1/projects/team-a/global/instanceTemplates", runLimited, machineType, "", twoDays)
 	t.post(tenantZone+"/instanceGroupManagers", `{"name":"g","targetSize":0,"instanceTemplate":"global/instanceTemplates/t",
 		"instanceLifecyclePolicy":{"defaultActionOnFailure":"DO_NOTHING"},"resourcePolicies":{"workloadPolicy":%q}}`, policy)
