@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/wire/berthv1"
 )
 
 // ask is a request in calendar mode.
@@ -39,29 +42,51 @@ func (t *tenant) submit(a ask) bool {
 	return strings.Contains(op.StatusMessage, "granted")
 }
 
+// withoutLine returns a copy of a server with the same calendar, less the named requests that still wait.
+func (t *tenant) withoutLine(waited []string) *tenant {
+	twin := &tenant{b: t.b, data: t.b.TempDir()}
+	t.stop()
+	if err := os.CopyFS(twin.data, os.DirFS(t.data)); err != nil {
+		t.b.Fatal(err)
+	}
+	t.start()
+	twin.start()
+	var bookings berthv1.List[berthv1.Booking]
+	if err := twin.client.Do(t.b.Context(), http.MethodGet, "/berth/v1/bookings", nil, &bookings); err != nil {
+		t.b.Fatal(err)
+	}
+	for _, name := range waited {
+		if slices.ContainsFunc(bookings.Items, func(b berthv1.Booking) bool { return b.Name == name }) {
+			continue // a later re-pack has let it in
+		}
+		if _, err := twin.client.Operate(t.b.Context(), http.MethodDelete, tenantZone+"/futureReservations/"+name, nil); err != nil {
+			t.b.Fatal(err)
+		}
+	}
+	return twin
+}
+
 // Two servers have the same month of bookings, which is sold out, and in one of them 10,000 more wait for it.
 // Each step books an hour in a gap, and gives it back. Last, some of the bookings are ended, and go to those who wait.
 func BenchmarkWaitlist(b *testing.B) {
 	const line, steps, handedOn = 10_000, 300, 30
-	servers := [2]*tenant{newTenant(b), newTenant(b)}
-	plain, queued := servers[0], servers[1]
-	defer plain.stop()
+	queued := newTenant(b)
 	defer queued.stop()
 	rng, today := rand.New(rand.NewPCG(4, 4)), timeline.At(time.Now().Truncate(time.Hour))
 	slacks := []time.Duration{0, 0, 0, timeline.Day}
-	var granted []string
-	for waiting := 0; waiting < line; {
+	var granted, waited []string
+	for len(waited) < line {
 		count, w, dense := size{days: 30}.draw(rng)
-		a := ask{fmt.Sprint("r", waiting+len(granted)), count, dense, w.MoveTo(today + w.Start), slacks[rng.IntN(len(slacks))]}
-		switch {
-		case !queued.submit(a):
-			waiting++
-		case plain.submit(a):
+		a := ask{fmt.Sprint("r", len(waited)+len(granted)), count, dense, w.MoveTo(today + w.Start), slacks[rng.IntN(len(slacks))]}
+		if queued.submit(a) {
 			granted = append(granted, a.name)
-		default:
-			b.Fatalf("only one server granted %s", a.name)
+		} else {
+			waited = append(waited, a.name)
 		}
 	}
+	plain := queued.withoutLine(waited)
+	defer plain.stop()
+	servers := [2]*tenant{plain, queued}
 
 	var booking, ending, passingOn [2]float64
 	end := func(t *tenant, name string) {
