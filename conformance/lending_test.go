@@ -156,9 +156,11 @@ func BenchmarkOwnersWait(b *testing.B) {
 			rig.Start(b, s.env, slices.Concat([]string{"berth", "sync", "--interval=" + interval.String()}, c.SyncArgs())...)
 			var waits []time.Duration
 			for trial := range trials {
-				borrowers := []string{c.Borrow(hosts[1]), c.Borrow(hosts[2]), c.Borrow("")}
+				borrowers := []string{c.Borrow(hosts[1]), c.Borrow(hosts[2])}
 				s.started(borrowers[0])
 				s.started(borrowers[1])
+				// One that may have any host would take theirs if it came with them.
+				borrowers = append(borrowers, c.Borrow(""))
 				// A pass has just let them in, so the trials spread over the interval, and the first is the worst.
 				time.Sleep(interval * time.Duration(trial) / trials)
 				var own string

@@ -207,6 +207,16 @@ func TestForeignWorkGetsItsWholeNotice(t *testing.T) {
 	z.wantOrders("warn late", jobs[0])
 }
 
+func TestWithNoNoticeTheSecondPassRemovesWorkHoweverSoonItComes(t *testing.T) {
+	z, j := newZone(t, racks(1)), outsider("j", "r1-1", 0)
+	z.must(clearAfter(0))
+	z.goTo(at(100 * time.Millisecond))
+	z.must(reserve("a", 1, 0))
+	z.wantOrders("warn j", j)
+	z.goTo(at(200 * time.Millisecond))
+	z.wantOrders("remove j", j)
+}
+
 func TestNothingIsRemovedOnceItsReasonHasGone(t *testing.T) {
 	for name, change := range map[string]func(*state.Tx) error{
 		"the booking is deleted": remove("a"),

@@ -28,7 +28,7 @@ func inTheWay(s *state.State, scheduler string) map[string]Order {
 			for _, w := range work {
 				key := model.ClearanceKey(w.Scheduler, w.ID, w.Run)
 				if _, taken := found[key]; !taken && w.Scheduler == scheduler {
-					found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: max(b.Window.Start, s.Now.Add(notice)).WholeSecond()}
+					found[key] = Order{PlacedWork: w, Booking: b, RemoveAt: removalTime(s, b, notice)}
 				}
 			}
 		}
@@ -41,6 +41,14 @@ func inTheWay(s *state.State, scheduler string) map[string]Order {
 		}
 	}
 	return found
+}
+
+// removalTime returns the whole second at which a notice that is given now runs out. No notice has run out already.
+func removalTime(s *state.State, b *model.Booking, notice time.Duration) timeline.Time {
+	if notice == 0 && b.Stage == model.Started {
+		return timeline.At(s.Now.Std().Truncate(time.Second))
+	}
+	return max(b.Window.Start, s.Now.Add(notice)).WholeSecond()
 }
 
 // foreignWork returns that of one kind which will be on a booking's hosts when it runs.
