@@ -87,12 +87,12 @@ func BenchmarkPagesAtScale(b *testing.B) {
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			const loads = 10
-			spent, largest := map[size]time.Duration{}, int64(0)
+			spent, largest := map[size]time.Duration{}, 0
 			for b.Loop() {
 				for s, url := range urls {
 					start := time.Now()
 					for range loads {
-						largest = max(largest, fetch(b, url+page[1]))
+						largest = max(largest, len(fetch(b, url+page[1])))
 					}
 					spent[s] += time.Since(start)
 				}
@@ -105,16 +105,16 @@ func BenchmarkPagesAtScale(b *testing.B) {
 	}
 }
 
-func fetch(b *testing.B, url string) int64 {
+func fetch(b *testing.B, url string) []byte {
 	req, _ := http.NewRequestWithContext(b.Context(), http.MethodGet, url, nil)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer resp.Body.Close()
-	n, err := io.Copy(io.Discard, resp.Body)
+	body, err := io.ReadAll(resp.Body)
 	if err != nil || resp.StatusCode != http.StatusOK {
 		b.Fatalf("%s: %s, %v", url, resp.Status, err)
 	}
-	return n
+	return body
 }

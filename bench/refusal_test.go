@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,17 +59,39 @@ func (s crowded) find(b *testing.B) {
 	fetch(b, fmt.Sprintf("%s/berth/v1/zones/z-a/windows?machineType=%s&count=%d&duration=14d&dense=true&limit=1", s.url, machineType, s.forSale))
 }
 
-func (s crowded) showApprovals(b *testing.B) { fetch(b, s.url+"/approvals") }
+// aPage is how many requests the console's approvals show at once.
+const aPage = 20
+
+// fillApprovals leaves a page of requests to decide, and none that fits.
+func (s crowded) fillApprovals(b *testing.B) {
+	api := &client.Client{URL: s.url}
+	var waiting berthv1.List[berthv1.Request]
+	if err := api.Do(b.Context(), http.MethodGet, "/berth/v1/requests", berthv1.RequestQuery{Waiting: true}, &waiting); err != nil {
+		b.Fatal(err)
+	}
+	for _, r := range waiting.Items {
+		path := client.Path("/berth/v1/projects", r.Project, "zones", r.Zone, "requests", r.Name, "decline")
+		if err := api.Do(b.Context(), http.MethodPost, path, json.RawMessage(`{"reason":"no"}`), nil); err != nil {
+			b.Fatal(err)
+		}
+	}
+	for i := range aPage {
+		if err := askFor(b.Context(), s.url, fmt.Sprint("huge", i), "DEFAULT", s.forSale, crowdedWeeks); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func (s crowded) showApprovals(b *testing.B) {
+	if refused := bytes.Count(fetch(b, s.url+"/approvals"), []byte("fragmented")); refused != aPage {
+		b.Errorf("the page has %d refusals, want %d", refused, aPage)
+	}
+}
 
 func BenchmarkRefusalAtScale(b *testing.B) {
 	servers := map[size]crowded{small: crowdedServer(b, small.hosts), large: crowdedServer(b, large.hosts)}
-	// The queue is in order of creation and then of name, and the clock stands still, so these fill its first page.
 	for _, s := range servers {
-		for i := range 20 {
-			if err := askFor(b.Context(), s.url, fmt.Sprint("huge", i), "DEFAULT", s.forSale, crowdedWeeks); err != nil {
-				b.Fatal(err)
-			}
-		}
+		s.fillApprovals(b)
 	}
 	for _, c := range []struct {
 		name string
