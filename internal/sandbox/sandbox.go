@@ -14,6 +14,8 @@ type Tools struct {
 	Proxy *Proxy
 	// Populate loads what the server was started with, after a reset.
 	Populate func(context.Context) error
+	// Sync, if set, makes a pass of a pretend scheduler.
+	Sync func(context.Context)
 
 	mu     sync.Mutex
 	faults []*fault

@@ -69,6 +69,9 @@ func handlers(c *control.Control, gate *auth.Gate, tools *sandbox.Tools, cfg Con
 	wrap := func(next func(http.ResponseWriter, *http.Request) error) http.Handler {
 		return logged(cfg.Log, metrics, func(w http.ResponseWriter, r *http.Request) {
 			err := c.Refresh(r.Context())
+			if err == nil && cfg.Demo {
+				tools.Sync(r.Context())
+			}
 			if err == nil {
 				err = next(w, r)
 			}

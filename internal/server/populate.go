@@ -8,14 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 
 	"github.com/berth/berth/internal/api/compute"
 	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/core/global"
 	"github.com/berth/berth/internal/core/iam"
-	"github.com/berth/berth/internal/core/zone/state"
-	"github.com/berth/berth/internal/sandbox/demo"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
@@ -49,8 +46,7 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 		if types == nil && file.Groups == nil && !cfg.Demo {
 			return nil
 		}
-		asSystem := func(*http.Request) (iam.Caller, error) { return iam.System, nil }
-		self := client.InProcess(apis(compute.Config{Control: c, Identify: asSystem, Log: cfg.Log}, cfg.Data, nil))
+		self := selfClient(c, cfg)
 		if types != nil {
 			if err := self.Do(ctx, http.MethodPost, "/berth/v1/machineTypes", berthv1.MachineTypes{MachineTypes: types}, nil); err != nil {
 				return fmt.Errorf("%s: %w", cfg.MachineTypes, err)
@@ -68,24 +64,10 @@ func populator(c *control.Control, cfg Config) (func(context.Context) error, err
 	}, nil
 }
 
-// seedDemo builds the sample, unless the server already has hosts. It begins in the past, so that there is usage to show.
-func seedDemo(ctx context.Context, c *control.Control, self *client.Client) error {
-	system := c.System("berth.install")
-	if slices.ContainsFunc(system.World.StoredZones(), (*state.State).HasHosts) {
-		return nil
-	}
-	setClock := func(clock global.Clock) error {
-		return system.ChangeGlobal(ctx, func(tx *global.Tx) error {
-			tx.ReplaceClock(clock)
-			return nil
-		})
-	}
-	present := c.Global().Installation().Clock
-	err := setClock(global.Clock{StoppedAt: system.Now.Add(-demo.History)})
-	if err == nil {
-		err = demo.Seed(ctx, self, system.Now.Std())
-	}
-	return cmp.Or(err, setClock(present))
+// selfClient calls the server's own APIs, with every permission.
+func selfClient(c *control.Control, cfg Config) *client.Client {
+	asSystem := func(*http.Request) (iam.Caller, error) { return iam.System, nil }
+	return client.InProcess(apis(compute.Config{Control: c, Identify: asSystem, Log: cfg.Log}, cfg.Data, nil))
 }
 
 // importOnce leaves out a fleet that the last start imported, which would undo what an operator has imported since.

@@ -96,6 +96,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if cfg.Sandbox {
 		tools = &sandbox.Tools{Proxy: sandbox.NewProxy(cfg.Data), Populate: populate}
 	}
+	if cfg.Demo {
+		tools.Sync = demoSync(c, cfg)
+	}
 	unixSignIn := cfg.mungeSignIn(s.certificate)
 	cfg.OIDC.PublicURL = cmp.Or(cfg.OIDC.PublicURL, s.URL)
 	if mail != nil {

@@ -91,8 +91,28 @@ func moveClock(c *call, in *berthv1.ClockMove) (berthv1.Clock, error) {
 	if (in.Time == "") == (in.Advance == "") {
 		return berthv1.Clock{}, problem.Invalid("time", in.Time, "Give either time or advance.")
 	}
-	now, err := c.MoveClock(c.r.Context(), func(now timeline.Time) timeline.Time { return cmp.Or(to, now.Add(advance)) })
+	walked, err := c.walkClock(cmp.Or(to, c.Now.Add(advance)))
+	if err != nil {
+		return berthv1.Clock{}, err
+	}
+	now, err := c.MoveClock(c.r.Context(), func(now timeline.Time) timeline.Time { return cmp.Or(to, now.Add(advance-walked)) })
 	return c.clock(now), err
+}
+
+// walkClock takes the clock most of the way to a time, a day at a step, so that a pretend scheduler makes its passes meanwhile.
+// It returns how far it went. With no such scheduler, or for a move that will be refused, that is nowhere.
+func (c *call) walkClock(to timeline.Time) (walked time.Duration, err error) {
+	const longestWalk = 366 * timeline.Day
+	if c.cfg.Tools == nil || c.cfg.Tools.Sync == nil || c.DryRun || to > timeline.Last {
+		return 0, nil
+	}
+	for now := c.Now; to.Sub(now) > timeline.Day+time.Hour && walked < longestWalk; walked += timeline.Day {
+		if now, err = c.MoveClock(c.r.Context(), func(now timeline.Time) timeline.Time { return now.Add(timeline.Day) }); err != nil {
+			return 0, err
+		}
+		c.cfg.Tools.Sync(c.r.Context())
+	}
+	return walked, nil
 }
 
 func (c *call) clock(now timeline.Time) berthv1.Clock {

@@ -1,4 +1,4 @@
-// Package demo fills a sandbox with a lived-in sample fleet, through the public API alone.
+// Package demo fills a sandbox with a lived-in fleet like Google's and a site's cluster, through the public API alone.
 package demo
 
 import (
@@ -29,35 +29,37 @@ const (
 
 // seeder makes calls until one fails.
 type seeder struct {
-	call    func(method, path string, in, out any)
-	operate func(path string, in any)
-	now     time.Time
+	ctx    context.Context //nolint:containedctx // it lasts for one call of Seed or Sync
+	client *client.Client
+	now    time.Time
+	err    error
+}
+
+func (s *seeder) call(method, path string, in, out any) {
+	if s.err == nil {
+		s.err = s.client.Do(s.ctx, method, "/berth/v1/"+path, in, out)
+	}
+}
+
+func (s *seeder) operate(path string, in any) {
+	if s.err == nil {
+		_, s.err = s.client.Operate(s.ctx, http.MethodPost, "/compute/v1/projects/"+path, in)
+	}
 }
 
 // History is how much of a past the sample has.
 const History = 30 * timeline.Day
 
 // Seed builds the sample in an empty sandbox, whose clock must stand still at History before now. It leaves the clock at now.
-func Seed(ctx context.Context, c *client.Client, now time.Time) (err error) {
-	s := &seeder{
-		now: now,
-		call: func(method, path string, in, out any) {
-			if err == nil {
-				err = c.Do(ctx, method, "/berth/v1/"+path, in, out)
-			}
-		},
-		operate: func(path string, in any) {
-			if err == nil {
-				_, err = c.Operate(ctx, http.MethodPost, "/compute/v1/projects/"+path, in)
-			}
-		},
-	}
+func Seed(ctx context.Context, c *client.Client, now time.Time) error {
+	s := &seeder{ctx: ctx, client: c, now: now}
 	s.fleet()
 	s.history()
 	s.reservations()
 	s.requests()
 	s.vision()
-	return err
+	s.campus()
+	return s.err
 }
 
 // day returns midnight UTC, n days from today.

@@ -1,20 +1,16 @@
 package demo
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
-	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
 )
 
 const (
-	scheduler = "Slurm"
-	a3Slice   = "a3-ultragpu-2g"
+	a3Slice = "a3-ultragpu-2g"
 	// vision is the project that has a budget, a series, a place on the waitlist, slices, and jobs that run.
 	vision = "vision"
 	// daysPerReport is how often the past's scheduler reports. Each report adds to the time that a demo takes to start.
@@ -56,7 +52,7 @@ func (s *seeder) history() {
 			s.call(http.MethodPost, "zones/"+Zone+"/"+verb, outage, nil)
 		}
 		for _, zone := range []string{Zone, europe} {
-			s.reportWork(zone, day)
+			s.pass(zone, day)
 		}
 	}
 	s.setClock(s.now)
@@ -84,53 +80,6 @@ func (s *seeder) setPrice(zone, machineType string, price float64) {
 	s.call(http.MethodPatch, "zones/"+zone+"/pools/"+machineType, berthv1.PoolSettings{PricePerGPUHour: &price}, nil)
 }
 
-func usersOf(r berthv1.Assignment) []string {
-	for _, run := range pastRuns {
-		if run.name == r.Name || run.project == vision && r.Name == "detector" {
-			return strings.Fields(run.users)
-		}
-	}
-	return nil
-}
-
-// reportWork makes a sync's pass, with a job for each user on a part of each reservation that varies by the day.
-// A borrower has most of what is left of one that is lent.
-func (s *seeder) reportWork(zone string, day int) {
-	const interval = "1d" // the longest, since no pass follows the last
-	var schedule berthv1.Schedule
-	s.call(http.MethodGet, "zones/"+zone+"/roster", nil, &schedule)
-	work, applied := berthv1.WorkReport{Scheduler: scheduler, Interval: interval}, berthv1.EnforcementReport{Scheduler: scheduler, Interval: interval}
-	var all []string
-	for _, rack := range schedule.SubBlocks {
-		all = append(all, rack.Hosts)
-	}
-	for i, r := range schedule.Reservations {
-		var hosts []string
-		for _, part := range r.Parts {
-			names, _ := hostlist.Expand(part.Hosts) // the server wrote it
-			hosts = append(hosts, names...)
-		}
-		key, users := r.Project+"/"+r.Name, usersOf(r)
-		busy := hosts[:len(hosts)*(10-(i-day*5/daysPerReport)%4)/10]
-		for n, user := range users {
-			if own := busy[len(busy)*n/len(users) : len(busy)*(n+1)/len(users)]; len(own) > 0 {
-				id := fmt.Sprint(4200 + 30*day + len(work.Work))
-				work.Work = append(work.Work, berthv1.Work{ID: id, Hosts: hostlist.Compress(own), GPUs: r.GPUs, User: user, Reservation: key})
-			}
-		}
-		if idle := hosts[len(busy):]; r.LendNotice != "" && len(idle) > 1 {
-			work.Work = append(work.Work, berthv1.Work{
-				ID: fmt.Sprint(4200 + 30*day + len(work.Work)), Hosts: hostlist.Compress(idle[1:]), GPUs: r.GPUs,
-				User: "user8", Projects: []string{"inference"}, Preemptible: true,
-			})
-		}
-		applied.Reservations = append(applied.Reservations, berthv1.Enforcement{Reservation: key, Version: r.Version})
-	}
-	work.Hosts = strings.Join(all, ",")
-	s.call(http.MethodPost, "zones/"+zone+"/work", work, nil)
-	s.call(http.MethodPost, "zones/"+zone+"/enforcement", applied, nil)
-}
-
 // vision shows what a team can do with no operator, in a zone whose bookings Slurm enforces.
 func (s *seeder) vision() {
 	const here = vision + "/zones/" + europe
@@ -149,5 +98,5 @@ func (s *seeder) vision() {
 			TotalCount: new(gce.Int64(96)), InstanceProperties: &gce.ReservedProperties{MachineType: a3},
 		},
 	})
-	s.reportWork(europe, 0)
+	s.pass(europe, 0)
 }
