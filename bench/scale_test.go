@@ -73,7 +73,7 @@ func BenchmarkWorstRepack(b *testing.B) {
 				granted++
 			} else {
 				c.pool.Most(b.Context(), req, req.Count, c.movable)
-				c.pool.Earliest(b.Context(), req, c.movable, planner.AnyStart)
+				c.pool.Earliest(b.Context(), req, c.movable, func(t timeline.Time) timeline.Time { return t })
 				worstRefusal = max(worstRefusal, time.Since(start))
 			}
 		}

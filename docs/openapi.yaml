@@ -4494,6 +4494,8 @@ components:
           type: array
           items:
             type: integer
+        gpu:
+          type: string
         hosts:
           type: integer
         machineType:

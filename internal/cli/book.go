@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/catalog"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/sbatch"
@@ -21,8 +23,8 @@ func (a *app) bookCommand() *command {
 	about := help{
 		Use:   "book [NAME]",
 		Short: "Book GPUs or nodes for a time",
-		Example: "book try --gpus=2 --type=gb200 --for=4:00:00 --zone=us-central1-a\n" +
-			"book --nodes=4 --type=gb200 --for=2d --at='tomorrow 9am' --latest=+7d --waitlist --zone=us-central1-a",
+		Example: "book try --gpus=2 --type=gb200 --for=4:00:00\n" +
+			"book --nodes=4 --type=gb200 --for=2d --at='tomorrow 9am' --latest=+7d --waitlist",
 	}
 	run := func(args []string) error {
 		need.Name = cmp.Or(args...)
@@ -30,7 +32,7 @@ func (a *app) bookCommand() *command {
 		if err != nil {
 			return err
 		}
-		zone, err := a.onlyZone()
+		zone, err := a.onlyZone(need.Type)
 		if err != nil {
 			return err
 		}
@@ -44,7 +46,7 @@ func (a *app) bookCommand() *command {
 	f.StringVar(&need.Type, "type", "", "a GPU's name, such as h100, or a machine type; needed only where there is a choice")
 	f.StringVar(&need.StartTime, "at", "", "the start (default now): "+timeHelp)
 	f.StringVar(&need.LatestStartTime, "latest", "", "take the first start that has room, up to this time")
-	f.BoolVar(&need.Waitlist, "waitlist", false, "with no room, wait for some: until --latest or --at, or else for a week")
+	f.BoolVar(&need.Waitlist, "waitlist", false, "wait for room if no start has any, up to --latest or --at, or else within a week")
 	f.BoolVar(&need.Dense, "dense", false, "keep the nodes in as few racks as can be")
 	cmd.MarkFlagsOneRequired("gpus", "nodes")
 	cmd.MarkFlagsMutuallyExclusive("gpus", "nodes")
@@ -78,8 +80,8 @@ func (a *app) onlyProject() (string, error) {
 	return onlyOne("project", ids)
 }
 
-// onlyZone returns the zone that is set, or else the only one that has hosts.
-func (a *app) onlyZone() (string, error) {
+// onlyZone returns the zone that is set, or else the only one that has hosts of a kind. That is a GPU's name, a machine type, or "" for any.
+func (a *app) onlyZone(kind string) (string, error) {
 	if zone := a.optionalZone(); zone != "" {
 		return zone, nil
 	}
@@ -87,7 +89,24 @@ func (a *app) onlyZone() (string, error) {
 	if len(zones) == 0 {
 		return "", errors.New("there is no zone in which you may book; 'berth projects list' shows your projects, and --zone names a zone")
 	}
-	return onlyOne("zone", zones)
+	if len(zones) == 1 || kind == "" {
+		return onlyOne("zone", zones)
+	}
+	var pools []berthv1.Outlook
+	if err := a.do(http.MethodGet, zoneNames, nil, client.Into(&pools)); err != nil {
+		return "", err
+	}
+	var having []string
+	for _, p := range pools {
+		isSlice := slices.ContainsFunc(p.Slices, func(s berthv1.SliceOutlook) bool { return strings.EqualFold(s.MachineType, kind) })
+		if isSlice || strings.EqualFold(p.MachineType, kind) || (&catalog.MachineType{GPU: p.GPU}).HasGPU(kind) {
+			having = append(having, p.Zone)
+		}
+	}
+	if having == nil {
+		return "", fmt.Errorf("no zone has %s; 'berth capacity' shows what there is", problem.Clip(kind))
+	}
+	return onlyOne("zone", slices.Compact(having))
 }
 
 func onlyOne(setting string, choices []string) (string, error) {
@@ -103,7 +122,10 @@ func (a *app) book(project, zone string, need berthv1.Need) error {
 	home := operator("projects", project, "zones", zone)
 	err := a.do(http.MethodPost, home+"/bookings", need, &booked)
 	if err == nil {
-		return a.showBooked(booked, need)
+		if err = a.showBooked(booked, need); err == nil && a.interactive() && !a.dryRun {
+			a.awaitStart(booked.Holding)
+		}
+		return err
 	}
 	refusal, kind := plainError(err, project), cmp.Or(client.AsError(err), &client.Error{}).Kind
 	if kind != problem.KindCapacity && kind != problem.KindQuota {
@@ -121,6 +143,29 @@ func (a *app) book(project, zone string, need berthv1.Need) error {
 		return errors.New("nothing was booked")
 	}
 	return a.book(project, zone, near[0].Need)
+}
+
+// awaitStart stays until the scheduler holds a booking that starts now, and tells of anything that keeps its jobs from starting.
+// The grant went by the sync's last pass, and the batch queue may have taken the hosts since.
+func (a *app) awaitStart(h berthv1.Holding) {
+	const twoPasses = 25 * time.Second
+	if h.State != berthv1.HoldingStarting {
+		return
+	}
+	a.notef("Waiting for the scheduler to hold it. The booking stands if you interrupt this.")
+	for deadline := time.Now().Add(twoPasses); h.State == berthv1.HoldingStarting && time.Now().Before(deadline); {
+		time.Sleep(300 * time.Millisecond)
+		var err error
+		if h, err = a.granted(h.Name); err != nil {
+			return
+		}
+	}
+	if h.State == berthv1.HoldingReady {
+		a.notef("It is ready.")
+		return
+	}
+	a.notef("It is not ready yet. 'berth status' follows it.")
+	a.warnPlainly(h.Notes)
 }
 
 // offers lists alternatives as commands to copy.
@@ -152,7 +197,7 @@ func (a *app) bookLine(n berthv1.Need) string {
 	add(n.LatestStartTime != "", "--latest="+typedTime(n.LatestStartTime))
 	add(n.Waitlist, "--waitlist")
 	add(n.Dense, "--dense")
-	return shellLine(append(words, a.placeFlags()...)...)
+	return shell.Join(append(words, a.placeFlags()...)...)
 }
 
 func (a *app) showBooked(b berthv1.Booked, need berthv1.Need) error {
@@ -181,7 +226,7 @@ func (a *app) showBooked(b berthv1.Booked, need berthv1.Need) error {
 
 // runLines says how to run on a booking that is granted.
 func (a *app) runLines(h berthv1.Holding) (lines []string) {
-	run := "  " + shellLine(slices.Concat([]string{"berth", "run", h.Name}, a.placeFlags())...)
+	run := "  " + shell.Join(slices.Concat([]string{"berth", "run", h.Name}, a.placeFlags())...)
 	if job := h.Run.Slurm; job != nil {
 		if limit := time.Duration(job.Minutes) * time.Minute; limit > 0 && limit+2*time.Minute < timeLeft(h) {
 			lines = append(lines, "Slurm lets one job run for at most "+timeline.FormatDuration(limit)+" there.")

@@ -190,7 +190,7 @@ func (a *app) bookingsEnd() *command {
 		Example: "bookings end example-res1 --project=example-project --zone=us-central1-a --dry-run",
 	}
 	run := func(args []string) error {
-		return a.end("bookings", args[0], "Reservation %s will be deleted, and its instances, jobs and pods may be stopped or deleted.")
+		return a.end("bookings", args[0], "Reservation %s will be deleted, and its instances, jobs and pods may be stopped or deleted.", "Ended %s.")
 	}
 	return a.command(about, run).changesNamed("reservations").takesReason()
 }
@@ -209,7 +209,7 @@ func (a *app) ending() berthv1.Ending {
 }
 
 // end ends a booking or a request, once the user has agreed to the loss.
-func (a *app) end(collection, name, loss string) error {
+func (a *app) end(collection, name, loss, done string) error {
 	if err := a.confirmf(loss, name); err != nil {
 		return err
 	}
@@ -218,7 +218,7 @@ func (a *app) end(collection, name, loss string) error {
 		return err
 	}
 	a.warn(outcome.Warnings...)
-	a.notef("Ended %s.", name)
+	a.notef(done, name)
 	a.noteCost(outcome.Cost)
 	return nil
 }

@@ -25,6 +25,9 @@ func (a *app) capacityCommand() *command {
 			return usagef("--weeks must be from 1 to 104")
 		}
 		query.Zone, query.Project, query.Days = a.zoneFlag, a.projectFlag, 7*weeks
+		if answer, err := a.mayRead(a.cmd.Context(), operator("pools")); query.Project == "" && err == nil && !answer.Allowed {
+			query.Project, _ = a.project() // a tenant with several sees what is open to any project
+		}
 		var list berthv1.List[berthv1.Outlook]
 		if err := a.do(http.MethodGet, operator("outlook"), query, &list); err != nil {
 			return err

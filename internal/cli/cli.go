@@ -107,13 +107,15 @@ func adviceFor(err error) string {
 	refusal, _ := errors.AsType[*client.Error](err)
 	switch {
 	case errors.Is(err, client.ErrUnreachable):
-		return "Is the server running? Start one with 'berth serve --demo', or point BERTH_URL at yours."
+		return "Is the server running? Point BERTH_URL at it or, on a cluster, tell the administrators.\n" +
+			"To try Berth by yourself, run 'berth serve --demo'."
 	case refusal == nil:
 		return ""
 	case refusal.Status == http.StatusUnauthorized:
 		return "Set BERTH_TOKEN to a token, or run 'berth login'. The operator's token is in operator.token in the server's data folder."
 	case refusal.Reason == "forbidden":
-		return "Check the project, or ask an operator for a role with that permission: 'berth projects add-iam-policy-binding'."
+		return "Check the project, or ask an operator for a role with that permission: 'berth projects add-iam-policy-binding'.\n" +
+			"If you run the server, set BERTH_TOKEN to what is in operator.token in its data folder."
 	case refusal.Reason == "ZONE_RESOURCE_POOL_EXHAUSTED" || refusal.Reason == "resourcePoolExhausted":
 		return "Ask for fewer hosts or a later start. 'berth capacity find' lists the windows that can be booked,\n" +
 			"and a future reservation takes --latest-start-time and --waitlist."

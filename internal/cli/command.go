@@ -28,6 +28,8 @@ type app struct {
 	quiet, dryRun         bool
 	// hits is what a dry run has been told that it would hit.
 	hits []berthv1.Hit
+	// only holds what a command has taken for lack of any other choice.
+	only struct{ project, zone string }
 }
 
 // command is a cobra command under construction.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/api/auth"
+	"github.com/berth/berth/internal/base/loopback"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/scheduler"
 	"github.com/berth/berth/internal/scheduler/kube"
@@ -87,7 +87,7 @@ func (a *app) connector(about help, reach func() (scheduler.Scheduler, keeper, e
 				service.advice = "The service has that token in place of its old one. Restart it:\n  " + service.restart
 			}
 		}
-		a.notef("\nNothing is enforced until the sync runs. It has a token of its own. Here, and now:\n  berth sync %s\n%s", about.Use, service.advice)
+		a.notef("\nBookings are enforced while the sync runs. It has a token of its own. To start it here, unless it runs already:\n  berth sync %s\n%s", about.Use, service.advice)
 		return nil
 	}
 	cmd := a.command(about, run).zonal().changes()
@@ -115,7 +115,7 @@ func (a *app) memberOf(token string) string {
 func (a *app) asOperator() (c *client.Client, file string) {
 	c = a.client()
 	server, err := url.Parse(c.URL)
-	if err != nil || server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback() {
+	if err != nil || !loopback.Is(server.Hostname()) {
 		return c, ""
 	}
 	// It may have been started a moment ago.

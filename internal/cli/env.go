@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -48,7 +49,7 @@ func (a *app) envCommand() *command {
 			{"CLOUDSDK_COMPUTE_ZONE", a.optionalZone()},
 		}...) {
 			if export[1] != "" {
-				lines = append(lines, "export "+export[0]+"='"+strings.ReplaceAll(export[1], "'", `'\''`)+"'")
+				lines = append(lines, "export "+export[0]+"="+shell.Quote(export[1]))
 			}
 		}
 		return a.printLine(strings.Join(lines, "\n"))

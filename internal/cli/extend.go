@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
 	"github.com/berth/berth/internal/wire/gce"
@@ -59,7 +60,7 @@ func (a *app) explainExtension(h berthv1.Holding, err error) error {
 	if latest <= h.EndTime {
 		return fmt.Errorf("%s cannot be extended: there is no room for %s after %s; 'berth book' finds another time", h.Name, h.Size, plain(h.EndTime))
 	}
-	line := shellLine(slices.Concat([]string{"berth", "extend", h.Name, "--end=" + typedTime(latest)}, a.placeFlags())...)
+	line := shell.Join(slices.Concat([]string{"berth", "extend", h.Name, "--end=" + typedTime(latest)}, a.placeFlags())...)
 	return fmt.Errorf("%s cannot be extended beyond %s, since there is no room after that. This would work:\n  %s", h.Name, plain(latest), line)
 }
 
@@ -74,7 +75,7 @@ func (a *app) endCommand() *command {
 			return fmt.Errorf("%s is over already", h.Name)
 		}
 		whose := ""
-		if _, person, _ := strings.Cut(h.BookedBy, ":"); !h.Own && person != "" {
+		if person := iam.NameOf(h.BookedBy); !h.Own && person != "" {
 			whose = ", which " + person + " booked"
 		}
 		if err := a.confirmf("This gives back %s%s, and any job that runs on %s is stopped.", h.Size, whose, h.Name); err != nil {
@@ -97,7 +98,7 @@ func (a *app) endCommand() *command {
 
 // refusedChange is plainError for a change to a booking, which may be a colleague's.
 func refusedChange(h berthv1.Holding, err error) error {
-	if _, person, _ := strings.Cut(h.BookedBy, ":"); !h.Own && client.StatusOf(err) == http.StatusForbidden && client.AsError(err).Kind == problem.KindDenied {
+	if person := iam.NameOf(h.BookedBy); !h.Own && client.StatusOf(err) == http.StatusForbidden && client.AsError(err).Kind == problem.KindDenied {
 		return fmt.Errorf("%s booked %s, so only they or an owner of project %s can change it", cmp.Or(person, "an operator"), h.Name, h.Project)
 	}
 	return plainError(err, h.Project)

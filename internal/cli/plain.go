@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,24 +52,7 @@ func plainError(err error, project string) error {
 // typedTime returns one of the server's times as it would be typed here.
 func typedTime(text string) string {
 	t, _ := time.Parse(time.RFC3339, text) // the server wrote it
-	t = t.Local()
-	if len(timeline.Instants(timeline.Wall(t, time.Local), time.Local)) > 1 {
-		return t.Format(time.RFC3339)
-	}
-	return strings.TrimSuffix(t.Format("2006-01-02T15:04:05"), ":00")
-}
-
-var needsNoQuotes = regexp.MustCompile(`^[-\w./:=,+@%]+$`)
-
-// shellLine returns words as a shell would read them back.
-func shellLine(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range quoted {
-		if !needsNoQuotes.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
+	return timeline.Typed(t, time.Local)
 }
 
 // placeFlags returns --project and --zone as they were typed, for a command that is to be copied.

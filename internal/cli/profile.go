@@ -56,7 +56,9 @@ func machineTimeZone() (string, error) {
 			name = strings.TrimPrefix(below, "posix/")
 		}
 	}
-	name = cmp.Or(name, "UTC")
+	if name == "" || name == "Etc/UTC" {
+		name = "UTC"
+	}
 	if _, err := recurrence.Location(name); err != nil {
 		return "", errors.New("this machine's time zone has no name that can be told; give one, such as --time-zone=Europe/Berlin")
 	}

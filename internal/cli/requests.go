@@ -157,7 +157,7 @@ func (a *app) requestsEnd() *command {
 		Example: "requests end evals --project=example-project --zone=us-central1-a --dry-run",
 	}
 	run := func(args []string) error {
-		return a.end("requests", args[0], "Request %s will be cancelled, and any hosts that are booked for it given back.")
+		return a.end("requests", args[0], "Request %s will be cancelled, and any hosts that are booked for it given back.", "Cancelled request %s.")
 	}
 	return a.command(about, run).changesNamed("futureReservations").takesReason()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/scheduler/kube"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/sbatch"
@@ -31,9 +32,7 @@ func (a *app) runCommand() *command {
 		if err != nil {
 			return err
 		}
-		if h.State == berthv1.HoldingNotDelivered {
-			a.warnPlainly(h.Notes)
-		}
+		a.warnPlainly(h.Notes)
 		switch file := manifestIn(args[1:]); {
 		case h.Run.Kubernetes != nil && file != "":
 			return a.runPods(h, file, printOnly)
@@ -73,6 +72,9 @@ func (a *app) runJob(h berthv1.Holding, args []string, printOnly bool) error {
 		}
 	}
 	submission.ReadEnvironment(os.Getenv)
+	if asked := submission.GPUsPerNode(); asked > h.GPUs && h.GPUs > 0 {
+		return fmt.Errorf("the job asks for %d GPUs, and would wait for ever, since %s has %s", asked, h.Name, h.Size)
+	}
 	ctx, options := a.cmd.Context(), sbatch.Options(job, submission)
 	held := !job.Exists || exec.CommandContext(ctx, "scontrol", "show", "reservation", job.Reservation).Run() != nil
 	if err := sbatch.Check(job, submission, held); err != nil {
@@ -83,12 +85,12 @@ func (a *app) runJob(h berthv1.Holding, args []string, printOnly bool) error {
 	}
 	words := slices.Concat([]string{"sbatch"}, submission.Options, options, submission.Script)
 	if printOnly {
-		return a.printLine(shellLine(words...))
+		return a.printLine(shell.Join(words...))
 	}
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.cmd.InOrStdin(), a.cmd.OutOrStdout(), a.cmd.ErrOrStderr()
 	if err := cmd.Run(); err != nil {
-		return jobError{fmt.Errorf("%w, from: %s", err, shellLine(words...)), max(1, cmd.ProcessState.ExitCode())}
+		return jobError{fmt.Errorf("%w, from: %s", err, shell.Join(words...)), max(1, cmd.ProcessState.ExitCode())}
 	}
 	if held {
 		a.notef("It is held until Slurm has the reservation, and then released by itself.")
@@ -127,6 +129,12 @@ func (a *app) runPods(h berthv1.Holding, file string, printOnly bool) error {
 	}
 	const threePasses = 30 * time.Second
 	created, err := cluster.Submit(a.cmd.Context(), objects, h.Run.Kubernetes.Namespace, threePasses)
+	if kube.IsRefusedByPolicy(err) {
+		if now, _ := a.granted(h.Name); now.State == berthv1.HoldingStarting || now.State == berthv1.HoldingNotDelivered {
+			const unheard = "the cluster has yet to hear of %s from Berth's sync, and so refuses its pods; 'berth status' follows it: %w"
+			return fmt.Errorf(unheard, h.Name, err)
+		}
+	}
 	for _, name := range created {
 		err = errors.Join(err, a.printLine(name+" created"))
 	}

@@ -44,6 +44,12 @@ func (a *app) seriesCreate() *command {
 	}
 	run := func(args []string) error {
 		in.Name, in.Calendar, in.Dense = args[0], enum(mode) == "CALENDAR", enum(deployment) == "DENSE"
+		if in.TimeZone == "" {
+			var err error
+			if in.TimeZone, err = machineTimeZone(); err != nil {
+				return err
+			}
+		}
 		place, errPlace := recurrence.Location(in.TimeZone)
 		_, errProject := a.project()
 		_, errZone := a.zone()
@@ -58,9 +64,6 @@ func (a *app) seriesCreate() *command {
 		if err := cmp.Or(errProject, errZone, a.readTimesBy(a.timesIn(place), "start-time"), a.readDurations("duration")); err != nil {
 			return err
 		}
-		if !a.changed("time-zone") && !isUTC(time.Now()) {
-			a.notef("The series and its --start-time follow UTC, not this machine's clocks. --time-zone chooses another zone.")
-		}
 		return a.changeSeries(a.inProjectZone("series"), in, "Created series %s.")
 	}
 	cmd := a.command(about, run).zonal().changes()
@@ -70,7 +73,7 @@ func (a *app) seriesCreate() *command {
 	f.StringVar(&in.StartTime, "start-time", "", "when the rule begins, and the time of day: in --time-zone unless it has an offset")
 	f.StringVar(&in.Duration, "duration", "", "how long each date lasts, such as 3h; 1d is a day of the calendar, and 24h is exact")
 	f.StringVar(&in.RRule, "rrule", "", "a rule of RFC 5545, such as 'FREQ=WEEKLY;BYDAY=TU,TH;COUNT=20'")
-	f.StringVar(&in.TimeZone, "time-zone", "UTC", "the time zone whose clocks the dates follow, whatever this machine's is")
+	f.StringVar(&in.TimeZone, "time-zone", "", "the time zone whose clocks the dates follow (default this machine's)")
 	f.StringVar(&in.Description, "description", "", "a description")
 	f.StringVar(&deployment, "deployment-type", "", deploymentHelp)
 	f.StringVar(&mode, "reservation-mode", "", "CALENDAR has it decided at once, with no operator")

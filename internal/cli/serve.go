@@ -63,7 +63,7 @@ func (a *app) serveCommand() *command {
 	f.StringVar(&cfg.Rules, "rules", "default", "default, or google to enforce Google's own limits on lead times, counts and machine types")
 	f.Uint64Var(&cfg.Seed, "seed", 0, "in a sandbox, choose other ids; with one seed, the same calls always get the same ids")
 	f.BoolVar(&cfg.Sandbox, "sandbox", false, "for tests: needs no token, and projects and pools appear on first use")
-	f.BoolVar(&cfg.Demo, "demo", false, "a sandbox with a lived-in sample fleet")
+	f.BoolVar(&cfg.Demo, "demo", false, "a sandbox with a sample site and a lived-in fleet like Google's")
 	f.StringVar(&clock, "clock", "", "in a sandbox, start a clock at this time that moves only when told")
 	f.BoolVar(&cfg.OpenSandbox, "sandbox-allow-remote", false,
 		"let a sandbox listen beyond loopback, where anyone who reaches it is its operator")
@@ -117,9 +117,15 @@ func (a *app) logger(format, level string) (*slog.Logger, error) {
 
 const demoWelcome = `
 Open %[1]s in a browser or, in another terminal, try:
-  export BERTH_URL=%[1]s CLOUDSDK_CORE_PROJECT=%s CLOUDSDK_COMPUTE_ZONE=%s
-  berth compute reservations list
-  berth top
+  export BERTH_URL=%[1]s
+
+A site's Slurm cluster:
+  berth book try --project=%[2]s --gpus=2 --type=h100 --for=4:00:00
+  berth status --project=%[2]s
+
+A fleet like Google's:
+  berth compute reservations list --project=%[3]s
+  berth top --zone=%[4]s
 `
 
 func (a *app) serve(cfg server.Config) error {
@@ -129,7 +135,7 @@ func (a *app) serve(cfg server.Config) error {
 	}
 	cfg.Log.Info("serving", "url", s.URL, "sandbox", cfg.Sandbox || cfg.Demo, "data", cfg.Data)
 	if cfg.Demo && isTerminal(a.cmd.ErrOrStderr()) {
-		a.notef(demoWelcome, s.URL, demo.Project, demo.Zone)
+		a.notef(demoWelcome, s.URL, demo.CampusProject, demo.Project, demo.Zone)
 	}
 	select {
 	case err = <-s.Failed:

@@ -132,10 +132,12 @@ func (a *app) client() *client.Client {
 }
 
 func (a *app) optionalProject() string {
-	return cmp.Or(a.projectFlag, os.Getenv("CLOUDSDK_CORE_PROJECT"), a.config.Project, a.config.site.Project)
+	return cmp.Or(a.projectFlag, os.Getenv("CLOUDSDK_CORE_PROJECT"), a.config.Project, a.config.site.Project, a.only.project)
 }
 
+// project returns the one that is set, or else the caller's only one.
 func (a *app) project() (string, error) {
+	a.only.project, _ = a.onlyProject() // the error below says more about how to set one
 	if project := a.optionalProject(); project != "" {
 		return project, nil
 	}
@@ -145,9 +147,13 @@ func (a *app) project() (string, error) {
 // givenZone returns that of this run, and no default that is kept.
 func (a *app) givenZone() string { return cmp.Or(a.zoneFlag, os.Getenv("CLOUDSDK_COMPUTE_ZONE")) }
 
-func (a *app) optionalZone() string { return cmp.Or(a.givenZone(), a.config.Zone, a.config.site.Zone) }
+func (a *app) optionalZone() string {
+	return cmp.Or(a.givenZone(), a.config.Zone, a.config.site.Zone, a.only.zone)
+}
 
+// zone returns the one that is set, or else the only one that has hosts.
 func (a *app) zone() (string, error) {
+	a.only.zone, _ = a.onlyZone("") // the error below says more about how to set one
 	if zone := a.optionalZone(); zone != "" {
 		return zone, nil
 	}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,8 @@ func (p *pass) reportWork(ctx context.Context, seen *Observation) (outcome berth
 	hosts := slices.DeleteFunc(slices.Collect(maps.Keys(seen.Nodes)), outside)
 	report.Hosts = hostlist.Compress(hosts)
 	for _, host := range hosts {
-		if closed := seen.Nodes[host].Closed; closed != "" {
+		// One in trouble starts nothing either, and must not be sold while its report settles.
+		if closed := cmp.Or(seen.Nodes[host].Closed, seen.Nodes[host].Trouble); closed != "" {
 			report.Closed[host] = closed
 		}
 	}

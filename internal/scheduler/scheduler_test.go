@@ -292,3 +292,9 @@ func TestHostsThatAnotherSchedulerMayHaveAreNotClosed(t *testing.T) {
 	berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}}}, false)
 	wantEqual(t, berth.work[0].Closures, nil)
 }
+
+func TestANodeInTroubleIsClosedAtOnce(t *testing.T) {
+	berth := newBerth("n[1-2]")
+	berth.mustPass(t, &fakeScheduler{nodes: map[string]Node{"n1": {}, "n2": down}}, false)
+	wantEqual(t, berth.work[0].Closed, map[string]string{"n2": "DOWN"})
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
@@ -56,7 +57,7 @@ func createToken(c *call) error {
 
 func revokeToken(c *call) error {
 	id := c.r.PathValue("name")
-	f := &form{Title: "Revoke " + id, Submit: "Revoke", Danger: true, Back: "/access/tokens", Base: "berth tokens revoke " + quote(id)}
+	f := &form{Title: "Revoke " + id, Submit: "Revoke", Danger: true, Back: "/access/tokens", Base: "berth tokens revoke " + shell.Join(id)}
 	if t := c.World.Global.Token(id); t != nil {
 		f.Intro = "This token of " + t.Member + " stops working at once, and every browser that signed in with it is signed out."
 	}
@@ -104,7 +105,7 @@ func editRole(c *call) error {
 
 func deleteRole(c *call) error {
 	id := roleID(c.r.URL.Query().Get("name"))
-	f := &form{Title: "Delete roles/" + id, Submit: "Delete", Danger: true, Back: "/access/roles", Base: "berth roles delete " + quote(id)}
+	f := &form{Title: "Delete roles/" + id, Submit: "Delete", Danger: true, Back: "/access/roles", Base: "berth roles delete " + shell.Join(id)}
 	return c.run(f, func(s *sender) error { return s.delete(operator("roles", id)) })
 }
 
@@ -130,7 +131,7 @@ func unregisterService(c *call) error {
 	member := c.r.URL.Query().Get("member")
 	f := &form{
 		Title: "Unregister " + member, Submit: "Unregister", Danger: true, Back: "/access/services",
-		Intro: "It becomes an ordinary member.", Base: "berth services unregister " + quote(member),
+		Intro: "It becomes an ordinary member.", Base: "berth services unregister " + shell.Join(member),
 	}
 	return c.run(f, func(s *sender) error {
 		return s.send(http.MethodDelete, operator("services"), berthv1.Service{Member: member})

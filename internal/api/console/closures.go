@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -75,7 +76,7 @@ func liftDrain(c *call) error {
 	f := &form{
 		Title: "Lift the drain of " + problem.Clip(hosts), Submit: "Lift", Back: "/fleet/closures",
 		Intro: "They are sold again for the dates that begin at " + c.stamp(from) + ". Their other drains stay.",
-		Base:  "berth fleet closures lift " + quote(hosts) + " --from=" + quote(from) + " --zone=" + c.Zone,
+		Base:  "berth fleet closures lift " + shell.Join(hosts) + " --from=" + shell.Join(from) + " --zone=" + c.Zone,
 	}
 	return c.run(f, func(s *sender) error {
 		return s.post(operator("zones", c.Zone, "closures", "lift"), berthv1.DrainLift{Hosts: value(hosts), StartTime: from})
@@ -87,7 +88,7 @@ func dropClosure(c *call) error {
 	f := &form{
 		Title: "End the scheduler's reservation for " + name, Submit: "End it", Danger: true, Back: "/fleet/closures",
 		Intro: "Berth has no such booking. The scheduler ends the reservation at the sync's next pass, and stops its jobs.",
-		Base:  "berth fleet closures drop " + quote(name) + " --zone=" + c.Zone,
+		Base:  "berth fleet closures drop " + shell.Join(name) + " --zone=" + c.Zone,
 	}
 	return c.run(f, func(s *sender) error {
 		return s.post(operator("zones", c.Zone, "closures", "drop"), berthv1.ClosureDrop{Name: name})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/gce"
@@ -14,11 +15,11 @@ import (
 func changeHealth(c *call, sb *model.SubBlock) error {
 	verb, host := gce.NameOf(c.r.URL.Path), c.r.URL.Query().Get("host")
 	state := either(verb == "fail", "failed", "repaired")
-	body, what, argument := berthv1.HealthChange{Hosts: []string{host}}, host, quote(host)
+	body, what, argument := berthv1.HealthChange{Hosts: []string{host}}, host, shell.Join(host)
 	if host == "" {
 		body = berthv1.HealthChange{SubBlocks: []string{sb.Name}}
 		what = "the interconnect of " + sb.Name
-		argument = "--sub-block=" + quote(sb.Name)
+		argument = "--sub-block=" + shell.Join(sb.Name)
 	} else if sb.Host(host) == nil {
 		return problem.New(problem.KindNotFound, "The sub-block has no such host.")
 	}
@@ -48,7 +49,7 @@ func repairRack(c *call, sb *model.SubBlock) error {
 	f := &form{
 		Title: "Repair all of " + sb.Name, Submit: "Mark all as repaired", Back: rackURL(c.Zone, sb.Pool, "", sb.Name),
 		Intro: "Every host and the interconnect count as healthy, and what monitoring has said of them is dismissed.",
-		Base:  fmt.Sprintf("berth fleet repair %s --sub-block=%s --zone=%s", quote(hosts), quote(sb.Name), c.Zone),
+		Base:  fmt.Sprintf("berth fleet repair %s --sub-block=%s --zone=%s", shell.Join(hosts), shell.Join(sb.Name), c.Zone),
 	}
 	return c.run(f, func(s *sender) error {
 		return s.post(operator("zones", c.Zone, "repair"), berthv1.HealthChange{Hosts: value(hosts), SubBlocks: value(sb.Name)})
@@ -88,7 +89,7 @@ func forgetSync(c *call) error {
 	f := &form{
 		Title: "Forget the " + name + " sync", Submit: "Forget", Danger: true, Back: "/fleet",
 		Intro: "Berth forgets all the work that it reported. If it is still running, it comes back with its next pass.",
-		Base:  "berth sync forget " + quote(name) + " --zone=" + c.Zone,
+		Base:  "berth sync forget " + shell.Join(name) + " --zone=" + c.Zone,
 	}
 	return c.run(f, func(s *sender) error { return s.delete(operator("zones", c.Zone, "syncs", name)) })
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/wire/inventory"
 )
@@ -154,30 +155,24 @@ func (f *form) Command() string {
 		case v == "":
 			words = append(words, field.Off)
 		case field.Flag == "NAME":
-			words = append(words, quote(v))
+			words = append(words, shell.Join(v))
 		case field.Flag == "WORDS":
 			for _, word := range wordsOf(v) {
-				words = append(words, quote(word))
+				words = append(words, shell.Join(word))
 			}
 		case strings.Contains(field.Flag, "/"):
 			flagA, flagB, _ := strings.Cut(field.Flag, "/")
 			a, b, _ := strings.Cut(v, "/")
-			words = append(words, flagA+"="+quote(a), flagB+"="+quote(b))
+			words = append(words, flagA+"="+shell.Join(a), flagB+"="+shell.Join(b))
 		case field.Kind == "checkbox":
 			words = append(words, field.Flag)
 		case field.place != nil && fromAPI(v) == 0:
-			words = append(words, field.Flag+"="+quote(v+field.Zone()))
+			words = append(words, field.Flag+"="+shell.Join(v+field.Zone()))
 		case field.Flag != "":
-			words = append(words, field.Flag+"="+quote(v))
+			words = append(words, field.Flag+"="+shell.Join(v))
 		}
 	}
 	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
-}
-
-var shellSafe = regexp.MustCompile(`^[\w.,:/@+=-]+$`)
-
-func quote(word string) string {
-	return either(shellSafe.MatchString(word), word, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
 }
 
 func (f *form) field(name string) *field {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -86,8 +85,7 @@ func answerOffer(c *call) error {
 		}
 		if res := c.State.ReservationByKey(offer); res != nil && res.Offer != nil && res.Offer.To == c.Project.ID {
 			// What is agreed to must not be swapped for another offer meanwhile.
-			w := c.State.BookingOf(res).Window
-			w.Start, w.End = max(w.Start, res.Offer.From), cmp.Or(res.Offer.Until, w.End)
+			w := res.Offer.Within(c.State.BookingOf(res).Window)
 			from := either(w.Start > c.Now, c.when(w.Start), "now")
 			until := either(w.End == timeline.Forever, "", " until "+c.when(w.End))
 			s.details = []section{{Text: "The offer is of " + machines(res.Offer.Count, res.Machine.MachineType) + ", from " + from + until + "."}}

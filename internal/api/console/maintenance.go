@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -71,7 +72,7 @@ func cancelMaintenance(c *call) error {
 	f := &form{
 		Title: "Cancel maintenance " + id, Submit: "Cancel maintenance", Danger: true, Back: "/maintenance",
 		Intro: "What is pending is dropped, and what is ongoing ends now.",
-		Base:  "berth maintenance cancel " + quote(id) + " --zone=" + c.Zone,
+		Base:  "berth maintenance cancel " + shell.Join(id) + " --zone=" + c.Zone,
 	}
 	return c.run(f, func(s *sender) error { return s.delete(operator("zones", c.Zone, "maintenance", id)) })
 }
@@ -104,7 +105,7 @@ func scheduleMaintenance(c *call) error {
 		return err
 	} else {
 		rack, f.Title, f.Back = sb.Name, f.Title+" of "+sb.Name, rackURL(c.Zone, sb.Pool, "", sb.Name)
-		f.Base += " --zone=" + c.Zone + " --sub-block=" + quote(sb.Name)
+		f.Base += " --zone=" + c.Zone + " --sub-block=" + shell.Join(sb.Name)
 	}
 	return c.run(f, func(s *sender) error {
 		var m berthv1.Maintenance

@@ -3,6 +3,7 @@ package console
 import (
 	"strings"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -89,7 +90,7 @@ func reportReservedHost(c *call, r *model.Reservation) error {
 	host := c.r.URL.Query().Get("host")
 	f, _ := c.bookingForm(r, "report-host")
 	f.Title, f.Intro, f.Submit, f.Danger = "Report a host of "+r.Name, faultIntro, "Report", true
-	f.Base, f.Version, f.Fields = f.Base+" --host="+quote(host), "", []*field{reasonField("What you saw.")}
+	f.Base, f.Version, f.Fields = f.Base+" --host="+shell.Join(host), "", []*field{reasonField("What you saw.")}
 	return c.run(f, func(s *sender) error {
 		return s.post(c.ownPath(c.Zone, "bookings", r.Name, "reportHost"), berthv1.HostReport{Host: host, Reason: f.text("reason")})
 	})

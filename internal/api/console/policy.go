@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
@@ -29,11 +30,11 @@ func (c *call) reservedPart() policyHolder {
 	h.path = c.compute(c.Zone, "reservations", at.Reservation)
 	collection, group, flags := "reservations", "", ""
 	if at.Block != "" {
-		collection, group, flags = "reservationBlocks", " blocks", " --block-name="+quote(at.Block)
+		collection, group, flags = "reservationBlocks", " blocks", " --block-name="+shell.Join(at.Block)
 		h.name, h.page, h.path = at.Block, client.Path(h.page, "blocks", at.Block), client.Path(h.path, collection, at.Block)
 	}
 	if at.SubBlock != "" {
-		collection, group, flags = "reservationSubBlocks", " sub-blocks", flags+" --sub-block-name="+quote(at.SubBlock)
+		collection, group, flags = "reservationSubBlocks", " sub-blocks", flags+" --sub-block-name="+shell.Join(at.SubBlock)
 		h.name, h.page, h.path = at.SubBlock, client.Path(h.page, "sub-blocks", at.SubBlock), client.Path(h.path, collection, at.SubBlock)
 	}
 	h.command = c.command("compute reservations"+group+bindingVerb, at.Reservation) + flags
@@ -66,7 +67,7 @@ func (c *call) policyHolder() policyHolder {
 	case organization != "":
 		return policyHolder{
 			name: organization, page: client.Path("/organizations", organization), path: operator("organizations", organization, "policy"),
-			command: "berth organizations" + bindingVerb + " " + quote(organization), permission: updatesAccess,
+			command: "berth organizations" + bindingVerb + " " + shell.Join(organization), permission: updatesAccess,
 		}
 	}
 	return policyHolder{
@@ -151,7 +152,7 @@ func revokeRole(c *call) error {
 	h, member, role := c.policyHolder(), c.r.URL.Query().Get("member"), c.r.URL.Query().Get("role")
 	f := &form{
 		Title: "Revoke a role on " + h.name, Submit: "Revoke", Danger: true, Back: h.page,
-		Intro: member + " loses " + role + " at once.", Base: h.commandTo("remove") + " --member=" + quote(member) + " --role=" + quote(role),
+		Intro: member + " loses " + role + " at once.", Base: h.commandTo("remove") + " --member=" + shell.Join(member) + " --role=" + shell.Join(role),
 	}
 	return c.run(f, func(s *sender) error {
 		return c.changePolicy(s, h, func(bindings []berthv1.Binding) []berthv1.Binding {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/wire/berthv1"
 )
 
@@ -100,7 +101,7 @@ func editPool(c *call, pool berthv1.Pool) error {
 	name, old := pool.MachineType, pool.Settings
 	f := &form{
 		Title: "Settings of " + name + " in " + c.Zone, Submit: "Save", Back: poolURL(c.Zone, c.pool()),
-		Base: "berth pools update " + quote(name) + " --zone=" + c.Zone, Fields: poolFields(pool),
+		Base: "berth pools update " + shell.Join(name) + " --zone=" + c.Zone, Fields: poolFields(pool),
 	}
 	f.guard()
 	return c.run(f, func(s *sender) error {

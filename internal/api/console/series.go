@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/recurrence"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -180,7 +181,7 @@ func (c *call) seriesForm(s *model.Series, verb string) (f *form, date string) {
 		if t := fromAPI(date); t != 0 {
 			f.Title += " on " + dateInWords(s, t, s.StartOf(t))
 		}
-		f.Base += " --date=" + quote(date)
+		f.Base += " --date=" + shell.Join(date)
 	}
 	return f, date
 }

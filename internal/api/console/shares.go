@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/wire/berthv1"
@@ -100,7 +101,7 @@ func findOrganization(c *call) (berthv1.Organization, error) {
 
 func editSharedLimits(c *call, o berthv1.Organization) error {
 	f := &form{
-		Title: "Limits of " + o.Name, Submit: "Save", Back: "/shares", Base: "berth organizations set-quota " + quote(o.Name),
+		Title: "Limits of " + o.Name, Submit: "Save", Back: "/shares", Base: "berth organizations set-quota " + shell.Join(o.Name),
 		Intro: "They hold over all of its projects together. What is already booked stays.", Fields: c.quotaFields(*cmp.Or(o.Limits, &berthv1.SharedLimits{})),
 	}
 	f.guard()

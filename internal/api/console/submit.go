@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/api/etag"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/wire/client"
 )
 
@@ -118,7 +119,7 @@ var noRoom = []problem.Kind{problem.KindCapacity, problem.KindQuota}
 
 // command returns a command that acts on a resource of the call's project and zone.
 func (c *call) command(words, name string) string {
-	return "berth " + words + " " + quote(name) + " --project=" + c.Project.ID + " --zone=" + c.Zone
+	return "berth " + words + " " + shell.Join(name) + " --project=" + c.Project.ID + " --zone=" + c.Zone
 }
 
 // refuseSearch shows a page that has only its search, with what was wrong in that.

@@ -125,16 +125,12 @@ func (f *field) optional(hint string) *field {
 	return f
 }
 
-// timeValue writes a time for an input. In an hour that the clocks repeat, it needs its offset.
+// timeValue writes a time for an input.
 func timeValue(t timeline.Time, place *time.Location) []string {
 	if t == 0 || t == timeline.Forever {
 		return nil
 	}
-	local := t.Std().In(place)
-	if len(timeline.Instants(timeline.Wall(local, place), place)) > 1 {
-		return value(local.Format(time.RFC3339))
-	}
-	return value(strings.TrimSuffix(local.Format(inputTime+":05"), ":00"))
+	return value(timeline.Typed(t.Std(), place))
 }
 
 // parseInput reads a browser's time or date as if in UTC, and returns zero if it is neither.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/zone/view"
 	"github.com/berth/berth/internal/wire/berthv1"
 	"github.com/berth/berth/internal/wire/client"
@@ -79,7 +80,7 @@ func createWebhook(c *call) error {
 // webhookForm starts a form about the call's webhook, and returns its path in the API.
 func (c *call) webhookForm(verb string) (*form, string) {
 	name := c.r.PathValue("name")
-	f := &form{Title: sentence(verb) + " " + name, Submit: sentence(verb), Back: webhookURL(name), Base: "berth webhooks " + verb + " " + quote(name)}
+	f := &form{Title: sentence(verb) + " " + name, Submit: sentence(verb), Back: webhookURL(name), Base: "berth webhooks " + verb + " " + shell.Join(name)}
 	return f, operator("webhooks", name)
 }
 

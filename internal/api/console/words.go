@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/berth/berth/internal/core/iam"
 )
 
 func plural(n int, noun string) string { return strconv.Itoa(n) + " " + noun + either(n == 1, "", "s") }
@@ -47,7 +49,7 @@ func hours(v float64) string { return strings.TrimSuffix(amount(v, either(v < 10
 
 // personOf returns a member's address, or nothing for what is no person's.
 func personOf(member string) string {
-	_, person, _ := strings.Cut(member, ":")
+	person := iam.NameOf(member)
 	return person
 }
 

@@ -3,6 +3,8 @@ package operator
 import (
 	"cmp"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/limits"
@@ -52,6 +54,7 @@ func book(c *call, in *berthv1.Need) (out berthv1.Booked, err error) {
 		out = berthv1.Booked{Warnings: limits.Warnings(tx, r.Project), Cost: money(limits.QuoteFor(tx, r.Project).Cost)}
 		if res := tx.ReservationFor(r); res != nil {
 			out.Holding = c.reservationHolding(tx.State, res)
+			out.Warnings = slices.DeleteFunc(out.Warnings, func(w string) bool { return strings.Contains(strings.Join(out.Notes, " "), w) })
 		} else {
 			out.Holding = c.requestHolding(tx.State, r, r.Waiting() && request.LacksRoom(tx, r))
 		}

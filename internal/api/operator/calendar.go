@@ -82,6 +82,7 @@ func showOutlook(c *call, in *berthv1.OutlookQuery) (iter.Seq[berthv1.Outlook], 
 
 func outlook(tx *state.Tx, pool model.PoolID, project string, days []timeline.Window) berthv1.Outlook {
 	o := berthv1.Outlook{Zone: tx.Name, MachineType: pool.MachineType(), FirstDay: days[0].Start.Std().Format(time.DateOnly)}
+	o.GPU = tx.Env.Catalog.Type(o.MachineType).GPU
 	o.Hosts, _ = tx.PoolSize(pool)
 	o.PricePerGPUHour = tx.Settings(pool).Prices.Current()
 	o.Free = calendar.Bookable(tx, pool, project, days...)

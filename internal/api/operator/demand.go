@@ -100,13 +100,12 @@ func (c *call) poolDemand(z *state.State, h *demand.History, added int) (row ber
 		return err
 	})
 	t := h.Totals()
-	gained := min(max(0, withAdded-replayed), t.Refused+t.Waiting)
-	fromRefused := min(gained, t.Refused)
+	gained := t.Gain(withAdded - replayed)
 	round := func(hours float64) float64 { return math.Round(hours*100) / 100 }
 	wait := func(share float64) string { return timeline.FormatDuration(t.Wait(share).Round(time.Second)) }
 	row = berthv1.PoolDemand{
-		Zone: z.Name, MachineType: h.Pool.MachineType(), Asks: t.Asks, AskedGPUHours: round(t.Asked()), GrantedGPUHours: round(t.Granted + gained),
-		RefusedGPUHours: round(t.Refused - fromRefused), BarredGPUHours: round(t.Barred), WaitingGPUHours: round(t.Waiting - gained + fromRefused),
+		Zone: z.Name, MachineType: h.Pool.MachineType(), Asks: t.Asks, AskedGPUHours: round(t.Asked()), GrantedGPUHours: round(t.Granted),
+		RefusedGPUHours: round(t.Refused), BarredGPUHours: round(t.Barred), WaitingGPUHours: round(t.Waiting),
 		MedianWait: wait(0.5), P90Wait: wait(0.9), LongestWait: wait(1),
 		ReplayedGPUHours: round(replayed), AddedHosts: added, GainedGPUHours: round(gained),
 	}

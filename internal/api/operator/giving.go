@@ -85,10 +85,10 @@ func (c *call) handover(tx *state.Tx, h request.Handover) berthv1.Handover {
 }
 
 func (c *call) offer(z *state.State, res *model.Reservation) berthv1.Offer {
-	w, gift := z.BookingOf(res).Window.From(c.Now), res.Offer
+	w, gift := res.Offer.Within(z.BookingOf(res).Window.From(c.Now)), res.Offer
 	return berthv1.Offer{
 		Zone: z.Name, From: res.Key(), To: gift.To, MachineType: res.Machine.MachineType, Count: gift.Count,
-		StartTime: gce.UTC(max(gift.From, w.Start)), EndTime: gce.UTC(cmp.Or(gift.Until, w.End)), Reason: gift.Reason,
+		StartTime: gce.UTC(w.Start), EndTime: gce.UTC(w.End), Reason: gift.Reason,
 	}
 }
 

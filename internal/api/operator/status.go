@@ -127,13 +127,15 @@ func (c *call) reservationHolding(z *state.State, res *model.Reservation) berthv
 	risk := delivery.Risk(z, b)
 	note(risk != "", "%s", risk)
 	note(risk == "" && z.Shortfall(b) > 0, "It lacks %d of its %d %ss. Berth keeps looking for others.", z.Shortfall(b), b.Count(), b.Unit())
+	maintenance := delivery.MaintenanceAhead(z, b)
+	note(maintenance != "" && h.State != berthv1.HoldingNotDelivered, "%s A job that runs on them must end before then.", maintenance)
 	note(z.ReleaseTime(res) != 0, "It is idle, and is ended at %s unless it is used.", z.ReleaseTime(res).WholeSecond())
 	if res.Offer != nil {
 		note(true, "Project %s has yet to accept %d of its %ss.", res.Offer.To, res.Offer.Count, b.Unit())
 	}
 	r := z.RequestFor(res)
 	// A holder that reads no email learns here what somebody else has done.
-	if r != nil && strings.Contains(r.Note(), " by ") && !strings.Contains(r.Note(), string(request.ByOwner)) {
+	if r != nil && request.ChangedByOther(r) {
 		note(c.Now.Sub(r.History[len(r.History)-1].At) < newsLasts, "%s", r.Note())
 	}
 	note(r != nil && r.Amendment != nil || view.WaitingExtension(z, res) != nil, "A change to it waits for an operator's approval.")

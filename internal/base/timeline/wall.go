@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -53,4 +54,12 @@ func StartOfDay(wall time.Time, place *time.Location) time.Time {
 func Wall(t time.Time, place *time.Location) time.Time {
 	_, offset := t.In(place).Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// Typed returns a time as someone in a place would type it. In an hour that the clocks repeat, it needs its offset.
+func Typed(t time.Time, place *time.Location) string {
+	if t = t.In(place); len(Instants(Wall(t, place), place)) > 1 {
+		return t.Format(time.RFC3339)
+	}
+	return strings.TrimSuffix(t.Format("2006-01-02T15:04:05"), ":00")
 }

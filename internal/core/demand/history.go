@@ -141,3 +141,11 @@ func (h *History) Totals() (t Totals) {
 	slices.Sort(t.Waits)
 	return t
 }
+
+// Gain counts further hours as granted: first those that were refused for lack of room, then those that wait. It returns how many there were.
+func (t *Totals) Gain(hours float64) float64 {
+	hours = min(max(0, hours), t.Refused+t.Waiting)
+	refused := min(hours, t.Refused)
+	t.Granted, t.Refused, t.Waiting = t.Granted+hours, t.Refused-refused, t.Waiting-(hours-refused)
+	return hours
+}

@@ -250,7 +250,7 @@ func newRacks(s *state.State) racks { return racks{state: s, sizes: map[string]i
 
 func (r racks) place(host string, pool model.PoolID, nodes Nodes) model.Location {
 	at := model.Location{Host: host, MachineType: pool.MachineType(), Block: nodes.Block}
-	stem := cmp.Or(nodes.SubBlock, pool.MachineType())
+	stem := cmp.Or(nodes.SubBlock, at.StandInSubBlock())
 	for n := 1; ; n++ {
 		if at.SubBlock = stem; n > 1 {
 			at.SubBlock = fmt.Sprint(stem, "-", n)

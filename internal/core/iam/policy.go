@@ -38,6 +38,12 @@ var (
 // Name returns the member without its type.
 func (c Caller) Name() string { return c.Member[strings.IndexByte(c.Member, ':')+1:] }
 
+// NameOf returns a member without its type. It is empty for one that has none, such as the operator's token.
+func NameOf(member string) string {
+	_, name, _ := strings.Cut(member, ":")
+	return name
+}
+
 // maxMemberLength is checked apart from the patterns: counted repeats of these classes take 20 ms to compile.
 const maxMemberLength = 320
 

@@ -22,9 +22,6 @@ const (
 // Starts returns the first start, at or after t, that the caller may ask for, or Forever if there is none.
 type Starts func(t timeline.Time) timeline.Time
 
-// AnyStart allows every start.
-func AnyStart(t timeline.Time) timeline.Time { return t }
-
 // Earliest returns the first allowed start, at or after the request's own, at which Admit would grant
 // a new booking of the same length. It returns zero if there is none, or if ctx ends first.
 //
@@ -85,7 +82,7 @@ func (s *startSearch) firstForSale(t timeline.Time) timeline.Time {
 	}
 	for t != timeline.Forever {
 		if p.ForSale(s.req.Window.MoveTo(t)) < s.req.Count {
-			t = p.load.Next(t)
+			t = p.NextChange(t)
 		} else if allowed := s.allowed(t); allowed > t {
 			t = allowed
 		} else {

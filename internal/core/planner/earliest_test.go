@@ -54,11 +54,11 @@ func TestNoEarlierStartWouldBeGranted(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		busyCalendar(t, seed, *hosts, func(m *model, req Request) {
 			refusals++
-			earliest := m.pool.Earliest(t.Context(), req, m.movable, AnyStart)
+			earliest := m.pool.Earliest(t.Context(), req, m.movable, anyStart)
 			if earliest == 0 || !m.admitsAt(req, earliest) {
 				t.Fatalf("seed %d: %+v is offered %d, and refused there", seed, req, earliest)
 			}
-			if earliest < m.pool.Earliest(t.Context(), req, nil, AnyStart) {
+			if earliest < m.pool.Earliest(t.Context(), req, nil, anyStart) {
 				repacked++
 			}
 			if most := m.pool.Most(t.Context(), req, req.Count, m.movable); most > 0 && !m.admitsAt(m.pool.reduced(req, most), req.Window.Start) {
@@ -93,7 +93,9 @@ func TestEarliestStopsWithItsContext(t *testing.T) {
 	m.book(4, 1, 5, false)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := m.pool.Earliest(ctx, m.request(4, 1, 3, true), m.movable, AnyStart); got != 0 {
+	if got := m.pool.Earliest(ctx, m.request(4, 1, 3, true), m.movable, anyStart); got != 0 {
 		t.Errorf("earliest = %d after the caller has gone", got)
 	}
 }
+
+func anyStart(t timeline.Time) timeline.Time { return t }

@@ -178,7 +178,7 @@ func (m *model) checkRefusal(seed uint64, req Request) {
 		}
 	}
 	ctx := m.t.Context()
-	if got := (refusal{m.pool.Most(ctx, req, req.Count, nil), m.pool.Earliest(ctx, req, nil, AnyStart)}); got != want {
+	if got := (refusal{m.pool.Most(ctx, req, req.Count, nil), m.pool.Earliest(ctx, req, nil, anyStart)}); got != want {
 		m.t.Fatalf("seed %d: without moves, %+v is told %+v, want %+v", seed, req, got, want)
 	}
 }

@@ -5,6 +5,7 @@ package planner
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -44,7 +45,7 @@ type Spares struct {
 	PerSubBlock int `json:"perSubBlock,omitempty"`
 	PerBlock    int `json:"perBlock,omitempty"`
 	PerPool     int `json:"perPool,omitempty"`
-	// QueuePercent is the share of the working hosts that is left to the batch queue. The spares can be part of it.
+	// QueuePercent is the share of the working, open hosts that is left to the batch queue. The spares can be part of it.
 	QueuePercent int `json:"queuePercent,omitempty"`
 }
 
@@ -71,6 +72,7 @@ type Pool struct {
 	blocks     []*block
 	owner      *timeline.Owner // marks the blocks and lines that this pool may change in place
 	load       timeline.Line
+	closed     timeline.Line // the part of the load that is closures
 	usable     int
 	sellable   int // usable, less each sub-block's and each block's spares
 	maintained int // sub-blocks with maintenance planned
@@ -128,18 +130,32 @@ func (p *Pool) Add(plan Plan, w timeline.Window) {
 	p.load = p.load.Add(p.owner, w, plan.Count())
 }
 
-// Fill is Add for all the bookings of a pool that has none yet.
-func (p *Pool) Fill(bookings iter.Seq2[Plan, timeline.Window]) {
-	var whole timeline.Sum
+// Close is Add for hosts that nobody can have. With a negative sign it opens them again.
+func (p *Pool) Close(plan Plan, w timeline.Window, sign int) {
+	p.occupy(plan, w, sign)
+	p.load = p.load.Add(p.owner, w, sign*plan.Count())
+	p.closed = p.closed.Add(p.owner, w, sign*plan.Count())
+}
+
+// Fill is Add for all the bookings, and Close for all the closures, of a pool that has none yet.
+func (p *Pool) Fill(bookings, closures iter.Seq2[Plan, timeline.Window]) {
+	var whole, closed timeline.Sum
 	blocks, subs := make([]timeline.Sum, len(p.blocks)), make([]timeline.Sum, len(p.blockOf))
-	for plan, w := range bookings {
+	add := func(plan Plan, w timeline.Window) {
 		whole.Add(w, plan.Count())
 		for _, s := range plan {
 			blocks[p.blockOf[s.SubBlock]].Add(w, s.Count)
 			subs[s.SubBlock].Add(w, s.Count)
 		}
 	}
-	p.load = whole.Line()
+	for plan, w := range bookings {
+		add(plan, w)
+	}
+	for plan, w := range closures {
+		add(plan, w)
+		closed.Add(w, plan.Count())
+	}
+	p.load, p.closed = whole.Line(), closed.Line()
 	for i := range subs {
 		_, sub := p.edit(i)
 		sub.load = subs[i].Line()
@@ -203,16 +219,38 @@ func (p *Pool) Slack(index int, w timeline.Window) int {
 // ForSale returns the fewest hosts that are for sale at any instant of w,
 // wherever in the pool they are.
 func (p *Pool) ForSale(w timeline.Window) int {
-	return max(0, p.Bookable()-p.load.Peak(w))
+	hosts := math.MaxInt
+	for {
+		part, most := p.mostLoad(w)
+		hosts = min(hosts, most-p.load.Peak(part))
+		if w.Start = part.End; w.Start >= w.End {
+			return max(0, hosts)
+		}
+	}
 }
+
+// mostLoad returns the most hosts that may be booked or closed at the start of w, and the part of w for which that holds.
+// Closed hosts are of no use to the batch queue either, so it gets its share of the rest.
+func (p *Pool) mostLoad(w timeline.Window) (part timeline.Window, hosts int) {
+	if p.spares.QueuePercent == 0 {
+		return w, p.Bookable()
+	}
+	w.End = min(w.End, p.closed.Next(w.Start))
+	closed := p.closed.Peak(w)
+	return w, min(p.sellable-p.spares.PerPool, closed+p.bookableShare(p.usable-closed))
+}
+
+func (p *Pool) bookableShare(hosts int) int { return hosts * (100 - p.spares.QueuePercent) / 100 }
 
 // Bookable returns the most hosts that may be booked at any one time.
 func (p *Pool) Bookable() int {
-	return min(p.sellable-p.spares.PerPool, p.usable*(100-p.spares.QueuePercent)/100)
+	return min(p.sellable-p.spares.PerPool, p.bookableShare(p.usable))
 }
 
-// NextChange returns the first time after t at which the number of booked hosts changes, or Forever.
-func (p *Pool) NextChange(t timeline.Time) timeline.Time { return p.load.Next(t) }
+// NextChange returns the first time after t at which the number of booked or closed hosts changes, or Forever.
+func (p *Pool) NextChange(t timeline.Time) timeline.Time {
+	return min(p.load.Next(t), p.closed.Next(t))
+}
 
 // SubBlocksOf returns the half-open range of a block's sub-blocks.
 func (p *Pool) SubBlocksOf(block int) (first, end int) { return p.first[block], p.first[block+1] }

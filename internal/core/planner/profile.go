@@ -23,7 +23,13 @@ func newProfile(hosts int, load timeline.Line, w timeline.Window) Profile {
 
 // ForSaleOver is ForSale at each instant of w.
 func (p *Pool) ForSaleOver(w timeline.Window) Profile {
-	return newProfile(p.Bookable(), p.load, w)
+	profile := Profile{end: w.End}
+	for w.Start < w.End {
+		part, most := p.mostLoad(w)
+		profile.steps = append(profile.steps, newProfile(most, p.load, part).steps...)
+		w.Start = part.End
+	}
+	return profile
 }
 
 // SlackOver is Slack at each instant of w.

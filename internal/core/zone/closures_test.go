@@ -381,3 +381,18 @@ func TestWhatIsSoldBesideClosuresIsDelivered(t *testing.T) {
 		t.Errorf("only %d bookings were granted, so this is hardly tested", granted)
 	}
 }
+
+func TestTheBatchQueueGetsItsShareOfTheHostsThatAreOpen(t *testing.T) {
+	z := newZone(t, racks(12))
+	z.must(bookable(50))
+	z.must(sitePass(closing(closed(model.Reserved, "r1-[1-6]", day, 2*day))))
+	z.wantBookable("", 0, day, 6)
+	z.wantBookable("", 0, 3*day, 3)
+	facts := z.refused(problem.KindCapacity, "At most 50%", submit("a", instant(4, day, 2*day)))
+	want(z, "the shortfall", *facts, problem.Shortfall{Requested: 4, Fits: 3, Earliest: at(2 * day)})
+	z.must(submit("a", instant(3, day, 2*day)))
+	z.wantBookable("", day, 2*day, 0)
+
+	z.must(sitePass(closing()))
+	z.wantBookable("", day, 2*day, 3)
+}

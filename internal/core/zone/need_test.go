@@ -80,11 +80,13 @@ func TestARefusedNeedHasTheNearestThatWork(t *testing.T) {
 	z.refused(problem.KindCapacity, "no room for 2 nodes with 8 gb200 GPUs", bookNeed(need))
 
 	near := z.alternatives(need)
-	want(z, "how many there are", len(near), 4)
+	want(z, "how many there are", len(near), 3)
 	want(z, "the later start", near["LATER"].Start, at(5*time.Hour+time.Minute))
 	want(z, "the most GPUs", near["FEWER"].GPUs, 2)
 	want(z, "the longest time", near["SHORTER"].Length, 2*time.Hour)
-	want(z, "whether it may wait", near["WAITLIST"].Waitlist, true)
+	want(z, "a wait that would only book the later start", near["WAITLIST"], request.Need{})
+	need.Start = at(time.Hour)
+	want(z, "whether one with a start may wait", z.alternatives(need)["WAITLIST"].Waitlist, true)
 	want(z, "what more than the pool may wait for", z.alternatives(request.Need{Hosts: 4, Length: day})["WAITLIST"], request.Need{})
 }
 

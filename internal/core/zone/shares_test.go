@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
 	"github.com/berth/berth/internal/core/zone/state"
+	"github.com/berth/berth/internal/core/zone/view"
 )
 
 func department(hosts map[string]int, hours *int) *state.SharedLimits {
@@ -271,4 +272,18 @@ func TestAMemberCannotGrowAnOperatorsGiftPastOneShare(t *testing.T) {
 	}
 	z.must(growTo(2))
 	z.refused(problem.KindQuota, "One person can have 2", growTo(3))
+}
+
+func TestAnOfferIsToldWithItsOwnStart(t *testing.T) {
+	gift := model.Gift{From: at(day), Until: at(2 * day)}
+	z := newZone(t, racks(2))
+	z.must(submit("train", instant(2, 0, 3*day)))
+	before, tx := z.State, zone.Begin(z.State, z.env)
+	gift.To = "team-b"
+	if _, err := request.Offer(tx, owner, "train", gift); err != nil {
+		t.Fatal(err)
+	}
+	after, changes := tx.Finish()
+	events := view.Events(after, before, changes, "", "")
+	want(z, "the time that is offered", events[0].Window, timeline.Window{Start: at(day), End: at(2 * day)})
 }

@@ -125,6 +125,8 @@ func (c *Cluster) listAccess(ctx context.Context, schedule *scheduler.Schedule, 
 	if apierrors.IsNotFound(err) {
 		if slices.ContainsFunc(schedule.Reservations, func(r scheduler.Reservation) bool { return r.Sliced() }) {
 			report.Warnf("nothing makes a pod on a shared node keep to its slices, so it can take a neighbour's GPUs; apply deploy/admission-policy.yaml")
+		} else if _, connected := schedule.Connected[c.Name()]; connected && len(schedule.Reservations) > 0 {
+			report.Warnf("any pod that tolerates their taints can take booked nodes; apply deploy/admission-policy.yaml")
 		}
 		return false
 	}

@@ -39,8 +39,6 @@ type subject struct {
 var memberRoles = []string{"admin", "edit", "cluster-admin", "kubeflow-admin", "kubeflow-edit"}
 
 var (
-	// modelLabels name a node's GPU: GKE's, NVIDIA's and AMD's.
-	modelLabels = []string{"cloud.google.com/gke-accelerator", "nvidia.com/gpu.product", "amd.com/gpu.product-name"}
 	// googleType matches the machine types that have GPUs built in. Other clusters give one instance type to unlike nodes.
 	googleType = regexp.MustCompile(`^(a\d\w*-\w+gpu-\d+g|g\d-standard-\d+)`)
 	// systemNamespace matches those that hold no team's work.
@@ -80,9 +78,7 @@ func (c *Cluster) hardware(n *node) berthv1.Hardware {
 	offered := c.offers[n.Metadata.Name]
 	gpus, cpus, memory := n.Status.Capacity[offered.resource], n.Status.Capacity["cpu"], n.Status.Capacity["memory"]
 	h := berthv1.Hardware{GPUs: max(offered.GPUs, int(gpus.Value())), CPUs: int(cpus.Value()), MemoryMB: int(memory.Value() >> 20)}
-	for _, label := range modelLabels {
-		h.GPU = cmp.Or(h.GPU, strings.TrimPrefix(strings.ToLower(n.Metadata.Labels[label]), "nvidia-"))
-	}
+	h.GPU = inventory.GPUModel(n.Metadata.Labels)
 	if name := n.Metadata.Labels["node.kubernetes.io/instance-type"]; googleType.MatchString(name) {
 		h.Name = name
 	}

@@ -10,15 +10,15 @@ import (
 
 	"github.com/berth/berth/internal/scheduler"
 	"github.com/berth/berth/internal/scheduler/kube/dra"
+	"github.com/berth/berth/internal/wire/inventory"
 )
 
 // nvidiaGPU names both the resource, and the taint that GPU nodes often carry.
 const nvidiaGPU = "nvidia.com/gpu"
 
-// These are the common vendors' names for whole GPUs, and for their drivers of dynamic resource allocation.
 var (
-	vendorResources = []string{nvidiaGPU, "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe", "habana.ai/gaudi"}
-	vendorDrivers   = []string{"gpu.nvidia.com", "gpu.amd.com", "gpu.intel.com", "gaudi.intel.com"}
+	// vendorDrivers are the common vendors' drivers of dynamic resource allocation.
+	vendorDrivers = []string{"gpu.nvidia.com", "gpu.amd.com", "gpu.intel.com", "gaudi.intel.com"}
 	// gpuParts matches MIG's slices, time shares and AMD's partitions.
 	gpuParts = regexp.MustCompile(`^(nvidia\.com/(mig-.*|gpu\.shared)|amd\.com/[a-z]px_nps\d)$`)
 )
@@ -38,7 +38,7 @@ var (
 // GPUNames holds what a site counts as GPUs, beside the common vendors'.
 type GPUNames struct{ Resources, Drivers []string }
 
-func (g GPUNames) resources() []string { return slices.Concat(vendorResources, g.Resources) }
+func (g GPUNames) resources() []string { return slices.Concat(inventory.GPUResources, g.Resources) }
 
 func (g GPUNames) drivers() []string { return slices.Concat(vendorDrivers, g.Drivers) }
 
@@ -46,7 +46,7 @@ func (g GPUNames) isWhole(resource string) bool {
 	if class, isClass := strings.CutPrefix(resource, classResource); isClass {
 		return slices.Contains(g.drivers(), class)
 	}
-	return slices.Contains(vendorResources, resource) || slices.Contains(g.Resources, resource)
+	return slices.Contains(inventory.GPUResources, resource) || slices.Contains(g.Resources, resource)
 }
 
 // inContainer counts any number of parts as one GPU.

@@ -130,6 +130,11 @@ func askForShares(spec map[string]any, in *berthv1.Pod) {
 	}
 }
 
+// IsRefusedByPolicy reports whether it was Berth's admission policy that kept an object out.
+func IsRefusedByPolicy(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "with binding '"+bindingName+"'")
+}
+
 // Submit creates objects, in a namespace unless they name another. It creates none unless the API server would take them all,
 // and gives the admission policy some time to hear of a booking that is new. It returns the KIND/NAME of each.
 func (c *Cluster) Submit(ctx context.Context, objects []*unstructured.Unstructured, namespace string, patience time.Duration) (created []string, err error) {
@@ -140,7 +145,7 @@ func (c *Cluster) Submit(ctx context.Context, objects []*unstructured.Unstructur
 		}
 		for deadline := time.Now().Add(patience); ; time.Sleep(500 * time.Millisecond) {
 			_, err = homes[i].Create(ctx, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			if err == nil || !strings.Contains(err.Error(), "with binding '"+bindingName+"'") || time.Now().After(deadline) {
+			if !IsRefusedByPolicy(err) || time.Now().After(deadline) {
 				break
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/scheduler/slurm/gres"
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 // details is what a job was given, as far as squeue does not say. It is read only where it is needed, and once for each run.

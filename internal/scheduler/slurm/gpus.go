@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth/berth/internal/scheduler/slurm/gres"
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 // gpusFor returns how many GPUs a job's resources stand for on each of its nodes, which are like n. It rounds up.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/scheduler"
-	"github.com/berth/berth/internal/scheduler/slurm/gres"
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 // node is one of Slurm's.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/base/hostlist"
-	"github.com/berth/berth/internal/scheduler/slurm/gres"
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 const timeLayout = "2006-01-02T15:04:05"

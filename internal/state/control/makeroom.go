@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/request"
 )
@@ -40,7 +41,7 @@ func (a *Access) waysToMakeRoom(ctx context.Context, refusal error) string {
 			fmt.Fprintf(&text, " --until=%s", take.Until)
 		}
 		text.WriteString(" --reason=WHY")
-		if _, person, _ := strings.Cut(b.Booker, ":"); person != "" {
+		if person := iam.NameOf(b.Booker); person != "" {
 			text.WriteString("  # booked by " + person)
 		}
 	}

@@ -109,7 +109,9 @@ func TestCommandsAskWhatTheyMayReadAndRealRefusalsAreAudited(t *testing.T) {
 
 	tenant := b.as("user:t@example.com", "team-a", "roles/compute.admin")
 	tenant.aimCommands("")
-	says("berth bookings list", 1, "no project is set")
+	if strings.Contains(says("berth bookings list", 0, "own"), "secret") {
+		t.Error("a tenant that names no project is shown another's booking")
+	}
 	tenant.aimCommands("team-a")
 	says("berth __complete compute reservations describe o", 0, "own")
 	if strings.Contains(says("berth bookings list", 0, "own"), "secret") {

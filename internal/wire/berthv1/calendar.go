@@ -231,6 +231,7 @@ type OutlookQuery struct {
 type Outlook struct {
 	Zone        string `json:"zone"`
 	MachineType string `json:"machineType"`
+	GPU         string `json:"gpu,omitempty"`
 	Hosts       int    `json:"hosts"`
 	FirstDay    string `json:"firstDay"`
 	// Free holds, for each day, the fewest hosts for sale at any instant of it.

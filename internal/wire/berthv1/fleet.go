@@ -195,7 +195,7 @@ type PoolSettings struct {
 	ReleaseIdle string `json:"releaseIdle,omitempty"`
 	// Projects holds the only ones that may book. An empty list lets all.
 	Projects *[]string `json:"projects,omitempty"`
-	// BookablePercent is the most of its working hosts that are booked at any time. The rest are left to the batch queue.
+	// BookablePercent is the most of its working, open hosts that are booked at any time. The rest are left to the batch queue.
 	BookablePercent *int `json:"bookablePercent,omitempty"`
 	// LateCancel is how far ahead the hours of a booking that has not started stay charged when its owner gives them back, or off.
 	LateCancel string `json:"lateCancel,omitempty"`

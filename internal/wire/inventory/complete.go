@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/base/hostlist"
 	"github.com/berth/berth/internal/base/problem"
+	"github.com/berth/berth/internal/base/shell"
 	"github.com/berth/berth/internal/core/catalog"
 )
 
@@ -125,7 +126,7 @@ func listOf(set map[string]bool) string {
 
 // typesFlag returns the flag that maps a file's name for a machine type, quoted for a shell.
 func typesFlag(name string) string {
-	return "--types='" + strings.ReplaceAll(problem.Clip(name), "'", `'\''`) + "=TYPE'"
+	return "--types=" + shell.Quote(problem.Clip(name)+"=TYPE")
 }
 
 // mappedType returns what --types gives for the group's machine type: under the file's name for it, the name that it would get, or its GPU's.

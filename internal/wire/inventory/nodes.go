@@ -9,6 +9,7 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/berth/berth/internal/core/catalog"
 )
@@ -33,10 +34,14 @@ type node struct {
 	Status struct{ Capacity map[string]json.RawMessage }
 }
 
-var (
-	gpuResources   = []string{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe", "habana.ai/gaudi"}
-	gpuModelLabels = []string{"nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "amd.com/gpu.product-name"}
-)
+// GPUResources are the common vendors' names for whole GPUs.
+var GPUResources = []string{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe", "habana.ai/gaudi"}
+
+// GPUModel returns a node's, from GKE's, NVIDIA's or AMD's label.
+func GPUModel(labels map[string]string) string {
+	model := cmp.Or(labels["cloud.google.com/gke-accelerator"], labels["nvidia.com/gpu.product"], labels["amd.com/gpu.product-name"])
+	return strings.TrimPrefix(strings.ToLower(model), "nvidia-")
+}
 
 // Kubernetes' own parser is not used, since berthtest's users would have to import it.
 var (
@@ -63,11 +68,8 @@ func (n node) amount(name string) (int64, error) {
 func (n node) hardware(labels map[string]string) (*catalog.Hardware, error) {
 	cpus, errCPUs := n.amount("cpu")
 	memory, errMemory := n.amount("memory")
-	h := &catalog.Hardware{GPU: n.Metadata.Labels[labels["gpu"]], CPUs: int(cpus), MemoryMB: int(memory >> 20)}
-	for _, label := range gpuModelLabels {
-		h.GPU = cmp.Or(h.GPU, n.Metadata.Labels[label])
-	}
-	for _, name := range gpuResources {
+	h := &catalog.Hardware{GPU: cmp.Or(n.Metadata.Labels[labels["gpu"]], GPUModel(n.Metadata.Labels)), CPUs: int(cpus), MemoryMB: int(memory >> 20)}
+	for _, name := range GPUResources {
 		gpus, err := n.amount(name)
 		if err != nil {
 			return nil, err

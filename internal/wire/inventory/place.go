@@ -100,8 +100,7 @@ func fillSubBlocks(z *state.State, hosts []model.Location) {
 	}
 	for i, h := range hosts {
 		if h.SubBlock == "" {
-			// A sub-block lies in one block, so each block has its own.
-			hosts[i].SubBlock = room.take(model.PoolFor(h.MachineType), strings.TrimPrefix(h.Block+"-"+h.MachineType, "-"))
+			hosts[i].SubBlock = room.take(model.PoolFor(h.MachineType), h.StandInSubBlock())
 		}
 	}
 }

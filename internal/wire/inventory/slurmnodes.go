@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/core/catalog"
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 const (
@@ -34,14 +34,14 @@ func refuseOtherShown(data []byte) error {
 var nodeList = regexp.MustCompile(`^[\w.,\[\]-]+$`)
 
 // addSlurmNodes adds nodes by what Slurm says of their generic resources, CPUs and megabytes of memory.
-func (f *File) addSlurmNodes(line int, hosts, gres, cpus, memory string) error {
+func (f *File) addSlurmNodes(line int, hosts, resources, cpus, memory string) error {
 	// Nodes with no GPUs are skipped unchecked, so a name that swallowed its line's Gres would go unnoticed.
 	if !nodeList.MatchString(hosts) {
 		return fmt.Errorf("%.80q is not a node's name or a list such as gpu[01-16]", hosts)
 	}
 	var h catalog.Hardware
 	var errGPUs, errCPUs, errMemory error
-	h.GPU, h.GPUs, errGPUs = gpusIn(gres)
+	h.GPU, h.GPUs, errGPUs = gres.OfNode(resources)
 	h.CPUs, errCPUs = wholeNumber("CPUs", cpus)
 	h.MemoryMB, errMemory = wholeNumber("memory", memory)
 	f.Groups = append(f.Groups, Group{Hosts: hosts, Hardware: &h, Line: line})
@@ -55,32 +55,6 @@ func wholeNumber(what, text string) (int, error) {
 		return 0, fmt.Errorf("%.40q, given for %s, is not a whole number", text, what)
 	}
 	return int(n), nil
-}
-
-var socketsOfGres = regexp.MustCompile(`\([^)]*\)?`)
-
-// gpusIn reads a node's Gres, such as gpu:h100:8(S:0-1),shard:64. GPUs of several models have no one model.
-func gpusIn(gres string) (model string, count int, err error) {
-	var models []string
-	for item := range strings.SplitSeq(socketsOfGres.ReplaceAllString(gres, ""), ",") {
-		words := slices.DeleteFunc(strings.Split(item, ":"), func(word string) bool { return word == "no_consume" })
-		if len(words) == 0 || !strings.EqualFold(words[0], "gpu") {
-			continue
-		}
-		last := words[len(words)-1]
-		if _, err := strconv.Atoi(last); err != nil && last != "" && len(words) < 3 {
-			words = append(words, "1")
-		}
-		n, err := strconv.ParseUint(words[len(words)-1], 10, 16)
-		if err != nil || len(words) > 3 {
-			return "", 0, fmt.Errorf("the Gres %.80q is not like gpu:8 or gpu:h100:8", item)
-		}
-		count, models = count+int(n), append(models, strings.Join(words[1:len(words)-1], ""))
-	}
-	if models = slices.Compact(models); len(models) == 1 {
-		model = models[0]
-	}
-	return model, count, nil
 }
 
 // startsNode matches a node's first line, also in a paste that is indented, but not a reason that starts with a node's name.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/berth/berth/internal/wire/gres"
 )
 
 // Submission is what a user gives sbatch.
@@ -108,3 +110,6 @@ func (s Submission) Has(option string) bool {
 }
 
 func (s Submission) says(options []string) bool { return slices.ContainsFunc(options, s.Has) }
+
+// GPUsPerNode returns how many the job asks for with --gres.
+func (s Submission) GPUsPerNode() int { return gres.GPUs(s.values["gres"]) }

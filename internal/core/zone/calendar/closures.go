@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/delivery"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
 )
@@ -119,8 +120,7 @@ func closedSentence(s *state.State, pool model.PoolID, stay model.Stay) string {
 
 // warnOfMaintenance tells the caller of the maintenance that a booking it has just been granted may meet.
 func warnOfMaintenance(tx *state.Tx, b *model.Booking) {
-	if windows := tx.MaintenanceFor(b); len(windows) > 0 {
-		const warning = "Some of its hosts may be under maintenance from %s to %s, and are not billed meanwhile."
-		tx.Warnf(warning, windows[0].Start.Roughly(), windows[len(windows)-1].End.Roughly())
+	if warning := delivery.MaintenanceAhead(tx.State, b); warning != "" {
+		tx.Warnf("%s", warning)
 	}
 }

@@ -129,3 +129,13 @@ func SyncTrouble(sync *model.Sync) (cause string, since timeline.Time) {
 	}
 	return "", 0
 }
+
+// MaintenanceAhead tells a holder of the maintenance that a booking may meet. It is empty if there is none.
+func MaintenanceAhead(s *state.State, b *model.Booking) string {
+	windows := s.MaintenanceFor(b)
+	if len(windows) == 0 {
+		return ""
+	}
+	const warning = "Some of its hosts may be under maintenance from %s to %s, and are not billed meanwhile."
+	return fmt.Sprintf(warning, windows[0].Start.Roughly(), windows[len(windows)-1].End.Roughly())
+}

@@ -40,6 +40,9 @@ func occupation(s *state.State, b *model.Booking, slots []model.Slot) Status {
 	d := Status{State: Occupied, Since: since}
 	d.Cause = fmt.Sprintf("Foreign work runs on %s: %s.%s", problem.Clip(hostlist.Compress(hosts)), state.NameWork(foreign), fate)
 	d.ForHolder = fmt.Sprintf("Others' work is still on %d of its hosts%s. %s", len(hosts), goesBy(foreign, removeAt), operatorIsAlerted)
+	if removeAt == 0 && slices.ContainsFunc(foreign, func(w state.PlacedWork) bool { return w.End >= b.Window.End }) {
+		d.ForHolder += " That work may outlast the booking, which moves if other hosts come free. Ending it gives the time back to the budget."
+	}
 	return d
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
 )
@@ -130,7 +131,7 @@ func personQuotaRule(tx *state.Tx, ask Ask) *objection {
 		return flatly(quotaError(tx, "PER_PERSON_HOSTS", float64(*limit), fmt.Sprintf(why, *limit)))
 	}
 	held := usage{{tx.Held(state.SliceGPUs.Of(b.Booker), project, b.Pool), 1}, {tx.Held(state.BookedHosts.Of(b.Booker), project, b.Pool), host}}
-	_, person, _ := strings.Cut(b.Booker, ":")
+	person := iam.NameOf(b.Booker)
 	return objectToQuota(tx, ask, quota{"One person, " + cmp.Or(person, b.Booker) + ",", "PER_PERSON_HOSTS", *limit, host, unit, held})
 }
 

@@ -99,3 +99,9 @@ func (s *Series) Draft(start timeline.Time) Draft {
 		Flexibility: Flexibility{Waitlist: s.Waitlist},
 	}
 }
+
+// IsSharedWith reports whether any of its dates is to be shared with a project.
+func (s *Series) IsSharedWith(project string) bool {
+	inException := func(e DateException) bool { return e.Spec != nil && slices.Contains(e.Spec.Sharing.Consumers, project) }
+	return slices.Contains(s.Sharing.Consumers, project) || slices.ContainsFunc(s.Exceptions, inException)
+}

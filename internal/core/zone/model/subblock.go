@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/base/timeline"
 )
@@ -151,3 +152,6 @@ type Location struct {
 	// BlockUnnamed means that Block only tells which sub-blocks belong together. A block that they are in already keeps its name.
 	BlockUnnamed bool
 }
+
+// StandInSubBlock names the sub-block of a host that has no rack. A sub-block lies in one block, so each block has its own.
+func (l Location) StandInSubBlock() string { return strings.TrimPrefix(l.Block+"-"+l.MachineType, "-") }

@@ -38,7 +38,8 @@ func Alternatives(ctx context.Context, tx *state.Tx, project string, n Need, not
 	add("SHORTER", s.shorter(n))
 	waiting := n
 	waiting.Waitlist = true
-	if _, err := Book(tx.Fork(), project, waiting); err == nil && !n.Waitlist {
+	// One that is granted a later start at once does not wait for room, and has been offered as that.
+	if r, err := Book(tx.Fork(), project, waiting); err == nil && r.Reservation == "" && !n.Waitlist {
 		all = append(all, Alternative{"WAITLIST", waiting})
 	}
 	return all

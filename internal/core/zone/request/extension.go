@@ -1,8 +1,6 @@
 package request
 
 import (
-	"fmt"
-
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -160,10 +158,7 @@ func offerLatestEnd(tx *state.Tx, refusal error, r model.Request) error {
 
 // requestExtension files a request for the added time of a reservation that no request covers.
 func requestExtension(tx *state.Tx, res *model.Reservation, end timeline.Time) *model.Request {
-	name := res.Name
-	for n := 2; state.Requests.In(tx).Get(res.Project+"/"+name) != nil; n++ {
-		name = fmt.Sprintf("%.54s-%d", res.Name, n)
-	}
+	name := freeRequestName(tx, res.Project, res.Name)
 	spec := model.RequestSpec{ReservationSpec: res.ReservationSpec, Window: timeline.Window{Start: tx.BookingOf(res).Window.End, End: end}}
 	spec.AsWritten = nil
 	r := model.Request{

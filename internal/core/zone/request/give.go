@@ -145,10 +145,7 @@ func checkGift(tx *state.Tx, res *model.Reservation, gift model.Gift) (model.Gif
 
 // partOf returns a request for some of what a reservation has, under a name that is free in a project.
 func partOf(tx *state.Tx, res *model.Reservation, count int, project, stem string, w timeline.Window) model.Request {
-	name := stem
-	for n := 2; state.Requests.In(tx).Get(project+"/"+name) != nil || tx.ReservationByKey(project+"/"+name) != nil; n++ {
-		name = fmt.Sprintf("%.56s-%d", stem, n)
-	}
+	name := numbered(stem, func(name string) bool { return isTaken(tx, project+"/"+name) })
 	r := model.Request{Meta: tx.NewMeta(project, name, ""), Calendar: true, Submitted: true, Stage: model.PendingApproval}
 	r.ReservationSpec, r.Window, r.AutoDelete, r.ReservationName = res.ReservationSpec, w, true, name
 	if r.AsWritten, r.Count = nil, count; count < res.Count {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/reservation"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -47,10 +48,17 @@ func endReservation(tx *state.Tx, old *model.Reservation, by Party) error {
 // note says in a request's history what a party has done to it. It names a colleague, and gives the reason if there is one.
 func (by Party) note(tx *state.Tx, done, booker string) string {
 	who := string(by)
-	if _, name, _ := strings.Cut(tx.Env.Caller, ":"); by == ByOwner && name != "" && booker != "" && booker != tx.Env.Caller {
+	if name := iam.NameOf(tx.Env.Caller); by == ByOwner && name != "" && booker != "" && booker != tx.Env.Caller {
 		who = name
 	}
 	return strings.TrimSpace(done + " by " + who + ". " + tx.Env.Reason)
+}
+
+// ChangedByOther reports whether the last that happened to a request was done by an operator or a colleague.
+func ChangedByOther(r *model.Request) bool {
+	deed, _, _ := strings.Cut(r.Note(), ". ") // a reason follows
+	_, who, _ := strings.Cut(deed, " by ")
+	return who != "" && !strings.HasPrefix(who, string(ByOwner))
 }
 
 const endedEarly = "Ended early"

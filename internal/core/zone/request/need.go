@@ -97,52 +97,6 @@ func noRoomFor(tx *state.Tx, d *model.Draft) *problem.Error {
 	return calendar.NoRoom(tx.State, fmt.Sprintf("There is no room for %s from %s to %s.", size, d.Window.Start, d.Window.End))
 }
 
-// freeName returns the name to book under. One that the caller's own finished request has is taken from that.
-func freeName(tx *state.Tx, project, name string) (string, error) {
-	request := func() *model.Request { return state.Requests.In(tx).Get(project + "/" + name) }
-	reserved := func() bool { return state.Reservations.In(tx).Get(project+"/"+name) != nil }
-	if name == "" {
-		_, person, _ := strings.Cut(tx.Env.Caller, ":")
-		person, _, _ = strings.Cut(person, "@")
-		for n := 1; name == "" || request() != nil || reserved() || hasWorkLeft(tx, project+"/"+name); n++ {
-			name = fmt.Sprint(cmp.Or(catalog.Slug(person, 40), "booking"), "-", n)
-		}
-		return name, nil
-	}
-	old := request()
-	switch {
-	case problem.CheckName("", name) != nil:
-		const rule = "A name starts with a letter, and has up to 63 lower-case letters, digits and hyphens. Try %s."
-		return "", problem.Invalid("name", name, rule, cmp.Or(catalog.Slug(name, 63), "training"))
-	case !reserved() && hasWorkLeft(tx, project+"/"+name):
-		return "", problem.New(problem.KindExists, "Jobs of the last booking named %s have yet to stop. Wait a minute, or choose another name.", name)
-	case reserved() || old != nil && !isSpent(tx, old):
-		return "", problem.New(problem.KindExists, "Project %s already has a booking named %s. Choose another name, or give none.", project, name)
-	case old != nil:
-		tx.Delete(old)
-	}
-	return name, nil
-}
-
-// hasWorkLeft reports whether work still runs in a reservation that has ended. A new one of its name would keep that alive.
-func hasWorkLeft(tx *state.Tx, key string) bool {
-	if state.Releases.In(tx).Get(key) == nil {
-		return false
-	}
-	for host := range state.HostWork.In(tx).Under("") {
-		if slices.ContainsFunc(host.Work, func(w model.Work) bool { return w.Reservation == key }) {
-			return true
-		}
-	}
-	return false
-}
-
-// isSpent reports whether a request is the caller's own, and can come to nothing more.
-func isSpent(tx *state.Tx, r *model.Request) bool {
-	over := r.InStage(model.Cancelled, model.Declined) || r.HasStarted() && tx.ReservationFor(r) == nil
-	return over && r.Booker == tx.Env.Caller && r.Series == ""
-}
-
 func (n Need) check() error {
 	switch {
 	case (n.GPUs == 0) == (n.Hosts == 0):
@@ -197,6 +151,11 @@ func gpuPools(tx *state.Tx, project string) map[string][]model.PoolID {
 // pools returns those of the need's type, the largest first.
 func (n Need) pools(tx *state.Tx, project string) (pools []model.PoolID, err error) {
 	word := strings.ToLower(n.Type)
+	if tx.Env.Catalog.Type(word) != nil {
+		if err := calendar.UsePool(tx, model.PoolFor(word)); err != nil {
+			return nil, err
+		}
+	}
 	if named := cmp.Or(tx.SliceFor(word).Pool, model.PoolFor(word)); tx.Calendars[named] != nil {
 		return []model.PoolID{named}, nil
 	}
@@ -206,6 +165,8 @@ func (n Need) pools(tx *state.Tx, project string) (pools []model.PoolID, err err
 		return word != "" && !tx.Env.Catalog.Type(byGPU[name][0].MachineType()).HasGPU(word)
 	})
 	switch {
+	case len(names) == 0 && tx.Env.InventPools:
+		return nil, problem.Invalid("type", n.Type, "A sandbox's pool appears when its machine type is first named. Name one, such as a4-highgpu-8g.")
 	case len(all) == 0:
 		return nil, problem.New(problem.KindState, "Zone %s has no GPUs that project %s may book.", tx.Name, project)
 	case len(names) == 0:

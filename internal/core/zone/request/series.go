@@ -2,7 +2,6 @@ package request
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -148,11 +147,7 @@ func SeriesDue(tx *state.Tx, s *model.Series) {
 
 // requestDate files the request for a date, undecided.
 func requestDate(tx *state.Tx, s *model.Series, date timeline.Time) *model.Request {
-	stem := s.Name + s.Rule.Local(date).Format("-20060102-1504")
-	name := stem
-	for n := 2; state.Requests.In(tx).Get(s.Project+"/"+name) != nil; n++ {
-		name = fmt.Sprint(stem, "-", n)
-	}
+	name := freeRequestName(tx, s.Project, s.Name+s.Rule.Local(date).Format("-20060102-1504"))
 	exception := s.Exception(date)
 	d, unreviewed := s.Draft(exception.Start), s.Unreviewed
 	if spec := exception.Spec; spec != nil {

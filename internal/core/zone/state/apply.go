@@ -78,8 +78,8 @@ func (s *State) indexSubBlock(before, after *model.SubBlock) {
 	p := s.editPool(after.Pool)
 	index := p.IndexOf[after.Name]
 	p.SetCondition(index, after.Usable(), plannedMaintenance(after))
-	closedLoad(before, index, func(plan planner.Plan, w timeline.Window) bool { p.Remove(plan, w); return true })
-	closedLoad(after, index, func(plan planner.Plan, w timeline.Window) bool { p.Add(plan, w); return true })
+	closedLoad(before, index, func(plan planner.Plan, w timeline.Window) bool { p.Close(plan, w, -1); return true })
+	closedLoad(after, index, func(plan planner.Plan, w timeline.Window) bool { p.Close(plan, w, 1); return true })
 	for b := range s.BookingsOn(after) {
 		share := b.Share(after.Name)
 		if diff := share.Load(after) - share.Load(before); diff != 0 {
@@ -223,12 +223,14 @@ func (s *State) buildPool(name model.PoolID) {
 		p.SetCondition(i, sb.Usable(), plannedMaintenance(sb))
 	}
 	s.Calendars[name] = p
-	p.Fill(func(yield func(planner.Plan, timeline.Window) bool) {
+	closures := func(yield func(planner.Plan, timeline.Window) bool) {
 		for i, sb := range subBlocks {
 			if !closedLoad(sb, i, yield) {
 				return
 			}
 		}
+	}
+	bookings := func(yield func(planner.Plan, timeline.Window) bool) {
 		for b := range Bookings.In(s).Under("") {
 			if b.Pool == name && !b.Slice.IsSet() {
 				if s.indexHealing(b, true); !yield(s.LoadOf(b), b.Occupied()) {
@@ -236,7 +238,8 @@ func (s *State) buildPool(name model.PoolID) {
 				}
 			}
 		}
-	})
+	}
+	p.Fill(bookings, closures)
 }
 
 // LoadOf returns the working hosts that a booking needs. A failed host that it holds

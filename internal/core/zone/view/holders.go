@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/delivery"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -93,7 +94,7 @@ func ChangeEvents(s, before *state.State, changes []record.Change, caller, reaso
 		if what == "" || r.Asker == caller || before.WasReleased(r, s.Now) || isDecided(changes, r) {
 			continue
 		}
-		_, who, _ := strings.Cut(caller, ":")
+		who := iam.NameOf(caller)
 		event := eventAbout(before, ReservationChanged, r)
 		event.At, event.ForHolder = s.Now, strings.TrimSpace(fmt.Sprintf("%s has %s. %s", cmp.Or(who, "An operator"), what, reason))
 		event.Reason = event.ForHolder
@@ -145,7 +146,7 @@ func offerEvents(s *state.State, changes []record.Change) (events []Event) {
 			continue
 		}
 		b := s.BookingOf(r)
-		w := timeline.Window{Start: max(s.Now, b.Window.Start), End: cmp.Or(r.Offer.Until, b.Window.End)}
+		w := r.Offer.Within(b.Window.From(s.Now))
 		events = append(events, Event{
 			Type: ReservationOffered, Zone: s.Name, At: s.Now, Meta: record.Meta{Project: r.Offer.To, Name: r.Key()},
 			Pool: b.Pool, Slice: b.Slice, Count: r.Offer.Count, Window: w, Reason: r.Offer.Reason,

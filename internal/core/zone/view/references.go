@@ -20,7 +20,7 @@ func References(s *state.State, project string) (paths []string) {
 		}
 	}
 	for series := range state.Series.In(s).Under("") {
-		if series.Project == project || slices.Contains(series.Sharing.Consumers, project) {
+		if series.Project == project || series.IsSharedWith(project) {
 			paths = append(paths, s.Path(series.Project, "series", series.Name))
 		}
 	}

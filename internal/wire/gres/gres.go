@@ -2,6 +2,10 @@
 package gres
 
 import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -44,19 +48,39 @@ func countKind(list, kind string) (count int) {
 	return count
 }
 
-// GPUType returns the one type of all the GPUs in a node's Gres, or "".
-func GPUType(list string) (only string) {
-	for item := range strings.SplitSeq(list, ",") {
-		item, _, _ = strings.Cut(item, "(")
-		switch words := strings.Split(item, ":"); {
-		case words[0] != "gpu":
-		case len(words) < 3 || only != "" && only != words[1]:
-			return ""
-		default:
-			only = words[1]
+// gpuItem matches one of a node's GPUs, as in gpu, gpu:8, gpu:h100, gpu:h100:8 or gpu:h100:no_consume:8.
+var gpuItem = regexp.MustCompile(`^(?i:gpu)(?::(\w[^:]*))??(?::no_consume)?(?::(\d+))?$`)
+
+// sockets matches what follows an item to say where it is, as in (S:0,2-3).
+var sockets = regexp.MustCompile(`\([^)]*\)?`)
+
+// OfNode reads the GPUs in a node's Gres, such as gpu:h100:8(S:0-1),shard:64. Those of several types have no one type.
+func OfNode(list string) (gpuType string, count int, err error) {
+	var types []string
+	for item := range strings.SplitSeq(sockets.ReplaceAllString(list, ""), ",") {
+		if kind, _, _ := strings.Cut(item, ":"); !strings.EqualFold(kind, "gpu") {
+			continue
 		}
+		m := gpuItem.FindStringSubmatch(item)
+		if m == nil {
+			return "", 0, fmt.Errorf("the Gres %.80q is not like gpu:8 or gpu:h100:8", item)
+		}
+		n, err := strconv.ParseUint(cmp.Or(m[2], "1"), 10, 16)
+		if err != nil {
+			return "", 0, fmt.Errorf("the Gres %.80q has more GPUs than a node can", item)
+		}
+		count, types = count+int(n), append(types, m[1])
 	}
-	return only
+	if types = slices.Compact(types); len(types) == 1 {
+		gpuType = types[0]
+	}
+	return gpuType, count, nil
+}
+
+// GPUType returns the one type of all the GPUs in a node's Gres, or "".
+func GPUType(list string) string {
+	gpuType, _, _ := OfNode(list)
+	return gpuType
 }
 
 // AtLeast returns the larger of each kind.
