@@ -284,6 +284,6 @@ func TestAnOfferIsToldWithItsOwnStart(t *testing.T) {
 		t.Fatal(err)
 	}
 	after, changes := tx.Finish()
-	events := view.Events(after, before, changes, "", "")
+	events := view.Events(after, before, changes)
 	want(z, "the time that is offered", events[0].Window, timeline.Window{Start: at(day), End: at(2 * day)})
 }

@@ -30,13 +30,13 @@ var campusPartitions = []struct {
 }{
 	{"h100", h100, "h[01-16]", berthv1.Hardware{GPU: "h100", GPUs: 8, CPUs: 96, MemoryMB: 1 << 20}, ""},
 	{"a100", "a100-4g", "a[01-04]", berthv1.Hardware{GPU: "a100", GPUs: 4, CPUs: 64, MemoryMB: 1 << 19}, ""},
-	{"bio", "a100-bio-4g", "a[05-06]", berthv1.Hardware{GPU: "a100", GPUs: 4, CPUs: 64, MemoryMB: 1 << 19}, "bio"},
+	{"genomics", "a100-genomics-4g", "a[05-06]", berthv1.Hardware{GPU: "a100", GPUs: 4, CPUs: 64, MemoryMB: 1 << 19}, "genomics"},
 }
 
 func (s *seeder) campus() {
 	census := berthv1.Census{Scheduler: scheduler, ClusterID: Campus, Slices: true, Partitions: map[string][]string{}, Accounts: []berthv1.Account{
 		{Name: CampusProject, Users: []string{"user9", "user10"}},
-		{Name: "bio", Users: []string{"user11"}},
+		{Name: "genomics", Users: []string{"user11"}},
 	}}
 	for _, p := range campusPartitions {
 		nodes := berthv1.CensusNodes{Hosts: p.hosts, Hardware: p.hardware}
@@ -47,7 +47,7 @@ func (s *seeder) campus() {
 	}
 	s.call(http.MethodPost, "connections", berthv1.NewConnection{Cluster: Campus, Census: census}, nil)
 	s.pass(Campus, 0)
-	s.operate("bio/zones/"+Campus+"/futureReservations", gce.FutureReservation{
+	s.operate("genomics/zones/"+Campus+"/futureReservations", gce.FutureReservation{
 		Name: "folding", ReservationName: "folding", PlanningStatus: "SUBMITTED", ReservationMode: "CALENDAR",
 		SpecificReservationRequired: new(true), AutoDeleteAutoCreatedReservations: new(true),
 		TimeWindow: &gce.FutureReservationTimeWindow{StartTime: s.now.Format(time.RFC3339Nano), EndTime: s.day(2)},

@@ -88,5 +88,5 @@ func usersOf(r berthv1.Assignment) []string {
 			return strings.Fields(run.users)
 		}
 	}
-	return map[string][]string{"vision/detector": {"user5", "user6"}, "bio/folding": {"user11"}}[r.Project+"/"+r.Name]
+	return map[string][]string{"vision/detector": {"user5", "user6"}, "genomics/folding": {"user11"}}[r.Project+"/"+r.Name]
 }
