@@ -39,7 +39,7 @@ generate:
 	go generate ./...
 
 # Fails if generating changes anything.
-GENERATED = internal/wire/gce/types.go docs/openapi.yaml docs/commands.md
+GENERATED = internal/wire/gce/types.go docs/openapi.yaml docs/reference/commands.md
 generated:
 	@before=$$(cksum $(GENERATED)) && go generate ./... && [ "$$before" = "$$(cksum $(GENERATED))" ] || \
 		{ echo "Generated files were out of date. Commit what 'make generate' writes." >&2; exit 1; }

@@ -1,4 +1,4 @@
 // Package bench holds Berth's benchmarks. Each reports a ratio between two things
 // measured in the same run, or a server's memory, and fails if that misses its target.
-// docs/performance.md has the current figures.
+// docs/reference/performance.md has the current figures.
 package bench

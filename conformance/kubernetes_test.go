@@ -91,7 +91,7 @@ func kubernetesWalkThrough(t *testing.T, k *busyKubernetes) {
 	for _, host := range []string{"node001", "node020"} {
 		defer k.Finish(k.submit(outsiders, 4, "nodeName: "+host))
 	}
-	s.follow("kubernetes.md").says("create clusterqueue/berth.team-a.train", "DELIVERED", "localqueue.kueue.x-k8s.io/train created")
+	s.follow("operators/kubernetes.md").says("create clusterqueue/berth.team-a.train", "DELIVERED", "localqueue.kueue.x-k8s.io/train created")
 	s.nodesOf("team-a", "train", "node[037-054]")
 }
 

@@ -64,7 +64,7 @@ func (s *session) wantNone(kinds ...string) {
 
 func TestTheLaunchersPageAndARegionalGroupWithGcloud(t *testing.T) {
 	s := sandbox(t)
-	if running := strings.Count(s.follow("launchers.md").stdout, "RUNNING"); running != 18 {
+	if running := strings.Count(s.follow("sandbox/launchers.md").stdout, "RUNNING"); running != 18 {
 		t.Errorf("the page's group has %d instances running", running)
 	}
 	const managed, inRegion = "instance-groups managed ", " --region=us-central1"

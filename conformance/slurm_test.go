@@ -40,7 +40,7 @@ func TestSlurmWalkThrough(t *testing.T) {
 	startSlurm(s, s.run("cat examples/topology.conf").stdout)
 	s.run("sbatch -w 'node[001-004]' -t 1-0 -o /dev/null --wrap='sleep 600'")
 	s.pollUntil("the job is given nodes", func() bool { return strings.Contains(s.run("sinfo -h -o %T").stdout, "alloc") })
-	s.follow("slurm.md").says(`create berth_team-a_train StartTime=now`, `ReservationName=berth_team-a_train`, `train DELIVERED`)
+	s.follow("operators/slurm.md").says(`create berth_team-a_train StartTime=now`, `ReservationName=berth_team-a_train`, `train DELIVERED`)
 	s.slurmHas("berth_team-a_train node[019-036] - biology,physics ACTIVE")
 }
 

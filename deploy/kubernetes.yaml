@@ -1,4 +1,4 @@
-# The server, as three replicas on PostgreSQL. docs/kubernetes.md says how to set it up.
+# The server, as three replicas on PostgreSQL. docs/operators/kubernetes.md says how to set it up.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: berth, namespace: berth}

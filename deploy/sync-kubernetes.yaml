@@ -1,4 +1,4 @@
-# Runs 'berth sync kubernetes' in the cluster that it keeps in step. docs/kubernetes.md says how to set it up.
+# Runs 'berth sync kubernetes' in the cluster that it keeps in step. docs/operators/kubernetes.md says how to set it up.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: berth-sync, namespace: berth}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,10 @@ const (
 )
 
 var (
-	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	codeBlock = regexp.MustCompile("(?s)```(sh|console)\n(.*?)```")
+	prompt    = regexp.MustCompile(`(?m)^\$ `)
+	link      = regexp.MustCompile(`\]\(([^):# ]*)(?:#([^)]*))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	// notBerth matches lines that run other programs. They are tried in conformance/ and by .ci/run.
 	notBerth = regexp.MustCompile(`(?m)^(` + programs + "|" + ownScripts + `)\b.*$`)
 	// needsMore matches commands that need a person, an id, a free port or an earlier command. The scripts run them;
@@ -39,90 +43,101 @@ var (
 	submits = regexp.MustCompile(`(?m)^berth run \S+`)
 )
 
-// Each page's examples run in order against a demo. Each block of the command reference gets a demo to itself.
-func TestExamplesInTheDocs(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	dir, lines := t.TempDir(), 0
-	// The schedulers' walk-throughs run in conformance/, against the real things, and two have tests of their own.
-	pages = slices.DeleteFunc(pages, func(page string) bool {
-		return slices.Contains([]string{"slurm.md", "kubernetes.md", "getting-hosts.md", "operators-month.md"}, filepath.Base(page))
-	})
-	for _, page := range append(pages, "../../README.md") {
-		text, err := os.ReadFile(page)
+// asResearcher has a page followed by a member of one project of the demo's site, with no other right.
+const asResearcher = `berth tokens create user:user9@unix
+keep BERTH_TOKEN
+env CLOUDSDK_CORE_PROJECT=nlp CLOUDSDK_COMPUTE_ZONE=campus
+`
+
+var setUpFor = map[string]string{
+	"researchers/book.md":   asResearcher,
+	"researchers/plan.md":   asResearcher,
+	"researchers/share.md":  asResearcher,
+	"reference/commands.md": "env CLOUDSDK_CORE_PROJECT=example-project\n",
+	"../README.md":          "env CLOUDSDK_COMPUTE_ZONE=\n",
+}
+
+// manual returns the text of each page, by its path from docs.
+func manual(t *testing.T) map[string]string {
+	nested, _ := filepath.Glob("../../docs/*/*.md")
+	pages := map[string]string{}
+	for _, path := range append(nested, "../../docs/README.md", "../../docs/../README.md", "../../docs/../CHANGELOG.md", "../../docs/../SECURITY.md") {
+		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		var blocks []string
-		for _, m := range shellBlock.FindAllStringSubmatch(string(text), -1) {
-			block := notBerth.ReplaceAllString(strings.ReplaceAll(m[1], "\\\n", " "), "")
-			block = submits.ReplaceAllString(block, "$0 --help")
-			blocks, lines = append(blocks, needsMore.ReplaceAllString(block, "$0 --help ")), lines+strings.Count(block, "berth ")
+		pages[strings.TrimPrefix(path, "../../docs/")] = string(text)
+	}
+	return pages
+}
+
+// Each page's examples run in order against a demo. Each block of the command reference gets a demo to itself.
+func TestExamplesInTheDocs(t *testing.T) {
+	dir, commands, outputs := t.TempDir(), 0, 0
+	for page, text := range manual(t) {
+		if page == "operators/slurm.md" || page == "operators/kubernetes.md" {
+			continue // conformance/ follows these on the real things
 		}
-		together, settings := max(1, len(blocks)), ""
-		if filepath.Base(page) == "commands.md" {
-			together, settings = 1, "env CLOUDSDK_CORE_PROJECT=example-project\n"
+		blocks := codeBlock.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1)
+		together := max(1, len(blocks))
+		if page == "reference/commands.md" {
+			together = 1
 		}
 		for i, group := range slices.Collect(slices.Chunk(blocks, together)) {
-			script := "serve demo\n" + settings + "exec bash -euxo pipefail page.sh\n-- page.sh --\n" + strings.Join(group, "")
-			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.txtar", filepath.Base(page), i)), []byte(script), 0o600); err != nil {
+			var w walk
+			for _, block := range group {
+				w.add(block[1], block[2])
+			}
+			commands, outputs = commands+strings.Count(w.shell, "berth "), outputs+len(w.checks)
+			script := "serve demo\n" + setUpFor[page] + "exec bash -euxo pipefail page.sh\n" + strings.Join(w.checks, "") + "-- page.sh --\n" + w.shell
+			name := fmt.Sprintf("%s-%d.txtar", strings.NewReplacer("../", "", "/", "-").Replace(page), i)
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(script), 0o600); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-	if lines < 100 {
-		t.Fatalf("only %d examples were found", lines)
+	if commands < 100 || outputs < 50 {
+		t.Fatalf("only %d commands were found, and the output of %d", commands, outputs)
 	}
 	run(t, dir)
 }
 
-// The page is followed with a researcher's token, while an operator does nothing but move the clock.
-func TestAResearcherGetsHostsAndHandsThemBack(t *testing.T) {
-	const setUp = `serve demo
-berth projects add-iam-policy-binding research --member=user:dev@example.com --role=roles/compute.admin
-berth projects set-quota research --monthly-gpu-hours=500000 --review-above=32
-berth pools update a4x-highgpu-4g --zone=us-central1-a --price-per-gpu-hour=2
-berth tokens create user:dev@example.com
-keep DEV
-`
-	outcomes := []string{
-		"",
-		"stdout '^2027-01-08T00:00:00Z'\nstdout '^us-central1-a +2027-01 +500000 '",
-		"stderr 'It is granted from 2027-01-08T00:00:00Z to 2027-01-11T00:00:00Z. The cost is 9216.00.'\nberth clock advance 8d",
-		"stderr 'Created .*/instances/worker'",
-		"stderr 'Extended sweep to 2027-01-12T00:00:00Z'\nstderr 'Shrunk sweep to 8 hosts'\nberth clock advance 1d",
-		"stderr 'It saves 3072.00'\nstdout ' sweep .* 4608$'",
-	}
-	follow(t, "getting-hosts.md", setUp, "$DEV", outcomes)
+// walk is a shell script of a page's examples, and the lines of a test script that then check what they printed.
+type walk struct {
+	shell  string
+	checks []string
 }
 
-func TestAnOperatorsMonth(t *testing.T) {
-	follow(t, "operators-month.md", "serve demo\nenv CLOUDSDK_COMPUTE_ZONE=us-central1-a\n", "", []string{
-		"stdout ' sweep .* user:dev@example.com$'\nstderr '1728 GPU-hours'",
-		"stderr '^  berth bookings give pretrain --project=research --zone=us-central1-a --to=vision --count=14 '",
-		"stdout '^inference +launch-week +reservation .* 36 +started '\n! stdout '^inference +launch-week-back'",
-		`stdout 'gb\[271-288\] +DRAINED +2027-02-10T00:00:00Z +2027-02-17T00:00:00Z +New cooling.'`,
-		"stdout 'monthlyGpuHours: 300000'",
-		"stdout '^science,2027-01,a4x-highgpu-4g,864,'",
-		"stdout ' 64 +26880$'",
-		"stderr 'Closed project inference'\nberth projects list\nstdout research\n! stdout inference",
-	})
+func (w *walk) add(language, block string) {
+	if language == "sh" {
+		block = submits.ReplaceAllString(notBerth.ReplaceAllString(block, ""), "$0 --help")
+		w.shell += needsMore.ReplaceAllString(block, "$0 --help ")
+		return
+	}
+	for _, step := range prompt.Split(block, -1)[1:] {
+		command, shown, _ := strings.Cut(step, "\n")
+		file, wantFailure := fmt.Sprint("printed-", len(w.checks)), ""
+		if strings.HasPrefix(shown, "ERROR") {
+			wantFailure = "! "
+		}
+		w.shell += fmt.Sprintf("set +x\n%s{ %s; } >%s 2>&1 || { cat %[3]s; exit 1; }\nset -x\n", wantFailure, command, file)
+		pattern := strings.NewReplacer(`\.\.\.`+"\n", `(?s:.*)`, "\n", `\n`, "'", "''").Replace(regexp.QuoteMeta(shown))
+		w.checks = append(w.checks, fmt.Sprintf("grep '\\A%s\\z' %s\n", pattern, file))
+	}
 }
 
-// follow runs a page's examples in order with a token, and after each the operator's lines that check its outcome.
-func follow(t *testing.T, name, setUp, token string, outcomes []string) {
-	page, err := os.ReadFile("../../docs/" + name)
-	blocks := shellBlock.FindAllStringSubmatch(string(page), -1)
-	if len(blocks) != len(outcomes) {
-		t.Fatalf("the page has %d examples (%v), want %d", len(blocks), err, len(outcomes))
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	notInAnchor := regexp.MustCompile(`[^\w -]`)
+	for page, text := range manual(t) {
+		for _, m := range link.FindAllStringSubmatch(text, -1) {
+			path := filepath.Join("../../docs", filepath.Dir(page), cmp.Or(m[1], filepath.Base(page)))
+			target, _ := os.ReadFile(path) // a folder has no headings
+			isAnchor := func(title []string) bool {
+				return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == m[2]
+			}
+			if _, err := os.Stat(path); err != nil || m[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(target), -1), isAnchor) {
+				t.Errorf("%s: the link %s leads nowhere", page, m[0])
+			}
+		}
 	}
-	script, files := setUp, ""
-	for i, block := range blocks {
-		script += fmt.Sprintf("env BERTH_TOKEN=%s\nexec bash -euo pipefail %d.sh\nenv BERTH_TOKEN=\n%s\n", token, i, outcomes[i])
-		files += fmt.Sprintf("-- %d.sh --\n%s", i, block[1])
-	}
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "page.txtar"), []byte(script+files), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	run(t, dir)
 }

@@ -135,6 +135,8 @@ func (a *app) noteExtension(effect berthv1.Effect, end string, wait time.Duratio
 	if 0 < interval && interval <= wait {
 		// The pass that is under way may have read the old end.
 		b = a.awaitHeld(b, min(wait, 2*interval+5*time.Second))
+	} else if wait > 0 {
+		b = a.awaitHeld(b, min(wait, 500*time.Millisecond)) // no pass is due in time, but one may just have come
 	}
 	if b.HeldUntil == b.EndTime {
 		a.notef("Extended %s to %s.", b.Name, end)

@@ -2,7 +2,7 @@
 // 'serve' and the commands that rescue or move an installation, it reaches Berth only by the HTTP API.
 package cli
 
-//go:generate go run ./gen ../../docs/commands.md
+//go:generate go run ./gen ../../docs/reference/commands.md
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-# The built-in catalog. An operator's own file has the same form; see docs/operating.md.
+# The built-in catalog. An operator's own file has the same form; see docs/operators/fleet.md.
 machineTypes:
   - {name: a4x-maxgpu-4g-metal, cpus: 144, memoryGb: 960, gpu: nvidia-gb300, gpus: 4, localSsds: 4, localSsdGb: 3000, arm: true, keepsFailedHosts: true}
   - {name: a4x-highgpu-4g, cpus: 140, memoryGb: 884, gpu: nvidia-gb200, gpus: 4, localSsds: 4, localSsdGb: 3000, arm: true, keepsFailedHosts: true}

@@ -18,7 +18,7 @@ import (
 func TestCompatibilityPageIsInStepWithTheRoutes(t *testing.T) {
 	t.Parallel()
 	docs, err := discovery.Load()
-	page, errPage := os.ReadFile("../../../docs/compatibility.md")
+	page, errPage := os.ReadFile("../../../docs/reference/compatibility.md")
 	if err := errors.Join(err, errPage); err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 )
 
-// Limits on what a request's body holds. docs/compatibility.md states each of them.
+// Limits on what a request's body holds. docs/reference/limits.md states each of them.
 const (
 	// MaxText is in bytes. It also bounds the keys of every map.
 	MaxText  = 1024
