@@ -117,6 +117,6 @@ func BenchmarkBusyFleet(b *testing.B) {
 	}
 	const perBooking = 1000.0 / (rounds * each)
 	compare(b, "median booking, ms, against Slurm's mean", percentile(bookings, 50), theirs.Seconds()*perBooking, math.Inf(1))
-	compare(b, "mean booking, ms, against Slurm's", ours.Seconds()*perBooking, theirs.Seconds()*perBooking, 0.2)
+	compare(b, "mean booking, ms, against Slurm's", ours.Seconds()*perBooking, theirs.Seconds()*perBooking, 1.0/6)
 	large.shell.run("berth check")
 }

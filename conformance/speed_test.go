@@ -221,7 +221,7 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 		total += took
 	}
 	compare(b, "median booking, ms, against Slurm's mean", percentile(smallTook, 50), slurmTook.Seconds()*1000/(rounds*each), math.Inf(1))
-	compare(b, "mean booking, ms, against Slurm's", total.Seconds()*1000/(rounds*each), slurmTook.Seconds()*1000/(rounds*each), 0.2)
+	compare(b, "mean booking, ms, against Slurm's", total.Seconds()*1000/(rounds*each), slurmTook.Seconds()*1000/(rounds*each), 1.0/6)
 	compare(b, "median booking, ms, large against small", percentile(largeTook, 50), percentile(smallTook, 50), 3)
 
 	smallNow, _ := small.Resident()

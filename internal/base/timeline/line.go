@@ -50,13 +50,19 @@ func (l Line) Add(by *Owner, w Window, n int) Line {
 }
 
 // Peak returns the most hosts in use at any instant of w.
-func (l Line) Peak(w Window) int {
+func (l Line) Peak(w Window) int { return l.peakUpTo(w, math.MaxInt/2) }
+
+// Room returns how far the line stays below a ceiling throughout w, or zero. On a full calendar it is much quicker than Peak.
+func (l *Line) Room(w Window, ceiling int) int { return max(0, ceiling-l.peakUpTo(w, ceiling)) }
+
+// peakUpTo is Peak, but may stop at any level that is enough.
+func (l *Line) peakUpTo(w Window, enough int) int {
 	if l.parts == nil {
 		i, peak := after(l.steps, w.Start), 0
 		if i > 0 {
 			peak = l.steps[i-1].level
 		}
-		for ; i < len(l.steps) && l.steps[i].at < w.End; i++ {
+		for ; peak < enough && i < len(l.steps) && l.steps[i].at < w.End; i++ {
 			peak = max(peak, l.steps[i].level)
 		}
 		return peak
@@ -68,12 +74,12 @@ func (l Line) Peak(w Window) int {
 			next = parts[i+1].first
 		}
 		switch {
-		case i > 0 && p.first >= w.End:
+		case peak >= enough || i > 0 && p.first >= w.End:
 			return peak
 		case i > 0 && w.Start <= p.first && next <= w.End:
 			peak = max(peak, base+p.peak)
 		case next > w.Start:
-			peak = max(peak, base+p.line.Peak(w))
+			peak = max(peak, base+p.line.peakUpTo(w, enough-base))
 		}
 		base += p.sum
 	}

@@ -45,6 +45,11 @@ func TestLineAgreesWithAnArray(t *testing.T) {
 		if got, want := line.Peak(probe), slices.Max(want[probe.Start:min(probe.End, span)]); got != want {
 			t.Fatalf("Peak(%d) = %d, want %d", probe, got, want)
 		}
+		for _, above := range []int{-3, 0, 1, 5} {
+			if got := line.Room(probe, line.Peak(probe)+above); got != max(0, above) {
+				t.Fatalf("the room in %d below a ceiling %d above the peak is %d", probe, above, got)
+			}
+		}
 		next := Forever
 		for i := probe.Start + 1; i < span && next == Forever; i++ {
 			if want[i] != want[i-1] {

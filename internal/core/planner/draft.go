@@ -11,6 +11,8 @@ import (
 // A search makes thousands of passes, so they share one copy and what has been learnt about it.
 type draft struct {
 	pool *Pool
+	// of is the pool that it is a copy of.
+	of *Pool
 	// bare is the pool as it was once the bookings were lifted. The draft only ever has more load than that.
 	bare *Pool
 	// lifted is in the order of a first pass.
@@ -35,6 +37,8 @@ type piece struct {
 	booking *Booking
 	// openings is by block, and is filled in as blocks are looked at.
 	openings []*opening
+	// shut counts the blocks that are known to have nothing for it.
+	shut int
 }
 
 // opening is what a block has free for a piece.
@@ -47,7 +51,7 @@ type opening struct {
 }
 
 func newDraft(p *Pool, lifted []Booking, newcomer Request) *draft {
-	d := &draft{bare: p.Clone(), after: newcomer.Window.Start}
+	d := &draft{of: p, bare: p.Clone(), after: newcomer.Window.Start}
 	d.unsettled, d.edits = make([][]addition, len(p.blocks)), make([]int, len(p.blocks))
 	for i := range lifted {
 		b := &lifted[i]
@@ -112,7 +116,9 @@ func (d *draft) offers(pc *piece, block int) Plan {
 		pc.openings = make([]*opening, len(d.bare.blocks))
 	}
 	if pc.openings[block] == nil {
-		pc.openings[block] = d.open(&pc.req, block)
+		if pc.openings[block] = d.open(&pc.req, block); pc.openings[block] == noOpening {
+			pc.shut++
+		}
 	}
 	o := pc.openings[block]
 	if o == noOpening || d.edits[block] == 0 {
@@ -123,6 +129,11 @@ func (d *draft) offers(pc *piece, block int) Plan {
 		o.now, o.edits = s.stillFree(o.now[:0], o.bare), d.edits[block]
 	}
 	return o.now
+}
+
+// isConfined reports whether no other block has anything for a piece.
+func (pc *piece) isConfined(block int) bool {
+	return pc.shut == len(pc.openings)-1 && pc.openings[block] != nil && pc.openings[block] != noOpening
 }
 
 // withHosts returns those of the blocks that have at least need hosts free for a piece.
@@ -142,7 +153,7 @@ func (d *draft) open(req *Request, block int) *opening {
 		least = req.Count
 	}
 	s := search{pool: d.bare, req: *req}
-	if s.room(block) < least {
+	if !s.hasRoom(block, least) {
 		return noOpening
 	}
 	offers := Plan(s.freeIn(make([]Share, 0, usualOffers), block))

@@ -10,7 +10,7 @@ import (
 func TestKeptDraftsGrantWhatNewOnesDo(t *testing.T) {
 	granted, refused := 0, 0
 	compare := func(m *model, req Request) {
-		kept := drafts{}
+		kept := Drafts{}
 		// One step goes back, past bookings that the drafts have put down again.
 		for _, later := range []timeline.Time{0, 1, 24, 96, 48, 120} {
 			moved := req

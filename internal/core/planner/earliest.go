@@ -29,7 +29,7 @@ type Starts func(t timeline.Time) timeline.Time
 // ends are tried, but for the ones that a cheap bound rules out.
 func (p *Pool) Earliest(ctx context.Context, req Request, movable Movable, allowed Starts) timeline.Time {
 	s := startSearch{pool: p, req: req, movable: movable, allowed: allowed, budget: repackBudget, gain: p.usable}
-	s.retryAt, s.drafts = make([]timeline.Time, len(p.blocks)), drafts{}
+	s.retryAt, s.drafts = make([]timeline.Time, len(p.blocks)), req.Drafts.orNew()
 	if len(p.blockOf) > smallPool {
 		s.gain = p.largestBlock
 	}
@@ -60,7 +60,7 @@ type startSearch struct {
 	movable Movable
 	allowed Starts
 	window  *slidingWindow
-	drafts  drafts
+	drafts  Drafts
 	// gain is about the most hosts that a re-pack can find: all of a small pool, or one block of a large one.
 	gain int
 	// budget is the placements that are left for re-packs.

@@ -25,6 +25,8 @@ type Request struct {
 	Limit func(subBlock int, w timeline.Window) int
 	// Openings holds, in order, the starts at which Limit may rise though no booking ends.
 	Openings []timeline.Time
+	// Drafts, if set, lets searches of one calendar share their work.
+	Drafts Drafts
 
 	// onBlockSpares marks a lifted booking that failures have left resting on a block's spares.
 	// It could not be put back without them, and would make every re-pack fail.
@@ -318,6 +320,15 @@ func (s *search) room(b int) int {
 	return blk.usable - blk.load.Peak(s.req.Window)
 }
 
+// hasRoom reports whether room is at least need.
+func (s *search) hasRoom(b, need int) bool {
+	// Most blocks are too full, and the first instant that shows it will do.
+	if blk := s.pool.blocks[b]; s.draft == nil && !s.empty && blk.load.Room(s.req.Window, blk.size-need+1) == 0 {
+		return false
+	}
+	return s.room(b) >= need
+}
+
 // offersIn appends what each sub-block of the blocks can give, widest first. It gives none if together they fall short of need.
 func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 	for _, b := range blocks {
@@ -371,7 +382,7 @@ func (s *search) free(index int) int {
 	if s.empty {
 		return int(sub.size) - s.spares()
 	}
-	n := int(sub.usable) - s.spares() - sub.load.Peak(s.req.Window)
+	n := sub.load.Room(s.req.Window, int(sub.usable)-s.spares())
 	if s.avoidMaintenance {
 		n -= sub.maintained(s.req.Window)
 	}

@@ -12,7 +12,7 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	}
 	refused := min(req.Count, p.ForSale(req.Window)+1)
 	granted := p.mostInPlace(ctx, req, refused-1)
-	kept := drafts{}
+	kept := req.Drafts.orNew()
 	return bisect(ctx, granted, refused, func(count int) bool {
 		smaller := p.reduced(req, count)
 		if p.Fit(smaller) != nil {

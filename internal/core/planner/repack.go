@@ -64,11 +64,19 @@ func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
 
 func everyBlock(int) bool { return true }
 
-// drafts holds, by block, what the re-packs of one search share. They must differ only in count, shape and window.
-type drafts map[int]*draft
+// Drafts holds, by block, what the re-packs of a search share. They must differ only in count, shape and window.
+type Drafts map[int]*draft
+
+// orNew returns an empty set in place of none.
+func (d Drafts) orNew() Drafts {
+	if d == nil {
+		return Drafts{}
+	}
+	return d
+}
 
 // repackWhere is Repack that passes over the blocks that are not worth a try by themselves.
-func (p *Pool) repackWhere(req Request, movable Movable, kept drafts, worthTrying func(block int) bool) (Grant, bool) {
+func (p *Pool) repackWhere(req Request, movable Movable, kept Drafts, worthTrying func(block int) bool) (Grant, bool) {
 	if movable == nil || !p.countFits(req) {
 		return Grant{}, false
 	}
@@ -107,23 +115,28 @@ func (p *Pool) countFits(req Request) bool {
 // promising returns the blocks most likely to yield to re-packing: those that a
 // growing booking is in, then those with most room.
 func (p *Pool) promising(req Request) []int {
-	s := search{pool: p, req: req}
-	room := make([]int, len(p.blocks))
-	for b := range room {
-		room[b] = s.room(b)
+	s, home := search{pool: p, req: req}, p.blocksOf(req.Held)
+	best, rooms := make([]int, 0, maxBlocks+1), make([]int, 0, maxBlocks+1)
+	for b := range p.blocks {
+		isHome := slices.Contains(home, b)
+		if len(best) == maxBlocks && !isHome && rooms[maxBlocks-1] >= 0 && !s.hasRoom(b, rooms[maxBlocks-1]+1) {
+			continue
+		}
+		room := s.room(b)
+		if isHome {
+			room += p.sellable
+		}
+		at := sort.Search(len(rooms), func(i int) bool { return rooms[i] < room })
+		best, rooms = slices.Insert(best, at, b), slices.Insert(rooms, at, room)
+		best, rooms = best[:min(maxBlocks, len(best))], rooms[:min(maxBlocks, len(rooms))]
 	}
-	for _, b := range p.blocksOf(req.Held) {
-		room[b] += p.sellable
-	}
-	blocks := slices.Clone(p.all)
-	slices.SortStableFunc(blocks, func(a, b int) int { return room[b] - room[a] })
-	return blocks[:min(maxBlocks, len(blocks))]
+	return best
 }
 
 type repack struct {
 	pool    *Pool
 	movable Movable
-	drafts  drafts // nil keeps none
+	drafts  Drafts // nil keeps none
 	req     Request
 	pinned  Plan
 	grant   Grant
@@ -177,7 +190,7 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 // draftOf returns the pool with the blocks' bookings lifted. That of a single block is kept for the next request.
 func (r *repack) draftOf(blocks []int) *draft {
 	single, start := len(blocks) == 1, r.req.Window.Start
-	if d := r.drafts[blocks[0]]; single && d != nil && d.after <= start {
+	if d := r.drafts[blocks[0]]; single && d != nil && d.of == r.pool && d.after <= start {
 		d.advance(start)
 		return d
 	}
@@ -201,7 +214,7 @@ func (r *repack) pass(d *draft, order []*piece, blocks []int, plans []Plan) []Pl
 		var plan Plan
 		if pc.booking != nil && s.holds(pc.booking.Plan) {
 			plan = pc.booking.Plan
-		} else if plan = s.fit(blocks); plan == nil && len(blocks) < len(r.pool.all) {
+		} else if plan = s.fit(blocks); plan == nil && len(blocks) < len(r.pool.all) && !pc.isConfined(blocks[0]) {
 			plan = s.fitNear(blocks[0])
 		}
 		if plan == nil {

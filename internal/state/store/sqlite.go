@@ -33,7 +33,8 @@ func openFile(ctx context.Context, path string, durable bool) (_ *Store, err err
 	}
 	// SQLite allows one writer. A single connection queues writers in Go, fairly,
 	// where the busy handler would have them sleep and retry.
-	if s.writer, err = connect(path, 1, "immediate", synchronous, "journal_mode(WAL)"); err != nil {
+	// A change writes about twenty pages, mostly the same ones, so a longer journal (32 MB) has far fewer to copy back.
+	if s.writer, err = connect(path, 1, "immediate", synchronous, "journal_mode(WAL)", "wal_autocheckpoint(8000)", "cache_size(-6000)"); err != nil {
 		return nil, err
 	}
 	if err := migrate(ctx, goose.DialectSQLite3, s.writer); err != nil {

@@ -32,6 +32,8 @@ type StartQuery struct {
 	asked *model.Request
 	// Effort, if set, counts the work of searches that share a budget.
 	Effort *int
+	// drafts holds those of a search that came before.
+	drafts planner.Drafts
 }
 
 // NewStartQuery returns the query for whole hosts, from the start of w to the horizon.
@@ -98,7 +100,7 @@ func (q *StartQuery) Earliest(ctx context.Context) timeline.Time {
 	movable, reopens := q.movable(), openings(q.tx.State, q.Pool, q.Window)
 	for w, steps := q.Window, 0; ctx.Err() == nil; steps++ {
 		req := q.request(w)
-		req.Openings = reopens
+		req.Openings, req.Drafts = reopens, q.drafts
 		start := p.Earliest(ctx, req, movable, q.FirstAllowed)
 		w = w.MoveTo(start)
 		if start == 0 || q.clearAsOf(w, start, movable) {
@@ -153,14 +155,18 @@ func EarliestSpot(ctx context.Context, tx *state.Tx, pool model.PoolID, count in
 
 // cachedMovable is movable for a search that asks many times of a state that does not change.
 func cachedMovable(s *state.State, pool model.PoolID) planner.Movable {
-	inBlock := map[int][]planner.Booking{}
+	type reading struct {
+		after    timeline.Time
+		bookings []planner.Booking
+	}
+	inBlock := map[int]reading{}
 	return func(block int, after timeline.Time) []planner.Booking {
-		all, known := inBlock[block]
-		if !known {
-			all = plannedIn(s, pool, block, 0)
-			inBlock[block] = all
+		read, known := inBlock[block]
+		if !known || after < read.after {
+			read = reading{after, plannedIn(s, pool, block, after)}
+			inBlock[block] = read
 		}
-		return slices.DeleteFunc(slices.Clone(all), func(b planner.Booking) bool { return b.Window.End <= after })
+		return slices.DeleteFunc(slices.Clone(read.bookings), func(b planner.Booking) bool { return b.Window.End <= after })
 	}
 }
 

@@ -129,11 +129,13 @@ func refuse(tx *state.Tx, ask limits.Ask, wish Wish, overLimit error) error {
 		u.Summary = NoRoom(tx.State, ReasonFor(u.Fragmented)+".")
 	}
 	u.Explain = func(ctx context.Context) (string, problem.Shortfall) {
-		facts, measure := problem.Shortfall{Fragmented: u.Fragmented, Requested: ask.Count}, measureHosts
+		facts, lead := problem.Shortfall{Fragmented: u.Fragmented, Requested: ask.Count}, ""
+		u.later.drafts = planner.Drafts{}
 		if b.Slice.IsSet() {
-			measure = measureSlices
+			lead = measureSlices(ctx, tx, ask, wish, &facts)
+		} else {
+			lead = measureHosts(ctx, tx, ask, wish, u.later.drafts, &facts)
 		}
-		lead := measure(ctx, tx, ask, wish, &facts)
 		if overLimit != nil {
 			facts.Fragmented, lead = false, u.Summary.Detail
 		}
@@ -148,10 +150,11 @@ func refuse(tx *state.Tx, ask limits.Ask, wish Wish, overLimit error) error {
 }
 
 // measureHosts fills in how many of the hosts would be granted, and returns what is in the way of the rest.
-func measureHosts(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, facts *problem.Shortfall) string {
+func measureHosts(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, drafts planner.Drafts, facts *problem.Shortfall) string {
 	b := ask.Booking
 	p, req := tx.Calendars[b.Pool], requestWith(tx, b, ask.Count, wish)
 	movable, avoid := cachedMovable(tx.State, b.Pool), avoiding(tx.State, b, tolerated(tx.State, b.Pool))
+	req.Drafts = drafts
 	facts.Fits = p.Most(ctx, avoid.limit(req), limits.MostAllowed(tx, ask), movable)
 	if facts.Fragmented && tx.LastWorkEnd() > req.Window.Start {
 		_, facts.Occupied = p.Admit(req, movable)
