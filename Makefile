@@ -60,7 +60,6 @@ $(CURDIR)/.tools/kueue/kueue: | .tools/bin/golangci-lint
 		sigs.k8s.io/kueue/cmd/kueue@$$(go list -C conformance -m -f '{{.Version}}' sigs.k8s.io/kueue)
 
 bench: tools .tools/slurm-22.05 build
-	SLURM=22.05 conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)|BusyFleet' -test.benchtime 1x -test.timeout 60m
 	go test ./bench -run '^$$' -bench ShareSold -benchtime 1x
 	go test ./bench -run '^$$' -bench 'Decision|Repack|Failure|Get|Pages' -benchtime 10x
 	go test ./bench -run '^$$' -bench 'Trace|SliceBooking' -benchtime 1x
@@ -72,6 +71,7 @@ bench: tools .tools/slurm-22.05 build
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
 	conformance/run -test.run '^$$' -test.bench 'Soak|OwnersWait' -test.benchtime 1x -test.timeout 60m
+	SLURM=22.05 conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)|BusyFleet' -test.benchtime 1x -test.timeout 60m
 
 CLIENTS = $(addprefix .tools/,bin/gcloud actionlint terraform provider-7.11.0 provider-7.33.0 kubernetes npm/node_modules/axe-core slurm-$(SLURM))
 tools: $(CLIENTS)
