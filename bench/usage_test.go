@@ -44,6 +44,13 @@ func newLender(b *testing.B, days int) lender {
 	post("/berth/v1/projects", json.RawMessage(`{"projectId":"team-b"}`))
 	reserve("r", lentHosts, (days+1)*24)
 	post("/berth/v1/projects/team-a/zones/z-a/bookings/r/lend", berthv1.Empty{})
+	var schedule berthv1.Schedule
+	if err := api.Do(b.Context(), http.MethodGet, "/berth/v1/zones/z-a/roster", nil, &schedule); err != nil {
+		b.Fatal(err)
+	}
+	// Hours are lent only while the scheduler holds the reservation.
+	held := []berthv1.Enforcement{{Reservation: "team-a/r", Version: schedule.Reservations[0].Version}}
+	post("/berth/v1/zones/z-a/enforcement", berthv1.EnforcementReport{Scheduler: "Slurm", Interval: "1d", Reservations: held})
 	for round := range days * 24 / jobHours {
 		report := berthv1.WorkReport{Scheduler: "Slurm", Interval: "1d", Hosts: fmt.Sprintf("h[1-%d]", lentHosts+otherHosts)}
 		for host := range lentHosts {

@@ -335,7 +335,11 @@ func (s *siteSoak) extendResident() {
 	if s.resident == "" {
 		return
 	}
-	s.residentEnd = time.Now().Add(2*residentsLead + time.Second)
+	end := time.Now().Add(2*residentsLead + time.Second)
+	if rfc3339(end) == rfc3339(s.residentEnd) {
+		return // it was extended within this second
+	}
+	s.residentEnd = end
 	if r := s.try("berth bookings extend home --project=resident --wait=0 --end=" + rfc3339(s.residentEnd)); r.err != nil {
 		s.t.Errorf("step %d: the resident is refused its extension: %s", s.step, squeeze(r.stderr))
 		s.resident = ""
