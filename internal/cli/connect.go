@@ -87,7 +87,8 @@ func (a *app) connector(about help, reach func() (scheduler.Scheduler, keeper, e
 				service.advice = "The service has that token in place of its old one. Restart it:\n  " + service.restart
 			}
 		}
-		a.notef("\nBookings are enforced while the sync runs. It has a token of its own. To start it here, unless it runs already:\n  berth sync %s\n%s", about.Use, service.advice)
+		a.notef("\nBookings are enforced while the sync runs. It has a token of its own. To start it here, unless it runs already:")
+		a.notef("  berth sync %s\n%s", about.Use, service.advice)
 		return nil
 	}
 	cmd := a.command(about, run).zonal().changes()
