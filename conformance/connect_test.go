@@ -134,6 +134,8 @@ func (c *connected) theConsolesLineRunsAJob() {
 	s.eventually("berth status", "clicked .* READY")
 	s.run(b.follow(chromedp.Reload()).eval(`document.querySelector("pre.copy").textContent`) + " copied")
 	s.awaitStart("copied", "^started as games with 4 GPUs")
+	// The form asks again if the sync first reports the job between its two steps.
+	s.eventually("berth end clicked --dry-run", "Hits job")
 	b.press("End now").press("End now")
 	s.eventually("squeue -h -u games | wc -l", "^0$")
 }
