@@ -149,11 +149,11 @@ func (a *app) book(project, zone string, need berthv1.Need) error {
 // The grant went by the sync's last pass, and the batch queue may have taken the hosts since.
 func (a *app) awaitStart(h berthv1.Holding) {
 	const twoPasses = 25 * time.Second
-	if h.State != berthv1.HoldingStarting {
+	if !isStarting(h) {
 		return
 	}
 	a.notef("Waiting for the scheduler to hold it. The booking stands if you interrupt this.")
-	for deadline := time.Now().Add(twoPasses); h.State == berthv1.HoldingStarting && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(twoPasses); isStarting(h) && time.Now().Before(deadline); {
 		time.Sleep(300 * time.Millisecond)
 		var err error
 		if h, err = a.granted(h.Name); err != nil {
@@ -166,6 +166,15 @@ func (a *app) awaitStart(h berthv1.Holding) {
 	}
 	a.notef("It is not ready yet. 'berth status' follows it.")
 	a.warnPlainly(h.Notes)
+}
+
+// isStarting reports whether a scheduler is about to hold a booking. One that is for now starts at the next whole second.
+func isStarting(h berthv1.Holding) bool {
+	if h.State != berthv1.HoldingBooked {
+		return h.State == berthv1.HoldingStarting
+	}
+	start, _ := time.Parse(time.RFC3339, h.StartTime) // the server wrote it
+	return (h.Run.Slurm != nil || h.Run.Kubernetes != nil) && time.Until(start).Abs() < 2*time.Second
 }
 
 // offers lists alternatives as commands to copy.
