@@ -15,14 +15,18 @@ type draft struct {
 	of *Pool
 	// bare is the pool as it was once the bookings were lifted. The draft only ever has more load than that.
 	bare *Pool
-	// lifted is in the order of a first pass.
+	// pieces holds the bookings that ended after since, in the order of a first pass.
+	pieces []*piece
+	since  timeline.Time
+	// lifted holds those that end later than after. The others have been put back.
 	lifted []*piece
-	// after is the time by which none of them ends.
-	after timeline.Time
+	after  timeline.Time
 	// unsettled holds, by block, the load that its own line does not show yet. Most is undone before anyone asks.
 	unsettled [][]addition
 	// edits counts, by block, the changes since the pool was bare.
 	edits []int
+	// scratch is reused by open.
+	scratch Plan
 }
 
 type addition struct {
@@ -39,6 +43,8 @@ type piece struct {
 	openings []*opening
 	// shut counts the blocks that are known to have nothing for it.
 	shut int
+	// mustStay is nil until it is asked for.
+	mustStay *int
 }
 
 // opening is what a block has free for a piece.
@@ -51,17 +57,17 @@ type opening struct {
 }
 
 func newDraft(p *Pool, lifted []Booking, newcomer Request) *draft {
-	d := &draft{of: p, bare: p.Clone(), after: newcomer.Window.Start}
+	d := &draft{of: p, bare: p.Clone(), since: newcomer.Window.Start, after: newcomer.Window.Start}
 	d.unsettled, d.edits = make([][]addition, len(p.blocks)), make([]int, len(p.blocks))
 	for i := range lifted {
 		b := &lifted[i]
 		d.bare.occupy(b.Plan, b.Window, -1)
 		req := Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Healing: newcomer.Healing, Limit: b.Limit}
 		req.onBlockSpares = p.restsOnBlockSpares(b)
-		d.lifted = append(d.lifted, &piece{req: req, booking: b})
+		d.pieces = append(d.pieces, &piece{req: req, booking: b})
 	}
-	slices.SortStableFunc(d.lifted, inStartOrder)
-	d.pool = d.bare.Clone()
+	slices.SortStableFunc(d.pieces, inStartOrder)
+	d.pool, d.lifted = d.bare.Clone(), slices.Clone(d.pieces)
 	return d
 }
 
@@ -69,16 +75,22 @@ func inStartOrder(a, b *piece) int {
 	return cmp.Or(cmp.Compare(a.req.Window.Start, b.req.Window.Start), b.req.Count-a.req.Count)
 }
 
-// advance puts back the bookings that end by a later time.
-func (d *draft) advance(after timeline.Time) {
-	d.after = after
-	d.lifted = slices.DeleteFunc(d.lifted, func(pc *piece) bool {
-		ended := pc.req.Window.End <= after
-		if ended {
+// moveTo leaves lifted exactly the bookings that end after a time, which must not be before since.
+func (d *draft) moveTo(after timeline.Time) {
+	d.lifted = d.lifted[:0]
+	for _, pc := range d.pieces {
+		wasLifted, isLifted := pc.req.Window.End > d.after, pc.req.Window.End > after
+		switch {
+		case wasLifted && !isLifted:
 			d.occupy(pc.booking.Plan, pc.req.Window, 1)
+		case isLifted && !wasLifted:
+			d.occupy(pc.booking.Plan, pc.req.Window, -1)
 		}
-		return ended
-	})
+		if isLifted {
+			d.lifted = append(d.lifted, pc)
+		}
+	}
+	d.after = after
 }
 
 // occupy is Pool.occupy that leaves the blocks' lines for settle.
@@ -112,15 +124,7 @@ var noOpening = new(opening)
 
 // offers returns what a block has free for a piece, in the order of its sub-blocks. The caller must not change it.
 func (d *draft) offers(pc *piece, block int) Plan {
-	if pc.openings == nil {
-		pc.openings = make([]*opening, len(d.bare.blocks))
-	}
-	if pc.openings[block] == nil {
-		if pc.openings[block] = d.open(&pc.req, block); pc.openings[block] == noOpening {
-			pc.shut++
-		}
-	}
-	o := pc.openings[block]
+	o := d.opening(pc, block)
 	if o == noOpening || d.edits[block] == 0 {
 		return o.bare
 	}
@@ -129,6 +133,19 @@ func (d *draft) offers(pc *piece, block int) Plan {
 		o.now, o.edits = s.stillFree(o.now[:0], o.bare), d.edits[block]
 	}
 	return o.now
+}
+
+// opening is open that remembers.
+func (d *draft) opening(pc *piece, block int) *opening {
+	if pc.openings == nil {
+		pc.openings = make([]*opening, len(d.bare.blocks))
+	}
+	if pc.openings[block] == nil {
+		if pc.openings[block] = d.open(&pc.req, block); pc.openings[block] == noOpening {
+			pc.shut++
+		}
+	}
+	return pc.openings[block]
 }
 
 // isConfined reports whether no other block has anything for a piece.
@@ -148,17 +165,27 @@ func (d *draft) withHosts(pc *piece, blocks []int, need int) (able []int) {
 
 // open returns what a block of the bare pool has free for a request, if that is of any use to it.
 func (d *draft) open(req *Request, block int) *opening {
-	least := 1
-	if req.Shape.Blocks == 1 && len(req.Held)+len(req.Prefer) == 0 {
+	least, mustBeWhole := 1, req.Shape.Blocks == 1 && len(req.Held)+len(req.Prefer) == 0
+	if mustBeWhole {
 		least = req.Count
 	}
+	if blk := d.bare.blocks[block]; blk.load.Room(req.Window, blk.size-least+1) == 0 {
+		return noOpening
+	}
 	s := search{pool: d.bare, req: *req}
-	if !s.hasRoom(block, least) {
+	d.scratch = s.freeIn(d.scratch[:0], block)
+	if d.scratch.Count() < least || mustBeWhole && inWidest(d.scratch, req.Shape.SubBlocks) < least {
 		return noOpening
 	}
-	offers := Plan(s.freeIn(make([]Share, 0, usualOffers), block))
-	if offers.Count() < least {
-		return noOpening
+	return &opening{bare: slices.Clone(d.scratch)}
+}
+
+// inWidest returns what the widest offers, a number in all, can give.
+func inWidest(offers Plan, n int) int {
+	if len(offers) <= n {
+		return offers.Count()
 	}
-	return &opening{bare: slices.Clone(offers)}
+	sorted := append(make(Plan, 0, usualOffers), offers...)
+	slices.SortFunc(sorted, func(a, b Share) int { return b.Count - a.Count })
+	return sorted[:n].Count()
 }

@@ -15,8 +15,10 @@ func TestKeptDraftsGrantWhatNewOnesDo(t *testing.T) {
 		for _, later := range []timeline.Time{0, 1, 24, 96, 48, 120} {
 			moved := req
 			moved.Window = req.Window.MoveTo(req.Window.Start + later)
-			got, ok := m.pool.repackWhere(moved, m.movable, kept, everyBlock)
-			if want, _ := m.pool.Repack(moved, m.movable); !reflect.DeepEqual(got, want) {
+			want, _ := m.pool.Repack(moved, m.movable)
+			moved.Drafts = kept
+			got, ok := m.pool.Repack(moved, m.movable)
+			if !reflect.DeepEqual(got.Plan, want.Plan) || !reflect.DeepEqual(got.Moves, want.Moves) {
 				t.Fatalf("%+v is granted %+v, want %+v", moved, got, want)
 			}
 			if ok {

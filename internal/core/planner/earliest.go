@@ -29,8 +29,8 @@ type Starts func(t timeline.Time) timeline.Time
 // ends are tried, but for the ones that a cheap bound rules out.
 func (p *Pool) Earliest(ctx context.Context, req Request, movable Movable, allowed Starts) timeline.Time {
 	s := startSearch{pool: p, req: req, movable: movable, allowed: allowed, budget: repackBudget, gain: p.usable}
-	s.retryAt, s.drafts = make([]timeline.Time, len(p.blocks)), req.Drafts.orNew()
-	if len(p.blockOf) > smallPool {
+	s.retryAt, s.req.Drafts = make([]timeline.Time, len(p.blocks)), req.Drafts.orNew()
+	if !p.isSmall() {
 		s.gain = p.largestBlock
 	}
 	start := s.firstForSale(req.Window.Start)
@@ -43,7 +43,7 @@ func (p *Pool) Earliest(ctx context.Context, req Request, movable Movable, allow
 		if granted {
 			return s.stepBack(start)
 		}
-		if repacked && len(p.blockOf) > smallPool {
+		if repacked && !p.isSmall() {
 			s.skimmed = append(s.skimmed, start)
 		}
 		if start = s.firstForSale(s.next(repacked)); start == timeline.Forever {
@@ -60,7 +60,6 @@ type startSearch struct {
 	movable Movable
 	allowed Starts
 	window  *slidingWindow
-	drafts  Drafts
 	// gain is about the most hosts that a re-pack can find: all of a small pool, or one block of a large one.
 	gain int
 	// budget is the placements that are left for re-packs.
@@ -113,7 +112,7 @@ func (s *startSearch) try() (granted, repacked bool) {
 	if !mayRepack || s.window.bound < need {
 		return false, false
 	}
-	grant, ok := p.repackWhere(req, s.movable, s.drafts, func(block int) bool {
+	grant, ok := p.repackWhere(req, s.movable, func(block int) bool {
 		if req.Window.Start < s.retryAt[block] {
 			return false
 		}
@@ -127,7 +126,7 @@ func (s *startSearch) try() (granted, repacked bool) {
 // nextRetry returns when a block's re-pack could turn out otherwise than it did at a start. A large pool has
 // too many such times, so there it waits until a booking has ended, and stepBack makes up for most of that.
 func (s *startSearch) nextRetry(load timeline.Line, start timeline.Time) timeline.Time {
-	if len(s.pool.blockOf) > smallPool {
+	if !s.pool.isSmall() {
 		return load.NextFall(start)
 	}
 	return nextOrder(load, start)

@@ -1,8 +1,6 @@
 package planner
 
-import (
-	"context"
-)
+import "context"
 
 // Most returns how many hosts of a refused request, up to limit, would be granted in the same window.
 // If ctx ends first, the answer means nothing.
@@ -12,13 +10,9 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	}
 	refused := min(req.Count, p.ForSale(req.Window)+1)
 	granted := p.mostInPlace(ctx, req, refused-1)
-	kept := req.Drafts.orNew()
+	req.Drafts = req.Drafts.orNew()
 	return bisect(ctx, granted, refused, func(count int) bool {
-		smaller := p.reduced(req, count)
-		if p.Fit(smaller) != nil {
-			return true
-		}
-		_, ok := p.repackWhere(smaller, movable, kept, everyBlock)
+		_, ok := p.Admit(p.reduced(req, count), movable)
 		return ok
 	})
 }

@@ -59,7 +59,7 @@ func (p *Pool) Admit(req Request, movable Movable) (Grant, bool) {
 
 // Repack is the second half of Admit, for a request that does not fit as things stand.
 func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
-	return p.repackWhere(req, movable, nil, everyBlock)
+	return p.repackWhere(req, movable, everyBlock)
 }
 
 func everyBlock(int) bool { return true }
@@ -76,19 +76,27 @@ func (d Drafts) orNew() Drafts {
 }
 
 // repackWhere is Repack that passes over the blocks that are not worth a try by themselves.
-func (p *Pool) repackWhere(req Request, movable Movable, kept Drafts, worthTrying func(block int) bool) (Grant, bool) {
+func (p *Pool) repackWhere(req Request, movable Movable, worthTrying func(block int) bool) (Grant, bool) {
 	if movable == nil || !p.countFits(req) {
 		return Grant{}, false
 	}
-	r := repack{pool: p, movable: movable, drafts: kept, req: req}
+	// Each try has a budget of its own, so that its outcome does not depend on what the others spent.
+	forBlocks := MaxPlacements / 2
+	if p.isSmall() {
+		forBlocks = MaxPlacements / 4
+	}
+	r := repack{pool: p, movable: movable, req: req}
 	for _, b := range p.promising(req) {
-		if worthTrying(b) && r.try([]int{b}, blockPasses, MaxPlacements/(2*maxBlocks)) {
+		if worthTrying(b) && r.try([]int{b}, blockPasses, forBlocks/maxBlocks) {
 			return r.grant, true
 		}
 	}
-	ok := r.tryWholePool()
+	ok := r.tryWholePool(MaxPlacements - forBlocks)
 	return r.grant, ok
 }
+
+// isSmall reports whether the pool is also re-packed whole.
+func (p *Pool) isSmall() bool { return len(p.blockOf) <= smallPool }
 
 // Pin makes room for exactly the given plan during w, moving other bookings if it
 // must. It serves a booking whose hosts have names and so cannot go elsewhere.
@@ -101,7 +109,7 @@ func (p *Pool) Pin(plan Plan, w timeline.Window, movable Movable) (Grant, bool) 
 	if len(crowded) == 0 {
 		return Grant{Plan: plan}, true
 	}
-	ok := movable != nil && (r.try(p.blocksOf(crowded), poolPasses, MaxPlacements/2) || r.tryWholePool())
+	ok := movable != nil && (r.try(p.blocksOf(crowded), poolPasses, MaxPlacements/2) || r.tryWholePool(MaxPlacements-r.grant.Placements))
 	return r.grant, ok
 }
 
@@ -136,14 +144,13 @@ func (p *Pool) promising(req Request) []int {
 type repack struct {
 	pool    *Pool
 	movable Movable
-	drafts  Drafts // nil keeps none
 	req     Request
 	pinned  Plan
 	grant   Grant
 }
 
-func (r *repack) tryWholePool() bool {
-	return len(r.pool.blockOf) <= smallPool && r.try(r.pool.all, poolPasses, MaxPlacements-r.grant.Placements)
+func (r *repack) tryWholePool(budget int) bool {
+	return r.pool.isSmall() && r.try(r.pool.all, poolPasses, budget)
 }
 
 // try lifts the blocks' bookings and places them and the new booking again, within a
@@ -163,6 +170,8 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 	switch s := d.searchFor(newcomer); {
 	case r.pinned == nil && s.fit(blocks) == nil && s.fit(r.pool.all) == nil, len(r.crowded(d.pool)) > 0:
 		return false // what cannot move is in the way
+	case r.pinned == nil && len(blocks) == 1 && d.isOverfull(blocks[0], newcomer):
+		return false
 	case r.pinned == nil:
 		at := sort.Search(len(order), func(i int) bool { return inStartOrder(order[i], newcomer) > 0 })
 		order = slices.Insert(order, at, newcomer)
@@ -189,18 +198,18 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 
 // draftOf returns the pool with the blocks' bookings lifted. That of a single block is kept for the next request.
 func (r *repack) draftOf(blocks []int) *draft {
-	single, start := len(blocks) == 1, r.req.Window.Start
-	if d := r.drafts[blocks[0]]; single && d != nil && d.of == r.pool && d.after <= start {
-		d.advance(start)
+	single, start, kept := len(blocks) == 1, r.req.Window.Start, r.req.Drafts
+	if d := kept[blocks[0]]; single && d != nil && d.of == r.pool && d.since <= start {
+		d.moveTo(start)
 		return d
 	}
 	lifted, all := r.lift(blocks)
 	d := newDraft(r.pool, lifted, r.req)
-	if single && all && r.drafts != nil {
-		if len(r.drafts) == maxDrafts {
-			clear(r.drafts)
+	if single && all && kept != nil {
+		if len(kept) == maxDrafts {
+			clear(kept)
 		}
-		r.drafts[blocks[0]] = d
+		kept[blocks[0]] = d
 	}
 	return d
 }

@@ -34,6 +34,8 @@ type Wish struct {
 	Prefer []model.Slot
 	// Within, if set, chooses the only sub-blocks that will do.
 	Within func(*model.SubBlock) bool
+	// drafts, if set, keeps the work of a failed re-pack for the searches that explain the refusal.
+	drafts planner.Drafts
 }
 
 // Book adds hosts, or slices, to a booking, which may be new, and stores it. If it fails, it has booked nothing.
@@ -45,6 +47,10 @@ func Book(tx *state.Tx, ask limits.Ask, wish Wish) (*model.Booking, error) {
 	if err := UsePool(tx, b.Pool); err != nil {
 		return nil, err
 	}
+	add := addSlices
+	if !b.Slice.IsSet() {
+		add, wish.drafts = addHosts, planner.Drafts{}
+	}
 	switch verdict := limits.Decide(tx, ask); {
 	case verdict.Negotiable && tx.Calendars[b.Pool] != nil:
 		return nil, refuse(tx, ask, wish, verdict.Refusal)
@@ -52,10 +58,6 @@ func Book(tx *state.Tx, ask limits.Ask, wish Wish) (*model.Booking, error) {
 		return nil, verdict.Refusal
 	case tx.Calendars[b.Pool] == nil:
 		return nil, noSuchPool(tx, b, ask.Count)
-	}
-	add := addHosts
-	if b.Slice.IsSet() {
-		add = addSlices
 	}
 	if !add(tx, Allowed(ask), ask.Count, wish) {
 		return nil, refuse(tx, ask, wish, nil)
@@ -92,6 +94,7 @@ func addHosts(tx *state.Tx, b *model.Booking, count int, wish Wish) bool {
 // requestWith is PlannerRequest with a wish.
 func requestWith(tx *state.Tx, b *model.Booking, count int, wish Wish) planner.Request {
 	req := Confine(tx.State, b.Pool, PlannerRequest(tx, b, count, wish.Prefer), wish.Within)
+	req.Drafts = wish.drafts
 	if wish.Dense {
 		req.Shape, req.Prefer = tx.Calendars[b.Pool].GrownShape(req.Held, count), nil
 	}

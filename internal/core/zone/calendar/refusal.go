@@ -121,6 +121,7 @@ func refuse(tx *state.Tx, ask limits.Ask, wish Wish, overLimit error) error {
 	u := &PendingRefusal{Summary: problem.As(overLimit), later: NewStartQuery(tx, b.Holder.Project, b.Pool, ask.Count, w).Of(b.Slice)}
 	u.later.Tenants, u.later.attachedGPUs, u.later.Dense = tx.TenantsOf(b), b.AttachedGPUs, wish.Dense || b.Shape != planner.Shape{}
 	u.later.booker, u.Unmet = b.Booker, unmet(tx, b, ask.Count, w, u.later.Dense)
+	u.later.drafts = wish.drafts
 	if ask.Request != nil {
 		u.later.AsRequest(ask.Request)
 	}
@@ -130,11 +131,10 @@ func refuse(tx *state.Tx, ask limits.Ask, wish Wish, overLimit error) error {
 	}
 	u.Explain = func(ctx context.Context) (string, problem.Shortfall) {
 		facts, lead := problem.Shortfall{Fragmented: u.Fragmented, Requested: ask.Count}, ""
-		u.later.drafts = planner.Drafts{}
 		if b.Slice.IsSet() {
 			lead = measureSlices(ctx, tx, ask, wish, &facts)
 		} else {
-			lead = measureHosts(ctx, tx, ask, wish, u.later.drafts, &facts)
+			lead = measureHosts(ctx, tx, ask, wish, &facts)
 		}
 		if overLimit != nil {
 			facts.Fragmented, lead = false, u.Summary.Detail
@@ -150,11 +150,10 @@ func refuse(tx *state.Tx, ask limits.Ask, wish Wish, overLimit error) error {
 }
 
 // measureHosts fills in how many of the hosts would be granted, and returns what is in the way of the rest.
-func measureHosts(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, drafts planner.Drafts, facts *problem.Shortfall) string {
+func measureHosts(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, facts *problem.Shortfall) string {
 	b := ask.Booking
 	p, req := tx.Calendars[b.Pool], requestWith(tx, b, ask.Count, wish)
 	movable, avoid := cachedMovable(tx.State, b.Pool), avoiding(tx.State, b, tolerated(tx.State, b.Pool))
-	req.Drafts = drafts
 	facts.Fits = p.Most(ctx, avoid.limit(req), limits.MostAllowed(tx, ask), movable)
 	if facts.Fragmented && tx.LastWorkEnd() > req.Window.Start {
 		_, facts.Occupied = p.Admit(req, movable)
