@@ -207,9 +207,10 @@ func BenchmarkAgainstSlurm(b *testing.B) {
 	nodes, _ := hostlist.Expand("n[000000-010007]")
 	cluster := startBaseline(b, nodes, shell.run("berth topology export --format=slurm-tree").stdout)
 	onSmall, onLarge, onSlurm := newBooker(b, 100), newBooker(b, 200), newBooker(b, 100)
+	// The large server takes minutes to fill. If it came last, the others would start their turns from cold caches.
+	onLarge.onBerth(large, 100_000-rounds*each/2)
 	onSmall.onBerth(small, 5000-rounds*each/2)
 	onSlurm.onSlurm(cluster, 5000-rounds*each/2)
-	onLarge.onBerth(large, 100_000-rounds*each/2)
 
 	var smallTook, largeTook, idle, busy, beside []time.Duration
 	var slurmTook, total time.Duration
