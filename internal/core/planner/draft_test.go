@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/timeline"
 )
 
@@ -60,5 +61,32 @@ func TestDraftPlacesAsAPlainPoolDoes(t *testing.T) {
 	})
 	if placed < 500 {
 		t.Errorf("%d placements are too few to tell", placed)
+	}
+}
+
+func TestNoOrderOfPassesFillsAnOverfullBlock(t *testing.T) {
+	overfull, granted := 0, 0
+	try := func(m *model, req Request) {
+		for block := range m.pool.blocks {
+			r := repack{pool: m.pool, movable: m.movable, req: req}
+			d, newcomer := r.draftOf([]int{block}), &piece{req: req}
+			isOverfull, order := d.isOverfull(block, newcomer), append([]*piece{newcomer}, d.lifted...)
+			placed := false
+			for pass := 0; pass < poolPasses && !placed; pass++ {
+				stuck := len(r.pass(d, order, []int{block}, nil))
+				if placed = stuck == len(order); !placed {
+					order[0], order[stuck] = order[stuck], order[0]
+				}
+			}
+			if isOverfull && placed {
+				t.Fatalf("block %d is said to be overfull, but a pass places %+v", block, req)
+			}
+			overfull, granted = overfull+bit.Of(isOverfull), granted+bit.Of(placed)
+		}
+	}
+	busyCalendar(t, 1, 648, try)
+	busyCalendar(t, 2, 648, try)
+	if overfull < 20 || granted < 20 {
+		t.Errorf("%d blocks were overfull and %d made room, which is too few to tell", overfull, granted)
 	}
 }
