@@ -150,8 +150,8 @@ func (c *connected) membersAreFollowed(leaver *session) {
 
 	// An account's booking is not for those in the accounts below it.
 	head := c.login("lp")
-	head.run("berth book above --gpus=3 --type=a100-3g --for=1h")
-	head.eventually("berth status", "READY")
+	head.run("script -qec 'berth book above --gpus=3 --type=a100-3g --for=1h' /dev/null").says("It is ready")
+	head.run("berth status").says("READY")
 	leaver.try("sbatch --reservation=berth_science_above -p a100 -t 5 job.sh").fails("(?i)access denied")
 	head.run("berth run above -- job.sh")
 	head.awaitStart("started", "^started as lp with 3 GPUs")
@@ -223,6 +223,10 @@ func connectedToKubernetes(t *testing.T, k *busyKubernetes) {
 		}
 	}
 	k.kubectl(`get pods part whole -n lab -o jsonpath='{..limits.nvidia\.com/gpu}'`).is("2 8")
+
+	k.kubectl("delete validatingadmissionpolicy berth")
+	s.eventually("KUBECONFIG="+k.dir+"/sync berth sync kubernetes --once --dry-run", "can take a neighbour's GPUs.*any pod that tolerates")
+	k.kubectl("apply -f ../deploy/admission-policy.yaml")
 
 	k.addNodes("joined5")
 	s.eventually("berth fleet list", "joined5")

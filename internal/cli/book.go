@@ -162,9 +162,9 @@ func (a *app) awaitStart(h berthv1.Holding) {
 	}
 	if h.State == berthv1.HoldingReady {
 		a.notef("It is ready.")
-		return
+	} else {
+		a.notef("It is not ready yet. 'berth status' follows it.")
 	}
-	a.notef("It is not ready yet. 'berth status' follows it.")
 	a.warnPlainly(h.Notes)
 }
 

@@ -69,6 +69,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.Global().CheckUnixDomain(cfg.UnixDomain); err != nil {
+		return nil, err
+	}
 	var operator *auth.OperatorToken
 	if !cfg.Sandbox {
 		if operator, err = auth.LoadOperatorToken(cfg.Data, cfg.OperatorToken); err != nil {

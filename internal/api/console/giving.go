@@ -16,7 +16,7 @@ func giveBooking(c *call, r *model.Reservation) error {
 	f.Asks = true
 	f.Intro = "It has " + machines(r.Count, r.Machine.MachineType) + ". Only idle ones can be given, and the receiver pays for them."
 	to, reason := &field{Name: "to", Label: "To the project", Required: true, Flag: "--to"}, reasonField("Both projects are told.")
-	for p := range c.World.Global.Projects() {
+	for _, p := range c.World.Global.VisibleProjects(c.Caller) {
 		if p != c.Project && (p.Organization == c.Project.Organization || c.IsOperator()) {
 			to.Options = append(to.Options, option{p.ID, p.Organization})
 		}
@@ -85,7 +85,7 @@ func answerOffer(c *call) error {
 		}
 		if res := c.State.ReservationByKey(offer); res != nil && res.Offer != nil && res.Offer.To == c.Project.ID {
 			// What is agreed to must not be swapped for another offer meanwhile.
-			w := res.Offer.Within(c.State.BookingOf(res).Window)
+			w := c.State.OfferWindow(res, c.Now)
 			from := either(w.Start > c.Now, c.when(w.Start), "now")
 			until := either(w.End == timeline.Forever, "", " until "+c.when(w.End))
 			s.details = []section{{Text: "The offer is of " + machines(res.Offer.Count, res.Machine.MachineType) + ", from " + from + until + "."}}

@@ -204,6 +204,9 @@ func (c *call) readCensus(in *berthv1.Census) (census global.Census, skipped []s
 		for _, user := range account.Users {
 			member, err := iam.UnixMember(user, c.cfg.UnixDomain)
 			add(user, member, err)
+			if !strings.Contains(user, "@") {
+				census.UnixDomain = c.cfg.UnixDomain
+			}
 		}
 		for _, group := range account.Groups {
 			member, err := iam.ParseMember("group:" + group)

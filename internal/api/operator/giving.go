@@ -54,8 +54,8 @@ func giveBooking(c *call, in *berthv1.Gift) (out berthv1.Handover, err error) {
 	err = c.changeBooking(deletesReservations, func(tx *state.Tx, by request.Party) error {
 		g := c.World.Global
 		to := g.Project(in.To)
-		if to == nil || by == request.ByOwner && to.Organization != c.Project.Organization {
-			return problem.Invalid("to", in.To, "There is no such project in the organization.")
+		if to == nil {
+			return request.NoSuchReceiver(in.To)
 		}
 		gift.To = to.ID
 		mayAccept := g.Allows(c.Caller, createsRequests, to) && g.Allows(c.Caller, "compute.reservations.create", to)
@@ -85,7 +85,7 @@ func (c *call) handover(tx *state.Tx, h request.Handover) berthv1.Handover {
 }
 
 func (c *call) offer(z *state.State, res *model.Reservation) berthv1.Offer {
-	w, gift := res.Offer.Within(z.BookingOf(res).Window.From(c.Now)), res.Offer
+	w, gift := z.OfferWindow(res, c.Now), res.Offer
 	return berthv1.Offer{
 		Zone: z.Name, From: res.Key(), To: gift.To, MachineType: res.Machine.MachineType, Count: gift.Count,
 		StartTime: gce.UTC(w.Start), EndTime: gce.UTC(w.End), Reason: gift.Reason,
@@ -113,9 +113,6 @@ func acceptOffer(c *call, _ *berthv1.Empty) (out berthv1.Handover, err error) {
 		return out, err
 	}
 	err = c.Change(c.r.Context(), func(tx *state.Tx) error {
-		if from := c.World.Global.Project(c.r.PathValue("from")); from == nil || from.Organization != c.Project.Organization {
-			return problem.NotFound("offers/" + c.r.PathValue("from") + "/" + c.r.PathValue("name"))
-		}
 		h, err := request.Accept(tx, c.r.PathValue("from"), c.r.PathValue("name"), c.Project.ID)
 		if err == nil {
 			out = c.handover(tx, h)

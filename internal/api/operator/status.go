@@ -124,6 +124,10 @@ func (c *call) reservationHolding(z *state.State, res *model.Reservation) berthv
 			h.Notes = append(h.Notes, fmt.Sprintf(format, args...))
 		}
 	}
+	if h.State == berthv1.HoldingReady && res.SpecificOnly {
+		outside := delivery.OwnWorkOutside(z, b)
+		note(outside != "", "%s A job in the booking that needs them waits for that.", outside)
+	}
 	risk := delivery.Risk(z, b)
 	note(risk != "", "%s", risk)
 	note(risk == "" && z.Shortfall(b) > 0, "It lacks %d of its %d %ss. Berth keeps looking for others.", z.Shortfall(b), b.Count(), b.Unit())

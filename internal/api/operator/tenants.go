@@ -77,7 +77,7 @@ func moveProject(c *call, in *berthv1.ProjectMove) (out berthv1.Project, err err
 			return err
 		}
 		for _, z := range tx.Zones {
-			z.LeaveSpending(p.ID, c.Project.Organization, p.Organization)
+			zone.MoveProject(z, p.ID, c.Project.Organization, p.Organization)
 			zone.LimitsChanged(z, concerned...)
 		}
 		out = project(p)

@@ -45,6 +45,7 @@ func (tx *Tx) adopt(z *state.Tx, old *Connection, census Census, byOperator bool
 	a := adoption{Tx: tx, zone: z, census: census, connection: *old}
 	a.Adoption = Adoption{Hosts: map[model.PoolID][]string{}, Projects: map[string]string{}}
 	a.connection.Projects, a.connection.Private = maps.Collect(maps.All(old.Projects)), maps.Collect(maps.All(old.Private))
+	a.connection.UnixDomain = cmp.Or(old.UnixDomain, census.UnixDomain)
 	z.Env.HasProject = tx.HasProject
 	if err := a.addProjects(byOperator); err != nil {
 		return Adoption{}, err
@@ -54,7 +55,7 @@ func (tx *Tx) adopt(z *state.Tx, old *Connection, census Census, byOperator bool
 		return Adoption{}, err
 	}
 	same := func(x, y PrivatePool) bool { return slices.Equal(x.Projects, y.Projects) }
-	if c := &a.connection; tx.Connection(c.Zone, c.Scheduler) == nil || c.Hosts != old.Hosts ||
+	if c := &a.connection; tx.Connection(c.Zone, c.Scheduler) == nil || c.Hosts != old.Hosts || c.UnixDomain != old.UnixDomain ||
 		!maps.Equal(c.Projects, old.Projects) || !maps.EqualFunc(c.Private, old.Private, same) {
 		tx.put(c)
 	}

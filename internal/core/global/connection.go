@@ -21,6 +21,8 @@ type Connection struct {
 	Scheduler string `json:"scheduler"`
 	// ClusterID tells the cluster from another whose nodes have the same names.
 	ClusterID string `json:"clusterId"`
+	// UnixDomain is that which its users' members were given, if any needed one.
+	UnixDomain string `json:"unixDomain,omitempty"`
 	// Hosts is a list with ranges of those that the zone has had.
 	Hosts string `json:"hosts,omitempty"`
 	// Projects holds that of each account or namespace. It is empty for one whose project has been deleted.
@@ -45,6 +47,18 @@ func (s *State) Connection(zone, scheduler string) *Connection {
 
 // Connections returns them all, by zone.
 func (s *State) Connections() []*Connection { return slices.Collect(s.connections.Under("")) }
+
+// CheckUnixDomain refuses one that would give a connected cluster's users other names. They would lose their roles and bookings.
+func (s *State) CheckUnixDomain(domain string) error {
+	for _, c := range s.Connections() {
+		if c.UnixDomain != "" && !strings.EqualFold(c.UnixDomain, domain) {
+			const why = "The users of zone %s are known as NAME@%s, and as NAME@%s they would lose their roles and bookings. " +
+				"Start with --munge-domain=%[2]s. To change it all the same, first run 'berth sync forget %[4]s' there."
+			return problem.New(problem.KindState, why, c.Zone, c.UnixDomain, domain, strings.ToLower(c.Scheduler))
+		}
+	}
+	return nil
+}
 
 // Disconnect has a zone follow a scheduler no more. Its hosts and projects stay, and the cluster's members lose their roles.
 // It reports whether the zone was connected.
@@ -71,6 +85,12 @@ func (tx *Tx) forgetConnected(project string) {
 				c.Projects[account] = ""
 			}
 		}
+		// A private pool loses the buyer too, which must not look like an operator's change.
+		c.Private = maps.Clone(old.Private)
+		for pool, private := range c.Private {
+			private.Projects = model.WithoutBuyer(private.Projects, project)
+			c.Private[pool] = private
+		}
 		tx.put(&c)
 	}
 }
@@ -78,6 +98,8 @@ func (tx *Tx) forgetConnected(project string) {
 // Census is what a cluster has.
 type Census struct {
 	Scheduler, ClusterID string
+	// UnixDomain is set if any member was named with it.
+	UnixDomain string
 	// Nodes need not hold those that the zone has already.
 	Nodes []Nodes
 	// Members holds those of each account or namespace.

@@ -130,11 +130,14 @@ func TestOwnWorkOutsideTheReservationOccupiesItOnceWorkInsideWaits(t *testing.T)
 	z.wantOrders("", stray)
 	z.must(waitingPass("a", 1, stray))
 	z.wantDelivery("a", delivery.Delivered, "")
+	outside := func() string { return delivery.OwnWorkOutside(z.State, z.BookingOf(z.res("a"))) }
+	want(z, "what its holder is told meanwhile", outside(), "The project's own work outside it has some of its hosts: stray (member).")
 	z.must(waitingPass("a", 2, stray))
 	z.wantDelivery("a", delivery.Occupied, "stray (member)")
 	z.wantEvent("reservation.undelivered a", true)
 	z.must(waitingPass("a", 2, inside("running", "r1-1")))
 	z.wantDelivery("a", delivery.Delivered, "")
+	want(z, "what its holder is told of work inside", outside(), "")
 }
 
 func TestClearingTakesTheHostsAtWhichLeastIsLost(t *testing.T) {

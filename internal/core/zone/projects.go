@@ -25,19 +25,13 @@ func ForgetProject(tx *state.Tx, project, organization string) {
 		}
 	}
 	for _, old := range slices.Collect(state.Settings.In(tx).Under("")) {
-		if i := slices.Index(old.Projects, project); i >= 0 {
-			// With no buyer left the pool would be open to all, so a name that no project can have takes the place.
+		if slices.Contains(old.Projects, project) {
 			p := *old
-			p.Projects = slices.Clone(p.Projects)
-			p.Projects[i] += " (deleted)"
+			p.Projects = model.WithoutBuyer(p.Projects, project)
 			tx.Put(&p)
 		}
 	}
-	for _, r := range slices.Collect(tx.Reservations("", "")) {
-		if r.Offer != nil && r.Offer.To == project {
-			_, _ = request.DropOffer(tx, r.Project, r.Name, project) // it is there
-		}
-	}
+	dropOffers(tx, project)
 	for _, f := range slices.Collect(state.Forfeits.In(tx).Under("")) {
 		if f.Project == project {
 			tx.Delete(f)
@@ -45,6 +39,22 @@ func ForgetProject(tx *state.Tx, project, organization string) {
 	}
 	if spent := state.Spending.In(tx).Get(project); spent != nil {
 		tx.Delete(spent)
+	}
+}
+
+// MoveProject takes a project from one organization to another. Offers do not cross them.
+func MoveProject(tx *state.Tx, project, left, joined string) {
+	if tx.LeaveSpending(project, left, joined); left != joined {
+		dropOffers(tx, project)
+	}
+}
+
+// dropOffers withdraws those that a project has made or been made.
+func dropOffers(tx *state.Tx, project string) {
+	for _, r := range slices.Collect(tx.Reservations("", "")) {
+		if r.Offer != nil && (r.Project == project || r.Offer.To == project) {
+			_, _ = request.DropOffer(tx, r.Project, r.Name, "") // it is there
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,7 +28,11 @@ import (
 //	held node=n3
 const bindingName, accessPrefix = "berth", "access.berth/"
 
-var bindingResource = schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicybindings"}
+var (
+	admissionAPI    = schema.GroupVersion{Group: "admissionregistration.k8s.io", Version: "v1"}
+	policyResource  = admissionAPI.WithResource("validatingadmissionpolicies")
+	bindingResource = admissionAPI.WithResource("validatingadmissionpolicybindings")
+)
 
 type binding struct {
 	Metadata metadata `json:"metadata"`
@@ -118,14 +123,23 @@ func (c *Cluster) strayLines(old string) string {
 	return kept.String()
 }
 
+// policyBinding returns the admission policy's binding. It is not found if the policy has gone, since it then binds nothing.
+func (c *Cluster) policyBinding(ctx context.Context) (*unstructured.Unstructured, error) {
+	if _, err := c.client.Resource(policyResource).Get(ctx, bindingName, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	return c.client.Resource(bindingResource).Get(ctx, bindingName, metav1.GetOptions{})
+}
+
 // listAccess keeps the admission policy's list, and reports whether the policy is installed.
 func (c *Cluster) listAccess(ctx context.Context, schedule *scheduler.Schedule, wanted map[string]marks, report *scheduler.Report) bool {
 	bindings, key := c.client.Resource(bindingResource), accessPrefix+schedule.Zone
-	stored, err := bindings.Get(ctx, bindingName, metav1.GetOptions{})
+	stored, err := c.policyBinding(ctx)
 	if apierrors.IsNotFound(err) {
 		if slices.ContainsFunc(schedule.Reservations, func(r scheduler.Reservation) bool { return r.Sliced() }) {
 			report.Warnf("nothing makes a pod on a shared node keep to its slices, so it can take a neighbour's GPUs; apply deploy/admission-policy.yaml")
-		} else if _, connected := schedule.Connected[c.Name()]; connected && len(schedule.Reservations) > 0 {
+		}
+		if _, connected := schedule.Connected[c.Name()]; connected && len(schedule.Reservations) > 0 {
 			report.Warnf("any pod that tolerates their taints can take booked nodes; apply deploy/admission-policy.yaml")
 		}
 		return false

@@ -61,11 +61,11 @@ func (c *Cluster) Census(ctx context.Context, _ *scheduler.Schedule) (*scheduler
 			}
 		}
 	}
-	switch _, err := c.client.Resource(bindingResource).Get(ctx, bindingName, metav1.GetOptions{}); {
+	switch _, err := c.policyBinding(ctx); {
 	case err == nil:
 		census.Slices = true
 	case apierrors.IsNotFound(err):
-		census.Notes = append(census.Notes, "only whole nodes can be booked, and any pod can tolerate its way onto them; "+
+		census.Notes = append(census.Notes, "any pod can tolerate its way onto booked nodes, so a new pool sells only whole ones; "+
 			"apply deploy/admission-policy.yaml, and then 'berth pools update POOL --slices'")
 	default:
 		return nil, err

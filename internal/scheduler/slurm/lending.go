@@ -142,7 +142,7 @@ func (p *pass) openLoans(ctx context.Context) {
 // adviseOnLending tells the operator of the setting without which a newer Slurm admits no borrower.
 func (p *pass) adviseOnLending() {
 	if preemption := orNothing(setting(p.seen.config, "PreemptType")); p.schedule.Lent() != nil && (preemption == "" || preemption == "preempt/none") {
-		p.report.Warnf("PreemptType is not set, so lent hosts come back only while the sync runs, and Slurm 24.11 refuses every borrower")
+		p.report.Warnf("PreemptType is not set, so lent hosts come back only while the sync runs, and Slurm from 24.11 on refuses every borrower")
 	}
 }
 

@@ -136,3 +136,31 @@ func TestBookSpeaksAResearchersWords(t *testing.T) {
 		t.Errorf("%s: %v", output, err)
 	}
 }
+
+func TestAConnectedClustersUsersKeepTheirDomain(t *testing.T) {
+	t.Parallel()
+	cfg := server.Config{Data: t.TempDir(), OperatorToken: operatorToken}
+	cfg.DB = testdb.URL(t, cfg.Data)
+	b, _ := connectedCampus(t, cfg)
+	b.stop()
+	renamed := cfg
+	renamed.UnixDomain, renamed.Listen = "example.edu", "127.0.0.1:0"
+	if _, err := server.Start(t.Context(), renamed); err == nil || !strings.Contains(err.Error(), "Start with --munge-domain=unix") {
+		t.Fatalf("a start with another domain gives %v", err)
+	}
+	b.server = start(t, cfg).server
+	b.do("DELETE", inCampus+"/syncs/slurm", "").ok()
+	b.stop()
+	b.server = start(t, renamed).server
+	b.post("/berth/v1/connections", `{"cluster":"campus","census":%s}`, censusOf(openNodes, usualAccounts)).ok()
+	b.as("user:one@example.edu", "").book("vision", `"gpus":1`).ok()
+}
+
+func TestAPrivatePoolFollowsItsPartitionAfterABuyerIsDeleted(t *testing.T) {
+	t.Parallel()
+	b, sync := connectedCampus(t, server.Config{})
+	b.do("DELETE", "/berth/v1/projects/bio-lab", "").ok()
+	opened := strings.Replace(censusOf(openNodes+","+labNodes, usualAccounts), `"lab":["Bio_Lab"]`, `"lab":["Bio_Lab","vision"]`, 1)
+	sync.post(inCampus+"/census", "%s", opened).ok()
+	b.get("/berth/v1/pools?zone=campus").has("items.1.settings.projects", `["vision"]`)
+}

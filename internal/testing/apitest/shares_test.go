@@ -78,7 +78,7 @@ func TestAGiftWaitsForItsReceiver(t *testing.T) {
 
 	b.post(give, `{"to":"rival","count":1}`).refused(400, "An operator must give a reason")
 	b.post(give, `{"to":"rival","count":1,"reason":"Agreed by phone."}`).ok().has("received.project", "rival")
-	giver.get("/berth/v1/status?name=train").has("items.0.notes.0", "Shrunk by an operator. Agreed by phone.")
+	giver.get("/berth/v1/status?name=train").has("items.0.notes.0", "Partly given to project rival by an operator. Agreed by phone.")
 	b.audit()
 }
 

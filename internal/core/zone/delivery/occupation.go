@@ -58,6 +58,17 @@ func goesBy(work []state.PlacedWork, removeAt timeline.Time) string {
 	return fmt.Sprintf(", until %s at the latest", last.WholeSecond())
 }
 
+// OwnWorkOutside tells a holder of its work that has a running booking's hosts, but was not started in it. It is empty if there is none.
+// That counts as use, so the booking is delivered until other work waits for it.
+func OwnWorkOutside(s *state.State, b *model.Booking) string {
+	tenants := s.TenantsOf(b)
+	outside := s.WorkIn(s.WorkingSlots(b), func(w *model.Work) bool { return tenants.Outside(w) && slices.Contains(w.Projects, b.Holder.Project) })
+	if len(outside) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The project's own work outside it has some of its hosts%s: %s.", goesBy(outside, 0), state.NameWork(outside))
+}
+
 // ownOccupation says which of the tenants' work outside the reservation keeps their work in it waiting. It is zero if none does.
 func ownOccupation(s *state.State, b *model.Booking, slots []model.Slot) Status {
 	needed := 0

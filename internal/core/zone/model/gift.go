@@ -1,7 +1,7 @@
 package model
 
 import (
-	"cmp"
+	"time"
 
 	"github.com/berth/berth/internal/base/timeline"
 )
@@ -17,7 +17,22 @@ type Gift struct {
 	Reason string        `json:"reason,omitempty"`
 }
 
-// Within returns when the receiver would have the hosts, given what is left of the giver's booking.
-func (g Gift) Within(left timeline.Window) timeline.Window {
-	return timeline.Window{Start: max(g.From, left.Start), End: cmp.Or(g.Until, left.End)}
+// ComesBack reports whether the giver has the hosts again before its booking ends.
+func (g Gift) ComesBack(from *Booking) bool { return g.Until != 0 && g.Until < from.Window.End }
+
+// Window returns when the receiver would have the hosts. They rest for the pool's turnaround before they come back.
+func (g Gift) Window(from *Booking, now timeline.Time, turnaround time.Duration) timeline.Window {
+	w := from.Window.From(from.FirstFree(now)).From(g.From)
+	if g.ComesBack(from) {
+		w.End = g.Until.Add(-turnaround)
+	}
+	return w
+}
+
+// FirstFree returns when another could have the hosts that the booking gives up now. Those that it has run on must rest first.
+func (b *Booking) FirstFree(now timeline.Time) timeline.Time {
+	if b.Stage == Started {
+		return now.Add(b.Turnaround)
+	}
+	return b.Window.Start
 }

@@ -96,3 +96,13 @@ func (p PoolSettings) NoticeOfEnd(w timeline.Window) time.Duration {
 
 // Identity implements record.Record.
 func (p *PoolSettings) Identity() (kind, key string) { return PoolSettingsKind, string(p.Pool) }
+
+// WithoutBuyer returns a pool's projects once one of them has been deleted.
+// With no buyer left the pool would be open to all, so a name that no project can have takes the place.
+func WithoutBuyer(projects []string, deleted string) []string {
+	projects = slices.Clone(projects)
+	if i := slices.Index(projects, deleted); i >= 0 {
+		projects[i] += " (deleted)"
+	}
+	return projects
+}

@@ -8,7 +8,6 @@ import (
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
-	"github.com/berth/berth/internal/core/iam"
 	"github.com/berth/berth/internal/core/zone/calendar"
 	"github.com/berth/berth/internal/core/zone/limits"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -27,7 +26,16 @@ func Approve(tx *state.Tx, project, name string, loosen bool) (*model.Request, e
 	if series := tx.SeriesProposedBy(r); series != nil {
 		return approveSeries(tx, *series, *r, loosen), nil
 	}
-	return approve(tx, *r, limits.Approved, loosen)
+	res := tx.ReservationOfRequest(r)
+	if res == nil {
+		return approve(tx, *r, limits.Approved, loosen)
+	}
+	end := tx.EndOf(res)
+	approved, err := approve(tx, *r, limits.Approved, loosen)
+	if res = tx.ReservationByKey(res.Key()); err == nil && res != nil && tx.EndOf(res) > end {
+		_, err = extendReturns(tx, res, tx.EndOf(res), ByOperator)
+	}
+	return approved, err
 }
 
 func approve(tx *state.Tx, r model.Request, approval limits.Approval, loosen bool) (*model.Request, error) {
@@ -136,25 +144,23 @@ func askFor(tx *state.Tx, r *model.Request, approval limits.Approval) limits.Ask
 // bookRequest creates r's empty reservation and its booking, in place of any that old has. If it fails, the Tx must be dropped.
 func bookRequest(tx *state.Tx, r, old *model.Request, approval limits.Approval, prefer []model.Slot) error {
 	var was *model.Booking
-	var access map[string]iam.Policy
-	meta, loan := tx.NewMeta(r.Project, "", ""), reservation.DefaultLoan(tx, r.Project, &r.ReservationSpec)
+	res := &model.Reservation{Meta: tx.NewMeta(r.Project, "", ""), Loan: reservation.DefaultLoan(tx, r.Project, &r.ReservationSpec)}
 	if old.HoldsBooking() {
-		res := tx.ReservationFor(old)
-		meta, access, was = res.Meta, res.Access, tx.BookingOf(res)
+		before := tx.ReservationFor(old)
+		was = tx.BookingOf(before)
+		res.Meta, res.Access, res.Offer, res.ServiceSharing = before.Meta, before.Access, before.Offer, before.ServiceSharing
 		if !r.Slice.IsSet() {
-			loan = res.Loan
+			res.Loan = before.Loan
 		}
-		reservation.End(tx, res)
+		reservation.End(tx, before)
 	}
 	name, err := reservationName(tx, r)
 	if err != nil {
 		return err
 	}
-	r.Reservation, meta.Name = name, name
-	res := &model.Reservation{
-		Meta: meta, ReservationSpec: r.ReservationSpec, Maintenance: r.Maintenance, Protection: r.Protection, Access: access, Asker: r.Asker,
-		Origin: &model.Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar}, Loan: loan,
-	}
+	r.Reservation, res.Name = name, name
+	res.ReservationSpec, res.Maintenance, res.Protection, res.Asker = r.ReservationSpec, r.Maintenance, r.Protection, r.Asker
+	res.Origin = &model.Origin{Request: r.Name, ID: r.ID, Window: r.Window, Calendar: r.Calendar}
 	tx.Put(res)
 	ask, dense := askFor(tx, r, approval), r.Deployment == model.Dense && !r.ShapeWaived
 	b := ask.Booking

@@ -1,6 +1,8 @@
 package request
 
 import (
+	"errors"
+
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -19,38 +21,66 @@ func ExtendBooking(tx *state.Tx, project, name string, end timeline.Time, by Par
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, back := range returnsTo(tx, old) {
+	// If any part needs a review, none is extended until the whole is approved.
+	err = tx.Try(func(tx *state.Tx) error {
+		returnsWait, err := extendReturns(tx, old, end, by)
+		if err != nil {
+			return err
+		}
+		var waits bool
+		if res, waits, err = extend(tx, old, end, by); err == nil && (returnsWait || waits) {
+			return errNeedsReview
+		}
+		return err
+	})
+	if errors.Is(err, errNeedsReview) {
+		return old, askToExtend(tx, old, end), nil
+	}
+	return res, nil, err
+}
+
+var errNeedsReview = errors.New("request: the extension needs a review")
+
+// extendReturns extends the hosts that are to come back into a reservation, and reports whether any must wait for an operator.
+func extendReturns(tx *state.Tx, res *model.Reservation, end timeline.Time, by Party) (waits bool, err error) {
+	for _, back := range returnsTo(tx, res) {
 		if back.Window.End >= end {
 			continue
 		}
-		if _, _, err := amendEnd(tx, *back, end, by); err != nil {
-			return nil, nil, err
+		_, backWaits, err := extend(tx, tx.ReservationFor(back), end, by)
+		if err != nil {
+			return false, err
 		}
+		waits = waits || backWaits
 	}
-	return extend(tx, old, end, by)
+	return waits, nil
 }
 
-func extend(tx *state.Tx, old *model.Reservation, end timeline.Time, by Party) (res *model.Reservation, waiting *model.Request, err error) {
+// extend moves the end of one reservation later, or reports that there is room for that but it must wait for an operator.
+func extend(tx *state.Tx, old *model.Reservation, end timeline.Time, by Party) (res *model.Reservation, waits bool, err error) {
 	switch {
 	case tx.BookingOf(old).Stage != model.Started:
 		return amendEnd(tx, *tx.RequestFor(old), end, by)
 	case by == ByOperator:
 		res, err = lengthen(tx, old, end, by, limits.Overridden)
-		return res, nil, err
+		return res, false, err
 	}
 	if res, err = lengthen(tx, old, end, by, limits.Unapproved); !limits.NeedsReview(err) {
-		return res, nil, err
+		return res, false, err
 	}
 	// Nobody is asked to approve what there is no room for.
-	if _, err := lengthen(tx.Fork(), old, end, by, limits.Approved); err != nil {
-		return nil, nil, err
-	}
-	dropOwnExtension(tx, old)
-	origin := tx.RequestFor(old)
+	_, err = lengthen(tx.Fork(), old, end, by, limits.Approved)
+	return nil, err == nil, err
+}
+
+// askToExtend returns the request that waits for an operator to approve a later end.
+func askToExtend(tx *state.Tx, res *model.Reservation, end timeline.Time) *model.Request {
+	dropOwnExtension(tx, res)
+	origin := tx.RequestFor(res)
 	if origin == nil || origin.Window.End <= tx.Now {
-		return old, requestExtension(tx, old, end), nil
+		return requestExtension(tx, res, end)
 	}
-	return old, SetStage(tx, endingLater(tx, *origin, end), origin.Stage, askedToExtend), nil
+	return SetStage(tx, endingLater(tx, *origin, end), origin.Stage, askedToExtend)
 }
 
 const askedToExtend = "Its owner asks to extend it."
@@ -118,8 +148,8 @@ func lengthen(tx *state.Tx, old *model.Reservation, end timeline.Time, by Party,
 	return &res, nil
 }
 
-// amendEnd is ExtendBooking for a request that has not started.
-func amendEnd(tx *state.Tx, old model.Request, end timeline.Time, by Party) (res *model.Reservation, waiting *model.Request, err error) {
+// amendEnd is extend for a request that has not started.
+func amendEnd(tx *state.Tx, old model.Request, end timeline.Time, by Party) (res *model.Reservation, waits bool, err error) {
 	r := endingLater(tx, old, end)
 	var asked *model.Request
 	switch start := old.Latest().Window.Start; {
@@ -132,17 +162,14 @@ func amendEnd(tx *state.Tx, old model.Request, end timeline.Time, by Party) (res
 		err = problem.Invalid("endTime", end, "It must be after the start that is in review, %s.", start)
 	default:
 		if _, err := approve(tx.Fork(), r, limits.Approved, false); err != nil {
-			return nil, nil, offerLatestEnd(tx, err, r)
+			return nil, false, offerLatestEnd(tx, err, r)
 		}
 		asked, err = decideAtOnce(tx, SetStage(tx, r, r.Stage, askedToExtend))
 	}
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case asked.Amendment == nil:
-		return tx.ReservationFor(asked), nil, nil
+	if err != nil {
+		return nil, false, err
 	}
-	return tx.ReservationFor(asked), asked, nil
+	return tx.ReservationFor(asked), asked.Amendment != nil, nil
 }
 
 // offerLatestEnd adds, to the refusal of a request's later end, the latest that it could have.

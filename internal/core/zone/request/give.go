@@ -19,35 +19,34 @@ type Handover struct{ Received, Back *model.Request }
 
 // Give hands hosts or slices of a booking to another project. It stops no work.
 // The receiver's booking passes the gate. It is the caller's own or, if an operator gives it, the whole project's.
-func Give(tx *state.Tx, project, name string, gift model.Gift, by Party) (h Handover, err error) {
+func Give(tx *state.Tx, project, name string, gift model.Gift, by Party) (Handover, error) {
+	return handOver(tx, project, name, gift, by, "Partly given to project "+gift.To)
+}
+
+// handOver is Give. The deed is what the history of a booking that shrinks says of it.
+func handOver(tx *state.Tx, project, name string, gift model.Gift, by Party, deed string) (h Handover, err error) {
 	res, err := tx.BookedReservation(project, name)
 	if err != nil {
 		return h, err
 	}
-	if gift, err = checkGift(tx, res, gift); err != nil {
+	if gift, err = checkGift(tx, res, gift, by); err != nil {
 		return h, err
 	}
 	b := tx.BookingOf(res)
 	g := giving{Gift: gift, res: res, booking: b, hosts: calendar.TrimToGive(tx.State, b, res.Count-gift.Count).Released}
 	if gift.Count < res.Count {
-		recount(tx, reservation.Cede(tx, res, gift.Count), by.note(tx, "Shrunk", b.Booker))
+		recount(tx, reservation.Cede(tx, res, gift.Count), by.note(tx, deed, b.Booker))
 	} else if err := endReservation(tx, res, by); err != nil {
 		return h, err
 	}
 
 	turnaround := tx.Settings(b.Pool).Turnaround
-	lent := b.Window.From(firstFree(tx, b))
-	if meanwhile := (timeline.Window{Start: lent.Start, End: gift.From.Add(-turnaround)}); meanwhile.Start < meanwhile.End {
+	if meanwhile := (timeline.Window{Start: b.FirstFree(tx.Now), End: gift.From.Add(-turnaround)}); meanwhile.Start < meanwhile.End {
 		if _, err := g.keep(tx, g.ownPart(tx, "meanwhile", meanwhile), "These go to project %s at their end."); err != nil {
 			return h, err
 		}
 	}
-	lent = lent.From(gift.From)
-	comesBack := gift.Until != 0 && gift.Until < b.Window.End
-	if comesBack {
-		lent.End = gift.Until.Add(-turnaround)
-	}
-	if h.Received, err = g.receive(tx, lent, by); err != nil || !comesBack {
+	if h.Received, err = g.receive(tx, gift.Window(b, tx.Now, turnaround), by); err != nil || !gift.ComesBack(b) {
 		return h, err
 	}
 
@@ -87,18 +86,29 @@ func partName(reservation, suffix string) string { return fmt.Sprintf("%.45s-%s"
 func (g *giving) ownPart(tx *state.Tx, suffix string, w timeline.Window) model.Request {
 	r := partOf(tx, g.res, g.Count, g.res.Project, partName(g.res.Name, suffix), w)
 	r.Booker, r.Asker = g.booking.Booker, g.res.Asker
+	r.Maintenance, r.Protection = g.res.Maintenance, g.res.Protection
 	return r
 }
 
-// keep grants the giver what it had already, with the same roles on it and the same loan. The note has a place for the receiver.
+// keep grants the giver what it had already, with the same roles, loan and settings. The note has a place for the receiver.
 func (g *giving) keep(tx *state.Tx, r model.Request, note string) (*model.Request, error) {
 	kept, err := grantOn(tx, r, limits.Overridden, tx.Now, strings.TrimSpace(fmt.Sprintf(note, g.To)+" "+g.Reason), g.hosts)
 	if err != nil {
 		return nil, err
 	}
 	res := *tx.ReservationFor(kept)
-	res.Access, res.Loan = g.res.Access, g.res.Loan
+	res.Description, res.Access, res.Loan, res.ServiceSharing = g.res.Description, g.res.Access, g.res.Loan, g.res.ServiceSharing
 	tx.Put(&res)
+	// What no operator had seen, none has now.
+	b := tx.BookingOf(&res).Clone()
+	b.Unreviewed.Count = min(g.Count, g.booking.Unreviewed.Count)
+	if from := g.booking.Unreviewed.From; from != 0 && from < b.Window.End {
+		b.Unreviewed.From = max(from, b.Window.Start)
+	}
+	tx.Put(b)
+	kept = new(*kept)
+	kept.Unreviewed = b.Unreviewed.Count > 0
+	tx.Put(kept)
 	return kept, nil
 }
 
@@ -112,25 +122,19 @@ func returnsTo(tx *state.Tx, res *model.Reservation) (all []*model.Request) {
 	return all
 }
 
-// firstFree returns when another could have the hosts that a booking gives up now. Those that it has run on must rest first.
-func firstFree(tx *state.Tx, b *model.Booking) timeline.Time {
-	if b.Stage == model.Started {
-		return tx.Now.Add(b.Turnaround)
-	}
-	return b.Window.Start
-}
-
 // checkGift returns a gift with its count.
-func checkGift(tx *state.Tx, res *model.Reservation, gift model.Gift) (model.Gift, error) {
+func checkGift(tx *state.Tx, res *model.Reservation, gift model.Gift, by Party) (model.Gift, error) {
 	b := tx.BookingOf(res)
-	last, soonest := min(b.Window.End, tx.Horizon()), max(gift.From, firstFree(tx, b)).Add(tx.Settings(b.Pool).Turnaround)
+	last, soonest := min(b.Window.End, tx.Horizon()), max(gift.From, b.FirstFree(tx.Now)).Add(tx.Settings(b.Pool).Turnaround)
 	gift.Count = cmp.Or(gift.Count, res.Count)
 	switch givable := calendar.Givable(tx.State, b); {
+	case by == ByOwner && tx.Env.CheckConsumer != nil && tx.Env.CheckConsumer(res.Project, gift.To) != nil:
+		return gift, NoSuchReceiver(gift.To)
 	case gift.To == res.Project:
 		return gift, problem.Invalid("to", gift.To, "The booking is that project's already.")
 	case gift.Count < 1 || gift.Count > res.Count:
 		return gift, problem.Invalid("count", gift.Count, "It must be from 1 to the booking's %d %ss.", res.Count, b.Unit())
-	case firstFree(tx, b) >= b.Window.End:
+	case b.FirstFree(tx.Now) >= b.Window.End:
 		return gift, problem.New(problem.KindState, "The booking ends before its hosts would have had their turnaround.")
 	case gift.From >= last:
 		return gift, problem.Invalid("from", gift.From, "It must be before %s.", last.Roughly())
@@ -141,6 +145,11 @@ func checkGift(tx *state.Tx, res *model.Reservation, gift model.Gift) (model.Gif
 		return gift, problem.Invalid("count", gift.Count, why, givable, b.Unit())
 	}
 	return gift, problem.CheckDescription("reason", gift.Reason)
+}
+
+// NoSuchReceiver refuses a gift to a project that does not exist. An owner's gift to another organization gets the same answer.
+func NoSuchReceiver(project string) error {
+	return problem.Invalid("to", project, "There is no such project in the organization.")
 }
 
 // partOf returns a request for some of what a reservation has, under a name that is free in a project.
@@ -178,46 +187,10 @@ func rejoin(tx *state.Tx, back *model.Reservation) (done bool) {
 		tx.Put(unused)
 		reservation.End(tx, back)
 		tx.Delete(r)
-		whole, err := reservation.Regain(tx, into, back.Count, b.Slots())
+		whole, err := reservation.Regain(tx, into, b)
 		if err == nil {
 			recount(tx, whole, "The hosts that it gave have come back.")
 		}
 		return err == nil
 	})
-}
-
-// Offer lets another project take a gift when it likes, in place of any earlier offer. Until then nothing changes.
-func Offer(tx *state.Tx, project, name string, gift model.Gift) (*model.Reservation, error) {
-	old, err := tx.BookedReservation(project, name)
-	if err != nil {
-		return nil, err
-	}
-	res := *old
-	if gift, err = checkGift(tx, old, gift); err == nil {
-		res.Offer = &gift
-		tx.Put(&res)
-	}
-	return &res, err
-}
-
-// DropOffer takes an offer back, or turns it down, and returns it. With a receiver, it finds only one that is made to that project.
-func DropOffer(tx *state.Tx, project, name, receiver string) (model.Gift, error) {
-	old, err := tx.BookedReservation(project, name)
-	if err != nil || old.Offer == nil || cmp.Or(receiver, old.Offer.To) != old.Offer.To {
-		return model.Gift{}, problem.NotFound("offers/" + project + "/" + name)
-	}
-	res := *old
-	res.Offer = nil
-	tx.Put(&res)
-	return *old.Offer, nil
-}
-
-// Accept takes what a project has been offered.
-func Accept(tx *state.Tx, project, name, receiver string) (Handover, error) {
-	gift, err := DropOffer(tx, project, name, receiver)
-	if err != nil {
-		return Handover{}, err
-	}
-	tx.Env.Reason = gift.Reason
-	return Give(tx, project, name, gift, ByOwner)
 }

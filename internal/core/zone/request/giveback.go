@@ -31,15 +31,19 @@ func EndBooking(tx *state.Tx, project, name string, by Party) error {
 	if err != nil {
 		return err
 	}
-	for _, back := range returnsTo(tx, old) {
+	cancelReturns(tx, old, by)
+	return endReservation(tx, old, by)
+}
+
+func cancelReturns(tx *state.Tx, res *model.Reservation, by Party) {
+	for _, back := range returnsTo(tx, res) {
 		cancel(tx, back, by.note(tx, endedEarly, back.Booker))
 	}
-	return endReservation(tx, old, by)
 }
 
 func endReservation(tx *state.Tx, old *model.Reservation, by Party) error {
 	if tx.BookingOf(old).Stage != model.Started {
-		return End(tx, old.Project, old.Origin.Request, by)
+		return endRequest(tx, tx.RequestFor(old), by)
 	}
 	EndNow(tx, old, by.note(tx, endedEarly, tx.BookingOf(old).Booker))
 	return nil
@@ -71,9 +75,17 @@ func EndedByOwner(r *model.Request) bool {
 // End cancels a request that has not started, locked or not. It never touches a reservation that runs.
 func End(tx *state.Tx, project, name string, by Party) error {
 	r, err := tx.Request(project, name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if r.HoldsBooking() && !r.HasStarted() {
+		cancelReturns(tx, tx.ReservationFor(r), by)
+	}
+	return endRequest(tx, r, by)
+}
+
+func endRequest(tx *state.Tx, r *model.Request, by Party) error {
+	switch {
 	case r.Extends == nil && r.HasStarted() && tx.ReservationFor(r) != nil:
 		const why = "Future reservation '%s' has started. 'berth bookings end %s' deletes its reservation, and may stop work. " +
 			"'berth requests withdraw %[1]s' takes back an extension that waits."

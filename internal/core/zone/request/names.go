@@ -3,7 +3,6 @@ package request
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/berth/berth/internal/base/problem"
@@ -39,15 +38,7 @@ func freeName(tx *state.Tx, project, name string) (string, error) {
 
 // hasWorkLeft reports whether work still runs in a reservation that has ended. A new one of its name would keep that alive.
 func hasWorkLeft(tx *state.Tx, key string) bool {
-	if state.Releases.In(tx).Get(key) == nil {
-		return false
-	}
-	for host := range state.HostWork.In(tx).Under("") {
-		if slices.ContainsFunc(host.Work, func(w model.Work) bool { return w.Reservation == key }) {
-			return true
-		}
-	}
-	return false
+	return state.Releases.In(tx).Get(key) != nil && tx.HasWorkFrom(key)
 }
 
 // isSpent reports whether a request is the caller's own, and can come to nothing more.

@@ -112,13 +112,14 @@ func Cede(tx *state.Tx, old *model.Reservation, count int) *model.Reservation {
 	return &r
 }
 
-// Regain adds hosts or slices that its project has just held under another name, and so meets no limit.
-func Regain(tx *state.Tx, old *model.Reservation, count int, slots []model.Slot) (*model.Reservation, error) {
+// Regain adds the hosts or slices that its project has just held in another booking, and so meets no limit.
+func Regain(tx *state.Tx, old *model.Reservation, from *model.Booking) (*model.Reservation, error) {
 	calendar.TendCarriers(tx)
-	r, b := *old, tx.BookingOf(old)
-	r.Count += count
+	r, b := *old, tx.BookingOf(old).Clone()
+	r.Count += from.Count()
+	b.Unreviewed.Count += from.Unreviewed.Count
 	tx.Put(&r)
-	ask := limits.Ask{Way: limits.ForReservation, Booking: b, Count: count, Spec: &r.ReservationSpec, Approval: limits.Overridden}
-	_, err := calendar.Book(tx, ask, calendar.Wish{Dense: b.Shape.Blocks > 0, Prefer: slots})
+	ask := limits.Ask{Way: limits.ForReservation, Booking: b, Count: from.Count(), Spec: &r.ReservationSpec, Approval: limits.Overridden}
+	_, err := calendar.Book(tx, ask, calendar.Wish{Dense: b.Shape.Blocks > 0, Prefer: from.Slots()})
 	return &r, err
 }

@@ -159,3 +159,13 @@ func (s *State) WorkEndsAfter(t timeline.Time) (ends []timeline.Time) {
 	slices.Reverse(ends)
 	return slices.Compact(ends)
 }
+
+// HasWorkFrom reports whether any work was started in a reservation. After a restore that may be on hosts which its booking lacks.
+func (s *State) HasWorkFrom(reservation string) bool {
+	for h := range HostWork.In(s).Under("") {
+		if slices.ContainsFunc(h.Work, func(w model.Work) bool { return w.Reservation == reservation }) {
+			return true
+		}
+	}
+	return false
+}

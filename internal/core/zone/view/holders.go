@@ -146,7 +146,7 @@ func offerEvents(s *state.State, changes []record.Change) (events []Event) {
 			continue
 		}
 		b := s.BookingOf(r)
-		w := r.Offer.Within(b.Window.From(s.Now))
+		w := s.OfferWindow(r, s.Now)
 		events = append(events, Event{
 			Type: ReservationOffered, Zone: s.Name, At: s.Now, Meta: record.Meta{Project: r.Offer.To, Name: r.Key()},
 			Pool: b.Pool, Slice: b.Slice, Count: r.Offer.Count, Window: w, Reason: r.Offer.Reason,

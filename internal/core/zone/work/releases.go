@@ -48,21 +48,11 @@ func widened(s *state.State, r *model.Release) *model.Release {
 func Releases(s *state.State, now timeline.Time) []*model.Release {
 	all := slices.Collect(state.Releases.In(s).Under(""))
 	for b := range s.NamedBookings() {
-		if s.AsHeld(b).NamedCount() == 0 && !runsIn(s, b.Holder.Key()) {
+		if s.AsHeld(b).NamedCount() == 0 && !s.HasWorkFrom(b.Holder.Key()) {
 			all = append(all, widened(s, model.NewRelease(b.Holder.Key(), b.Window, now)))
 		}
 	}
 	return all
-}
-
-// runsIn reports whether any work was started in a reservation. After a restore that may be on hosts which its booking lacks.
-func runsIn(s *state.State, key string) bool {
-	for h := range state.HostWork.In(s).Under("") {
-		if slices.ContainsFunc(h.Work, func(w model.Work) bool { return w.Reservation == key }) {
-			return true
-		}
-	}
-	return false
 }
 
 // renewReleases gives a sync that has been in trouble the whole time to act on them.
