@@ -39,9 +39,10 @@ func (j *Journal) from(position int) []Change {
 }
 
 // Since returns one change for each record that has been touched from a position on: from what it was then to what it is now.
-func (j *Journal) Since(position int) (net []Change) {
-	index := map[[2]string]int{}
-	for _, c := range j.from(position) {
+func (j *Journal) Since(position int) []Change {
+	all := j.from(position)
+	net, index := make([]Change, 0, len(all)), map[[2]string]int{}
+	for _, c := range all {
 		if i, seen := index[[2]string{c.Kind, c.Key}]; seen {
 			net[i].New = c.New
 		} else {

@@ -84,8 +84,13 @@ func TestNoOrderOfPassesFillsAnOverfullBlock(t *testing.T) {
 			overfull, granted = overfull+bit.Of(isOverfull), granted+bit.Of(placed)
 		}
 	}
-	busyCalendar(t, 1, 648, try)
-	busyCalendar(t, 2, 648, try)
+	for seed := range uint64(2) {
+		busyCalendar(t, seed+1, 648, func(m *model, req Request) {
+			for count := req.Count; count > 0; count /= 2 {
+				try(m, m.pool.reduced(req, count))
+			}
+		})
+	}
 	if overfull < 20 || granted < 20 {
 		t.Errorf("%d blocks were overfull and %d made room, which is too few to tell", overfull, granted)
 	}

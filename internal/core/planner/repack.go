@@ -166,16 +166,18 @@ func (r *repack) try(blocks []int, passes, budget int) bool {
 	if len(d.lifted) == 0 {
 		return false
 	}
-	order, newcomer := slices.Clone(d.lifted), &piece{req: r.req}
+	newcomer := &piece{req: r.req}
+	var order []*piece
 	switch s := d.searchFor(newcomer); {
 	case r.pinned == nil && s.fit(blocks) == nil && s.fit(r.pool.all) == nil, len(r.crowded(d.pool)) > 0:
 		return false // what cannot move is in the way
 	case r.pinned == nil && len(blocks) == 1 && d.isOverfull(blocks[0], newcomer):
 		return false
 	case r.pinned == nil:
-		at := sort.Search(len(order), func(i int) bool { return inStartOrder(order[i], newcomer) > 0 })
-		order = slices.Insert(order, at, newcomer)
+		at := sort.Search(len(d.lifted), func(i int) bool { return inStartOrder(d.lifted[i], newcomer) > 0 })
+		order = slices.Concat(d.lifted[:at], []*piece{newcomer}, d.lifted[at:])
 	default:
+		order = slices.Clone(d.lifted)
 		d.occupy(r.pinned, r.req.Window, 1)
 		defer d.occupy(r.pinned, r.req.Window, -1)
 	}

@@ -101,7 +101,7 @@ func (q *StartQuery) Earliest(ctx context.Context) timeline.Time {
 	for w, steps := q.Window, 0; ctx.Err() == nil; steps++ {
 		req := q.request(w)
 		req.Openings, req.Drafts = reopens, q.drafts
-		start := p.Earliest(ctx, req, movable, q.FirstAllowed)
+		start := p.Earliest(ctx, req, movable, q.allowedStarts())
 		w = w.MoveTo(start)
 		if start == 0 || q.clearAsOf(w, start, movable) {
 			return start
@@ -132,16 +132,21 @@ func (q *StartQuery) clearAsOf(w timeline.Window, at timeline.Time, movable plan
 }
 
 // FirstAllowed returns the first whole second, from t on, at which the gate would allow the booking to start, or Forever.
-func (q *StartQuery) FirstAllowed(t timeline.Time) timeline.Time {
-	ask := q.ask(q.Window)
-	for t = t.WholeSecond(); t <= min(q.Latest, limits.LastStart(q.tx, q.Pool)) && q.Spend(effortPerStart); t = t.WholeSecond() {
-		next := limits.NextAllowed(q.tx, ask, t)
-		if next == t {
-			return t
+func (q *StartQuery) FirstAllowed(t timeline.Time) timeline.Time { return q.allowedStarts()(t) }
+
+// allowedStarts is FirstAllowed for a search that asks many times.
+func (q *StartQuery) allowedStarts() planner.Starts {
+	nextAllowed, last := limits.NextAllowed(q.tx, q.ask(q.Window)), min(q.Latest, limits.LastStart(q.tx, q.Pool))
+	return func(t timeline.Time) timeline.Time {
+		for t = t.WholeSecond(); t <= last && q.Spend(effortPerStart); t = t.WholeSecond() {
+			next := nextAllowed(t)
+			if next == t {
+				return t
+			}
+			t = next
 		}
-		t = next
+		return timeline.Forever
 	}
-	return timeline.Forever
 }
 
 // EarliestSpot returns the next time at which count more spot instances would find hosts, or zero.

@@ -116,11 +116,17 @@ func (a Ask) size() int {
 
 // StartingAt returns the same ask for a new booking at another start.
 func (a Ask) StartingAt(start timeline.Time) Ask {
-	b := *a.Booking
+	return a.movedInto(new(model.Booking), new(model.Request), start)
+}
+
+// movedInto is StartingAt that puts its copies in the places given.
+func (a Ask) movedInto(b *model.Booking, r *model.Request, start timeline.Time) Ask {
+	*b = *a.Booking
 	b.Window = b.Window.MoveTo(start)
-	if a.Booking = &b; a.Request != nil {
-		a.Request = new(*a.Request)
-		a.Request.MoveTo(start)
+	if a.Booking = b; a.Request != nil {
+		*r = *a.Request
+		r.MoveTo(start)
+		a.Request = r
 	}
 	return a
 }
@@ -169,10 +175,14 @@ func MostAllowed(tx *state.Tx, ask Ask) int {
 	return most
 }
 
-// NextAllowed returns the start if the ask is allowed at it. Otherwise it returns a later one before which it is not, or Forever.
-func NextAllowed(tx *state.Tx, ask Ask, start timeline.Time) timeline.Time {
-	if o := firstObjection(tx, ask.StartingAt(start)); o != nil {
-		return o.later
+// NextAllowed returns a function for a search, which tries thousands of starts. That returns a start if the ask is allowed
+// at it. Otherwise it returns a later one before which it is not, or Forever.
+func NextAllowed(tx *state.Tx, ask Ask) func(start timeline.Time) timeline.Time {
+	b, r := new(model.Booking), new(model.Request)
+	return func(start timeline.Time) timeline.Time {
+		if o := firstObjection(tx, ask.movedInto(b, r, start)); o != nil {
+			return o.later
+		}
+		return start
 	}
-	return start
 }

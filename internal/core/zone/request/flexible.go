@@ -103,8 +103,9 @@ func NoteLimits(tx *state.Tx, r *model.Request, notBefore timeline.Time) {
 	ask.Request = nil // what the rule set has against it is for the offer to say
 	first := ask.Booking.Window.Start
 	start, last := max(first, notBefore), max(first, r.LatestStart)
+	nextAllowed := limits.NextAllowed(tx, ask)
 	for start <= last {
-		next := limits.NextAllowed(tx, ask, start)
+		next := nextAllowed(start)
 		if next == start {
 			break
 		}
