@@ -431,6 +431,7 @@ func TestDaemonSetsThatAreShutOutAreNamed(t *testing.T) {
 func TestAnAccessListThatCannotBeWrittenFailsOnlyWhatItLacks(t *testing.T) {
 	atSite(t, func(s *site) {
 		const key = "validatingadmissionpolicybindings/berth"
+		s.edit("validatingadmissionpolicies/berth", `{}`)
 		s.edit(key, `{"metadata":{"annotations":{"access.berth/z-b":"theirs"}},"spec":{"paramRef":{"name":"berth"}}}`)
 		s.schedule.Closed = map[string]bool{"n3": true}
 		s.hold(booked("a", "n1"))
