@@ -217,9 +217,17 @@ func (s *siteSoak) submit(holders []*holder) {
 		if h.job != "" {
 			s.run("scancel --quiet " + h.job)
 		}
-		const job = "sbatch --parsable -J judge -D out -o %%j -t 1 --nice=100000 --wrap=true %s -N%d %s"
-		h.job, h.size = squeeze(s.slurm.try(fmt.Sprintf(job, within(h.project, h.name), size, wholeOf[h.machineType])).stdout), size
+		const job = "sbatch --parsable -J judge -D out -o %%j -t 1 --nice=100000 --wrap=true %s -N%d %s %s"
+		command := fmt.Sprintf(job, within(h.project, h.name), size, wholeOf[h.machineType], s.partitionFor(h))
+		h.job, h.size = squeeze(s.slurm.try(command).stdout), size
 	}
+}
+
+var partitionFlag = regexp.MustCompile(`--partition=\S+`)
+
+// partitionFor returns the flag that 'berth run' would give, if any. A node that has gone to a private partition is still its owners' to book.
+func (s *siteSoak) partitionFor(h *holder) string {
+	return partitionFlag.FindString(s.try("berth run " + h.name + " --project=" + h.project + " --dry-run -- --wrap=true").stdout)
 }
 
 func (s *siteSoak) started(h *holder) bool { return h.job != "" && s.slurm.hasStarted(h.job) }

@@ -27,9 +27,10 @@ func Approve(tx *state.Tx, project, name string, loosen bool) (*model.Request, e
 		return approveSeries(tx, *series, *r, loosen), nil
 	}
 	res := tx.ReservationOfRequest(r)
-	if res == nil {
+	if res == nil || r.Latest().Window.Start != r.Window.Start {
 		return approve(tx, *r, limits.Approved, loosen)
 	}
+	// Hosts that are to come back into it have waited for this extension too.
 	end := tx.EndOf(res)
 	approved, err := approve(tx, *r, limits.Approved, loosen)
 	if res = tx.ReservationByKey(res.Key()); err == nil && res != nil && tx.EndOf(res) > end {
