@@ -13,6 +13,7 @@ func TestSlurmSiteSellsOnlyWhatItHas(t *testing.T) {
 		story{"a recurring reservation", recurringReservationIsNotSold},
 		story{"a reservation that comes after the grant", bookingLeavesSitesReservation},
 		story{"a private partition and lost GPUs", privateAndUnfitNodesAreNotSold},
+		story{"a booked node goes to its holder's partition", holderFollowsItsNodeToItsPartition},
 		story{"a pool for some projects", poolIsForItsProjects},
 		story{"maintenance", maintenanceIsNotSold},
 		story{"a quiet pass", quietPassWritesNothing},
@@ -127,6 +128,17 @@ func privateAndUnfitNodesAreNotSold(c *campus) {
 	c.passes()
 	c.shows("b", "delivery").is("DELIVERED")
 	c.runs(within("biology", "b") + ownNode)
+}
+
+func holderFollowsItsNodeToItsPartition(c *campus) {
+	c.reserveNow("biology", "b", 2, fourA100s).succeeds()
+	c.passes()
+	c.t.Cleanup(func() { c.run("scontrol update PartitionName=biology Nodes=a3; scontrol update PartitionName=a100 Nodes=a[1-2]") })
+	c.run("scontrol update PartitionName=biology Nodes=a[1,3] && scontrol update PartitionName=a100 Nodes=a2")
+	c.passes()
+	c.shows("b", "delivery").is("DELIVERED")
+	line := c.run("berth run b --project=biology --dry-run -- --wrap=true").stdout
+	c.runs(within("biology", "b") + "-N2 " + wholeOf[fourA100s] + " " + partitionFlag.FindString(line))
 }
 
 func poolIsForItsProjects(c *campus) {
