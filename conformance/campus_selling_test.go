@@ -133,7 +133,9 @@ func privateAndUnfitNodesAreNotSold(c *campus) {
 func holderFollowsItsNodeToItsPartition(c *campus) {
 	c.reserveNow("biology", "b", 2, fourA100s).succeeds()
 	c.passes()
-	c.t.Cleanup(func() { c.run("scontrol update PartitionName=biology Nodes=a3; scontrol update PartitionName=a100 Nodes=a[1-2]") })
+	c.t.Cleanup(func() {
+		c.run("scontrol update PartitionName=biology Nodes=a3; scontrol update PartitionName=a100 Nodes=a[1-2]")
+	})
 	c.run("scontrol update PartitionName=biology Nodes=a[1,3] && scontrol update PartitionName=a100 Nodes=a2")
 	c.passes()
 	c.shows("b", "delivery").is("DELIVERED")
