@@ -122,13 +122,15 @@ func followWork(tx *state.Tx) {
 	obstructed := slices.DeleteFunc(calendar.NamedOnCalendar(tx.State), func(b *model.Booking) bool {
 		return b.Stage == model.Started && isApplied(tx.State, b) || calendar.Obstructed(tx.State, b) == 0
 	})
-	for _, listed := range obstructed[:min(mostMoves, len(obstructed))] {
+	obstructed = obstructed[:min(mostMoves, len(obstructed))]
+	for _, listed := range obstructed {
 		if b := state.Bookings.In(tx).Get(listed.Key()); b.Stage == model.Started {
 			calendar.LeaveRacedHosts(tx, b)
 		} else {
 			calendar.MoveToClearHosts(tx, b.Key())
 		}
 	}
+	calendar.TradeBusyHosts(tx, obstructed)
 }
 
 // isApplied reports whether a sync has had its turn at a running booking or, if that is a carrier, at any of its slices.

@@ -1,0 +1,177 @@
+package calendar
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/planner"
+	"github.com/berth/berth/internal/core/zone/model"
+	"github.com/berth/berth/internal/core/zone/state"
+)
+
+// mostStuck bounds the later bookings that are asked in vain for a host, since each searches the whole pool for another.
+const mostStuck = 4
+
+// candidate is a host, as one booking sees it.
+type candidate struct {
+	model.Slot
+	// clear is when the work in the booking's way has left it, or the booking's start if that is later.
+	clear timeline.Time
+	// holders have it by name during the booking's time, and needed is when the first of them starts, or Forever.
+	holders []string
+	needed  timeline.Time
+}
+
+// TradeBusyHosts is for bookings that have work in their way and find no free host that is clear, as when the queue has taken the
+// last one. Each takes a clear host from a later booking that can do with another, or else the host whose work ends first.
+func TradeBusyHosts(tx *state.Tx, bookings []*model.Booking) {
+	looks := mostLooks
+	for _, listed := range bookings {
+		if looks > 0 {
+			looks -= tradeBusyHosts(tx, state.Bookings.In(tx).Get(listed.Key()), looks)
+		}
+	}
+}
+
+// tradeBusyHosts returns how many hosts it has looked at.
+func tradeBusyHosts(tx *state.Tx, b *model.Booking, most int) (looks int) {
+	busy := busySlots(tx.State, b)
+	if len(busy) == 0 {
+		return 0
+	}
+	candidates, stuck := candidatesFor(tx.State, b), map[string]bool{}
+	isStuck := func(key string) bool { return stuck[key] || len(stuck) >= mostStuck }
+	for _, to := range candidates {
+		i := slices.IndexFunc(busy, func(from candidate) bool { return improves(tx.State, b, from, to) })
+		if i < 0 || slices.ContainsFunc(to.holders, isStuck) {
+			continue
+		}
+		if trade(tx, b.Key(), busy[i].Slot, to) {
+			busy = slices.Delete(busy, i, i+1)
+		} else if to.holders != nil {
+			stuck[to.holders[0]] = true
+		}
+		if looks += looksPerSwap; len(busy) == 0 || looks > most {
+			break
+		}
+	}
+	hosts, _ := tx.PoolSize(b.Pool)
+	return looks + hosts*(1+len(stuck))
+}
+
+// clearAt returns when the work that is in a booking's way has left a host, or Forever if that is not known.
+func clearAt(s *state.State, host string, tenants model.Tenants, start timeline.Time) timeline.Time {
+	at := start
+	for _, w := range inTheWay(s.WorkOn(host), tenants, start) {
+		at = max(at, cmp.Or(w.End, timeline.Forever))
+	}
+	return at
+}
+
+// busySlots returns the hosts that a booking would have to wait for, the longest wait first.
+func busySlots(s *state.State, b *model.Booking) (busy []candidate) {
+	tenants, start := s.TenantsOf(b), max(b.Window.Start, s.Now)
+	for _, slot := range b.Slots() {
+		if at := clearAt(s, slot.Host, tenants, start); at > start && works(s, slot) && !s.Uses(b, slot) {
+			busy = append(busy, candidate{Slot: slot, clear: at})
+		}
+	}
+	slices.SortStableFunc(busy, func(x, y candidate) int { return cmp.Compare(y.clear, x.clear) })
+	return busy
+}
+
+// candidatesFor returns the hosts that are open to a booking and that only later ones have, if any. Those that are
+// clear soonest come first, and among them those that others need last.
+func candidatesFor(s *state.State, b *model.Booking) (all []candidate) {
+	tenants, start := s.TenantsOf(b), max(b.Window.Start, s.Now)
+	w, stay := b.Occupied().From(s.Now), s.StayOf(b)
+	stay.Window = b.Window.From(s.Now)
+	for _, name := range s.Calendars[b.Pool].Names {
+		sb := s.SubBlock(b.Pool, name)
+		holders, hasRoom := holdersDuring(s, sb, w), b.Share(name) != nil || s.Slack(sb, w) > 0
+		for i := range sb.Hosts {
+			h := &sb.Hosts[i]
+			c := candidate{Slot: model.Slot{SubBlock: name, Host: h.Name}, clear: clearAt(s, h.Name, tenants, start), needed: timeline.Forever}
+			for _, other := range holders[h.Name] {
+				c.holders, c.needed = append(c.holders, other.Key()), min(c.needed, other.Window.Start)
+			}
+			isOpen := sb.Allocatable(h) && (!sb.Interrupted() || sb.Availability(h.Name).Bar(stay) == "")
+			if isOpen && c.needed > start && c.clear != timeline.Forever && (hasRoom || c.holders != nil) {
+				all = append(all, c)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(x, y candidate) int { return cmp.Or(cmp.Compare(x.clear, y.clear), cmp.Compare(y.needed, x.needed)) })
+	return all
+}
+
+// holdersDuring returns the bookings that have each of a sub-block's hosts by name during w.
+func holdersDuring(s *state.State, sb *model.SubBlock, w timeline.Window) map[string][]*model.Booking {
+	holders := map[string][]*model.Booking{}
+	for b := range s.BookingsOn(sb) {
+		if b.Stage != model.Planned && b.Occupied().Overlaps(w) {
+			for _, host := range b.Share(sb.Name).Hosts {
+				holders[host] = append(holders[host], b)
+			}
+		}
+	}
+	return holders
+}
+
+// improves reports whether a booking would rather have one host than another. A shorter wait is no gain where work
+// is removed on time anyway, nor over work with no known end, which may go at any moment.
+func improves(s *state.State, b *model.Booking, from, to candidate) bool {
+	if b.Shape != (planner.Shape{}) && from.SubBlock != to.SubBlock {
+		return false
+	}
+	if from.clear == timeline.Forever || s.Settings(b.Pool).ClearAfter != nil {
+		return to.clear <= max(b.Window.Start, s.Now)
+	}
+	return to.clear < from.clear
+}
+
+// trade gives a booking one host for another, and finds new ones for those that had it. If it cannot, it changes nothing.
+func trade(tx *state.Tx, key string, from model.Slot, to candidate) bool {
+	before := tx.State
+	return tx.Succeeds(func(tx *state.Tx) bool {
+		for _, holder := range to.holders {
+			tx.Put(state.Bookings.In(tx).Get(holder).Without([]model.Slot{to.Slot}))
+		}
+		if !swapHost(tx, key, from, to.Slot) {
+			return false
+		}
+		for _, holder := range to.holders {
+			if !addClearHost(tx, holder, to.SubBlock) || isWorseOff(before, tx.State, holder) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// addClearHost gives a named booking one more host, which will be clear at its start, from near a sub-block.
+func addClearHost(tx *state.Tx, key, near string) bool {
+	b := state.Bookings.In(tx).Get(key)
+	p := tx.Calendars[b.Pool]
+	plan := p.FitNear(avoiding(tx.State, b, harmlessWork).limit(PlannerRequest(tx, b, 1, nil)), p.IndexOf[near])
+	if plan != nil {
+		applyGrant(tx, b, planner.Grant{Plan: plan}, nil)
+	}
+	return plan != nil
+}
+
+// isWorseOff reports whether a booking has come to lack hosts, or to have more work or maintenance in its way.
+func isWorseOff(before, after *state.State, key string) bool {
+	was, now := state.Bookings.In(before).Get(key), state.Bookings.In(after).Get(key)
+	return after.Shortfall(now) > 0 || Obstructed(after, now) > Obstructed(before, was) || maintained(after, now) > maintained(before, was)
+}
+
+// maintained returns how much time a booking's named hosts spend under maintenance, all together.
+func maintained(s *state.State, b *model.Booking) (total time.Duration) {
+	for _, slot := range b.Slots() {
+		total += s.MaintenanceOn(slot.Host, b.Window)
+	}
+	return total
+}
