@@ -10,7 +10,6 @@ import (
 	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/instance"
 	"github.com/berth/berth/internal/core/zone/request"
-	"github.com/berth/berth/internal/core/zone/reservation"
 	"github.com/berth/berth/internal/state/control"
 	"github.com/berth/berth/internal/wire/gce"
 )
@@ -83,7 +82,7 @@ func Routes() []Route {
 		{get, project + "/aggregated/reservations", "reservations.aggregatedList", "reservations.list", aggregateOf(reservations)},
 		{get, oneReservation, "reservations.get", same, serve(getReservation).withETag(etag.Reservation)},
 		{patch, oneReservation, "reservations.update", same, serveResource(updateReservation).withETag(etag.Reservation)},
-		{del, oneReservation, "reservations.delete", same, serveDecision(changeReservation, reservation.Delete).withETag(etag.Reservation)},
+		{del, oneReservation, "reservations.delete", same, serveDecision(changeReservation, request.DeleteReservation).withETag(etag.Reservation)},
 		{post, oneReservation + "/resize", "reservations.resize", same, serveBody(resizeReservation).withETag(etag.Reservation)},
 		// Terraform leaves /resize off when it has also changed the sharing.
 		{post, oneReservation, "reservations.resize", same, serveBody(resizeReservation).withETag(etag.Reservation)},

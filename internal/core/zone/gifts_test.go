@@ -188,13 +188,32 @@ func TestHostsThatAreAwayWaitForTheReviewOfAnExtension(t *testing.T) {
 	}
 }
 
-func TestEndingARequestEndsTheReturnOfItsGift(t *testing.T) {
-	z := newZone(t, racks(4))
-	z.must(submit("train", instant(4, day, 4*day)))
-	z.must(give("train", model.Gift{To: "team-b", Count: 2, Until: at(2 * day)}))
-	want(z, "the giver's note", z.req("train").Note(), "Partly given to project team-b by an operator.")
-	z.must(func(tx *state.Tx) error { return request.End(tx, owner, "train", request.ByOperator) })
-	want(z, "the return", z.req("train-back").Stage, model.Cancelled)
+func TestEveryWayOfEndingABookingEndsTheReturnOfItsGift(t *testing.T) {
+	for name, c := range map[string]struct {
+		start time.Duration
+		end   func(*state.Tx) error
+	}{
+		"ending the request":       {day, func(tx *state.Tx) error { return request.End(tx, owner, "train", request.ByOperator) }},
+		"cancelling it":            {day, func(tx *state.Tx) error { return only(request.Cancel(tx, owner, "train")) }},
+		"deleting it":              {day, func(tx *state.Tx) error { return only(request.Delete(tx, owner, "train")) }},
+		"deleting the reservation": {0, remove("train")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			z := newZone(t, racks(4))
+			if c.start == 0 {
+				z.must(reserve("train", 4, at(4*day)))
+			} else {
+				z.must(submit("train", instant(4, c.start, 4*day)))
+			}
+			z.must(give("train", model.Gift{To: "team-b", Count: 2, Until: at(2 * day)}))
+			if c.start > 0 {
+				want(z, "the giver's note", z.req("train").Note(), "Partly given to project team-b by an operator.")
+			}
+			z.must(c.end)
+			want(z, "the return", z.req("train-back").Stage, model.Cancelled)
+			z.wantBooksToBalance()
+		})
+	}
 }
 
 func offer(name string, gift model.Gift) func(*state.Tx) error {

@@ -186,7 +186,7 @@ func edit(name string, e reservation.Edit) func(*state.Tx) error {
 }
 
 func remove(name string) func(*state.Tx) error {
-	return func(tx *state.Tx) error { return only(reservation.Delete(tx, owner, name)) }
+	return func(tx *state.Tx) error { return only(request.DeleteReservation(tx, owner, name)) }
 }
 
 func fail(hosts ...string) func(*state.Tx) error {

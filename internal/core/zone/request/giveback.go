@@ -41,6 +41,22 @@ func cancelReturns(tx *state.Tx, res *model.Reservation, by Party) {
 	}
 }
 
+// cancelReturnsOf is cancelReturns for a request that is about to be withdrawn.
+func cancelReturnsOf(tx *state.Tx, r *model.Request, by Party) {
+	if r.HoldsBooking() && !r.HasStarted() {
+		cancelReturns(tx, tx.ReservationFor(r), by)
+	}
+}
+
+// DeleteReservation is reservation.Delete, after which nothing that it has given for a time comes back.
+func DeleteReservation(tx *state.Tx, project, name string) (*model.Reservation, error) {
+	res, err := reservation.Delete(tx, project, name)
+	if err == nil {
+		cancelReturns(tx, res, ByOwner)
+	}
+	return res, err
+}
+
 func endReservation(tx *state.Tx, old *model.Reservation, by Party) error {
 	if tx.BookingOf(old).Stage != model.Started {
 		return endRequest(tx, tx.RequestFor(old), by)
@@ -78,9 +94,7 @@ func End(tx *state.Tx, project, name string, by Party) error {
 	if err != nil {
 		return err
 	}
-	if r.HoldsBooking() && !r.HasStarted() {
-		cancelReturns(tx, tx.ReservationFor(r), by)
-	}
+	cancelReturnsOf(tx, r, by)
 	return endRequest(tx, r, by)
 }
 

@@ -201,6 +201,7 @@ func Cancel(tx *state.Tx, project, name string) (*model.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	cancelReturnsOf(tx, old, ByOwner)
 	return cancel(tx, old, ""), nil
 }
 
@@ -227,6 +228,7 @@ func Delete(tx *state.Tx, project, name string) (*model.Request, error) {
 	if r.Stage == model.Approved && limits.RulesFor(&tx.Env.Rules, r.Calendar, &r.ReservationSpec).Strict {
 		return nil, problem.New(problem.KindState, "Future reservation '%s' is in calendar mode. Cancel it before deleting it.", r.Name)
 	}
+	cancelReturnsOf(tx, r, ByOwner)
 	withdraw(tx, r)
 	proposeNext(tx, r)
 	tx.Delete(r)
