@@ -396,3 +396,13 @@ func TestTheBatchQueueGetsItsShareOfTheHostsThatAreOpen(t *testing.T) {
 	z.must(sitePass(closing()))
 	z.wantBookable("", day, 2*day, 3)
 }
+
+func TestASpotSliceJoinsNoOtherOnAClosedHost(t *testing.T) {
+	z, slice := slicedZone(t, racks(3)), spotInstance()
+	slice.Spec = specOf(1)
+	z.must(runInstance(owner, "first", slice))
+	z.wantInstance(owner+"/first", "RUNNING r1-3")
+	z.must(sitePass(closing(closed(model.Reserved, "r1-3", 0, day))))
+	z.must(runInstance(owner, "second", slice))
+	z.wantInstance(owner+"/second", "RUNNING r1-2")
+}

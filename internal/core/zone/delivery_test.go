@@ -155,9 +155,11 @@ func TestInstancesTakeClearHosts(t *testing.T) {
 	z.must(reserve("a", 4, 0))
 	z.wantHosts("a", "r1-[1-2],r2-[1-2]")
 	z.must(pass())
-	z.must(pass(outsiders("r1-[1-2],r2-1,r4-[1-2]", 0)...))
+	z.must(pass(outsiders("r[1,3-4]-[1-2],r2-1", 0)...))
 	z.must(runInstance(owner, "vm", into("a")))
 	z.wantInstance(owner+"/vm", "RUNNING r2-2 team-a/a")
+	z.must(resize("a", 1))
+	z.must(pass(outsiders("r[1,4]-[1-2],r2-1", 0)...))
 	spot := anywhere()
 	spot.Model = model.Spot
 	z.must(runInstance(owner, "spot", spot))

@@ -209,6 +209,17 @@ func TestMaintenanceMovesOnTheClockAndCanBeBroughtForward(t *testing.T) {
 	want(z, "maintenance left", len(view.Maintenances(z.State)), 0)
 }
 
+func TestMaintenanceOfUnusedHostsLeavesOutThoseWithJobs(t *testing.T) {
+	z := newZone(t, racks(2))
+	z.must(reserve("a", 2, 0))
+	z.must(schedule(fleet.MaintenancePlan{SubBlock: "r1", Type: model.Scheduled}, day, day+time.Hour))
+	z.must(pass(inside("job", "r1-1")))
+	z.must(func(tx *state.Tx) error {
+		return only(fleet.PerformMaintenance(tx, model.Target{Project: owner, Reservation: "a"}, fleet.UnusedHosts))
+	})
+	want(z, "the host under maintenance", z.UnderMaintenance(z.BookingOf(z.res("a")).Slots()), "r1-2")
+}
+
 func TestTenantCannotBringForwardAnInterconnectThatOthersUse(t *testing.T) {
 	z := newZone(t, racks(4))
 	z.must(reserve("r", 2, 0))

@@ -87,6 +87,30 @@ func TestARacedBookingWaitsForTheWorkThatEndsFirst(t *testing.T) {
 	}
 }
 
+func TestARacedBookingLeavesTheClearHostThatAPlannedOneCountsOn(t *testing.T) {
+	for end, hosts := range map[time.Duration]string{day: "r1-2", 2 * day: "r1-1"} {
+		z := newZone(t, racks(2))
+		z.must(configure(func(s *model.PoolSettings) { s.LeadTime = new(time.Hour) }))
+		z.must(pass())
+		z.must(submit("planned", instant(1, day, 3*day)))
+		z.must(submit("a", instant(1, time.Minute, 3*day)))
+		z.must(pass(outsider("raced", "r1-1", at(end))))
+		z.wantHosts("a", hosts)
+	}
+}
+
+func TestAnOccupiedBookingMovesOnceAHostComesFree(t *testing.T) {
+	z := newZone(t, racks(3))
+	z.must(queuePass())
+	z.must(reserve("a", 2, at(day)))
+	jobs := append(outsiders("r1-[1-3]", at(2*day)), inside("its own", "r1-1"))
+	z.must(queuePass(jobs...))
+	z.must(queuePass(jobs...))
+	z.wantDelivery("a", delivery.Occupied, "r1-[1-2]")
+	z.must(queuePass(slices.Delete(jobs, 2, 3)...))
+	z.wantHosts("a", "r1-[1,3]")
+}
+
 func TestNoOtherWorkIsWarnedForAShorterWait(t *testing.T) {
 	z, other := newZone(t, racks(2)), outsider("short", "r1-2", at(2*time.Hour))
 	z.must(clearAfter(time.Hour))

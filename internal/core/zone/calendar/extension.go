@@ -154,7 +154,7 @@ func extendPastNames(tx *state.Tx, b *model.Booking, end timeline.Time) bool {
 		if Obstructed(tx.State, state.Bookings.In(tx).Get(was.Key())) > Obstructed(tx.State, was) {
 			MoveToClearHosts(tx, was.Key())
 		}
-		if now := state.Bookings.In(tx).Get(was.Key()); tx.Shortfall(now) > 0 || Obstructed(tx.State, now) > Obstructed(tx.State, was) {
+		if isWorseOff(tx.State, was) {
 			return false
 		}
 	}

@@ -64,7 +64,10 @@ func swapHost(tx *state.Tx, key string, from, to model.Slot) bool {
 	return tx.Succeeds(func(tx *state.Tx) bool {
 		b := state.Bookings.In(tx).Get(key).Without([]model.Slot{from})
 		tx.Put(b)
-		req := Confine(tx.State, b.Pool, PlannerRequest(tx, b, 1, nil), func(sb *model.SubBlock) bool { return sb.Name == to.SubBlock })
+		// A booking that has no names yet may count on the clear hosts.
+		avoid := avoiding(tx.State, b, harmlessWork)
+		avoid.asOf = clearAt(tx.State, to.Host, avoid.tenants, max(b.Window.Start, tx.Now))
+		req := Confine(tx.State, b.Pool, avoid.limit(PlannerRequest(tx, b, 1, nil)), func(sb *model.SubBlock) bool { return sb.Name == to.SubBlock })
 		// It may keep a spare that it has drawn on, but takes no other.
 		req.Healing = from.SubBlock == to.SubBlock
 		plan := tx.Calendars[b.Pool].FitNear(req, tx.Calendars[b.Pool].IndexOf[to.SubBlock])
@@ -75,8 +78,8 @@ func swapHost(tx *state.Tx, key string, from, to model.Slot) bool {
 	})
 }
 
-// LeaveRacedHosts swaps the hosts of a running booking that others' work has reached before the scheduler has held them.
-func LeaveRacedHosts(tx *state.Tx, b *model.Booking) {
+// LeaveOccupiedHosts swaps the hosts of a running booking that have only others' work on them for clear ones.
+func LeaveOccupiedHosts(tx *state.Tx, b *model.Booking) {
 	tenants := tx.TenantsOf(b)
 	for _, slot := range tx.WorkingSlots(b) {
 		if tx.Uses(b, slot) || obstacleOn(tx.WorkOn(slot.Host), tenants, tx.Now) <= harmlessWork {

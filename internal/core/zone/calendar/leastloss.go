@@ -129,7 +129,7 @@ func placeAtLeastLoss(avoid avoidance, req planner.Request, place placer) (plann
 		}
 		need -= min(p.Slack(index, w), avoid.hostsLeft(index, w))
 		candidates = append(candidates, model.FilterHosts(s.FreeHosts(sb, w), func(host string) bool {
-			return avoid.avoids(s.WorkOn(host), w.Start) && (!sb.Interrupted() || sb.Availability(host).Bar(avoid.stay(w)) == "")
+			return avoid.avoids(s.WorkOn(host), w.Start) && !sb.Bars(host, avoid.stay(w))
 		})...)
 	}
 	order := byLeastLoss(busyHosts(s, avoid.tenants, w.Start, candidates), max(1, need))

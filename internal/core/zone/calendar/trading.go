@@ -20,7 +20,7 @@ type candidate struct {
 	// clear is when the work in the booking's way has left it, or the booking's start if that is later.
 	clear timeline.Time
 	// holders have it by name during the booking's time, and needed is when the first of them starts, or Forever.
-	holders []string
+	holders []*model.Booking
 	needed  timeline.Time
 }
 
@@ -41,17 +41,17 @@ func tradeBusyHosts(tx *state.Tx, b *model.Booking, most int) (looks int) {
 	if len(busy) == 0 {
 		return 0
 	}
-	candidates, stuck := candidatesFor(tx.State, b), map[string]bool{}
-	isStuck := func(key string) bool { return stuck[key] || len(stuck) >= mostStuck }
+	candidates, stuck := candidatesFor(tx.State, b, busy[0].clear), map[string]bool{}
+	isStuck := func(other *model.Booking) bool { return stuck[other.Key()] || len(stuck) >= mostStuck }
 	for _, to := range candidates {
-		i := slices.IndexFunc(busy, func(from candidate) bool { return improves(tx.State, b, from, to) })
-		if i < 0 || slices.ContainsFunc(to.holders, isStuck) {
+		i := slices.IndexFunc(busy, func(from candidate) bool { return b.Shape == (planner.Shape{}) || from.SubBlock == to.SubBlock })
+		if i < 0 || !improves(tx.State, b, busy[i], to) || slices.ContainsFunc(to.holders, isStuck) {
 			continue
 		}
 		if trade(tx, b.Key(), busy[i].Slot, to) {
 			busy = slices.Delete(busy, i, i+1)
 		} else if to.holders != nil {
-			stuck[to.holders[0]] = true
+			stuck[to.holders[0].Key()] = true
 		}
 		if looks += looksPerSwap; len(busy) == 0 || looks > most {
 			break
@@ -70,35 +70,43 @@ func clearAt(s *state.State, host string, tenants model.Tenants, start timeline.
 	return at
 }
 
-// busySlots returns the hosts that a booking would have to wait for, the longest wait first.
+// busySlots returns the hosts that a booking would have to wait for, the longest wait first. A shorter wait is no gain where work is
+// removed on time anyway, nor over work with no known end, which may go at any moment. So such a host counts as nearly clear.
 func busySlots(s *state.State, b *model.Booking) (busy []candidate) {
 	tenants, start := s.TenantsOf(b), max(b.Window.Start, s.Now)
 	for _, slot := range b.Slots() {
-		if at := clearAt(s, slot.Host, tenants, start); at > start && works(s, slot) && !s.Uses(b, slot) {
-			busy = append(busy, candidate{Slot: slot, clear: at})
+		at := clearAt(s, slot.Host, tenants, start)
+		if at == start || !works(s, slot) || s.Uses(b, slot) {
+			continue
 		}
+		if at == timeline.Forever || tolerated(s, b.Pool) == timedWork {
+			at = start + 1
+		}
+		busy = append(busy, candidate{Slot: slot, clear: min(at, b.Window.End)})
 	}
 	slices.SortStableFunc(busy, func(x, y candidate) int { return cmp.Compare(y.clear, x.clear) })
 	return busy
 }
 
-// candidatesFor returns the hosts that are open to a booking and that only later ones have, if any. Those that are
-// clear soonest come first, and among them those that others need last.
-func candidatesFor(s *state.State, b *model.Booking) (all []candidate) {
+// candidatesFor returns the hosts that are open to a booking, are clear before a time, and that only later bookings have, if any.
+// Those that are clear soonest come first, and among them those that others need last.
+func candidatesFor(s *state.State, b *model.Booking, before timeline.Time) (all []candidate) {
 	tenants, start := s.TenantsOf(b), max(b.Window.Start, s.Now)
 	w, stay := b.Occupied().From(s.Now), s.StayOf(b)
 	stay.Window = b.Window.From(s.Now)
 	for _, name := range s.Calendars[b.Pool].Names {
+		if b.Shape != (planner.Shape{}) && b.Share(name) == nil {
+			continue
+		}
 		sb := s.SubBlock(b.Pool, name)
 		holders, hasRoom := holdersDuring(s, sb, w), b.Share(name) != nil || s.Slack(sb, w) > 0
 		for i := range sb.Hosts {
 			h := &sb.Hosts[i]
 			c := candidate{Slot: model.Slot{SubBlock: name, Host: h.Name}, clear: clearAt(s, h.Name, tenants, start), needed: timeline.Forever}
 			for _, other := range holders[h.Name] {
-				c.holders, c.needed = append(c.holders, other.Key()), min(c.needed, other.Window.Start)
+				c.holders, c.needed = append(c.holders, other), min(c.needed, other.Window.Start)
 			}
-			isOpen := sb.Allocatable(h) && (!sb.Interrupted() || sb.Availability(h.Name).Bar(stay) == "")
-			if isOpen && c.needed > start && c.clear != timeline.Forever && (hasRoom || c.holders != nil) {
+			if c.clear < before && c.needed > start && (hasRoom || c.holders != nil) && sb.Allocatable(h) && !sb.Bars(h.Name, stay) {
 				all = append(all, c)
 			}
 		}
@@ -120,30 +128,25 @@ func holdersDuring(s *state.State, sb *model.SubBlock, w timeline.Window) map[st
 	return holders
 }
 
-// improves reports whether a booking would rather have one host than another. A shorter wait is no gain where work
-// is removed on time anyway, nor over work with no known end, which may go at any moment.
+// improves reports whether a booking would rather have one host than another. A shorter wait is not worth more maintenance.
 func improves(s *state.State, b *model.Booking, from, to candidate) bool {
-	if b.Shape != (planner.Shape{}) && from.SubBlock != to.SubBlock {
-		return false
+	if to.clear <= max(b.Window.Start, s.Now) {
+		return true
 	}
-	if from.clear == timeline.Forever || s.Settings(b.Pool).ClearAfter != nil {
-		return to.clear <= max(b.Window.Start, s.Now)
-	}
-	return to.clear < from.clear
+	return to.clear < from.clear && s.MaintenanceOn(to.Host, b.Window) <= s.MaintenanceOn(from.Host, b.Window)
 }
 
 // trade gives a booking one host for another, and finds new ones for those that had it. If it cannot, it changes nothing.
 func trade(tx *state.Tx, key string, from model.Slot, to candidate) bool {
-	before := tx.State
 	return tx.Succeeds(func(tx *state.Tx) bool {
 		for _, holder := range to.holders {
-			tx.Put(state.Bookings.In(tx).Get(holder).Without([]model.Slot{to.Slot}))
+			tx.Put(state.Bookings.In(tx).Get(holder.Key()).Without([]model.Slot{to.Slot}))
 		}
 		if !swapHost(tx, key, from, to.Slot) {
 			return false
 		}
 		for _, holder := range to.holders {
-			if !addClearHost(tx, holder, to.SubBlock) || isWorseOff(before, tx.State, holder) {
+			if !addClearHost(tx, holder.Key(), to.SubBlock) || isWorseOff(tx.State, holder) {
 				return false
 			}
 		}
@@ -163,9 +166,9 @@ func addClearHost(tx *state.Tx, key, near string) bool {
 }
 
 // isWorseOff reports whether a booking has come to lack hosts, or to have more work or maintenance in its way.
-func isWorseOff(before, after *state.State, key string) bool {
-	was, now := state.Bookings.In(before).Get(key), state.Bookings.In(after).Get(key)
-	return after.Shortfall(now) > 0 || Obstructed(after, now) > Obstructed(before, was) || maintained(after, now) > maintained(before, was)
+func isWorseOff(s *state.State, was *model.Booking) bool {
+	now := state.Bookings.In(s).Get(was.Key())
+	return s.Shortfall(now) > 0 || Obstructed(s, now) > Obstructed(s, was) || maintained(s, now) > maintained(s, was)
 }
 
 // maintained returns how much time a booking's named hosts spend under maintenance, all together.

@@ -141,6 +141,17 @@ const (
 	UnusedHosts Scope = "UNUSED_CAPACITY"
 )
 
+// covers reports whether a host is in the scope. One with only a scheduler's work on it has no running instance, and is not unused either.
+func (scope Scope) covers(s *state.State, host string) bool {
+	switch scope {
+	case BusyHosts:
+		return s.IsConsumed(host)
+	case UnusedHosts:
+		return !s.IsConsumed(host) && s.WorkOn(host) == nil
+	}
+	return true
+}
+
 // PerformMaintenance starts pending maintenance now, in a reservation or in one of
 // its blocks or sub-blocks.
 func PerformMaintenance(tx *state.Tx, at model.Target, scope Scope) (state.Located, error) {
@@ -157,7 +168,7 @@ func PerformMaintenance(tx *state.Tx, at model.Target, scope Scope) (state.Locat
 		// The interconnect serves the whole rack, so only the holder of all of it may bring that forward.
 		whole := scope == AllHosts && len(share.Hosts) == len(sb.Hosts)
 		started = startEarly(sb, timeline.Window{Start: tx.Now, End: located.Booking.Window.End}, whole, func(host string) bool {
-			return slices.Contains(share.Hosts, host) && (scope == AllHosts || (scope == BusyHosts) == tx.IsConsumed(host))
+			return slices.Contains(share.Hosts, host) && scope.covers(tx.State, host)
 		}) || started
 	}
 	if !started {

@@ -255,14 +255,14 @@ func (batch *Batch) placeSpot(in *model.Instance) error {
 // spotHost returns a host of the sub-block that nobody has, from its far end, or "".
 func spotHost(tx *state.Tx, sb *model.SubBlock) string {
 	free := tx.FreeHosts(sb, timeline.Window{Start: tx.Now, End: tx.Now + 1})
-	free = slices.DeleteFunc(free, func(host string) bool {
-		return tx.InstanceOn(host) != nil || slices.ContainsFunc(sb.Availability(host).Closures, isOngoing)
-	})
+	free = slices.DeleteFunc(free, func(host string) bool { return tx.InstanceOn(host) != nil || isClosed(sb, host) })
 	slices.Reverse(free)
 	return idleHost(tx, sb, free)
 }
 
-func isOngoing(c *model.Closure) bool { return c.Ongoing }
+func isClosed(sb *model.SubBlock, host string) bool {
+	return slices.ContainsFunc(sb.Availability(host).Closures, func(c *model.Closure) bool { return c.Ongoing })
+}
 
 // borrowHost finds a lent host that nothing runs on for a spot instance.
 func borrowHost(tx *state.Tx, in *model.Instance) bool {

@@ -54,7 +54,7 @@ func joinSpotSlices(tx *state.Tx, in *model.Instance) bool {
 	for host := range tx.Index.Sliced.SpotHosts.Under("") {
 		others, sb := tx.InstancesOn(host), tx.SubBlockOf(host)
 		left := in.Slice.HostGPUs() - model.GPUsOf(others) - in.Spec.GPUs
-		if sb.Pool == in.Pool() && 0 <= left && left < least && sb.Allocatable(sb.Host(host)) {
+		if sb.Pool == in.Pool() && 0 <= left && left < least && sb.Allocatable(sb.Host(host)) && !isClosed(sb, host) {
 			beside, least = others[0], left
 		}
 	}

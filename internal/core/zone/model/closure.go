@@ -152,6 +152,11 @@ func (sb *SubBlock) AdvanceClosures(now timeline.Time) {
 // Interrupted reports whether any of its hosts has a closure or maintenance, now or later.
 func (sb *SubBlock) Interrupted() bool { return len(sb.Closures)+len(sb.Maintenance) > 0 }
 
+// Bars reports whether a closure or maintenance keeps a stay off one of its hosts.
+func (sb *SubBlock) Bars(host string, stay Stay) bool {
+	return sb.Interrupted() && sb.Availability(host).Bar(stay) != ""
+}
+
 // IsOnSale reports whether the calendar counts a host, which the sub-block may lack, as one that can be handed out throughout w.
 func (sb *SubBlock) IsOnSale(host string, w timeline.Window) bool {
 	h := sb.Host(host)

@@ -24,17 +24,13 @@ func (s *State) SlotsToHeal(b *model.Booking) []model.Slot {
 		}
 		if sb := s.Index.Impaired.Get(model.SubBlockKey(b.Pool, share.SubBlock)); sb != nil {
 			for _, host := range share.Hosts {
-				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.CutOffIn(sb) || isBarred(sb, host, b.Stay()) {
+				if fault := sb.Host(host).Fault; fault != nil && fault.SwapAt == 0 || b.CutOffIn(sb) || sb.Bars(host, b.Stay()) {
 					lost = append(lost, model.Slot{SubBlock: share.SubBlock, Host: host})
 				}
 			}
 		}
 	}
 	return lost
-}
-
-func isBarred(sb *model.SubBlock, host string, stay model.Stay) bool {
-	return sb.Interrupted() && sb.Availability(host).Bar(stay) != ""
 }
 
 // Shortfall returns how many hosts or slices a booking lacks, or may lack at its start. Planned
@@ -60,7 +56,7 @@ func (s *State) shortfallFor(b, guest *model.Booking) (n int) {
 		sb := s.SubBlock(b.Pool, share.SubBlock)
 		n += share.Count
 		for _, host := range share.Hosts {
-			barred := sb.Interrupted() && isBarred(sb, host, s.StayOf(guest))
+			barred := sb.Interrupted() && sb.Bars(host, s.StayOf(guest))
 			n -= bit.Of(sb.Host(host).Fault == nil && !b.CutOffIn(sb) && !barred)
 		}
 	}

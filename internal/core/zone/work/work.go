@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/base/bit"
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/record"
 	"github.com/berth/berth/internal/base/timeline"
@@ -115,17 +116,17 @@ func replaceWork(tx *state.Tx, report Report) {
 	tx.Change(changes...)
 }
 
-// followWork moves out of the way of new work what has not started, or has yet to be held by a scheduler.
+// followWork moves bookings out of the way of work. One that runs gives up only hosts that it does not use.
 func followWork(tx *state.Tx) {
 	// On a cluster with no clear host, every try is in vain and is made again at each pass. So only the soonest try.
 	const mostMoves = 16
-	obstructed := slices.DeleteFunc(calendar.NamedOnCalendar(tx.State), func(b *model.Booking) bool {
-		return b.Stage == model.Started && isApplied(tx.State, b) || calendar.Obstructed(tx.State, b) == 0
-	})
+	obstructed := slices.DeleteFunc(calendar.NamedOnCalendar(tx.State), func(b *model.Booking) bool { return calendar.Obstructed(tx.State, b) == 0 })
+	// One that has been occupied for a while has had its tries, and must not keep the others from theirs.
+	slices.SortStableFunc(obstructed, func(x, y *model.Booking) int { return bit.First(!isRunningHeld(tx.State, x), !isRunningHeld(tx.State, y)) })
 	obstructed = obstructed[:min(mostMoves, len(obstructed))]
 	for _, listed := range obstructed {
 		if b := state.Bookings.In(tx).Get(listed.Key()); b.Stage == model.Started {
-			calendar.LeaveRacedHosts(tx, b)
+			calendar.LeaveOccupiedHosts(tx, b)
 		} else {
 			calendar.MoveToClearHosts(tx, b.Key())
 		}
@@ -133,9 +134,9 @@ func followWork(tx *state.Tx) {
 	calendar.TradeBusyHosts(tx, obstructed)
 }
 
-// isApplied reports whether a sync has had its turn at a running booking or, if that is a carrier, at any of its slices.
-func isApplied(s *state.State, b *model.Booking) bool {
-	return slices.ContainsFunc(s.RunningOn(b), func(b *model.Booking) bool {
+// isRunningHeld reports whether a booking runs, and a sync has had its turn at it or, if it is a carrier, at any of its slices.
+func isRunningHeld(s *state.State, b *model.Booking) bool {
+	return b.Stage == model.Started && slices.ContainsFunc(s.RunningOn(b), func(b *model.Booking) bool {
 		return b.Holder.Kind != model.ReservationHolder || state.Enforcements.In(s).Get(b.Holder.Key()) != nil
 	})
 }
