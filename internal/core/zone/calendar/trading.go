@@ -71,7 +71,8 @@ func clearAt(s *state.State, host string, tenants model.Tenants, start timeline.
 }
 
 // busySlots returns the hosts that a booking would have to wait for, the longest wait first. A shorter wait is no gain where work is
-// removed on time anyway, nor over work with no known end, which may go at any moment. So such a host counts as nearly clear.
+// removed on time anyway, nor over work with no known end, which may go at any moment. So there the wait counts as an instant,
+// which only a clear host beats.
 func busySlots(s *state.State, b *model.Booking) (busy []candidate) {
 	tenants, start := s.TenantsOf(b), max(b.Window.Start, s.Now)
 	for _, slot := range b.Slots() {
@@ -111,7 +112,9 @@ func candidatesFor(s *state.State, b *model.Booking, before timeline.Time) (all 
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(x, y candidate) int { return cmp.Or(cmp.Compare(x.clear, y.clear), cmp.Compare(y.needed, x.needed)) })
+	slices.SortStableFunc(all, func(x, y candidate) int {
+		return cmp.Or(cmp.Compare(x.clear, y.clear), cmp.Compare(y.needed, x.needed))
+	})
 	return all
 }
 

@@ -122,7 +122,9 @@ func followWork(tx *state.Tx) {
 	const mostMoves = 16
 	obstructed := slices.DeleteFunc(calendar.NamedOnCalendar(tx.State), func(b *model.Booking) bool { return calendar.Obstructed(tx.State, b) == 0 })
 	// One that has been occupied for a while has had its tries, and must not keep the others from theirs.
-	slices.SortStableFunc(obstructed, func(x, y *model.Booking) int { return bit.First(!isRunningHeld(tx.State, x), !isRunningHeld(tx.State, y)) })
+	slices.SortStableFunc(obstructed, func(x, y *model.Booking) int {
+		return bit.First(!isRunningHeld(tx.State, x), !isRunningHeld(tx.State, y))
+	})
 	obstructed = obstructed[:min(mostMoves, len(obstructed))]
 	for _, listed := range obstructed {
 		if b := state.Bookings.In(tx).Get(listed.Key()); b.Stage == model.Started {
