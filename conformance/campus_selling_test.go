@@ -133,6 +133,8 @@ func privateAndUnfitNodesAreNotSold(c *campus) {
 func holderFollowsItsNodeToItsPartition(c *campus) {
 	c.reserveNow("biology", "b", 2, fourA100s).succeeds()
 	c.passes()
+	c.shows("b", "delivery,deliveryCause").says(`^UNENFORCED\s.*has all of a\[1,3\]`)
+	c.slurm.try("sbatch --wrap=true " + within("biology", "b") + "-N2 " + wholeOf[fourA100s] + " --partition=a100,biology").fails()
 	c.t.Cleanup(func() {
 		c.run("scontrol update PartitionName=biology Nodes=a3; scontrol update PartitionName=a100 Nodes=a[1-2]")
 	})

@@ -193,9 +193,11 @@ func (s *siteSoak) deletesAccount() upset {
 }
 
 // deletesReservation takes that of a booking that is more than a job's length away, so that nothing can get into its way for good.
+// It spares one that a restore has lost, of which that reservation is all that is left.
 func (s *siteSoak) deletesReservation() upset {
+	s.look()
 	for _, h := range s.holders {
-		if time.Until(h.start) > queueLimit+patience {
+		if time.Until(h.start) > queueLimit+patience && h.shown.Name != "" {
 			return upset{name: "a reservation of Berth's is deleted", do: "scontrol delete ReservationName=berth_" + h.project + "_" + h.name + " || true"}
 		}
 	}

@@ -46,7 +46,7 @@ func (p *pass) lackOfMembers(project string) string {
 	return ""
 }
 
-// obstacle says what stops a job that would fill the booking. It returns "" if, for each node, some member has a way round.
+// obstacle says what stops a job that would fill the booking. It returns "" if some member has a way round.
 func (p *pass) obstacle(ctx context.Context, r *scheduler.Reservation, nodes []string) string {
 	fill := accounting.Job{Nodes: len(nodes), GPUsByType: map[string]int{}, Alone: r.Started && !p.seen.tenancy[r.Key()].works}
 	byWays := map[string][]string{}
@@ -61,12 +61,22 @@ func (p *pass) obstacle(ctx context.Context, r *scheduler.Reservation, nodes []s
 			byWays[ways] = append(byWays[ways], name)
 		}
 	}
-	members := p.memberships(r.Project)
+	members, shared := p.memberships(r.Project), slices.Sorted(maps.Keys(p.seen.partitions))
 	for _, ways := range slices.Sorted(maps.Keys(byWays)) {
+		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(split(ways), name) })
 		if cause, stopped := p.obstacleIn(ctx, split(ways), members, fill); stopped {
 			const shutOut = "no Slurm partition of %s admits project %s; ask Slurm's administrators to let it in"
 			return cmp.Or(cause, fmt.Sprintf(shutOut, hostlist.Compress(byWays[ways]), r.Project))
 		}
+	}
+	if len(byWays) < 2 {
+		return ""
+	}
+	// A job runs in one partition.
+	if cause, stopped := p.obstacleIn(ctx, shared, members, fill); stopped {
+		const apart = "no Slurm partition that admits project %s has all of %s, so no one job can use them; " +
+			"ask Slurm's administrators for one, or book each partition's nodes apart"
+		return cmp.Or(cause, fmt.Sprintf(apart, r.Project, hostlist.Compress(nodes)))
 	}
 	return ""
 }
