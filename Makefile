@@ -67,11 +67,18 @@ bench: tools .tools/slurm-22.05 build
 	go test ./bench -run '^$$' -bench 'Limits|RefusalAt' -benchtime 3x -timeout 30m
 	go test ./bench -run '^$$' -bench 'ClockMove|Waitlist|Waiters|ReportAfterLoans' -benchtime 1x
 	PATH="$(CURDIR):$$PATH" go test ./bench -run '^$$' -bench ReadsOf -benchtime 1x -timeout 30m
-	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 10x
+	go test ./internal/scheduler/slurm -run '^$$' -bench Observe -benchtime 21x
 	go test ./internal/core/planner -run NoEarlierStart -v -hosts 1152 -seeds 6
 	conformance/run -test.run '^$$' -test.bench 'Gcloud' -test.benchtime 10x
-	conformance/run -test.run '^$$' -test.bench 'Soak|OwnersWait' -test.benchtime 1x -test.timeout 60m
+	$(MAKE) --jobs=2 --output-sync bench-site bench-clearing
 	SLURM=22.05 conformance/run -test.run '^$$' -test.bench 'AgainstS(lurm|QLite)|BusyFleet' -test.benchtime 1x -test.timeout 60m
+
+# These mostly wait for their schedulers, so they run side by side.
+.PHONY: bench-site bench-clearing
+bench-site:
+	conformance/run -test.run '^$$' -test.bench 'Soak/^(Slurm|ClearingKubernetes)$$' -test.benchtime 1x -test.timeout 60m
+bench-clearing:
+	conformance/run -test.run '^$$' -test.bench 'Soak/^(Kubernetes|ClearingSlurm)$$|OwnersWait' -test.benchtime 1x -test.timeout 60m
 
 CLIENTS = $(addprefix .tools/,bin/gcloud actionlint terraform provider-7.11.0 provider-7.33.0 kubernetes npm/node_modules/axe-core slurm-$(SLURM))
 tools: $(CLIENTS)

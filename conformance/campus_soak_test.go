@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	soakTime = flag.Duration("soak-time", 8*time.Minute, "how long the soak on a Slurm site goes on booking")
-	soakSeed = flag.Uint64("soak-seed", 1, "the seed of the soak on a Slurm site")
+	soakGrants = flag.Int("soak-grants", 300, "how many bookings the soak on a Slurm site judges")
+	soakSeed   = flag.Uint64("soak-seed", 1, "the seed of the soak on a Slurm site")
 
 	soakOverruns = flag.Int("soak-overruns", 10, "the percentage of the queue's jobs that run into their time limit")
 	soakTrace    = flag.Bool("soak-trace", false, "print each pass's changes, and the closures")
@@ -104,13 +104,13 @@ func soakOnSite(b *testing.B) {
 	s.settleResident()
 
 	doings := s.doings()
-	for stop := time.Now().Add(*soakTime); time.Now().Before(stop) || s.anyToCome(); s.step++ {
+	for ; len(s.holders) < *soakGrants || s.anyToCome(); s.step++ {
 		if s.step%len(doings) == 0 {
 			s.Shuffle(len(doings), func(i, j int) { doings[i], doings[j] = doings[j], doings[i] })
 		}
 		s.undoUpsets()
 		s.fillQueue()
-		if time.Now().Before(stop) {
+		if len(s.holders) < *soakGrants {
 			s.bookOne()
 			s.bookOne()
 		}

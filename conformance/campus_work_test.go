@@ -16,6 +16,7 @@ func TestSlurmSiteStopsNoWorkThatItNeedNot(t *testing.T) {
 		story{"clearing for a host", func(c *campus) { clearingLosesTheLeast(c, eightGPUs) }},
 		story{"clearing for a slice", func(c *campus) { clearingLosesTheLeast(c, oneGPU) }},
 		story{"a restore", restoreStopsNoJob},
+		story{"a restore loses a slice", lostSliceLeavesItsNeighbourWhole},
 		story{"an extension with a silent sync", extensionWaitsForSlurm},
 		story{"a deleted user", func(c *campus) {
 			extensionOutlivesAMember(c, "users: [bin, news]", "add user news account=vision", "delete user news")
@@ -51,6 +52,35 @@ func clearingLosesTheLeast(c *campus, machineType string) {
 	c.wantRunning(wide)
 	c.passes()
 	c.wantDelivered("r")
+}
+
+func lostSliceLeavesItsNeighbourWhole(c *campus) {
+	c.run("berth pools update " + eightGPUs + " --slices=true")
+	c.reserveNow("vision", "kept", 1, twoGPUs).succeeds()
+	c.passes()
+	c.run("berth backup backup")
+	c.reserveNow("speech", "lost", 1, twoGPUs).succeeds()
+	c.run("berth bookings extend lost --project=speech --by=1h --wait=0")
+	c.passes()
+	host := c.namedHosts(c.booking("kept"))[0]
+	c.wantHosts("lost", host)
+
+	c.restore("backup")
+	c.passes()
+	c.closures().says(`UNKNOWN \S+ \S*speech.lost`)
+	c.wantHosts("kept", host)
+	c.shows("kept", "delivery,short").is("DELIVERED")
+	c.runs(within("vision", "kept") + wholeOf[twoGPUs])
+	c.runs(within("speech", "lost") + wholeOf[twoGPUs])
+
+	c.t.Log("what is left of the host is not for sale, and nor is the time after")
+	c.reserveNow("biology", "b", 1, twoGPUs).succeeds()
+	if hosts := c.namedHosts(c.booking("b")); hosts[0] == host {
+		c.t.Errorf("another project has a slice of %s", host)
+	}
+	c.try("berth bookings extend kept --project=vision --by=30m --wait=0").fails("does not know|closed")
+	c.run("berth fleet closures drop speech/lost --zone=" + zone + " --quiet")
+	c.passes()
 }
 
 func restoreStopsNoJob(c *campus) {

@@ -16,11 +16,69 @@ type Closure struct {
 	Nodes              []string
 	Windows            []Window
 	OpenTo             []string
+	// Sliced means that its cause has only slices of the nodes.
+	Sliced bool
+}
+
+// sparingNeighbours returns a sliced closure in parts, so that the projects whose slices share its nodes keep them.
+func (c Closure) sparingNeighbours(schedule *Schedule) (parts []Closure) {
+	if !c.Sliced {
+		return []Closure{c}
+	}
+	alone := c
+	alone.Nodes = nil
+	for _, node := range c.Nodes {
+		projects, until := schedule.slicesOn(node)
+		if projects == nil {
+			alone.Nodes = append(alone.Nodes, node)
+			continue
+		}
+		shared := Closure{Kind: c.Kind, Name: c.Name, Reason: c.Reason, Nodes: []string{node}}
+		after := shared
+		shared.OpenTo = projects
+		shared.Windows, after.Windows = splitAt(c.Windows, until)
+		parts = append(parts, shared, after)
+	}
+	return slices.DeleteFunc(append(parts, alone), func(part Closure) bool { return part.Windows == nil })
+}
+
+// slicesOn returns the projects that have slices of a host, and when the last of those ends, or zero if one never does.
+func (s *Schedule) slicesOn(host string) (projects []string, until time.Time) {
+	for i := range s.Reservations {
+		r := &s.Reservations[i]
+		if _, has := r.Hosts[host]; !has || !r.Sliced() {
+			continue
+		}
+		if projects == nil || r.End.IsZero() || !until.IsZero() && r.End.After(until) {
+			until = r.End
+		}
+		projects = append(projects, r.Projects()...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(projects))), until
+}
+
+// splitAt cuts windows in two at a time. Zero is later than any.
+func splitAt(windows []Window, t time.Time) (before, after []Window) {
+	for _, w := range windows {
+		switch {
+		case t.IsZero() || !w.End.IsZero() && !w.End.After(t):
+			before = append(before, w)
+		case !w.Start.Before(t):
+			after = append(after, w)
+		default:
+			before, after = append(before, Window{w.Start, t}), append(after, Window{t, w.End})
+		}
+	}
+	return before, after
 }
 
 // closures returns them as far as they lie in the zone.
 func (p *pass) closures(seen *Observation) (all []berthv1.ReportedClosure) {
-	for _, c := range append(p.unknownHosts(seen.Nodes), seen.Closures...) {
+	parts := p.unknownHosts(seen.Nodes)
+	for _, c := range seen.Closures {
+		parts = append(parts, c.sparingNeighbours(p.schedule)...)
+	}
+	for _, c := range parts {
 		hosts := slices.DeleteFunc(slices.Clone(c.Nodes), func(node string) bool { return p.schedule.Racks[node] == nil })
 		if len(hosts) == 0 {
 			continue

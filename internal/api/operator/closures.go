@@ -46,8 +46,8 @@ func readClosure(in *berthv1.ReportedClosure) (c model.Closure, err error) {
 	switch {
 	case in.Kind == "":
 		return c, problem.Invalid("kind", "", "A kind is required.")
-	case len(in.OpenTo) > 0 && c.Kind != model.Restricted:
-		return c, problem.Invalid("openTo", in.OpenTo[0], "Only a closure of the kind %s is open to some.", model.Restricted)
+	case len(in.OpenTo) > 0 && c.Kind != model.Restricted && c.Kind != model.Unknown:
+		return c, problem.Invalid("openTo", in.OpenTo[0], "Only a closure of the kind %s or %s is open to some.", model.Restricted, model.Unknown)
 	}
 	c.OpenTo = convert(in.OpenTo, problem.Clip)
 	c.Hosts, err = expandHosts(in.Hosts)

@@ -133,7 +133,7 @@ func (c *Cluster) findStrays(schedule *scheduler.Schedule) map[string]stray {
 func unknownClosures(strays map[string]stray) (all []scheduler.Closure) {
 	for _, key := range slices.Sorted(maps.Keys(strays)) {
 		all = append(all, scheduler.Closure{
-			Kind: berthv1.ClosedUnknown, Name: key, Nodes: strays[key].nodes, Windows: []scheduler.Window{strays[key].unknown},
+			Kind: berthv1.ClosedUnknown, Name: key, Nodes: strays[key].nodes, Windows: []scheduler.Window{strays[key].unknown}, Sliced: isShare(key),
 			Reason: "Kubernetes holds " + key + " for a time that Berth does not know of",
 		})
 	}

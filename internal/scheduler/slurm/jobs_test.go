@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -217,16 +218,19 @@ func observer(b *testing.B, nodes, jobs int) func() time.Duration {
 }
 
 // Ten small readings stand against each large one, so that both meet the collector and other programs as often.
+// The ratio is that of the median round.
 func BenchmarkObserve(b *testing.B) {
 	small, large := observer(b, 1_001, 5_000), observer(b, 10_008, 50_000)
-	var tookSmall, tookLarge time.Duration
+	var tookLarge time.Duration
+	var ratios []float64
 	for b.Loop() {
-		tookLarge += large()
+		one, ten := large(), time.Duration(0)
 		for range 10 {
-			tookSmall += small()
+			ten += small()
 		}
+		tookLarge, ratios = tookLarge+one, append(ratios, 10*one.Seconds()/ten.Seconds())
 	}
-	ratio := 10 * tookLarge.Seconds() / tookSmall.Seconds()
+	ratio := slices.Sorted(slices.Values(ratios))[len(ratios)/2]
 	b.ReportMetric(tookLarge.Seconds()*1000/float64(b.N), "ms/large")
 	b.ReportMetric(ratio, "large/small")
 	if ratio > 12 {

@@ -68,7 +68,7 @@ func unknownClosures(strays map[string]stray) (all []scheduler.Closure) {
 		}
 		place[key] = len(all)
 		all = append(all, scheduler.Closure{
-			Kind: berthv1.ClosedUnknown, Name: key, Nodes: strays[name].nodes, Windows: strays[name].unknown,
+			Kind: berthv1.ClosedUnknown, Name: key, Nodes: strays[name].nodes, Windows: strays[name].unknown, Sliced: strays[name].coreIDs != nil,
 			Reason: "Slurm holds " + name + " for a time that Berth does not know of",
 		})
 	}

@@ -27,7 +27,7 @@ type ReportedClosure struct {
 	Hosts string `json:"hosts"`
 	// Windows is when, in order. With none, it holds for as long as it is reported.
 	Windows []ClosedWindow `json:"windows,omitempty"`
-	// OpenTo holds the projects that may run on RESTRICTED hosts all the same.
+	// OpenTo holds the projects that may run on RESTRICTED hosts all the same, or that have slices beside an UNKNOWN one.
 	OpenTo []string `json:"openTo,omitempty"`
 }
 
