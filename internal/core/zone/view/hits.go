@@ -53,8 +53,11 @@ func Hits(before, after *state.State, changes []record.Change) []*Hit {
 			h.clearingBegun(settings.Pool)
 		}
 	}
-	for _, b := range after.ShorterThan(before.Shortfalls()) {
-		h.booking(b, fmt.Sprintf("It is left short by %d of %d.", after.Shortfall(b), b.Count()))
+	for _, b := range after.Risks() {
+		short, was := after.Shortfall(b), state.Bookings.In(before).Get(b.Key())
+		if was == nil || was.ID != b.ID || short > before.Shortfall(was) {
+			h.booking(b, fmt.Sprintf("It is left short by %d of %d.", short, b.Count()))
+		}
 	}
 	rank := func(hit *Hit) int { return bit.Of(hit.Work != nil) + 2*bit.Of(hit.Booking != nil) }
 	slices.SortStableFunc(h.found, func(a, b *Hit) int { return rank(a) - rank(b) })
