@@ -145,6 +145,8 @@ func Detach(copied any) {
 	}
 	fields := reflect.ValueOf(copied).Elem()
 	for i := 0; fields.Kind() == reflect.Struct && i < fields.NumField(); i++ {
-		Detach(fields.Field(i).Addr().Interface())
+		if field := fields.Field(i); !field.IsZero() {
+			Detach(field.Addr().Interface())
+		}
 	}
 }

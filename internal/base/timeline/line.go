@@ -105,12 +105,14 @@ func (l Line) Next(t Time) Time {
 
 // NextFall returns the first time after t at which the level drops, or Forever.
 func (l Line) NextFall(t Time) Time {
-	for t = l.Next(t); t != Forever; t = l.Next(t) {
-		if l.Peak(Window{t, t + 1}) < l.Peak(Window{t - 1, t}) {
-			break
+	before := math.MinInt
+	for at, level := range l.Steps(Window{t, Forever}) {
+		if level < before {
+			return at
 		}
+		before = level
 	}
-	return t
+	return Forever
 }
 
 // shiftRoot is shift for a whole line, which may grow or lose a level.

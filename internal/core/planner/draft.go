@@ -59,12 +59,14 @@ type opening struct {
 func newDraft(p *Pool, lifted []Booking, newcomer Request) *draft {
 	d := &draft{of: p, bare: p.Clone(), since: newcomer.Window.Start, after: newcomer.Window.Start}
 	d.unsettled, d.edits = make([][]addition, len(p.blocks)), make([]int, len(p.blocks))
+	pieces := make([]piece, len(lifted))
 	for i := range lifted {
 		b := &lifted[i]
 		d.bare.occupy(b.Plan, b.Window, -1)
 		req := Request{Count: b.Plan.Count(), Window: b.Window, Shape: b.Shape, Healing: newcomer.Healing, Limit: b.Limit}
 		req.onBlockSpares = p.restsOnBlockSpares(b)
-		d.pieces = append(d.pieces, &piece{req: req, booking: b})
+		pieces[i] = piece{req: req, booking: b}
+		d.pieces = append(d.pieces, &pieces[i])
 	}
 	slices.SortStableFunc(d.pieces, inStartOrder)
 	d.pool, d.lifted = d.bare.Clone(), slices.Clone(d.pieces)

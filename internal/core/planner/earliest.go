@@ -112,15 +112,20 @@ func (s *startSearch) try() (granted, repacked bool) {
 	if !mayRepack || s.window.bound < need {
 		return false, false
 	}
-	grant, ok := p.repackWhere(req, s.movable, func(block int) bool {
-		if req.Window.Start < s.retryAt[block] {
-			return false
-		}
-		s.retryAt[block] = s.nextRetry(p.blocks[block].load, req.Window.Start)
-		return true
-	})
+	grant, ok := p.repackAmong(req, s.movable, s.takeDueBlocks())
 	s.budget -= grant.Placements + grant.lifted + len(p.blocks)/blocksPerPlacement
 	return ok, true
+}
+
+// takeDueBlocks returns the promising blocks that are worth a re-pack where the window stands, and notes when each next will be.
+func (s *startSearch) takeDueBlocks() []int {
+	start := s.window.Start
+	blocks := s.pool.promising(s.req.Held, s.window.room)
+	blocks = slices.DeleteFunc(blocks, func(block int) bool { return start < s.retryAt[block] })
+	for _, block := range blocks {
+		s.retryAt[block] = s.nextRetry(s.pool.blocks[block].load, start)
+	}
+	return blocks
 }
 
 // nextRetry returns when a block's re-pack could turn out otherwise than it did at a start. A large pool has

@@ -320,15 +320,6 @@ func (s *search) room(b int) int {
 	return blk.usable - blk.load.Peak(s.req.Window)
 }
 
-// hasRoom reports whether room is at least need.
-func (s *search) hasRoom(b, need int) bool {
-	// Most blocks are too full, and the first instant that shows it will do.
-	if blk := s.pool.blocks[b]; s.draft == nil && !s.empty && blk.load.Room(s.req.Window, blk.size-need+1) == 0 {
-		return false
-	}
-	return s.room(b) >= need
-}
-
 // offersIn appends what each sub-block of the blocks can give, widest first. It gives none if together they fall short of need.
 func (s *search) offersIn(offers []Share, need int, blocks ...int) []Share {
 	for _, b := range blocks {

@@ -59,10 +59,12 @@ func (p *Pool) Admit(req Request, movable Movable) (Grant, bool) {
 
 // Repack is the second half of Admit, for a request that does not fit as things stand.
 func (p *Pool) Repack(req Request, movable Movable) (Grant, bool) {
-	return p.repackWhere(req, movable, everyBlock)
+	if movable == nil || !p.countFits(req) {
+		return Grant{}, false
+	}
+	s := search{pool: p, req: req}
+	return p.repackAmong(req, movable, p.promising(req.Held, s.room))
 }
-
-func everyBlock(int) bool { return true }
 
 // Drafts holds, by block, what the re-packs of a search share. They must differ only in count, shape and window.
 type Drafts map[int]*draft
@@ -75,19 +77,16 @@ func (d Drafts) orNew() Drafts {
 	return d
 }
 
-// repackWhere is Repack that passes over the blocks that are not worth a try by themselves.
-func (p *Pool) repackWhere(req Request, movable Movable, worthTrying func(block int) bool) (Grant, bool) {
-	if movable == nil || !p.countFits(req) {
-		return Grant{}, false
-	}
+// repackAmong re-packs each of some blocks by itself, and then the whole pool if that is small, until the request fits.
+func (p *Pool) repackAmong(req Request, movable Movable, blocks []int) (Grant, bool) {
 	// Each try has a budget of its own, so that its outcome does not depend on what the others spent.
 	forBlocks := MaxPlacements / 2
 	if p.isSmall() {
 		forBlocks = MaxPlacements / 4
 	}
 	r := repack{pool: p, movable: movable, req: req}
-	for _, b := range p.promising(req) {
-		if worthTrying(b) && r.try([]int{b}, blockPasses, forBlocks/maxBlocks) {
+	for _, b := range blocks {
+		if r.try([]int{b}, blockPasses, forBlocks/maxBlocks) {
 			return r.grant, true
 		}
 	}
@@ -122,17 +121,16 @@ func (p *Pool) countFits(req Request) bool {
 
 // promising returns the blocks most likely to yield to re-packing: those that a
 // growing booking is in, then those with most room.
-func (p *Pool) promising(req Request) []int {
-	s, home := search{pool: p, req: req}, p.blocksOf(req.Held)
+func (p *Pool) promising(held Plan, roomIn func(block int) int) []int {
+	home := p.blocksOf(held)
 	best, rooms := make([]int, 0, maxBlocks+1), make([]int, 0, maxBlocks+1)
 	for b := range p.blocks {
-		isHome := slices.Contains(home, b)
-		if len(best) == maxBlocks && !isHome && rooms[maxBlocks-1] >= 0 && !s.hasRoom(b, rooms[maxBlocks-1]+1) {
-			continue
-		}
-		room := s.room(b)
-		if isHome {
+		room := roomIn(b)
+		if slices.Contains(home, b) {
 			room += p.sellable
+		}
+		if len(best) == maxBlocks && room <= rooms[maxBlocks-1] {
+			continue
 		}
 		at := sort.Search(len(rooms), func(i int) bool { return rooms[i] < room })
 		best, rooms = slices.Insert(best, at, b), slices.Insert(rooms, at, room)
@@ -274,14 +272,13 @@ func (r *repack) crowded(p *Pool) Plan {
 // in its way. One that failures have left short stays too: it could not be put back whole.
 // all is false if there were too many, so that the choice depends on the window.
 func (r *repack) lift(blocks []int) (lifted []Booking, all bool) {
-	seen := map[string]bool{}
-	for _, block := range blocks {
+	for i, block := range blocks {
 		inBlock := r.movable(block, r.req.Window.Start)
 		lifted = slices.Grow(lifted, len(inBlock))
 		for _, b := range inBlock {
-			short := slices.ContainsFunc(b.Plan, func(s Share) bool { return r.pool.Slack(s.SubBlock, b.Window) < 0 })
-			if !seen[b.ID] && !short {
-				seen[b.ID] = true
+			inEarlierBlock := func(s Share) bool { return slices.Contains(blocks[:i], r.pool.blockOf[s.SubBlock]) }
+			isShort := func(s Share) bool { return r.pool.Slack(s.SubBlock, b.Window) < 0 }
+			if !slices.ContainsFunc(b.Plan, inEarlierBlock) && !slices.ContainsFunc(b.Plan, isShort) {
 				b.Plan = merge(b.Plan)
 				lifted = append(lifted, b)
 			}

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"container/heap"
+	"math"
 	"slices"
 
 	"github.com/berth/berth/internal/base/timeline"
@@ -20,17 +21,23 @@ type slidingWindow struct {
 	free  []int // by sub-block
 	// releases holds when each sub-block's load next changes at the window's start, and claims when at its end.
 	releases, claims changeQueue
+	// rooms holds, by block, what ranking said of it, or unknownRoom once a sub-block has changed.
+	rooms   []int
+	ranking search
 
 	bound                     int
 	subBlockFloor, blockFloor int
 	surplus                   []int // by block: free hosts above subBlockFloor
 }
 
+const unknownRoom = math.MinInt
+
 func (p *Pool) slideFrom(req Request, start timeline.Time) *slidingWindow {
 	n := len(p.blockOf)
 	w := &slidingWindow{
 		Window: req.Window.MoveTo(start), pool: p, shape: req.Shape,
 		free: make([]int, n), releases: make(changeQueue, n), claims: make(changeQueue, n), surplus: make([]int, len(p.blocks)),
+		rooms: slices.Repeat([]int{unknownRoom}, len(p.blocks)), ranking: search{pool: p, req: req},
 	}
 	if w.shape == (Shape{}) {
 		w.shape = Shape{SubBlocks: n, Blocks: len(p.blocks)}
@@ -83,6 +90,16 @@ func (w *slidingWindow) recount(subBlock int) {
 	*surplus += max(0, free-w.subBlockFloor) - max(0, w.free[subBlock]-w.subBlockFloor)
 	w.bound += max(0, *surplus-w.blockFloor)
 	w.free[subBlock] = free
+	w.rooms[w.pool.blockOf[subBlock]] = unknownRoom
+}
+
+// room is search.room where the window stands.
+func (w *slidingWindow) room(block int) int {
+	if w.rooms[block] == unknownRoom {
+		w.ranking.req.Window = w.Window
+		w.rooms[block] = w.ranking.room(block)
+	}
+	return w.rooms[block]
 }
 
 // tighten chooses the floors that give the lowest bound where the window stands.

@@ -195,8 +195,9 @@ func Movable(tx *state.Tx, pool model.PoolID) planner.Movable {
 }
 
 // plannedIn returns a block's planned bookings that end after a time.
-func plannedIn(s *state.State, pool model.PoolID, block int, after timeline.Time) (bookings []planner.Booking) {
-	p, seen := s.Calendars[pool], map[*model.Booking]bool{}
+func plannedIn(s *state.State, pool model.PoolID, block int, after timeline.Time) []planner.Booking {
+	const usual = 128
+	p, bookings, seen := s.Calendars[pool], make([]planner.Booking, 0, usual), make(map[*model.Booking]bool, usual)
 	first, end := p.SubBlocksOf(block)
 	interrupted, lastWorkEnd := s.IsInterrupted(pool), s.LastWorkEnd()
 	for _, name := range p.Names[first:end] {

@@ -91,11 +91,15 @@ func (s *State) indexSubBlock(before, after *model.SubBlock) {
 	}
 }
 
+func (s *State) reindexBooking(before, after *model.Booking) {
+	s.reindexHoldings(holdingsOf(before), holdingsOf(after))
+	each((*State).indexBooking)(s, before, after)
+}
+
 func (s *State) indexBooking(b *model.Booking, present bool) {
 	if b.Stage != model.Planned && (b.Holder.Kind == model.ReservationHolder || b.IsCarrier()) {
 		s.Index.WithNames.Keep(b.Key(), b, present)
 	}
-	s.indexHoldings(b, present)
 	s.forgetAssignments(b)
 	if b.Slice.IsSet() {
 		s.indexSlices(b, present)

@@ -86,8 +86,8 @@ func (tx *Tx) keepSpending(c record.Change) {
 		if b == nil || b.Window.Start >= tx.Now || taken.Project == "" {
 			return
 		}
-		for what, part := range holdingsOf(b) {
-			switch area := int64(sign*part.amount) * part.window.Within(soFar).Milliseconds(); what {
+		for _, part := range holdingsOf(b) {
+			switch area := int64(sign*part.amount) * part.window.Within(soFar).Milliseconds(); part.what {
 			case BookedHosts:
 				taken.GPUMilliseconds += area * int64(tx.BuiltInGPUs(b.Pool))
 			case SliceGPUs, attachedGPUs:

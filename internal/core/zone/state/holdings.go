@@ -2,7 +2,7 @@ package state
 
 import (
 	"cmp"
-	"iter"
+	"slices"
 
 	"github.com/berth/berth/internal/base/timeline"
 	"github.com/berth/berth/internal/core/zone/model"
@@ -38,61 +38,74 @@ func (s *State) Held(what Holding, project string, pool model.PoolID) timeline.L
 	return s.Index.Holdings.Get(holdingKey(what, project, pool))
 }
 
-func (s *State) indexHoldings(b *model.Booking, present bool) {
-	for what, part := range holdingsOf(b) {
-		s.hold(holdingKey(what, b.Payer(), b.Pool), part, present)
-		if b.Booker != "" && (what == BookedHosts || what == SliceGPUs) {
-			s.hold(holdingKey(what.Of(b.Booker), b.Payer(), b.Pool), part, present)
-		}
+// reindexHoldings replaces what a booking holds. A move changes none of it.
+func (s *State) reindexHoldings(was, is []heldPart) {
+	if slices.Equal(was, is) {
+		return
+	}
+	for _, part := range was {
+		s.hold(part, false)
+	}
+	for _, part := range is {
+		s.hold(part, true)
 	}
 }
 
 func (s *State) indexForfeit(f *model.Forfeit, present bool) {
 	for _, span := range f.Spans {
-		s.hold(holdingKey(ForfeitedGPUs, f.Project, f.Pool), heldPart{span.Window, span.GPUs}, present)
+		s.hold(heldPart{ForfeitedGPUs, f.Project, f.Pool, span.Window, span.GPUs}, present)
 	}
 }
 
-func (s *State) hold(key string, part heldPart, present bool) {
+func (s *State) hold(part heldPart, present bool) {
 	if !present {
 		part.amount = -part.amount
 	}
+	key := holdingKey(part.what, part.project, part.pool)
 	s.Index.Holdings.Set(key, s.Index.Holdings.Get(key).Add(s.Owner, part.window, part.amount))
 }
 
 type heldPart struct {
-	window timeline.Window
-	amount int
+	what    Holding
+	project string
+	pool    model.PoolID
+	window  timeline.Window
+	amount  int
 }
 
-// holdingsOf yields all that a booking adds to its project's.
-func holdingsOf(b *model.Booking) iter.Seq2[Holding, heldPart] {
-	return func(yield func(Holding, heldPart) bool) {
-		more := true
-		add := func(what Holding, w timeline.Window, amount int) {
-			if more && amount > 0 && w.Start < w.End {
-				more = yield(what, heldPart{w, amount})
-			}
-		}
-		count, unreviewed, each := b.Count(), UnreviewedHosts, 1
-		rest := timeline.Window{Start: b.Window.End, End: b.Window.End.Add(b.PaidTurnaround)}
-		switch {
-		case b.Payer() == "":
-			return
-		case !b.Holder.IsTenant():
-			add(RestingHosts, b.Window, count)
-		case b.Slice.IsSet():
-			unreviewed, each = UnreviewedGPUs, b.Slice.GPUs
-			add(SliceGPUs, b.Window, count*each)
-			add(SlicesOf(b.Slice), b.Window, count)
-			add(sliceDeposit, rest, count*each)
-		default:
-			add(BookedHosts, b.Window, count)
-			add(attachedGPUs, b.Window, count*b.AttachedGPUs)
-			add(RestingHosts, rest, count)
-		}
-		extended := min(cmp.Or(b.Unreviewed.From, timeline.Forever), b.Window.End)
-		add(unreviewed, timeline.Window{Start: b.Window.Start, End: extended}, min(count, b.Unreviewed.Count)*each)
-		add(unreviewed, b.Window.From(extended), count*each)
+// holdingsOf returns all that a booking, which may be nil, adds to its project's.
+func holdingsOf(b *model.Booking) (parts []heldPart) {
+	if b == nil || b.Payer() == "" {
+		return nil
 	}
+	add := func(what Holding, w timeline.Window, amount int) {
+		if amount > 0 && w.Start < w.End {
+			parts = append(parts, heldPart{what, b.Payer(), b.Pool, w, amount})
+		}
+	}
+	addBooked := func(what Holding, amount int) {
+		add(what, b.Window, amount)
+		if b.Booker != "" {
+			add(what.Of(b.Booker), b.Window, amount)
+		}
+	}
+	count, unreviewed, each := b.Count(), UnreviewedHosts, 1
+	rest := timeline.Window{Start: b.Window.End, End: b.Window.End.Add(b.PaidTurnaround)}
+	switch {
+	case !b.Holder.IsTenant():
+		add(RestingHosts, b.Window, count)
+	case b.Slice.IsSet():
+		unreviewed, each = UnreviewedGPUs, b.Slice.GPUs
+		addBooked(SliceGPUs, count*each)
+		add(SlicesOf(b.Slice), b.Window, count)
+		add(sliceDeposit, rest, count*each)
+	default:
+		addBooked(BookedHosts, count)
+		add(attachedGPUs, b.Window, count*b.AttachedGPUs)
+		add(RestingHosts, rest, count)
+	}
+	extended := min(cmp.Or(b.Unreviewed.From, timeline.Forever), b.Window.End)
+	add(unreviewed, timeline.Window{Start: b.Window.Start, End: extended}, min(count, b.Unreviewed.Count)*each)
+	add(unreviewed, b.Window.From(extended), count*each)
+	return parts
 }

@@ -11,7 +11,7 @@ import (
 var (
 	SubBlocks        = register((*State).indexSubBlock, subBlockTimer)
 	Settings         = register((*State).indexSettings, nil)
-	Bookings         = register(each((*State).indexBooking), BookingTimer)
+	Bookings         = register((*State).reindexBooking, BookingTimer)
 	Reservations     = register(each((*State).indexReservation), nil)
 	Requests         = register(each((*State).indexRequest), requestTimer)
 	Instances        = register(each((*State).indexInstance), instanceTimer)
@@ -70,7 +70,12 @@ func register[R any, P interface {
 	record.Record
 }](index func(s *State, before, after P), due func(P) Timer) Kind[P] {
 	k := Kind[P](len(kinds))
-	schedule := each(func(s *State, r P, present bool) { s.schedule(due(r), present) })
+	timerOf := func(r P) Timer {
+		if r == nil || due == nil {
+			return Timer{}
+		}
+		return due(r)
+	}
 	added := &kind{
 		empty:    P(new(R)),
 		newTable: func() any { return new(record.Table[P]) },
@@ -78,8 +83,9 @@ func register[R any, P interface {
 		each:     func(s *State, yield func(record.Record) bool) bool { return record.Each(k.In(s), yield) },
 		store: func(s *State, c *record.Change) {
 			before, after := record.Store(k.table(s), c)
-			if due != nil {
-				schedule(s, before, after)
+			if was, is := timerOf(before), timerOf(after); was != is {
+				s.schedule(was, false)
+				s.schedule(is, true)
 			}
 			if index != nil && (before != nil || after != nil) {
 				index(s, before, after)
