@@ -50,11 +50,17 @@ func TestLineAgreesWithAnArray(t *testing.T) {
 				t.Fatalf("the room in %d below a ceiling %d above the peak is %d", probe, above, got)
 			}
 		}
-		next := Forever
-		for i := probe.Start + 1; i < span && next == Forever; i++ {
+		next, fall := Forever, Forever
+		for i := probe.Start + 1; i < span && fall == Forever; i++ {
 			if want[i] != want[i-1] {
-				next = i
+				next = min(next, i)
 			}
+			if want[i] < want[i-1] {
+				fall = i
+			}
+		}
+		if got := line.NextFall(probe.Start); got != fall {
+			t.Fatalf("NextFall(%d) = %d, want %d", probe.Start, got, fall)
 		}
 		if got := line.Next(probe.Start); got != next {
 			t.Fatalf("Next(%d) = %d, want %d", probe.Start, got, next)

@@ -99,3 +99,27 @@ func TestEarliestStopsWithItsContext(t *testing.T) {
 }
 
 func anyStart(t timeline.Time) timeline.Time { return t }
+
+func TestASlidingWindowKnowsEachBlocksRoom(t *testing.T) {
+	rng, changes := rand.New(rand.NewPCG(1, 2)), 0
+	busyCalendar(t, 1, 648, func(m *model, req Request) {
+		window, was := m.pool.slideFrom(req, req.Window.Start), map[int]int{}
+		for range 50 {
+			fresh := search{pool: m.pool, req: req}
+			fresh.req.Window = window.Window
+			for block := range m.pool.blocks {
+				want := fresh.room(block)
+				if got := window.room(block); got != want {
+					t.Fatalf("block %d has room for %d during %d, want %d", block, got, window.Window, want)
+				}
+				if was[block] != want {
+					was[block], changes = want, changes+1
+				}
+			}
+			window.moveTo(window.Start + timeline.Time(1+rng.IntN(8)))
+		}
+	})
+	if changes < 200 {
+		t.Errorf("%d changes are too few to tell", changes)
+	}
+}

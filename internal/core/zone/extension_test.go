@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth/berth/internal/base/problem"
 	"github.com/berth/berth/internal/base/timeline"
+	"github.com/berth/berth/internal/core/zone/fleet"
 	"github.com/berth/berth/internal/core/zone/model"
 	"github.com/berth/berth/internal/core/zone/request"
 	"github.com/berth/berth/internal/core/zone/state"
@@ -151,4 +152,24 @@ func TestAMonitorsReportIsNoObstacleToTheNextBooking(t *testing.T) {
 	z.must(reserve("r", 2, at(time.Hour)))
 	z.must(busyHosts("r1-1", "r1-2"))
 	z.wantWarning("", requestAs("team-b", "next", draft(2, time.Hour, 3*time.Hour)))
+}
+
+func TestAnExtensionSendsNoLaterBookingIntoMaintenance(t *testing.T) {
+	bookedInTurn := func() *story {
+		z := newZone(t, racks(2))
+		z.must(queuePass())
+		z.must(submit("running", instant(1, 0, day)))
+		z.must(submit("next", instant(1, day, 2*day)))
+		z.wantHosts("running", "r1-1")
+		z.wantHosts("next", "r1-1")
+		return z
+	}
+	z := bookedInTurn()
+	z.must(extendAsOperator("running", at(day+time.Hour)))
+	z.wantHosts("next", "r1-2")
+
+	z = bookedInTurn()
+	z.must(schedule(fleet.MaintenancePlan{Hosts: []string{"r1-2"}, Type: model.Scheduled}, day+2*time.Hour, day+3*time.Hour))
+	z.refused(problem.KindCapacity, "cannot be extended", extendAsOperator("running", at(day+time.Hour)))
+	z.wantHosts("next", "r1-1")
 }

@@ -250,3 +250,20 @@ func TestBadHealthAndMaintenanceInput(t *testing.T) {
 	z.refused(problem.KindInvalid, "no block", schedule(fleet.MaintenancePlan{Block: "b9", Type: model.Scheduled}, day, 2*day))
 	z.wantFreePerRack(4)
 }
+
+func TestAPreviewNamesOnlyTheBookingsThatItLeavesShorter(t *testing.T) {
+	z := newZone(t, racks(2, 2))
+	z.must(reserve("a", 2, 0))
+	z.must(reserve("b", 2, 0))
+	leftShortBy := func(host string) (found []string) {
+		before := z.State
+		z.must(fail(host))
+		for _, hit := range view.Hits(before, z.State, nil) {
+			found = append(found, fmt.Sprint(hit.Booking.Holder.Name, hit.Effects))
+		}
+		return found
+	}
+	want(z, "hit by the first failure", fmt.Sprint(leftShortBy("r1-1")), "[a[It is left short by 1 of 2.]]")
+	want(z, "hit by one in the other rack", fmt.Sprint(leftShortBy("r2-1")), "[b[It is left short by 1 of 2.]]")
+	want(z, "hit by a second in the first", fmt.Sprint(leftShortBy("r1-2")), "[a[It is left short by 2 of 2.]]")
+}
