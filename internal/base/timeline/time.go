@@ -62,6 +62,14 @@ func (t Time) String() string {
 	return t.Std().Format(time.RFC3339Nano)
 }
 
+// FirstAfter returns the first of some sorted times that is later than t, or Forever.
+func FirstAfter(times []Time, t Time) Time {
+	if i, _ := slices.BinarySearch(times, t+1); i < len(times) {
+		return times[i]
+	}
+	return Forever
+}
+
 // Window is the half-open span [Start, End).
 type Window struct {
 	Start Time `json:"start"`

@@ -162,10 +162,8 @@ func nextOrder(load timeline.Line, start timeline.Time) timeline.Time {
 
 // next returns the start to try after a refusal.
 func (s *startSearch) next(repacked bool) timeline.Time {
-	start, next := s.window.Start, s.window.nextRelease()
-	if i, _ := slices.BinarySearch(s.req.Openings, start+1); i < len(s.req.Openings) {
-		next = min(next, s.req.Openings[i])
-	}
+	start := s.window.Start
+	next := min(s.window.nextRelease(), timeline.FirstAfter(s.req.Openings, start))
 	if repacked {
 		next = min(next, nextOrder(s.pool.load, start))
 	}

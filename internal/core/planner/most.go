@@ -8,19 +8,19 @@ func (p *Pool) Most(ctx context.Context, req Request, limit int, movable Movable
 	if limit < req.Count {
 		req = p.reduced(req, limit+1)
 	}
-	refused := min(req.Count, p.ForSale(req.Window)+1)
-	granted := p.mostInPlace(ctx, req, refused-1)
+	most := min(req.Count-1, p.ForSale(req.Window))
+	granted := p.mostInPlace(ctx, req, most)
 	req.Drafts = req.Drafts.orNew()
-	return bisect(ctx, granted, refused, func(count int) bool {
+	return MostThatFit(ctx, granted, most, func(count int) bool {
 		_, ok := p.Admit(p.reduced(req, count), movable)
 		return ok
 	})
 }
 
-// bisect returns a count that fits, where one more does not. Without a shape to keep, all
-// that is for sale nearly always fits, so the highest count is the first guess.
-func bisect(ctx context.Context, granted, refused int, fits func(count int) bool) int {
-	for guess := refused - 1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
+// MostThatFit bisects for a count, from one that is granted up to most, that fits where one more does not.
+// Without a shape to keep, all that is for sale nearly always fits, so the highest count is the first guess.
+func MostThatFit(ctx context.Context, granted, most int, fits func(count int) bool) int {
+	for guess, refused := most, most+1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
 		if fits(guess) {
 			granted = guess
 		} else {

@@ -199,7 +199,7 @@ func (l *carrierSearch) openCarriers() bool {
 	}
 	if l.tx.AnyWork() && !l.isDense() {
 		for each := min(l.need, b.Slice.PerHost); each > 0 && l.need > 1; each = min(each-1, l.need) {
-			hosts := mostThatFit(context.Background(), l.need/each, func(count int) bool { return l.fitsBeside(count, each) })
+			hosts := planner.MostThatFit(context.Background(), 0, l.need/each, func(count int) bool { return l.fitsBeside(count, each) })
 			if hosts > 0 {
 				l.open(hosts, each)
 			}

@@ -111,7 +111,7 @@ func (q *StartQuery) Earliest(ctx context.Context) timeline.Time {
 		i := sort.Search(len(ends)-1, func(i int) bool { return ctx.Err() != nil || q.clearAsOf(w, ends[i], movable) })
 		next := ends[i]
 		if steps < mostBookingEnds {
-			next = min(next, p.NextChange(start), firstAfter(reopens, start))
+			next = min(next, p.NextChange(start), timeline.FirstAfter(reopens, start))
 		}
 		w = w.MoveTo(next)
 	}

@@ -167,7 +167,7 @@ func measureHosts(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, 
 
 func measureSlices(ctx context.Context, tx *state.Tx, ask limits.Ask, wish Wish, facts *problem.Shortfall) string {
 	room := tx.SlicesForSale(ask.Booking.Slice, ask.Booking.Window.From(tx.Now))[0]
-	facts.Fits = mostThatFit(ctx, min(room, limits.MostAllowed(tx, ask)), func(count int) bool {
+	facts.Fits = planner.MostThatFit(ctx, 0, min(room, limits.MostAllowed(tx, ask)), func(count int) bool {
 		return addSlices(tx.Fork(), ask.Booking.Clone(), count, wish)
 	})
 	if facts.Fragmented = room >= ask.Count; facts.Fragmented {

@@ -10,13 +10,6 @@ import (
 	"github.com/berth/berth/internal/core/zone/state"
 )
 
-func firstAfter(times []timeline.Time, t timeline.Time) timeline.Time {
-	if i, _ := slices.BinarySearch(times, t+1); i < len(times) {
-		return times[i]
-	}
-	return timeline.Forever
-}
-
 // earliestSlices is earliest for slices. It tries the starts at which something changes, and room is not ruled out.
 func (q *StartQuery) earliestSlices(ctx context.Context) timeline.Time {
 	room := q.tx.RoomFor(q.slice, timeline.Window{Start: q.Window.Start, End: timeline.Forever})
@@ -37,7 +30,7 @@ func (q *StartQuery) earliestSlices(ctx context.Context) timeline.Time {
 			return start
 		default:
 			misses++
-			next := min(firstAfter(room.Changes, start), firstAfter(others, start))
+			next := min(timeline.FirstAfter(room.Changes, start), timeline.FirstAfter(others, start))
 			start = q.FirstAllowed(max(next, start.Add(strideAfter(misses))))
 		}
 	}
@@ -61,16 +54,4 @@ func strideAfter(misses int) time.Duration {
 		return 0
 	}
 	return time.Minute << min((misses-patience)/missesPerDoubling, mostDoublings)
-}
-
-// mostThatFit bisects for a count, up to most, that fits where one more does not.
-func mostThatFit(ctx context.Context, most int, fits func(count int) bool) (granted int) {
-	for guess, refused := most, most+1; guess > granted && ctx.Err() == nil; guess = (granted + refused) / 2 {
-		if fits(guess) {
-			granted = guess
-		} else {
-			refused = guess
-		}
-	}
-	return granted
 }

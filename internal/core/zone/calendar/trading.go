@@ -100,7 +100,10 @@ func candidatesFor(s *state.State, b *model.Booking, before timeline.Time) (all 
 			continue
 		}
 		sb := s.SubBlock(b.Pool, name)
-		holders, hasRoom := holdersDuring(s, sb, w), b.Share(name) != nil || s.Slack(sb, w) > 0
+		holders, hasRoom := map[string][]*model.Booking{}, b.Share(name) != nil || s.Slack(sb, w) > 0
+		for host, holder := range s.HoldersDuring(sb, w) {
+			holders[host] = append(holders[host], holder)
+		}
 		for i := range sb.Hosts {
 			h := &sb.Hosts[i]
 			c := candidate{Slot: model.Slot{SubBlock: name, Host: h.Name}, clear: clearAt(s, h.Name, tenants, start), needed: timeline.Forever}
@@ -116,19 +119,6 @@ func candidatesFor(s *state.State, b *model.Booking, before timeline.Time) (all 
 		return cmp.Or(cmp.Compare(x.clear, y.clear), cmp.Compare(y.needed, x.needed))
 	})
 	return all
-}
-
-// holdersDuring returns the bookings that have each of a sub-block's hosts by name during w.
-func holdersDuring(s *state.State, sb *model.SubBlock, w timeline.Window) map[string][]*model.Booking {
-	holders := map[string][]*model.Booking{}
-	for b := range s.BookingsOn(sb) {
-		if b.Stage != model.Planned && b.Occupied().Overlaps(w) {
-			for _, host := range b.Share(sb.Name).Hosts {
-				holders[host] = append(holders[host], b)
-			}
-		}
-	}
-	return holders
 }
 
 // improves reports whether a booking would rather have one host than another. A shorter wait is not worth more maintenance.

@@ -41,7 +41,7 @@ func DrainDuring(tx *state.Tx, hosts []string, w timeline.Window, reason string)
 			return Impact{}, problem.New(problem.KindState, "Sub-block %s already has %d closures, which is the limit for a drain.", sb.Name, maxDrains)
 		}
 		if !slices.ContainsFunc(sb.Closures, func(o model.Closure) bool { return o.Equal(&c) }) {
-			sb.Closures = append(slices.Clone(sb.Closures), c)
+			sb.Closures = append(sb.Closures, c)
 		}
 	}
 	return l.apply(), nil
@@ -64,7 +64,6 @@ func LiftDrain(tx *state.Tx, hosts []string, start timeline.Time) (Impact, error
 
 // liftDrains takes a host out of some of its dated drains, and reports whether it was in any.
 func liftDrains(sb *model.SubBlock, host string, chosen func(timeline.Window) bool) (lifted bool) {
-	sb.Closures = slices.Clone(sb.Closures)
 	for i, c := range sb.Closures {
 		if c.Kind == model.DatedDrain && slices.Contains(c.Hosts, host) && chosen(c.Windows[0]) {
 			sb.Closures[i].Hosts, lifted = model.FilterHosts(c.Hosts, func(name string) bool { return name != host }), true

@@ -50,15 +50,27 @@ func (s *State) Holders(sb *model.SubBlock) map[string]*model.Booking {
 	return holders
 }
 
+// HoldersDuring yields a sub-block's hosts, each with every booking that has it by name during w.
+func (s *State) HoldersDuring(sb *model.SubBlock, w timeline.Window) iter.Seq2[string, *model.Booking] {
+	return func(yield func(string, *model.Booking) bool) {
+		for b := range s.BookingsOn(sb) {
+			if b.Stage == model.Planned || !b.Occupied().Overlaps(w) {
+				continue
+			}
+			for _, host := range b.Share(sb.Name).Hosts {
+				if !yield(host, b) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // NamedDuring returns the sub-block's hosts that some booking has by name during w.
 func (s *State) NamedDuring(sb *model.SubBlock, w timeline.Window) map[string]bool {
 	named := map[string]bool{}
-	for b := range s.BookingsOn(sb) {
-		if b.Stage != model.Planned && b.Occupied().Overlaps(w) {
-			for _, host := range b.Share(sb.Name).Hosts {
-				named[host] = true
-			}
-		}
+	for host := range s.HoldersDuring(sb, w) {
+		named[host] = true
 	}
 	return named
 }
