@@ -31,6 +31,7 @@ func TestSlurmSiteDeliversBesideOtherWork(t *testing.T) {
 		story{"a slice just before a booking", gapBeforeABookingIsDelivered},
 		story{"a slice booked ahead beside larger jobs", sliceAheadGetsFreeCores},
 		story{"a slice beside work that ends within the minute", sliceBesideBriefWorkGetsFreeCores},
+		story{"a slice whose neighbours change within the minute", sliceBetweenNeighboursGetsCores},
 		story{"a slice under an exclusive job", sliceUnderAnExclusiveJobIsHeld},
 	)
 }
@@ -329,6 +330,27 @@ func sliceBesideBriefWorkGetsFreeCores(c *campus) {
 		c.shows(project, "delivery").is("DELIVERED")
 		c.runs(within(project, project) + "-t 1 " + wholeOf[twoGPUs])
 	}
+}
+
+// A quarter of the host is free throughout, but on other cores before and after the neighbours change.
+func sliceBetweenNeighboursGetsCores(c *campus) {
+	c.run("berth pools update " + eightGPUs + " --slices=true && berth fleet drain h[2-4]")
+	change := time.Now().Add(20 * time.Second).Truncate(time.Second)
+	c.reserveNow("vision", "gone", 1, twoGPUs).succeeds()
+	c.pass()
+	c.reserveNow("biology", "stays", 2, twoGPUs).succeeds()
+	c.run(fmt.Sprintf("berth compute reservations create leaves --vm-count=1 --machine-type=%s --delete-at-time=%s", twoGPUs, rfc3339(change)))
+	c.pass()
+	c.run("berth compute reservations delete gone --quiet")
+	c.reserveAt("speech", "comes", 1, twoGPUs, change, time.Hour).succeeds()
+	c.pass()
+	c.reserveNow("vision", "r", 1, twoGPUs).succeeds()
+	c.passes()
+	c.wantDelivered("r")
+	time.Sleep(time.Until(change))
+	c.passes()
+	c.wantDelivered("comes")
+	c.runs(within("biology", "stays") + "-p h100 -c8 --gres=gpu:h100:4")
 }
 
 func sliceUnderAnExclusiveJobIsHeld(c *campus) {

@@ -149,10 +149,12 @@ func (p *pass) moveJobs(ctx context.Context, from string, to func(*job) string) 
 	return failed
 }
 
+// shortestStage leaves time to give a staged reservation its real end.
+const shortestStage = 2 * time.Second
+
 // stage returns a reservation with the times for which Slurm is asked to pick its cores: at most a minute, from a start on, and
 // clear of the guards. Past its own end its nodes may be another's, whole, so it then takes the first seconds in which they are not.
 func (p *pass) stage(r reservation, start time.Time) reservation {
-	const shortest = 2 * time.Second
 	staged := r
 	staged.start, staged.end = start, never
 	others := p.guardWindows()
@@ -163,7 +165,7 @@ func (p *pass) stage(r reservation, start time.Time) reservation {
 	}
 	slices.SortFunc(others, func(a, b scheduler.Window) int { return a.Start.Compare(b.Start) })
 	for _, other := range others {
-		if overlap(other, scheduler.Window{Start: staged.start, End: staged.start.Add(shortest)}) {
+		if overlap(other, scheduler.Window{Start: staged.start, End: staged.start.Add(shortestStage)}) {
 			staged.start = cmp.Or(other.End, never)
 		} else if other.Start.After(staged.start) {
 			staged.end = earlier(staged.end, other.Start)
@@ -273,6 +275,11 @@ func (p *pass) stageSlices(ctx context.Context, name string, r, staged reservati
 		}
 		err = p.withOnlyItsShareFree(ctx, staged, func() error { return create(r.gpus) })
 	}
+	// Slices that start later may have all that is free now. The next pass gives them other cores.
+	if next := p.nextNeighbour(staged); overNodes(err) && next.Before(staged.end) {
+		staged.end = next
+		return p.stageSlices(ctx, name, r, staged, heedJobs)
+	}
 	if err != nil && r.gpus > 0 {
 		err = create(0)
 	}
@@ -280,6 +287,18 @@ func (p *pass) stageSlices(ctx context.Context, name string, r, staged reservati
 		return err
 	}
 	return p.run(ctx, name, append(r.placement(staged), "Flags+=IGNORE_JOBS"), "update")
+}
+
+// nextNeighbour returns when other slices first start on a staged reservation's nodes, or else its end.
+func (p *pass) nextNeighbour(staged reservation) time.Time {
+	next := staged.end
+	for name, other := range p.has {
+		startsLater := !other.start.Before(staged.start.Add(shortestStage))
+		if startsLater && p.wants[name].cores != nil && slices.ContainsFunc(staged.nodes, other.hasNode) {
+			next = earlier(next, other.start)
+		}
+	}
+	return next
 }
 
 // gotSpareCores reports whether a new reservation has more cores than it asked for, which its neighbours would then lack.
